@@ -1,0 +1,1 @@
+"""All the numerics. Nothing here imports bpy, and this package never imports from above itself."""

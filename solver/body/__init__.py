@@ -1,0 +1,1 @@
+"""The body model, its skinning and its priors."""

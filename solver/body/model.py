@@ -1,0 +1,108 @@
+"""The body in SMPL's form: a template, shape directions, joints that follow shape, and linear skinning.
+
+At rest it stands on Z = 0, faces -Y and has its left on +X. Every joint's rest frame is the world's.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array, matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
+
+ASSETS = Path(__file__).parents[1] / "assets"
+BODY_NAME = "fleshout-1"  # stored with every performer and solve: their shape coefficients mean nothing on another
+DENSITY = 985.0  # kg/m³, of a body with air in its lungs
+SEXES = ("neutral", "male", "female")
+MATERIALS = ("Suit", "Skin", "Shoes", "Eyes")
+
+
+@dataclass(frozen=True, eq=False)
+class BodyModel:
+    """V vertices, Q quads, J joints (parents first), S shape directions, A joint angles. Metres and radians."""
+
+    template: Array  # (V, 3)
+    shape_directions: Array  # (S, V, 3)
+    quads: Array  # (Q, 4)
+    uvs: Array  # (Q, 4, 2)
+    quad_materials: Array  # (Q,) index into MATERIALS
+    weights: Array  # (V, J), at most four a vertex
+    joint_names: Array  # (J,)
+    parents: Array  # (J,), -1 for the root
+    joints: Array  # (J, 3)
+    joint_directions: Array  # (S, J, 3)
+    tails: Array  # (J, 3) where each bone is drawn to
+    tail_directions: Array  # (S, J, 3)
+    hinges: Array  # (J, 3) the main bending axis, which sets the bone's roll
+    angle_names: Array  # (A,)
+    angle_axes: Array  # (J, 3, A) each joint's rotation vector per radian of each angle
+    angle_limits: Array  # (A, 2)
+    neutral_rotations: Array  # (J, 4) local quaternions when all angles are zero
+    shape_means: Array  # (3, S) in the order of SEXES
+    shape_covariances: Array  # (3, S, S)
+
+    @cached_property
+    def triangles(self) -> Array:
+        """(2Q, 3) vertex indices."""
+        return np.concatenate([self.quads[:, :3], self.quads[:, [0, 2, 3]]])
+
+    def joint_index(self, name: str) -> int:
+        return list(self.joint_names).index(name)
+
+    def angle_index(self, name: str) -> int:
+        return list(self.angle_names).index(name)
+
+    def share_of(self, *prefixes: str) -> Array:
+        """(V,) each vertex's skin weight on the joints whose names start with any of these."""
+        return self.weights[:, [name.startswith(prefixes) for name in self.joint_names]].sum(axis=1)
+
+    def rest_vertices(self, shape: Array) -> Array:
+        return self.template + np.tensordot(shape.astype(np.float32), self.shape_directions, 1)
+
+    def rest_joints(self, shape: Array) -> Array:
+        return self.joints + np.tensordot(shape, self.joint_directions, 1)
+
+    def rest_tails(self, shape: Array) -> Array:
+        return self.tails + np.tensordot(shape, self.tail_directions, 1)
+
+    def height(self, shape: Array) -> float:
+        return float(np.ptp(self.rest_vertices(shape)[:, 2]))
+
+    def mass(self, shape: Array) -> float:
+        a, b, c = self.rest_vertices(shape).astype(float)[self.triangles.T]
+        return float((a * np.cross(b, c)).sum() / 6 * DENSITY)
+
+    def local_rotations(self, angles: Array) -> Array:
+        """(F, A) joint angles as (F, J, 4) local quaternions; the root's is the identity."""
+        rotvecs = np.tensordot(angles, self.angle_axes, (1, 2))
+        return quaternion_product(self.neutral_rotations, quaternions_from_rotvecs(rotvecs))
+
+    def pose_joints(self, shape: Array, rotations: Array, translations: Array) -> tuple[Array, Array]:
+        """World rotations (F, J, 3, 3) and positions (F, J, 3), from local quaternions and the root's position."""
+        rest = self.rest_joints(shape)
+        world = np.ascontiguousarray(matrices_from_quaternions(rotations).swapaxes(0, 1))
+        positions = np.empty(world.shape[:3], world.dtype)
+        positions[0] = translations
+        for joint, parent in enumerate(self.parents[1:], 1):
+            positions[joint] = positions[parent] + world[parent] @ (rest[joint] - rest[parent])
+            world[joint] = world[parent] @ world[joint]
+        return world.swapaxes(0, 1), positions.swapaxes(0, 1)
+
+    def skin(self, shape: Array, rotations: Array, translations: Array, points: Array, weights: Array) -> Array:
+        """(F, N, 3) posed positions of (N, 3) rest points that have (N, J) skin weights."""
+        world, positions = self.pose_joints(shape, rotations, translations)
+        offsets = (points[:, None] - self.rest_joints(shape)) * weights[..., None]
+        return np.einsum("fjab,njb->fna", world, offsets, optimize=True) + weights @ positions
+
+    def pose_vertices(self, shape: Array, rotations: Array, translations: Array) -> Array:
+        """(F, V, 3) the skinned mesh."""
+        return self.skin(shape, rotations, translations, self.rest_vertices(shape), self.weights)
+
+
+@cache
+def load_body() -> BodyModel:
+    """The bundled body."""
+    with np.load(ASSETS / "body.npz") as stored:
+        arrays = {field.name: stored[field.name] for field in fields(BodyModel)}
+    return BodyModel(**{name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in arrays.items()})

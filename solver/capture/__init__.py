@@ -1,0 +1,1 @@
+"""Recordings: C3D files, units, axes, the floor and marker layouts. Needs no torch."""

@@ -1,0 +1,81 @@
+"""Marker layouts: where on the body each label belongs."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from ..body.model import ASSETS
+from ..errors import FleshoutError
+from ..files import read_json, reading
+
+LAYOUT_VERSION = 1
+
+
+def label_key(label: str) -> str:
+    """What is left of a label without its letter case and separators."""
+    return "".join(filter(str.isalnum, label)).casefold()
+
+
+@dataclass(frozen=True)
+class Site:
+    """Lengths are metres."""
+
+    label: str
+    position: tuple[float, ...]  # on the skin of the neutral body at rest
+    slack: float = 0.02  # how far along the skin the marker is likely to be from there
+    lift: float = 0.0  # what is between the skin and the marker's base: hair, a shoe, a wand
+    lift_slack: float = 0.003
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    name: str
+    description: str
+    sites: tuple[Site, ...]
+
+    @cached_property
+    def site_by_key(self) -> dict[str, Site]:
+        """Sites by the key of each of their spellings; a label outranks another site's alias."""
+        aliases = {label_key(alias): site for site in self.sites for alias in site.aliases}
+        return aliases | {label_key(site.label): site for site in self.sites}
+
+
+def read_layout(path: Path) -> Layout:
+    with reading(path, "layout"):
+        stored = read_json(path, "layout", LAYOUT_VERSION)
+        sites = tuple(map(_site, stored["markers"]))
+        keys = [label_key(site.label) for site in sites]
+        if repeated := [site.label for site, key in zip(sites, keys) if keys.count(key) > 1]:
+            raise ValueError(f"the label {repeated[0]} stands twice")
+        return Layout(str(stored.get("name", path.stem)), str(stored.get("description", "")), sites)
+
+
+@cache
+def built_in_layouts() -> dict[str, Layout]:
+    return {path.stem: read_layout(path) for path in sorted((ASSETS / "layouts").glob("*.json"))}
+
+
+def find_layout(name_or_path: str) -> Layout:
+    for name, layout in built_in_layouts().items():
+        if label_key(name) == label_key(name_or_path):
+            return layout
+    if not Path(name_or_path).is_file():
+        raise FleshoutError(f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}.")
+    return read_layout(Path(name_or_path))
+
+
+def _site(stored: dict[str, Any]) -> Site:
+    label, position = str(stored["label"]), tuple(map(float, stored["position"]))
+    if unknown := set(stored) - set(Site.__annotations__):
+        raise ValueError(f"{label} has the unknown entry {min(unknown)}")
+    lengths = {name: float(stored[name]) for name in ("slack", "lift", "lift_slack") if name in stored}
+    aliases = stored.get("aliases", [])
+    site = Site(label, position, **lengths, aliases=tuple(map(str, [aliases] if isinstance(aliases, str) else aliases)))
+    if len(position) != 3 or not math.hypot(*position) < 2.5:
+        raise ValueError(f"the position of {label} is not three numbers in metres")
+    if not (0 < site.slack < 1 and 0 < site.lift_slack < 1 and abs(site.lift) < 1):
+        raise ValueError(f"the slack or lift of {label} is not a length in metres")
+    return site

@@ -1,0 +1,86 @@
+"""Find a take's units, up axis and floor from its points.
+
+`sites` is (N, 3): where each point belongs on the neutral body at rest, or None when no layout is known.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ..arrays import Array, unit
+from .take import METRES_PER_UNIT, UP_AXES
+
+SAMPLE_FRAMES = 300
+FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
+LOWEST_MARKER = 0.025  # metres from the floor to a typical toe marker
+
+
+def find_units(points: Array, declared: str, sites: Array | None) -> str:
+    """The declared units if they make a person of believable size, and otherwise the ones that do."""
+    sample = _sample(points)
+    with _gaps_allowed():
+        if sites is None:
+            size = np.nanmedian(np.linalg.norm(sample - np.nanmedian(sample, axis=1, keepdims=True), axis=-1))
+            scale, tolerance, candidates = size / 0.45, 15.0, ["mm", "m", "cm"]  # it may be a face, or a crowd
+        else:
+            apart = np.linalg.norm(sites[:, None] - sites, axis=-1)
+            neighbours = apart.argsort(axis=1)[:, 1:5]  # which keep their distance in any pose
+            observed = np.linalg.norm(sample[:, :, None] - sample[:, neighbours], axis=-1)
+            scale = np.nanmedian(observed / np.take_along_axis(apart, neighbours, axis=1).clip(0.01))
+            tolerance, candidates = 2.0, list(METRES_PER_UNIT)
+    if not scale > 0:
+        return declared or "mm"
+    misfit = {name: abs(np.log(scale * metres)) for name, metres in METRES_PER_UNIT.items()}
+    return declared if declared and misfit[declared] < np.log(tolerance) else min(candidates, key=misfit.__getitem__)
+
+
+def find_up(points: Array, sites: Array | None) -> str:
+    """The axis along which (F, N, 3) points in metres stand upright and keep touching a floor."""
+    sample = _sample(points)
+    seen = np.isfinite(sample[..., 0])
+    with _gaps_allowed():
+        centred = np.nan_to_num(sample - np.nanmean(sample, axis=1, keepdims=True))
+        if sites is None:
+            spread = np.sqrt((centred**2).sum(axis=1))
+            upright = np.tile(unit(spread).mean(axis=0), (2, 1))
+        else:
+            towards_head = unit(np.einsum("fn,fna->fa", seen * sites[:, 2], centred)).mean(axis=0)
+            upright = np.array([towards_head, -towards_head])
+        scores = {}
+        for name, axes in UP_AXES.items():
+            lowest = np.nanmin(sample @ axes[2], axis=1)
+            floor = np.percentile(lowest, 10)
+            supported = np.exp(-np.abs(lowest - floor) / 0.04).mean()
+            # Holding still, lying looks like standing. Then only a floor at zero on a usual axis tells them apart.
+            usual_floor = name in ("+Z", "+Y") and supported > 0.6 and -0.01 < floor < 0.07
+            scores[name] = upright["+-".index(name[0]), "XYZ".index(name[1])] + 0.8 * supported + 1.1 * usual_floor
+    return max(scores, key=lambda name: round(scores[name] + 0.05 * (name[0] == "+"), 6))
+
+
+def find_floor(heights: Array, sites: Array | None) -> float:
+    """The floor under (F, N) heights in metres, to a centimetre or two; calibration then finds it by the soles."""
+    sample = _sample(heights)
+    with _gaps_allowed():
+        if sites is None:
+            return float(np.percentile(np.nanmin(sample, axis=1), 20) - LOWEST_MARKER)
+        above_site = sample - sites[:, 2]
+        feet = above_site[:, sites[:, 2] < FOOT_HEIGHT]
+        if np.isfinite(feet).any():
+            return float(np.nanmedian(np.nanpercentile(feet, 15, axis=0)))
+        standing = float(np.nanmedian(above_site))
+        return 0.0 if -0.7 < standing < 0.3 else standing  # without feet, zero is believed if one could sit there
+
+
+def _sample(values: Array) -> Array:
+    """Evenly spread frames, among those that show at least half of what the fullest does."""
+    counts = np.isfinite(values.reshape(*values.shape[:2], -1)[..., 0]).sum(axis=1)
+    full = np.flatnonzero(counts >= counts.max() / 2)
+    return values[full[:: -(-len(full) // SAMPLE_FRAMES)]].astype(float)
+
+
+@contextmanager
+def _gaps_allowed() -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        yield

@@ -1,0 +1,63 @@
+"""A marker recording, and the stage that it stands on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+
+METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "in": 0.0254, "dm": 0.1, "m": 1.0}
+# For each up axis, the file's directions that become the scene's X, Y and Z.
+UP_AXES = {
+    "+Z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "+Y": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "+X": ((0, 0, -1), (0, 1, 0), (1, 0, 0)),
+    "-Z": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+    "-Y": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "-X": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    name: str  # the file's name, or the take's in a scene: what messages call it
+    labels: tuple[str, ...]  # distinct, and otherwise as the file spells them
+    points: Array  # (F, N, 3) in `units` and the file's axes; NaN where unseen
+    rate: float  # frames a second
+    units: str = "m"  # a key of METRES_PER_UNIT, or "" if the file does not say
+    first_frame: int = 1  # the capture system's number for the first frame
+    computed: tuple[str, ...] = ()  # labels of the points that software made: joint centres, angles, forces
+
+    @property
+    def seen(self) -> Array:
+        """(F, N)"""
+        return np.isfinite(self.points[..., 0])
+
+    @property
+    def metres(self) -> Array:
+        """(F, N, 3)"""
+        return self.points * METRES_PER_UNIT[self.units]
+
+    def select(self, labels: tuple[str, ...]) -> "Take":
+        columns = [self.labels.index(label) for label in labels]
+        computed = tuple(label for label in self.computed if label in labels)
+        return replace(self, labels=labels, points=self.points[:, columns], computed=computed)
+
+    def recorded(self) -> "Take":
+        """The points that a camera saw at least once."""
+        ever = self.seen.any(axis=0)
+        return self.select(tuple(n for n, seen in zip(self.labels, ever) if seen and n not in self.computed))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """How a file's axes lie in the scene, where Z is up and the floor is at zero."""
+
+    up: str = "+Z"  # a key of UP_AXES
+    floor: float = 0.0  # metres along `up`
+
+    def to_scene(self, points: Array) -> Array:
+        return points @ np.array(UP_AXES[self.up], points.dtype).T - np.array([0, 0, self.floor], points.dtype)
+
+    def to_file(self, points: Array) -> Array:
+        return (points + np.array([0, 0, self.floor], points.dtype)) @ np.array(UP_AXES[self.up], points.dtype)

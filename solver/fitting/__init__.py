@@ -1,0 +1,1 @@
+"""Calibration and tracking: one least-squares core, and one file for each energy term."""
