@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array, matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
+from .surface import Surface
 
 ASSETS = Path(__file__).parents[1] / "assets"
 BODY_NAME = "fleshout-1"  # stored with every performer and solve: their shape coefficients mean nothing on another
@@ -46,6 +47,10 @@ class BodyModel:
     def triangles(self) -> Array:
         """(2Q, 3) vertex indices."""
         return np.concatenate([self.quads[:, :3], self.quads[:, [0, 2, 3]]])
+
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface(self.quads)
 
     def joint_index(self, name: str) -> int:
         return list(self.joint_names).index(name)

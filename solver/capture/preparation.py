@@ -1,0 +1,97 @@
+"""From a take as it was saved to what the solver needs: one performer's markers, in the scene."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import FleshoutError
+from ..options import Options
+from .layout import Layout, built_in_layouts, find_layout, label_key
+from .recognition import FEWEST_MARKERS, Match, recognise
+from .staging import find_floor, find_units, find_up
+from .take import Stage, Take
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    take: Take  # the recorded points in the frames asked for, with its units found
+    stage: Stage
+    match: Match | None  # without muted markers; None if the labels fit no layout
+    other_subjects: tuple[str, ...]
+    muted: tuple[str, ...]
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The labels that the layout has no site for."""
+        known = {*self.muted, *(self.match.sites if self.match else ())}
+        return tuple(label for label in self.take.labels if label not in known)
+
+    @cached_property
+    def markers(self) -> Array:
+        """(F, N, 3) the matched markers, in metres in the scene."""
+        return self.stage.to_scene(self.take.select(tuple(self.matched().sites)).metres)
+
+    def matched(self) -> Match:
+        if self.match is None:
+            raise FleshoutError(
+                f"{self.take.name} has fewer than {FEWEST_MARKERS} markers with the labels of one layout; label it as "
+                f"one of {', '.join(built_in_layouts())}, or give a layout file that has its labels."
+            )
+        return self.match
+
+
+def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prepared:
+    """Units, up axis and floor come from the whole take, so that every range of it lands in the same scene."""
+    muted = _muted(whole, options.mute)
+    whole = whole.recorded()
+    if not whole.labels:
+        raise FleshoutError(f"{whole.name} holds only computed points; export it with its recorded markers.")
+    take = _in_range(whole, options.frames).recorded()
+    layout = find_layout(options.layout) if options.layout else layout
+    matches = recognise(tuple(label for label in take.labels if label not in muted), layout)
+    match = _chosen(take, matches, options.subject)
+    sites = np.array([site.position for site in match.sites.values()]) if match else None
+    markers = whole.select(tuple(match.sites)) if match else whole
+    units = options.units or find_units(markers.points, whole.units, sites)
+    metres = replace(markers, units=units).metres
+    up = options.up or find_up(metres, sites)
+    floor = find_floor(Stage(up).to_scene(metres)[..., 2], sites) if options.floor is None else options.floor
+    others = tuple(other.subject for other in matches if other is not match)
+    return Prepared(replace(take, units=units), Stage(up, floor), match, others, muted)
+
+
+def _in_range(take: Take, frames: tuple[int, int] | None) -> Take:
+    if frames is None:
+        return take
+    last = take.first_frame + len(take.points) - 1
+    first, stop = max(frames[0], take.first_frame), min(frames[1], last) + 1
+    if first >= stop:
+        raise FleshoutError(
+            f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {take.first_frame} to {last}."
+        )
+    return replace(take, points=take.points[first - take.first_frame : stop - take.first_frame], first_frame=first)
+
+
+def _muted(take: Take, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The labels meant by `names`, which may leave out the subject's prefix."""
+    bare = {label: label.removeprefix(match.subject) for match in recognise(take.labels) for label in match.sites}
+    muted: list[str] = []
+    for name in names:
+        spellings = {label: (label, label.rpartition(":")[2], bare.get(label, label)) for label in take.labels}
+        meant = [label for label in take.labels if label_key(name) in map(label_key, spellings[label])]
+        if not meant:
+            raise FleshoutError(f"{take.name} has no marker {name} to mute; check its spelling against the labels.")
+        muted += [name] if name in meant else meant
+    return tuple(dict.fromkeys(muted))
+
+
+def _chosen(take: Take, matches: list[Match], subject: str | None) -> Match | None:
+    if not subject or not matches:
+        return next(iter(matches), None)
+    for match in matches:
+        if label_key(match.subject) == label_key(subject):
+            return match
+    names = ", ".join(match.subject or "one without a name" for match in matches)
+    raise FleshoutError(f"{take.name} has no subject {subject}; it has {names}.")

@@ -1,0 +1,141 @@
+"""MoSh's first stage: shape, each marker's place on the skin and the floor, with the poses of a few frames."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..body.model import BodyModel
+from ..body.surface import Anchors
+from ..capture.layout import Site
+from ..options import Options
+from ..performer import Performer, Placement
+from .cold_start import ColdStart
+from .equations import descend, linearise
+from .frame_choice import planted_feet, spread_frames
+from .joint_equations import Estimate, JointEquations, SharedTerm
+from .kinematics import Skeleton
+from .terms.known_size import KnownSize
+from .terms.placed_markers import PlacedMarkers
+from .terms.sites import NearSites
+from .terms.skin import SkinDistance
+from .terms.soles import Soles
+from .terms.usual_shape import UsualShape, likely_sex, male_evidence
+
+FRAMES = 48
+FEWEST_FRAMES_PER_TAKE = 6
+INDEPENDENT_FRAMES = 12  # what all frames together count for against the priors
+MARKER_BASE = 0.0025  # metres between a marker's ball and the skin
+# Each step's distance at which a marker counts as an outlier, and its factor on the pose prior.
+SETTLING = ((0.15, 10), (0.08, 4), (0.05, 2))
+CONVERGING = ((0.03, 1),) * 4
+FINISHING = ((0.03, 1),) * 3
+
+
+@dataclass(frozen=True)
+class Calibration:
+    performer: Performer
+    floors: Array  # (T,) metres: where each take's soles are, above the floor that its points assumed
+
+
+def calibrate(
+    skeleton: Skeleton,
+    sites: Sequence[Site],
+    takes: Sequence[Array],
+    options: Options,
+    known: Performer | None,
+    progress: Callable[[float], None],
+) -> Calibration:
+    """Each take is (F, N, 3) metres in the scene, NaN where unseen. What `known` holds stays as it is."""
+    fit = _Fit(skeleton, sites, takes, options, known)
+    for share, stages in ((0.4, SETTLING), (0.7, CONVERGING)):
+        fit.restart_poses(stages[0])
+        fit.improve(stages)
+        progress(share)
+    if not known and options.sex is None:
+        fit.sex = likely_sex(male_evidence(fit.equations(*FINISHING[0]), fit.estimate))
+    fit.improve(FINISHING)
+    estimate, body = fit.estimate, skeleton.body
+    fitted = zip(sites, estimate.placements.round(5).tolist(), estimate.anchors.blend(body.template).round(5).tolist())
+    placements = {site.label: Placement(tuple(position), tuple(skin)) for site, position, skin in fitted}
+    performer = Performer(estimate.shape.round(5), fit.sex, placements | (known.placements if known else {}))
+    return Calibration(performer, estimate.floors)
+
+
+class _Fit:
+    def __init__(
+        self, skeleton: Skeleton, sites: Sequence[Site], takes: Sequence[Array], options: Options, known: Performer | None
+    ) -> None:
+        body, positions = skeleton.body, np.array([site.position for site in sites])
+        planted = [planted_feet(points, positions) for points in takes]
+        count = max(FRAMES // len(takes), FEWEST_FRAMES_PER_TAKE)
+        chosen = [spread_frames(points, feet, count) for points, feet in zip(takes, planted)]
+        self.observed = skeleton.tensor(np.concatenate([points[frames] for points, frames in zip(takes, chosen)]))
+        self.frames = skeleton.index(np.arange(len(self.observed)))
+        self.sex = known.sex if known else options.sex or "neutral"
+
+        anchors = body.surface.anchor(positions, body.template)
+        slacks, lifts, lift_slacks = np.array([(site.slack, site.lift, site.lift_slack) for site in sites]).T
+        standoffs = options.marker_diameter / 2000 + MARKER_BASE + lifts
+        self.terms: list[SharedTerm] = [
+            Soles(
+                skeleton,
+                np.concatenate([feet[frames] for feet, frames in zip(planted, chosen)]),
+                np.repeat(np.arange(len(takes)), list(map(len, chosen))),
+            ),
+            SkinDistance(standoffs, lift_slacks),
+            NearSites(anchors, standoffs, slacks),
+            KnownSize(options.height, options.mass),
+        ]
+        shape = known.shape if known else UsualShape(body, self.sex).mean
+        estimate = Estimate(skeleton, shape, 0 * positions, np.zeros(len(takes)), _reach(body, anchors, slacks))
+        placements = anchors.blend(estimate.vertices) + estimate.offsets_from(anchors)[2] * standoffs[:, None]
+        placed = known.placements if known else {}
+        for placement, site in zip(placements, sites):
+            placement[:] = placed[site.label].position if site.label in placed else placement
+        self.estimate = replace(estimate, placements=placements)
+        unplaced = np.repeat([site.label not in placed for site in sites], 3)
+        self.free = np.r_[[not known] * len(shape), unplaced, [True] * len(takes)]
+        self.start = ColdStart(self.estimate.markers, self.observed)
+        self.poses = self.start.solve(self.frames)
+
+    def restart_poses(self, stage: tuple[float, float]) -> None:
+        """Start each frame cold again on today's body, and keep whichever pose fits better."""
+        if self.start.points is self.estimate.markers:
+            return
+        self.start = start = ColdStart(self.estimate.markers, self.observed)
+        (old, old_costs), (new, new_costs) = (
+            descend(start.terms(*stage), start.points, poses, self.frames)
+            for poses in (self.poses, start.solve(self.frames))
+        )
+        self.poses = replace(old, values=torch.where((new_costs < old_costs)[:, None], new.values, old.values))
+
+    def equations(self, outlier_distance: float, prior_factor: float) -> JointEquations:
+        """Of every term but the shape prior."""
+        bones = self.estimate.markers.pose(self.poses)
+        frames = linearise([self.start.usual_pose.scaled(prior_factor), self.start.limits], bones, self.frames)
+        equations = JointEquations(frames, self.estimate.size, min(1, INDEPENDENT_FRAMES / len(self.frames)))
+        for term in (PlacedMarkers(self.observed, outlier_distance), *self.terms):
+            term.add(equations, self.estimate, bones)
+        return equations
+
+    def improve(self, stages: Sequence[tuple[float, float]]) -> None:
+        prior = UsualShape(self.estimate.skeleton.body, self.sex)
+        for stage in stages:
+            equations = self.equations(*stage)
+            prior.add(equations, self.estimate)
+            shared_step, pose_steps = equations.steps(self.free)
+            self.estimate, self.poses = self.estimate.stepped(shared_step), self.poses.stepped(pose_steps)
+
+
+def _reach(body: BodyModel, anchors: Anchors, slacks: Array) -> Array:
+    """(N, V) the skin near each site that is on its own limb or the next."""
+    kinship = np.eye(len(body.parents), dtype=np.float32)
+    kinship[np.arange(1, len(kinship)), body.parents[1:]] = 1
+    kinship += kinship.T
+    related = (anchors.blend(body.weights).astype(np.float32) @ kinship @ kinship > 0.2) @ body.weights.T > 0.5
+    sites = anchors.blend(body.template)
+    squares = (body.template**2).sum(axis=1) - 2 * sites @ body.template.T + (sites**2).sum(axis=1)[:, None]
+    return related & (squares < (4 * slacks[:, None] + 0.03) ** 2)

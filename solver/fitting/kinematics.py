@@ -1,0 +1,155 @@
+"""Forward kinematics, skinning of single points, and their analytic Jacobians.
+
+Frames are the last axis inside this file, so that every operation runs over long contiguous rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..arrays import Array, matrices_from_quaternions
+from ..body.model import BodyModel
+from .poses import ROOT_FREEDOMS, Poses
+
+
+@dataclass(frozen=True)
+class Bones:
+    """The posed skeleton, with K joints and D turning axes."""
+
+    poses: Poses
+    transforms: Tensor  # (K, 4, 3, F): each joint's three world axes, then its position relative to the root
+    axes: Tensor  # (D, 3, F) the world rotation vector per radian
+
+
+class Skeleton:
+    """The K joints of a body that angles move, sorted by depth. The rest, such as fingers, ride on their parents."""
+
+    def __init__(self, body: BodyModel, device: torch.device, dtype: torch.dtype) -> None:
+        self.body, self.device, self.dtype = body, device, dtype
+        self.freedoms = ROOT_FREEDOMS + len(body.angle_names)
+        lineage = np.eye(len(body.parents), dtype=bool)  # [j, i]: i is j or its ancestor
+        for joint, parent in enumerate(body.parents[1:], 1):
+            lineage[joint] |= lineage[parent]
+        moving = np.flatnonzero(lineage[body.angle_axes.any(axis=(1, 2))].any(axis=0))
+        self.joints = moving[np.argsort(lineage[moving].sum(axis=1), kind="stable")]
+        self.lineage = lineage[np.ix_(self.joints, self.joints)]
+        depths = self.lineage.sum(axis=1)
+        self.folding = np.eye(len(moving))[(lineage[:, self.joints] * depths).argmax(axis=1)]  # (J, K)
+        self.parents = self.folding[body.parents[self.joints]].argmax(axis=1) * (depths > 1)
+        ends = np.bincount(depths).cumsum()[1:].tolist()
+        self._levels = [(slice(a, b), self.index(self.parents[a:b])) for a, b in zip(ends, ends[1:])]
+
+        angle_axes = body.angle_axes[self.joints]
+        joints, angles = np.nonzero(angle_axes.any(axis=1))
+        self.axis_joints = np.r_[0, 0, 0, joints]
+        self.axis_freedoms = np.r_[3, 4, 5, ROOT_FREEDOMS + angles]
+        self._turned = self.index(joints)
+        self._local_axes = self.tensor(angle_axes[joints, :, angles])[..., None]
+        self._rotvecs_from_angles = self.tensor(angle_axes)
+        self._neutral = self.tensor(matrices_from_quaternions(body.neutral_rotations[self.joints]))
+        self._identity = self.tensor(np.eye(3))[..., None]
+        self._crossing = self.tensor(np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 1, 0).reshape(9, 3))
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(array), dtype=self.dtype, device=self.device)
+
+    def index(self, array: Array) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(array), dtype=torch.long, device=self.device)
+
+    def joint(self, name: str) -> int:
+        return list(self.joints).index(self.body.joint_index(name))
+
+    def pose(self, poses: Poses, offsets: Tensor) -> Bones:
+        """`offsets` is (K, 3): from each joint's parent to it, at rest."""
+        count = len(poses)
+        rotvecs = self._rotvecs_from_angles @ poses.angles.T.contiguous()
+        half = ((rotvecs * rotvecs).sum(dim=1, keepdim=True) + 1e-8).sqrt() / 2
+        w, half_sinc = half.cos(), half.sin() / (2 * half)
+        v = rotvecs * half_sinc
+        w[0], v[0] = poses.orientations.T[:1], poses.orientations.T[1:]
+        local = v[:, :, None] * v[:, None] + (self._crossing @ (w * v)).view(-1, 3, 3, count)
+        local = 2 * local + (2 * w * w - 1)[:, None] * self._identity
+        local = (self._neutral @ local.flatten(2)).view(-1, 3, 3, count)
+        local = torch.cat([local.transpose(1, 2), offsets[:, None, :, None].expand(-1, 1, 3, count)], dim=1)
+
+        transforms = torch.empty_like(local)
+        transforms[0, :3], transforms[0, 3] = local[0, :3], 0
+        for level, parents in self._levels:
+            above, own = transforms[parents], transforms[level]
+            torch.mul(local[level, :, :1], above[:, None, 0], out=own)
+            own.addcmul_(local[level, :, 1:2], above[:, None, 1]).addcmul_(local[level, :, 2:], above[:, None, 2])
+            own[:, 3] += above[:, 3]
+
+        # An angle turns its joint about the axis that the exponential map's right Jacobian gives.
+        sinc = 2 * half_sinc * half.cos()
+        r, u = rotvecs[self._turned], self._local_axes
+        a, b, c = (k[self._turned] for k in (sinc, 2 * half_sinc**2, (1 - sinc) / (4 * half * half)))
+        bent = a * u - b * _cross(r, u) + c * (r * u).sum(dim=1, keepdim=True) * r
+        axes = (transforms[self._turned, :3] * bent[:, :, None]).sum(dim=1)
+        return Bones(poses, transforms, torch.cat([self._identity.expand(3, 3, count), axes]))
+
+
+class SkinPoints:
+    """N points that ride on a body of one shape, given as (N, 3) rest positions and (N, J) skin weights."""
+
+    def __init__(self, skeleton: Skeleton, shape: Array, points: Array, weights: Array) -> None:
+        self.skeleton, self.count = skeleton, len(points)
+        self.rest_joints = rest = skeleton.body.rest_joints(shape)[skeleton.joints]
+        self.weights = weights = weights @ skeleton.folding
+        self._offsets = skeleton.tensor(rest - rest[skeleton.parents])
+        # A point is linear in the transforms. So is its lever about a joint: the part that the joint carries.
+        mixing = weights[..., None] * np.dstack([points[:, None] - rest, np.ones(weights.shape)])
+        self._carried = carried = weights @ skeleton.lineage
+        pair_points, pair_joints = np.nonzero(carried)
+        levers = mixing[pair_points] * skeleton.lineage.T[pair_joints, :, None]
+        levers[np.arange(len(levers)), pair_joints, 3] -= carried[pair_points, pair_joints]
+        self._mixing, self._levers = skeleton.tensor(mixing).flatten(1), skeleton.tensor(levers).flatten(1)
+        pairs, axes = np.nonzero(pair_joints[:, None] == skeleton.axis_joints)
+        self._pair_points, self._pairs, self._axes = map(skeleton.index, (pair_points, pairs, axes))
+        self._cells = skeleton.index(skeleton.axis_freedoms[axes] * self.count + pair_points[pairs])
+
+    def pose(self, poses: Poses) -> Bones:
+        return self.skeleton.pose(poses, self._offsets)
+
+    def positions(self, bones: Bones) -> Tensor:
+        """(F, N, 3)"""
+        return _mixed(self._mixing, bones).permute(2, 0, 1) + bones.poses.translations[:, None]
+
+    def pose_jacobian(self, bones: Bones, scales: Tensor) -> Tensor:
+        """(F, 6 + A, 3N) how each freedom moves the points, each multiplied by its (F, N) scale."""
+        scales = scales.T.contiguous()
+        levers = _mixed(self._levers, bones) * scales[self._pair_points, None]
+        jacobian = levers.new_zeros(self.skeleton.freedoms, self.count, 3, len(bones.poses))
+        moves = _cross(bones.axes.index_select(0, self._axes), levers.index_select(0, self._pairs))
+        jacobian.flatten(0, 1).index_add_(0, self._cells, moves)
+        for axis in range(3):
+            jacobian[axis, :, axis] = scales
+        return jacobian.flatten(0, 2).T.contiguous().view(len(bones.poses), self.skeleton.freedoms, -1)
+
+    def rest_jacobian(self, bones: Bones) -> Tensor:
+        """(F, N, 3, 3) how each point's rest position moves it."""
+        return torch.einsum("nk,kbaf->fnab", self.skeleton.tensor(self.weights), bones.transforms[:, :3])
+
+    def shape_jacobian(self, bones: Bones) -> Tensor:
+        """(F, N, 3, S) how shape moves the points by moving the joints alone."""
+        skeleton = self.skeleton
+        axes = bones.transforms[:, :3]
+        above = axes[skeleton.index(skeleton.parents)]
+        above[0] = 0
+        directions = skeleton.tensor(skeleton.body.joint_directions[:, skeleton.joints])
+        moves = torch.einsum("kbaf,skb->fkas", above - axes, directions)
+        return (skeleton.tensor(self._carried) @ moves.flatten(2)).unflatten(2, (3, -1))
+
+
+def _mixed(mixing: Tensor, bones: Bones) -> Tensor:
+    return (mixing @ bones.transforms.flatten(0, 1).flatten(1)).unflatten(1, (3, -1))
+
+
+def _cross(left: Tensor, right: Tensor) -> Tensor:
+    """Over axis 1 of (N, 3, F), where torch's own is not vectorised."""
+    product = torch.empty_like(left)
+    for x, y, z in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        torch.mul(left[:, y], right[:, z], out=product[:, x]).addcmul_(left[:, z], right[:, y], value=-1)
+    return product

@@ -1,0 +1,32 @@
+"""Each model marker should be where its marker was seen."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ..equations import FrameEquations, cauchy
+from ..kinematics import Bones, SkinPoints
+
+NOISE = 0.008  # metres: mostly skin sliding over bone, which the model does not explain
+OUTLIER_DISTANCE = 0.03  # metres at which a marker's pull is halved
+
+
+@dataclass(frozen=True)
+class Markers:
+    points: SkinPoints
+    observed: Tensor  # (T, N, 3) metres, NaN where unseen
+    outlier_distance: float = OUTLIER_DISTANCE
+
+    def residuals(self, bones: Bones, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Weighted residuals (F, N, 3), the (F, N) scales that weighted them, and the (F,) cost."""
+        misses = self.points.positions(bones) - self.observed[frames]
+        seen = misses[..., 0].isfinite()
+        misses = misses.nan_to_num()
+        costs, weights = cauchy((misses * misses).sum(dim=2), self.outlier_distance)
+        scales = weights.sqrt() * seen / NOISE
+        return misses * scales[..., None], scales, costs.sum(dim=1) / NOISE**2
+
+    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
+        residuals, scales, cost = self.residuals(bones, frames)
+        equations.add_rows(self.points.pose_jacobian(bones, scales), residuals.flatten(1))
+        equations.cost += cost

@@ -1,0 +1,38 @@
+"""The shape should be one that people have, and the markers choose whose: men's, women's or everyone's."""
+
+import numpy as np
+import torch
+
+from ...arrays import Array
+from ...body.model import SEXES, BodyModel
+from ..joint_equations import Estimate, JointEquations
+
+DECISIVE_EVIDENCE = 3.0  # the log of the odds, about 20 to 1, at which a sex is chosen
+
+
+class UsualShape:
+    def __init__(self, body: BodyModel, sex: str) -> None:
+        self.mean = body.shape_means[SEXES.index(sex)].astype(float)
+        self.whitening = np.linalg.inv(np.linalg.cholesky(body.shape_covariances[SEXES.index(sex)].astype(float)))
+
+    def add(self, equations: JointEquations, estimate: Estimate) -> None:
+        equations.add_rows(self.whitening, self.whitening @ (estimate.shape - self.mean))
+
+
+def male_evidence(equations: JointEquations, estimate: Estimate) -> float:
+    """The log of the odds for a man, by Laplace's approximation. `equations` holds every term but a shape prior."""
+    hessian, gradient, _ = (part.cpu() for part in equations.reduced())
+
+    def cost(sex: str) -> float:
+        prior = UsualShape(estimate.skeleton.body, sex)
+        rows = torch.from_numpy(np.pad(prior.whitening, ((0, 0), (0, estimate.size - len(prior.mean)))))
+        misses: Array = prior.whitening @ (estimate.shape - prior.mean)
+        whole, slope = hessian + rows.T @ rows, gradient + torch.from_numpy(misses) @ rows
+        least = misses @ misses - float(slope @ torch.linalg.solve(whole, slope))
+        return least + float(whole.logdet()) - 2 * np.log(prior.whitening.diagonal()).sum()
+
+    return (cost("female") - cost("male")) / 2
+
+
+def likely_sex(evidence: float) -> str:
+    return "neutral" if abs(evidence) < DECISIVE_EVIDENCE else "male" if evidence > 0 else "female"

@@ -1,0 +1,46 @@
+"""What a user may say about a take. Whatever is left as None is found from the data."""
+
+from dataclasses import dataclass
+
+from .body.model import SEXES
+from .capture.take import METRES_PER_UNIT, UP_AXES
+from .errors import FleshoutError
+
+DEVICES = ("auto", "cpu", "cuda")
+RANGES = {
+    "height": (1.0, 2.4, " metres"),
+    "mass": (20.0, 200.0, " kilograms"),
+    "marker_diameter": (1.0, 50.0, " millimetres"),
+    "smoothing": (0.0, 20.0, ""),
+    "floor": (-1000.0, 1000.0, " metres"),
+}
+CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, "device": DEVICES}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    layout: str | None = None  # a built-in layout's name, or a layout file
+    subject: str | None = None  # whose labels to solve, in a take with several prefixes
+    units: str | None = None
+    up: str | None = None
+    floor: float | None = None  # metres along `up`
+    frames: tuple[int, int] | None = None  # the first and the last, as the take numbers them
+    mute: tuple[str, ...] = ()  # labels to leave out
+    performer: str | None = None  # a saved performer's file
+    height: float | None = None  # metres
+    mass: float | None = None  # kilograms
+    sex: str | None = None
+    marker_diameter: float = 14.0  # millimetres
+    smoothing: float = 1.0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, (low, high, unit) in RANGES.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                what = name.replace("_", " ")
+                raise FleshoutError(f"A {what} of {value:g} is out of range; give {low:g} to {high:g}{unit}.")
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) is not None and value not in choices:
+                raise FleshoutError(f"{value} is not a choice for {name}; give one of {', '.join(choices)}.")
+        if self.performer and (self.height or self.mass or self.sex):
+            raise FleshoutError(f"{self.performer} already fixes height, mass and sex; give either it or those.")
