@@ -16,7 +16,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".fleshout-", dir=path.parent) as folder:
-            draft = Path(folder).resolve() / f"draft{path.suffix.lower()}"
+            draft = Path(folder).resolve() / path.with_suffix(path.suffix.lower()).name
             yield draft
             draft.replace(path)
     except OSError as error:
@@ -32,7 +32,7 @@ def check_format(path: Path, stored: Any, kind: str, version: int) -> None:
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn what goes wrong while a `kind` file is parsed into a message that names it."""
     try:
         yield
@@ -40,7 +40,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise FleshoutError(f"{path} cannot be read ({error.strerror or error}); check the path.") from error
     except KeyError as error:
         raise FleshoutError(f"{path} lacks the entry {error}; add it, or save the {kind} again.") from error
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, *faults) as error:
         raise FleshoutError(f"{path} is not a valid {kind} file ({error}); mend it or choose another.") from error
 
 

@@ -1,6 +1,7 @@
 """What a user may say about a take. Whatever is left as None is found from the data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from .body.model import SEXES
 from .capture.take import METRES_PER_UNIT, UP_AXES
@@ -30,9 +31,14 @@ class Options:
     height: float | None = None  # metres
     mass: float | None = None  # kilograms
     sex: str | None = None
-    marker_diameter: float = 14.0  # millimetres
+    marker_diameter: float | None = None  # millimetres
     smoothing: float = 1.0
     device: str = "auto"
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Options":
+        values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+        return Options(**values)
 
     def __post_init__(self) -> None:
         for name, (low, high, unit) in RANGES.items():

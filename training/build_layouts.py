@@ -12,15 +12,16 @@ from fleshout.solver.files import json_text
 
 # How a marker is mounted: slack along the skin, lift and its slack, in metres.
 MOUNTS = {
-    "bone": (0.012, 0.0, 0.003),  # on a landmark that a clinician feels for
+    "bone": (0.012, -0.001, 0.003),  # pressed onto a landmark that a clinician feels for
     "near": (0.025, 0.0, 0.003),  # roughly on a landmark
     "loose": (0.06, 0.0, 0.004),  # anywhere about there
     "suit": (0.02, 0.002, 0.004),
     "belt": (0.03, 0.003, 0.005),
     "head": (0.02, 0.007, 0.005),  # over hair, on a band or a cap
+    "band": (0.04, 0.004, 0.005),  # anywhere on its quarter of a headband
     "either": (0.2, 0.007, 0.005),  # on either side of the head
-    "shoe": (0.015, 0.003, 0.005),
-    "bar": (0.015, 0.008, 0.015),  # on the wrist, or at the end of a bar strapped to it
+    "shoe": (0.018, 0.005, 0.007),
+    "bar": (0.015, 0.012, 0.025),  # on the wrist, or at the end of a bar strapped to it
     "wand": (0.06, 0.01, 0.03),  # on the skin, or on a stick
 }
 
@@ -58,7 +59,7 @@ LAYOUTS = {
         VICON_HEAD
         + """
         C7 c7 suit
-        T10,T8 t10 belt
+        T10,T8 t10 loose
         CLAV jugular_notch suit
         STRN xiphoid belt
         RBAC,RBAK scapula loose
@@ -71,9 +72,9 @@ LAYOUTS = {
         ?FIN hand_back suit
         ?FWT waist_front belt
         ?BWT waist_back belt
-        ?THI thigh_front_side loose
+        ?THI thigh_side loose
         ?KNE knee_outer suit
-        ?SHN shank_front_side loose
+        ?SHN shank_side loose
         ?ANK ankle_outer shoe
         ?HEE,?HEL heel shoe
         ?TOE toe_base shoe
@@ -85,7 +86,7 @@ LAYOUTS = {
         VICON_HEAD
         + """
         C7 c7 bone
-        T10 t10 near
+        T10 t10 belt
         CLAV jugular_notch bone
         STRN xiphoid near
         RBAK,RBAC scapula loose
@@ -124,10 +125,10 @@ LAYOUTS = {
         ?ELB elbow_outer suit
         ?IEL elbow_inner suit
         ?WRE,?FRM forearm loose
-        ?IWR wrist_radial suit
-        ?OWR wrist_ulnar suit
-        ?IHAND knuckle_index suit
-        ?OHAND knuckle_little suit
+        ?IWR wrist_radial bar
+        ?OWR wrist_ulnar bar
+        ?IHAND knuckle_index bar
+        ?OHAND knuckle_little bar
         ?FWT waist_front belt
         ?MWT waist_side belt
         ?BWT waist_back belt
@@ -148,12 +149,12 @@ LAYOUTS = {
         HeadTop head_top head
         HeadFront forehead head
         HeadSide head_side either
-        BackTop c7 belt
+        BackTop t2 loose
         Chest mid_sternum belt
-        BackLeft lower_ribs_back belt
-        BackRight -lower_ribs_back belt
-        ?ShoulderTop acromion suit
-        ?ShoulderBack shoulder_back belt
+        BackLeft scapula_tip belt
+        BackRight -scapula_tip belt
+        ?ShoulderTop acromion belt
+        ?ShoulderBack shoulder_back loose
         ?UArmHigh upper_arm_back loose
         ?ElbowOut elbow_outer suit
         ?WristIn wrist_radial suit
@@ -175,8 +176,8 @@ LAYOUTS = {
         "Qualisys' full body on the landmarks of the Istituto Ortopedico Rizzoli",
         BONY_LANDMARKS
         + """
-        ?_HDF temple head
-        ?_HDB head_back_side head
+        ?_HDF temple band
+        ?_HDB head_back_side band
         SNJ,SJN jugular_notch bone
         TV2 t2 near
         TV8,TV7 t8 near

@@ -33,9 +33,9 @@ def _head(body: BodyModel) -> Rays:
     return {
         "head_top": (centre, UP),
         "forehead": (centre + 0.01 * UP, FRONT),
-        "temple": (centre, _turned(FRONT, LEFT, 42)),
+        "temple": (centre + 0.005 * UP, _turned(FRONT, LEFT, 42)),
         "head_side": (centre, LEFT),
-        "head_back_side": (centre - 0.01 * UP, _turned(BACK, LEFT, 42)),
+        "head_back_side": (centre - 0.02 * UP, _turned(BACK, LEFT, 42)),
         "head_back": (centre, BACK),
     }
 
@@ -53,7 +53,6 @@ def _trunk(at: dict[str, Array]) -> Rays:
         "scapula": ((0.09, 0.01, 1.3), BACK),
         "scapula_root": ((0.075, 0.01, 1.36), BACK),
         "scapula_tip": ((0.09, 0.01, 1.245), BACK),
-        "lower_ribs_back": ((0.085, 0.01, 1.19), BACK),
         "acromion": (shoulder - 0.008 * LEFT, UP),
         "acromial_angle": (shoulder - 0.005 * LEFT, _turned(UP, BACK, 55)),
         "shoulder_front": (shoulder - 0.03 * LEFT, _turned(UP, FRONT, 60)),
@@ -82,9 +81,9 @@ def _arm(at: dict[str, Array]) -> Rays:
         "elbow_inner": (elbow, _turned(-outer, behind, 15)),
         "olecranon": (elbow, unit(upper) - unit(fore)),
         "forearm": (elbow + 0.5 * fore, unit(dorsal + outer)),
-        "wrist_radial": (wrist - 0.04 * fore, _turned(radial, dorsal, 12)),
-        "wrist_ulnar": (wrist - 0.05 * fore, _turned(-radial, dorsal, 20)),
-        "wrist_back": (wrist - 0.04 * fore, dorsal),
+        "wrist_radial": (wrist + 0.02 * fore, _turned(radial, dorsal, 12)),
+        "wrist_ulnar": (wrist - 0.01 * fore, _turned(-radial, dorsal, 20)),
+        "wrist_back": (wrist, dorsal),
         "hand_back": (0.25 * wrist + 0.75 * (0.75 * index + 0.25 * pinky), dorsal),
         "knuckle_index": (0.12 * wrist + 0.88 * index, dorsal),
         "knuckle_little": (0.12 * wrist + 0.88 * pinky, dorsal),
@@ -103,12 +102,12 @@ def _leg(at: dict[str, Array], body: BodyModel) -> Rays:
         return (across.min() + across.max()) / 2 + aside, y, height
 
     return {
-        "trochanter": (hip - 0.02 * UP, _turned(LEFT, BACK, 10)),
+        "trochanter": (hip - 0.02 * UP, _turned(LEFT, FRONT, 8)),
         "thigh_side": (hip + 0.55 * thigh, LEFT),
         "thigh_front_side": (hip + 0.55 * thigh, _turned(LEFT, FRONT, 45)),
         "thigh_front": (hip + 0.55 * thigh, _turned(LEFT, FRONT, 80)),
-        "knee_outer": (knee, LEFT),
-        "knee_inner": (knee, -LEFT),
+        "knee_outer": (knee + 0.01 * UP, _turned(LEFT, BACK, 10)),
+        "knee_inner": (knee, _turned(-LEFT, FRONT, 10)),
         "fibula_head": (knee + 0.13 * shank, _turned(LEFT, BACK, 15)),
         "tibial_tuberosity": (knee + 0.17 * shank, _turned(FRONT, LEFT, 8)),
         "shank_side": (knee + 0.55 * shank, LEFT),

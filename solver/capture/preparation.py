@@ -1,5 +1,6 @@
 """From a take as it was saved to what the solver needs: one performer's markers, in the scene."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from ..errors import FleshoutError
 from ..options import Options
 from .layout import Layout, built_in_layouts, find_layout, label_key
 from .recognition import FEWEST_MARKERS, Match, recognise
-from .staging import find_floor, find_units, find_up
+from .staging import find_floor, find_units, find_up, is_mirrored
 from .take import Stage, Take
 
 
@@ -33,6 +34,10 @@ class Prepared:
         """(F, N, 3) the matched markers, in metres in the scene."""
         return self.stage.to_scene(self.take.select(tuple(self.matched().sites)).metres)
 
+    def on_floor(self, height: float) -> "Prepared":
+        """With the floor raised by `height` metres."""
+        return replace(self, stage=replace(self.stage, floor=round(self.stage.floor + float(height), 4)))
+
     def matched(self) -> Match:
         if self.match is None:
             raise FleshoutError(
@@ -44,7 +49,7 @@ class Prepared:
 
 def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prepared:
     """Units, up axis and floor come from the whole take, so that every range of it lands in the same scene."""
-    muted = _muted(whole, options.mute)
+    muted = tuple(dict.fromkeys(label for name in options.mute for label in labels_meant(whole, name)))
     whole = whole.recorded()
     if not whole.labels:
         raise FleshoutError(f"{whole.name} holds only computed points; export it with its recorded markers.")
@@ -55,11 +60,28 @@ def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prep
     sites = np.array([site.position for site in match.sites.values()]) if match else None
     markers = whole.select(tuple(match.sites)) if match else whole
     units = options.units or find_units(markers.points, whole.units, sites)
-    metres = replace(markers, units=units).metres
+    metres = markers.in_units(units).metres
     up = options.up or find_up(metres, sites)
     floor = find_floor(Stage(up).to_scene(metres)[..., 2], sites) if options.floor is None else options.floor
     others = tuple(other.subject for other in matches if other is not match)
-    return Prepared(replace(take, units=units), Stage(up, floor), match, others, muted)
+    if match and sites is not None and is_mirrored(metres, sites):
+        match = match.mirror()
+    return Prepared(take.in_units(units), Stage(up, floor), match, others, muted)
+
+
+def labels_meant(take: Take, name: str) -> list[str]:
+    """The labels that a user means by `name`, which may leave out the subject's prefix."""
+    if name in take.labels:
+        return [name]
+    bare = {label: label.removeprefix(match.subject) for match in recognise(take.labels) for label in match.sites}
+    spellings = {label: (label, label.rpartition(":")[2], bare.get(label, label)) for label in take.labels}
+    return [label for label in take.labels if label_key(name) in map(label_key, spellings[label])]
+
+
+def check_muted(takes: Sequence[Take], options: Options) -> None:
+    for name in options.mute:
+        if not any(labels_meant(take, name) for take in takes):
+            raise FleshoutError(f"{takes[0].name} has no marker {name} to mute; check its spelling against the labels.")
 
 
 def _in_range(take: Take, frames: tuple[int, int] | None) -> Take:
@@ -72,19 +94,6 @@ def _in_range(take: Take, frames: tuple[int, int] | None) -> Take:
             f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {take.first_frame} to {last}."
         )
     return replace(take, points=take.points[first - take.first_frame : stop - take.first_frame], first_frame=first)
-
-
-def _muted(take: Take, names: tuple[str, ...]) -> tuple[str, ...]:
-    """The labels meant by `names`, which may leave out the subject's prefix."""
-    bare = {label: label.removeprefix(match.subject) for match in recognise(take.labels) for label in match.sites}
-    muted: list[str] = []
-    for name in names:
-        spellings = {label: (label, label.rpartition(":")[2], bare.get(label, label)) for label in take.labels}
-        meant = [label for label in take.labels if label_key(name) in map(label_key, spellings[label])]
-        if not meant:
-            raise FleshoutError(f"{take.name} has no marker {name} to mute; check its spelling against the labels.")
-        muted += [name] if name in meant else meant
-    return tuple(dict.fromkeys(muted))
 
 
 def _chosen(take: Take, matches: list[Match], subject: str | None) -> Match | None:

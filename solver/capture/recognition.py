@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .layout import Layout, Site, built_in_layouts, label_key
 
@@ -14,6 +14,12 @@ class Match:
     layout: Layout
     subject: str  # the prefix of this performer's labels, without its separator
     sites: dict[str, Site]  # by the take's own labels, in the take's order
+    mirrored: bool = False
+
+    def mirror(self) -> "Match":
+        """With every site on the other side of the body."""
+        sites = {label: replace(s, position=(-s.position[0], *s.position[1:])) for label, s in self.sites.items()}
+        return replace(self, sites=sites, mirrored=not self.mirrored)
 
 
 def recognise(labels: tuple[str, ...], layout: Layout | None = None) -> list[Match]:

@@ -14,6 +14,7 @@ from .take import METRES_PER_UNIT, UP_AXES
 
 SAMPLE_FRAMES = 300
 FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
+TRUNK_HALF_WIDTH, TRUNK_HEIGHTS = 0.2, (0.85, 1.48)  # metres, of the sites on the trunk
 LOWEST_MARKER = 0.025  # metres from the floor to a typical toe marker
 
 
@@ -57,6 +58,22 @@ def find_up(points: Array, sites: Array | None) -> str:
             usual_floor = name in ("+Z", "+Y") and supported > 0.6 and -0.01 < floor < 0.07
             scores[name] = upright["+-".index(name[0]), "XYZ".index(name[1])] + 0.8 * supported + 1.1 * usual_floor
     return max(scores, key=lambda name: round(scores[name] + 0.05 * (name[0] == "+"), 6))
+
+
+def is_mirrored(points: Array, sites: Array) -> bool:
+    """Whether a reflection fits the trunk in (F, N, 3) points far better than a rotation does."""
+    trunk = (np.abs(sites[:, 0]) < TRUNK_HALF_WIDTH) & (sites[:, 2] > TRUNK_HEIGHTS[0]) & (sites[:, 2] < TRUNK_HEIGHTS[1])
+    sample = _sample(points)[:, trunk]
+    sample = sample[np.isfinite(sample[..., 0]).sum(axis=1) >= 6]
+    if not len(sample):
+        return False
+    centred = np.nan_to_num(sample - np.nanmean(sample, axis=1, keepdims=True))
+    own = np.where(np.isfinite(sample), sites[trunk], np.nan)
+    own = np.nan_to_num(own - np.nanmean(own, axis=1, keepdims=True))
+    cross = centred.swapaxes(1, 2) @ own
+    spans = np.linalg.svd(cross, compute_uv=False)
+    best = (centred**2 + own**2).sum(axis=(1, 2)) - 2 * spans.sum(axis=1)
+    return bool(((np.linalg.det(cross) < 0) & (4 * spans[:, 2] > 2 * best)).mean() > 0.8)
 
 
 def find_floor(heights: Array, sites: Array | None) -> float:

@@ -38,6 +38,10 @@ class Take:
         """(F, N, 3)"""
         return self.points * METRES_PER_UNIT[self.units]
 
+    def in_units(self, units: str) -> "Take":
+        """The same numbers, understood as `units`."""
+        return replace(self, units=units)
+
     def select(self, labels: tuple[str, ...]) -> "Take":
         columns = [self.labels.index(label) for label in labels]
         computed = tuple(label for label in self.computed if label in labels)

@@ -18,6 +18,7 @@ from .frame_choice import planted_feet, spread_frames
 from .joint_equations import Estimate, JointEquations, SharedTerm
 from .kinematics import Skeleton
 from .terms.known_size import KnownSize
+from .terms.markers import OUTLIER_DISTANCE
 from .terms.placed_markers import PlacedMarkers
 from .terms.sites import NearSites
 from .terms.skin import SkinDistance
@@ -26,12 +27,15 @@ from .terms.usual_shape import UsualShape, likely_sex, male_evidence
 
 FRAMES = 48
 FEWEST_FRAMES_PER_TAKE = 6
-INDEPENDENT_FRAMES = 12  # what all frames together count for against the priors
-MARKER_BASE = 0.0025  # metres between a marker's ball and the skin
+INDEPENDENT_FRAMES = 5  # what all frames together count for against the priors
+USUAL_DIAMETER = 14.0  # millimetres
+DIAMETER_SLACK = 0.002  # metres of radius, when the diameter is not given
+SKIN_SLACK = 0.004  # metres by which the best shape misses real skin
+MARKER_BASE = 0.0015  # metres between a marker's ball and the skin
 # Each step's distance at which a marker counts as an outlier, and its factor on the pose prior.
-SETTLING = ((0.15, 10), (0.08, 4), (0.05, 2))
-CONVERGING = ((0.03, 1),) * 4
-FINISHING = ((0.03, 1),) * 3
+SETTLING = ((0.15, 20), (0.08, 8), (0.05, 4))
+CONVERGING = ((OUTLIER_DISTANCE, 2),) * 4
+FINISHING = ((OUTLIER_DISTANCE, 2),) * 3
 
 
 @dataclass(frozen=True)
@@ -50,18 +54,21 @@ def calibrate(
 ) -> Calibration:
     """Each take is (F, N, 3) metres in the scene, NaN where unseen. What `known` holds stays as it is."""
     fit = _Fit(skeleton, sites, takes, options, known)
-    for share, stages in ((0.4, SETTLING), (0.7, CONVERGING)):
-        fit.restart_poses(stages[0])
-        fit.improve(stages)
-        progress(share)
+    fit.improve(SETTLING)
+    progress(0.4)
+    fit.restart_poses(CONVERGING[0])
+    fit.improve(CONVERGING)
+    progress(0.75)
     if not known and options.sex is None:
         fit.sex = likely_sex(male_evidence(fit.equations(*FINISHING[0]), fit.estimate))
     fit.improve(FINISHING)
     estimate, body = fit.estimate, skeleton.body
     fitted = zip(sites, estimate.placements.round(5).tolist(), estimate.anchors.blend(body.template).round(5).tolist())
     placements = {site.label: Placement(tuple(position), tuple(skin)) for site, position, skin in fitted}
-    performer = Performer(estimate.shape.round(5), fit.sex, placements | (known.placements if known else {}))
-    return Calibration(performer, estimate.floors)
+    misses = estimate.markers.positions(estimate.markers.pose(fit.poses)) - fit.observed
+    error = float(misses.norm(dim=2).nanmedian())
+    placements |= known.placements if known else {}
+    return Calibration(Performer(estimate.shape.round(5), fit.sex, placements, error=error), estimate.floors)
 
 
 class _Fit:
@@ -78,14 +85,14 @@ class _Fit:
 
         anchors = body.surface.anchor(positions, body.template)
         slacks, lifts, lift_slacks = np.array([(site.slack, site.lift, site.lift_slack) for site in sites]).T
-        standoffs = options.marker_diameter / 2000 + MARKER_BASE + lifts
+        standoffs = (options.marker_diameter or USUAL_DIAMETER) / 2000 + MARKER_BASE + lifts
         self.terms: list[SharedTerm] = [
             Soles(
                 skeleton,
                 np.concatenate([feet[frames] for feet, frames in zip(planted, chosen)]),
                 np.repeat(np.arange(len(takes)), list(map(len, chosen))),
             ),
-            SkinDistance(standoffs, lift_slacks),
+            SkinDistance(standoffs, np.hypot(lift_slacks, SKIN_SLACK), 0 if options.marker_diameter else DIAMETER_SLACK),
             NearSites(anchors, standoffs, slacks),
             KnownSize(options.height, options.mass),
         ]
@@ -102,9 +109,7 @@ class _Fit:
         self.poses = self.start.solve(self.frames)
 
     def restart_poses(self, stage: tuple[float, float]) -> None:
-        """Start each frame cold again on today's body, and keep whichever pose fits better."""
-        if self.start.points is self.estimate.markers:
-            return
+        """Start each frame cold again on the body as it now is, and keep whichever pose fits better."""
         self.start = start = ColdStart(self.estimate.markers, self.observed)
         (old, old_costs), (new, new_costs) = (
             descend(start.terms(*stage), start.points, poses, self.frames)

@@ -16,7 +16,7 @@ from .terms.usual_pose import UsualPose
 EXAMPLE_POSES = 1000
 LIMBS = ("clavicle_l", "clavicle_r", "thigh_l", "thigh_r")
 # Each step's distance at which a marker counts as an outlier, and its factor on the pose prior.
-RELAXATION = ((0.3, 100), (0.15, 30), (0.08, 8), (0.05, 2), (OUTLIER_DISTANCE, 1))
+RELAXATION = ((0.3, 200), (0.15, 50), (0.08, 12), (0.05, 3), (OUTLIER_DISTANCE, 1))
 
 
 class ColdStart:

@@ -108,25 +108,25 @@ class SkinPoints:
         self._mixing, self._levers = skeleton.tensor(mixing).flatten(1), skeleton.tensor(levers).flatten(1)
         pairs, axes = np.nonzero(pair_joints[:, None] == skeleton.axis_joints)
         self._pair_points, self._pairs, self._axes = map(skeleton.index, (pair_points, pairs, axes))
-        self._cells = skeleton.index(skeleton.axis_freedoms[axes] * self.count + pair_points[pairs])
+        cells = skeleton.axis_freedoms[axes] * self.count + pair_points[pairs]
+        self._cells = skeleton.index(3 * cells[:, None] + np.arange(3)).flatten()
 
     def pose(self, poses: Poses) -> Bones:
         return self.skeleton.pose(poses, self._offsets)
 
     def positions(self, bones: Bones) -> Tensor:
         """(F, N, 3)"""
-        return _mixed(self._mixing, bones).permute(2, 0, 1) + bones.poses.translations[:, None]
+        return _mixed(self._mixing, bones).permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
 
     def pose_jacobian(self, bones: Bones, scales: Tensor) -> Tensor:
         """(F, 6 + A, 3N) how each freedom moves the points, each multiplied by its (F, N) scale."""
-        scales = scales.T.contiguous()
-        levers = _mixed(self._levers, bones) * scales[self._pair_points, None]
-        jacobian = levers.new_zeros(self.skeleton.freedoms, self.count, 3, len(bones.poses))
+        levers = _mixed(self._levers, bones) * scales.T.contiguous()[self._pair_points, None]
+        jacobian = levers.new_zeros(len(scales), self.skeleton.freedoms, 3 * self.count)
         moves = _cross(bones.axes.index_select(0, self._axes), levers.index_select(0, self._pairs))
-        jacobian.flatten(0, 1).index_add_(0, self._cells, moves)
+        jacobian.flatten(1).scatter_add_(1, self._cells.expand(len(scales), -1), moves.flatten(0, 1).T)
         for axis in range(3):
-            jacobian[axis, :, axis] = scales
-        return jacobian.flatten(0, 2).T.contiguous().view(len(bones.poses), self.skeleton.freedoms, -1)
+            jacobian[:, axis, axis::3] = scales
+        return jacobian
 
     def rest_jacobian(self, bones: Bones) -> Tensor:
         """(F, N, 3, 3) how each point's rest position moves it."""

@@ -7,7 +7,7 @@ from .equations import FrameEquations, bounded
 from .poses import Poses
 from .terms.smoothness import Smoothness
 
-ITERATIONS = 12
+ITERATIONS = 10
 
 
 def smooth_steps(equations: FrameEquations, smoothness: Smoothness, poses: Poses, pinned: int, group: int) -> Tensor:

@@ -20,6 +20,7 @@ from .terms.toes import ToesAboveFloor
 from .unflipping import unflipped
 
 KEY_RATE = 12.0  # Hz
+SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
 RATE_FACTOR = 3.5  # at most, from one stage to the next
 FEWEST_KEY_MARKERS = 4
 WINDOW = {"cpu": 512, "cuda": 8192}  # frames solved together
@@ -35,7 +36,7 @@ def track(
     start = ColdStart(points, skeleton.tensor(observed))
     stride = max(1, round(rate / KEY_RATE))
     strides = np.unique(np.geomspace(1, stride, 1 + int(np.ceil(np.log(stride) / np.log(RATE_FACTOR)))).round())
-    stages = [(int(each), 1 if rate / each > 100 else 2) for each in strides[::-1]]
+    stages = [(int(each), 1 if rate / each > SETTLED_RATE else 2) for each in strides[::-1]]
     work = np.cumsum([0, 12 / stride, *(steps / each for each, steps in stages)])
 
     def reporter(stage: int) -> Callable[[float], None]:

@@ -10,7 +10,7 @@ from ..equations import FrameEquations
 from ..kinematics import Bones, Skeleton
 from ..poses import ROOT_FREEDOMS
 
-STRENGTH = 0.3  # below one, as a pose lasts for many frames and would otherwise be counted in each
+STRENGTH = 0.15  # below one, as a pose lasts for many frames and would otherwise be counted in each
 TAIL_DEGREES = 30.0
 SOFTNESS = 4.0  # a temperature that blends the components, so the pose does not jump from one to the next
 

@@ -7,7 +7,9 @@ from ...arrays import Array
 from ...body.model import SEXES, BodyModel
 from ..joint_equations import Estimate, JointEquations
 
-DECISIVE_EVIDENCE = 3.0  # the log of the odds, about 20 to 1, at which a sex is chosen
+# The log odds at which a sex is chosen. The model's own errors make them overconfident, and a woman's chest on a short
+# man is the mistake that shows most.
+MALE_EVIDENCE, FEMALE_EVIDENCE = 4.0, -8.0
 
 
 class UsualShape:
@@ -35,4 +37,4 @@ def male_evidence(equations: JointEquations, estimate: Estimate) -> float:
 
 
 def likely_sex(evidence: float) -> str:
-    return "neutral" if abs(evidence) < DECISIVE_EVIDENCE else "male" if evidence > 0 else "female"
+    return "male" if evidence > MALE_EVIDENCE else "female" if evidence < FEMALE_EVIDENCE else "neutral"

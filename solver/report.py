@@ -1,0 +1,129 @@
+"""What was found in a take and how well it was solved, as plain data and as text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .body.model import load_body
+from .capture.preparation import Prepared
+from .capture.recognition import Match
+from .performer import Performer
+
+REPORT_VERSION = 1
+POOR_ERROR = 15.0  # millimetres, over the whole take
+POOR_MARKER_ERROR = 30.0
+POOR_FRAME_ERROR = 40.0
+LONGEST_LIST = 12
+
+Report = dict[str, Any]
+
+
+def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
+    take, match = prepared.take, prepared.match
+    found = {site.label for site in match.sites.values()} if match else set()
+    warnings = []
+    if match and match.mirrored:
+        warnings.append("Left and right labels are exchanged, or the coordinates are mirrored; the body follows the points.")
+    if match and prepared.other_subjects:
+        others = _listed(subject or "one without a name" for subject in prepared.other_subjects)
+        warnings.append(f"The take has other subjects ({others}); choose one with the subject option.")
+    return {
+        "format": "fleshout-report",
+        "version": REPORT_VERSION,
+        "take": take.name,
+        "frames": len(take.points),
+        "first_frame": take.first_frame,
+        "rate": take.rate,
+        "units": take.units,
+        "up": prepared.stage.up,
+        "floor_m": round(prepared.stage.floor, 4),
+        "layout": match.layout.name if match else None,
+        "subject": match.subject if match else None,
+        "labels": list(take.labels),
+        "seen_share": round(float(take.seen.mean()), 4),
+        "unknown_markers": list(prepared.unknown),
+        "muted_markers": list(prepared.muted),
+        "missing_markers": [site.label for site in match.layout.sites if site.label not in found] if match else [],
+        "computed_points": list(computed),
+        "warnings": warnings,
+    }
+
+
+def describe_performer(performer: Performer) -> Report:
+    return {"height_m": round(performer.height, 3), "mass_kg": round(performer.mass, 1), "sex": performer.sex}
+
+
+def describe_errors(errors: Array, labels: tuple[str, ...], first_frame: int) -> Report:
+    """`errors` is (F, N) metres, NaN where a marker is unseen. Frames are numbered as the take numbers them."""
+    known = np.ma.masked_invalid(errors.astype(float) * 1000)
+    means, by_frame = known.mean(axis=0), known.mean(axis=1)
+    markers = {
+        label: {
+            "mean_error_mm": round(float(mean), 2),
+            "worst_error_mm": round(float(column.max()), 2),
+            "worst_frame": first_frame + int(column.argmax()),
+            "seen_share": round(column.count() / len(column), 4),
+        }
+        for label, mean, column in zip(labels, means, known.T)
+    }
+    warnings = []
+    if known.mean() > POOR_ERROR:
+        warnings.append(f"The fit is poor, {known.mean():.0f} mm on average; check the labels and the layout.")
+    elif poor := [label for label, mean in zip(labels, means) if mean > POOR_MARKER_ERROR]:
+        warnings.append(f"The body does not follow {_listed(poor)}; check their labels, or mute them.")
+    if bad_frames := int((by_frame > POOR_FRAME_ERROR).sum()):
+        worst = first_frame + int(by_frame.argmax())
+        warnings.append(f"{bad_frames} frames fit badly, frame {worst} worst; check the labels there.")
+    return {
+        "mean_error_mm": round(float(known.mean()), 2),
+        "markers": markers,
+        "frame_errors_mm": by_frame.round(2).tolist(),
+        "warnings": warnings,
+    }
+
+
+def describe_placements(performer: Performer, match: Match) -> Report:
+    """Warn of markers that calibration found far from where their labels belong."""
+    body, sites = load_body(), list(match.sites.values())
+    vertices = body.rest_vertices(performer.shape)
+    expected = body.surface.anchor(np.array([site.position for site in sites]), body.template).blend(vertices)
+    distances = np.linalg.norm(performer.rest_markers([site.label for site in sites])[0] - expected, axis=1)
+    reaches = [0.025 + site.lift + 3 * np.hypot(site.slack, site.lift_slack) for site in sites]
+    far = [label for label, distance, reach in zip(match.sites, distances, reaches) if distance > reach]
+    advice = "check that no labels are exchanged"
+    return {"warnings": [f"These markers are far from their sites: {_listed(far)}; {advice}."] if far else []}
+
+
+def merged(*parts: Report) -> Report:
+    warnings = list(dict.fromkeys(warning for part in parts for warning in part.get("warnings", [])))
+    return {key: value for part in parts for key, value in part.items()} | {"warnings": warnings}
+
+
+def take_lines(report: Report) -> list[str]:
+    last = report["first_frame"] + report["frames"] - 1
+    lines = [
+        f"{report['take']}: frames {report['first_frame']} to {last} at {report['rate']:g} Hz "
+        f"({report['frames'] / report['rate']:.1f} s)",
+        f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m",
+        f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
+        f"Layout: {report['layout'] or 'none recognised'}" + (f", subject {report['subject']}" * bool(report["subject"])),
+    ]
+    lists = {"unknown_markers": "Not in the layout", "muted_markers": "Muted", "computed_points": "Computed, left out"}
+    return lines + [f"{title}: {_listed(report[key])}" for key, title in lists.items() if report[key]]
+
+
+def performer_line(report: Report) -> str:
+    return f"{report['height_m']:.2f} m, {report['mass_kg']:.0f} kg, {report['sex']} shape"
+
+
+def error_line(report: Report) -> str:
+    label, worst = max(report["markers"].items(), key=lambda item: item[1]["mean_error_mm"])
+    return f"Marker error {report['mean_error_mm']:.1f} mm; largest on {label}, {worst['mean_error_mm']:.1f} mm"
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - LONGEST_LIST} more" if len(names) > LONGEST_LIST else ""
+    return ", ".join(names[:LONGEST_LIST]) + more

@@ -1,0 +1,42 @@
+"""The worker's side of the pipe: one JSON line in for each job, and JSON lines of progress and the answer out."""
+
+import json
+import os
+import queue
+import sys
+import threading
+from typing import IO, Any
+
+from .errors import FleshoutError
+
+
+def serve() -> None:
+    # Keep the pipes private: libraries print, and on Windows loading one blocks while standard input is being read.
+    requests, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
+
+    def reply(**message: Any) -> None:
+        print(json.dumps(message), file=replies, flush=True)
+
+    while request := json.loads(waiting.get()):
+        try:
+            from .jobs import JOBS
+
+            answer = JOBS[request["job"]](lambda stage, done: reply(stage=stage, done=done), **request["arguments"])
+            reply(answer=answer)
+        except FleshoutError as error:
+            reply(error=str(error))
+        except ModuleNotFoundError as error:
+            advice = "install Fleshout's zip for your platform, or set Solver Python to one with torch and ezc3d"
+            reply(fault=f"{sys.executable} has no {error.name}", advice=advice)
+        except Exception as error:
+            reply(fault=" ".join(f"{type(error).__name__}: {error}".split())[:300], advice="")
+
+
+def _listen(requests: IO[str], waiting: queue.SimpleQueue[str]) -> None:
+    for line in requests:
+        waiting.put(line)
+    os._exit(0)  # the pipe closes when Blender ends, however it ends

@@ -1,0 +1,147 @@
+"""Run jobs in the solver's own process, so that a crash, a hang or a full GPU there never costs a scene."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+from .errors import FleshoutError, WorkerError
+
+BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.server import serve; serve()"
+DEFAULT_ADVICE = "try again, and report it with the take if it happens again"
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str  # a function of jobs.py
+    subject: str  # what messages call the take
+    arguments: dict[str, Any]
+
+
+class Worker:
+    """A process that starts with its first job and stays warm. `python` is a user's own environment, if not empty."""
+
+    def __init__(self, python: str = "") -> None:
+        self.python = python
+        self.stage, self.done = "", 0.0  # the running job's progress
+        self.answer: Any = None
+        self.job: Job | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def start(self, job: Job) -> None:
+        if self._process is None or self._process.poll() is not None:
+            self.stop()
+            self._launch()
+        self.job, self.stage, self.done = job, "Starting the solver", 0.0
+        with suppress(OSError):  # the process has ended, and `finished` will say why
+            self._requests.write(json.dumps({"job": job.name, "arguments": job.arguments}, default=str).encode() + b"\n")
+            self._requests.flush()
+
+    def finished(self, timeout: float = 0) -> bool:
+        """Take in the job's news, waiting at most `timeout` seconds for the first. Raises what made the job fail."""
+        with suppress(queue.Empty):
+            while self.job:
+                self._take_in(self._replies.get(timeout=timeout), self.job)
+                timeout = 0
+        return self.job is None
+
+    def run(self, job: Job, progress: Callable[[str, float], None] | None = None) -> Any:
+        self.start(job)
+        try:
+            while not self.finished(0.2):
+                if progress:
+                    progress(self.stage, self.done)
+        finally:
+            if self.job:
+                self.stop()
+        return self.answer
+
+    def stop(self) -> None:
+        """End the process, and with it any job."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            self._log.close()
+            with suppress(OSError):
+                self._requests.close()
+        self._process = self.job = None
+
+    def _launch(self) -> None:
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}  # numpy's idle threads would spin against torch's
+        folders = [str(Path(__file__).parents[1])]
+        if self.python:
+            environment = {name: value for name, value in environment.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
+        else:  # Blender puts an extension's wheels on its own path, which a child does not inherit
+            specs = map(find_spec, ("torch", "ezc3d", "numpy"))
+            folders += [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+        python = _interpreter(self.python) if self.python else sys.executable
+        log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            process = subprocess.Popen(
+                [python, "-P", "-c", BOOTSTRAP, *folders],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=environment,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            log.close()
+            advice = "set Solver Python to a Python that has torch and ezc3d"
+            raise WorkerError(f"{python} cannot be started ({error.strerror}); {advice}.") from error
+        assert process.stdin and process.stdout
+        self._process, self._requests, self._log = process, process.stdin, log
+        self._replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=_listen, args=(process.stdout, self._replies), daemon=True).start()
+
+    def _take_in(self, reply: dict[str, Any], job: Job) -> None:
+        if "stage" in reply:
+            self.stage, self.done = reply["stage"], reply["done"]
+            return
+        self.job, self.answer = None, reply.get("answer")
+        if "error" in reply:
+            raise FleshoutError(reply["error"])
+        if "answer" not in reply:
+            cause, advice = (reply["fault"], reply["advice"]) if reply else self._cause_of_death()
+            self.stop()
+            raise WorkerError(f"The solver stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
+
+    def _cause_of_death(self) -> tuple[str, str]:
+        assert self._process
+        status = self._process.wait()
+        if status == -9:
+            return "it was killed, perhaps for lack of memory", "free some memory or solve a shorter range"
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        cause = signal.strsignal(-status) if status < 0 else ": ".join([f"exit status {status}", *last_words])
+        advice = "check that Solver Python is Python 3.11 or later" if self.python and status >= 0 else ""
+        return str(cause)[:300], advice
+
+
+def _interpreter(chosen: str) -> str:
+    """A user may name the environment's folder in place of its Python."""
+    path = Path(chosen).expanduser()
+    inside = (path / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
+    return str(next(filter(Path.is_file, inside), path))
+
+
+def _listen(pipe: IO[bytes], replies: queue.SimpleQueue[dict[str, Any]]) -> None:
+    with pipe:
+        for line in pipe:
+            if line.startswith(b'{"'):  # anything else is a wrapper script's or an environment's greeting
+                replies.put(json.loads(line))
+    replies.put({})
