@@ -1,0 +1,26 @@
+"""Fleshout turns motion capture into a living body. This file is importable without Blender."""
+
+_commands: list[object] = []
+
+
+def register() -> None:
+    import bpy
+
+    from . import operators, panels
+    from .cli import blender_command
+    from .scene import settings
+
+    for part in (settings, operators, panels):
+        part.register()
+    _commands.append(bpy.utils.register_cli_command("fleshout", blender_command))
+
+
+def unregister() -> None:
+    import bpy
+
+    from . import operators, panels
+    from .scene import settings
+
+    bpy.utils.unregister_cli_command(_commands.pop())
+    for part in (panels, operators, settings):
+        part.unregister()

@@ -1,0 +1,30 @@
+"""Operators: read properties, start a job, and hand its result to scene/."""
+
+import bpy
+
+from . import importing, performers, preferences, running, solving
+
+CLASSES = (
+    preferences.FleshoutPreferences,
+    running.FLESHOUT_OT_cancel,
+    importing.FLESHOUT_OT_import_c3d,
+    importing.FLESHOUT_OT_sample,
+    importing.FLESHOUT_FH_c3d,
+    solving.FLESHOUT_OT_solve,
+    solving.FLESHOUT_OT_show_worst_frame,
+    performers.FLESHOUT_OT_save_performer,
+    performers.FLESHOUT_OT_calibrate,
+)
+
+
+def register() -> None:
+    for cls in CLASSES:
+        bpy.utils.register_class(cls)
+    bpy.types.TOPBAR_MT_file_import.append(importing.draw_menu_entry)
+
+
+def unregister() -> None:
+    running.WORKER.stop()
+    bpy.types.TOPBAR_MT_file_import.remove(importing.draw_menu_entry)
+    for cls in reversed(CLASSES):
+        bpy.utils.unregister_class(cls)

@@ -1,0 +1,14 @@
+"""The Fleshout tab of the 3D view's sidebar. Drawing only."""
+
+import bpy
+
+from . import details, main
+
+CLASSES = (
+    main.FLESHOUT_PT_main,
+    details.FLESHOUT_UL_markers,
+    details.FLESHOUT_PT_performer,
+    details.FLESHOUT_PT_markers,
+    details.FLESHOUT_PT_options,
+)
+register, unregister = bpy.utils.register_classes_factory(CLASSES)

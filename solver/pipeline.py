@@ -45,7 +45,9 @@ def calibrate_performer(
     prepared = [prepare(take, options, fullest.layout) for take in takes]
     performer = _calibrated(prepared, options, None, progress).performer
     parts = [merged(describe_take(each), describe_placements(performer, each.matched())) for each in prepared]
-    return performer, merged(describe_performer(performer), {"takes": parts}, *({"warnings": p["warnings"]} for p in parts))
+    return performer, merged(
+        describe_performer(performer), {"takes": parts}, *({"warnings": p["warnings"]} for p in parts)
+    )
 
 
 @torch.inference_mode()
@@ -67,7 +69,9 @@ def solve(take: Take, options: Options | None = None, progress: Progress = _sile
     local: Array = np.concatenate(rotations)
     local[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
     translations, labels = poses.translations.cpu().numpy(), tuple(match.sites)
-    solution = Solution(prepared.take, prepared.stage, performer, local, translations, labels, np.concatenate(markers), {})
+    solution = Solution(
+        prepared.take, prepared.stage, performer, local, translations, labels, np.concatenate(markers), {}
+    )
     seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
     report = merged(
         describe_take(prepared, take.computed),
@@ -110,7 +114,9 @@ def _calibrated(
         columns.append(np.full((len(take.markers), len(sites), 3), np.nan, np.float32))
         columns[-1][:, [list(sites).index(site.label) for site in take.matched().sites.values()]] = take.markers
     skeleton = Skeleton(load_body(), _device(options.device), torch.float64)
-    found = calibrate(skeleton, list(sites.values()), columns, options, known, lambda done: progress("Calibrating", done))
+    found = calibrate(
+        skeleton, list(sites.values()), columns, options, known, lambda done: progress("Calibrating", done)
+    )
     performer = replace(found.performer, layout=takes[0].matched().layout.name)
     height = performer.height
     human = HUMAN_HEIGHTS[0] < height < HUMAN_HEIGHTS[1] and HUMAN_BMIS[0] < performer.mass / height**2 < HUMAN_BMIS[1]

@@ -25,7 +25,9 @@ def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
     found = {site.label for site in match.sites.values()} if match else set()
     warnings = []
     if match and match.mirrored:
-        warnings.append("Left and right labels are exchanged, or the coordinates are mirrored; the body follows the points.")
+        warnings.append(
+            "Left and right labels are exchanged, or the coordinates are mirrored; the body follows the points."
+        )
     if match and prepared.other_subjects:
         others = _listed(subject or "one without a name" for subject in prepared.other_subjects)
         warnings.append(f"The take has other subjects ({others}); choose one with the subject option.")
@@ -108,7 +110,8 @@ def take_lines(report: Report) -> list[str]:
         f"({report['frames'] / report['rate']:.1f} s)",
         f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m",
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
-        f"Layout: {report['layout'] or 'none recognised'}" + (f", subject {report['subject']}" * bool(report["subject"])),
+        f"Layout: {report['layout'] or 'none recognised'}"
+        + (f", subject {report['subject']}" * bool(report["subject"])),
     ]
     lists = {"unknown_markers": "Not in the layout", "muted_markers": "Muted", "computed_points": "Computed, left out"}
     return lines + [f"{title}: {_listed(report[key])}" for key, title in lists.items() if report[key]]

@@ -48,7 +48,9 @@ class Worker:
             self._launch()
         self.job, self.stage, self.done = job, "Starting the solver", 0.0
         with suppress(OSError):  # the process has ended, and `finished` will say why
-            self._requests.write(json.dumps({"job": job.name, "arguments": job.arguments}, default=str).encode() + b"\n")
+            self._requests.write(
+                json.dumps({"job": job.name, "arguments": job.arguments}, default=str).encode() + b"\n"
+            )
             self._requests.flush()
 
     def finished(self, timeout: float = 0) -> bool:
@@ -84,7 +86,9 @@ class Worker:
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}  # numpy's idle threads would spin against torch's
         folders = [str(Path(__file__).parents[1])]
         if self.python:
-            environment = {name: value for name, value in environment.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
+            environment = {
+                name: value for name, value in environment.items() if name not in ("PYTHONHOME", "PYTHONPATH")
+            }
         else:  # Blender puts an extension's wheels on its own path, which a child does not inherit
             specs = map(find_spec, ("torch", "ezc3d", "numpy"))
             folders += [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]

@@ -44,7 +44,9 @@ def tailor(population: Population) -> Filter:
     radii += 0.012 * near(crotch + np.array([0, 0.09, 0.07]), 0.06)
     smooth = smoother(vertices, topology.quads, radii)
     left, right = (
-        toe_cap(vertices, topology.quads, share(f"foot_{s}", f"ball_{s}") > 0.5, heads[topology.names.index(f"ball_{s}")])
+        toe_cap(
+            vertices, topology.quads, share(f"foot_{s}", f"ball_{s}") > 0.5, heads[topology.names.index(f"ball_{s}")]
+        )
         for s in "lr"
     )
     return lambda values: left @ (right @ smooth(values))

@@ -88,7 +88,9 @@ def _world_rotations(body: BodyModel, cmu: _Skeleton) -> dict[str, Array]:
         planted = (speed <= np.percentile(speed, 30)) & (ankle[:, 2] <= np.percentile(ankle[:, 2], 50))
         foot = _levelled(cmu.world[f"{side}Foot"], planted)
         world[f"foot_{s}"] = foot @ _without_mean_yaw(world[f"calf_{s}"][planted].swapaxes(1, 2) @ foot[planted])
-        arm = world["spine_03"].swapaxes(1, 2) @ world[f"upperarm_{s}"] @ unit(at[f"lowerarm_{s}"] - at[f"upperarm_{s}"])
+        arm = (
+            world["spine_03"].swapaxes(1, 2) @ world[f"upperarm_{s}"] @ unit(at[f"lowerarm_{s}"] - at[f"upperarm_{s}"])
+        )
         world[f"clavicle_{s}"] = world["spine_03"] @ _clavicle(arm, 1 if s == "l" else -1)
     return world
 

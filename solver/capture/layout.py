@@ -63,7 +63,9 @@ def find_layout(name_or_path: str) -> Layout:
         if label_key(name) == label_key(name_or_path):
             return layout
     if not Path(name_or_path).is_file():
-        raise FleshoutError(f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}.")
+        raise FleshoutError(
+            f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}."
+        )
     return read_layout(Path(name_or_path))
 
 

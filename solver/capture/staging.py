@@ -62,7 +62,9 @@ def find_up(points: Array, sites: Array | None) -> str:
 
 def is_mirrored(points: Array, sites: Array) -> bool:
     """Whether a reflection fits the trunk in (F, N, 3) points far better than a rotation does."""
-    trunk = (np.abs(sites[:, 0]) < TRUNK_HALF_WIDTH) & (sites[:, 2] > TRUNK_HEIGHTS[0]) & (sites[:, 2] < TRUNK_HEIGHTS[1])
+    trunk = (
+        (np.abs(sites[:, 0]) < TRUNK_HALF_WIDTH) & (sites[:, 2] > TRUNK_HEIGHTS[0]) & (sites[:, 2] < TRUNK_HEIGHTS[1])
+    )
     sample = _sample(points)[:, trunk]
     sample = sample[np.isfinite(sample[..., 0]).sum(axis=1) >= 6]
     if not len(sample):

@@ -73,7 +73,12 @@ def calibrate(
 
 class _Fit:
     def __init__(
-        self, skeleton: Skeleton, sites: Sequence[Site], takes: Sequence[Array], options: Options, known: Performer | None
+        self,
+        skeleton: Skeleton,
+        sites: Sequence[Site],
+        takes: Sequence[Array],
+        options: Options,
+        known: Performer | None,
     ) -> None:
         body, positions = skeleton.body, np.array([site.position for site in sites])
         planted = [planted_feet(points, positions) for points in takes]
@@ -92,7 +97,9 @@ class _Fit:
                 np.concatenate([feet[frames] for feet, frames in zip(planted, chosen)]),
                 np.repeat(np.arange(len(takes)), list(map(len, chosen))),
             ),
-            SkinDistance(standoffs, np.hypot(lift_slacks, SKIN_SLACK), 0 if options.marker_diameter else DIAMETER_SLACK),
+            SkinDistance(
+                standoffs, np.hypot(lift_slacks, SKIN_SLACK), 0 if options.marker_diameter else DIAMETER_SLACK
+            ),
             NearSites(anchors, standoffs, slacks),
             KnownSize(options.height, options.mass),
         ]

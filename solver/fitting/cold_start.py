@@ -29,7 +29,11 @@ class ColdStart:
         self._example_points = points.positions(points.pose(self._examples))
 
     def terms(self, outlier_distance: float = OUTLIER_DISTANCE, prior_factor: float = 1) -> list[FrameTerm]:
-        return [Markers(self.points, self.observed, outlier_distance), self.usual_pose.scaled(prior_factor), self.limits]
+        return [
+            Markers(self.points, self.observed, outlier_distance),
+            self.usual_pose.scaled(prior_factor),
+            self.limits,
+        ]
 
     def solve(self, frames: Tensor) -> Poses:
         poses = self._guess(self.observed[frames])

@@ -36,7 +36,9 @@ def unflipped(
         tried = poses[sources]
         for step in range(STEPS):
             tried, tried_costs = descend(wide_terms if step < 2 else terms, points, tried, frames[targets])
-        gains = costs[targets] - tried_costs + _turning(poses, poses[targets], targets) - _turning(poses, tried, targets)
+        gains = (
+            costs[targets] - tried_costs + _turning(poses, poses[targets], targets) - _turning(poses, tried, targets)
+        )
         different = (tried.angles - poses[targets].angles).abs().amax(dim=1) > SUSPECT_TURN / 2
         best = torch.zeros_like(costs).scatter_reduce(0, targets, gains, "amax")
         kept = (gains > 1) & (gains == best[targets])

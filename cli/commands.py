@@ -1,0 +1,123 @@
+"""What each command does. A command writes all of its outputs or none."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..solver.errors import FleshoutError
+from ..solver.files import replacing
+from ..solver.report import Report, error_line, performer_line, take_lines
+from ..solver.simulation.routine import HIGHLIGHTS
+from ..solver.solution import Solution, read_solution
+from .console import Console
+
+
+def info(chosen: Namespace, console: Console) -> None:
+    report = console.run("read", chosen.take, source={"file": chosen.take}, options=chosen.options)
+    console.result(*([json.dumps(report, indent=2)] if chosen.json else take_lines(report) + report["warnings"]))
+
+
+def convert(chosen: Namespace, console: Console) -> None:
+    with _drafts([chosen.output], [chosen.take], console) as drafts:
+        console.run(
+            "convert", chosen.take, source={"file": chosen.take}, options=chosen.options, out=drafts[chosen.output]
+        )
+
+
+def calibrate(chosen: Namespace, console: Console) -> None:
+    if chosen.output.suffix.lower() == ".c3d":
+        raise FleshoutError(f"{chosen.output} would be a performer named like a take; end its name in .json.")
+    with _drafts([chosen.output, chosen.report], [*chosen.takes, chosen.layout], console) as drafts:
+        sources, out = [{"file": take} for take in chosen.takes], drafts[chosen.output]
+        report = console.run("calibrate", chosen.takes[0], sources=sources, options=chosen.options, out=out)
+        _write_report(report, drafts.get(chosen.report))
+        console.result(f"Performer: {performer_line(report)}", *report["warnings"])
+
+
+def solve(chosen: Namespace, console: Console) -> None:
+    with _drafts([*chosen.output, chosen.report], [chosen.take, chosen.performer, chosen.layout], console) as drafts:
+        outputs = [drafts[path] for path in chosen.output]
+        _write_report(_solve_to(chosen.take, outputs, chosen.options, console).report, drafts.get(chosen.report))
+
+
+def demo(chosen: Namespace, console: Console) -> None:
+    with _drafts([chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")], [], console) as drafts:
+        take, blend, picture = drafts.values()
+        console.run("simulate", take.name, out=take)
+        solution = _solve_to(take, [blend], chosen.options, console)
+        console.progress("Rendering")
+        from ..scene.picture import write_picture
+
+        with _blender_chatter_hidden():
+            write_picture(solution, HIGHLIGHTS, picture)
+
+
+COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
+    command.__name__: command for command in (demo, info, convert, calibrate, solve)
+}
+
+
+def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], console: Console) -> Solution:
+    with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
+        solved = Path(folder, "solve.npz")
+        console.run("solve", take, source={"file": take}, options=options, out=solved)
+        solution = read_solution(solved)
+        for path in outputs:
+            console.progress(f"Writing {path.name}")
+            if path.suffix == ".npz":
+                shutil.copyfile(solved, path)
+            elif path.suffix == ".c3d":
+                console.run("write_markers", take, solution=solved, out=path)
+            else:
+                from ..scene.bake import write_blend
+
+                with _blender_chatter_hidden():
+                    write_blend(solution, options, path)
+    report = solution.report
+    console.result(*take_lines(report), f"Performer: {performer_line(report)}", error_line(report), *report["warnings"])
+    return solution
+
+
+def _write_report(report: Report, path: Path | None) -> None:
+    if path:
+        path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+@contextmanager
+def _drafts(
+    outputs: Sequence[Path | None], inputs: Sequence[Path | str | None], console: Console
+) -> Iterator[dict[Path, Path]]:
+    """A draft for each output, made before the work starts so that a bad path costs no wait."""
+    paths = list(dict.fromkeys(filter(None, outputs)))
+    for path in paths:
+        if path.is_dir():
+            raise FleshoutError(f"{path} is a folder; name a file to write.")
+        if path.exists() and any(Path(used).exists() and path.samefile(used) for used in inputs if used):
+            raise FleshoutError(f"{path} is an input, and would be overwritten; give the output another name.")
+        if path.suffix.lower() == ".blend" and "bpy" not in sys.modules and not find_spec("bpy"):
+            raise FleshoutError(f"{path} needs Blender; install bpy, or run this as blender -b -c fleshout.")
+    with ExitStack() as stack:
+        yield {path: stack.enter_context(replacing(path)) for path in paths}
+    console.result(*(f"Wrote {path}" for path in paths))
+
+
+@contextmanager
+def _blender_chatter_hidden() -> Iterator[None]:
+    """Blender prints each save and each render sample to standard output."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

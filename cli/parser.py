@@ -1,0 +1,132 @@
+"""The commands and their options."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ..solver.capture.layout import built_in_layouts
+from ..solver.errors import FleshoutError
+from ..solver.options import CHOICES, Options
+
+SOLVE_FORMATS = (".blend", ".c3d", ".npz")
+
+
+def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namespace:
+    """The arguments, with those for the solver gathered in `options`."""
+    parser = argparse.ArgumentParser(prog="fleshout", description="Turn motion capture into a living body.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own_python = "solve in this Python or environment, which has torch and ezc3d"
+        added.add_argument(
+            "--solver-python", metavar="PATH", default=defaults.get("solver_python", ""), help=own_python
+        )
+        return added
+
+    demo = command("demo", "simulate a take, solve it, and leave a .blend and a picture")
+    demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    _add_device(demo, defaults)
+
+    info = command("info", "say what a take holds")
+    info.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    info.add_argument("--json", action="store_true", help="print JSON")
+    _add_reading(info)
+
+    convert = command("convert", "write every point of a take as a plain C3D")
+    convert.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    convert.add_argument("-o", "--output", type=_output(".c3d"), required=True, metavar="OUT", help="a .c3d file")
+    _add_units(convert)
+
+    calibrate = command("calibrate", "find a performer's shape and marker placement, to reuse on other takes")
+    calibrate.add_argument("takes", type=Path, nargs="+", metavar="TAKE", help="C3D files with the same markers on")
+    calibrate.add_argument("-o", "--output", type=Path, required=True, metavar="PERFORMER", help="the file to write")
+
+    solve = command("solve", "turn a take into an animated body")
+    solve.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    formats = f"a {', '.join(SOLVE_FORMATS)} file; may be repeated"
+    solve.add_argument(
+        "-o", "--output", type=_output(*SOLVE_FORMATS), action="append", required=True, metavar="OUT", help=formats
+    )
+    solve.add_argument("--performer", help="a file from calibrate, in place of calibrating on this take")
+    solve.add_argument("--smoothing", type=_number, metavar="X", help="0 for none; default: 1")
+    for fitting in (calibrate, solve):
+        fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help="also write the full report")
+        _add_device(fitting, defaults)
+        _add_reading(fitting)
+        _add_knowledge(fitting)
+
+    # argparse would take the -Z of "--up -Z" for an option.
+    pairs = zip(arguments, [*arguments[1:], ""], ["", *arguments])
+    chosen = parser.parse_args([f"--up={b}" if a == "--up" else a for a, b, before in pairs if before != "--up"])
+    chosen.options = {f.name: value for f in fields(Options) if (value := getattr(chosen, f.name, None)) is not None}
+    try:
+        Options.from_json(chosen.options)
+    except FleshoutError as error:
+        commands.choices[chosen.command].error(str(error))
+    return chosen
+
+
+def _add_device(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
+    default = defaults.get("device", "auto")
+    parser.add_argument(
+        "--device", type=str.lower, choices=CHOICES["device"], default=default, help=f"default: {default}"
+    )
+
+
+def _add_units(parser: Any) -> None:
+    parser.add_argument("--units", type=str.lower, choices=CHOICES["units"], help="the take's unit of length")
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the take (each is found from the data unless given)")
+    group.add_argument("--layout", metavar="NAME|FILE", help=f"a layout file, or {', '.join(built_in_layouts())}")
+    group.add_argument("--subject", metavar="NAME", help="the label prefix to solve")
+    _add_units(group)
+    group.add_argument("--up", type=_axis, choices=CHOICES["up"], help="the take's vertical axis")
+    group.add_argument("--floor", type=_number, metavar="METRES", help="the floor's height along that axis")
+    group.add_argument("--frames", type=_frames, metavar="FIRST-LAST", help="only these frames, as info numbers them")
+    group.add_argument(
+        "--mute", type=_labels, action="extend", metavar="LABEL[,LABEL]", help="leave markers out; may be repeated"
+    )
+
+
+def _add_knowledge(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what you know of the performer")
+    group.add_argument("--height", type=_number, metavar="METRES", help="barefoot")
+    group.add_argument("--mass", type=_number, metavar="KG")
+    group.add_argument("--sex", type=str.lower, choices=CHOICES["sex"])
+    group.add_argument("--marker-diameter", type=_number, metavar="MM", help="default: about 14")
+
+
+def _output(*suffixes: str) -> Any:
+    def checked(text: str) -> Path:
+        if Path(text).suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"{text} is no format that it writes; end it in {' or '.join(suffixes)}")
+        return Path(text)
+
+    return checked
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not a plain number") from None
+
+
+def _axis(text: str) -> str:
+    return text.upper().rjust(2, "+")
+
+
+def _frames(text: str) -> list[int]:
+    if not (found := re.fullmatch(r"\s*(\d+)\s*(?:-|:|,|\.\.)\s*(\d+)\s*", text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a range such as 100-500")
+    return [int(number) for number in found.groups()]
+
+
+def _labels(text: str) -> list[str]:
+    return [label.strip() for label in re.split("[,;]", text) if label.strip()]

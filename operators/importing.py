@@ -1,0 +1,112 @@
+"""Bring takes into the scene: from File > Import, by drag and drop, or the sample."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, StringProperty
+
+from ..scene import roles, settings
+from ..scene.bake import bake
+from ..scene.markers import add_take
+from ..solver.capture.storage import read_take
+from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
+from ..solver.solution import read_solution
+from ..solver.worker import Job
+from . import preferences
+from .running import JobOperator, Work
+from .solving import announce
+
+AUTOMATIC = ("auto", "Automatic", "Find it from the markers")
+UNIT_ITEMS = [AUTOMATIC, *((name, name, f"One unit is {metres:g} m") for name, metres in METRES_PER_UNIT.items())]
+UP_ITEMS = [AUTOMATIC, *((name, name, f"The file's {name} points up") for name in UP_AXES)]
+
+
+def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, Any], solve: bool, folder: Path) -> Work:
+    results = []
+    for number, path in enumerate(paths):
+        out = folder / f"{number}.npz"
+        arguments = {"source": {"file": path}, "options": options | {"device": preferences.device()}}
+        report = yield Job("read", path.name, arguments if solve else arguments | {"out": out})
+        solved = solve and report["layout"] is not None
+        if solve:
+            yield Job("solve" if solved else "read", path.name, arguments | {"out": out})
+        results.append((out, report, solved))
+
+    context = bpy.context
+    for out, report, solved in results:
+        if solved:
+            solution = read_solution(out)
+            selected = bake(context, add_take(context.scene, solution.take, solution.stage), solution)
+            announce(operator, solution.report)
+        else:
+            selected = add_take(context.scene, *read_take(out))
+            settings.show_report(selected, report)
+            context.scene.frame_set(context.scene.frame_current)
+            kind, layout = (
+                ("INFO", f"layout {report['layout']}") if report["layout"] else ("WARNING", "no known layout")
+            )
+            operator.report({kind}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
+        roles.select_only(context, selected)
+
+
+class FLESHOUT_OT_import_c3d(JobOperator):
+    """Bring a C3D take in as animated markers"""
+
+    bl_idname = "fleshout.import_c3d"
+    bl_label = "Import C3D"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
+    filter_glob: StringProperty(default="*.c3d", options={"HIDDEN"})
+    solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
+    units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
+    up: EnumProperty(name="Up", description="The file's vertical axis", items=UP_ITEMS, options={"SKIP_SAVE"})
+    use_floor: BoolProperty(name="Known Floor", description="Give the floor's height", options={"SKIP_SAVE"})
+    floor: FloatProperty(
+        name="Floor (m)", description="The floor's height in the file, in metres", options={"SKIP_SAVE"}
+    )
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: Any) -> str:
+        return "Choose a C3D take, and get its performer as an animated body" if properties.solve else ""
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        if self.filepath or self.files:  # dropped
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def work(self, folder: Path) -> Work:
+        chosen = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
+        options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}
+        options |= {"floor": self.floor} if self.use_floor or self.floor else {}
+        paths = [Path(bpy.path.abspath(path)).absolute() for path in chosen]
+        yield from import_takes(self, paths, options, self.solve, folder)
+
+
+class FLESHOUT_OT_sample(JobOperator):
+    """Simulate a short workout, and solve it into a body"""
+
+    bl_idname = "fleshout.sample"
+    bl_label = "Try the Sample"
+
+    def work(self, folder: Path) -> Work:
+        path = folder / "sample.c3d"
+        yield Job("simulate", path.name, {"out": path})
+        yield from import_takes(self, [path], {}, True, folder)
+
+
+class FLESHOUT_FH_c3d(bpy.types.FileHandler):
+    bl_label = "C3D Motion Capture"
+    bl_import_operator = FLESHOUT_OT_import_c3d.bl_idname
+    bl_file_extensions = ".c3d"
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return context.area is not None and context.area.type in ("VIEW_3D", "OUTLINER")
+
+
+def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
+    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text="Motion Capture (.c3d)")

@@ -1,0 +1,64 @@
+"""Save a performer to use on other takes."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import StringProperty
+from bpy_extras.io_utils import ExportHelper
+
+from ..scene import roles, settings
+from ..scene.bake import PERFORMER, solved_performer
+from ..solver.errors import FleshoutError
+from ..solver.performer import write_performer
+from ..solver.report import performer_line
+from ..solver.worker import Job
+from .running import Work
+from .solving import TakeOperator, find_again, job_inputs
+
+
+class PerformerFile(ExportHelper):
+    filename_ext = ".json"
+    filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
+
+    def path(self) -> Path:
+        return Path(bpy.path.abspath(self.filepath)).absolute()
+
+
+class FLESHOUT_OT_save_performer(PerformerFile, bpy.types.Operator):
+    """Save this take's shape and marker placement, to give other takes the same body"""
+
+    bl_idname = "fleshout.save_performer"
+    bl_label = "Save Performer"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Solve a take first")
+        return (root := roles.current_take(context)) is not None and PERFORMER in root
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        try:
+            write_performer(solved_performer(roles.current_take(context)), self.path())
+        except FleshoutError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self.report({"INFO"}, f"Saved {self.path().name}")
+        return {"FINISHED"}
+
+
+class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
+    """Calibrate one performer from this take and all selected ones, save it, and make those takes use it"""
+
+    bl_idname = "fleshout.calibrate"
+    bl_label = "Calibrate from Selected Takes"
+
+    def work(self, folder: Path) -> Work:
+        selected = filter(None, map(roles.take_of, bpy.context.view_layer.objects.selected))
+        roots = list(dict.fromkeys([roles.current_take(bpy.context), *selected]))
+        takes, path = [(root.session_uid, root.name) for root in roots], self.path()
+        sources, options = zip(*(job_inputs(root, folder / f"{number}.npz") for number, root in enumerate(roots)))
+        shared = options[0] | {"performer": None, "mute": [label for each in options for label in each["mute"]]}
+        report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": path})
+        for root in [find_again(*take) for take in takes]:
+            settings.of(root).performer_file = str(path)
+        self.report({"INFO"}, f"Saved {path.name} from {len(takes)} take(s): {performer_line(report)}")

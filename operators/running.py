@@ -1,0 +1,125 @@
+"""Run an operator's jobs: blocking from a script, and modal with progress and cancel when clicked."""
+
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..solver.errors import FleshoutError
+from ..solver.worker import Job, Worker
+from . import preferences
+
+WORKER = Worker()
+POLL_SECONDS = 0.1
+
+Work = Generator[Job, Any, None]
+
+
+class JobOperator(bpy.types.Operator):
+    """`work` yields jobs and gets their answers. It changes the scene only after its last, so a failure leaves no trace."""
+
+    bl_options = {"UNDO"}
+    running: "JobOperator | None" = None  # the one that is modal
+
+    def work(self, folder: Path) -> Work:
+        """`folder` is for the jobs' files. The user goes on working between yields, so no Blender data may be kept."""
+        raise NotImplementedError
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if JobOperator.running:
+            cls.poll_message_set("The solver is busy")
+        return not JobOperator.running
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        if WORKER.python != preferences.solver_python():
+            WORKER.stop()
+            WORKER.python = preferences.solver_python()
+        self._folder = tempfile.TemporaryDirectory(prefix="fleshout-", ignore_cleanup_errors=True)
+        self._work, self._timer = self.work(Path(self._folder.name)), None
+        status = self._advance(context, first=True)
+        if status == {"RUNNING_MODAL"} and self.options.is_invoke and not bpy.app.background:
+            JobOperator.running = self
+            self._timer = context.window_manager.event_timer_add(POLL_SECONDS, window=context.window)
+            context.window_manager.modal_handler_add(self)
+            return status
+        while status == {"RUNNING_MODAL"}:
+            status = self._advance(context, wait=POLL_SECONDS)
+        return status
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        return self.execute(context)
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        if WORKER.job is None or (event.type == "ESC" and event.value == "PRESS"):
+            self.cancel(context)
+            self.report({"INFO"}, "Cancelled; the scene is unchanged")
+            return {"CANCELLED"}
+        if event.type != "TIMER" or _user_is_mid_action(context):
+            return {"PASS_THROUGH"}
+        status = self._advance(context)
+        if status != {"RUNNING_MODAL"}:
+            return status
+        context.workspace.status_text_set(f"Fleshout: {progress_text()}. Esc to cancel")
+        _redraw(context)
+        return {"PASS_THROUGH"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        if not hasattr(self, "_work"):
+            return  # only its file browser was open
+        if WORKER.job:
+            WORKER.stop()
+        self._work.close()
+        self._folder.cleanup()
+        if self._timer:
+            JobOperator.running = None
+            context.window_manager.event_timer_remove(self._timer)
+            if context.workspace:
+                context.workspace.status_text_set(None)
+            _redraw(context)
+
+    def _advance(self, context: bpy.types.Context, first: bool = False, wait: float = 0) -> set[Any]:
+        status = {"CANCELLED"}
+        try:
+            if first or WORKER.finished(wait):
+                WORKER.start(self._work.send(None if first else WORKER.answer))
+            status = {"RUNNING_MODAL"}
+        except StopIteration:
+            status = {"FINISHED"}
+        except FleshoutError as error:
+            self.report({"ERROR"}, str(error))
+        finally:
+            if status != {"RUNNING_MODAL"}:
+                self.cancel(context)
+        return status
+
+
+class FLESHOUT_OT_cancel(bpy.types.Operator):
+    """Stop the solver and leave the scene as it is"""
+
+    bl_idname = "fleshout.cancel"
+    bl_label = "Cancel"
+    bl_options = {"INTERNAL"}
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        WORKER.stop()
+        return {"FINISHED"}
+
+
+def progress_text() -> str:
+    return f"{WORKER.stage} {WORKER.done:.0%}" if WORKER.done else WORKER.stage
+
+
+def _user_is_mid_action(context: bpy.types.Context) -> bool:
+    """A result must not land in the middle of a drag or a stroke, which holds pointers into the scene."""
+    dragging = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT")
+    return any(operator.bl_idname.startswith(dragging) for operator in context.window.modal_operators)
+
+
+def _redraw(context: bpy.types.Context) -> None:
+    for area in (area for window in context.window_manager.windows for area in window.screen.areas):
+        for region in area.regions:
+            if area.type == "VIEW_3D" and region.type == "UI":
+                region.tag_redraw()

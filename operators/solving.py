@@ -1,0 +1,81 @@
+"""Solve the current take's empties into a body."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from ..scene.bake import bake
+from ..scene.markers import read_markers
+from ..solver.capture.storage import write_take
+from ..solver.capture.take import Stage
+from ..solver.errors import FleshoutError
+from ..solver.report import Report, performer_line
+from ..solver.solution import read_solution
+from ..solver.worker import Job
+from . import preferences
+from .running import JobOperator, Work
+
+
+class TakeOperator(JobOperator):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        root = roles.current_take(context)
+        if root is None or root.library:
+            cls.poll_message_set("The take is linked from another file" if root else "Import a C3D take first")
+            return False
+        return super().poll(context)
+
+
+def job_inputs(root: bpy.types.Object, path: Path) -> tuple[dict[str, Path], dict[str, Any]]:
+    """Save the take's empties for the worker. Returns that source, and the take's options."""
+    take = read_markers(bpy.context.scene, root, settings.span(root))
+    write_take(take, Stage(), path)
+    return {"arrays": path}, settings.options(root, take.labels) | {"device": preferences.device()}
+
+
+def find_again(identity: int, name: str) -> bpy.types.Object:
+    """A take by its session_uid, which outlives undo and renaming."""
+    for root in roles.takes_in(bpy.context.scene):
+        if root.session_uid == identity:
+            return root
+    raise FleshoutError(f"{name} left the scene while it was being solved; bring it back and solve again.")
+
+
+def announce(operator: bpy.types.Operator, report: Report) -> None:
+    operator.report({"INFO"}, f"{report['take']}: {performer_line(report)}, error {report['mean_error_mm']:.1f} mm")
+    for warning in report["warnings"]:
+        operator.report({"WARNING"}, warning)
+
+
+class FLESHOUT_OT_solve(TakeOperator):
+    """Fit a body to the take's markers as they now stand, and animate it"""
+
+    bl_idname = "fleshout.solve"
+    bl_label = "Solve"
+
+    def work(self, folder: Path) -> Work:
+        root = roles.current_take(bpy.context)
+        identity, name, out = root.session_uid, root.name, folder / "solve.npz"
+        source, options = job_inputs(root, folder / "take.npz")
+        yield Job("solve", name, {"source": source, "options": options, "out": out})
+        solution = read_solution(out)
+        roles.select_only(bpy.context, bake(bpy.context, find_again(identity, name), solution))
+        announce(self, solution.report)
+
+
+class FLESHOUT_OT_show_worst_frame(bpy.types.Operator):
+    """Jump to the frame where the body misses this marker most"""
+
+    bl_idname = "fleshout.show_worst_frame"
+    bl_label = "Show Worst Frame"
+    bl_options = {"INTERNAL"}
+
+    index: bpy.props.IntProperty(name="Marker", description="The marker's place in the take's list")
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        chosen = settings.of(roles.current_take(context))
+        context.scene.frame_set(round(chosen.markers[self.index].worst_frame))
+        chosen.active_marker = self.index
+        return {"FINISHED"}

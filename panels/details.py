@@ -1,0 +1,91 @@
+"""The folded panels, which a first solve does not need."""
+
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from .main import SidebarPanel
+
+
+class DetailPanel(SidebarPanel):
+    bl_parent_id = "FLESHOUT_PT_main"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return roles.current_take(context) is not None
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.draw_settings(self.layout, settings.of(roles.current_take(context)))
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        raise NotImplementedError
+
+
+class FLESHOUT_PT_performer(DetailPanel):
+    bl_label = "Performer"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        known = layout.column()
+        known.enabled = not chosen.performer_file
+        _optional(known, chosen, "height")
+        _optional(known, chosen, "mass")
+        known.prop(chosen, "sex")
+        layout.label(text="Or a saved performer:")
+        layout.prop(chosen, "performer_file", text="")
+        layout.operator("fleshout.save_performer", text="Save Performer…", icon="EXPORT")
+        layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
+
+
+class FLESHOUT_PT_markers(DetailPanel):
+    bl_label = "Markers"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        layout.template_list("FLESHOUT_UL_markers", "", chosen, "markers", chosen, "active_marker", rows=8)
+
+
+class FLESHOUT_PT_options(DetailPanel):
+    bl_label = "Options"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        layout.prop(chosen, "layout")
+        if chosen.layout == "file":
+            layout.prop(chosen, "layout_file", text="")
+        layout.prop(chosen, "subject")
+        _optional(layout, chosen, "marker_diameter")
+        layout.prop(chosen, "smoothing")
+        layout.prop(chosen, "use_range")
+        span = layout.row(align=True)
+        span.active = chosen.use_range
+        span.prop(chosen, "frame_start")
+        span.prop(chosen, "frame_end")
+
+
+class FLESHOUT_UL_markers(bpy.types.UIList):
+    def draw_item(
+        self,
+        context: Any,
+        layout: Any,
+        data: Any,
+        item: Any,
+        icon: Any,
+        active_data: Any,
+        active_property: Any,
+        index: Any = 0,
+        flt_flag: Any = 0,
+    ) -> None:
+        layout.prop(item, "used", text="")
+        row = layout.row()
+        row.active = item.used
+        row.label(text=item.name.rpartition(":")[2], translate=False)
+        if item.error >= 0:
+            row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index
+
+
+def _optional(layout: bpy.types.UILayout, chosen: Any, name: str) -> None:
+    row = layout.row(align=True)
+    row.prop(chosen, f"use_{name}", text="")
+    value = row.row()
+    value.enabled = getattr(chosen, f"use_{name}")
+    value.prop(chosen, name)

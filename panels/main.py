@@ -1,0 +1,71 @@
+"""The one next step, and how the last one went."""
+
+import textwrap
+
+import bpy
+
+from ..operators import preferences, running
+from ..scene import roles, settings
+from ..scene.rig import ERROR
+from ..solver.report import Report, performer_line
+
+CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
+
+
+class SidebarPanel(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Fleshout"
+
+
+class FLESHOUT_PT_main(SidebarPanel):
+    bl_label = "Fleshout"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, root = self.layout, roles.current_take(context)
+        if not preferences.has_solver() and preferences.preferences():
+            _paragraph(layout, context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR")
+            layout.prop(preferences.preferences(), "solver_python", text="")
+        if root:
+            layout.label(text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
+        step = layout.row(align=True)
+        step.scale_y = 1.6
+        if running.JobOperator.running:
+            step.progress(factor=running.WORKER.done, text=running.progress_text())
+            step.operator("fleshout.cancel", text="", icon="X")
+        elif root:
+            again = " Again" * bool(roles.children(root, roles.RIG))
+            step.operator("fleshout.solve", text=f"Solve{again}", icon="OUTLINER_OB_ARMATURE")
+        else:
+            step.operator("fleshout.import_c3d", text="Body from C3D…", icon="OUTLINER_OB_ARMATURE").solve = True
+        if root:
+            _draw_report(layout, context, root, settings.last_report(root))
+            layout.operator("fleshout.import_c3d", text="Another Take…", icon="IMPORT").solve = True
+        else:
+            layout.operator("fleshout.sample", icon="PLAY")
+
+
+def _draw_report(
+    layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report
+) -> None:
+    if not report:
+        return
+    box = layout.box().column(align=True)
+    if report["layout"]:
+        _paragraph(box, context, f"{len(report['labels'])} markers, {report['layout']} layout", "TRACKER")
+    else:
+        _paragraph(box, context, "The labels fit no built-in layout. Give a layout file under Options.", "ERROR")
+    if rigs := roles.children(root, roles.RIG) if "height_m" in report else []:
+        _paragraph(box, context, performer_line(report), "USER")
+        now = f", {rigs[0][ERROR]:.1f} now" if rigs[0].get(ERROR) else ""
+        _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
+    if report["layout"] and report["unknown_markers"]:
+        _paragraph(box, context, f"{len(report['unknown_markers'])} not in the layout", "QUESTION")
+    for warning in report["warnings"]:
+        _paragraph(box, context, warning, "ERROR")
+
+
+def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str) -> None:
+    width = (context.region.width / context.preferences.system.ui_scale - 85) / CHARACTER_WIDTH
+    for number, line in enumerate(textwrap.wrap(text, max(12, int(width)))):
+        layout.label(text=line, icon="BLANK1" if number else icon, translate=False)

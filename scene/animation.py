@@ -1,0 +1,65 @@
+"""Keyframes in bulk, on the plain actions of Blender 4.3 and the slotted ones of 4.4 and later."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import Array
+
+SLOTTED = bpy.app.version >= (4, 4)
+CONSTANT, LINEAR = 0, 1  # values of Keyframe.interpolation
+
+
+class Curves:
+    """An object's curves in one action."""
+
+    def __init__(self, action: bpy.types.Action, slot: Any = None) -> None:
+        self.action = action
+        self._channels: Any = action
+        if SLOTTED:
+            self.slot = slot or (action.slots[0] if action.slots else action.slots.new("OBJECT", action.name))
+            layer = action.layers[0] if action.layers else action.layers.new("Layer")
+            strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+            self._channels = strip.channelbag(self.slot, ensure=True)
+
+    @staticmethod
+    def playing_on(obj: bpy.types.Object) -> "Curves | None":
+        playing = obj.animation_data
+        if playing is None or playing.action is None or (SLOTTED and playing.action_slot is None):
+            return None
+        return Curves(playing.action, playing.action_slot if SLOTTED else None)
+
+    def play_on(self, obj: bpy.types.Object) -> None:
+        playing = obj.animation_data_create()
+        playing.action = self.action
+        if SLOTTED:
+            playing.action_slot = self.slot
+
+    def find(self, path: str, index: int = 0) -> bpy.types.FCurve | None:
+        return self._channels.fcurves.find(path, index=index)
+
+    def key(self, path: str, group: str, frames: Array, values: Array, interpolation: int = LINEAR) -> None:
+        """Replace the curves of a property with (K, components) values at (K,) frames."""
+        groups = self._channels.groups
+        for index, column in enumerate(values.T):
+            curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
+            curve.group = curve.group or groups.get(group) or groups.new(group)
+            keys = curve.keyframe_points
+            keys.clear()
+            keys.add(len(frames))
+            keys.foreach_set("co", np.c_[frames, column].astype(np.float32).ravel())
+            keys.foreach_set("interpolation", np.full(len(frames), interpolation, np.int32))
+            curve.update()
+
+
+def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
+    """The curve's (F,) values. Asking Blender is slow, so only frames that have no key are asked for."""
+    keys = np.empty((len(curve.keyframe_points), 2), np.float32)
+    curve.keyframe_points.foreach_get("co", keys.ravel())
+    values, on_key = np.empty(len(frames)), np.zeros(len(frames), bool)
+    if len(keys) and not curve.modifiers:
+        nearest = np.searchsorted(keys[:, 0], frames - 1e-3).clip(max=len(keys) - 1)
+        values[:], on_key = keys[nearest, 1], np.abs(keys[nearest, 0] - frames) < 1e-3
+    values[~on_key] = [curve.evaluate(frame) for frame in frames[~on_key].tolist()]
+    return values

@@ -1,0 +1,106 @@
+"""A take as animated empties, and the empties, as the animator left them, as a take again."""
+
+from collections import Counter
+from pathlib import PurePath
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import Array
+from ..solver.capture.take import Stage, Take
+from ..solver.errors import FleshoutError
+from . import roles
+from .animation import CONSTANT, Curves, sample_curve
+from .timing import Timing, frame_rate
+
+MARKER_RADIUS = 0.009  # metres
+
+
+def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Object:
+    """The take's empty, in a collection of its own. It plays in real time from the scene's first frame to its last."""
+    name = PurePath(take.name).stem
+    collection, root = bpy.data.collections.new(name), bpy.data.objects.new(name, None)
+    scene.collection.children.link(collection)
+    collection.objects.link(root)
+    root[roles.ROLE], root[roles.VERSION], root["fleshout_rate"] = roles.TAKE, roles.SCENE_VERSION, take.rate
+    root["fleshout_source"] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor}
+    root.empty_display_size, root.scale = 0.25, (1 / scene.unit_settings.scale_length,) * 3
+    timing = Timing(scene.frame_start, frame_rate(scene) / take.rate, take.first_frame)
+    timing.store(root)
+    frames = timing.frames(take.first_frame, len(take.points))
+    scene.frame_end = round(frames[-1])
+    for label, points, seen in zip(take.labels, stage.to_scene(take.metres).swapaxes(0, 1), take.seen.T):
+        marker = roles.add_object(label, None, roles.MARKER, root)
+        marker[roles.LABEL] = label
+        marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
+        curves = Curves(bpy.data.actions.new(f"{name} {label}"))
+        curves.key("location", "Position", frames[seen], points[seen])
+        if not seen.all():
+            changes = np.flatnonzero(np.diff(seen, prepend=~seen[0]))
+            for path in ("hide_viewport", "hide_render"):
+                curves.key(path, "Gaps", frames[changes] - timing.step / 2, ~seen[changes, None], CONSTANT)
+        curves.play_on(marker)
+    return root
+
+
+def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:
+    """In metres in the take's own space, between the scene frames of `span` if that is given."""
+    roles.check_version(root)
+    markers, timing = roles.children(root, roles.MARKER), Timing.of(root)
+    labels = tuple(str(marker.get(roles.LABEL, marker.name)) for marker in markers)
+    keyed = [extent for marker in markers for extent in _keyed_extents(marker)]
+    if not keyed:
+        raise FleshoutError(f"{root.name} has no animated markers left; import the take again.")
+    if (most := Counter(labels).most_common(1)[0])[1] > 1:
+        raise FleshoutError(f"{root.name} has {most[1]} markers labelled {most[0]}; relabel or delete all but one.")
+    low, high = min(extent[0] for extent in keyed), max(extent[1] for extent in keyed)
+    first, last = timing.samples_within(*((max(low, span[0]), min(high, span[1])) if span else (low, high)))
+    if first > last:
+        raise FleshoutError(f"{root.name} has no markers in that range; choose frames within {low:.0f} to {high:.0f}.")
+
+    frames = timing.frames(first, last - first + 1)
+    points = np.empty((len(frames), len(markers), 3), np.float32)
+    evaluated = [index for index, marker in enumerate(markers) if not _follows_its_curves(marker)]
+    for index, marker in enumerate(markers):
+        points[:, index] = np.transpose([_values(marker, "location", axis, frames) for axis in range(3)])
+    if evaluated:
+        points[:, evaluated] = _evaluated_positions(scene, root, [markers[index] for index in evaluated], frames)
+    for index, marker in enumerate(markers):
+        if (curves := Curves.playing_on(marker)) and (gaps := curves.find("hide_viewport")) and not gaps.mute:
+            points[sample_curve(gaps, frames) > 0.5, index] = np.nan
+    return Take(root.name, labels, points, root["fleshout_rate"], "m", first)
+
+
+def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:
+    curves, playing = Curves.playing_on(marker), marker.animation_data
+    keyed = [curves.find("location", axis) for axis in range(3)] if curves else []
+    strips = [strip for track in playing.nla_tracks for strip in track.strips] if playing else []
+    extents = [(curve.range()[0], curve.range()[1]) for curve in keyed if curve and curve.keyframe_points]
+    return extents + [(strip.frame_start, strip.frame_end) for strip in strips]
+
+
+def _follows_its_curves(marker: bpy.types.Object) -> bool:
+    playing, curves = marker.animation_data, Curves.playing_on(marker)
+    layered = playing and (playing.nla_tracks or playing.drivers or playing.action_influence < 1)
+    shifted = marker.delta_location.length or (curves and any(curves.find("delta_location", a) for a in range(3)))
+    return not (layered or shifted or marker.constraints) and marker.matrix_parent_inverse.is_identity
+
+
+def _values(marker: bpy.types.Object, path: str, axis: int, frames: Array) -> Array:
+    curve = (curves := Curves.playing_on(marker)) and curves.find(path, axis)
+    if curve and not curve.is_empty and not curve.mute:
+        return sample_curve(curve, frames)
+    return np.full(len(frames), getattr(marker, path)[axis])
+
+
+def _evaluated_positions(
+    scene: bpy.types.Scene, root: bpy.types.Object, markers: list[bpy.types.Object], frames: Array
+) -> Array:
+    """(F, N, 3) by playing the scene, for markers that constraints, drivers or NLA move."""
+    now, positions = (scene.frame_current, scene.frame_subframe), []
+    for frame in frames.tolist():
+        scene.frame_set(int(frame // 1), subframe=frame % 1)
+        take_from_world = root.matrix_world.inverted_safe()
+        positions.append([(take_from_world @ marker.matrix_world.translation)[:] for marker in markers])
+    scene.frame_set(now[0], subframe=now[1])
+    return np.array(positions)

@@ -1,0 +1,75 @@
+"""The performer's skinned mesh: the neutral body, with their own shape as a shape key."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import Array
+from ..solver.body.model import MATERIALS, BodyModel
+from . import roles
+
+PERFORMER_KEY = "Performer"
+LOOKS = {  # linear colour and roughness
+    "Suit": ((0.07, 0.15, 0.28, 1), 0.65),
+    "Skin": ((0.52, 0.33, 0.23, 1), 0.55),
+    "Shoes": ((0.04, 0.04, 0.045, 1), 0.6),
+    "Eyes": ((0.45, 0.3, 0.22, 1), 0.3),
+}
+
+
+def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> bpy.types.Object:
+    """The rig's body, made if it has none. Only the performer's shape key changes on one that exists."""
+    obj = next(iter(roles.children(rig, roles.BODY)), None)
+    if obj and len(_mesh(obj).vertices) != len(body.template):
+        del obj[roles.ROLE]  # the animator has remodelled it, so it is theirs now
+        obj = None
+    obj = obj or _add_mesh(rig, body)
+    mesh = _mesh(obj)
+    if not mesh.shape_keys:
+        obj.shape_key_add(name="Basis")
+    key = mesh.shape_keys.key_blocks.get(PERFORMER_KEY) or obj.shape_key_add(name=PERFORMER_KEY, from_mix=False)
+    basis = np.empty_like(body.template)
+    key.relative_key.data.foreach_get("co", basis.ravel())
+    key.data.foreach_set("co", (basis + body.rest_vertices(shape) - body.template).ravel())
+    key.value = 1
+    mesh.update()
+    return obj
+
+
+def plain_material(name: str, colour: tuple[float, ...], roughness: float) -> bpy.types.Material:
+    material = bpy.data.materials.get(name)
+    if material is None:
+        material = bpy.data.materials.new(name)
+        material.diffuse_color, material.roughness = colour, roughness
+        if bpy.app.version < (5, 0):
+            material.use_nodes = True
+        shader: Any = next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
+        shader.inputs["Base Color"].default_value, shader.inputs["Roughness"].default_value = colour, roughness
+    return material
+
+
+def body_mesh(name: str, body: BodyModel, vertices: Array) -> bpy.types.Mesh:
+    mesh = bpy.data.meshes.new(name)
+    mesh.from_pydata(vertices.tolist(), [], body.quads.tolist(), shade_flat=False)
+    mesh.uv_layers.new(name="UVMap").data.foreach_set("uv", body.uvs.ravel())
+    for material in MATERIALS:
+        mesh.materials.append(plain_material(f"Fleshout {material}", *LOOKS[material]))
+    mesh.polygons.foreach_set("material_index", body.quad_materials.astype(np.int32))
+    return mesh
+
+
+def _mesh(obj: bpy.types.Object) -> Any:
+    return obj.data
+
+
+def _add_mesh(rig: bpy.types.Object, body: BodyModel) -> bpy.types.Object:
+    name = f"{rig.parent.name} Body"
+    obj = roles.add_object(name, body_mesh(name, body, body.template), roles.BODY, rig)
+    for bone, weights in zip(body.joint_names.tolist(), body.weights.T):
+        group = obj.vertex_groups.new(name=bone)
+        for vertex in np.flatnonzero(weights).tolist():
+            group.add((vertex,), weights.item(vertex), "REPLACE")
+    modifier: Any = obj.modifiers.new("Armature", "ARMATURE")
+    modifier.object = rig
+    return obj

@@ -1,0 +1,53 @@
+"""How Fleshout marks its objects, and finds them again.
+
+A take is an empty, the parent of its markers and of its body's rig. Positions are metres in that empty's space.
+"""
+
+import bpy
+
+from ..solver.errors import FleshoutError
+
+SCENE_VERSION = 1
+ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
+TAKE, MARKER, RIG, BODY = "take", "marker", "rig", "body"
+
+
+def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
+    """A new object beside its parent."""
+    obj = bpy.data.objects.new(name, data)
+    obj[ROLE], obj.parent = role, parent
+    parent.users_collection[0].objects.link(obj)
+    return obj
+
+
+def children(parent: bpy.types.Object, role: str) -> list[bpy.types.Object]:
+    return [child for child in parent.children if child.get(ROLE) == role and child.users_collection]
+
+
+def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:
+    return [obj for obj in scene.objects if obj.get(ROLE) == TAKE]
+
+
+def take_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
+    while obj and obj.get(ROLE) != TAKE:
+        obj = obj.parent
+    return obj
+
+
+def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
+    """The active object's take, or else the scene's newest."""
+    return take_of(context.view_layer.objects.active) or next(reversed(takes_in(context.scene)), None)
+
+
+def check_version(take: bpy.types.Object) -> None:
+    if take[VERSION] > SCENE_VERSION:
+        raise FleshoutError(f"{take.name} was imported by a newer Fleshout; update Fleshout to solve it.")
+
+
+def select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:
+    objects = context.view_layer.objects
+    if obj.name in objects and context.mode == "OBJECT":
+        for other in list(objects.selected):
+            other.select_set(False)
+        obj.select_set(True)
+        objects.active = obj

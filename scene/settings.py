@@ -1,0 +1,186 @@
+"""A take's solve settings and its last report, kept on its empty."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from ..solver.capture.layout import built_in_layouts, find_layout
+from ..solver.errors import FleshoutError
+from ..solver.options import RANGES
+from ..solver.report import Report
+from . import roles
+from .timing import Timing
+
+REPORT = "fleshout_report"
+# A .blend keeps an enum's number, so each layout has one for good.
+LAYOUT_NUMBERS = {"cmu": 2, "plug-in-gait": 3, "vicon-53": 4, "optitrack-41": 5, "qualisys-ior": 6, "cast": 7}
+LAYOUT_NUMBERS |= {"helen-hayes": 8}
+LAYOUT_ITEMS = [
+    ("auto", "Automatic", "Recognise the layout from the labels", 0),
+    *((name, name, layout.description, LAYOUT_NUMBERS[name]) for name, layout in built_in_layouts().items()),
+    ("file", "From File", "A layout file of your own", 1),
+]
+SEX_ITEMS = [
+    ("auto", "Automatic", "Let the markers choose, and stay neutral where they cannot", 0),
+    ("neutral", "Neutral", "Shapes of all adults", 1),
+    ("male", "Male", "Shapes of men", 2),
+    ("female", "Female", "Shapes of women", 3),
+]
+MEASURES = ("height", "mass", "marker_diameter")
+RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
+
+def _measure(key: str, name: str, description: str, default: float) -> Any:
+    low, high, _ = RANGES[key]
+    return FloatProperty(name=name, description=description, default=default, min=low, max=high, options=set())
+
+
+def _switch(name: str, description: str) -> Any:
+    return BoolProperty(name=name, description=description, options=set())
+
+
+def _file(name: str, description: str) -> Any:
+    return StringProperty(name=name, description=description, subtype="FILE_PATH", options=RELATIVE)
+
+
+def _select_marker(self: Any, context: bpy.types.Context) -> None:
+    for marker in roles.children(self.id_data, roles.MARKER):
+        if (
+            0 <= self.active_marker < len(self.markers)
+            and marker.get(roles.LABEL) == self.markers[self.active_marker].name
+        ):
+            roles.select_only(context, marker)
+
+
+class FleshoutMarker(bpy.types.PropertyGroup):
+    """Its name is the marker's label."""
+
+    used: BoolProperty(
+        name="Use", description="Solve with this marker; turn off to mute it", default=True, options=set()
+    )
+    error: FloatProperty(name="Error", description="Mean error in millimetres; negative if not solved", default=-1)
+    worst_frame: FloatProperty(name="Worst Frame", description="The scene frame of this marker's largest error")
+
+
+class FleshoutTake(bpy.types.PropertyGroup):
+    layout: EnumProperty(
+        name="Layout", description="Where each label sits on the body", items=LAYOUT_ITEMS, options=set()
+    )
+    layout_file: _file("Layout File", "A layout saved as JSON")
+    subject: StringProperty(name="Subject", description="The label prefix to solve; empty for the fullest one")
+    performer_file: _file("Performer", "A saved performer to use in place of calibrating on this take")
+    use_height: _switch("Known Height", "Give the performer's measured height")
+    height: _measure("height", "Height (m)", "Barefoot height in metres", 1.75)
+    use_mass: _switch("Known Mass", "Give the performer's measured mass")
+    mass: _measure("mass", "Mass (kg)", "Mass in kilograms", 70)
+    use_marker_diameter: _switch("Known Marker Size", "Give the markers' diameter")
+    marker_diameter: _measure("marker_diameter", "Markers (mm)", "Diameter of the markers in millimetres", 14)
+    sex: EnumProperty(name="Sex", description="Whose shapes the body is drawn from", items=SEX_ITEMS, options=set())
+    smoothing: _measure("smoothing", "Smoothing", "Higher removes more jitter and softens impacts; 0 is none", 1)
+    use_range: _switch("Limit Range", "Solve only a range of the scene's frames")
+    frame_start: IntProperty(name="Start", description="The first frame to solve", default=1, options=set())
+    frame_end: IntProperty(name="End", description="The last frame to solve", default=250, options=set())
+    markers: CollectionProperty(type=FleshoutMarker)
+    active_marker: IntProperty(name="Marker", description="Click to select its empty", update=_select_marker)
+
+
+def of(root: bpy.types.Object) -> Any:
+    return root.fleshout
+
+
+def span(root: bpy.types.Object) -> tuple[int, int] | None:
+    chosen = of(root)
+    return (chosen.frame_start, chosen.frame_end) if chosen.use_range else None
+
+
+def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
+    """The solver's options for the take's empties, which are already upright and in metres."""
+    chosen = of(root)
+    if chosen.layout == "file" and not chosen.layout_file:
+        raise FleshoutError(f"{root.name} has no layout file; choose one, or set Layout to Automatic.")
+    given = {
+        "units": "m",
+        "up": "+Z",
+        "floor": 0.0,
+        "layout": {"auto": None, "file": bpy.path.abspath(chosen.layout_file)}.get(chosen.layout, chosen.layout),
+        "subject": chosen.subject or None,
+        "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
+        "smoothing": chosen.smoothing,
+        "sex": None if chosen.sex == "auto" else chosen.sex,
+    }
+    # Rounded, as a float property may lie a hair outside the range that it was clamped to.
+    given |= {name: round(getattr(chosen, name), 4) for name in MEASURES if getattr(chosen, f"use_{name}")}
+    if chosen.performer_file:
+        given |= {"performer": bpy.path.abspath(chosen.performer_file), "height": None, "mass": None, "sex": None}
+    return given
+
+
+def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
+    """Make the panel say what the command line was told, so that solving again gives the same body."""
+    chosen = of(root)
+    for name in (name for name in MEASURES if given.get(name)):
+        setattr(chosen, name, given[name])
+        setattr(chosen, f"use_{name}", True)
+    chosen.sex, chosen.subject = given.get("sex") or "auto", given.get("subject") or ""
+    chosen.smoothing = given.get("smoothing", chosen.smoothing)
+    if given.get("performer"):
+        chosen.performer_file = str(Path(given["performer"]).resolve())
+    if given.get("layout") and (layout := find_layout(given["layout"])) in built_in_layouts().values():
+        chosen.layout = layout.name
+    elif given.get("layout"):
+        chosen.layout, chosen.layout_file = "file", str(Path(given["layout"]).resolve())
+
+
+def show_report(root: bpy.types.Object, report: Report) -> None:
+    """Keep what the panel shows of an import's or a solve's report."""
+    chosen, timing = of(root), Timing.of(root)
+    muted = {*report["muted_markers"], *(marker.name for marker in chosen.markers if not marker.used)}
+    chosen.markers.clear()
+    for label in report["labels"]:
+        marker = chosen.markers.add()
+        marker.name, marker.used = label, label not in muted
+        if errors := report.get("markers", {}).get(label):
+            marker.error, marker.worst_frame = errors["mean_error_mm"], timing.frames(errors["worst_frame"], 1)[0]
+    root[REPORT] = json.dumps({key: value for key, value in report.items() if key != "frame_errors_mm"})
+
+
+def last_report(root: bpy.types.Object) -> Report:
+    return json.loads(root.get(REPORT, "{}"))
+
+
+def register() -> None:
+    bpy.utils.register_class(FleshoutMarker)
+    bpy.utils.register_class(FleshoutTake)
+    bpy.types.Object.fleshout = PointerProperty(type=FleshoutTake)
+
+
+def unregister() -> None:
+    del bpy.types.Object.fleshout
+    bpy.utils.unregister_class(FleshoutTake)
+    bpy.utils.unregister_class(FleshoutMarker)
+
+
+@contextmanager
+def registered() -> Iterator[None]:
+    """For the command line, which runs without the add-on."""
+    needed = not hasattr(bpy.types.Object, "fleshout")
+    if needed:
+        register()
+    try:
+        yield
+    finally:
+        if needed:
+            unregister()
