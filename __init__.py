@@ -12,7 +12,8 @@ def register() -> None:
 
     for part in (settings, operators, panels):
         part.register()
-    _commands.append(bpy.utils.register_cli_command("fleshout", blender_command))
+    command = bpy.utils.register_cli_command("fleshout", blender_command)  # type: ignore[func-returns-value]
+    _commands.append(command)
 
 
 def unregister() -> None:

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import StringProperty
-from bpy_extras.io_utils import ExportHelper
+from bpy.props import BoolProperty, StringProperty
 
 from ..scene import roles, settings
 from ..scene.bake import PERFORMER, solved_performer
@@ -17,15 +16,25 @@ from .running import Work
 from .solving import TakeOperator, find_again, job_inputs
 
 
-class PerformerFile(ExportHelper):
-    filename_ext = ".json"
+class PerformerFile(bpy.types.Operator):
+    filepath: StringProperty(name="File", subtype="FILE_PATH", default="performer.json")
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
     filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
 
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, context: bpy.types.Context) -> bool:
+        """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
+        typed, self.filepath = self.filepath, bpy.path.ensure_ext(self.filepath, ".json")
+        return typed != self.filepath
+
     def path(self) -> Path:
-        return Path(bpy.path.abspath(self.filepath)).absolute()
+        return Path(bpy.path.abspath(bpy.path.ensure_ext(self.filepath, ".json"))).absolute()
 
 
-class FLESHOUT_OT_save_performer(PerformerFile, bpy.types.Operator):
+class FLESHOUT_OT_save_performer(PerformerFile):
     """Save this take's shape and marker placement, to give other takes the same body"""
 
     bl_idname = "fleshout.save_performer"
@@ -34,7 +43,7 @@ class FLESHOUT_OT_save_performer(PerformerFile, bpy.types.Operator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve a take first")
-        return (root := roles.current_take(context)) is not None and PERFORMER in root
+        return (root := roles.current_take(context)) is not None and bool(root.get(PERFORMER))
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
         try:

@@ -34,7 +34,7 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
 
 def preferences() -> Any:
     """None if the package was registered by a script, not enabled as an add-on."""
-    add_on = bpy.context.preferences.addons.get(ADD_ON)
+    add_on: Any = bpy.context.preferences.addons.get(ADD_ON)
     return add_on.preferences if add_on else None
 
 

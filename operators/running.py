@@ -18,7 +18,7 @@ Work = Generator[Job, Any, None]
 
 
 class JobOperator(bpy.types.Operator):
-    """`work` yields jobs and gets their answers. It changes the scene only after its last, so a failure leaves no trace."""
+    """`work` yields jobs and gets their answers. It changes the scene only after the last, so failing is harmless."""
 
     bl_options = {"UNDO"}
     running: "JobOperator | None" = None  # the one that is modal

@@ -11,4 +11,13 @@ CLASSES = (
     details.FLESHOUT_PT_markers,
     details.FLESHOUT_PT_options,
 )
-register, unregister = bpy.utils.register_classes_factory(CLASSES)
+
+
+def register() -> None:
+    for cls in CLASSES:
+        bpy.utils.register_class(cls)
+
+
+def unregister() -> None:
+    for cls in reversed(CLASSES):
+        bpy.utils.unregister_class(cls)

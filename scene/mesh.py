@@ -38,7 +38,7 @@ def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> bpy.types.
 
 
 def plain_material(name: str, colour: tuple[float, ...], roughness: float) -> bpy.types.Material:
-    material = bpy.data.materials.get(name)
+    material: bpy.types.Material | None = bpy.data.materials.get(name)
     if material is None:
         material = bpy.data.materials.new(name)
         material.diffuse_color, material.roughness = colour, roughness

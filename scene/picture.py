@@ -32,8 +32,11 @@ def write_picture(solution: Solution, seconds: Sequence[float], path: Path) -> N
         _add_markers(markers + shift)
         width, top = width + np.ptp(vertices[:, 0]) + GAP, max(top, vertices[:, 2].max())
     _add_studio(scene, width - GAP, top)
+    _render(scene, path)
 
-    cycles: Any = scene.cycles
+
+def _render(scene: Any, path: Path) -> None:
+    cycles = scene.cycles
     scene.render.engine, cycles.device, cycles.max_bounces = "CYCLES", "CPU", 2
     cycles.use_denoising = import_module("_cycles").with_openimagedenoise  # some Linux builds lack it
     cycles.samples = 12 if cycles.use_denoising else 48

@@ -44,7 +44,7 @@ def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel,
 def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: Array) -> None:
     """Rewrite the rig's own action wherever it is in use. Other actions, and curves that others added, stay."""
     action = rig.get(OWN_ACTION) or bpy.data.actions.new(f"{rig.parent.name} Solve")
-    rig[OWN_ACTION], curves, old_range = action, Curves(action), tuple(action.frame_range)
+    rig[OWN_ACTION], curves, old_range = action, Curves(action), action.frame_range[:]
     shape = solution.performer.shape
     for joint, (name, axes) in enumerate(zip(body.joint_names.tolist(), _bone_axes(body, shape))):
         if joint and not body.angle_axes[joint].any():
@@ -71,7 +71,7 @@ def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: 
 
 
 def _span_whole_action(strip: bpy.types.NlaStrip, old_start: float) -> None:
-    start, end = strip.action.frame_range
+    start, end = strip.action.frame_range[:]
     if not np.allclose((start, end), (strip.action_frame_start, strip.action_frame_end)):
         strip.action_frame_end = max(end, strip.action_frame_end)  # each end is clamped by the other
         strip.action_frame_start, strip.action_frame_end = start, end
@@ -86,7 +86,7 @@ def _bone_axes(body: BodyModel, shape: Array) -> Array:
 
 
 def _rig_parents(body: BodyModel, joint: int) -> list[int]:
-    """A bone's parent in the rig, then the twist bone between them in the model, if any. Engines want those as leaves."""
+    """A bone's parent in the rig, then any twist bone between them in the model: engines want those as leaves."""
     parent = body.parents[joint]
     return [body.parents[parent], parent] if joint and "_twist_" in body.joint_names[parent] else [parent]
 

@@ -24,7 +24,7 @@ from ..solver.report import Report
 from . import roles
 from .timing import Timing
 
-REPORT = "fleshout_report"
+POINTER, REPORT = "fleshout", "fleshout_report"
 # A .blend keeps an enum's number, so each layout has one for good.
 LAYOUT_NUMBERS = {"cmu": 2, "plug-in-gait": 3, "vicon-53": 4, "optitrack-41": 5, "qualisys-ior": 6, "cast": 7}
 LAYOUT_NUMBERS |= {"helen-hayes": 8}
@@ -40,7 +40,7 @@ SEX_ITEMS = [
     ("female", "Female", "Shapes of women", 3),
 ]
 MEASURES = ("height", "mass", "marker_diameter")
-RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+RELATIVE: set[Any] = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
 def _measure(key: str, name: str, description: str, default: float) -> Any:
@@ -98,7 +98,7 @@ class FleshoutTake(bpy.types.PropertyGroup):
 
 
 def of(root: bpy.types.Object) -> Any:
-    return root.fleshout
+    return getattr(root, POINTER)
 
 
 def span(root: bpy.types.Object) -> tuple[int, int] | None:
@@ -164,11 +164,11 @@ def last_report(root: bpy.types.Object) -> Report:
 def register() -> None:
     bpy.utils.register_class(FleshoutMarker)
     bpy.utils.register_class(FleshoutTake)
-    bpy.types.Object.fleshout = PointerProperty(type=FleshoutTake)
+    setattr(bpy.types.Object, POINTER, PointerProperty(type=FleshoutTake))  # type: ignore[func-returns-value]
 
 
 def unregister() -> None:
-    del bpy.types.Object.fleshout
+    delattr(bpy.types.Object, POINTER)
     bpy.utils.unregister_class(FleshoutTake)
     bpy.utils.unregister_class(FleshoutMarker)
 
@@ -176,7 +176,7 @@ def unregister() -> None:
 @contextmanager
 def registered() -> Iterator[None]:
     """For the command line, which runs without the add-on."""
-    needed = not hasattr(bpy.types.Object, "fleshout")
+    needed = not hasattr(bpy.types.Object, POINTER)
     if needed:
         register()
     try:

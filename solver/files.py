@@ -34,13 +34,14 @@ def check_format(path: Path, stored: Any, kind: str, version: int) -> None:
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn what goes wrong while a `kind` file is parsed into a message that names it."""
+    faults += (ValueError, TypeError, AttributeError)
     try:
         yield
     except OSError as error:
         raise FleshoutError(f"{path} cannot be read ({error.strerror or error}); check the path.") from error
     except KeyError as error:
         raise FleshoutError(f"{path} lacks the entry {error}; add it, or save the {kind} again.") from error
-    except (ValueError, TypeError, AttributeError, *faults) as error:
+    except faults as error:
         raise FleshoutError(f"{path} is not a valid {kind} file ({error}); mend it or choose another.") from error
 
 

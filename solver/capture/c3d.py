@@ -63,7 +63,7 @@ def write_c3d(take: Take, path: Path) -> None:
     point["RATE"]["value"], point["UNITS"]["value"] = [take.rate], [take.units]
     point["LABELS"]["value"] = list(take.labels)
     if take.computed:
-        c3d.add_parameter("POINT", "MODELED_MARKERS", [label for label in take.computed[:255]])
+        c3d.add_parameter("POINT", "MODELED_MARKERS", list(take.computed[:255]))
     c3d["header"]["points"]["first_frame"] = min(take.first_frame - 1, MAX_FRAMES - len(take.points))
     c3d["data"]["points"] = np.concatenate([take.points.T, np.ones((1, *take.seen.T.shape))])
     # A residual of zero tells readers that a point was computed, and a negative one that it is unseen.

@@ -1,6 +1,7 @@
 """Tell the points that software computed from the markers that cameras saw."""
 
 import re
+from itertools import compress
 
 from ..arrays import Array
 from .layout import built_in_layouts, label_key
@@ -22,4 +23,4 @@ def computed_labels(labels: tuple[str, ...], declared: set[str], measured: Array
         segment = SEGMENT_AXIS.fullmatch(name) and all(name[:3].upper() + axis in present for axis in "OALP")
         return bool({label, name} & declared or segment or MODEL_OUTPUT.search(name) or has_residual < measured.any())
 
-    return tuple(label for label, *facts in zip(labels, names, measured) if is_computed(label, *facts))
+    return tuple(compress(labels, map(is_computed, labels, names, measured)))

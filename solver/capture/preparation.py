@@ -90,9 +90,8 @@ def _in_range(take: Take, frames: tuple[int, int] | None) -> Take:
     last = take.first_frame + len(take.points) - 1
     first, stop = max(frames[0], take.first_frame), min(frames[1], last) + 1
     if first >= stop:
-        raise FleshoutError(
-            f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {take.first_frame} to {last}."
-        )
+        whole = f"{take.first_frame} to {last}"
+        raise FleshoutError(f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {whole}.")
     return replace(take, points=take.points[first - take.first_frame : stop - take.first_frame], first_frame=first)
 
 

@@ -4,6 +4,7 @@ Frames are the last axis inside this file, so that every operation runs over lon
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -39,7 +40,7 @@ class Skeleton:
         self.folding = np.eye(len(moving))[(lineage[:, self.joints] * depths).argmax(axis=1)]  # (J, K)
         self.parents = self.folding[body.parents[self.joints]].argmax(axis=1) * (depths > 1)
         ends = np.bincount(depths).cumsum()[1:].tolist()
-        self._levels = [(slice(a, b), self.index(self.parents[a:b])) for a, b in zip(ends, ends[1:])]
+        self._levels = [(slice(a, b), self.index(self.parents[a:b])) for a, b in pairwise(ends)]
 
         angle_axes = body.angle_axes[self.joints]
         joints, angles = np.nonzero(angle_axes.any(axis=1))

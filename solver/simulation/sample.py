@@ -13,9 +13,10 @@ RATE = 60.0
 SEED = 2
 
 
-def random_shape(body: BodyModel, sex: str, rng: np.random.Generator) -> Array:
+def random_shape(body: BodyModel, sex: str, rng: np.random.Generator, spread: float = 0.7) -> Array:
+    """`spread` is 1 for the whole population, and less for people nearer its mean."""
     mean, covariance = body.shape_means[SEXES.index(sex)], body.shape_covariances[SEXES.index(sex)]
-    return mean + np.linalg.cholesky(covariance.astype(float)) @ rng.normal(0, 0.7, len(mean))
+    return mean + np.linalg.cholesky(covariance.astype(float)) @ rng.normal(0, spread, len(mean))
 
 
 def sample_take() -> Take:
