@@ -43,10 +43,8 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
             selected = add_take(context.scene, *read_take(out))
             settings.show_report(selected, report)
             context.scene.frame_set(context.scene.frame_current)
-            kind, layout = (
-                ("INFO", f"layout {report['layout']}") if report["layout"] else ("WARNING", "no known layout")
-            )
-            operator.report({kind}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
+            found = f"{report['take']}: {len(report['labels'])} markers, {report['layout'] or 'no known'} layout"
+            operator.report({"INFO" if report["layout"] else "WARNING"}, found)
         roles.select_only(context, selected)
 
 

@@ -22,6 +22,7 @@ class JobOperator(bpy.types.Operator):
 
     bl_options = {"UNDO"}
     running: "JobOperator | None" = None  # the one that is modal
+    _shown = ""
 
     def work(self, folder: Path) -> Work:
         """`folder` is for the jobs' files. The user goes on working between yields, so no Blender data may be kept."""
@@ -62,8 +63,10 @@ class JobOperator(bpy.types.Operator):
         status = self._advance(context)
         if status != {"RUNNING_MODAL"}:
             return status
-        context.workspace.status_text_set(f"Fleshout: {progress_text()}. Esc to cancel")
-        _redraw(context)
+        if self._shown != progress_text():  # a redraw takes processor time from the solver
+            self._shown = progress_text()
+            context.workspace.status_text_set(f"Fleshout: {self._shown}. Esc to cancel")
+            _redraw(context)
         return {"PASS_THROUGH"}
 
     def cancel(self, context: bpy.types.Context) -> None:

@@ -1,6 +1,7 @@
 """The one next step, and how the last one went."""
 
 import textwrap
+from typing import Any
 
 import bpy
 
@@ -65,7 +66,7 @@ def _draw_report(
         _paragraph(box, context, warning, "ERROR")
 
 
-def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str) -> None:
+def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: Any) -> None:
     width = (context.region.width / context.preferences.system.ui_scale - 85) / CHARACTER_WIDTH
     for number, line in enumerate(textwrap.wrap(text, max(12, int(width)))):
         layout.label(text=line, icon="BLANK1" if number else icon, translate=False)

@@ -17,6 +17,7 @@ from .rig import fit_rig, key_rig
 from .timing import Timing, set_frame_rate
 
 PERFORMER = "fleshout_performer"
+VIEW_DISTANCE = 6.0  # metres
 
 
 def bake(context: bpy.types.Context, root: bpy.types.Object, solution: Solution) -> bpy.types.Object:
@@ -43,6 +44,9 @@ def write_blend(solution: Solution, options: dict[str, Any], path: Path) -> None
         root = add_take(bpy.context.scene, solution.take, solution.stage)
         settings.remember_options(root, options)
         roles.select_only(bpy.context, bake(bpy.context, root, solution))
+    for space in (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces):
+        if isinstance(space, bpy.types.SpaceView3D):
+            space.region_3d.view_location, space.region_3d.view_distance = solution.translations[0], VIEW_DISTANCE
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, relative_remap=False)
     except RuntimeError as error:

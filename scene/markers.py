@@ -29,8 +29,10 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     timing.store(root)
     frames = timing.frames(take.first_frame, len(take.points))
     scene.frame_end = round(frames[-1])
+    cloud = roles.add_object(f"{name} Markers", None, roles.CLOUD, root)
+    cloud.hide_viewport = True
     for label, points, seen in zip(take.labels, stage.to_scene(take.metres).swapaxes(0, 1), take.seen.T):
-        marker = roles.add_object(label, None, roles.MARKER, root)
+        marker = roles.add_object(label, None, roles.MARKER, cloud)
         marker[roles.LABEL] = label
         marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
         curves = Curves(bpy.data.actions.new(f"{name} {label}"))
@@ -46,7 +48,7 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
 def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:
     """In metres in the take's own space, between the scene frames of `span` if that is given."""
     roles.check_version(root)
-    markers, timing = roles.children(root, roles.MARKER), Timing.of(root)
+    markers, timing = roles.markers_of(root), Timing.of(root)
     labels = tuple(str(marker.get(roles.LABEL, marker.name)) for marker in markers)
     keyed = [extent for marker in markers for extent in _keyed_extents(marker)]
     if not keyed:
@@ -60,9 +62,9 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
 
     frames = timing.frames(first, last - first + 1)
     points = np.empty((len(frames), len(markers), 3), np.float32)
-    evaluated = [index for index, marker in enumerate(markers) if not _follows_its_curves(marker)]
+    evaluated = [index for index, marker in enumerate(markers) if not _follows_its_curves(marker, root)]
     for index, marker in enumerate(markers):
-        points[:, index] = np.transpose([_values(marker, "location", axis, frames) for axis in range(3)])
+        points[:, index] = np.transpose([_coordinates(marker, axis, frames) for axis in range(3)])
     if evaluated:
         points[:, evaluated] = _evaluated_positions(scene, root, [markers[index] for index in evaluated], frames)
     for index, marker in enumerate(markers):
@@ -79,18 +81,20 @@ def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:
     return extents + [(strip.frame_start, strip.frame_end) for strip in strips]
 
 
-def _follows_its_curves(marker: bpy.types.Object) -> bool:
+def _follows_its_curves(marker: bpy.types.Object, root: bpy.types.Object) -> bool:
     playing, curves = marker.animation_data, Curves.playing_on(marker)
     layered = playing and (playing.nla_tracks or playing.drivers or playing.action_influence < 1)
     shifted = marker.delta_location.length or (curves and any(curves.find("delta_location", a) for a in range(3)))
-    return not (layered or shifted or marker.constraints) and marker.matrix_parent_inverse.is_identity
+    cloud = marker.parent
+    carried = cloud.parent != root or cloud.animation_data or cloud.constraints or not cloud.matrix_basis.is_identity
+    return not (layered or shifted or carried or marker.constraints) and marker.matrix_parent_inverse.is_identity
 
 
-def _values(marker: bpy.types.Object, path: str, axis: int, frames: Array) -> Array:
-    curve = (curves := Curves.playing_on(marker)) and curves.find(path, axis)
+def _coordinates(marker: bpy.types.Object, axis: int, frames: Array) -> Array:
+    curve = (curves := Curves.playing_on(marker)) and curves.find("location", axis)
     if curve and not curve.is_empty and not curve.mute:
         return sample_curve(curve, frames)
-    return np.full(len(frames), getattr(marker, path)[axis])
+    return np.full(len(frames), marker.location[axis])
 
 
 def _evaluated_positions(

@@ -34,7 +34,7 @@ def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel,
                 bone.parent = bones[names[_rig_parents(body, joint)[0]]] if joint else None
                 group = next(group for group, parts in BONE_GROUPS.items() if any(part in name for part in parts))
                 (armature.collections_all.get(group) or armature.collections.new(group)).assign(bone)
-                armature.collections_all[group].is_visible = group != "Twist"
+                armature.collections_all[group].is_visible = group == "Body"
             bones[name].head, bones[name].tail = heads[joint], tails[joint]
             bones[name].align_roll(axes[:, 2])
     context.view_layer.update()
@@ -47,13 +47,14 @@ def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: 
     rig[OWN_ACTION], curves, old_range = action, Curves(action), action.frame_range[:]
     shape = solution.performer.shape
     for joint, (name, axes) in enumerate(zip(body.joint_names.tolist(), _bone_axes(body, shape))):
-        if joint and not body.angle_axes[joint].any():
-            continue  # fingers stay relaxed, and free for the animator
-        turn = solution.rotations[:, joint]
+        turn, path = solution.rotations[:, joint], f'pose.bones["{name}"]'
+        if not turn[:, 1:].any() and not curves.find(f"{path}.rotation_quaternion"):
+            continue  # fingers that stay relaxed are left free to pose
         for skipped in _rig_parents(body, joint)[1:]:
             turn = quaternion_product(solution.rotations[:, skipped], turn)
-        path = f'pose.bones["{name}"]'
-        curves.key(f"{path}.rotation_quaternion", name, frames, np.c_[turn[:, 0], turn[:, 1:] @ axes])
+        moves = np.r_[True, np.diff(turn, axis=0).any(axis=1), True]
+        keyed = moves[:-1] | moves[1:]
+        curves.key(f"{path}.rotation_quaternion", name, frames[keyed], np.c_[turn[:, 0], turn[:, 1:] @ axes][keyed])
         if not joint:
             curves.key(f"{path}.location", name, frames, (solution.translations - body.rest_joints(shape)[0]) @ axes)
         rig.pose.bones[name].rotation_mode = "QUATERNION"

@@ -1,6 +1,7 @@
 """How Fleshout marks its objects, and finds them again.
 
-A take is an empty, the parent of its markers and of its body's rig. Positions are metres in that empty's space.
+A take is an empty, and positions are metres in its space. Its children are the body's rig and the cloud, a hidden
+empty that holds the markers: Blender would draw a line from each marker to a parent that is visible.
 """
 
 import bpy
@@ -9,7 +10,7 @@ from ..solver.errors import FleshoutError
 
 SCENE_VERSION = 1
 ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
-TAKE, MARKER, RIG, BODY = "take", "marker", "rig", "body"
+TAKE, CLOUD, MARKER, RIG, BODY = "take", "cloud", "marker", "rig", "body"
 
 
 def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
@@ -22,6 +23,10 @@ def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.type
 
 def children(parent: bpy.types.Object, role: str) -> list[bpy.types.Object]:
     return [child for child in parent.children if child.get(ROLE) == role and child.users_collection]
+
+
+def markers_of(take: bpy.types.Object) -> list[bpy.types.Object]:
+    return [obj for obj in take.children_recursive if obj.get(ROLE) == MARKER and obj.users_collection]
 
 
 def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:

@@ -57,11 +57,9 @@ def _file(name: str, description: str) -> Any:
 
 
 def _select_marker(self: Any, context: bpy.types.Context) -> None:
-    for marker in roles.children(self.id_data, roles.MARKER):
-        if (
-            0 <= self.active_marker < len(self.markers)
-            and marker.get(roles.LABEL) == self.markers[self.active_marker].name
-        ):
+    labels = [row.name for row in self.markers[self.active_marker : self.active_marker + 1]]
+    for marker in roles.markers_of(self.id_data):
+        if marker.get(roles.LABEL) in labels:
             roles.select_only(context, marker)
 
 

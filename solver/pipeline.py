@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .arrays import Array, without_sign_jumps
+from .body.fingers import fingers_above_floor
 from .body.model import load_body
 from .capture.layout import built_in_layouts
 from .capture.preparation import Prepared, check_muted, prepare
@@ -16,6 +17,7 @@ from .capture.take import Take
 from .errors import FleshoutError
 from .fitting.calibration import Calibration, calibrate
 from .fitting.kinematics import Skeleton, SkinPoints
+from .fitting.poses import Poses
 from .fitting.tracking import WINDOW, track
 from .options import Options
 from .performer import Performer, read_performer
@@ -61,17 +63,12 @@ def solve(take: Take, options: Options | None = None, progress: Progress = _sile
     poses = track(
         points, performer.shape, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
     )
-    rotations, markers = [], []
-    for first in range(0, len(poses), WINDOW["cuda"]):
-        part = poses[first : first + WINDOW["cuda"]]
-        markers.append(points.positions(points.pose(part)).cpu().numpy())
-        rotations.append(body.local_rotations(part.angles.cpu().numpy()))
-    local: Array = np.concatenate(rotations)
-    local[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
-    translations, labels = poses.translations.cpu().numpy(), tuple(match.sites)
-    solution = Solution(
-        prepared.take, prepared.stage, performer, local, translations, labels, np.concatenate(markers), {}
+    rotations, translations, markers = _unpacked(points, poses)
+    rotations, labels = (
+        fingers_above_floor(body, performer.shape, rotations, translations, take.rate),
+        tuple(match.sites),
     )
+    solution = Solution(prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {})
     seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
     report = merged(
         describe_take(prepared, take.computed),
@@ -127,6 +124,15 @@ def _calibrated(
             "and any height, mass or performer that was given."
         )
     return replace(found, performer=performer)
+
+
+def _unpacked(points: SkinPoints, poses: Poses) -> tuple[Array, Array, Array]:
+    """Local quaternions (F, J, 4), the pelvis (F, 3) and the model's markers (F, N, 3)."""
+    parts = [Poses(values) for values in poses.values.split(WINDOW[poses.values.device.type])]
+    markers = np.concatenate([points.positions(points.pose(part)).cpu().numpy() for part in parts])
+    rotations = np.concatenate([points.skeleton.body.local_rotations(part.angles.cpu().numpy()) for part in parts])
+    rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
+    return rotations, poses.translations.cpu().numpy(), markers
 
 
 def _device(name: str) -> torch.device:

@@ -104,7 +104,9 @@ class _Fit:
             KnownSize(options.height, options.mass),
         ]
         shape = known.shape if known else UsualShape(body, self.sex).mean
-        estimate = Estimate(skeleton, shape, 0 * positions, np.zeros(len(takes)), _reach(body, anchors, slacks))
+        estimate = Estimate(
+            skeleton, shape, 0 * positions, np.zeros(len(takes)), anchors, _reach(body, anchors, slacks)
+        )
         placements = anchors.blend(estimate.vertices) + estimate.offsets_from(anchors)[2] * standoffs[:, None]
         placed = known.placements if known else {}
         for placement, site in zip(placements, sites):

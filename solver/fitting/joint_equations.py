@@ -1,6 +1,6 @@
 """Calibration's normal equations: every frame's pose, tied together by the unknowns that the frames share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -13,6 +13,8 @@ from ..body.surface import Anchors
 from .equations import FrameEquations, bounded
 from .kinematics import Bones, Skeleton, SkinPoints
 
+ON_SKIN = 0.008  # metres
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -22,6 +24,7 @@ class Estimate:
     shape: Array  # (S,)
     placements: Array  # (N, 3) metres
     floors: Array  # (T,) metres
+    sites: Anchors
     allowed: Array  # (N, V) the skin that each marker may sit on
 
     @property
@@ -38,7 +41,11 @@ class Estimate:
 
     @cached_property
     def anchors(self) -> Anchors:
-        return self.skeleton.body.surface.anchor(self.placements, self.vertices, self.allowed)
+        """The skin under each marker. One on a bar or a wand is followed down it, as other skin may be nearer."""
+        normals = unit(self.sites.blend(self.volume_gradient))
+        heights = ((self.placements - self.sites.blend(self.vertices)) * normals).sum(axis=1, keepdims=True)
+        bases = self.placements - normals * (heights - ON_SKIN).clip(0)
+        return self.skeleton.body.surface.anchor(bases, self.vertices, self.allowed)
 
     @cached_property
     def markers(self) -> SkinPoints:
@@ -55,7 +62,7 @@ class Estimate:
     def stepped(self, step: Array) -> "Estimate":
         shape, placements, floors = np.split(step, [len(self.shape), self.size - len(self.floors)])
         moved = self.placements + placements.reshape(-1, 3)
-        return Estimate(self.skeleton, self.shape + shape, moved, self.floors + floors, self.allowed)
+        return replace(self, shape=self.shape + shape, placements=moved, floors=self.floors + floors)
 
 
 class JointEquations:
