@@ -50,10 +50,10 @@ class Prepared:
 def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prepared:
     """Units, up axis and floor come from the whole take, so that every range of it lands in the same scene."""
     muted = tuple(dict.fromkeys(label for name in options.mute for label in labels_meant(whole, name)))
-    whole = whole.recorded()
-    if not whole.labels:
-        raise FleshoutError(f"{whole.name} holds only computed points; export it with its recorded markers.")
+    whole = (whole if whole.recorded().labels else replace(whole, computed=())).recorded()
     take = _in_range(whole, options.frames).recorded()
+    if not take.labels:
+        raise FleshoutError(f"{take.name} shows no marker in those frames; choose others.")
     layout = find_layout(options.layout) if options.layout else layout
     matches = recognise(tuple(label for label in take.labels if label not in muted), layout)
     match = _chosen(take, matches, options.subject)

@@ -15,6 +15,7 @@ from .take import METRES_PER_UNIT, UP_AXES
 SAMPLE_FRAMES = 300
 FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
 TRUNK_HALF_WIDTH, TRUNK_HEIGHTS = 0.2, (0.85, 1.48)  # metres, of the sites on the trunk
+CUSTOM = {"+Z": 0.15, "+Y": 0.1, "+X": 0.05}  # the head start of the up axes that labs really use
 LOWEST_MARKER = 0.025  # metres from the floor to a typical toe marker
 
 
@@ -49,15 +50,16 @@ def find_up(points: Array, sites: Array | None) -> str:
         else:
             towards_head = unit(np.einsum("fn,fna->fa", seen * sites[:, 2], centred)).mean(axis=0)
             upright = np.array([towards_head, -towards_head])
-        scores = {}
+        scores, lowest_tenth = {}, max(2, round(seen.sum(axis=1).mean() / 10))
         for name, axes in UP_AXES.items():
-            lowest = np.nanmin(sample @ axes[2], axis=1)
-            floor = np.percentile(lowest, 10)
-            supported = np.exp(-np.abs(lowest - floor) / 0.04).mean()
+            lowest = np.sort(sample @ axes[2], axis=1)[:, :lowest_tenth]
+            floor = np.percentile(lowest[:, 0], 10)
+            touching = np.exp(-np.abs(lowest - floor) / 0.04)
             # Holding still, lying looks like standing. Then only a floor at zero on a usual axis tells them apart.
-            usual_floor = name in ("+Z", "+Y") and supported > 0.6 and -0.01 < floor < 0.07
-            scores[name] = upright["+-".index(name[0]), "XYZ".index(name[1])] + 0.8 * supported + 1.1 * usual_floor
-    return max(scores, key=lambda name: round(scores[name] + 0.05 * (name[0] == "+"), 6))
+            usual_floor = name in ("+Z", "+Y") and touching[:, 0].mean() > 0.4 and -0.01 < floor < 0.07
+            standing = upright["+-".index(name[0]), "XYZ".index(name[1])]
+            scores[name] = standing + np.nanmean(touching) + 1.1 * usual_floor + CUSTOM.get(name, 0)
+    return max(scores, key=scores.__getitem__)
 
 
 def is_mirrored(points: Array, sites: Array) -> bool:

@@ -1,0 +1,58 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads; its idle threads would spin against torch's
+
+import pytest
+from support import SHARED, Simulated
+
+from fleshout.solver.body.model import load_body
+from fleshout.solver.capture.c3d import write_c3d
+from fleshout.solver.pipeline import solve
+
+
+@pytest.fixture(scope="session")
+def body():
+    return load_body()
+
+
+@pytest.fixture(scope="session")
+def truth():
+    return Simulated.person()
+
+
+@pytest.fixture(scope="session")
+def solution(truth):
+    return solve(truth.take)
+
+
+@pytest.fixture(scope="session")
+def take_file(truth, tmp_path_factory):
+    path = tmp_path_factory.mktemp("takes") / "workout.c3d"
+    write_c3d(truth.take, path)
+    return path
+
+
+@pytest.fixture
+def takes():
+    if not (SHARED / "takes").is_dir():
+        pytest.skip("needs the real takes in ../shared")
+    return SHARED / "takes"
+
+
+@pytest.fixture(scope="session")
+def add_on():
+    import bpy  # noqa: F401
+
+    import fleshout
+
+    fleshout.register()
+    yield
+    fleshout.unregister()
+
+
+@pytest.fixture
+def scene(add_on):
+    import bpy
+
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    return bpy.context.scene

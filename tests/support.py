@@ -1,0 +1,62 @@
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fleshout.solver.body.model import load_body
+from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.take import Take
+from fleshout.solver.simulation.capture import record
+from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.sample import random_shape
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+
+
+@dataclass
+class Simulated:
+    """A take whose true body and motion are known."""
+
+    shape: np.ndarray
+    rotations: np.ndarray
+    translations: np.ndarray
+    take: Take
+
+    @staticmethod
+    def person(layout="cmu", rate=30.0, shape=None, seconds=None):
+        body, rng = load_body(), np.random.default_rng(3)
+        shape = random_shape(body, "male", rng) if shape is None else shape
+        motion = tuple(part[: seconds and round(seconds * rate)] for part in perform(body, shape, rate))
+        return Simulated(shape, *motion, record(body, shape, motion, find_layout(layout), rate, rng))
+
+    def vertex_errors(self, solution, frames=slice(None, None, 10)):
+        true = load_body().pose_vertices(self.shape, self.rotations[frames], self.translations[frames])
+        return np.linalg.norm(solution.stage.to_file(solution.vertices(frames)) - true, axis=-1)
+
+
+def changed(take, frames, labels, value=np.nan):
+    """With `value` added to some samples, which by default hides them."""
+    points = take.points.copy()
+    points[frames, [take.labels.index(label) for label in labels]] += value
+    return replace(take, points=points)
+
+
+def fastest_turn(solution):
+    """Radians a second, of any joint."""
+    agreement = np.abs((solution.rotations[1:] * solution.rotations[:-1]).sum(axis=-1))
+    return 2 * np.arccos(agreement.clip(0, 1)).max() * solution.take.rate
+
+
+def with_role(scene, role):
+    return [obj for obj in scene.objects if obj.get("fleshout_role") == role]
+
+
+def evaluated_vertices(scene, frame):
+    import bpy
+
+    scene.frame_set(int(frame), subframe=frame % 1)
+    obj = with_role(scene, "body")[0].evaluated_get(bpy.context.evaluated_depsgraph_get())
+    vertices, matrix = np.empty((len(obj.data.vertices), 3), np.float32), np.array(obj.matrix_world)
+    obj.data.vertices.foreach_get("co", vertices.ravel())
+    return vertices @ matrix[:3, :3].T + matrix[:3, 3]

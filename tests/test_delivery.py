@@ -1,0 +1,91 @@
+"""The extension's zip and the pip wheel, each installed as a user would."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from importlib.metadata import distribution
+from pathlib import Path
+
+import bpy
+import pytest
+from support import ROOT
+
+SOLVE_THROUGH_ZIP = """
+import importlib.util, json, os, sys
+import bpy
+assert not importlib.util.find_spec("torch") and not importlib.util.find_spec("fleshout")
+bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
+bpy.ops.fleshout.import_c3d(filepath=sys.argv[2])
+bpy.ops.fleshout.solve()
+take = next(obj for obj in bpy.data.objects if obj.get("fleshout_role") == "take")
+print(json.dumps({"torch": "torch" in sys.modules, **json.loads(take["fleshout_report"])}), flush=True)
+os._exit(0)
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def environment_with(folder, *packages):
+    """A new environment whose only packages are links to these."""
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    site = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    for package in map(distribution, packages):
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            (site / top).symlink_to(package.locate_file(top))
+    return folder / "bin" / "python"
+
+
+def build_zip(target, folder):
+    run(sys.executable, ROOT / "tools" / "build_extension.py", target, "-o", folder)
+    path = next(folder.glob(f"*{target}.zip"))
+    checker = Path(bpy.utils.system_resource("SCRIPTS"), "addons_core", "bl_pkg", "cli", "blender_ext.py")
+    assert "Success" in run(sys.executable, checker, "validate", path)
+    return path
+
+
+def test_the_manifest_and_the_package_have_one_version():
+    manifest, project = (
+        tomllib.loads((ROOT / name).read_text()) for name in ("blender_manifest.toml", "pyproject.toml")
+    )
+    assert manifest["version"] == project["project"]["version"]
+
+
+def test_the_small_zip_is_valid_and_small(tmp_path):
+    assert build_zip("no-wheels", tmp_path).stat().st_size < 10e6
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="builds the Linux zip")
+def test_the_zip_with_wheels_solves_where_there_is_only_bpy(take_file, tmp_path):
+    archive = build_zip("linux-x64-py{}.{}".format(*sys.version_info), tmp_path)
+    python = environment_with(tmp_path / "env", "bpy", "numpy")
+    (tmp_path / "profile").mkdir()
+    profile = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path / "profile")}
+    output = run(python, "-c", SOLVE_THROUGH_ZIP, archive, take_file, env=profile, cwd=tmp_path)
+    report = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+    assert report["mean_error_mm"] < 2.5
+    assert not report["torch"]
+    shutil.rmtree(tmp_path / "profile")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links packages into an environment")
+def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+    left_out = shutil.ignore_patterns(".*", "dist", "build", "wheels", "demo", "*.egg-info")
+    shutil.copytree(ROOT, tmp_path / "any name", ignore=left_out)
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "any name")
+    shutil.rmtree(tmp_path / "any name")
+    python = environment_with(tmp_path / "env", "bpy", "numpy")
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", next(tmp_path.glob("*.whl")))
+    run(python.with_name("fleshout"), "demo", "--solver-python", sys.executable, cwd=tmp_path)
+    assert sorted(path.name for path in (tmp_path / "demo").iterdir()) == ["sample.blend", "sample.c3d", "sample.png"]
+    picture = bpy.data.images.load(str(tmp_path / "demo" / "sample.png"))
+    red, blue = (picture.pixels[:][channel::4] for channel in (0, 2))
+    assert sum(b > r + 0.1 for r, b in zip(red, blue)) > 0.03 * len(red)  # the suits

@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import ezc3d
+import numpy as np
+import pytest
+from support import changed
+
+from fleshout.solver.capture.c3d import read_c3d, write_c3d
+from fleshout.solver.capture.layout import built_in_layouts
+from fleshout.solver.capture.preparation import prepare
+from fleshout.solver.capture.recognition import recognise
+from fleshout.solver.capture.take import METRES_PER_UNIT, UP_AXES, Stage
+from fleshout.solver.errors import FleshoutError
+from fleshout.solver.options import Options
+
+
+def test_c3d_keeps_points_gaps_and_numbering(truth, tmp_path):
+    take = replace(truth.take, first_frame=120, rate=59.94)
+    write_c3d(take, tmp_path / "Täke one.C3D")
+    back = read_c3d(tmp_path / "Täke one.C3D")
+    assert (back.labels, back.units, back.first_frame) == (take.labels, "mm", 120)
+    assert back.rate == pytest.approx(59.94)
+    assert not take.seen.all()
+    np.testing.assert_array_equal(back.points, take.points)
+
+
+def test_a_point_at_the_origin_is_a_gap(take_file, tmp_path):
+    c3d = ezc3d.c3d(str(take_file))
+    c3d["data"]["points"][:3, 4, 10:20] = 0
+    c3d.write(str(tmp_path / "zeros.c3d"))
+    assert not read_c3d(tmp_path / "zeros.c3d").seen[10:20, 4].any()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "cannot be read"), (b"", "not a C3D"), (b"text" * 200, "not a C3D")]
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "bad.c3d").write_bytes(content)
+    with pytest.raises(FleshoutError, match=rf"bad\.c3d.*{cause}"):
+        read_c3d(tmp_path / "bad.c3d")
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize(("up", "units"), list(zip(UP_AXES, ["mm", "m", "cm"] * 2)))
+def test_units_up_and_floor_come_from_the_points(truth, up, units, labelled):
+    points = Stage(up, -0.73).to_file(truth.take.metres) / METRES_PER_UNIT[units]
+    labels = truth.take.labels if labelled else tuple(f"*{n}" for n in range(len(truth.take.labels)))
+    found = prepare(replace(truth.take, points=points, units="", labels=labels), Options())
+    assert (found.take.units, found.stage.up) == (units, up)
+    assert found.stage.floor == pytest.approx(-0.73, abs=0.025)
+
+
+def test_wrongly_declared_units_are_overruled_and_options_overrule_all(truth):
+    assert prepare(truth.take.in_units("m"), Options()).take.units == "mm"
+    told = prepare(truth.take, Options(units="cm", up="-X", floor=0.5))
+    assert (told.take.units, told.stage) == ("cm", Stage("-X", 0.5))
+
+
+@pytest.mark.parametrize("name", built_in_layouts())
+@pytest.mark.parametrize(
+    "spell", [str, str.lower, "Ann Lee:{}".format, "actor_1_{}".format, lambda label: f"{label[0]}-{label[1:]} "]
+)
+def test_layouts_are_recognised_however_labels_are_spelled(name, spell):
+    sites = built_in_layouts()[name].sites
+    match = recognise(tuple(spell(site.label) for site in sites))[0]
+    assert match.layout.name == name
+    assert tuple(match.sites.values()) == sites
+
+
+def test_a_subject_can_be_chosen(truth):
+    take = truth.take
+    labels = tuple(f"{name}:{label}" for name in ("Ann", "Bo") for label in take.labels)
+    pair = replace(take, labels=labels, points=np.concatenate([take.points, take.points], axis=1))
+    chosen = prepare(pair, Options(subject="bo", mute=("lkne",)))
+    assert (chosen.match.subject, chosen.other_subjects, chosen.muted) == ("Bo", ("Ann",), ("Ann:LKNE", "Bo:LKNE"))
+    with pytest.raises(FleshoutError, match="no subject Cy; it has Ann, Bo"):
+        prepare(pair, Options(subject="Cy"))
+
+
+def test_computed_and_unknown_points_are_told_apart(truth, tmp_path):
+    extra = ("LKneeAngles", "CentreOfMass", "PELO", "PELA", "PELL", "PELP", "Sword")
+    points = np.concatenate([truth.take.points, truth.take.points[:, : len(extra)] + 50], axis=1)
+    write_c3d(replace(truth.take, labels=truth.take.labels + extra, points=points), tmp_path / "gait.c3d")
+    take = read_c3d(tmp_path / "gait.c3d")
+    assert take.computed == extra[:-1]
+    assert prepare(take, Options()).unknown == ("Sword",)
+
+
+def test_an_empty_range_is_explained(truth):
+    with pytest.raises(FleshoutError, match="within 1 to 300"):
+        prepare(truth.take, Options(frames=(900, 950)))
+    with pytest.raises(FleshoutError, match="no marker in those frames"):
+        prepare(changed(truth.take, slice(0, 20), truth.take.labels), Options(frames=(1, 10)))
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "markers", "units", "up"),
+    [
+        ("cmu_05_03", "cmu", 41, "mm", "+Z"),
+        ("pig_walk", "plug-in-gait", 35, "mm", "+Z"),
+        ("vicon53_squat", "vicon-53", 53, "mm", "+Y"),
+        ("optitrack_walk", "optitrack-41", 41, "m", "+Z"),
+        ("qualisys_walk", "qualisys-ior", 55, "mm", "+Z"),
+        ("rehazenter_walk", "cast", 52, "mm", "+Z"),
+        ("unscored/helen_hayes_jump", "helen-hayes", 29, "mm", "+Z"),
+        ("unscored/pig_z_down_12hz", "plug-in-gait", 43, "mm", "-Z"),
+    ],
+)
+def test_real_takes(takes, name, layout, markers, units, up):
+    found = prepare(read_c3d(takes / f"{name}.c3d"), Options())
+    assert (found.match.layout.name, len(found.match.sites), found.match.mirrored) == (layout, markers, False)
+    assert (found.take.units, found.stage.up) == (units, up)
+
+
+def test_the_extra_points_of_cmu_are_computed(takes):
+    assert len(read_c3d(takes / "cmu_05_03.c3d").computed) == 289
