@@ -17,6 +17,7 @@ from ..solver.report import Report, error_line, performer_line, take_lines
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solution
 from .console import Console
+from .parser import SOLVE_FORMATS
 
 
 def info(chosen: Namespace, console: Console) -> None:
@@ -32,8 +33,10 @@ def convert(chosen: Namespace, console: Console) -> None:
 
 
 def calibrate(chosen: Namespace, console: Console) -> None:
-    if chosen.output.suffix.lower() == ".c3d":
-        raise FleshoutError(f"{chosen.output} would be a performer named like a take; end its name in .json.")
+    if chosen.output.suffix.lower() in SOLVE_FORMATS:
+        raise FleshoutError(f"{chosen.output} would be a performer named like another kind of file; end it in .json.")
+    if chosen.report and chosen.report.resolve() == chosen.output.resolve():
+        raise FleshoutError(f"{chosen.output} is named as both performer and report; give them different names.")
     with _drafts([chosen.output, chosen.report], [*chosen.takes, chosen.layout], console) as drafts:
         sources, out = [{"file": take} for take in chosen.takes], drafts[chosen.output]
         report = console.run("calibrate", chosen.takes[0], sources=sources, options=chosen.options, out=out)

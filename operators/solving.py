@@ -6,11 +6,12 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
-from ..scene.bake import bake
+from ..scene.bake import bake, can_patch, solved_performer
 from ..scene.markers import read_markers
 from ..solver.capture.storage import write_take
 from ..solver.capture.take import Stage
 from ..solver.errors import FleshoutError
+from ..solver.performer import write_performer
 from ..solver.report import Report, performer_line
 from ..solver.solution import read_solution
 from ..solver.worker import Job
@@ -59,10 +60,13 @@ class FLESHOUT_OT_solve(TakeOperator):
         root = roles.current_take(bpy.context)
         identity, name, out = root.session_uid, root.name, folder / "solve.npz"
         source, options = job_inputs(root, folder / "take.npz")
+        if patch := can_patch(root):
+            write_performer(solved_performer(root), folder / "performer.json")
+            options |= {"performer": folder / "performer.json", "height": None, "mass": None, "sex": None}
         yield Job("solve", name, {"source": source, "options": options, "out": out})
-        solution = read_solution(out)
-        roles.select_only(bpy.context, bake(bpy.context, find_again(identity, name), solution))
-        announce(self, solution.report)
+        root = find_again(identity, name)
+        roles.select_only(bpy.context, bake(bpy.context, root, read_solution(out), patch))
+        announce(self, settings.last_report(root))
 
 
 class FLESHOUT_OT_show_worst_frame(bpy.types.Operator):

@@ -79,7 +79,9 @@ class FLESHOUT_UL_markers(bpy.types.UIList):
         row = layout.row()
         row.active = item.used
         row.label(text=item.name.rpartition(":")[2], translate=False)
-        if item.error >= 0:
+        if item.error < 0 and item.used and item.name in settings.last_report(data.id_data)["unknown_markers"]:
+            row.label(text="Not in layout")
+        elif item.error >= 0:
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index
 
 

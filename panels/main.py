@@ -7,7 +7,7 @@ import bpy
 
 from ..operators import preferences, running
 from ..scene import roles, settings
-from ..scene.rig import ERROR
+from ..scene.action import ERROR
 from ..solver.report import Report, performer_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
@@ -35,7 +35,7 @@ class FLESHOUT_PT_main(SidebarPanel):
             step.progress(factor=running.WORKER.done, text=running.progress_text())
             step.operator("fleshout.cancel", text="", icon="X")
         elif root:
-            again = " Again" * bool(roles.children(root, roles.RIG))
+            again = " Again" * bool(roles.own(root, roles.RIG))
             step.operator("fleshout.solve", text=f"Solve{again}", icon="OUTLINER_OB_ARMATURE")
         else:
             step.operator("fleshout.import_c3d", text="Body from C3D…", icon="OUTLINER_OB_ARMATURE").solve = True
@@ -56,9 +56,9 @@ def _draw_report(
         _paragraph(box, context, f"{len(report['labels'])} markers, {report['layout']} layout", "TRACKER")
     else:
         _paragraph(box, context, "The labels fit no built-in layout. Give a layout file under Options.", "ERROR")
-    if rigs := roles.children(root, roles.RIG) if "height_m" in report else []:
+    if (rig := roles.own(root, roles.RIG)) and "height_m" in report:
         _paragraph(box, context, performer_line(report), "USER")
-        now = f", {rigs[0][ERROR]:.1f} now" if rigs[0].get(ERROR) else ""
+        now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
         _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
     if report["layout"] and report["unknown_markers"]:
         _paragraph(box, context, f"{len(report['unknown_markers'])} not in the layout", "QUESTION")

@@ -8,6 +8,7 @@ import numpy as np
 from ..solver.arrays import Array
 
 SLOTTED = bpy.app.version >= (4, 4)
+SAME_FRAME = 0.005
 CONSTANT, LINEAR = 0, 1  # values of Keyframe.interpolation
 
 
@@ -39,27 +40,37 @@ class Curves:
     def find(self, path: str, index: int = 0) -> bpy.types.FCurve | None:
         return self._channels.fcurves.find(path, index=index)
 
-    def key(self, path: str, group: str, frames: Array, values: Array, interpolation: int = LINEAR) -> None:
-        """Replace the curves of a property with (K, components) values at (K,) frames."""
+    def key(
+        self, path: str, group: str, frames: Array, values: Array, interpolation: int = LINEAR, patch: bool = False
+    ) -> None:
+        """Replace a property's curves with (K, components) values at (K,) frames; with `patch`, only in their span."""
         groups = self._channels.groups
         for index, column in enumerate(values.T):
             curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
-            curve.group = curve.group or groups.get(group) or groups.new(group)
+            if not curve.group:
+                curve.group = groups.get(group) or groups.new(group)
+            old, new = _keys(curve) if patch else np.empty((0, 2)), np.c_[frames, column]
+            new = np.r_[old[old[:, 0] < frames[0] - SAME_FRAME], new, old[old[:, 0] > frames[-1] + SAME_FRAME]]
             keys = curve.keyframe_points
             keys.clear()
-            keys.add(len(frames))
-            keys.foreach_set("co", np.c_[frames, column].astype(np.float32).ravel())
-            keys.foreach_set("interpolation", np.full(len(frames), interpolation, np.int32))
+            keys.add(len(new))
+            keys.foreach_set("co", new.astype(np.float32).ravel())
+            keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
             curve.update()
 
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
     """The curve's (F,) values. Asking Blender is slow, so only frames that have no key are asked for."""
-    keys = np.empty((len(curve.keyframe_points), 2), np.float32)
-    curve.keyframe_points.foreach_get("co", keys.ravel())
-    values, on_key = np.empty(len(frames)), np.zeros(len(frames), bool)
+    keys, values, on_key = _keys(curve), np.empty(len(frames)), np.zeros(len(frames), bool)
     if len(keys) and not curve.modifiers:
-        nearest = np.searchsorted(keys[:, 0], frames - 1e-3).clip(max=len(keys) - 1)
-        values[:], on_key = keys[nearest, 1], np.abs(keys[nearest, 0] - frames) < 1e-3
+        nearest = np.searchsorted(keys[:, 0], frames - SAME_FRAME).clip(max=len(keys) - 1)
+        values[:], on_key = keys[nearest, 1], np.abs(keys[nearest, 0] - frames) < SAME_FRAME
     values[~on_key] = [curve.evaluate(frame) for frame in frames[~on_key].tolist()]
     return values
+
+
+def _keys(curve: bpy.types.FCurve) -> Array:
+    """(K, 2) frames and values."""
+    keys = np.empty((len(curve.keyframe_points), 2), np.float32)
+    curve.keyframe_points.foreach_get("co", keys.ravel())
+    return keys

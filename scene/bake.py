@@ -9,27 +9,41 @@ import bpy
 from ..solver.body.model import load_body
 from ..solver.errors import FleshoutError
 from ..solver.performer import Performer
+from ..solver.report import merged
 from ..solver.solution import Solution
 from . import roles, settings
+from .action import key_rig, own_action
 from .markers import add_take
 from .mesh import fit_mesh
-from .rig import fit_rig, key_rig
+from .rig import fit_rig
 from .timing import Timing, set_frame_rate
 
-PERFORMER = "fleshout_performer"
+PERFORMER, CALIBRATED_WITH = "fleshout_performer", "fleshout_calibrated_with"
 VIEW_DISTANCE = 6.0  # metres
 
 
-def bake(context: bpy.types.Context, root: bpy.types.Object, solution: Solution) -> bpy.types.Object:
-    """Give a take its body, or bring the one it has up to date. Returns the rig."""
+def bake(
+    context: bpy.types.Context, root: bpy.types.Object, solution: Solution, patch: bool = False
+) -> bpy.types.Object:
+    """Give a take its body, or update the one it has, and return the rig. A `patch` keeps the other frames."""
     body, shape = load_body(), solution.performer.shape
+    frames = Timing.of(root).frames(solution.take.first_frame, len(solution.translations))
     rig = fit_rig(context, root, body, shape)
-    fit_mesh(rig, body, shape)
-    key_rig(rig, body, solution, Timing.of(root).frames(solution.take.first_frame, len(solution.translations)))
-    root[PERFORMER] = json.dumps(solution.performer.as_json())
-    settings.show_report(root, solution.report)
+    warnings = fit_mesh(rig, body, shape) + key_rig(rig, body, solution, frames, patch)
+    root[PERFORMER], root[CALIBRATED_WITH] = (
+        json.dumps(solution.performer.as_json()),
+        settings.calibration_choices(root),
+    )
+    settings.show_report(root, merged(solution.report, {"warnings": warnings}))
     context.scene.frame_set(context.scene.frame_current)
     return rig
+
+
+def can_patch(root: bpy.types.Object) -> bool:
+    """Whether a range is to be solved within an earlier solve, whose performer is still the one asked for."""
+    rig = roles.own(root, roles.RIG)
+    same_performer = root.get(CALIBRATED_WITH) == settings.calibration_choices(root)
+    return bool(settings.span(root) and rig and own_action(rig) and same_performer)
 
 
 def solved_performer(root: bpy.types.Object) -> Performer:

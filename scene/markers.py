@@ -1,6 +1,7 @@
 """A take as animated empties, and the empties, as the animator left them, as a take again."""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import PurePath
 
 import bpy
@@ -28,8 +29,8 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     timing = Timing(scene.frame_start, frame_rate(scene) / take.rate, take.first_frame)
     timing.store(root)
     frames = timing.frames(take.first_frame, len(take.points))
-    scene.frame_end = round(frames[-1])
-    cloud = roles.add_object(f"{name} Markers", None, roles.CLOUD, root)
+    scene.frame_end = max(round(frames[-1]), scene.frame_end if len(roles.takes_in(scene)) > 1 else 0)
+    cloud = roles.add_own(f"{name} Markers", None, roles.CLOUD, root)
     cloud.hide_viewport = True
     for label, points, seen in zip(take.labels, stage.to_scene(take.metres).swapaxes(0, 1), take.seen.T):
         marker = roles.add_object(label, None, roles.MARKER, cloud)
@@ -39,14 +40,15 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
         curves.key("location", "Position", frames[seen], points[seen])
         if not seen.all():
             changes = np.flatnonzero(np.diff(seen, prepend=~seen[0]))
+            moments, hidden = np.r_[frames[changes] - timing.step / 2, frames[-1]], ~seen[np.r_[changes, -1], None]
             for path in ("hide_viewport", "hide_render"):
-                curves.key(path, "Gaps", frames[changes] - timing.step / 2, ~seen[changes, None], CONSTANT)
+                curves.key(path, "Gaps", moments, hidden, CONSTANT)
         curves.play_on(marker)
     return root
 
 
 def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:
-    """In metres in the take's own space, between the scene frames of `span` if that is given."""
+    """In metres in the cloud's space, between the scene frames of `span` if that is given."""
     roles.check_version(root)
     markers, timing = roles.markers_of(root), Timing.of(root)
     labels = tuple(str(marker.get(roles.LABEL, marker.name)) for marker in markers)
@@ -54,7 +56,10 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
     if not keyed:
         raise FleshoutError(f"{root.name} has no animated markers left; import the take again.")
     if (most := Counter(labels).most_common(1)[0])[1] > 1:
-        raise FleshoutError(f"{root.name} has {most[1]} markers labelled {most[0]}; relabel or delete all but one.")
+        advice = "keep one, and copy a whole take with the Outliner's Duplicate Collection"
+        raise FleshoutError(f"{root.name} has {most[1]} markers labelled {most[0]}; {advice}.")
+    if span and span[0] > span[1]:
+        raise FleshoutError(f"The range of {root.name} ends before it starts; exchange its start and end.")
     low, high = min(extent[0] for extent in keyed), max(extent[1] for extent in keyed)
     first, last = timing.samples_within(*((max(low, span[0]), min(high, span[1])) if span else (low, high)))
     if first > last:
@@ -62,32 +67,31 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
 
     frames = timing.frames(first, last - first + 1)
     points = np.empty((len(frames), len(markers), 3), np.float32)
-    evaluated = [index for index, marker in enumerate(markers) if not _follows_its_curves(marker, root)]
+    space = roles.own(root, roles.CLOUD) or root
     for index, marker in enumerate(markers):
         points[:, index] = np.transpose([_coordinates(marker, axis, frames) for axis in range(3)])
-    if evaluated:
-        points[:, evaluated] = _evaluated_positions(scene, root, [markers[index] for index in evaluated], frames)
-    for index, marker in enumerate(markers):
         if (curves := Curves.playing_on(marker)) and (gaps := curves.find("hide_viewport")) and not gaps.mute:
             points[sample_curve(gaps, frames) > 0.5, index] = np.nan
+    if played := [index for index, marker in enumerate(markers) if not _follows_its_curves(marker, space)]:
+        points[:, played] = _played_positions(scene, space, [markers[index] for index in played], frames)
     return Take(root.name, labels, points, root["fleshout_rate"], "m", first)
 
 
 def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:
     curves, playing = Curves.playing_on(marker), marker.animation_data
     keyed = [curves.find("location", axis) for axis in range(3)] if curves else []
+    keyed += [curves.find("hide_viewport")] if curves else []
     strips = [strip for track in playing.nla_tracks for strip in track.strips] if playing else []
     extents = [(curve.range()[0], curve.range()[1]) for curve in keyed if curve and curve.keyframe_points]
     return extents + [(strip.frame_start, strip.frame_end) for strip in strips]
 
 
-def _follows_its_curves(marker: bpy.types.Object, root: bpy.types.Object) -> bool:
+def _follows_its_curves(marker: bpy.types.Object, space: bpy.types.Object) -> bool:
     playing, curves = marker.animation_data, Curves.playing_on(marker)
     layered = playing and (playing.nla_tracks or playing.drivers or playing.action_influence < 1)
     shifted = marker.delta_location.length or (curves and any(curves.find("delta_location", a) for a in range(3)))
-    cloud = marker.parent
-    carried = cloud.parent != root or cloud.animation_data or cloud.constraints or not cloud.matrix_basis.is_identity
-    return not (layered or shifted or carried or marker.constraints) and marker.matrix_parent_inverse.is_identity
+    carried = marker.parent != space or not marker.matrix_parent_inverse.is_identity
+    return not (layered or shifted or carried or marker.constraints)
 
 
 def _coordinates(marker: bpy.types.Object, axis: int, frames: Array) -> Array:
@@ -97,14 +101,22 @@ def _coordinates(marker: bpy.types.Object, axis: int, frames: Array) -> Array:
     return np.full(len(frames), marker.location[axis])
 
 
-def _evaluated_positions(
-    scene: bpy.types.Scene, root: bpy.types.Object, markers: list[bpy.types.Object], frames: Array
+def _played_positions(
+    scene: bpy.types.Scene, space: bpy.types.Object, markers: list[bpy.types.Object], frames: Array
 ) -> Array:
     """(F, N, 3) by playing the scene, for markers that constraints, drivers or NLA move."""
-    now, positions = (scene.frame_current, scene.frame_subframe), []
-    for frame in frames.tolist():
-        scene.frame_set(int(frame // 1), subframe=frame % 1)
-        take_from_world = root.matrix_world.inverted_safe()
-        positions.append([(take_from_world @ marker.matrix_world.translation)[:] for marker in markers])
-    scene.frame_set(now[0], subframe=now[1])
-    return np.array(positions)
+    positions = np.empty((len(frames), len(markers), 3))
+    with ExitStack() as restore:
+        restore.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+        for obj in (space, *markers):  # Blender moves only what is enabled; keyed gaps will disable a marker again
+            restore.callback(setattr, obj, "hide_viewport", obj.hide_viewport)
+            obj.hide_viewport = False
+            if scene.collection not in obj.users_collection:
+                scene.collection.objects.link(obj)
+                restore.callback(scene.collection.objects.unlink, obj)
+        for now, frame in zip(positions, frames.tolist()):
+            scene.frame_set(int(frame // 1), subframe=frame % 1)
+            space_from_world = space.matrix_world.inverted_safe()
+            for position, marker in zip(now, markers):
+                position[:] = np.nan if marker.hide_viewport else space_from_world @ marker.matrix_world.translation
+    return positions

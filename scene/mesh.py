@@ -8,6 +8,7 @@ import numpy as np
 from ..solver.arrays import Array
 from ..solver.body.model import MATERIALS, BodyModel
 from . import roles
+from .rig import bone_names
 
 PERFORMER_KEY = "Performer"
 LOOKS = {  # linear colour and roughness
@@ -18,23 +19,21 @@ LOOKS = {  # linear colour and roughness
 }
 
 
-def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> bpy.types.Object:
-    """The rig's body, made if it has none. Only the performer's shape key changes on one that exists."""
-    obj = next(iter(roles.children(rig, roles.BODY)), None)
-    if obj and len(_mesh(obj).vertices) != len(body.template):
-        del obj[roles.ROLE]  # the animator has remodelled it, so it is theirs now
+def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
+    """Give the rig a body, or change only the performer's shape key on the one it has. Returns warnings."""
+    obj, warnings = roles.own(rig, roles.BODY), []
+    if obj and (len(_mesh(obj).vertices) != len(body.template) or not _performer_key(obj)):
+        warnings.append(f"{obj.name} has other vertices or no {PERFORMER_KEY} key, so a new body stands beside it.")
+        obj.pop(roles.ROLE, None)
         obj = None
     obj = obj or _add_mesh(rig, body)
-    mesh = _mesh(obj)
-    if not mesh.shape_keys:
-        obj.shape_key_add(name="Basis")
-    key = mesh.shape_keys.key_blocks.get(PERFORMER_KEY) or obj.shape_key_add(name=PERFORMER_KEY, from_mix=False)
+    key = _performer_key(obj)
     basis = np.empty_like(body.template)
     key.relative_key.data.foreach_get("co", basis.ravel())
     key.data.foreach_set("co", (basis + body.rest_vertices(shape) - body.template).ravel())
     key.value = 1
-    mesh.update()
-    return obj
+    _mesh(obj).update()
+    return warnings
 
 
 def plain_material(name: str, colour: tuple[float, ...], roughness: float) -> bpy.types.Material:
@@ -63,13 +62,20 @@ def _mesh(obj: bpy.types.Object) -> Any:
     return obj.data
 
 
+def _performer_key(obj: bpy.types.Object) -> Any:
+    keys = _mesh(obj).shape_keys
+    return keys and keys.key_blocks.get(PERFORMER_KEY)
+
+
 def _add_mesh(rig: bpy.types.Object, body: BodyModel) -> bpy.types.Object:
-    name = f"{rig.parent.name} Body"
-    obj = roles.add_object(name, body_mesh(name, body, body.template), roles.BODY, rig)
-    for bone, weights in zip(body.joint_names.tolist(), body.weights.T):
+    name = f"{roles.take_of(rig).name} Body"
+    obj = roles.add_own(name, body_mesh(name, body, body.template), roles.BODY, rig)
+    for bone, weights in zip(bone_names(rig, body), body.weights.T):
         group = obj.vertex_groups.new(name=bone)
         for vertex in np.flatnonzero(weights).tolist():
             group.add((vertex,), weights.item(vertex), "REPLACE")
+    for key in ("Basis", PERFORMER_KEY):
+        obj.shape_key_add(name=key, from_mix=False)
     modifier: Any = obj.modifiers.new("Armature", "ARMATURE")
     modifier.object = rig
     return obj

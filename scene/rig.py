@@ -1,4 +1,4 @@
-"""The performer's armature and its action."""
+"""The performer's armature."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,31 +7,32 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..solver.arrays import Array, quaternion_product, unit
+from ..solver.arrays import Array, unit
 from ..solver.body.model import BodyModel
-from ..solver.solution import Solution
 from . import roles
-from .animation import Curves
 
-OWN_ACTION, ERROR = "fleshout_action", "fleshout_error_mm"
+JOINT = "fleshout_joint"  # on each bone, so that the animator may rename it
 BONE_GROUPS = {"Twist": ("_twist_",), "Fingers": ("index_", "middle_", "ring_", "pinky_", "thumb_"), "Body": ("",)}
 
 
 def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel, shape: Array) -> bpy.types.Object:
     """The take's rig, made if it has none, with its bones at this shape's joints."""
-    rig = next(iter(roles.children(root, roles.RIG)), None)
+    rig = roles.own(root, roles.RIG)
     if rig is None:
         made = bpy.data.armatures.new(f"{root.name} Rig")
         made.display_type = "STICK"
-        rig = roles.add_object(made.name, made, roles.RIG, root)
+        rig = roles.add_own(made.name, made, roles.RIG, root)
+        if cloud := roles.own(root, roles.CLOUD):
+            rig.matrix_parent_inverse, rig.matrix_basis = cloud.matrix_parent_inverse, cloud.matrix_basis
     armature: Any = rig.data
-    names, heads, tails = body.joint_names.tolist(), body.rest_joints(shape), body.rest_tails(shape)
+    names, heads, tails = bone_names(rig, body), body.rest_joints(shape), body.rest_tails(shape)
     with _editing(context, armature):
         bones = armature.edit_bones
-        for joint, (name, axes) in enumerate(zip(names, _bone_axes(body, shape))):
+        for joint, (name, axes) in enumerate(zip(names, bone_axes(body, shape))):
             if name not in bones:
                 bone = bones.new(name)
-                bone.parent = bones[names[_rig_parents(body, joint)[0]]] if joint else None
+                bone[JOINT] = name
+                bone.parent = bones[names[rig_parents(body, joint)[0]]] if joint else None
                 group = next(group for group, parts in BONE_GROUPS.items() if any(part in name for part in parts))
                 (armature.collections_all.get(group) or armature.collections.new(group)).assign(bone)
                 armature.collections_all[group].is_visible = group == "Body"
@@ -41,52 +42,21 @@ def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel,
     return rig
 
 
-def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: Array) -> None:
-    """Rewrite the rig's own action wherever it is in use. Other actions, and curves that others added, stay."""
-    action = rig.get(OWN_ACTION) or bpy.data.actions.new(f"{rig.parent.name} Solve")
-    rig[OWN_ACTION], curves, old_range = action, Curves(action), action.frame_range[:]
-    shape = solution.performer.shape
-    for joint, (name, axes) in enumerate(zip(body.joint_names.tolist(), _bone_axes(body, shape))):
-        turn, path = solution.rotations[:, joint], f'pose.bones["{name}"]'
-        if not turn[:, 1:].any() and not curves.find(f"{path}.rotation_quaternion"):
-            continue  # fingers that stay relaxed are left free to pose
-        for skipped in _rig_parents(body, joint)[1:]:
-            turn = quaternion_product(solution.rotations[:, skipped], turn)
-        moves = np.r_[True, np.diff(turn, axis=0).any(axis=1), True]
-        keyed = moves[:-1] | moves[1:]
-        curves.key(f"{path}.rotation_quaternion", name, frames[keyed], np.c_[turn[:, 0], turn[:, 1:] @ axes][keyed])
-        if not joint:
-            curves.key(f"{path}.location", name, frames, (solution.translations - body.rest_joints(shape)[0]) @ axes)
-        rig.pose.bones[name].rotation_mode = "QUATERNION"
-    rig[ERROR] = 0.0
-    errors = np.nan_to_num(np.array(solution.report["frame_errors_mm"], float))
-    curves.key(f'["{ERROR}"]', "Fit", frames, errors[:, None])
-
-    playing = rig.animation_data_create()
-    strips = [strip for track in playing.nla_tracks for strip in track.strips if strip.action == action]
-    for strip in strips:
-        if np.allclose((strip.action_frame_start, strip.action_frame_end), old_range):
-            _span_whole_action(strip, old_range[0])
-    if not strips and playing.action is None:
-        curves.play_on(rig)
+def bone_names(rig: bpy.types.Object, body: BodyModel) -> list[str]:
+    """What each of the body's joints is now called in the rig."""
+    armature: Any = rig.data
+    renamed = {bone.get(JOINT): bone.name for bone in reversed(armature.bones)}
+    return [name if name in armature.bones else renamed.get(name, name) for name in body.joint_names.tolist()]
 
 
-def _span_whole_action(strip: bpy.types.NlaStrip, old_start: float) -> None:
-    start, end = strip.action.frame_range[:]
-    if not np.allclose((start, end), (strip.action_frame_start, strip.action_frame_end)):
-        strip.action_frame_end = max(end, strip.action_frame_end)  # each end is clamped by the other
-        strip.action_frame_start, strip.action_frame_end = start, end
-        strip.frame_start_ui += (start - old_start) * strip.scale
-
-
-def _bone_axes(body: BodyModel, shape: Array) -> Array:
+def bone_axes(body: BodyModel, shape: Array) -> Array:
     """(J, 3, 3) with the bones' X, Y and Z as columns: Y along the bone, and X the axis that it mostly bends about."""
     along = unit(body.rest_tails(shape) - body.rest_joints(shape))
     ahead = unit(np.cross(body.hinges, along))
     return np.stack([np.cross(along, ahead), along, ahead], axis=2)
 
 
-def _rig_parents(body: BodyModel, joint: int) -> list[int]:
+def rig_parents(body: BodyModel, joint: int) -> list[int]:
     """A bone's parent in the rig, then any twist bone between them in the model: engines want those as leaves."""
     parent = body.parents[joint]
     return [body.parents[parent], parent] if joint and "_twist_" in body.joint_names[parent] else [parent]

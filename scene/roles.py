@@ -1,6 +1,6 @@
 """How Fleshout marks its objects, and finds them again.
 
-A take is an empty, and positions are metres in its space. Its children are the body's rig and the cloud, a hidden
+A take is an empty. Its children are the body's rig and the cloud, which share a space in metres. The cloud is a hidden
 empty that holds the markers: Blender would draw a line from each marker to a parent that is visible.
 """
 
@@ -21,12 +21,21 @@ def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.type
     return obj
 
 
-def children(parent: bpy.types.Object, role: str) -> list[bpy.types.Object]:
-    return [child for child in parent.children if child.get(ROLE) == role and child.users_collection]
+def own(parent: bpy.types.Object, role: str) -> bpy.types.Object | None:
+    """The object in that role which Fleshout made for `parent`, and not a copy that the animator keeps."""
+    obj = parent.get(f"{ROLE}_{role}")
+    return obj if obj and obj.users_collection and take_of(obj) == take_of(parent) else None
+
+
+def add_own(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
+    parent[f"{ROLE}_{role}"] = obj = add_object(name, data, role, parent)
+    return obj
 
 
 def markers_of(take: bpy.types.Object) -> list[bpy.types.Object]:
-    return [obj for obj in take.children_recursive if obj.get(ROLE) == MARKER and obj.users_collection]
+    """Those under the take's empty, and those in its collection that have lost their parent."""
+    strays = [obj for obj in take.users_collection[0].objects if take_of(obj) is None]
+    return [obj for obj in (*take.children_recursive, *strays) if obj.get(ROLE) == MARKER and obj.users_collection]
 
 
 def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:

@@ -126,6 +126,13 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
     return given
 
 
+def calibration_choices(root: bpy.types.Object) -> str:
+    """The settings that decide the performer's shape, as text to compare."""
+    chosen = of(root)
+    measures = [getattr(chosen, name) * getattr(chosen, f"use_{name}") for name in MEASURES]
+    return json.dumps([*measures, chosen.sex, chosen.subject, chosen.performer_file, chosen.layout, chosen.layout_file])
+
+
 def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
     """Make the panel say what the command line was told, so that solving again gives the same body."""
     chosen = of(root)

@@ -39,6 +39,12 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
         yield
     except OSError as error:
         raise FleshoutError(f"{path} cannot be read ({error.strerror or error}); check the path.") from error
+    except json.JSONDecodeError as error:
+        line = error.doc.split("\n")[error.lineno - 1].strip()[:40] or "nothing"
+        cause = f"at line {error.lineno}, which has {line}"
+        raise FleshoutError(
+            f"{path} is not plain JSON {cause}; mend it there (JSON allows no comments or last commas)."
+        ) from error
     except KeyError as error:
         raise FleshoutError(f"{path} lacks the entry {error}; add it, or save the {kind} again.") from error
     except faults as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .capture.c3d import read_c3d, write_c3d
-from .capture.preparation import prepare
+from .capture.preparation import check_muted, prepare
 from .capture.storage import read_take, write_take
 from .capture.take import Take
 from .errors import FleshoutError
@@ -25,6 +25,7 @@ Source = dict[str, str]  # {"file": a user's C3D} or {"arrays": a take that writ
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
     """Describe a take. With `out`, also find its floor by the performer's soles and save it there as arrays."""
     take, chosen = _take(source, progress), Options.from_json(options)
+    check_muted([take], chosen)
     prepared = prepare(take, chosen)
     if out and prepared.match and chosen.floor is None:
         with suppress(FleshoutError):  # markers that no body fits can still be imported and mended

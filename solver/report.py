@@ -76,10 +76,11 @@ def describe_errors(errors: Array, labels: tuple[str, ...], first_frame: int) ->
     elif poor := [label for label, mean in zip(labels, means) if mean > POOR_MARKER_ERROR]:
         warnings.append(f"The body does not follow {_listed(poor)}; check their labels, or mute them.")
     if bad_frames := int((by_frame > POOR_FRAME_ERROR).sum()):
-        worst = first_frame + int(by_frame.argmax())
-        warnings.append(f"{bad_frames} frames fit badly, frame {worst} worst; check the labels there.")
+        share = max(bad_frames / len(by_frame), 0.001)
+        warnings.append(f"{share:.1%} of the take fits badly; check the labels at the worst frames.")
     return {
         "mean_error_mm": round(float(known.mean()), 2),
+        "worst_frame": first_frame + int(by_frame.argmax()),
         "markers": markers,
         "frame_errors_mm": by_frame.round(2).tolist(),
         "warnings": warnings,
@@ -94,7 +95,7 @@ def describe_placements(performer: Performer, match: Match) -> Report:
     distances = np.linalg.norm(performer.rest_markers([site.label for site in sites])[0] - expected, axis=1)
     reaches = [0.025 + site.lift + 3 * np.hypot(site.slack, site.lift_slack) for site in sites]
     far = [label for label, distance, reach in zip(match.sites, distances, reaches) if distance > reach]
-    advice = "check that no labels are exchanged"
+    advice = "check that no labels are exchanged, and any height, mass or performer given"
     return {"warnings": [f"These markers are far from their sites: {_listed(far)}; {advice}."] if far else []}
 
 
@@ -123,7 +124,8 @@ def performer_line(report: Report) -> str:
 
 def error_line(report: Report) -> str:
     label, worst = max(report["markers"].items(), key=lambda item: item[1]["mean_error_mm"])
-    return f"Marker error {report['mean_error_mm']:.1f} mm; largest on {label}, {worst['mean_error_mm']:.1f} mm"
+    largest = f"largest on {label} ({worst['mean_error_mm']:.1f} mm) and at frame {report['worst_frame']}"
+    return f"Marker error {report['mean_error_mm']:.1f} mm; {largest}"
 
 
 def _listed(names: Iterable[str]) -> str:

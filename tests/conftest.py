@@ -56,3 +56,12 @@ def scene(add_on):
 
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     return bpy.context.scene
+
+
+@pytest.fixture
+def root(scene, solution):
+    """The take at 30 frames a second, so that sample n is on frame n + 1."""
+    from fleshout.scene.markers import add_take
+
+    scene.render.fps = 30
+    return add_take(scene, solution.take, solution.stage)

@@ -52,11 +52,15 @@ def with_role(scene, role):
     return [obj for obj in scene.objects if obj.get("fleshout_role") == role]
 
 
-def evaluated_vertices(scene, frame):
+def evaluated_vertices(scene, frame, body=None):
     import bpy
 
     scene.frame_set(int(frame), subframe=frame % 1)
-    obj = with_role(scene, "body")[0].evaluated_get(bpy.context.evaluated_depsgraph_get())
+    obj = (body or with_role(scene, "body")[0]).evaluated_get(bpy.context.evaluated_depsgraph_get())
     vertices, matrix = np.empty((len(obj.data.vertices), 3), np.float32), np.array(obj.matrix_world)
     obj.data.vertices.foreach_get("co", vertices.ravel())
     return vertices @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def marker(root, label):
+    return next(obj for obj in root.children_recursive if obj.get("fleshout_label") == label)

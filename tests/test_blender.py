@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
-from support import changed, evaluated_vertices, with_role
+from support import changed, evaluated_vertices, marker, with_role
 
 from fleshout.operators.running import WORKER
 from fleshout.scene import roles, settings
@@ -18,17 +18,6 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.performer import read_performer
 
 ops = bpy.ops.fleshout
-
-
-@pytest.fixture
-def root(scene, solution):
-    """The take at 30 frames a second, so that sample n is on frame n + 1."""
-    scene.render.fps = 30
-    return add_take(scene, solution.take, solution.stage)
-
-
-def marker(root, label):
-    return next(obj for obj in roles.markers_of(root) if obj["fleshout_label"] == label)
 
 
 def data_counts():
@@ -124,7 +113,7 @@ def test_a_pushed_down_solve_follows_a_new_range(scene, root, solution):
     playing = bake(bpy.context, root, solution).animation_data
     strip = playing.nla_tracks.new().strips.new("Solve", 1, playing.action)
     playing.action, chosen = None, settings.of(root)
-    chosen.use_range, chosen.frame_start, chosen.frame_end = True, 101, 180
+    chosen.use_range, chosen.frame_start, chosen.frame_end, chosen.sex = True, 101, 180, "male"
     assert ops.solve() == {"FINISHED"}
     assert (strip.frame_start, strip.frame_end, strip.action_frame_start) == (101, 180, 101)
     assert np.linalg.norm(evaluated_vertices(scene, 156) - solution.vertices([155])[0], axis=1).mean() < 0.02

@@ -74,7 +74,8 @@ def test_wrong_usage(arguments):
     ("options", "cause"),
     [
         (["--layout", "vicon-99"], "no layout vicon-99"),
-        (["--layout", "optitrack-41"], "workout.c3d has fewer than 8 markers"),
+        (["--layout", "optitrack-41"], "layout optitrack-41; cmu fits them"),
+        (["--floor", "20"], "nowhere near a floor at 20 m"),
         (["--performer", "nobody.json"], "nobody.json cannot be read"),
     ],
 )
@@ -90,3 +91,9 @@ def test_a_take_is_never_overwritten(take_file, command):
     before = take_file.read_bytes()
     assert run(command, take_file, "-o", take_file.parent / "." / take_file.name) == 1
     assert take_file.read_bytes() == before
+
+
+def test_a_performer_overwrites_no_scene_and_no_report(take_file, tmp_path):
+    assert run("calibrate", take_file, "-o", tmp_path / "shot.blend") == 1
+    assert run("calibrate", take_file, "-o", tmp_path / "ann.json", "--report", tmp_path / "ann.json") == 1
+    assert not list(tmp_path.iterdir())

@@ -52,6 +52,7 @@ def test_a_layout_as_notepad_saves_it(tmp_path, encoding):
     [
         ({"version": 2}, "newer Fleshout"),
         ({"format": "other"}, "not a Fleshout layout"),
+        ({"markers": [{"label": "C7", "position": [0, None, 1]}]}, "of C7 is not a number"),
         ({"markers": [{"label": "C7"}]}, "lacks the entry 'position'"),
         ({"markers": [{"label": "C7", "position": [0, 60, 1450]}]}, "C7 is not three numbers in metres"),
         ({"markers": [{"label": "C7", "position": [0, 0, 1], "slak": 0.1}]}, "unknown entry slak"),
@@ -61,6 +62,12 @@ def test_a_layout_as_notepad_saves_it(tmp_path, encoding):
 def test_a_bad_layout_is_explained(tmp_path, change, cause):
     (tmp_path / "mine.json").write_text(json.dumps(json.loads((DATA / "layout-1.json").read_text()) | change))
     with pytest.raises(FleshoutError, match=rf"mine\.json.*{cause}"):
+        read_layout(tmp_path / "mine.json")
+
+
+def test_a_comment_in_a_layout_is_pointed_at(tmp_path):
+    (tmp_path / "mine.json").write_text((DATA / "layout-1.json").read_text().replace("{\n", "{\n// ours\n"))
+    with pytest.raises(FleshoutError, match="line 2, which has // ours"):
         read_layout(tmp_path / "mine.json")
 
 

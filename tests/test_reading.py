@@ -68,6 +68,11 @@ def test_layouts_are_recognised_however_labels_are_spelled(name, spell):
     assert tuple(match.sites.values()) == sites
 
 
+def test_a_marker_relabelled_without_the_prefix_stays_the_subjects(truth):
+    labels = tuple(label if label == "RTHI" else f"Ann:{label}" for label in truth.take.labels)
+    assert tuple(recognise(labels)[0].sites) == labels
+
+
 def test_a_subject_can_be_chosen(truth):
     take = truth.take
     labels = tuple(f"{name}:{label}" for name in ("Ann", "Bo") for label in take.labels)

@@ -70,10 +70,14 @@ def find_layout(name_or_path: str) -> Layout:
 
 
 def _site(stored: dict[str, Any]) -> Site:
-    label, position = str(stored["label"]), tuple(map(float, stored["position"]))
+    label = str(stored["label"])
     if unknown := set(stored) - set(Site.__annotations__):
         raise ValueError(f"{label} has the unknown entry {min(unknown)}")
-    lengths = {name: float(stored[name]) for name in ("slack", "lift", "lift_slack") if name in stored}
+    try:
+        position = tuple(map(float, stored["position"]))
+        lengths = {name: float(stored[name]) for name in ("slack", "lift", "lift_slack") if name in stored}
+    except (TypeError, ValueError):
+        raise ValueError(f"the position, slack or lift of {label} is not a number") from None
     aliases = stored.get("aliases", [])
     site = Site(label, position, **lengths, aliases=tuple(map(str, [aliases] if isinstance(aliases, str) else aliases)))
     if len(position) != 3 or not math.hypot(*position) < 2.5:

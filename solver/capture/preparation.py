@@ -14,6 +14,8 @@ from .recognition import FEWEST_MARKERS, Match, recognise
 from .staging import find_floor, find_units, find_up, is_mirrored
 from .take import Stage, Take
 
+FURTHEST_FLOOR = 6.0  # metres from the markers
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -57,12 +59,17 @@ def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prep
     layout = find_layout(options.layout) if options.layout else layout
     matches = recognise(tuple(label for label in take.labels if label not in muted), layout)
     match = _chosen(take, matches, options.subject)
+    if options.layout and not match:
+        fitting = next((f"{other.layout.name} fits them" for other in recognise(take.labels)), "add them as aliases")
+        raise FleshoutError(f"{take.name} has too few of the labels of the layout {options.layout}; {fitting}.")
     sites = np.array([site.position for site in match.sites.values()]) if match else None
     markers = whole.select(tuple(match.sites)) if match else whole
     units = options.units or find_units(markers.points, whole.units, sites)
     metres = markers.in_units(units).metres
     up = options.up or find_up(metres, sites)
     floor = find_floor(Stage(up).to_scene(metres)[..., 2], sites) if options.floor is None else options.floor
+    if abs(floor - np.nanmedian(Stage(up).to_scene(metres)[..., 2])) > FURTHEST_FLOOR and options.floor:
+        raise FleshoutError(f"{take.name} is nowhere near a floor at {floor:g} m; give its height in metres.")
     others = tuple(other.subject for other in matches if other is not match)
     if match and sites is not None and is_mirrored(metres, sites):
         match = match.mirror()

@@ -49,6 +49,10 @@ def _match_subjects(labels: tuple[str, ...], layout: Layout) -> list[Match]:
                 if site not in claims[subject] or label_key(label[cut:]) == label_key(site.label):
                     claims[subject][site] = label
                 break
+    if 0 < len(claims.get("", {})) < FEWEST_MARKERS and len(claims) > 1:  # a few were relabelled without the prefix
+        strays = claims.pop("")
+        fullest = max(claims, key=lambda subject: len(claims[subject]))
+        claims[fullest] = strays | claims[fullest]
     matches = []
     for subject, found in claims.items():
         sites = {label: site for site, label in found.items()}

@@ -1,0 +1,69 @@
+"""The solve's own action on the rig."""
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import Array, quaternion_product
+from ..solver.body.model import BodyModel
+from ..solver.solution import Solution
+from . import roles
+from .animation import Curves
+from .rig import bone_axes, bone_names, rig_parents
+
+OWN_ACTION, ERROR = "fleshout_action", "fleshout_error_mm"
+
+
+def own_action(rig: bpy.types.Object) -> bpy.types.Action | None:
+    """None also if the rig is a copy that still names the action of another take's rig."""
+    action = rig.get(OWN_ACTION)
+    rigs = (roles.own(take, roles.RIG) for take in bpy.data.objects if take.get(roles.ROLE) == roles.TAKE)
+    shared = any(other and other != rig and other.get(OWN_ACTION) == action for other in rigs)
+    return None if shared else action
+
+
+def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: Array, patch: bool) -> list[str]:
+    """Rewrite the rig's own action wherever it is in use, or with `patch` only these frames. Returns warnings."""
+    action = own_action(rig) or bpy.data.actions.new(f"{roles.take_of(rig).name} Solve")
+    curves, old_range, shape = Curves(action), action.frame_range[:], solution.performer.shape
+    for joint, (name, axes) in enumerate(zip(bone_names(rig, body), bone_axes(body, shape))):
+        turn, bone = solution.rotations[:, joint], rig.pose.bones[name]
+        path = bone.path_from_id("rotation_quaternion")
+        if not turn[:, 1:].any() and not curves.find(path):
+            continue  # fingers that stay relaxed are left free to pose
+        for skipped in rig_parents(body, joint)[1:]:
+            turn = quaternion_product(solution.rotations[:, skipped], turn)
+        moves = np.r_[True, np.diff(turn, axis=0).any(axis=1), True]
+        keyed, turn = moves[:-1] | moves[1:], np.c_[turn[:, 0], turn[:, 1:] @ axes]
+        if patch and _values_at(curves, path, frames[0]) @ turn[0] < 0:
+            turn = -turn  # the same rotation, on the side of the keys around it
+        curves.key(path, name, frames[keyed], turn[keyed], patch=patch)
+        bone.rotation_mode = "QUATERNION"
+        if not joint:
+            travel = (solution.translations - body.rest_joints(shape)[0]) @ axes
+            curves.key(bone.path_from_id("location"), name, frames, travel, patch=patch)
+    errors = np.nan_to_num(np.array(solution.report["frame_errors_mm"], float))
+    curves.key(f'["{ERROR}"]', "Fit", frames, errors[:, None], patch=patch)
+
+    playing, borrowed = rig.animation_data_create(), rig.get(OWN_ACTION)
+    rig[OWN_ACTION], rig[ERROR] = action, 0.0
+    strips = [strip for track in playing.nla_tracks for strip in track.strips if strip.action == action]
+    for strip in strips:
+        if np.allclose((strip.action_frame_start, strip.action_frame_end), old_range):
+            _span_whole_action(strip, old_range[0])
+    if not strips and playing.action in (None, borrowed):
+        curves.play_on(rig)
+    if strips or playing.action == action:
+        return []
+    return [f"The new solve is the action {action.name}, but the rig plays {playing.action.name}; switch to see it."]
+
+
+def _values_at(curves: Curves, path: str, frame: float) -> Array:
+    return np.array([curve.evaluate(frame) if (curve := curves.find(path, index)) else 0 for index in range(4)])
+
+
+def _span_whole_action(strip: bpy.types.NlaStrip, old_start: float) -> None:
+    start, end = strip.action.frame_range[:]
+    if not np.allclose((start, end), (strip.action_frame_start, strip.action_frame_end)):
+        strip.action_frame_end = max(end, strip.action_frame_end)  # each end is clamped by the other
+        strip.action_frame_start, strip.action_frame_end = start, end
+        strip.frame_start_ui += (start - old_start) * strip.scale
