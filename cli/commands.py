@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..solver.errors import FleshoutError
 from ..solver.files import replacing
-from ..solver.report import Report, error_line, performer_line, take_lines
+from ..solver.report import Report, error_line, performer_line, take_lines, tissue_line
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solution
 from .console import Console
@@ -84,7 +84,9 @@ def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], c
                 with _blender_chatter_hidden():
                     write_blend(solution, options, path)
     report = solution.report
-    console.result(*take_lines(report), f"Performer: {performer_line(report)}", error_line(report), *report["warnings"])
+    console.result(*take_lines(report), f"Performer: {performer_line(report)}", tissue_line(report), error_line(report))
+    for warning in report["warnings"]:
+        console.result(warning)
     return solution
 
 

@@ -53,6 +53,11 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     )
     solve.add_argument("--performer", help="a file from calibrate, in place of calibrating on this take")
     solve.add_argument("--smoothing", type=_number, metavar="X", help="0 for none; default: 1")
+    flesh = solve.add_argument_group("flesh (each is a factor; default: 1)")
+    flesh.add_argument("--exaggerate", type=_number, metavar="X", help="0 for none, up to 4; above 2 is comic")
+    flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
+    flesh.add_argument("--stiffness", type=_number, metavar="X", help="higher swings faster and less")
+    flesh.add_argument("--damping", type=_number, metavar="X", help="higher settles sooner")
     for fitting in (calibrate, solve):
         fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help="also write the full report")
         _add_device(fitting, defaults)

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import importing, performers, preferences, running, solving
+from . import flesh, importing, performers, preferences, running, solving
 
 CLASSES = (
     preferences.FleshoutPreferences,
@@ -12,6 +12,8 @@ CLASSES = (
     importing.FLESHOUT_FH_c3d,
     solving.FLESHOUT_OT_solve,
     solving.FLESHOUT_OT_show_worst_frame,
+    flesh.FLESHOUT_OT_simulate_flesh,
+    flesh.FLESHOUT_OT_toggle_heat_map,
     performers.FLESHOUT_OT_save_performer,
     performers.FLESHOUT_OT_calibrate,
 )

@@ -7,7 +7,7 @@ import bpy
 from bpy.props import BoolProperty, StringProperty
 
 from ..scene import roles, settings
-from ..scene.bake import PERFORMER, solved_performer
+from ..scene.figure import PERFORMER, solved_performer
 from ..solver.errors import FleshoutError
 from ..solver.performer import write_performer
 from ..solver.report import performer_line

@@ -6,7 +6,8 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
-from ..scene.bake import bake, can_patch, solved_performer
+from ..scene.bake import bake, can_patch
+from ..scene.figure import solved_performer
 from ..scene.markers import read_markers
 from ..solver.capture.storage import write_take
 from ..solver.capture.take import Stage

@@ -2,10 +2,12 @@
 
 import bpy
 
-from . import details, main
+from . import details, flesh, main
 
 CLASSES = (
     main.FLESHOUT_PT_main,
+    flesh.FLESHOUT_PT_flesh,
+    flesh.FLESHOUT_PT_another_body,
     details.FLESHOUT_UL_markers,
     details.FLESHOUT_PT_performer,
     details.FLESHOUT_PT_markers,

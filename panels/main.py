@@ -8,7 +8,8 @@ import bpy
 from ..operators import preferences, running
 from ..scene import roles, settings
 from ..scene.action import ERROR
-from ..solver.report import Report, performer_line
+from ..scene.flesh import EXAGGERATION
+from ..solver.report import Report, performer_line, tissue_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
 
@@ -40,6 +41,8 @@ class FLESHOUT_PT_main(SidebarPanel):
         else:
             step.operator("fleshout.import_c3d", text="Body from C3D…", icon="OUTLINER_OB_ARMATURE").solve = True
         if root:
+            if rig := roles.own(root, roles.RIG):
+                layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate", slider=True)
             _draw_report(layout, context, root, settings.last_report(root))
             layout.operator("fleshout.import_c3d", text="Another Take…", icon="IMPORT").solve = True
         else:
@@ -60,6 +63,7 @@ def _draw_report(
         _paragraph(box, context, performer_line(report), "USER")
         now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
         _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
+        _paragraph(box, context, tissue_line(report), "MOD_SOFT")
     if report["layout"] and report["unknown_markers"]:
         _paragraph(box, context, f"{len(report['unknown_markers'])} not in the layout", "QUESTION")
     for warning in report["warnings"]:

@@ -5,10 +5,12 @@ import numpy as np
 
 from ..solver.arrays import Array, quaternion_product
 from ..solver.body.model import BodyModel
+from ..solver.body.reshaping import leg_length
 from ..solver.solution import Solution
 from . import roles
 from .animation import Curves
-from .rig import bone_axes, bone_names, rig_parents
+from .flesh import key_tissue
+from .rig import bone_names, rest_axes, rig_parents
 
 OWN_ACTION, ERROR = "fleshout_action", "fleshout_error_mm"
 
@@ -21,13 +23,18 @@ def own_action(rig: bpy.types.Object) -> bpy.types.Action | None:
     return None if shared else action
 
 
-def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: Array, patch: bool) -> list[str]:
+def key_rig(
+    rig: bpy.types.Object, body: BodyModel, solution: Solution, shape: Array, frames: Array, patch: bool
+) -> list[str]:
     """Rewrite the rig's own action wherever it is in use, or with `patch` only these frames. Returns warnings."""
     action = own_action(rig) or bpy.data.actions.new(f"{roles.take_of(rig).name} Solve")
-    curves, old_range, shape = Curves(action), action.frame_range[:], solution.performer.shape
-    for joint, (name, axes) in enumerate(zip(bone_names(rig, body), bone_axes(body, shape))):
+    curves, old_range = Curves(action), action.frame_range[:]
+    stride = leg_length(shape) / leg_length(solution.performer.shape)
+    for joint, (name, axes) in enumerate(zip(bone_names(rig, body), rest_axes(rig, body))):
         turn, bone = solution.rotations[:, joint], rig.pose.bones[name]
         path = bone.path_from_id("rotation_quaternion")
+        if body.joint_names[joint].startswith("lowerarm_twist"):
+            continue  # drivers make them follow the hand
         if not turn[:, 1:].any() and not curves.find(path):
             continue  # fingers that stay relaxed are left free to pose
         for skipped in rig_parents(body, joint)[1:]:
@@ -39,8 +46,9 @@ def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: 
         curves.key(path, name, frames[keyed], turn[keyed], patch=patch)
         bone.rotation_mode = "QUATERNION"
         if not joint:
-            travel = (solution.translations - body.rest_joints(shape)[0]) @ axes
+            travel = (stride * solution.translations - body.rest_joints(shape)[0]) @ axes
             curves.key(bone.path_from_id("location"), name, frames, travel, patch=patch)
+    key_tissue(curves, frames, solution.tissue, patch)
     errors = np.nan_to_num(np.array(solution.report["frame_errors_mm"], float))
     curves.key(f'["{ERROR}"]', "Fit", frames, errors[:, None], patch=patch)
 
@@ -55,6 +63,14 @@ def key_rig(rig: bpy.types.Object, body: BodyModel, solution: Solution, frames: 
     if strips or playing.action == action:
         return []
     return [f"The new solve is the action {action.name}, but the rig plays {playing.action.name}; switch to see it."]
+
+
+def scale_travel(rig: bpy.types.Object, body: BodyModel, before: Array, shape: Array) -> None:
+    """Keep the feet on the floor when the shape changes: the pelvis travels in proportion to the legs."""
+    action, stride = own_action(rig), leg_length(shape) / leg_length(before)
+    if action and not np.array_equal(before, shape):
+        shift = (stride * body.rest_joints(before)[0] - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
+        Curves(action).rescale(rig.pose.bones[bone_names(rig, body)[0]].path_from_id("location"), stride, shift)
 
 
 def _values_at(curves: Curves, path: str, frame: float) -> Array:

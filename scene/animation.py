@@ -58,6 +58,14 @@ class Curves:
             keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
             curve.update()
 
+    def rescale(self, path: str, factor: float, shifts: Array) -> None:
+        for index, shift in enumerate(shifts):
+            if curve := self.find(path, index):
+                curve.keyframe_points.foreach_set(
+                    "co", (_keys(curve) * (1, factor) + (0, shift)).astype(np.float32).ravel()
+                )
+                curve.update()
+
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
     """The curve's (F,) values. Asking Blender is slow, so only frames that have no key are asked for."""

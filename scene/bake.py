@@ -8,17 +8,16 @@ import bpy
 
 from ..solver.body.model import load_body
 from ..solver.errors import FleshoutError
-from ..solver.performer import Performer
 from ..solver.report import merged
 from ..solver.solution import Solution
 from . import roles, settings
 from .action import key_rig, own_action
+from .figure import PERFORMER, fit_figure, shown_shape
+from .heat_map import paint_heat_map
 from .markers import add_take
-from .mesh import fit_mesh
-from .rig import fit_rig
 from .timing import Timing, set_frame_rate
 
-PERFORMER, CALIBRATED_WITH = "fleshout_performer", "fleshout_calibrated_with"
+CALIBRATED_WITH = "fleshout_calibrated_with"
 VIEW_DISTANCE = 6.0  # metres
 
 
@@ -26,14 +25,18 @@ def bake(
     context: bpy.types.Context, root: bpy.types.Object, solution: Solution, patch: bool = False
 ) -> bpy.types.Object:
     """Give a take its body, or update the one it has, and return the rig. A `patch` keeps the other frames."""
-    body, shape = load_body(), solution.performer.shape
     frames = Timing.of(root).frames(solution.take.first_frame, len(solution.translations))
-    rig = fit_rig(context, root, body, shape)
-    warnings = fit_mesh(rig, body, shape) + key_rig(rig, body, solution, frames, patch)
     root[PERFORMER], root[CALIBRATED_WITH] = (
         json.dumps(solution.performer.as_json()),
         settings.calibration_choices(root),
     )
+    warnings = fit_figure(context, root, settings.other_size(root), solution.exaggeration)
+    rig, chosen = roles.own(root, roles.RIG), settings.of(root)
+    warnings += key_rig(rig, load_body(), solution, shown_shape(root), frames, patch)
+    if not patch:
+        paint_heat_map(roles.own(rig, roles.BODY), solution.tissue)
+    if not chosen.use_other_body:
+        chosen.other_height, chosen.other_mass = solution.performer.height, solution.performer.mass
     settings.show_report(root, merged(solution.report, {"warnings": warnings}))
     context.scene.frame_set(context.scene.frame_current)
     return rig
@@ -44,10 +47,6 @@ def can_patch(root: bpy.types.Object) -> bool:
     rig = roles.own(root, roles.RIG)
     same_performer = root.get(CALIBRATED_WITH) == settings.calibration_choices(root)
     return bool(settings.span(root) and rig and own_action(rig) and same_performer)
-
-
-def solved_performer(root: bpy.types.Object) -> Performer:
-    return Performer.from_json(json.loads(root[PERFORMER]))
 
 
 def write_blend(solution: Solution, options: dict[str, Any], path: Path) -> None:

@@ -1,7 +1,6 @@
 """A take as animated empties, and the empties, as the animator left them, as a take again."""
 
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import PurePath
 
 import bpy
@@ -12,6 +11,7 @@ from ..solver.capture.take import Stage, Take
 from ..solver.errors import FleshoutError
 from . import roles
 from .animation import CONSTANT, Curves, sample_curve
+from .playback import play
 from .timing import Timing, frame_rate
 
 MARKER_RADIUS = 0.009  # metres
@@ -106,17 +106,8 @@ def _played_positions(
 ) -> Array:
     """(F, N, 3) by playing the scene, for markers that constraints, drivers or NLA move."""
     positions = np.empty((len(frames), len(markers), 3))
-    with ExitStack() as restore:
-        restore.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
-        for obj in (space, *markers):  # Blender moves only what is enabled; keyed gaps will disable a marker again
-            restore.callback(setattr, obj, "hide_viewport", obj.hide_viewport)
-            obj.hide_viewport = False
-            if scene.collection not in obj.users_collection:
-                scene.collection.objects.link(obj)
-                restore.callback(scene.collection.objects.unlink, obj)
-        for now, frame in zip(positions, frames.tolist()):
-            scene.frame_set(int(frame // 1), subframe=frame % 1)
-            space_from_world = space.matrix_world.inverted_safe()
-            for position, marker in zip(now, markers):
-                position[:] = np.nan if marker.hide_viewport else space_from_world @ marker.matrix_world.translation
+    for index in play(scene, frames, [space, *markers]):  # keyed gaps disable a marker again
+        space_from_world = space.matrix_world.inverted_safe()
+        for position, marker in zip(positions[index], markers):
+            position[:] = np.nan if marker.hide_viewport else space_from_world @ marker.matrix_world.translation
     return positions

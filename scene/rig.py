@@ -10,13 +10,19 @@ import numpy as np
 from ..solver.arrays import Array, unit
 from ..solver.body.model import BodyModel
 from . import roles
+from .drivers import drive, read_rotation
 
 JOINT = "fleshout_joint"  # on each bone, so that the animator may rename it
 BONE_GROUPS = {"Twist": ("_twist_",), "Fingers": ("index_", "middle_", "ring_", "pinky_", "thumb_"), "Body": ("",)}
 
 
-def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel, shape: Array) -> bpy.types.Object:
-    """The take's rig, made if it has none, with its bones at this shape's joints."""
+def fit_rig(
+    context: bpy.types.Context, root: bpy.types.Object, body: BodyModel, shape: Array, performer_shape: Array
+) -> bpy.types.Object:
+    """The take's rig, made if it has none, with its bones at `shape`'s joints.
+
+    They point as the performer's do on any body, so that the solve's rotations hold for all.
+    """
     rig = roles.own(root, roles.RIG)
     if rig is None:
         made = bpy.data.armatures.new(f"{root.name} Rig")
@@ -28,7 +34,7 @@ def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel,
     names, heads, tails = bone_names(rig, body), body.rest_joints(shape), body.rest_tails(shape)
     with _editing(context, armature):
         bones = armature.edit_bones
-        for joint, (name, axes) in enumerate(zip(names, bone_axes(body, shape))):
+        for joint, (name, axes) in enumerate(zip(names, _bone_axes(body, performer_shape))):
             if name not in bones:
                 bone = bones.new(name)
                 bone[JOINT] = name
@@ -36,10 +42,32 @@ def fit_rig(context: bpy.types.Context, root: bpy.types.Object, body: BodyModel,
                 group = next(group for group, parts in BONE_GROUPS.items() if any(part in name for part in parts))
                 (armature.collections_all.get(group) or armature.collections.new(group)).assign(bone)
                 armature.collections_all[group].is_visible = group == "Body"
-            bones[name].head, bones[name].tail = heads[joint], tails[joint]
+            bones[name].head = heads[joint]
+            bones[name].tail = heads[joint] + axes[:, 1] * np.linalg.norm(tails[joint] - heads[joint])
             bones[name].align_roll(axes[:, 2])
     context.view_layer.update()
+    _drive_forearm_twist(rig, body)
     return rig
+
+
+def rest_axes(rig: bpy.types.Object, body: BodyModel) -> Array:
+    """(J, 3, 3) with each bone's X, Y and Z as columns."""
+    armature: Any = rig.data
+    return np.array([armature.bones[name].matrix_local for name in bone_names(rig, body)])[:, :3, :3]
+
+
+def _drive_forearm_twist(rig: bpy.types.Object, body: BodyModel) -> None:
+    """The forearm's twist bones follow the hand, so that the wrist does not pinch however it is posed."""
+    names, axes = bone_names(rig, body), rest_axes(rig, body)
+    for side in "lr":
+        hand, turns = body.joint_index(f"hand_{side}"), body.angle_axes[..., body.angle_index(f"forearm_{side}.twist")]
+        along = "{:.5f}*x{:+.5f}*y{:+.5f}*z".format(*turns[body.parents[hand]] @ axes[hand])
+        for joint in np.flatnonzero(turns.any(axis=1)):
+            bone, share = rig.pose.bones[names[joint]], np.linalg.norm(turns[joint])
+            half_angle = f"{share:.3f}*atan2(({along})*(1-2*(w<0)), abs(w))"
+            factors = unit(turns[joint]) @ axes[joint]
+            for index, part in enumerate(["cos", *(f"{factor:.5f}*sin" for factor in factors)]):
+                read_rotation(drive(bone, "rotation_quaternion", f"{part}({half_angle})", index), rig, names[hand])
 
 
 def bone_names(rig: bpy.types.Object, body: BodyModel) -> list[str]:
@@ -49,7 +77,7 @@ def bone_names(rig: bpy.types.Object, body: BodyModel) -> list[str]:
     return [name if name in armature.bones else renamed.get(name, name) for name in body.joint_names.tolist()]
 
 
-def bone_axes(body: BodyModel, shape: Array) -> Array:
+def _bone_axes(body: BodyModel, shape: Array) -> Array:
     """(J, 3, 3) with the bones' X, Y and Z as columns: Y along the bone, and X the axis that it mostly bends about."""
     along = unit(body.rest_tails(shape) - body.rest_joints(shape))
     ahead = unit(np.cross(body.hinges, along))

@@ -22,12 +22,13 @@ from ..solver.errors import FleshoutError
 from ..solver.options import RANGES
 from ..solver.report import Report
 from . import roles
+from .figure import fit_figure
 from .timing import Timing
 
 POINTER, REPORT = "fleshout", "fleshout_report"
 # A .blend keeps an enum's number, so each layout has one for good.
 LAYOUT_NUMBERS = {"cmu": 2, "plug-in-gait": 3, "vicon-53": 4, "optitrack-41": 5, "qualisys-ior": 6, "cast": 7}
-LAYOUT_NUMBERS |= {"helen-hayes": 8}
+LAYOUT_NUMBERS |= {"helen-hayes": 8, "flesh-67": 9}
 LAYOUT_ITEMS = [
     ("auto", "Automatic", "Recognise the layout from the labels", 0),
     *((name, name, layout.description, LAYOUT_NUMBERS[name]) for name, layout in built_in_layouts().items()),
@@ -39,6 +40,7 @@ SEX_ITEMS = [
     ("male", "Male", "Shapes of men", 2),
     ("female", "Female", "Shapes of women", 3),
 ]
+FACTORS = ("smoothing", "stiffness", "damping")
 MEASURES = ("height", "mass", "marker_diameter")
 RELATIVE: set[Any] = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
@@ -61,6 +63,22 @@ def _select_marker(self: Any, context: bpy.types.Context) -> None:
     for marker in roles.markers_of(self.id_data):
         if marker.get(roles.LABEL) in labels:
             roles.select_only(context, marker)
+
+
+def _change_body(self: Any, context: bpy.types.Context) -> None:
+    if roles.own(self.id_data, roles.RIG):
+        fit_figure(context, self.id_data, other_size(self.id_data))
+        context.scene.frame_set(context.scene.frame_current)
+
+
+def _size(name: str, description: str, low: float, default: float, high: float) -> Any:
+    def resize(self: Any, context: bpy.types.Context) -> None:
+        if self.use_other_body:
+            _change_body(self, context)
+
+    return FloatProperty(
+        name=name, description=description, min=low, default=default, max=high, update=resize, options=set()
+    )
 
 
 class FleshoutMarker(bpy.types.PropertyGroup):
@@ -88,6 +106,14 @@ class FleshoutTake(bpy.types.PropertyGroup):
     marker_diameter: _measure("marker_diameter", "Markers (mm)", "Diameter of the markers in millimetres", 14)
     sex: EnumProperty(name="Sex", description="Whose shapes the body is drawn from", items=SEX_ITEMS, options=set())
     smoothing: _measure("smoothing", "Smoothing", "Higher removes more jitter and softens impacts; 0 is none", 1)
+    stiffness: _measure("stiffness", "Stiffness", "Higher makes simulated flesh swing faster and less far", 1)
+    damping: _measure("damping", "Damping", "Higher makes simulated flesh settle sooner", 1)
+    use_other_body: BoolProperty(
+        name="Another Body", description="Show the performance on a different human", update=_change_body, options=set()
+    )
+    other_height: _size("Height (m)", "The other body's height in metres", 1.3, 1.75, 2.2)
+    other_mass: _size("Mass (kg)", "The other body's mass in kilograms, within what its height allows", 35, 70, 180)
+    other_build: _size("Build", "From soft and pear-shaped to muscular; 0 is the performer's", -3, 0, 3)
     use_range: _switch("Limit Range", "Solve only a range of the scene's frames")
     frame_start: IntProperty(name="Start", description="The first frame to solve", default=1, options=set())
     frame_end: IntProperty(name="End", description="The last frame to solve", default=250, options=set())
@@ -104,6 +130,11 @@ def span(root: bpy.types.Object) -> tuple[int, int] | None:
     return (chosen.frame_start, chosen.frame_end) if chosen.use_range else None
 
 
+def other_size(root: bpy.types.Object) -> tuple[float, float, float] | None:
+    chosen = of(root)
+    return (chosen.other_height, chosen.other_mass, chosen.other_build) if chosen.use_other_body else None
+
+
 def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
     """The solver's options for the take's empties, which are already upright and in metres."""
     chosen = of(root)
@@ -116,7 +147,7 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
         "layout": {"auto": None, "file": bpy.path.abspath(chosen.layout_file)}.get(chosen.layout, chosen.layout),
         "subject": chosen.subject or None,
         "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
-        "smoothing": chosen.smoothing,
+        **{name: round(getattr(chosen, name), 4) for name in FACTORS},
         "sex": None if chosen.sex == "auto" else chosen.sex,
     }
     # Rounded, as a float property may lie a hair outside the range that it was clamped to.
@@ -140,7 +171,8 @@ def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
         setattr(chosen, name, given[name])
         setattr(chosen, f"use_{name}", True)
     chosen.sex, chosen.subject = given.get("sex") or "auto", given.get("subject") or ""
-    chosen.smoothing = given.get("smoothing", chosen.smoothing)
+    for name in FACTORS:
+        setattr(chosen, name, given.get(name, 1))
     if given.get("performer"):
         chosen.performer_file = str(Path(given["performer"]).resolve())
     if given.get("layout") and (layout := find_layout(given["layout"])) in built_in_layouts().values():

@@ -13,6 +13,9 @@ RANGES = {
     "mass": (20.0, 200.0, " kilograms"),
     "marker_diameter": (1.0, 50.0, " millimetres"),
     "smoothing": (0.0, 20.0, ""),
+    "exaggerate": (0.0, 4.0, ""),
+    "stiffness": (0.25, 4.0, ""),
+    "damping": (0.25, 5.0, ""),
     "floor": (-1000.0, 1000.0, " metres"),
 }
 CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, "device": DEVICES}
@@ -34,6 +37,10 @@ class Options:
     marker_diameter: float | None = None  # millimetres
     smoothing: float = 1.0
     device: str = "auto"
+    tissue: bool = True
+    exaggerate: float = 1.0  # a factor on the tissue's motion
+    stiffness: float = 1.0  # factors on the simulated tissue's usual
+    damping: float = 1.0
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Options":
@@ -44,7 +51,7 @@ class Options:
         for name, (low, high, unit) in RANGES.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 what = name.replace("_", " ")
-                raise FleshoutError(f"A {what} of {value:g} is out of range; give {low:g} to {high:g}{unit}.")
+                raise FleshoutError(f"{value:g} is out of range for {what}; give {low:g} to {high:g}{unit}.")
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) is not None and value not in choices:
                 raise FleshoutError(f"{value} is not a choice for {name}; give one of {', '.join(choices)}.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Array
 from .body.model import BODY_NAME, SEXES, load_body
+from .body.surface import Anchors
 from .files import json_text, read_json, reading, replacing
 
 PERFORMER_VERSION = 1
@@ -35,11 +36,11 @@ class Performer:
     def mass(self) -> float:
         return load_body().mass(self.shape)
 
-    def rest_markers(self, labels: list[str]) -> tuple[Array, Array]:
-        """(N, 3) rest positions and (N, J) skin weights."""
+    def rest_markers(self, labels: list[str]) -> tuple[Array, Array, Anchors]:
+        """(N, 3) rest positions, (N, J) skin weights, and the skin that those come from."""
         body, placed = load_body(), [self.placements[label] for label in labels]
         anchors = body.surface.anchor(np.array([placement.skin for placement in placed]), body.template)
-        return np.array([placement.position for placement in placed]), anchors.blend(body.weights)
+        return np.array([placement.position for placement in placed]), anchors.blend(body.weights), anchors
 
     def as_json(self) -> dict[str, Any]:
         return {

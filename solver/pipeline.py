@@ -16,13 +16,23 @@ from .capture.preparation import Prepared, check_muted, prepare
 from .capture.take import Take
 from .errors import FleshoutError
 from .fitting.calibration import Calibration, calibrate
+from .fitting.flesh import Flesh
 from .fitting.kinematics import Skeleton, SkinPoints
 from .fitting.poses import Poses
 from .fitting.tracking import WINDOW, track
 from .options import Options
 from .performer import Performer, read_performer
-from .report import Report, describe_errors, describe_performer, describe_placements, describe_take, merged
+from .report import (
+    Report,
+    describe_errors,
+    describe_performer,
+    describe_placements,
+    describe_take,
+    describe_tissue,
+    merged,
+)
 from .solution import Solution
+from .tissue.dynamics import Dynamics
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -60,22 +70,39 @@ def solve(take: Take, options: Options | None = None, progress: Progress = _sile
 
     skeleton = Skeleton(body, _device(options.device), torch.float32)
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers([s.label for s in match.sites.values()]))
-    poses = track(
-        points, performer.shape, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
+    flesh = Flesh(points, Dynamics(performer.shape, options.stiffness, options.damping), firm=not options.tissue)
+    poses, tissue = track(
+        points, flesh, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
     )
-    rotations, translations, markers = _unpacked(points, poses)
-    rotations, labels = (
-        fingers_above_floor(body, performer.shape, rotations, translations, take.rate),
-        tuple(match.sites),
+    rotations, translations, markers = _unpacked(points, poses, tissue * np.float32(options.exaggerate))
+    rotations = fingers_above_floor(body, performer.shape, rotations, translations, take.rate)
+    labels = tuple(match.sites)
+    solution = Solution(
+        prepared.take,
+        prepared.stage,
+        performer,
+        rotations,
+        translations,
+        labels,
+        markers,
+        {},
+        tissue,
+        options.exaggerate,
     )
-    solution = Solution(prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {})
+    solved_errors = (
+        solution.errors
+        if options.exaggerate == 1
+        else replace(solution, markers=_unpacked(points, poses, tissue)[2]).errors
+    )
+    measured = flesh.estimator.measured(np.isfinite(solved_errors).mean(axis=0))
     seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
     report = merged(
         describe_take(prepared, take.computed),
         describe_performer(performer),
         {"device": skeleton.device.type, "seconds": seconds, "warnings": notes},
         describe_placements(performer, match),
-        describe_errors(solution.errors, labels, prepared.take.first_frame),
+        describe_tissue(measured if options.tissue else {}),
+        describe_errors(solved_errors, labels, prepared.take.first_frame),
     )
     return replace(solution, report=report)
 
@@ -126,10 +153,11 @@ def _calibrated(
     return replace(found, performer=performer)
 
 
-def _unpacked(points: SkinPoints, poses: Poses) -> tuple[Array, Array, Array]:
+def _unpacked(points: SkinPoints, poses: Poses, tissue: Array) -> tuple[Array, Array, Array]:
     """Local quaternions (F, J, 4), the pelvis (F, 3) and the model's markers (F, N, 3)."""
     parts = [Poses(values) for values in poses.values.split(WINDOW[poses.values.device.type])]
-    markers = np.concatenate([points.positions(points.pose(part)).cpu().numpy() for part in parts])
+    flesh = points.skeleton.tensor(tissue).split([len(part) for part in parts])
+    markers = np.concatenate([points.positions(points.pose(p), t).cpu().numpy() for p, t in zip(parts, flesh)])
     rotations = np.concatenate([points.skeleton.body.local_rotations(part.angles.cpu().numpy()) for part in parts])
     rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
     return rotations, poses.translations.cpu().numpy(), markers

@@ -57,6 +57,10 @@ def describe_performer(performer: Performer) -> Report:
     return {"height_m": round(performer.height, 3), "mass_kg": round(performer.mass, 1), "sex": performer.sex}
 
 
+def describe_tissue(measured: dict[str, bool]) -> Report:
+    return {"tissue": {region: "measured" if seen else "simulated" for region, seen in measured.items()}}
+
+
 def describe_errors(errors: Array, labels: tuple[str, ...], first_frame: int) -> Report:
     """`errors` is (F, N) metres, NaN where a marker is unseen. Frames are numbered as the take numbers them."""
     known = np.ma.masked_invalid(errors.astype(float) * 1000)
@@ -120,6 +124,16 @@ def take_lines(report: Report) -> list[str]:
 
 def performer_line(report: Report) -> str:
     return f"{report['height_m']:.2f} m, {report['mass_kg']:.0f} kg, {report['sex']} shape"
+
+
+def tissue_line(report: Report) -> str:
+    if not report["tissue"]:
+        return "Flesh not solved"
+    measured = [region for region, source in report["tissue"].items() if source == "measured"]
+    whole = [name.removesuffix("_l") if name.replace("_l", "_r") in measured else name for name in measured]
+    named = [name for name in whole if name.removesuffix("_r") not in whole or not name.endswith("_r")]
+    rest = "; simulated elsewhere" * (len(measured) < len(report["tissue"]))
+    return f"Flesh measured at {', '.join(named)}{rest}" if named else "Flesh simulated: no marker sees it"
 
 
 def error_line(report: Report) -> str:

@@ -14,6 +14,8 @@ from .capture.storage import take_arrays, take_from_arrays
 from .capture.take import METRES_PER_UNIT, Stage, Take
 from .files import check_format, reading, replacing
 from .performer import Performer
+from .tissue.model import load_tissue
+from .tissue.offsets import flesh_offsets
 
 SOLVE_VERSION = 1
 
@@ -28,8 +30,10 @@ class Solution:
     rotations: Array  # (F, J, 4) each joint's quaternion, wxyz, relative to its parent; rest frames are the world's
     translations: Array  # (F, 3) the pelvis
     labels: tuple[str, ...]  # of the solved markers, as the take spells them
-    markers: Array  # (F, N, 3) the model's markers
+    markers: Array  # (F, N, 3) the model's markers, with the tissue as exaggerated
     report: dict[str, Any]
+    tissue: Array  # (F, T) coefficients as solved
+    exaggeration: float
 
     @property
     def errors(self) -> Array:
@@ -38,7 +42,9 @@ class Solution:
 
     def vertices(self, frames: Array | list[int] | slice) -> Array:
         """(frames, V, 3) the posed body."""
-        return load_body().pose_vertices(self.performer.shape, self.rotations[frames], self.translations[frames])
+        shape, rotations = self.performer.shape, self.rotations[frames]
+        offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration))
+        return load_body().pose_vertices(shape, rotations, self.translations[frames], offsets)
 
     def model_take(self) -> Take:
         """The model's markers in the take's own axes, origin and units."""
@@ -57,7 +63,9 @@ def write_solution(solution: Solution, path: Path) -> None:
             shape=shape,
             poses=solution.rotations,
             translations=solution.translations,
-            tissue=np.zeros((count, 0), np.float32),
+            tissue=solution.tissue,
+            tissue_names=load_tissue().names,
+            exaggeration=solution.exaggeration,
             contacts=np.zeros((count, 0), bool),
             joints=body.pose_joints(shape, solution.rotations, solution.translations)[1],
             joint_names=body.joint_names,
@@ -83,4 +91,6 @@ def read_solution(path: Path) -> Solution:
             labels=tuple(stored["labels"].tolist()),
             markers=stored["markers"],
             report=json.loads(str(stored["report"])),
+            tissue=stored["tissue"],
+            exaggeration=float(stored["exaggeration"]),
         )

@@ -18,6 +18,8 @@ from typing import IO, Any
 from .errors import FleshoutError, WorkerError
 
 BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.server import serve; serve()"
+# Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
+THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
 DEFAULT_ADVICE = "try again, and report it with the take if it happens again"
 
 
@@ -83,7 +85,7 @@ class Worker:
         self._process = self.job = None
 
     def _launch(self) -> None:
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}  # numpy's idle threads would spin against torch's
+        environment = THREADING | dict(os.environ)
         folders = [str(Path(__file__).parents[1])]
         if self.python:
             environment = {

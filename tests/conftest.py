@@ -1,6 +1,6 @@
 import os
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads; its idle threads would spin against torch's
+os.environ.update(OPENBLAS_NUM_THREADS="1", GOMP_SPINCOUNT="2000")  # as in the worker, before numpy and torch load
 
 import pytest
 from support import SHARED, Simulated

@@ -6,9 +6,10 @@ import numpy as np
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.take import Take
-from fleshout.solver.simulation.capture import record
+from fleshout.solver.simulation.capture import own_tissue, record
 from fleshout.solver.simulation.performance import perform
 from fleshout.solver.simulation.sample import random_shape
+from fleshout.solver.tissue.offsets import flesh_offsets
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -21,6 +22,7 @@ class Simulated:
     shape: np.ndarray
     rotations: np.ndarray
     translations: np.ndarray
+    tissue: np.ndarray
     take: Take
 
     @staticmethod
@@ -28,10 +30,16 @@ class Simulated:
         body, rng = load_body(), np.random.default_rng(3)
         shape = random_shape(body, "male", rng) if shape is None else shape
         motion = tuple(part[: seconds and round(seconds * rate)] for part in perform(body, shape, rate))
-        return Simulated(shape, *motion, record(body, shape, motion, find_layout(layout), rate, rng))
+        return Simulated(
+            shape,
+            *motion,
+            own_tissue(body, shape, motion, rate),
+            record(body, shape, motion, find_layout(layout), rate, rng),
+        )
 
     def vertex_errors(self, solution, frames=slice(None, None, 10)):
-        true = load_body().pose_vertices(self.shape, self.rotations[frames], self.translations[frames])
+        offsets = flesh_offsets(self.shape, self.rotations[frames], self.tissue[frames])
+        true = load_body().pose_vertices(self.shape, self.rotations[frames], self.translations[frames], offsets)
         return np.linalg.norm(solution.stage.to_file(solution.vertices(frames)) - true, axis=-1)
 
 

@@ -47,7 +47,7 @@ def test_the_baked_body_is_the_solvers(scene, root, solution):
             np.linalg.norm(evaluated_vertices(scene, sample + 1) - solution.vertices([sample])[0], axis=1).max() < 1e-4
         )
     mesh = with_role(scene, "body")[0]
-    assert [key.name for key in mesh.data.shape_keys.key_blocks] == ["Basis", "Performer"]
+    assert [key.name for key in mesh.data.shape_keys.key_blocks][:2] == ["Basis", "Performer"]
     assert mesh.find_armature().data.bones["hand_l"].parent.name == "lowerarm_l"
 
 

@@ -12,6 +12,7 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.files import replacing
 from fleshout.solver.performer import read_performer
 from fleshout.solver.solution import read_solution, write_solution
+from fleshout.solver.tissue.offsets import flesh_offsets
 
 DATA = Path(__file__).with_name("data")
 
@@ -28,8 +29,9 @@ def test_a_solve_opens_without_pickle(solution, tmp_path):
 
 def test_version_1_solve_gives_the_body_that_it_was_saved_with(body):
     solution = read_solution(DATA / "solve-1.npz")
-    markers = solution.performer.rest_markers(list(solution.labels))
-    skinned = body.skin(solution.performer.shape, solution.rotations, solution.translations, *markers)
+    points, weights, anchors = solution.performer.rest_markers(list(solution.labels))
+    points = points + flesh_offsets(solution.performer.shape, solution.rotations, solution.tissue, anchors)
+    skinned = body.skin(solution.performer.shape, solution.rotations, solution.translations, points, weights)
     np.testing.assert_allclose(skinned, solution.markers, atol=1e-4)
     assert solution.performer.mass == pytest.approx(solution.report["mass_kg"], abs=0.1)
 

@@ -6,6 +6,7 @@ import torch
 from support import Simulated, changed, fastest_turn
 
 from fleshout.solver.arrays import matrices_from_quaternions, quaternions_from_rotvecs
+from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.errors import FleshoutError
@@ -41,26 +42,10 @@ def test_every_layout_solves(layout):
 
 @pytest.mark.parametrize(("height", "mass"), [(1.45, 42), (2.03, 95), (1.7, 135)])
 def test_short_tall_and_heavy_people_are_in_range(body, height, mass):
-    shape = _shape_of(body, height, mass)
+    shape = reshaped(body.shape_means[0], "neutral", height, mass, 0)
     found = solve(Simulated.person(rate=15, shape=shape).take).performer
     assert found.height == pytest.approx(height, abs=0.03)
     assert found.mass == pytest.approx(mass, rel=0.08)
-
-
-def _shape_of(body, height, mass):
-    """The likeliest shape of that size."""
-    shape, covariance = body.shape_means[0].astype(float), body.shape_covariances[0]
-    steps = 0.1 * np.eye(len(shape))
-
-    def size(of):
-        return np.array([body.height(of), body.mass(of)])
-
-    slope = np.array([size(shape + step) - size(shape) for step in steps]).T / 0.1
-    for _ in range(12):
-        shape += (
-            0.7 * covariance @ slope.T @ np.linalg.solve(slope @ covariance @ slope.T, (height, mass) - size(shape))
-        )
-    return shape
 
 
 def test_what_is_known_of_the_performer_is_kept(truth, solution):

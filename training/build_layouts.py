@@ -53,32 +53,55 @@ BONY_LANDMARKS = """
     ?_HM2 knuckle_index bone
     ?_HM5 knuckle_little bone
 """
+CMU = (
+    VICON_HEAD
+    + """
+    C7 c7 suit
+    T10,T8 t10 loose
+    CLAV jugular_notch suit
+    STRN xiphoid belt
+    RBAC,RBAK scapula loose
+    ?SHO acromion suit
+    ?UPA upper_arm loose
+    ?ELB elbow_outer suit
+    ?FRM,?FRA forearm loose
+    ?WRA wrist_radial bar
+    ?WRB wrist_ulnar bar
+    ?FIN hand_back suit
+    ?FWT waist_front belt
+    ?BWT waist_back belt
+    ?THI thigh_side loose
+    ?KNE knee_outer suit
+    ?SHN shank_side loose
+    ?ANK ankle_outer shoe
+    ?HEE,?HEL heel shoe
+    ?TOE toe_base shoe
+    ?MT5 metatarsal_5 shoe
+"""
+)
 LAYOUTS = {
     "cmu": (
         "The 41 Vicon markers of the CMU and HDM05 databases",
-        VICON_HEAD
+        CMU,
+    ),
+    "flesh-67": (
+        "CMU's markers with six more on bone and twenty on soft tissue, as MoSh proposes",
+        CMU
         + """
-        C7 c7 suit
-        T10,T8 t10 loose
-        CLAV jugular_notch suit
-        STRN xiphoid belt
-        RBAC,RBAK scapula loose
-        ?SHO acromion suit
-        ?UPA upper_arm loose
-        ?ELB elbow_outer suit
-        ?FRM,?FRA forearm loose
-        ?WRA wrist_radial bar
-        ?WRB wrist_ulnar bar
-        ?FIN hand_back suit
-        ?FWT waist_front belt
-        ?BWT waist_back belt
-        ?THI thigh_side loose
-        ?KNE knee_outer suit
-        ?SHN shank_side loose
-        ?ANK ankle_outer shoe
-        ?HEE,?HEL heel shoe
-        ?TOE toe_base shoe
-        ?MT5 metatarsal_5 shoe
+        ?KNI knee_inner suit
+        ?IEL elbow_inner suit
+        ?MT1 metatarsal_1 shoe
+        ?BUST breast near
+        BELLYUP upper_belly near
+        BELLYLOW lower_belly near
+        ?BELLY belly_side near
+        ?BUTT buttock near
+        ?FTHI quadriceps near
+        ?BTHI hamstring near
+        ?ITHI thigh_inner near
+        ?CALF calf near
+        ?BICEP biceps near
+        ?TRICEP triceps near
         """,
     ),
     "plug-in-gait": (

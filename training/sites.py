@@ -16,7 +16,7 @@ def skin_sites(body: BodyModel) -> dict[str, Array]:
     """(3,) positions in metres, by anatomical name."""
     at = dict(zip(body.joint_names, body.joints.astype(float)))
     rays = _head(body) | _trunk(at) | _arm(at) | _leg(at, body)
-    return {name: _exit_point(body, np.asarray(start), unit(np.asarray(way))) for name, (start, way) in rays.items()}
+    return {name: exit_point(body, np.asarray(start), unit(np.asarray(way))) for name, (start, way) in rays.items()}
 
 
 Rays = dict[str, tuple[Array | tuple[float, ...], Array]]
@@ -57,6 +57,11 @@ def _trunk(at: dict[str, Array]) -> Rays:
         "acromial_angle": (shoulder - 0.005 * LEFT, _turned(UP, BACK, 55)),
         "shoulder_front": (shoulder - 0.03 * LEFT, _turned(UP, FRONT, 60)),
         "shoulder_back": (shoulder - 0.04 * LEFT, _turned(UP, BACK, 70)),
+        "breast": ((0.095, 0.01, 1.25), FRONT),
+        "upper_belly": ((0, 0, 1.12), FRONT),
+        "lower_belly": ((0, 0, 1.0), FRONT),
+        "belly_side": ((0.04, 0, 1.05), _turned(FRONT, LEFT, 40)),
+        "buttock": ((0.085, 0.01, 0.855), BACK),
         "asis": ((0.115, 0, 0.948), FRONT),
         "psis": ((0.045, 0, 0.99), BACK),
         "sacrum": ((0, 0, 0.985), BACK),
@@ -77,6 +82,8 @@ def _arm(at: dict[str, Array]) -> Rays:
     return {
         "upper_arm": (shoulder + 0.55 * upper, _turned(outer, behind, 25)),
         "upper_arm_back": (shoulder + 0.5 * upper, _turned(outer, behind, 65)),
+        "biceps": (shoulder + 0.6 * upper, -behind),
+        "triceps": (shoulder + 0.55 * upper, _turned(behind, -outer, 15)),
         "elbow_outer": (elbow, _turned(outer, behind, 15)),
         "elbow_inner": (elbow, _turned(-outer, behind, 15)),
         "olecranon": (elbow, unit(upper) - unit(fore)),
@@ -106,6 +113,10 @@ def _leg(at: dict[str, Array], body: BodyModel) -> Rays:
         "thigh_side": (hip + 0.55 * thigh, LEFT),
         "thigh_front_side": (hip + 0.55 * thigh, _turned(LEFT, FRONT, 45)),
         "thigh_front": (hip + 0.55 * thigh, _turned(LEFT, FRONT, 80)),
+        "quadriceps": (hip + 0.42 * thigh, FRONT),
+        "hamstring": (hip + 0.45 * thigh, BACK),
+        "thigh_inner": (hip + 0.55 * thigh, _turned(-LEFT, FRONT, 25)),
+        "calf": (knee + 0.33 * shank, BACK),
         "knee_outer": (knee + 0.01 * UP, _turned(LEFT, BACK, 10)),
         "knee_inner": (knee, _turned(-LEFT, FRONT, 10)),
         "fibula_head": (knee + 0.13 * shank, _turned(LEFT, BACK, 15)),
@@ -124,7 +135,7 @@ def _leg(at: dict[str, Array], body: BodyModel) -> Rays:
     }
 
 
-def _exit_point(body: BodyModel, start: Array, way: Array) -> Array:
+def exit_point(body: BodyModel, start: Array, way: Array) -> Array:
     corners = body.template[body.triangles].astype(float) - start
     fans = np.cross(np.roll(corners, -1, axis=1), np.roll(corners, -2, axis=1)) @ way
     leaving = (fans >= -1e-12).all(axis=1) & (fans.sum(axis=1) > 0)

@@ -95,14 +95,15 @@ class BodyModel:
         return world.swapaxes(0, 1), positions.swapaxes(0, 1)
 
     def skin(self, shape: Array, rotations: Array, translations: Array, points: Array, weights: Array) -> Array:
-        """(F, N, 3) posed positions of (N, 3) rest points that have (N, J) skin weights."""
+        """(F, N, 3) posed positions of rest points, (N, 3) or (F, N, 3), that have (N, J) skin weights."""
         world, positions = self.pose_joints(shape, rotations, translations)
-        offsets = (points[:, None] - self.rest_joints(shape)) * weights[..., None]
-        return np.einsum("fjab,njb->fna", world, offsets, optimize=True) + weights @ positions
+        origins = positions - np.einsum("fjab,jb->fja", world, self.rest_joints(shape).astype(world.dtype))
+        blended = (weights @ world.reshape(*world.shape[:2], 9)).reshape(len(world), -1, 3, 3)
+        return (blended * points[..., None, :]).sum(axis=-1) + weights @ origins
 
-    def pose_vertices(self, shape: Array, rotations: Array, translations: Array) -> Array:
-        """(F, V, 3) the skinned mesh."""
-        return self.skin(shape, rotations, translations, self.rest_vertices(shape), self.weights)
+    def pose_vertices(self, shape: Array, rotations: Array, translations: Array, offsets: Array | float = 0) -> Array:
+        """(F, V, 3) the skinned mesh, with (F, V, 3) `offsets` added at rest: correctives and tissue."""
+        return self.skin(shape, rotations, translations, self.rest_vertices(shape) + offsets, self.weights)
 
 
 @cache

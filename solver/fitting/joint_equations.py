@@ -49,7 +49,8 @@ class Estimate:
 
     @cached_property
     def markers(self) -> SkinPoints:
-        return SkinPoints(self.skeleton, self.shape, self.placements, self.anchors.blend(self.skeleton.body.weights))
+        weights = self.anchors.blend(self.skeleton.body.weights)
+        return SkinPoints(self.skeleton, self.shape, self.placements, weights, self.anchors)
 
     def offsets_from(self, anchors: Anchors) -> tuple[Array, Array, Array]:
         """From places on the skin to the markers (N, 3), its (N, 3, G) Jacobian, and the skin's (N, 3) normals."""

@@ -11,7 +11,11 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array, matrices_from_quaternions
+from ..body.correctives import load_correctives
 from ..body.model import BodyModel
+from ..body.surface import Anchors
+from ..tissue.model import load_tissue
+from ..tissue.offsets import at_anchors
 from .poses import ROOT_FREEDOMS, Poses
 
 
@@ -22,6 +26,7 @@ class Bones:
     poses: Poses
     transforms: Tensor  # (K, 4, 3, F): each joint's three world axes, then its position relative to the root
     axes: Tensor  # (D, 3, F) the world rotation vector per radian
+    correctives: Tensor  # (C, F) the pose correctives' values
 
 
 class Skeleton:
@@ -50,6 +55,12 @@ class Skeleton:
         self._local_axes = self.tensor(angle_axes[joints, :, angles])[..., None]
         self._rotvecs_from_angles = self.tensor(angle_axes)
         self._neutral = self.tensor(matrices_from_quaternions(body.neutral_rotations[self.joints]))
+        correctives = load_correctives()
+        forms = self.folding[correctives.joints, :, None, None] * correctives.forms[:, None]
+        self._forms, self._forms_at_rest = (
+            self.tensor(forms).flatten(1),
+            self.tensor(np.einsum("ckii->c", forms)[:, None]),
+        )
         self._identity = self.tensor(np.eye(3))[..., None]
         self._crossing = self.tensor(np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 1, 0).reshape(9, 3))
 
@@ -73,6 +84,7 @@ class Skeleton:
         local = v[:, :, None] * v[:, None] + (self._crossing @ (w * v)).view(-1, 3, 3, count)
         local = 2 * local + (2 * w * w - 1)[:, None] * self._identity
         local = (self._neutral @ local.flatten(2)).view(-1, 3, 3, count)
+        correctives = self._forms @ local.flatten(0, 2) - self._forms_at_rest
         local = torch.cat([local.transpose(1, 2), offsets[:, None, :, None].expand(-1, 1, 3, count)], dim=1)
 
         transforms = torch.empty_like(local)
@@ -89,16 +101,29 @@ class Skeleton:
         a, b, c = (k[self._turned] for k in (sinc, 2 * half_sinc**2, (1 - sinc) / (4 * half * half)))
         bent = a * u - b * _cross(r, u) + c * (r * u).sum(dim=1, keepdim=True) * r
         axes = (transforms[self._turned, :3] * bent[:, :, None]).sum(dim=1)
-        return Bones(poses, transforms, torch.cat([self._identity.expand(3, 3, count), axes]))
+        return Bones(poses, transforms, torch.cat([self._identity.expand(3, 3, count), axes]), correctives)
 
 
 class SkinPoints:
-    """N points that ride on a body of one shape, given as (N, 3) rest positions and (N, J) skin weights."""
+    """N points that ride on a body of one shape, given as (N, 3) rest positions and (N, J) skin weights.
 
-    def __init__(self, skeleton: Skeleton, shape: Array, points: Array, weights: Array) -> None:
+    Those with `anchors` also move with the correctives and the tissue there. The Jacobians hold those offsets still:
+    they are a few percent of a point's lever, and the next step makes up for them.
+    """
+
+    def __init__(
+        self, skeleton: Skeleton, shape: Array, points: Array, weights: Array, anchors: Anchors | None = None
+    ) -> None:
         self.skeleton, self.count = skeleton, len(points)
+        self.tissue_directions = self._flesh = None
+        if anchors:
+            correctives = load_correctives()
+            self.tissue_directions = at_anchors(load_tissue().directions, anchors)
+            corrections = at_anchors(correctives.directions, anchors) * correctives.scale(shape)
+            self._flesh = [skeleton.tensor(each).flatten(1).T for each in (corrections, self.tissue_directions)]
         self.rest_joints = rest = skeleton.body.rest_joints(shape)[skeleton.joints]
         self.weights = weights = weights @ skeleton.folding
+        self._weights = skeleton.tensor(weights)
         self._offsets = skeleton.tensor(rest - rest[skeleton.parents])
         # A point is linear in the transforms. So is its lever about a joint: the part that the joint carries.
         mixing = weights[..., None] * np.dstack([points[:, None] - rest, np.ones(weights.shape)])
@@ -115,9 +140,14 @@ class SkinPoints:
     def pose(self, poses: Poses) -> Bones:
         return self.skeleton.pose(poses, self._offsets)
 
-    def positions(self, bones: Bones) -> Tensor:
-        """(F, N, 3)"""
-        return _mixed(self._mixing, bones).permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
+    def positions(self, bones: Bones, tissue: Tensor | None = None) -> Tensor:
+        """(F, N, 3), with (F, T) tissue coefficients if they are given."""
+        relative = _mixed(self._mixing, bones)
+        if self._flesh:
+            offsets = self._flesh[0] @ bones.correctives + (0 if tissue is None else self._flesh[1] @ tissue.T)
+            blended = (self._weights @ bones.transforms.flatten(1)).view(self.count, 4, 3, -1)[:, :3]
+            relative += (blended * offsets.view(self.count, 3, 1, -1)).sum(dim=1)
+        return relative.permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
 
     def pose_jacobian(self, bones: Bones, scales: Tensor) -> Tensor:
         """(F, 6 + A, 3N) how each freedom moves the points, each multiplied by its (F, N) scale."""
@@ -131,7 +161,7 @@ class SkinPoints:
 
     def rest_jacobian(self, bones: Bones) -> Tensor:
         """(F, N, 3, 3) how each point's rest position moves it."""
-        return torch.einsum("nk,kbaf->fnab", self.skeleton.tensor(self.weights), bones.transforms[:, :3])
+        return torch.einsum("nk,kbaf->fnab", self._weights, bones.transforms[:, :3])
 
     def shape_jacobian(self, bones: Bones) -> Tensor:
         """(F, N, 3, S) how shape moves the points by moving the joints alone."""

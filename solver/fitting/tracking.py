@@ -12,15 +12,18 @@ from torch import Tensor
 from ..arrays import Array
 from .cold_start import ColdStart
 from .equations import FrameTerm, linearise
+from .flesh import Flesh
 from .kinematics import SkinPoints
 from .poses import Poses
 from .sequence import smooth_steps
+from .terms.markers import Markers
 from .terms.smoothness import Smoothness
 from .terms.toes import ToesAboveFloor
 from .unflipping import unflipped
 
 KEY_RATE = 12.0  # Hz
 SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
+TISSUE_RATE = 25.0  # Hz; slower frames miss the swing of the flesh
 RATE_FACTOR = 3.5  # at most, from one stage to the next
 FEWEST_KEY_MARKERS = 4
 WINDOW = {"cpu": 512, "cuda": 8192}  # frames solved together
@@ -29,27 +32,32 @@ PINNED = 2  # frames before a window that hold its start
 
 
 def track(
-    points: SkinPoints, shape: Array, observed: Array, rate: float, smoothing: float, progress: Callable[[float], None]
-) -> Poses:
-    """`observed` is (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share that is done."""
+    points: SkinPoints, flesh: Flesh, observed: Array, rate: float, smoothing: float, progress: Callable[[float], None]
+) -> tuple[Poses, Array]:
+    """Poses and (F, T) tissue for (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share done."""
     skeleton = points.skeleton
     start = ColdStart(points, skeleton.tensor(observed))
     stride = max(1, round(rate / KEY_RATE))
     strides = np.unique(np.geomspace(1, stride, 1 + int(np.ceil(np.log(stride) / np.log(RATE_FACTOR)))).round())
-    stages = [(int(each), 1 if rate / each > SETTLED_RATE else 2) for each in strides[::-1]]
-    work = np.cumsum([0, 12 / stride, *(steps / each for each, steps in stages)])
+    steps = [int(each) for each in strides[::-1] for _ in range(1 if rate / each > SETTLED_RATE else 2)]
+    work = np.cumsum([0, 12 / stride, *(1 / each for each in steps)])
 
     def reporter(stage: int) -> Callable[[float], None]:
         return lambda share: progress(float(np.interp(stage + share, range(len(work)), work / work[-1])))
 
     poses = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, reporter(0))
-    terms = [*start.terms(), ToesAboveFloor(skeleton, shape)]
-    for stage, (finer, steps) in enumerate(stages, 1):
+    priors: list[FrameTerm] = [start.usual_pose, start.limits, ToesAboveFloor(skeleton, flesh.shape)]
+    tissue = None
+    for step, finer in enumerate(steps, 1):
         frames = torch.arange(0, len(observed), finer, device=skeleton.device)
+        if rate / stride >= TISSUE_RATE and not flesh.firm:  # bones and flesh take turns
+            coarse, moments = flesh.tissue(poses, start.observed[::stride], rate / stride), np.arange(len(observed))
+            tissue = skeleton.tensor(np.transpose([np.interp(moments, moments[::stride], mode) for mode in coarse.T]))
         poses, stride = poses.between(frames.double() / stride, cubic=True), finer
-        smoothness = Smoothness(skeleton, rate / stride, smoothing)
-        _refine(terms, smoothness, points, poses, frames, steps, round(rate / stride / KEY_RATE), reporter(stage))
-    return poses
+        terms = [Markers(points, start.observed, tissue=tissue), *priors]
+        smoothness, group = Smoothness(skeleton, rate / stride, smoothing), max(1, round(rate / stride / KEY_RATE))
+        _refine(terms, smoothness, points, poses, frames, group, reporter(step))
+    return poses, flesh.tissue(poses, start.observed, rate)
 
 
 def _key_poses(start: ColdStart, counts: Array, stride: int, progress: Callable[[float], None]) -> Poses:
@@ -73,18 +81,15 @@ def _refine(
     points: SkinPoints,
     poses: Poses,
     frames: Tensor,
-    steps: int,
     group: int,
     progress: Callable[[float], None],
 ) -> None:
-    """Improve `poses` in place, window by window."""
+    """Improve `poses` by one step, in place, window by window."""
     length = WINDOW[frames.device.type]
     for first in range(0, len(frames), length):
         pinned = min(first, PINNED)
         window = slice(first - pinned, first + length + OVERLAP)
         part = poses[window]
-        for _ in range(steps):
-            equations = linearise(terms, points.pose(part), frames[window])
-            part = part.stepped(smooth_steps(equations, smoothness, part, pinned, max(group, 1)))
-        poses.values[window] = part.values
+        equations = linearise(terms, points.pose(part), frames[window])
+        poses.values[window] = part.stepped(smooth_steps(equations, smoothness, part, pinned, group)).values
         progress(min(1, (first + length) / len(frames)))

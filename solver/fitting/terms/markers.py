@@ -16,10 +16,12 @@ class Markers:
     points: SkinPoints
     observed: Tensor  # (T, N, 3) metres, NaN where unseen
     outlier_distance: float = OUTLIER_DISTANCE
+    tissue: Tensor | None = None  # coefficients for the same frames as `observed`
 
     def residuals(self, bones: Bones, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Weighted residuals (F, N, 3), the (F, N) scales that weighted them, and the (F,) cost."""
-        misses = self.points.positions(bones) - self.observed[frames]
+        tissue = None if self.tissue is None else self.tissue[frames]
+        misses = self.points.positions(bones, tissue) - self.observed[frames]
         seen = misses[..., 0].isfinite()
         misses = misses.nan_to_num()
         costs, weights = cauchy((misses * misses).sum(dim=2), self.outlier_distance)

@@ -1,0 +1,42 @@
+"""Operators on a solved take's flesh."""
+
+from typing import Any
+
+import bpy
+
+from ..scene import roles
+from ..scene.heat_map import heat_map_shows, show_heat_map
+from ..scene.simulation import simulate_flesh
+
+
+class BodyOperator(bpy.types.Operator):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Solve a take first")
+        root = roles.current_take(context)
+        return bool(root and (rig := roles.own(root, roles.RIG)) and roles.own(rig, roles.BODY))
+
+
+class FLESHOUT_OT_simulate_flesh(BodyOperator):
+    """Key simulated flesh for the rig's animation as it now plays, in place of what markers measured"""
+
+    bl_idname = "fleshout.simulate_flesh"
+    bl_label = "Simulate Flesh"
+    bl_options = {"UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        simulate_flesh(context.scene, roles.current_take(context))
+        return {"FINISHED"}
+
+
+class FLESHOUT_OT_toggle_heat_map(BodyOperator):
+    """Colour the body by how much its flesh moves, from blue for still to red for 8 mm or more"""
+
+    bl_idname = "fleshout.toggle_heat_map"
+    bl_label = "Heat Map"
+    bl_options = {"INTERNAL"}
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        body = roles.own(roles.own(roles.current_take(context), roles.RIG), roles.BODY)
+        show_heat_map(context.space_data, body, not heat_map_shows(context.space_data))
+        return {"FINISHED"}

@@ -1,0 +1,44 @@
+"""The panels of a solved take's flesh and figure."""
+
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from ..scene.flesh import GAINS
+from ..scene.heat_map import heat_map_shows
+from .details import DetailPanel
+
+
+class BodyPanel(DetailPanel):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and roles.own(roles.current_take(context), roles.RIG) is not None
+
+
+class FLESHOUT_PT_flesh(BodyPanel):
+    bl_label = "Flesh"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        rig, gains = roles.own(chosen.id_data, roles.RIG), layout.column(align=True)
+        for group, name in GAINS.items():
+            gains.prop(rig, f'["{name}"]', text=group.title(), slider=True)
+        layout.operator("fleshout.toggle_heat_map", icon="COLOR", depress=heat_map_shows(bpy.context.space_data))
+        layout.label(text="For the next solve or simulation:")
+        dynamics = layout.column(align=True)
+        dynamics.prop(chosen, "stiffness")
+        dynamics.prop(chosen, "damping")
+        layout.operator("fleshout.simulate_flesh", icon="PHYSICS")
+
+
+class FLESHOUT_PT_another_body(BodyPanel):
+    bl_label = "Another Body"
+
+    def draw_header(self, context: bpy.types.Context) -> None:
+        self.layout.prop(settings.of(roles.current_take(context)), "use_other_body", text="")
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        sliders = layout.column(align=True)
+        sliders.active = chosen.use_other_body
+        for name in ("other_height", "other_mass", "other_build"):
+            sliders.prop(chosen, name, slider=True)

@@ -1,0 +1,71 @@
+"""Correctives and tissue as driven shape keys. The rig holds the tissue's coefficients and the controls."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import Array
+from ..solver.body.correctives import load_correctives
+from ..solver.body.model import BodyModel
+from ..solver.options import RANGES
+from ..solver.tissue.model import GROUPS, load_tissue
+from .animation import Curves
+from .drivers import drive, linear_in_rotation, read_property, read_rotation
+from .rig import bone_names, rest_axes
+
+EXAGGERATION = "flesh_exaggeration"
+GAINS = {group: f"flesh_gain_{group}" for group in GROUPS}
+LARGEST_GAIN = 2.0
+KEY_LENGTH = 0.05  # metres of tissue at a shape key's value of one, so that its range of ±10 is never reached
+
+
+def coefficient_names() -> list[str]:
+    return [f"tissue_{name}" for name in load_tissue().names]
+
+
+def add_controls(rig: bpy.types.Object, exaggeration: float) -> None:
+    """Those that the rig lacks."""
+    controls = {EXAGGERATION: (exaggeration, RANGES["exaggerate"][1], "How far the flesh moves; above 2 is comic")}
+    controls |= {name: (1.0, LARGEST_GAIN, f"A factor on this flesh alone: {group}") for group, name in GAINS.items()}
+    for name, (value, largest, description) in controls.items():
+        if rig.get(name) is None:
+            rig[name] = float(value)
+            rig.id_properties_ui(name).update(  # type: ignore[func-returns-value, attr-defined]
+                min=0, max=largest, soft_min=0, soft_max=largest, default=1.0, description=description
+            )
+    for name in coefficient_names():
+        rig[name] = 0.0
+
+
+def key_tissue(curves: Curves, frames: Array, tissue: Array, patch: bool = False) -> None:
+    for name, column in zip(coefficient_names(), tissue.T):
+        curves.key(f'["{name}"]', "Tissue", frames, column[:, None], patch=patch)
+
+
+def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Array, tissue_scales: Array) -> None:
+    """`tissue_scales` is (T,): how much further each mode moves on this body than its coefficient says."""
+    correctives, tissue = load_correctives(), load_tissue()
+    bones, axes = bone_names(rig, body), rest_axes(rig, body)
+    basis = np.empty_like(body.template)
+    obj.data.shape_keys.reference_key.data.foreach_get("co", basis.ravel())
+
+    def shaped(name: str, direction: Array) -> Any:
+        key = obj.data.shape_keys.key_blocks.get(name) or obj.shape_key_add(name=name, from_mix=False)
+        key.slider_min, key.slider_max = -10, 10
+        key.data.foreach_set("co", (basis + direction).astype(np.float32).ravel())
+        return key
+
+    for index, (joint, form) in enumerate(zip(correctives.joints, correctives.forms)):
+        name = f"Pose {body.joint_names[joint]} {(correctives.joints[:index] == joint).sum()}"
+        key = shaped(name, correctives.directions[index] * correctives.scale(shape))
+        read_rotation(drive(key, "value", linear_in_rotation(axes[joint].T @ form @ axes[joint])), rig, bones[joint])
+    for index, (name, coefficient) in enumerate(zip(tissue.names, coefficient_names())):
+        key = shaped(f"Tissue {name}", tissue.directions[index] * tissue_scales[index] * KEY_LENGTH)
+        driver = drive(key, "value", f"tissue * gain * exaggeration / {KEY_LENGTH}")
+        for variable, source in (
+            ("tissue", coefficient),
+            ("gain", GAINS[tissue.groups[index]]),
+            ("exaggeration", EXAGGERATION),
+        ):
+            read_property(driver, variable, rig, source)

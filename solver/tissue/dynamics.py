@@ -1,0 +1,59 @@
+"""Flesh as damped masses that the bones carry, in the manner of DMPL."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import load_body
+from .model import load_tissue
+
+GRAVITY = np.array([0, 0, -9.81])
+DAMPING_RATIO = 0.2
+HARDEST_JOLT = 80.0  # m/s²; more is a glitch in the motion
+SETTLING_SECONDS = 4.0
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """The flesh of one shape. `stiffness` and `damping` are factors on the usual."""
+
+    shape: Array
+    stiffness: float = 1.0
+    damping: float = 1.0
+
+    def carriers(self) -> tuple[Array, Array]:
+        """Each region's (R, 3) centre at rest, and its (R, J) skin weights."""
+        body, averaging = load_body(), load_tissue().averaging
+        return averaging @ body.rest_vertices(self.shape), averaging @ body.weights
+
+    def swing(self, centres: Array, turns: Array, rate: float) -> Array:
+        """(F, T) coefficients, before any limit, from the carriers' (F, R, 3) positions and (F, R, 3, 3) rotations.
+
+        Each obeys z'' + 2ζωz' + ω²z = the change in what it feels from standing at rest, solved by its spectrum.
+        """
+        model, accelerations = load_tissue(), np.zeros(centres.shape)
+        if len(centres) > 2:
+            accelerations = (
+                np.pad(np.diff(centres.astype(float), 2, axis=0), ((1, 1), (0, 0), (0, 0)), "edge") * rate**2
+            )
+        accelerations /= np.hypot(1, np.linalg.norm(accelerations, axis=2, keepdims=True) / HARDEST_JOLT)
+        felt = np.einsum("frab,fra->frb", turns, GRAVITY - accelerations) - GRAVITY
+        forces = np.einsum("rab,frb->raf", model.axes, felt)
+
+        length = 1 << int(len(centres) + SETTLING_SECONDS * rate).bit_length()
+        spectrum = np.fft.rfft(forces - forces[..., :1], length)
+        free = 2 * np.pi * np.array([kind.frequency for kind in model.kinds])
+        free = (free * np.sqrt(self.stiffness / model.softness(self.shape)))[:, None, None]
+        driven = 2 * np.pi * np.fft.rfftfreq(length, 1 / rate)
+        spectrum /= free**2 - driven**2 + 2j * DAMPING_RATIO * self.damping * free * driven
+        swings = np.fft.irfft(spectrum, length)[..., : len(centres)] + forces[..., :1] / free**2
+        return np.pad(swings.reshape(-1, len(centres)).T, ((0, 0), (0, len(model.shape_modes)))).astype(np.float32)
+
+    def simulate(self, world: Array, positions: Array, rate: float) -> Array:
+        """(F, T) coefficients from the joints' (F, J, 3, 3) world rotations and (F, J, 3) positions, with Z up."""
+        (centres, weights), model = self.carriers(), load_tissue()
+        levers = (centres[:, None] - load_body().rest_joints(self.shape)) * weights[..., None]
+        carried = np.einsum("fjab,rjb->fra", world, levers, optimize=True) + weights @ positions
+        turns = np.einsum("rj,fjab->frab", weights, world, optimize=True)
+        return model.limited(self.swing(carried, turns, rate), model.softness(self.shape))
