@@ -10,7 +10,7 @@ import torch
 
 from .arrays import Array, without_sign_jumps
 from .body.fingers import fingers_above_floor
-from .body.model import load_body
+from .body.model import BodyModel, load_body
 from .capture.layout import built_in_layouts
 from .capture.preparation import Prepared, check_muted, prepare
 from .capture.take import Take
@@ -74,27 +74,16 @@ def solve(take: Take, options: Options | None = None, progress: Progress = _sile
     poses, tissue = track(
         points, flesh, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
     )
-    rotations, translations, markers = _unpacked(points, poses, tissue * np.float32(options.exaggerate))
-    rotations = fingers_above_floor(body, performer.shape, rotations, translations, take.rate)
-    labels = tuple(match.sites)
+    translations = poses.translations.cpu().numpy()
+    rotations = fingers_above_floor(body, performer.shape, _local_rotations(body, poses), translations, take.rate)
+    labels, markers = tuple(match.sites), _model_markers(points, poses, tissue)
     solution = Solution(
-        prepared.take,
-        prepared.stage,
-        performer,
-        rotations,
-        translations,
-        labels,
-        markers,
-        {},
-        tissue,
-        options.exaggerate,
+        prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {}, tissue, 1
     )
-    solved_errors = (
-        solution.errors
-        if options.exaggerate == 1
-        else replace(solution, markers=_unpacked(points, poses, tissue)[2]).errors
-    )
-    measured = flesh.estimator.measured(np.isfinite(solved_errors).mean(axis=0))
+    errors = solution.errors
+    if options.exaggerate != 1:
+        markers = _model_markers(points, poses, tissue * np.float32(options.exaggerate))
+    measured = flesh.estimator.measured(np.isfinite(errors).mean(axis=0))
     seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
     report = merged(
         describe_take(prepared, take.computed),
@@ -102,9 +91,9 @@ def solve(take: Take, options: Options | None = None, progress: Progress = _sile
         {"device": skeleton.device.type, "seconds": seconds, "warnings": notes},
         describe_placements(performer, match),
         describe_tissue(measured if options.tissue else {}),
-        describe_errors(solved_errors, labels, prepared.take.first_frame),
+        describe_errors(errors, labels, prepared.take.first_frame),
     )
-    return replace(solution, report=report)
+    return replace(solution, markers=markers, exaggeration=options.exaggerate, report=report)
 
 
 @torch.inference_mode()
@@ -153,14 +142,18 @@ def _calibrated(
     return replace(found, performer=performer)
 
 
-def _unpacked(points: SkinPoints, poses: Poses, tissue: Array) -> tuple[Array, Array, Array]:
-    """Local quaternions (F, J, 4), the pelvis (F, 3) and the model's markers (F, N, 3)."""
-    parts = [Poses(values) for values in poses.values.split(WINDOW[poses.values.device.type])]
-    flesh = points.skeleton.tensor(tissue).split([len(part) for part in parts])
-    markers = np.concatenate([points.positions(points.pose(p), t).cpu().numpy() for p, t in zip(parts, flesh)])
-    rotations = np.concatenate([points.skeleton.body.local_rotations(part.angles.cpu().numpy()) for part in parts])
+def _model_markers(points: SkinPoints, poses: Poses, tissue: Array) -> Array:
+    """(F, N, 3)"""
+    length = WINDOW[points.skeleton.device.type]
+    parts = zip(poses.values.split(length), points.skeleton.tensor(tissue).split(length))
+    return np.concatenate([points.positions(points.pose(Poses(p)), t).cpu().numpy() for p, t in parts])
+
+
+def _local_rotations(body: BodyModel, poses: Poses) -> Array:
+    """(F, J, 4) quaternions."""
+    rotations = np.concatenate([body.local_rotations(part.numpy()) for part in poses.angles.cpu().split(WINDOW["cpu"])])
     rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
-    return rotations, poses.translations.cpu().numpy(), markers
+    return rotations
 
 
 def _device(name: str) -> torch.device:

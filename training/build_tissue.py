@@ -61,8 +61,7 @@ def regions(body: BodyModel) -> dict[str, tuple[Array, Array]]:
 def shape_modes(body: BodyModel, fleshy: Array) -> Array:
     """(SHAPE_MODES, V, 3) how people's flesh differs when their joints and their volume do not. Each peaks at one."""
     gradient, covariance = body.surface.volume_gradient(body.template), body.shape_covariances[0].astype(float)
-    over_bones: Array = body.shape_directions - body.weights @ body.joint_directions
-    skin = (over_bones * np.abs(body.shape_directions).any(axis=(1, 2), keepdims=True)) * fleshy[:, None]
+    skin = body.directions_over_bones() * fleshy[:, None]
     held = np.c_[body.joint_directions.reshape(len(skin), -1) / 0.01, np.tensordot(skin, gradient, 2) / 1e-6]
     root = np.linalg.cholesky(np.linalg.inv(np.linalg.inv(covariance) + held @ held.T))
     fields = np.tensordot(root.T, skin, 1)

@@ -62,6 +62,11 @@ class BodyModel:
         """(V,) each vertex's skin weight on the joints whose names start with any of these."""
         return self.weights[:, [name.startswith(prefixes) for name in self.joint_names]].sum(axis=1)
 
+    def directions_over_bones(self) -> Array:
+        """(S, V, 3) how each shape direction moves the skin against its joints; zero if it moves joints alone."""
+        moves_skin = self.shape_directions.any(axis=(1, 2), keepdims=True)
+        return (self.shape_directions - self.weights @ self.joint_directions) * moves_skin
+
     def rest_vertices(self, shape: Array) -> Array:
         return self.template + np.tensordot(shape.astype(np.float32), self.shape_directions, 1)
 

@@ -17,8 +17,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float) -
     gradient = body.surface.volume_gradient(body.template)
     # Build is volume in the chest and upper arms against volume in the belly and hips.
     regions = body.share_of("spine_03", "clavicle", "upperarm") - body.share_of("pelvis", "spine_01")
-    over_bones = (directions - body.weights @ body.joint_directions) * directions.any(axis=(1, 2), keepdims=True)
-    taper = np.tensordot(over_bones, (gradient * regions[:, None]).astype(np.float32), 2)
+    taper = np.tensordot(body.directions_over_bones(), (gradient * regions[:, None]).astype(np.float32), 2)
     changed, mass = shape.astype(float), float(np.clip(mass, *np.multiply(BMI_RANGE, height**2)))
     for _ in range(STEPS):
         gradient = body.surface.volume_gradient(body.rest_vertices(changed)).astype(np.float32)

@@ -21,7 +21,7 @@ class Flesh:
         self._markers, self._dynamics, self.shape = markers, dynamics, dynamics.shape
         self.firm = firm
         self._carriers = SkinPoints(markers.skeleton, dynamics.shape, *dynamics.carriers())
-        self.estimator = TissueEstimator(markers.tissue_directions, load_tissue().softness(dynamics.shape))
+        self.estimator = TissueEstimator(markers.tissue_directions, dynamics.softness)
 
     def tissue(self, poses: Poses, observed: Tensor, rate: float) -> Array:
         """(F, T) coefficients for consecutive poses and their (F, N, 3) markers."""

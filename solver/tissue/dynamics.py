@@ -1,6 +1,7 @@
 """Flesh as damped masses that the bones carry, in the manner of DMPL."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,10 @@ class Dynamics:
     shape: Array
     stiffness: float = 1.0
     damping: float = 1.0
+
+    @cached_property
+    def softness(self) -> Array:
+        return load_tissue().softness(self.shape)
 
     def carriers(self) -> tuple[Array, Array]:
         """Each region's (R, 3) centre at rest, and its (R, J) skin weights."""
@@ -44,7 +49,7 @@ class Dynamics:
         length = 1 << int(len(centres) + SETTLING_SECONDS * rate).bit_length()
         spectrum = np.fft.rfft(forces - forces[..., :1], length)
         free = 2 * np.pi * np.array([kind.frequency for kind in model.kinds])
-        free = (free * np.sqrt(self.stiffness / model.softness(self.shape)))[:, None, None]
+        free = (free * np.sqrt(self.stiffness / self.softness))[:, None, None]
         driven = 2 * np.pi * np.fft.rfftfreq(length, 1 / rate)
         spectrum /= free**2 - driven**2 + 2j * DAMPING_RATIO * self.damping * free * driven
         swings = np.fft.irfft(spectrum, length)[..., : len(centres)] + forces[..., :1] / free**2
@@ -56,4 +61,4 @@ class Dynamics:
         levers = (centres[:, None] - load_body().rest_joints(self.shape)) * weights[..., None]
         carried = np.einsum("fjab,rjb->fra", world, levers, optimize=True) + weights @ positions
         turns = np.einsum("rj,fjab->frab", weights, world, optimize=True)
-        return model.limited(self.swing(carried, turns, rate), model.softness(self.shape))
+        return model.limited(self.swing(carried, turns, rate), self.softness)

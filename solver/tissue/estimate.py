@@ -56,9 +56,10 @@ class TissueEstimator:
 
 def _blurred(values: Array, spread: float) -> Array:
     """Along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
-    for width in (spread * 2,) * 3:
-        reach = int(max(np.sqrt(width**2 + 1) - 1, 0) / 2) + 1
-        rim = (np.sqrt(width**2 + 1) - 1) / 2 - (reach - 1)  # the weight of the outermost pair, for a fractional box
+    half_width = (np.sqrt((2 * spread) ** 2 + 1) - 1) / 2
+    reach = int(half_width) + 1
+    rim = half_width - (reach - 1)  # the weight of the outermost pair, for a fractional box
+    for _ in range(3):
         padded = np.pad(values, ((reach, reach), (0, 0), (0, 0)), "edge")
         sums = padded.cumsum(axis=0, dtype=np.float32)
         inner = sums[2 * reach - 1 : -1] - sums[: -2 * reach]

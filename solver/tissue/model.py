@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
 from ..body.model import ASSETS, load_body
 
 
@@ -83,7 +83,7 @@ class TissueModel:
         body = load_body()
         own: Array = body.rest_vertices(shape) - body.weights @ body.rest_joints(shape)
         gained = own * np.ptp(body.template[:, 2]) / body.height(shape) - (body.template - body.weights @ body.joints)
-        depths = self.averaging @ (gained * unit(body.surface.volume_gradient(body.template))).sum(axis=1)
+        depths = self.averaging @ (gained * body.surface.normals(body.template)).sum(axis=1)
         return (2 ** (depths / [kind.depth for kind in self.kinds])).clip(*SOFTNESS_RANGE)
 
     def scales(self, shape: Array, other: Array) -> Array:
