@@ -32,7 +32,10 @@ SOME = slice(None, None, 13)
 
 
 def simulated_errors(layout: str, sex: str, rng: np.random.Generator, saved: Path) -> Array:
-    """Mean surface errors in metres, without and with tissue: for the calibrated performer, then the true one."""
+    """Mean surface errors in metres, without and with tissue: for the calibrated performer, then the true one.
+
+    Each is given whole, then without each vertex's mean error over the take, which is the fixed shape's.
+    """
     body = load_body()
     shape = random_shape(body, sex, rng)
     rotations, translations = motion = perform(body, shape, RATE)
@@ -49,12 +52,15 @@ def simulated_errors(layout: str, sex: str, rng: np.random.Generator, saved: Pat
     true = body.pose_vertices(shape, rotations[SOME], translations[SOME], offsets)
     areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
     write_performer(Performer(shape, sex, placements, layout, error=0.01), saved)
+    turns = np.einsum("vj,fjab->fvab", body.weights, body.pose_joints(shape, rotations[SOME], translations[SOME])[0])
     errors = []
     for performer, tissue in product((None, str(saved)), (False, True)):
         solution = solve(take, Options(performer=performer, tissue=tissue))
         apart = solution.stage.to_file(solution.vertices(SOME)) - true
-        errors.append(np.average(np.linalg.norm(apart, axis=-1).mean(axis=0), weights=areas))
-    return np.array(errors)
+        apart = np.einsum("fvab,fva->fvb", turns, apart)
+        parts = np.array([apart, apart - apart.mean(axis=0)])
+        errors.append(np.average(np.linalg.norm(parts, axis=-1).mean(axis=1), axis=1, weights=areas))
+    return np.reshape(errors, (2, 2, 2)).swapaxes(1, 2)
 
 
 def held_out_errors(path: Path, saved: Path) -> Array:
@@ -82,7 +88,7 @@ def cells(errors: Array) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "performer.json")
-        print("| Layout | Surface error, mm | With the true performer |\n|---|---|---|")
+        print("| Layout | Surface error, mm | Its moving part | True performer | Its moving part |\n" + "|---" * 5 + "|")
         for layout in ("flesh-67", "cmu"):
             rng = np.random.default_rng(0)
             errors = [simulated_errors(layout, sex, rng, saved) for sex in ("male", "female") * (PEOPLE // 2)]

@@ -8,29 +8,39 @@ import numpy as np
 from ..solver.arrays import Array, matrices_from_quaternions
 
 
-def drive(owner: Any, path: str, expression: str, index: int = -1) -> bpy.types.Driver:
-    """A new driver with no variables yet."""
+def drive_by_properties(owner: Any, path: str, expression: str, rig: bpy.types.Object, keys: dict[str, str]) -> None:
+    """`keys` gives the rig's custom property for each variable."""
+    if driver := _new_driver(owner, path, -1, expression, rig):
+        for name, key in keys.items():
+            variable = driver.variables.new()
+            variable.name = name
+            variable.targets[0].id, variable.targets[0].data_path = rig, f'["{key}"]'
+
+
+def drive_by_rotation(
+    owner: Any, path: str, expression: str, rig: bpy.types.Object, bone: str, index: int = -1
+) -> None:
+    """The variables w, x, y and z are the bone's local quaternion, whatever its rotation mode and constraints."""
+    if driver := _new_driver(owner, path, index, expression, rig):
+        for name in "wxyz":
+            variable = driver.variables.new()
+            variable.name, variable.type = name, "TRANSFORMS"
+            target: Any = variable.targets[0]
+            target.id, target.bone_target, target.transform_space = rig, bone, "LOCAL_SPACE"
+            target.rotation_mode, target.transform_type = "QUATERNION", f"ROT_{name.upper()}"
+
+
+def _new_driver(owner: Any, path: str, index: int, expression: str, rig: bpy.types.Object) -> bpy.types.Driver | None:
+    """With no variables yet; None if the same one is there, since replacing it has Blender rebuild its relations."""
+    playing = owner.id_data.animation_data
+    old = playing and playing.drivers.find(owner.path_from_id(path), index=max(index, 0))
+    if old and old.driver.expression == expression and {v.targets[0].id for v in old.driver.variables} == {rig}:
+        return None
     owner.driver_remove(path, index)
     curve = owner.driver_add(path, index)
     curve.keyframe_points.clear()
     curve.driver.expression = expression
     return curve.driver
-
-
-def read_property(driver: bpy.types.Driver, name: str, obj: bpy.types.Object, key: str) -> None:
-    variable = driver.variables.new()
-    variable.name = name
-    variable.targets[0].id, variable.targets[0].data_path = obj, f'["{key}"]'
-
-
-def read_rotation(driver: bpy.types.Driver, rig: bpy.types.Object, bone: str) -> None:
-    """As w, x, y and z: the bone's local quaternion, whatever its rotation mode and constraints."""
-    for name in "wxyz":
-        variable = driver.variables.new()
-        variable.name, variable.type = name, "TRANSFORMS"
-        target: Any = variable.targets[0]
-        target.id, target.bone_target, target.transform_space = rig, bone, "LOCAL_SPACE"
-        target.rotation_mode, target.transform_type = "QUATERNION", f"ROT_{name.upper()}"
 
 
 def linear_in_rotation(form: Array) -> str:

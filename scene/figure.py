@@ -46,6 +46,6 @@ def fit_figure(
     rig = fit_rig(context, root, body, shape, performer.shape)
     add_controls(rig, exaggeration)
     warnings = fit_mesh(rig, body, shape)
-    fit_flesh_keys(roles.own(rig, roles.BODY), rig, body, shape, tissue_scales(root))
+    fit_flesh_keys(roles.own(rig, roles.BODY), rig, body, shape, performer.shape)
     scale_travel(rig, body, before, shape)
     return warnings

@@ -11,8 +11,8 @@ from ..solver.body.model import BodyModel
 from ..solver.options import RANGES
 from ..solver.tissue.model import GROUPS, load_tissue
 from .animation import Curves
-from .drivers import drive, linear_in_rotation, read_property, read_rotation
-from .rig import bone_names, rest_axes
+from .drivers import drive_by_properties, drive_by_rotation, linear_in_rotation
+from .rig import bone_axes, bone_names
 
 EXAGGERATION = "flesh_exaggeration"
 GAINS = {group: f"flesh_gain_{group}" for group in GROUPS}
@@ -35,7 +35,7 @@ def add_controls(rig: bpy.types.Object, exaggeration: float) -> None:
                 min=0, max=largest, soft_min=0, soft_max=largest, default=1.0, description=description
             )
     for name in coefficient_names():
-        rig[name] = 0.0
+        rig[name] = rig.get(name, 0.0)
 
 
 def key_tissue(curves: Curves, frames: Array, tissue: Array, patch: bool = False) -> None:
@@ -43,10 +43,10 @@ def key_tissue(curves: Curves, frames: Array, tissue: Array, patch: bool = False
         curves.key(f'["{name}"]', "Tissue", frames, column[:, None], patch=patch)
 
 
-def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Array, tissue_scales: Array) -> None:
-    """`tissue_scales` is (T,): how much further each mode moves on this body than its coefficient says."""
+def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Array, performer_shape: Array) -> None:
     correctives, tissue = load_correctives(), load_tissue()
-    bones, axes = bone_names(rig, body), rest_axes(rig, body)
+    bones, axes = bone_names(rig, body), bone_axes(body, performer_shape)
+    tissue_scales = tissue.scales(performer_shape, shape)
     basis = np.empty_like(body.template)
     obj.data.shape_keys.reference_key.data.foreach_get("co", basis.ravel())
 
@@ -59,13 +59,8 @@ def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Arra
     for index, (joint, form) in enumerate(zip(correctives.joints, correctives.forms)):
         name = f"Pose {body.joint_names[joint]} {(correctives.joints[:index] == joint).sum()}"
         key = shaped(name, correctives.directions[index] * correctives.scale(shape))
-        read_rotation(drive(key, "value", linear_in_rotation(axes[joint].T @ form @ axes[joint])), rig, bones[joint])
+        drive_by_rotation(key, "value", linear_in_rotation(axes[joint].T @ form @ axes[joint]), rig, bones[joint])
     for index, (name, coefficient) in enumerate(zip(tissue.names, coefficient_names())):
         key = shaped(f"Tissue {name}", tissue.directions[index] * tissue_scales[index] * KEY_LENGTH)
-        driver = drive(key, "value", f"tissue * gain * exaggeration / {KEY_LENGTH}")
-        for variable, source in (
-            ("tissue", coefficient),
-            ("gain", GAINS[tissue.groups[index]]),
-            ("exaggeration", EXAGGERATION),
-        ):
-            read_property(driver, variable, rig, source)
+        sources = {"tissue": coefficient, "gain": GAINS[tissue.groups[index]], "exaggeration": EXAGGERATION}
+        drive_by_properties(key, "value", f"tissue * gain * exaggeration / {KEY_LENGTH}", rig, sources)

@@ -10,7 +10,7 @@ import numpy as np
 from ..solver.arrays import Array, unit
 from ..solver.body.model import BodyModel
 from . import roles
-from .drivers import drive, read_rotation
+from .drivers import drive_by_rotation
 
 JOINT = "fleshout_joint"  # on each bone, so that the animator may rename it
 BONE_GROUPS = {"Twist": ("_twist_",), "Fingers": ("index_", "middle_", "ring_", "pinky_", "thumb_"), "Body": ("",)}
@@ -34,7 +34,7 @@ def fit_rig(
     names, heads, tails = bone_names(rig, body), body.rest_joints(shape), body.rest_tails(shape)
     with _editing(context, armature):
         bones = armature.edit_bones
-        for joint, (name, axes) in enumerate(zip(names, _bone_axes(body, performer_shape))):
+        for joint, (name, axes) in enumerate(zip(names, bone_axes(body, performer_shape))):
             if name not in bones:
                 bone = bones.new(name)
                 bone[JOINT] = name
@@ -46,7 +46,7 @@ def fit_rig(
             bones[name].tail = heads[joint] + axes[:, 1] * np.linalg.norm(tails[joint] - heads[joint])
             bones[name].align_roll(axes[:, 2])
     context.view_layer.update()
-    _drive_forearm_twist(rig, body)
+    _drive_forearm_twist(rig, body, bone_axes(body, performer_shape))
     return rig
 
 
@@ -56,9 +56,9 @@ def rest_axes(rig: bpy.types.Object, body: BodyModel) -> Array:
     return np.array([armature.bones[name].matrix_local for name in bone_names(rig, body)])[:, :3, :3]
 
 
-def _drive_forearm_twist(rig: bpy.types.Object, body: BodyModel) -> None:
+def _drive_forearm_twist(rig: bpy.types.Object, body: BodyModel, axes: Array) -> None:
     """The forearm's twist bones follow the hand, so that the wrist does not pinch however it is posed."""
-    names, axes = bone_names(rig, body), rest_axes(rig, body)
+    names = bone_names(rig, body)
     for side in "lr":
         hand, turns = body.joint_index(f"hand_{side}"), body.angle_axes[..., body.angle_index(f"forearm_{side}.twist")]
         along = "{:.5f}*x{:+.5f}*y{:+.5f}*z".format(*turns[body.parents[hand]] @ axes[hand])
@@ -67,7 +67,7 @@ def _drive_forearm_twist(rig: bpy.types.Object, body: BodyModel) -> None:
             half_angle = f"{share:.3f}*atan2(({along})*(1-2*(w<0)), abs(w))"
             factors = unit(turns[joint]) @ axes[joint]
             for index, part in enumerate(["cos", *(f"{factor:.5f}*sin" for factor in factors)]):
-                read_rotation(drive(bone, "rotation_quaternion", f"{part}({half_angle})", index), rig, names[hand])
+                drive_by_rotation(bone, "rotation_quaternion", f"{part}({half_angle})", rig, names[hand], index)
 
 
 def bone_names(rig: bpy.types.Object, body: BodyModel) -> list[str]:
@@ -77,7 +77,7 @@ def bone_names(rig: bpy.types.Object, body: BodyModel) -> list[str]:
     return [name if name in armature.bones else renamed.get(name, name) for name in body.joint_names.tolist()]
 
 
-def _bone_axes(body: BodyModel, shape: Array) -> Array:
+def bone_axes(body: BodyModel, shape: Array) -> Array:
     """(J, 3, 3) with the bones' X, Y and Z as columns: Y along the bone, and X the axis that it mostly bends about."""
     along = unit(body.rest_tails(shape) - body.rest_joints(shape))
     ahead = unit(np.cross(body.hinges, along))

@@ -130,10 +130,16 @@ def tissue_line(report: Report) -> str:
     if not report["tissue"]:
         return "Flesh not solved"
     measured = [region for region, source in report["tissue"].items() if source == "measured"]
-    whole = [name.removesuffix("_l") if name.replace("_l", "_r") in measured else name for name in measured]
-    named = [name for name in whole if name.removesuffix("_r") not in whole or not name.endswith("_r")]
+    named = list(dict.fromkeys(_region_words(region, measured) for region in measured))
     rest = "; simulated elsewhere" * (len(measured) < len(report["tissue"]))
     return f"Flesh measured at {', '.join(named)}{rest}" if named else "Flesh simulated: no marker sees it"
+
+
+def _region_words(region: str, measured: list[str]) -> str:
+    """With its side only if the other is not measured."""
+    kind, _, side = region.replace("upperarm", "upper arm").partition("_")
+    alone = side and sum(name[:-1] == region[:-1] for name in measured) == 1
+    return f"{'left' if side == 'l' else 'right'} {kind}" if alone else kind
 
 
 def error_line(report: Report) -> str:

@@ -109,3 +109,11 @@ def test_the_heat_map_is_hot_on_the_belly_and_cold_on_the_head(body, rig):
     colours = np.array([item.color for item in roles.own(rig, roles.BODY).data.color_attributes["Tissue Motion"].data])
     assert colours[load_tissue().masks[0].argmax(), 0] > 0.5
     assert colours[body.share_of("head") > 0.5, 0].max() < 0.05
+
+
+def test_dragging_a_size_slider_keeps_the_drivers(root, rig):
+    drivers = roles.own(rig, roles.BODY).data.shape_keys.animation_data.drivers
+    for curve in drivers:
+        curve.lock = True
+    root.fleshout.use_other_body, root.fleshout.other_mass = True, 110
+    assert len(drivers) == 111 and all(curve.lock for curve in drivers)

@@ -8,6 +8,7 @@ from fleshout.solver.body.correctives import load_correctives
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
+from fleshout.solver.report import tissue_line
 from fleshout.solver.tissue.dynamics import Dynamics
 from fleshout.solver.tissue.model import load_tissue
 from fleshout.solver.tissue.offsets import flesh_offsets
@@ -117,3 +118,9 @@ def test_another_body_has_the_size_and_build_asked_for(body, solution):
     assert load_tissue().softness(soft)[0] > load_tissue().softness(muscular)[0]
     same = reshaped(shape, "male", body.height(shape), body.mass(shape), 0)
     np.testing.assert_allclose(same, shape, atol=1e-3)
+
+
+def test_the_report_names_regions_in_words():
+    sources = {"belly": "measured", "upperarm_l": "measured", "upperarm_r": "simulated"}
+    sources |= {"thigh_l": "measured", "thigh_r": "measured"}
+    assert tissue_line({"tissue": sources}) == "Flesh measured at belly, left upper arm, thigh; simulated elsewhere"
