@@ -88,7 +88,8 @@ def cells(errors: Array) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "performer.json")
-        print("| Layout | Surface error, mm | Its moving part | True performer | Its moving part |\n" + "|---" * 5 + "|")
+        print("| Layout | Surface error, mm | Its moving part | With the true performer | Its moving part |")
+        print("|---|---|---|---|---|")
         for layout in ("flesh-67", "cmu"):
             rng = np.random.default_rng(0)
             errors = [simulated_errors(layout, sex, rng, saved) for sex in ("male", "female") * (PEOPLE // 2)]

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ..solver.errors import FleshoutError
 from ..solver.files import replacing
-from ..solver.report import Report, error_line, performer_line, take_lines, tissue_line
+from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.simulation.routine import HIGHLIGHTS
-from ..solver.solution import Solution, read_solution
+from ..solver.solution import Solution, read_solutions
 from .console import Console
 from .parser import SOLVE_FORMATS
 
@@ -30,6 +30,16 @@ def convert(chosen: Namespace, console: Console) -> None:
         console.run(
             "convert", chosen.take, source={"file": chosen.take}, options=chosen.options, out=drafts[chosen.output]
         )
+
+
+def label(chosen: Namespace, console: Console) -> None:
+    if chosen.report and chosen.save_layout and chosen.report.resolve() == chosen.save_layout.resolve():
+        raise FleshoutError(f"{chosen.report} is named as both layout and report; give them different names.")
+    with _drafts([chosen.output, chosen.save_layout, chosen.report], [chosen.take, chosen.layout], console) as drafts:
+        outputs = {"out": drafts[chosen.output], "layout_out": drafts.get(chosen.save_layout)}
+        report = console.run("label", chosen.take, source={"file": chosen.take}, options=chosen.options, **outputs)
+        _write_report(report, drafts.get(chosen.report))
+        _print_performers([report, *report["others"]], console)
 
 
 def calibrate(chosen: Namespace, console: Console) -> None:
@@ -47,14 +57,15 @@ def calibrate(chosen: Namespace, console: Console) -> None:
 def solve(chosen: Namespace, console: Console) -> None:
     with _drafts([*chosen.output, chosen.report], [chosen.take, chosen.performer, chosen.layout], console) as drafts:
         outputs = [drafts[path] for path in chosen.output]
-        _write_report(_solve_to(chosen.take, outputs, chosen.options, console).report, drafts.get(chosen.report))
+        first, *others = (solution.report for solution in _solve_to(chosen.take, outputs, chosen.options, console))
+        _write_report(first | {"others": others}, drafts.get(chosen.report))
 
 
 def demo(chosen: Namespace, console: Console) -> None:
     with _drafts([chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")], [], console) as drafts:
         take, blend, picture = drafts.values()
         console.run("simulate", take.name, out=take)
-        solution = _solve_to(take, [blend], chosen.options, console)
+        solution = _solve_to(take, [blend], chosen.options, console)[0]
         console.progress("Rendering")
         from ..scene.picture import write_picture
 
@@ -63,15 +74,15 @@ def demo(chosen: Namespace, console: Console) -> None:
 
 
 COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
-    command.__name__: command for command in (demo, info, convert, calibrate, solve)
+    command.__name__: command for command in (demo, info, convert, label, calibrate, solve)
 }
 
 
-def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], console: Console) -> Solution:
+def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], console: Console) -> list[Solution]:
     with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
         solved = Path(folder, "solve.npz")
         console.run("solve", take, source={"file": take}, options=options, out=solved)
-        solution = read_solution(solved)
+        solutions = read_solutions(solved)
         for path in outputs:
             console.progress(f"Writing {path.name}")
             if path.suffix == ".npz":
@@ -82,12 +93,18 @@ def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], c
                 from ..scene.bake import write_blend
 
                 with _blender_chatter_hidden():
-                    write_blend(solution, options, path)
-    report = solution.report
-    console.result(*take_lines(report), f"Performer: {performer_line(report)}", tissue_line(report), error_line(report))
-    for warning in report["warnings"]:
+                    write_blend(solutions, options, path)
+    _print_performers([solution.report for solution in solutions], console)
+    return solutions
+
+
+def _print_performers(reports: Sequence[Report], console: Console) -> None:
+    for number, report in enumerate(reports):
+        console.result(*(layout_lines(report) if number else take_lines(report)))
+        if "height_m" in report:
+            console.result(f"Performer: {performer_line(report)}", tissue_line(report), error_line(report))
+    for warning in merged(*reports)["warnings"]:
         console.result(warning)
-    return solution
 
 
 def _write_report(report: Report, path: Path | None) -> None:

@@ -41,6 +41,12 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     convert.add_argument("-o", "--output", type=_output(".c3d"), required=True, metavar="OUT", help="a .c3d file")
     _add_units(convert)
 
+    label = command("label", "label a take's points, and write them without the ghosts")
+    label.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    label.add_argument("-o", "--output", type=_output(".c3d"), required=True, metavar="OUT", help="a .c3d file")
+    saved = "also write where the markers sit, to give as --layout"
+    label.add_argument("--save-layout", type=_output(".json"), metavar="FILE.json", help=saved)
+
     calibrate = command("calibrate", "find a performer's shape and marker placement, to reuse on other takes")
     calibrate.add_argument("takes", type=Path, nargs="+", metavar="TAKE", help="C3D files with the same markers on")
     calibrate.add_argument("-o", "--output", type=Path, required=True, metavar="PERFORMER", help="the file to write")
@@ -59,10 +65,13 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     flesh.add_argument("--stiffness", type=_number, metavar="X", help="higher swings faster and less")
     flesh.add_argument("--damping", type=_number, metavar="X", help="higher settles sooner")
     for fitting in (calibrate, solve):
+        kept = "give no point another label than it has, and leave out those that have none"
+        fitting.add_argument("--keep-labels", dest="relabel", action="store_false", help=kept)
+        _add_knowledge(fitting)
+    for fitting in (label, calibrate, solve):
         fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help="also write the full report")
         _add_device(fitting, defaults)
         _add_reading(fitting)
-        _add_knowledge(fitting)
 
     # argparse would take the -Z of "--up -Z" for an option.
     pairs = zip(arguments, [*arguments[1:], ""], ["", *arguments])
@@ -88,8 +97,9 @@ def _add_units(parser: Any) -> None:
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the take (each is found from the data unless given)")
-    group.add_argument("--layout", metavar="NAME|FILE", help=f"a layout file, or {', '.join(built_in_layouts())}")
-    group.add_argument("--subject", metavar="NAME", help="the label prefix to solve")
+    layouts = f"a layout file, a labelled C3D, or {', '.join(built_in_layouts())}"
+    group.add_argument("--layout", metavar="NAME|FILE", help=layouts)
+    group.add_argument("--subject", metavar="NAME", help="the one performer to solve, by label prefix")
     _add_units(group)
     group.add_argument("--up", type=_axis, choices=CHOICES["up"], help="the take's vertical axis")
     group.add_argument("--floor", type=_number, metavar="METRES", help="the floor's height along that axis")

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import flesh, importing, performers, preferences, running, solving
+from . import flesh, importing, labelling, layouts, performers, preferences, running, solving
 
 CLASSES = (
     preferences.FleshoutPreferences,
@@ -12,6 +12,15 @@ CLASSES = (
     importing.FLESHOUT_FH_c3d,
     solving.FLESHOUT_OT_solve,
     solving.FLESHOUT_OT_show_worst_frame,
+    labelling.FLESHOUT_OT_label,
+    labelling.FLESHOUT_OT_swap_labels,
+    labelling.FLESHOUT_OT_reassign,
+    labelling.FLESHOUT_OT_export_labelled,
+    layouts.FLESHOUT_OT_edit_layout,
+    layouts.FLESHOUT_OT_add_site,
+    layouts.FLESHOUT_OT_mirror_sites,
+    layouts.FLESHOUT_OT_save_layout,
+    layouts.FLESHOUT_OT_close_layout,
     flesh.FLESHOUT_OT_simulate_flesh,
     flesh.FLESHOUT_OT_toggle_heat_map,
     performers.FLESHOUT_OT_save_performer,

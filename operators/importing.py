@@ -7,11 +7,12 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene import roles, settings
-from ..scene.bake import bake
+from ..scene.bake import bake_all
 from ..scene.markers import add_take
 from ..solver.capture.storage import read_take
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
-from ..solver.solution import read_solution
+from ..solver.report import merged
+from ..solver.solution import read_solutions
 from ..solver.worker import Job
 from . import preferences
 from .running import JobOperator, Work
@@ -27,24 +28,29 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
     for number, path in enumerate(paths):
         out = folder / f"{number}.npz"
         arguments = {"source": {"file": path}, "options": options | {"device": preferences.device()}}
-        report = yield Job("read", path.name, arguments if solve else arguments | {"out": out})
-        solved = solve and report["layout"] is not None
+        report, failure = None, ""
         if solve:
-            yield Job("solve" if solved else "read", path.name, arguments | {"out": out})
-        results.append((out, report, solved))
+            failure = yield Job("try_solve", path.name, arguments | {"out": out})
+        if failure or not solve:
+            report = yield Job("read", path.name, arguments | {"out": out})
+        results.append((out, report and merged(report, {"warnings": [failure] * bool(failure)})))
 
     context = bpy.context
-    for out, report, solved in results:
-        if solved:
-            solution = read_solution(out)
-            selected = bake(context, add_take(context.scene, solution.take, solution.stage), solution)
-            announce(operator, solution.report)
-        else:
+    for out, report in results:
+        if report:
             selected = add_take(context.scene, *read_take(out))
             settings.show_report(selected, report)
             context.scene.frame_set(context.scene.frame_current)
-            found = f"{report['take']}: {len(report['labels'])} markers, {report['layout'] or 'no known'} layout"
-            operator.report({"INFO" if report["layout"] else "WARNING"}, found)
+            layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
+            operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
+            for warning in report["warnings"] * solve:
+                operator.report({"WARNING"}, warning)
+        else:
+            solutions = read_solutions(out)
+            root = add_take(context.scene, solutions[0].take, solutions[0].stage)
+            settings.show_doubts(root, solutions[0].take)
+            selected = bake_all(context, root, solutions)
+            announce(operator, [solution.report for solution in solutions])
         roles.select_only(context, selected)
 
 

@@ -1,40 +1,25 @@
 """Save a performer to use on other takes."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import StringProperty
 
 from ..scene import roles, settings
 from ..scene.figure import PERFORMER, solved_performer
-from ..solver.errors import FleshoutError
 from ..solver.performer import write_performer
 from ..solver.report import performer_line
 from ..solver.worker import Job
-from .running import Work
+from .files import FileWriter
+from .running import PlainOperator, Work
 from .solving import TakeOperator, find_again, job_inputs
 
 
-class PerformerFile(bpy.types.Operator):
+class PerformerFile(FileWriter):
     filepath: StringProperty(name="File", subtype="FILE_PATH", default="performer.json")
-    check_existing: BoolProperty(default=True, options={"HIDDEN"})
-    filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-    def check(self, context: bpy.types.Context) -> bool:
-        """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
-        typed, self.filepath = self.filepath, bpy.path.ensure_ext(self.filepath, ".json")
-        return typed != self.filepath
-
-    def path(self) -> Path:
-        return Path(bpy.path.abspath(bpy.path.ensure_ext(self.filepath, ".json"))).absolute()
 
 
-class FLESHOUT_OT_save_performer(PerformerFile):
+class FLESHOUT_OT_save_performer(PerformerFile, PlainOperator):
     """Save this take's shape and marker placement, to give other takes the same body"""
 
     bl_idname = "fleshout.save_performer"
@@ -45,14 +30,9 @@ class FLESHOUT_OT_save_performer(PerformerFile):
         cls.poll_message_set("Solve a take first")
         return (root := roles.current_take(context)) is not None and bool(root.get(PERFORMER))
 
-    def execute(self, context: bpy.types.Context) -> set[Any]:
-        try:
-            write_performer(solved_performer(roles.current_take(context)), self.path())
-        except FleshoutError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+    def act(self, context: bpy.types.Context) -> None:
+        write_performer(solved_performer(roles.current_take(context)), self.path())
         self.report({"INFO"}, f"Saved {self.path().name}")
-        return {"FINISHED"}
 
 
 class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):

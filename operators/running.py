@@ -17,6 +17,23 @@ POLL_SECONDS = 0.1
 Work = Generator[Job, Any, None]
 
 
+class PlainOperator(bpy.types.Operator):
+    """One that needs no worker."""
+
+    bl_options = {"UNDO"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: bpy.types.Context) -> set[Any]:
+        try:
+            self.act(context)
+        except FleshoutError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
 class JobOperator(bpy.types.Operator):
     """`work` yields jobs and gets their answers. It changes the scene only after the last, so failing is harmless."""
 

@@ -1,20 +1,22 @@
 """Solve the current take's empties into a body."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ..scene import roles, settings
-from ..scene.bake import bake, can_patch
+from ..scene.bake import bake_all, can_patch
 from ..scene.figure import solved_performer
-from ..scene.markers import read_markers
-from ..solver.capture.storage import write_take
-from ..solver.capture.take import Stage
+from ..scene.markers import put_markers, read_markers
+from ..solver.capture.storage import read_take, write_take
+from ..solver.capture.take import Stage, Take
 from ..solver.errors import FleshoutError
+from ..solver.labeling.corrections import same_points, spliced
 from ..solver.performer import write_performer
-from ..solver.report import Report, performer_line
-from ..solver.solution import read_solution
+from ..solver.report import Report, merged, performer_line
+from ..solver.solution import read_solutions
 from ..solver.worker import Job
 from . import preferences
 from .running import JobOperator, Work
@@ -45,14 +47,25 @@ def find_again(identity: int, name: str) -> bpy.types.Object:
     raise FleshoutError(f"{name} left the scene while it was being solved; bring it back and solve again.")
 
 
-def announce(operator: bpy.types.Operator, report: Report) -> None:
-    operator.report({"INFO"}, f"{report['take']}: {performer_line(report)}, error {report['mean_error_mm']:.1f} mm")
-    for warning in report["warnings"]:
+def announce(operator: bpy.types.Operator, reports: Sequence[Report]) -> None:
+    for report in reports:
+        name = report["subject"] if len(reports) > 1 else report["take"]
+        operator.report({"INFO"}, f"{name}: {performer_line(report)}, error {report['mean_error_mm']:.1f} mm")
+    for warning in merged(*reports)["warnings"]:
         operator.report({"WARNING"}, warning)
 
 
+def show_labels(root: bpy.types.Object, labelled: Take, sent: Path) -> bool:
+    """Give the empties the labels that the worker found for the take in `sent`, unless they were edited meanwhile."""
+    before, now = read_take(sent)[0], read_markers(bpy.context.scene, root)
+    if unchanged := same_points(now.between(before.first_frame, before.last_frame), before):
+        put_markers(root, labelled, now)
+        settings.show_doubts(root, spliced(now, labelled))
+    return unchanged
+
+
 class FLESHOUT_OT_solve(TakeOperator):
-    """Fit a body to the take's markers as they now stand, and animate it"""
+    """Fit a body to the take's markers as they now stand, labelling them first if they need it"""
 
     bl_idname = "fleshout.solve"
     bl_label = "Solve"
@@ -66,8 +79,10 @@ class FLESHOUT_OT_solve(TakeOperator):
             options |= {"performer": folder / "performer.json", "height": None, "mass": None, "sex": None}
         yield Job("solve", name, {"source": source, "options": options, "out": out})
         root = find_again(identity, name)
-        roles.select_only(bpy.context, bake(bpy.context, root, read_solution(out), patch))
-        announce(self, settings.last_report(root))
+        solutions = read_solutions(out)
+        show_labels(root, solutions[0].take, folder / "take.npz")
+        roles.select_only(bpy.context, bake_all(bpy.context, root, solutions, patch))
+        announce(self, [settings.last_report(root), *(solution.report for solution in solutions[1:])])
 
 
 class FLESHOUT_OT_show_worst_frame(bpy.types.Operator):

@@ -2,24 +2,29 @@
 
 import bpy
 
-from . import details, flesh, main
+from . import details, flesh, labels, layouts, main, overlay
 
 CLASSES = (
     main.FLESHOUT_PT_main,
+    labels.FLESHOUT_UL_doubts,
+    labels.FLESHOUT_PT_labels,
     flesh.FLESHOUT_PT_flesh,
     flesh.FLESHOUT_PT_another_body,
     details.FLESHOUT_UL_markers,
     details.FLESHOUT_PT_performer,
     details.FLESHOUT_PT_markers,
     details.FLESHOUT_PT_options,
+    layouts.FLESHOUT_PT_layout_editor,
 )
 
 
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
+    overlay.register()
 
 
 def unregister() -> None:
+    overlay.unregister()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

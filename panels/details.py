@@ -53,6 +53,7 @@ class FLESHOUT_PT_options(DetailPanel):
         if chosen.layout == "file":
             layout.prop(chosen, "layout_file", text="")
         layout.prop(chosen, "subject")
+        layout.prop(chosen, "keep_labels")
         _optional(layout, chosen, "marker_diameter")
         layout.prop(chosen, "smoothing")
         layout.prop(chosen, "use_range")
@@ -80,7 +81,7 @@ class FLESHOUT_UL_markers(bpy.types.UIList):
         row.active = item.used
         row.label(text=item.name.rpartition(":")[2], translate=False)
         if item.error < 0 and item.used and item.name in settings.last_report(data.id_data)["unknown_markers"]:
-            row.label(text="Not in layout")
+            row.label(text="Not solved")
         elif item.error >= 0:
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index
 

@@ -56,16 +56,21 @@ def _draw_report(
         return
     box = layout.box().column(align=True)
     if report["layout"]:
-        _paragraph(box, context, f"{len(report['labels'])} markers, {report['layout']} layout", "TRACKER")
+        count, several = len(report.get("markers", report["labels"])), len(report.get("performers", ())) > 1
+        subject = f"{report['subject']}: " * several
+        _paragraph(box, context, f"{subject}{count} markers, {report['layout']} layout", "TRACKER")
     else:
-        _paragraph(box, context, "The labels fit no built-in layout. Give a layout file under Options.", "ERROR")
+        _paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
+    if doubts := len(settings.of(roles.recording_of(root)).doubts):
+        _paragraph(box, context, f"{doubts} doubtful, see Labels", "QUESTION")
     if (rig := roles.own(root, roles.RIG)) and "height_m" in report:
         _paragraph(box, context, performer_line(report), "USER")
         now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
         _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
         _paragraph(box, context, tissue_line(report), "MOD_SOFT")
     if report["layout"] and report["unknown_markers"]:
-        _paragraph(box, context, f"{len(report['unknown_markers'])} not in the layout", "QUESTION")
+        fate = "on no body" if "performers" in report else "not in the layout"
+        _paragraph(box, context, f"{len(report['unknown_markers'])} {fate}", "QUESTION")
     for warning in report["warnings"]:
         _paragraph(box, context, warning, "ERROR")
 

@@ -77,6 +77,14 @@ def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
     return values
 
 
+def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
+    """The (F,) values of a curve that holds each key until the next."""
+    keys = _keys(curve)
+    if curve.modifiers or not len(keys):
+        return sample_curve(curve, frames)
+    return keys[(np.searchsorted(keys[:, 0], frames + SAME_FRAME) - 1).clip(0), 1]
+
+
 def _keys(curve: bpy.types.FCurve) -> Array:
     """(K, 2) frames and values."""
     keys = np.empty((len(curve.keyframe_points), 2), np.float32)

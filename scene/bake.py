@@ -1,6 +1,7 @@
 """Put a solve in the scene, or in a .blend of its own."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from .action import key_rig, own_action
 from .figure import PERFORMER, fit_figure, shown_shape
 from .heat_map import paint_heat_map
 from .markers import add_take
+from .props import put_props
 from .timing import Timing, set_frame_rate
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
@@ -42,6 +44,35 @@ def bake(
     return rig
 
 
+def bake_all(
+    context: bpy.types.Context, root: bpy.types.Object, solutions: Sequence[Solution], patch: bool = False
+) -> bpy.types.Object:
+    """The bodies of all performers, and the take's props. Returns the first one's rig."""
+    rigs = []
+    for number, solution in enumerate(solutions):
+        own = _companion(root, solution.report["subject"]) if number else root
+        if len(solutions) > 1:
+            settings.of(own).subject = solution.report["subject"]
+        rigs.append(bake(context, own, solution, patch))
+    first = solutions[0]
+    put_props(root, first.stage.scene_take(first.take), first.report.get("props", {}), patch)
+    return rigs[0]
+
+
+def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
+    """The take of a further performer, made with the first one's settings if there is none."""
+    for child in root.children:
+        if child.get(roles.COMPANION) and settings.of(child).subject == subject:
+            return child
+    companion = roles.add_object(f"{root.name} {subject}", None, roles.TAKE, root)
+    companion[roles.COMPANION], companion[roles.VERSION] = True, roles.SCENE_VERSION
+    companion.empty_display_size = root.empty_display_size / 2
+    Timing.of(root).store(companion)
+    for name in (*settings.FACTORS, "layout", "layout_file", "keep_labels", "use_marker_diameter", "marker_diameter"):
+        setattr(settings.of(companion), name, getattr(settings.of(root), name))
+    return companion
+
+
 def can_patch(root: bpy.types.Object) -> bool:
     """Whether a range is to be solved within an earlier solve, whose performer is still the one asked for."""
     rig = roles.own(root, roles.RIG)
@@ -49,14 +80,16 @@ def can_patch(root: bpy.types.Object) -> bool:
     return bool(settings.span(root) and rig and own_action(rig) and same_performer)
 
 
-def write_blend(solution: Solution, options: dict[str, Any], path: Path) -> None:
+def write_blend(solutions: Sequence[Solution], options: dict[str, Any], path: Path) -> None:
     """Replace the open file with a new one that holds the solve alone, and save that."""
+    solution = solutions[0]
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     set_frame_rate(bpy.context.scene, solution.take.rate)
     with settings.registered():
         root = add_take(bpy.context.scene, solution.take, solution.stage)
         settings.remember_options(root, options)
-        roles.select_only(bpy.context, bake(bpy.context, root, solution))
+        settings.show_doubts(root, solution.take)
+        roles.select_only(bpy.context, bake_all(bpy.context, root, solutions))
     for space in (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces):
         if isinstance(space, bpy.types.SpaceView3D):
             space.region_3d.view_location, space.region_3d.view_distance = solution.translations[0], VIEW_DISTANCE

@@ -9,12 +9,14 @@ import numpy as np
 from ..solver.arrays import Array
 from ..solver.capture.take import Stage, Take
 from ..solver.errors import FleshoutError
+from ..solver.labeling.corrections import spliced
 from . import roles
-from .animation import CONSTANT, Curves, sample_curve
+from .animation import CONSTANT, Curves, sample_curve, sample_steps
 from .playback import play
 from .timing import Timing, frame_rate
 
 MARKER_RADIUS = 0.009  # metres
+CONFIDENCE, SOURCE = "fleshout_confidence", "fleshout_source"
 
 
 def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Object:
@@ -24,34 +26,94 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     scene.collection.children.link(collection)
     collection.objects.link(root)
     root[roles.ROLE], root[roles.VERSION], root["fleshout_rate"] = roles.TAKE, roles.SCENE_VERSION, take.rate
-    root["fleshout_source"] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor}
+    root[SOURCE] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor}
     root.empty_display_size, root.scale = 0.25, (1 / scene.unit_settings.scale_length,) * 3
     timing = Timing(scene.frame_start, frame_rate(scene) / take.rate, take.first_frame)
     timing.store(root)
-    frames = timing.frames(take.first_frame, len(take.points))
-    scene.frame_end = max(round(frames[-1]), scene.frame_end if len(roles.takes_in(scene)) > 1 else 0)
-    cloud = roles.add_own(f"{name} Markers", None, roles.CLOUD, root)
-    cloud.hide_viewport = True
-    for label, points, seen in zip(take.labels, stage.to_scene(take.metres).swapaxes(0, 1), take.seen.T):
-        marker = roles.add_object(label, None, roles.MARKER, cloud)
-        marker[roles.LABEL] = label
-        marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
-        curves = Curves(bpy.data.actions.new(f"{name} {label}"))
-        curves.key("location", "Position", frames[seen], points[seen])
-        if not seen.all():
-            changes = np.flatnonzero(np.diff(seen, prepend=~seen[0]))
-            moments, hidden = np.r_[frames[changes] - timing.step / 2, frames[-1]], ~seen[np.r_[changes, -1], None]
-            for path in ("hide_viewport", "hide_render"):
-                curves.key(path, "Gaps", moments, hidden, CONSTANT)
-        curves.play_on(marker)
+    last = timing.frames(take.first_frame, len(take.points))[-1]
+    scene.frame_end = max(round(last), scene.frame_end if len(roles.takes_in(scene)) > 1 else 0)
+    roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True
+    put_markers(root, stage.scene_take(take))
     return root
+
+
+def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) -> None:
+    """Make the empties, which read as `before`, show `take`, a range of those frames in metres in the scene.
+
+    An empty whose points stay the same keeps all that the animator did to it.
+    """
+    root = roles.recording_of(root)
+    space, take = roles.own(root, roles.CLOUD) or root, spliced(before, take) if before else take
+    frames = Timing.of(root).frames(take.first_frame, len(take.points))
+    markers = {label_of(marker): marker for marker in roles.markers_of(root)}
+    for column, label in enumerate(take.labels):
+        points, marker = take.points[:, column], markers.pop(label, None)
+        if not (marker and before and np.array_equal(points, before.select((label,)).points[:, 0], equal_nan=True)):
+            if marker and not _follows_its_curves(marker, space):
+                _retire(marker, space)
+                marker = None
+            marker = marker or _add_marker(label, space)
+            _key_points(marker, f"{root.name} {label}", frames, points)
+        if take.confidence is not None and (curves := Curves.playing_on(marker)):
+            _key_confidence(marker, curves, frames, np.where(take.seen[:, column], take.confidence[:, column], np.nan))
+    for label in (label for label in markers if before and np.isfinite(before.select((label,)).points).any()):
+        _retire(markers[label], space)
+
+
+def label_of(marker: bpy.types.Object) -> str:
+    return str(marker.get(roles.LABEL, marker.name))
+
+
+def _add_marker(label: str, space: bpy.types.Object) -> bpy.types.Object:
+    marker = roles.add_object(label, None, roles.MARKER, space)
+    marker[roles.LABEL] = label
+    marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
+    return marker
+
+
+def _retire(marker: bpy.types.Object, space: bpy.types.Object) -> None:
+    """An empty that the animator has rigged or built on stays, though no longer as a marker."""
+    if _follows_its_curves(marker, space) and not marker.children:
+        action = marker.animation_data and marker.animation_data.action
+        bpy.data.batch_remove([marker, *([action] if action and action.users == 1 else [])])
+    else:
+        marker.pop(roles.ROLE, None)
+        marker.name = f"{marker.name} (before labelling)"
+
+
+def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array) -> None:
+    curves, seen = Curves.playing_on(marker), np.isfinite(points[:, 0])
+    if curves is None or curves.action.users > 1:
+        curves = Curves(bpy.data.actions.new(action_name))
+    curves.key("location", "Position", frames[seen], points[seen])
+    if not seen.all() or curves.find("hide_viewport"):
+        for path in ("hide_viewport", "hide_render"):
+            _key_steps(curves, path, "Gaps", frames, ~seen)
+    curves.play_on(marker)
+
+
+def _key_confidence(marker: bpy.types.Object, curves: Curves, frames: Array, confidence: Array) -> None:
+    """In steps of a twentieth, held through gaps, so that it takes few keys."""
+    known = np.flatnonzero(np.isfinite(confidence))
+    if len(known):
+        held = confidence[known[(np.searchsorted(known, np.arange(len(frames)), "right") - 1).clip(0)]]
+        marker[CONFIDENCE] = float(held[0])
+        _key_steps(curves, f'["{CONFIDENCE}"]', "Label", frames, np.floor(held * 20 + 1e-3) / 20)
+
+
+def _key_steps(curves: Curves, path: str, group: str, frames: Array, values: Array) -> None:
+    """Each change is keyed halfway between two samples."""
+    changes = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1]
+    half = (frames[-1] - frames[0]) / (2 * len(frames) - 2) if len(frames) > 1 else 0.5
+    curves.key(path, group, np.r_[frames[changes] - half, frames[-1]], values[np.r_[changes, -1], None], CONSTANT)
 
 
 def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:
     """In metres in the cloud's space, between the scene frames of `span` if that is given."""
+    root = roles.recording_of(root)
     roles.check_version(root)
     markers, timing = roles.markers_of(root), Timing.of(root)
-    labels = tuple(str(marker.get(roles.LABEL, marker.name)) for marker in markers)
+    labels = tuple(map(label_of, markers))
     keyed = [extent for marker in markers for extent in _keyed_extents(marker)]
     if not keyed:
         raise FleshoutError(f"{root.name} has no animated markers left; import the take again.")
@@ -71,10 +133,12 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
     for index, marker in enumerate(markers):
         points[:, index] = np.transpose([_coordinates(marker, axis, frames) for axis in range(3)])
         if (curves := Curves.playing_on(marker)) and (gaps := curves.find("hide_viewport")) and not gaps.mute:
-            points[sample_curve(gaps, frames) > 0.5, index] = np.nan
+            points[sample_steps(gaps, frames) > 0.5, index] = np.nan
     if played := [index for index, marker in enumerate(markers) if not _follows_its_curves(marker, space)]:
         points[:, played] = _played_positions(scene, space, [markers[index] for index in played], frames)
-    return Take(root.name, labels, points, root["fleshout_rate"], "m", first)
+    sureness = [(curves := Curves.playing_on(marker)) and curves.find(f'["{CONFIDENCE}"]') for marker in markers]
+    confidence = np.transpose([sample_steps(curve, frames) if curve else np.ones(len(frames)) for curve in sureness])
+    return Take(root.name, labels, points, root["fleshout_rate"], "m", first, (), confidence if any(sureness) else None)
 
 
 def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:

@@ -2,6 +2,7 @@
 
 A take is an empty. Its children are the body's rig and the cloud, which share a space in metres. The cloud is a hidden
 empty that holds the markers: Blender would draw a line from each marker to a parent that is visible.
+Each further performer is a companion: a take under the first, with its own settings and rig, and the first's markers.
 """
 
 import bpy
@@ -10,7 +11,9 @@ from ..solver.errors import FleshoutError
 
 SCENE_VERSION = 1
 ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
-TAKE, CLOUD, MARKER, RIG, BODY = "take", "cloud", "marker", "rig", "body"
+TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
+LAYOUT, SITE = "layout", "site"
+COMPANION = "fleshout_companion"
 
 
 def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
@@ -32,8 +35,14 @@ def add_own(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.O
     return obj
 
 
+def recording_of(take: bpy.types.Object) -> bpy.types.Object:
+    """The take that holds this one's markers."""
+    return (take.get(COMPANION) and take_of(take.parent)) or take
+
+
 def markers_of(take: bpy.types.Object) -> list[bpy.types.Object]:
     """Those under the take's empty, and those in its collection that have lost their parent."""
+    take = recording_of(take)
     strays = [obj for obj in take.users_collection[0].objects if take_of(obj) is None]
     return [obj for obj in (*take.children_recursive, *strays) if obj.get(ROLE) == MARKER and obj.users_collection]
 

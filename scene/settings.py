@@ -17,8 +17,10 @@ from bpy.props import (
     StringProperty,
 )
 
-from ..solver.capture.layout import built_in_layouts, find_layout
+from ..solver.capture.layout import built_in_layouts, label_key
+from ..solver.capture.take import Take
 from ..solver.errors import FleshoutError
+from ..solver.labeling.labelling import doubtful_stretches
 from ..solver.options import RANGES
 from ..solver.report import Report
 from . import roles
@@ -30,7 +32,7 @@ POINTER, REPORT = "fleshout", "fleshout_report"
 LAYOUT_NUMBERS = {"cmu": 2, "plug-in-gait": 3, "vicon-53": 4, "optitrack-41": 5, "qualisys-ior": 6, "cast": 7}
 LAYOUT_NUMBERS |= {"helen-hayes": 8, "flesh-67": 9}
 LAYOUT_ITEMS = [
-    ("auto", "Automatic", "Recognise the layout from the labels", 0),
+    ("auto", "Automatic", "Recognise the layout from the labels or the points", 0),
     *((name, name, layout.description, LAYOUT_NUMBERS[name]) for name, layout in built_in_layouts().items()),
     ("file", "From File", "A layout file of your own", 1),
 ]
@@ -58,11 +60,15 @@ def _file(name: str, description: str) -> Any:
     return StringProperty(name=name, description=description, subtype="FILE_PATH", options=RELATIVE)
 
 
-def _select_marker(self: Any, context: bpy.types.Context) -> None:
-    labels = [row.name for row in self.markers[self.active_marker : self.active_marker + 1]]
-    for marker in roles.markers_of(self.id_data):
-        if marker.get(roles.LABEL) in labels:
+def select_label(context: bpy.types.Context, root: bpy.types.Object, label: str) -> None:
+    for marker in roles.markers_of(root):
+        if marker.get(roles.LABEL) == label:
             roles.select_only(context, marker)
+
+
+def _select_marker(self: Any, context: bpy.types.Context) -> None:
+    for row in self.markers[self.active_marker : self.active_marker + 1]:
+        select_label(context, self.id_data, row.name)
 
 
 def _change_body(self: Any, context: bpy.types.Context) -> None:
@@ -91,12 +97,25 @@ class FleshoutMarker(bpy.types.PropertyGroup):
     worst_frame: FloatProperty(name="Worst Frame", description="The scene frame of this marker's largest error")
 
 
+def _show_doubt(self: Any, context: bpy.types.Context) -> None:
+    for doubt in self.doubts[self.active_doubt : self.active_doubt + 1]:
+        context.scene.frame_set(int(doubt.start // 1), subframe=doubt.start % 1)
+        select_label(context, self.id_data, doubt.name)
+
+
+class FleshoutDoubt(bpy.types.PropertyGroup):
+    """A stretch in which the label that is its name may be wrong."""
+
+    start: FloatProperty(name="Start", description="Its first scene frame")
+    end: FloatProperty(name="End", description="Its last scene frame")
+
+
 class FleshoutTake(bpy.types.PropertyGroup):
     layout: EnumProperty(
         name="Layout", description="Where each label sits on the body", items=LAYOUT_ITEMS, options=set()
     )
-    layout_file: _file("Layout File", "A layout saved as JSON")
-    subject: StringProperty(name="Subject", description="The label prefix to solve; empty for the fullest one")
+    layout_file: _file("Layout File", "A layout saved as JSON, or a labelled C3D")
+    subject: StringProperty(name="Subject", description="The label prefix to solve; empty for every performer")
     performer_file: _file("Performer", "A saved performer to use in place of calibrating on this take")
     use_height: _switch("Known Height", "Give the performer's measured height")
     height: _measure("height", "Height (m)", "Barefoot height in metres", 1.75)
@@ -119,6 +138,10 @@ class FleshoutTake(bpy.types.PropertyGroup):
     frame_end: IntProperty(name="End", description="The last frame to solve", default=250, options=set())
     markers: CollectionProperty(type=FleshoutMarker)
     active_marker: IntProperty(name="Marker", description="Click to select its empty", update=_select_marker)
+    keep_labels: _switch("Keep Labels", "Solve with the labels as they stand, and leave out points that have none")
+    show_states: _switch("Colour Markers", "Show sure labels in green, doubtful ones in orange and ghosts in grey")
+    doubts: CollectionProperty(type=FleshoutDoubt)
+    active_doubt: IntProperty(name="Doubtful Stretch", description="Click to go there", update=_show_doubt)
 
 
 def of(root: bpy.types.Object) -> Any:
@@ -146,6 +169,7 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
         "floor": 0.0,
         "layout": {"auto": None, "file": bpy.path.abspath(chosen.layout_file)}.get(chosen.layout, chosen.layout),
         "subject": chosen.subject or None,
+        "relabel": not chosen.keep_labels,
         "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
         **{name: round(getattr(chosen, name), 4) for name in FACTORS},
         "sex": None if chosen.sex == "auto" else chosen.sex,
@@ -175,8 +199,9 @@ def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
         setattr(chosen, name, given.get(name, 1))
     if given.get("performer"):
         chosen.performer_file = str(Path(given["performer"]).resolve())
-    if given.get("layout") and (layout := find_layout(given["layout"])) in built_in_layouts().values():
-        chosen.layout = layout.name
+    chosen.keep_labels = not given.get("relabel", True)
+    if built_in := [name for name in built_in_layouts() if label_key(name) == label_key(given.get("layout") or "")]:
+        chosen.layout = built_in[0]
     elif given.get("layout"):
         chosen.layout, chosen.layout_file = "file", str(Path(given["layout"]).resolve())
 
@@ -194,20 +219,30 @@ def show_report(root: bpy.types.Object, report: Report) -> None:
     root[REPORT] = json.dumps({key: value for key, value in report.items() if key != "frame_errors_mm"})
 
 
+def show_doubts(root: bpy.types.Object, take: Take) -> None:
+    """Of all the take's performers."""
+    root = roles.recording_of(root)
+    doubts, timing = of(root).doubts, Timing.of(root)
+    doubts.clear()
+    for label, first, last in doubtful_stretches(take):
+        doubt = doubts.add()
+        doubt.name, doubt.start, doubt.end = label, timing.frames(first, 1)[0], timing.frames(last, 1)[0]
+
+
 def last_report(root: bpy.types.Object) -> Report:
     return json.loads(root.get(REPORT, "{}"))
 
 
 def register() -> None:
-    bpy.utils.register_class(FleshoutMarker)
-    bpy.utils.register_class(FleshoutTake)
+    for cls in (FleshoutMarker, FleshoutDoubt, FleshoutTake):
+        bpy.utils.register_class(cls)
     setattr(bpy.types.Object, POINTER, PointerProperty(type=FleshoutTake))  # type: ignore[func-returns-value]
 
 
 def unregister() -> None:
     delattr(bpy.types.Object, POINTER)
-    bpy.utils.unregister_class(FleshoutTake)
-    bpy.utils.unregister_class(FleshoutMarker)
+    for cls in (FleshoutTake, FleshoutDoubt, FleshoutMarker):
+        bpy.utils.unregister_class(cls)
 
 
 @contextmanager

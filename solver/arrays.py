@@ -64,3 +64,18 @@ def without_sign_jumps(quaternions: Array) -> Array:
     jumps = (quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0
     flipped = np.logical_xor.accumulate(jumps, axis=0)
     return np.concatenate([quaternions[:1], np.where(flipped, -quaternions[1:], quaternions[1:])])
+
+
+def blurred(values: Array, spread: float) -> Array:
+    """(F, N, M) values along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
+    half_width = (np.sqrt((2 * spread) ** 2 + 1) - 1) / 2
+    reach = int(half_width) + 1
+    rim = half_width - (reach - 1)  # the weight of the outermost pair, for a fractional box
+    for _ in range(3):
+        padded = np.pad(values, ((reach, reach), (0, 0), (0, 0)), "edge")
+        sums = padded.cumsum(axis=0, dtype=np.float32)
+        inner = sums[2 * reach - 1 : -1] - sums[: -2 * reach]
+        values = (inner + np.float32(rim) * (padded[: -2 * reach] + padded[2 * reach :])) / np.float32(
+            2 * (reach + rim) - 1
+        )
+    return values

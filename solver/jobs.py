@@ -5,31 +5,33 @@ torch takes seconds to import, so only the jobs that need it do.
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .capture.c3d import read_c3d, write_c3d
+from .capture.layout import write_layout
 from .capture.preparation import check_muted, prepare
 from .capture.storage import read_take, write_take
-from .capture.take import Take
+from .capture.take import Stage, Take
 from .errors import FleshoutError
 from .options import Options
 from .performer import write_performer
 from .report import Report, describe_take
-from .solution import read_solution, write_solution
+from .solution import model_take, read_solutions, write_solutions
 
 Progress = Callable[[str, float], None]
 Source = dict[str, str]  # {"file": a user's C3D} or {"arrays": a take that write_take saved}
 
 
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
-    """Describe a take. With `out`, also find its floor by the performer's soles and save it there as arrays."""
+    """Describe a take. With `out`, also find its stage by the performer, and save it there as arrays, as labelled."""
     take, chosen = _take(source, progress), Options.from_json(options)
     check_muted([take], chosen)
     prepared = prepare(take, chosen)
-    if out and prepared.match and chosen.floor is None:
+    if out and chosen.floor is None:
         with suppress(FleshoutError):  # markers that no body fits can still be imported and mended
-            prepared = _pipeline(progress).staged(take, chosen, progress)[0]
+            prepared = replace(prepared, stage=_pipeline(progress).staged(take, chosen, progress)[0].stage)
     if out:
         write_take(prepared.take, prepared.stage, Path(out))
     return describe_take(prepared, take.computed)
@@ -38,6 +40,21 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
 def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
     take = _take(source, progress)
     write_c3d(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
+
+
+def label(
+    progress: Progress, source: Source, options: dict[str, Any], out: str, layout_out: str | None = None
+) -> Report:
+    """To a C3D without the ghosts, or to arrays with them."""
+    take, chosen, pipeline = _take(source, progress), Options.from_json(options), _pipeline(progress)
+    labelling = pipeline.label(take, chosen, progress)
+    if out.endswith(".c3d"):
+        write_c3d(labelling.without_ghosts(), Path(out))
+    else:
+        write_take(labelling.mended(), Stage(), Path(out))
+    if layout_out:
+        write_layout(pipeline.measured_layout(labelling, chosen, Path(layout_out).stem), Path(layout_out))
+    return pipeline.labelling_report(take, labelling, chosen)
 
 
 def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any], out: str) -> Report:
@@ -49,11 +66,20 @@ def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any]
 
 def solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
     take, chosen = _take(source, progress), Options.from_json(options)
-    write_solution(_pipeline(progress).solve(take, chosen, progress), Path(out))
+    write_solutions(_pipeline(progress).solve_all(take, chosen, progress), Path(out))
+
+
+def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:
+    """Answers with the reason if it fails, so that the markers can still be imported and mended."""
+    try:
+        solve(progress, source, options, out)
+    except FleshoutError as error:
+        return str(error)
+    return ""
 
 
 def write_markers(progress: Progress, solution: str, out: str) -> None:
-    write_c3d(read_solution(Path(solution)).model_take(), Path(out))
+    write_c3d(model_take(read_solutions(Path(solution))), Path(out))
 
 
 def simulate(progress: Progress, out: str) -> None:
@@ -64,7 +90,7 @@ def simulate(progress: Progress, out: str) -> None:
 
 
 JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job for job in (read, convert, calibrate, solve, write_markers, simulate)
+    job.__name__: job for job in (read, convert, label, calibrate, solve, try_solve, write_markers, simulate)
 }
 
 

@@ -23,7 +23,8 @@ CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    layout: str | None = None  # a built-in layout's name, or a layout file
+    layout: str | None = None  # a built-in layout's name, a layout file or a labelled C3D
+    relabel: bool = True  # if not, no point gets another label than it has
     subject: str | None = None  # whose labels to solve, in a take with several prefixes
     units: str | None = None
     up: str | None = None

@@ -9,9 +9,11 @@ import numpy as np
 from .arrays import Array
 from .body.model import BODY_NAME, SEXES, load_body
 from .body.surface import Anchors
+from .capture.layout import Layout, Site
 from .files import json_text, read_json, reading, replacing
 
 PERFORMER_VERSION = 1
+USUAL_STANDOFF = 0.0085  # metres from the skin to the centre of a marker that has no lift
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Performer:
         body, placed = load_body(), [self.placements[label] for label in labels]
         anchors = body.surface.anchor(np.array([placement.skin for placement in placed]), body.template)
         return np.array([placement.position for placement in placed]), anchors.blend(body.weights), anchors
+
+    def measured_layout(self, name: str = "", labels: dict[str, str] | None = None) -> Layout:
+        """With a site wherever a marker sits on this performer. `labels` renames markers, and leaves out the rest."""
+        body, labels = load_body(), labels or {label: label for label in self.placements}
+        positions, _, anchors = self.rest_markers(list(labels))
+        vertices = body.rest_vertices(self.shape)
+        heights = ((positions - anchors.blend(vertices)) * anchors.blend(body.surface.normals(vertices))).sum(axis=1)
+        lifts = (heights - USUAL_STANDOFF).clip(0).round(3).tolist()
+        sites = [
+            Site(label, self.placements[own].skin, lift=lift, lift_slack=round(0.004 + lift / 3, 3))
+            for (own, label), lift in zip(labels.items(), lifts)
+        ]
+        return Layout(name or self.layout, "Measured on a performer", tuple(sites))
 
     def as_json(self) -> dict[str, Any]:
         return {

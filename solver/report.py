@@ -7,8 +7,10 @@ import numpy as np
 
 from .arrays import Array
 from .body.model import load_body
+from .capture.layout import DISCOVERED, built_in_layouts
 from .capture.preparation import Prepared
 from .capture.recognition import Match
+from .labeling.labelling import Labelling, doubtful_stretches
 from .performer import Performer
 
 REPORT_VERSION = 1
@@ -22,14 +24,14 @@ Report = dict[str, Any]
 
 def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
     take, match = prepared.take, prepared.match
-    found = {site.label for site in match.sites.values()} if match else set()
+    found = {site.label for site in (match.sites | match.fingers).values()} if match else set()
     warnings = []
     if match and match.mirrored:
         warnings.append(
             "Left and right labels are exchanged, or the coordinates are mirrored; the body follows the points."
         )
     if match and prepared.other_subjects:
-        others = _listed(subject or "one without a name" for subject in prepared.other_subjects)
+        others = listed(subject or "one without a name" for subject in prepared.other_subjects)
         warnings.append(f"The take has other subjects ({others}); choose one with the subject option.")
     return {
         "format": "fleshout-report",
@@ -50,6 +52,32 @@ def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
         "missing_markers": [site.label for site in match.layout.sites if site.label not in found] if match else [],
         "computed_points": list(computed),
         "warnings": warnings,
+    }
+
+
+def describe_labelling(labelling: Labelling, prepared: Prepared) -> Report:
+    """As it concerns the performer of `prepared`. It overrules the unknown markers that `describe_take` gives."""
+    take, match, ghosts = labelling.take, prepared.matched(), labelling.ghosts
+    elsewhere = {
+        *ghosts,
+        *(n for m in labelling.matches for n in m.labels),
+        *(n for p in labelling.props.values() for n in p),
+    }
+    usual = built_in_layouts().get(match.layout.name, match.layout)
+    sites = match.sites | match.fingers
+    doubtful = doubtful_stretches(take.select(match.labels))
+    return {
+        "performers": [each.subject for each in labelling.matches],
+        "unknown_markers": [label for label in prepared.unknown if label not in elsewhere],
+        "placed_markers": [
+            n
+            for n, site in sites.items()
+            if usual.name == DISCOVERED or site.label not in {s.label for s in usual.sites}
+        ],
+        "props": {name: list(labels) for name, labels in labelling.props.items()},
+        "ghost_share": round(float(take.select(tuple(ghosts)).seen.sum() / take.seen.sum()), 4),
+        "doubtful": [{"label": label, "first": first, "last": last} for label, first, last in doubtful],
+        "warnings": list(labelling.warnings),
     }
 
 
@@ -78,7 +106,7 @@ def describe_errors(errors: Array, labels: tuple[str, ...], first_frame: int) ->
     if known.mean() > POOR_ERROR:
         warnings.append(f"The fit is poor, {known.mean():.0f} mm on average; check the labels and the layout.")
     elif poor := [label for label, mean in zip(labels, means) if mean > POOR_MARKER_ERROR]:
-        warnings.append(f"The body does not follow {_listed(poor)}; check their labels, or mute them.")
+        warnings.append(f"The body does not follow {listed(poor)}; check their labels, or mute them.")
     if bad_frames := int((by_frame > POOR_FRAME_ERROR).sum()):
         share = max(bad_frames / len(by_frame), 0.001)
         warnings.append(f"{share:.1%} of the take fits badly; check the labels at the worst frames.")
@@ -100,7 +128,7 @@ def describe_placements(performer: Performer, match: Match) -> Report:
     reaches = [0.025 + site.lift + 3 * np.hypot(site.slack, site.lift_slack) for site in sites]
     far = [label for label, distance, reach in zip(match.sites, distances, reaches) if distance > reach]
     advice = "check that no labels are exchanged, and any height, mass or performer given"
-    return {"warnings": [f"These markers are far from their sites: {_listed(far)}; {advice}."] if far else []}
+    return {"warnings": [f"These markers are far from their sites: {listed(far)}; {advice}."] if far else []}
 
 
 def merged(*parts: Report) -> Report:
@@ -115,11 +143,27 @@ def take_lines(report: Report) -> list[str]:
         f"({report['frames'] / report['rate']:.1f} s)",
         f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m",
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
-        f"Layout: {report['layout'] or 'none recognised'}"
-        + (f", subject {report['subject']}" * bool(report["subject"])),
     ]
-    lists = {"unknown_markers": "Not in the layout", "muted_markers": "Muted", "computed_points": "Computed, left out"}
-    return lines + [f"{title}: {_listed(report[key])}" for key, title in lists.items() if report[key]]
+    lists = {"muted_markers": "Muted", "computed_points": "Computed, left out", "props": "Props"}
+    lists |= {"unknown_markers": "On no body" if "performers" in report else "Not in the layout"}
+    return lines + _list_lines(report, lists) + layout_lines(report)
+
+
+def layout_lines(report: Report) -> list[str]:
+    """Those that differ between the performers of a take."""
+    subject = f", subject {report['subject']}" * bool(report["subject"])
+    lines = [f"Layout: {report['layout'] or 'none recognised'}{subject}"]
+    lines += _list_lines(report, {"placed_markers": "Placed on the skin"})
+    return lines + ([labelling_line(report)] if report.get("ghost_share") or report.get("doubtful") else [])
+
+
+def _list_lines(report: Report, titles: dict[str, str]) -> list[str]:
+    return [f"{title}: {listed(report[key])}" for key, title in titles.items() if report.get(key)]
+
+
+def labelling_line(report: Report) -> str:
+    count = len(report["doubtful"])
+    return f"{report['ghost_share']:.1%} of the points are ghosts; {count} doubtful stretch{'es' * (count != 1)}"
 
 
 def performer_line(report: Report) -> str:
@@ -148,7 +192,7 @@ def error_line(report: Report) -> str:
     return f"Marker error {report['mean_error_mm']:.1f} mm; {largest}"
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - LONGEST_LIST} more" if len(names) > LONGEST_LIST else ""
     return ", ".join(names[:LONGEST_LIST]) + more

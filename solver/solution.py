@@ -1,6 +1,7 @@
-"""A finished solve, and its .npz file."""
+"""The finished solve of one performer, and the .npz file that holds one or more."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -49,48 +50,85 @@ class Solution:
     def model_take(self) -> Take:
         """The model's markers in the take's own axes, origin and units."""
         points = self.stage.to_file(self.markers) / METRES_PER_UNIT[self.take.units]
-        return replace(self.take, labels=self.labels, points=points)
+        return replace(self.take, labels=self.labels, points=points, confidence=None)
+
+
+def model_take(solutions: Sequence[Solution]) -> Take:
+    """The model's markers of all the performers of one take."""
+    takes = [solution.model_take() for solution in solutions]
+    labels = tuple(label for take in takes for label in take.labels)
+    return replace(takes[0], labels=labels, points=np.concatenate([take.points for take in takes], axis=1))
 
 
 def write_solution(solution: Solution, path: Path) -> None:
-    body, shape, count = load_body(), solution.performer.shape, len(solution.translations)
+    write_solutions([solution], path)
+
+
+def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
+    """Of the performers of one take."""
+    body, bodies = load_body(), {}
+    for number, solution in enumerate(solutions, 1):
+        bodies |= {_prefix(number) + name: values for name, values in _body_arrays(solution).items()}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(
             file,
             format="fleshout-solve",
             version=SOLVE_VERSION,
             body=BODY_NAME,
-            shape=shape,
-            poses=solution.rotations,
-            translations=solution.translations,
-            tissue=solution.tissue,
+            performers=len(solutions),
             tissue_names=load_tissue().names,
-            exaggeration=solution.exaggeration,
-            contacts=np.zeros((count, 0), bool),
-            joints=body.pose_joints(shape, solution.rotations, solution.translations)[1],
             joint_names=body.joint_names,
             parents=body.parents,
-            rest_joints=body.rest_joints(shape),
-            labels=np.array(solution.labels, str),
-            markers=solution.markers,
-            errors=solution.errors,
-            performer=json.dumps(solution.performer.as_json()),
-            report=json.dumps(solution.report),
-            **take_arrays(solution.take, solution.stage),
+            **take_arrays(solutions[0].take, solutions[0].stage),
+            **bodies,
         )
 
 
 def read_solution(path: Path) -> Solution:
+    """Of the first performer."""
+    return read_solutions(path)[0]
+
+
+def read_solutions(path: Path) -> list[Solution]:
     with reading(path, "solve", BadZipFile, EOFError), np.load(path) as stored:
         check_format(path, stored, "solve", SOLVE_VERSION)
-        return Solution(
-            *take_from_arrays(stored),
-            performer=Performer.from_json(json.loads(str(stored["performer"]))),
-            rotations=stored["poses"],
-            translations=stored["translations"],
-            labels=tuple(stored["labels"].tolist()),
-            markers=stored["markers"],
-            report=json.loads(str(stored["report"])),
-            tissue=stored["tissue"],
-            exaggeration=float(stored["exaggeration"]),
-        )
+        take, stage = take_from_arrays(stored)
+        return [_solution(take, stage, stored, _prefix(n + 1)) for n in range(int(stored.get("performers", 1)))]
+
+
+def _prefix(number: int) -> str:
+    return f"performer{number}_" * (number > 1)
+
+
+def _body_arrays(solution: Solution) -> dict[str, Any]:
+    body, shape = load_body(), solution.performer.shape
+    return {
+        "shape": shape,
+        "poses": solution.rotations,
+        "translations": solution.translations,
+        "tissue": solution.tissue,
+        "exaggeration": solution.exaggeration,
+        "contacts": np.zeros((len(solution.translations), 0), bool),
+        "joints": body.pose_joints(shape, solution.rotations, solution.translations)[1],
+        "rest_joints": body.rest_joints(shape),
+        "labels": np.array(solution.labels, str),
+        "markers": solution.markers,
+        "errors": solution.errors,
+        "performer": json.dumps(solution.performer.as_json()),
+        "report": json.dumps(solution.report),
+    }
+
+
+def _solution(take: Take, stage: Stage, stored: Mapping[str, Any], prefix: str) -> Solution:
+    return Solution(
+        take,
+        stage,
+        performer=Performer.from_json(json.loads(str(stored[f"{prefix}performer"]))),
+        rotations=stored[f"{prefix}poses"],
+        translations=stored[f"{prefix}translations"],
+        labels=tuple(stored[f"{prefix}labels"].tolist()),
+        markers=stored[f"{prefix}markers"],
+        report=json.loads(str(stored[f"{prefix}report"])),
+        tissue=stored[f"{prefix}tissue"],
+        exaggeration=float(stored[f"{prefix}exaggeration"]),
+    )

@@ -25,7 +25,8 @@ MOUNTS = {
     "wand": (0.06, 0.01, 0.03),  # on the skin, or on a stick
 }
 
-# A row is spellings, site and mount. In a spelling, ? stands for L and R; a lone R mirrors a one-sided marker.
+# A row is spellings, site and mount, and then "optional" if labs often leave the marker off.
+# In a spelling, ? stands for L and R; a lone R mirrors a one-sided marker.
 VICON_HEAD = """
     ?FHD temple head
     ?BHD head_back_side head
@@ -122,13 +123,13 @@ LAYOUTS = {
         ?FIN hand_back bone
         ?ASI,?ASIS asis bone
         ?PSI,?PSIS psis bone
-        SACR sacrum bar
+        SACR sacrum bar optional
         ?THI thigh_side wand
         ?KNE knee_outer bone
-        ?KNM,?KNEM knee_inner bone
+        ?KNM,?KNEM knee_inner bone optional
         ?TIB shank_side wand
         ?ANK ankle_outer bone
-        ?MED,?ANKM,?MMA ankle_inner bone
+        ?MED,?ANKM,?MMA ankle_inner bone optional
         ?HEE,?HEEL heel shoe
         ?TOE metatarsal_2 shoe
         """,
@@ -239,10 +240,10 @@ LAYOUTS = {
         V.Sacral,VSAC,Sacral sacrum bar
         ?.Thigh,?THI thigh_front_side wand
         ?.Knee,?KNE,?.Knee.Lateral knee_outer bone
-        ?.Knee.Medial knee_inner bone
+        ?.Knee.Medial knee_inner bone optional
         ?.Shank,?SHA shank_front_side wand
         ?.Ankle,?ANK,?.Ankle.Lateral ankle_outer bone
-        ?.Ankle.Medial ankle_inner bone
+        ?.Ankle.Medial ankle_inner bone optional
         ?.Heel,?HEE heel shoe
         ?.Toe,?.TO metatarsal_2 shoe
         """,
@@ -254,14 +255,14 @@ def main() -> None:
     sites = skin_sites(load_body())
     for name, (description, table) in LAYOUTS.items():
         markers = []
-        for spellings, site, mount in (row.split() for row in table.splitlines() if row.strip()):
+        for spellings, site, mount, *optional in (row.split() for row in table.splitlines() if row.strip()):
             for side in "LR" if "?" in spellings else spellings[0]:
                 label, *aliases = spellings.replace("?", side).split(",")
                 mirrored = side == "R" or site.startswith("-")
                 position = sites[site.lstrip("-")] * (-1 if mirrored else 1, 1, 1)
                 mounting = dict(zip(("slack", "lift", "lift_slack"), MOUNTS[mount]))
                 marker = {"label": label, "position": (np.round(position, 4) + 0.0).tolist(), **mounting}
-                markers.append(marker | ({"aliases": aliases} if aliases else {}))
+                markers.append(marker | ({"aliases": aliases} if aliases else {}) | dict.fromkeys(optional, True))
         content = {"name": name, "description": description, "markers": markers}
         (ASSETS / "layouts" / f"{name}.json").write_text(json_text("layout", LAYOUT_VERSION, content), "utf-8")
 

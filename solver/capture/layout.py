@@ -1,16 +1,18 @@
 """Marker layouts: where on the body each label belongs."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from ..body.model import ASSETS
 from ..errors import FleshoutError
-from ..files import read_json, reading
+from ..files import json_text, read_json, reading, replacing
 
 LAYOUT_VERSION = 1
+DISCOVERED = "discovered"  # the name of a layout that was found from a take
 
 
 def label_key(label: str) -> str:
@@ -28,6 +30,7 @@ class Site:
     lift: float = 0.0  # what is between the skin and the marker's base: hair, a shoe, a wand
     lift_slack: float = 0.003
     aliases: tuple[str, ...] = ()
+    optional: bool = False  # labs often leave it off
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +46,50 @@ class Layout:
         return aliases | {label_key(site.label): site for site in self.sites}
 
 
+def check_labels(sites: tuple[Site, ...]) -> None:
+    keys = [label_key(site.label) for site in sites]
+    if "" in keys:
+        raise ValueError("a label has no letter or digit")
+    if repeated := [site.label for site, key in zip(sites, keys) if keys.count(key) > 1]:
+        raise ValueError(f"the label {repeated[0]} stands twice")
+
+
+def mirrored_label(label: str, on_left: bool) -> str | None:
+    """The label of a site's twin, or None if it does not name the side that the site is on."""
+    own, other = ("left", "right") if on_left else ("right", "left")
+    letter = own[0].upper()
+    for pattern in (f"(?i){own}", f"(?i)^{letter}", f"(?i)(?<=[._ -]){letter}$", f"(?<=[a-z]){letter}(?=[A-Z]|$)"):
+        if found := re.search(pattern, label):
+            side = found.group()
+            twin = other if len(side) > 1 else other[0]
+            twin = twin.upper() if side.isupper() else twin.title() if side.istitle() else twin
+            return label[: found.start()] + twin + label[found.end() :]
+    return None
+
+
 def read_layout(path: Path) -> Layout:
     with reading(path, "layout"):
         stored = read_json(path, "layout", LAYOUT_VERSION)
         sites = tuple(map(_site, stored["markers"]))
-        keys = [label_key(site.label) for site in sites]
-        if repeated := [site.label for site, key in zip(sites, keys) if keys.count(key) > 1]:
-            raise ValueError(f"the label {repeated[0]} stands twice")
+        check_labels(sites)
         return Layout(str(stored.get("name", path.stem)), str(stored.get("description", "")), sites)
+
+
+def layout_text(layout: Layout) -> str:
+    markers = [{name: value for name, value in asdict(site).items() if value} for site in layout.sites]
+    return json_text(
+        "layout", LAYOUT_VERSION, {"name": layout.name, "description": layout.description, "markers": markers}
+    )
+
+
+def write_layout(layout: Layout, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(layout_text(layout), "utf-8")
+
+
+def is_example(name_or_path: str | None) -> bool:
+    """Whether a layout is given as a labelled take."""
+    return (name_or_path or "").lower().endswith(".c3d")
 
 
 @cache
@@ -79,7 +118,10 @@ def _site(stored: dict[str, Any]) -> Site:
     except (TypeError, ValueError):
         raise ValueError(f"the position, slack or lift of {label} is not a number") from None
     aliases = stored.get("aliases", [])
-    site = Site(label, position, **lengths, aliases=tuple(map(str, [aliases] if isinstance(aliases, str) else aliases)))
+    aliases, optional = [aliases] if isinstance(aliases, str) else aliases, stored.get("optional", False)
+    if not isinstance(optional, bool):
+        raise ValueError(f"the entry optional of {label} is not true or false")
+    site = Site(label, position, **lengths, aliases=tuple(map(str, aliases)), optional=optional)
     if len(position) != 3 or not math.hypot(*position) < 2.5:
         raise ValueError(f"the position of {label} is not three numbers in metres")
     if not (0 < site.slack < 1 and 0 < site.lift_slack < 1 and abs(site.lift) < 1):

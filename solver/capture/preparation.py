@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..options import Options
-from .layout import Layout, built_in_layouts, find_layout, label_key
+from .layout import Layout, find_layout, is_example, label_key
 from .recognition import FEWEST_MARKERS, Match, recognise
 from .staging import find_floor, find_units, find_up, is_mirrored
 from .take import Stage, Take
@@ -28,7 +28,7 @@ class Prepared:
     @property
     def unknown(self) -> tuple[str, ...]:
         """The labels that the layout has no site for."""
-        known = {*self.muted, *(self.match.sites if self.match else ())}
+        known = {*self.muted, *(self.match.labels if self.match else ())}
         return tuple(label for label in self.take.labels if label not in known)
 
     @cached_property
@@ -43,37 +43,57 @@ class Prepared:
     def matched(self) -> Match:
         if self.match is None:
             raise FleshoutError(
-                f"{self.take.name} has fewer than {FEWEST_MARKERS} markers with the labels of one layout; label it as "
-                f"one of {', '.join(built_in_layouts())}, or give a layout file that has its labels."
+                f"No performer was found among the points of {self.take.name}; check its units, and that it shows "
+                f"at least {FEWEST_MARKERS} markers on a body."
             )
         return self.match
 
 
 def prepare(whole: Take, options: Options, layout: Layout | None = None) -> Prepared:
-    """Units, up axis and floor come from the whole take, so that every range of it lands in the same scene."""
-    muted = tuple(dict.fromkeys(label for name in options.mute for label in labels_meant(whole, name)))
-    whole = (whole if whole.recorded().labels else replace(whole, computed=())).recorded()
-    take = _in_range(whole, options.frames).recorded()
-    if not take.labels:
-        raise FleshoutError(f"{take.name} shows no marker in those frames; choose others.")
-    layout = find_layout(options.layout) if options.layout else layout
+    """By the labels that the take has. `layout` stands in for the one that the options name."""
+    muted, whole = muted_labels(whole, options), recorded_points(whole)
+    take = in_range(whole, options.frames)
+    if not layout and options.layout and not is_example(options.layout):
+        layout = find_layout(options.layout)
     matches = recognise(tuple(label for label in take.labels if label not in muted), layout)
-    match = _chosen(take, matches, options.subject)
-    if options.layout and not match:
-        fitting = next((f"{other.layout.name} fits them" for other in recognise(take.labels)), "add them as aliases")
-        raise FleshoutError(f"{take.name} has too few of the labels of the layout {options.layout}; {fitting}.")
+    match = chosen_subject(take, matches, options.subject)
     sites = np.array([site.position for site in match.sites.values()]) if match else None
     markers = whole.select(tuple(match.sites)) if match else whole
-    units = options.units or find_units(markers.points, whole.units, sites)
-    metres = markers.in_units(units).metres
-    up = options.up or find_up(metres, sites)
-    floor = find_floor(Stage(up).to_scene(metres)[..., 2], sites) if options.floor is None else options.floor
-    if abs(floor - np.nanmedian(Stage(up).to_scene(metres)[..., 2])) > FURTHEST_FLOOR and options.floor:
-        raise FleshoutError(f"{take.name} is nowhere near a floor at {floor:g} m; give its height in metres.")
+    markers = markers.in_units(options.units or find_units(markers.points, whole.units, sites))
     others = tuple(other.subject for other in matches if other is not match)
-    if match and sites is not None and is_mirrored(metres, sites):
+    if match and sites is not None and is_mirrored(markers.metres, sites):
         match = match.mirror()
-    return Prepared(take.in_units(units), Stage(up, floor), match, others, muted)
+    return Prepared(take.in_units(markers.units), _stage(markers, sites, options), match, others, muted)
+
+
+def prepare_labelled(whole: Take, take: Take, match: Match, others: tuple[str, ...], options: Options) -> Prepared:
+    """For one performer of `take`, which is a range of `whole` after labelling."""
+    muted = muted_labels(take, options)
+    sites, fingers = ({n: site for n, site in part.items() if n not in muted} for part in (match.sites, match.fingers))
+    shared = tuple(label for label in sites if label in whole.labels)
+    ranged = len(whole.points) > len(take.points) and len(shared) >= max(FEWEST_MARKERS, len(sites) / 2)
+    markers = whole.select(shared).in_units(take.units) if ranged else take.select(tuple(sites))
+    stage = _stage(markers, np.array([sites[label].position for label in markers.labels]), options)
+    return Prepared(take, stage, replace(match, sites=sites, fingers=fingers), others, muted)
+
+
+def recorded_points(take: Take) -> Take:
+    """Or the computed ones, if it has no others."""
+    return (take if take.recorded().labels else replace(take, computed=())).recorded()
+
+
+def muted_labels(take: Take, options: Options) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label for name in options.mute for label in labels_meant(take, name)))
+
+
+def _stage(markers: Take, sites: Array | None, options: Options) -> Stage:
+    """From the whole take where that is labelled, so that every range of it lands in the same scene."""
+    up = options.up or find_up(markers.metres, sites)
+    heights = Stage(up).to_scene(markers.metres)[..., 2]
+    floor = find_floor(heights, sites) if options.floor is None else options.floor
+    if abs(floor - np.nanmedian(heights)) > FURTHEST_FLOOR and options.floor:
+        raise FleshoutError(f"{markers.name} is nowhere near a floor at {floor:g} m; give its height in metres.")
+    return Stage(up, floor)
 
 
 def labels_meant(take: Take, name: str) -> list[str]:
@@ -91,18 +111,21 @@ def check_muted(takes: Sequence[Take], options: Options) -> None:
             raise FleshoutError(f"{takes[0].name} has no marker {name} to mute; check its spelling against the labels.")
 
 
-def _in_range(take: Take, frames: tuple[int, int] | None) -> Take:
+def in_range(take: Take, frames: tuple[int, int] | None) -> Take:
     if frames is None:
         return take
-    last = take.first_frame + len(take.points) - 1
+    last = take.last_frame
     first, stop = max(frames[0], take.first_frame), min(frames[1], last) + 1
     if first >= stop:
         whole = f"{take.first_frame} to {last}"
         raise FleshoutError(f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {whole}.")
-    return replace(take, points=take.points[first - take.first_frame : stop - take.first_frame], first_frame=first)
+    part = take.between(first, stop - 1).recorded()
+    if not part.labels:
+        raise FleshoutError(f"{take.name} shows no marker in those frames; choose others.")
+    return part
 
 
-def _chosen(take: Take, matches: list[Match], subject: str | None) -> Match | None:
+def chosen_subject(take: Take, matches: Sequence[Match], subject: str | None) -> Match | None:
     if not subject or not matches:
         return next(iter(matches), None)
     for match in matches:

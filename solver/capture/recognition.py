@@ -1,12 +1,14 @@
 """Find the layout and the performer from a take's labels."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 
 from .layout import Layout, Site, built_in_layouts, label_key
+from .take import Take
 
 FEWEST_MARKERS = 8  # fewer shared names are more likely chance than a layout
+NO_LABEL = re.compile(r"\*\d*|(un-?label+ed|unidentified|unnamed|unknown).*|U_\d+", re.I)
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,11 @@ class Match:
     subject: str  # the prefix of this performer's labels, without its separator
     sites: dict[str, Site]  # by the take's own labels, in the take's order
     mirrored: bool = False
+    fingers: dict[str, Site] = field(default_factory=dict)  # markers that move the fingers and nothing else
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*self.sites, *self.fingers)
 
     def mirror(self) -> "Match":
         """With every site on the other side of the body."""
@@ -30,6 +37,21 @@ def recognise(labels: tuple[str, ...], layout: Layout | None = None) -> list[Mat
     for match in sorted(matches, key=_merit, reverse=True):
         best.setdefault(label_key(match.subject), match)
     return [match for match in best.values() if len(match.sites) >= FEWEST_MARKERS]
+
+
+def bare(label: str, subject: str = "") -> str:
+    """Without its subject's prefix."""
+    return re.sub(rf"^.*:|^{re.escape(subject)}[\W_]+" if subject else "^.*:", "", label) or label
+
+
+def anonymous(take: Take) -> set[str]:
+    """The labels that say nothing of their marker: *12, Unlabeled_3, or a numbered series that is most of a take."""
+    labels = take.labels
+    names = {label: re.sub(r" \(\d+\)$", "", bare(label)) for label in labels}
+    stems = {label: label_key(re.sub(r"\d", "", name)) for label, name in names.items() if not NO_LABEL.fullmatch(name)}
+    stem, count = Counter(stems.values()).most_common(1)[0] if stems else ("", 0)
+    series = take.confidence is None and count >= max(FEWEST_MARKERS, len(stems) / 2)
+    return {label for label in labels if label not in stems or (series and stems[label] == stem)}
 
 
 def _merit(match: Match) -> tuple[int, int, int]:

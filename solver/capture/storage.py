@@ -19,7 +19,7 @@ def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
         "first_frame": take.first_frame,
         "up": stage.up,
         "floor": stage.floor,
-    }
+    } | ({} if take.confidence is None else {"take_confidence": take.confidence})
 
 
 def take_from_arrays(stored: Mapping[str, Any]) -> tuple[Take, Stage]:
@@ -30,6 +30,7 @@ def take_from_arrays(stored: Mapping[str, Any]) -> tuple[Take, Stage]:
         rate=float(stored["rate"]),
         units=str(stored["units"]),
         first_frame=int(stored["first_frame"]),
+        confidence=stored.get("take_confidence"),
     )
     return take, Stage(str(stored["up"]), float(stored["floor"]))
 

@@ -16,6 +16,8 @@ UP_AXES = {
     "-Y": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
     "-X": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
 }
+DOUBTFUL = 0.8  # a label's confidence below this
+PINNED = 2.0  # the confidence of a label that the user chose, which no labelling changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +29,16 @@ class Take:
     units: str = "m"  # a key of METRES_PER_UNIT, or "" if the file does not say
     first_frame: int = 1  # the capture system's number for the first frame
     computed: tuple[str, ...] = ()  # labels of the points that software made: joint centres, angles, forces
+    confidence: Array | None = None  # (F, N) in each sample's label: 1 for the file's own, less, or PINNED
 
     @property
     def seen(self) -> Array:
         """(F, N)"""
         return np.isfinite(self.points[..., 0])
+
+    @property
+    def last_frame(self) -> int:
+        return self.first_frame + len(self.points) - 1
 
     @property
     def metres(self) -> Array:
@@ -45,7 +52,15 @@ class Take:
     def select(self, labels: tuple[str, ...]) -> "Take":
         columns = [self.labels.index(label) for label in labels]
         computed = tuple(label for label in self.computed if label in labels)
-        return replace(self, labels=labels, points=self.points[:, columns], computed=computed)
+        confidence = None if self.confidence is None else self.confidence[:, columns]
+        return replace(self, labels=labels, points=self.points[:, columns], computed=computed, confidence=confidence)
+
+    def between(self, first: int, last: int) -> "Take":
+        """Frames as the take numbers them."""
+        first = max(first, self.first_frame)
+        rows = slice(first - self.first_frame, last + 1 - self.first_frame)
+        confidence = None if self.confidence is None else self.confidence[rows]
+        return replace(self, points=self.points[rows], first_frame=first, confidence=confidence)
 
     def recorded(self) -> "Take":
         """The points that a camera saw at least once."""
@@ -62,6 +77,9 @@ class Stage:
 
     def to_scene(self, points: Array) -> Array:
         return points @ np.array(UP_AXES[self.up], points.dtype).T - np.array([0, 0, self.floor], points.dtype)
+
+    def scene_take(self, take: Take) -> Take:
+        return replace(take, points=self.to_scene(take.metres), units="m")
 
     def to_file(self, points: Array) -> Array:
         return (points + np.array([0, 0, self.floor], points.dtype)) @ np.array(UP_AXES[self.up], points.dtype)

@@ -25,7 +25,7 @@ from .terms.skin import SkinDistance
 from .terms.soles import Soles
 from .terms.usual_shape import UsualShape, likely_sex, male_evidence
 
-FRAMES = 48
+FRAMES, ROUGH_FRAMES = 48, 20
 FEWEST_FRAMES_PER_TAKE = 6
 INDEPENDENT_FRAMES = 5  # what all frames together count for against the priors
 USUAL_DIAMETER = 14.0  # millimetres
@@ -62,13 +62,16 @@ def calibrate(
     if not known and options.sex is None:
         fit.sex = likely_sex(male_evidence(fit.equations(*FINISHING[0]), fit.estimate))
     fit.improve(FINISHING)
-    estimate, body = fit.estimate, skeleton.body
-    fitted = zip(sites, estimate.placements.round(5).tolist(), estimate.anchors.blend(body.template).round(5).tolist())
-    placements = {site.label: Placement(tuple(position), tuple(skin)) for site, position, skin in fitted}
-    misses = estimate.markers.positions(estimate.markers.pose(fit.poses)) - fit.observed
-    error = float(misses.norm(dim=2).nanmedian())
-    placements |= known.placements if known else {}
-    return Calibration(Performer(estimate.shape.round(5), fit.sex, placements, error=error), estimate.floors)
+    performer = fit.performer(sites)
+    placements = performer.placements | (known.placements if known else {})
+    return Calibration(replace(performer, placements=placements), fit.estimate.floors)
+
+
+def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, options: Options) -> Performer:
+    """Good enough to tell markers apart, in a third of the time."""
+    fit = _Fit(skeleton, sites, [points], options, None, ROUGH_FRAMES)
+    fit.improve(SETTLING + CONVERGING[:2])
+    return fit.performer(sites)
 
 
 class _Fit:
@@ -79,10 +82,11 @@ class _Fit:
         takes: Sequence[Array],
         options: Options,
         known: Performer | None,
+        frame_count: int = FRAMES,
     ) -> None:
         body, positions = skeleton.body, np.array([site.position for site in sites])
         planted = [planted_feet(points, positions) for points in takes]
-        count = max(FRAMES // len(takes), FEWEST_FRAMES_PER_TAKE)
+        count = max(frame_count // len(takes), FEWEST_FRAMES_PER_TAKE)
         chosen = [spread_frames(points, feet, count) for points, feet in zip(takes, planted)]
         self.observed = skeleton.tensor(np.concatenate([points[frames] for points, frames in zip(takes, chosen)]))
         self.frames = skeleton.index(np.arange(len(self.observed)))
@@ -116,6 +120,14 @@ class _Fit:
         self.free = np.r_[[not known] * len(shape), unplaced, [True] * len(takes)]
         self.start = ColdStart(self.estimate.markers, self.observed)
         self.poses = self.start.solve(self.frames)
+
+    def performer(self, sites: Sequence[Site]) -> Performer:
+        estimate = self.estimate
+        skin = estimate.anchors.blend(estimate.skeleton.body.template)
+        fitted = zip(sites, estimate.placements.round(5).tolist(), skin.round(5).tolist())
+        placements = {site.label: Placement(tuple(position), tuple(place)) for site, position, place in fitted}
+        misses = estimate.markers.positions(estimate.markers.pose(self.poses)) - self.observed
+        return Performer(estimate.shape.round(5), self.sex, placements, error=float(misses.norm(dim=2).nanmedian()))
 
     def restart_poses(self, stage: tuple[float, float]) -> None:
         """Start each frame cold again on the body as it now is, and keep whichever pose fits better."""

@@ -10,18 +10,20 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array
+from ..body.pose_prior import load_pose_prior
 from .cold_start import ColdStart
 from .equations import FrameTerm, linearise
 from .flesh import Flesh
 from .kinematics import SkinPoints
 from .poses import Poses
 from .sequence import smooth_steps
-from .terms.markers import Markers
+from .terms.markers import OUTLIER_DISTANCE, Markers
 from .terms.smoothness import Smoothness
 from .terms.toes import ToesAboveFloor
+from .terms.usual_pose import UsualPose
 from .unflipping import unflipped
 
-KEY_RATE = 12.0  # Hz
+KEY_RATE, ROUGH_KEY_RATE = 12.0, 10.0  # Hz
 SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
 TISSUE_RATE = 25.0  # Hz; slower frames miss the swing of the flesh
 RATE_FACTOR = 3.5  # at most, from one stage to the next
@@ -58,6 +60,31 @@ def track(
         smoothness, group = Smoothness(skeleton, rate / stride, smoothing), max(1, round(rate / stride / KEY_RATE))
         _refine(terms, smoothness, points, poses, frames, group, reporter(step))
     return poses, flesh.tissue(poses, start.observed, rate)
+
+
+def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Poses | None) -> Poses:
+    """Bones alone, for markers at about 30 Hz; from `earlier` poses if those are near."""
+    skeleton, stride = points.skeleton, max(1, round(rate / ROUGH_KEY_RATE))
+    start, frames = ColdStart(points, skeleton.tensor(observed)), torch.arange(len(observed), device=skeleton.device)
+    if (poses := earlier) is None:
+        keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, lambda share: None)
+        poses = keys.between(frames.double() / stride, cubic=True)
+    for distance in (0.06, OUTLIER_DISTANCE):
+        _refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride, lambda share: None)
+    return poses
+
+
+def marker_play(points: SkinPoints, observed: Array, poses: Poses) -> Array:
+    """(F, N) metres along each axis by which each marker could be elsewhere, given the others of its frame."""
+    skeleton, parts = points.skeleton, []
+    terms = Markers(points, skeleton.tensor(observed)), UsualPose(skeleton, load_pose_prior()).scaled(4)
+    for frames in torch.arange(len(poses), device=skeleton.device).split(WINDOW[skeleton.device.type]):
+        bones = points.pose(poses[frames])
+        factors = torch.linalg.cholesky_ex(linearise(terms, bones, frames).hessian).L
+        moves = points.pose_jacobian(bones, factors.new_ones(len(frames), points.count))
+        squares = torch.linalg.solve_triangular(factors, moves, upper=False).square().sum(dim=1)
+        parts.append(squares.view(len(frames), -1, 3).mean(dim=2).sqrt().nan_to_num(1))
+    return torch.cat(parts).cpu().numpy()
 
 
 def _key_poses(start: ColdStart, counts: Array, stride: int, progress: Callable[[float], None]) -> Poses:

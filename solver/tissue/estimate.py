@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, blurred
 from .model import SHAPE_SPREAD, load_tissue
 
 NOISE = 0.0025  # metres of a marker's miss that are not tissue
@@ -35,9 +35,9 @@ class TissueEstimator:
         trust = np.nan_to_num(1 / (1 + (sizes / (OUTLIER_FACTOR * usual).clip(*OUTLIER_RANGE)).clip(max=100) ** 6))
         weighted = np.nan_to_num(surprises) * trust
         # Where a marker has no say, what it said nearby fades into what the other markers imply.
-        remembered, presence = (_blurred(values, MEMORY * rate) for values in (weighted, trust))
-        told = _blurred(weighted + (1 - trust) * remembered / (presence + 0.1), EASING * rate)
-        silent = _blurred((1 - trust) * 0.1 / (presence + 0.1), EASING * rate)
+        remembered, presence = (blurred(values, MEMORY * rate) for values in (weighted, trust))
+        told = blurred(weighted + (1 - trust) * remembered / (presence + 0.1), EASING * rate)
+        silent = blurred((1 - trust) * 0.1 / (presence + 0.1), EASING * rate)
         corrections = told.reshape(len(told), -1) @ self._gain
         for _ in range(ROUNDS):
             implied = (corrections @ self._basis).reshape(told.shape)
@@ -52,18 +52,3 @@ class TissueEstimator:
 
     def _covariance(self, weights: Array | float) -> Array:
         return np.linalg.inv(self._precision + self._basis * weights @ self._basis.T / NOISE**2)
-
-
-def _blurred(values: Array, spread: float) -> Array:
-    """Along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
-    half_width = (np.sqrt((2 * spread) ** 2 + 1) - 1) / 2
-    reach = int(half_width) + 1
-    rim = half_width - (reach - 1)  # the weight of the outermost pair, for a fractional box
-    for _ in range(3):
-        padded = np.pad(values, ((reach, reach), (0, 0), (0, 0)), "edge")
-        sums = padded.cumsum(axis=0, dtype=np.float32)
-        inner = sums[2 * reach - 1 : -1] - sums[: -2 * reach]
-        values = (inner + np.float32(rim) * (padded[: -2 * reach] + padded[2 * reach :])) / np.float32(
-            2 * (reach + rim) - 1
-        )
-    return values

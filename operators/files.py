@@ -1,0 +1,27 @@
+"""The base of operators that ask for a file to write."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, StringProperty
+
+
+class FileWriter(bpy.types.Operator):
+    suffix = ".json"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH")
+    check_existing: BoolProperty(default=True, options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, context: bpy.types.Context) -> bool:
+        """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
+        typed, self.filepath = self.filepath, bpy.path.ensure_ext(self.filepath, self.suffix)
+        return typed != self.filepath
+
+    def path(self) -> Path:
+        return Path(bpy.path.abspath(bpy.path.ensure_ext(self.filepath, self.suffix))).absolute()

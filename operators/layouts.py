@@ -1,0 +1,125 @@
+"""The layout editor."""
+
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from mathutils import Vector
+
+from ..scene import layout_editor, roles, settings
+from ..scene.figure import PERFORMER, solved_performer
+from ..scene.markers import label_of
+from ..solver.capture.layout import Layout, Site, built_in_layouts, read_layout, write_layout
+from ..solver.errors import FleshoutError
+from .files import FileWriter
+from .running import PlainOperator
+
+SOURCE_ITEMS = [
+    ("take", "This Take", "Where the markers sit on the solved performer"),
+    ("file", "A File…", "A layout saved as JSON"),
+    ("none", "Nothing", "A bare body"),
+    *((name, name, layout.description) for name, layout in built_in_layouts().items()),
+]
+NEW_SITE = (0.08, -0.13, 1.3)  # metres: on the chest
+
+
+class FLESHOUT_OT_edit_layout(PlainOperator):
+    """Show a layout's sites on the neutral body, to drag, name and save"""
+
+    bl_idname = "fleshout.edit_layout"
+    bl_label = "Edit Layout"
+
+    source: EnumProperty(name="From", items=SOURCE_ITEMS, options={"HIDDEN"})
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+    filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Close the layout that is being edited")
+        return layout_editor.editor_in(context.scene) is None
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        if self.source != "file":
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        root = roles.current_take(context)
+        if self.filepath or self.source == "file":
+            layout = read_layout(Path(bpy.path.abspath(self.filepath)))
+        elif self.source != "take":
+            layout = built_in_layouts().get(self.source, Layout("", "", ()))
+        elif root and root.get(PERFORMER):
+            layout = solved_performer(root).measured_layout()
+        else:
+            raise FleshoutError("There is no solved take to start from; solve one, or start from another layout.")
+        editor = layout_editor.open_editor(context.scene, layout)
+        if isinstance(space := context.space_data, bpy.types.SpaceView3D):
+            space.region_3d.view_location = editor.matrix_basis @ Vector((0, 0, 0.9))
+            space.region_3d.view_distance = 3.2 * editor.scale.x
+
+
+class EditorOperator(PlainOperator):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("No layout is being edited")
+        return layout_editor.editor_in(context.scene) is not None
+
+
+class FLESHOUT_OT_add_site(EditorOperator):
+    """Add a site, to drag to its place with G"""
+
+    bl_idname = "fleshout.add_site"
+    bl_label = "Add Site"
+
+    label: StringProperty(name="Label", options={"SKIP_SAVE"})
+
+    def act(self, context: bpy.types.Context) -> None:
+        editor = layout_editor.editor_in(context.scene)
+        taken = set(map(label_of, layout_editor.sites_on(editor)))
+        label = self.label or next(name for number in count(1) if (name := f"L_New{number}") not in taken)
+        roles.select_only(context, layout_editor.add_site(editor, Site(label, NEW_SITE)))
+
+
+class FLESHOUT_OT_mirror_sites(EditorOperator):
+    """Give each selected site a twin on the other side, or move the twin that it has"""
+
+    bl_idname = "fleshout.mirror_sites"
+    bl_label = "Mirror"
+
+    def act(self, context: bpy.types.Context) -> None:
+        editor = layout_editor.editor_in(context.scene)
+        if not (selected := [obj for obj in layout_editor.sites_on(editor) if obj.select_get()]):
+            raise FleshoutError("No site is selected; select those to mirror.")
+        layout_editor.mirror_sites(context, editor, selected)
+
+
+class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):
+    """Save the sites as a layout file"""
+
+    bl_idname = "fleshout.save_layout"
+    bl_label = "Save Layout"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH", default="layout.json")
+    use: BoolProperty(name="Use for This Take", description="Label and solve the current take with it from now on")
+
+    def act(self, context: bpy.types.Context) -> None:
+        layout = layout_editor.edited_layout(context, layout_editor.editor_in(context.scene), self.path().stem)
+        write_layout(replace(layout, description="Made in the layout editor"), self.path())
+        if self.use and (root := roles.current_take(context)):
+            settings.of(root).layout, settings.of(root).layout_file = "file", str(self.path())
+        self.report({"INFO"}, f"Saved {self.path().name} with {len(layout.sites)} sites")
+
+
+class FLESHOUT_OT_close_layout(EditorOperator):
+    """Remove the layout editor's objects from the scene; undo brings them back"""
+
+    bl_idname = "fleshout.close_layout"
+    bl_label = "Close"
+
+    def act(self, context: bpy.types.Context) -> None:
+        layout_editor.close_editor(layout_editor.editor_in(context.scene))

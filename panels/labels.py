@@ -1,0 +1,41 @@
+"""The panel for labelling a take and correcting its labels."""
+
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from .details import DetailPanel
+
+
+class FLESHOUT_PT_labels(DetailPanel):
+    bl_label = "Labels"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        chosen = settings.of(roles.recording_of(chosen.id_data))
+        layout.operator("fleshout.label", icon="TRACKER")
+        layout.prop(chosen, "show_states")
+        if chosen.doubts:
+            layout.label(text="Doubtful stretches:")
+            layout.template_list("FLESHOUT_UL_doubts", "", chosen, "doubts", chosen, "active_doubt", rows=4)
+        corrections = layout.row(align=True)
+        corrections.operator("fleshout.swap_labels", text="Swap…")
+        corrections.operator("fleshout.reassign", text="Reassign…")
+        layout.operator("fleshout.export_labelled", text="Export Labelled C3D…", icon="EXPORT")
+
+
+class FLESHOUT_UL_doubts(bpy.types.UIList):
+    def draw_item(
+        self,
+        context: Any,
+        layout: Any,
+        data: Any,
+        item: Any,
+        icon: Any,
+        active_data: Any,
+        active_property: Any,
+        index: Any = 0,
+        flt_flag: Any = 0,
+    ) -> None:
+        layout.label(text=item.name.rpartition(":")[2], translate=False)
+        layout.label(text=f"{item.start:.0f} to {item.end:.0f}")

@@ -1,0 +1,30 @@
+"""The layout editor's panel."""
+
+import bpy
+
+from ..scene import layout_editor, roles
+from .main import SidebarPanel
+
+
+class FLESHOUT_PT_layout_editor(SidebarPanel):
+    bl_label = "Layout Editor"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, site = self.layout, context.view_layer.objects.active
+        if layout_editor.editor_in(context.scene) is None:
+            layout.operator_menu_enum("fleshout.edit_layout", "source", text="Start From")
+            return
+        sites = layout.row(align=True)
+        sites.operator("fleshout.add_site", text="Add", icon="ADD")
+        sites.operator("fleshout.mirror_sites", icon="MOD_MIRROR")
+        if site and site.get(roles.ROLE) == roles.SITE:
+            layout.prop(site, f'["{roles.LABEL}"]', text="Label")
+            lengths = layout.column(align=True)
+            for name in layout_editor.LENGTHS:
+                lengths.prop(site, f'["{name}"]', text=f"{name.replace('_', ' ').title()} (m)")
+        else:
+            layout.label(text="Click a site; G drags it, X deletes")
+        ending = layout.row(align=True)
+        ending.operator("fleshout.save_layout", text="Save…", icon="EXPORT")
+        ending.operator("fleshout.close_layout", icon="X")

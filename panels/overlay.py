@@ -1,0 +1,58 @@
+"""Markers coloured by the state of their labels, and the names of sites, over the 3D view. Empties have no colour."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import blf
+import bpy
+from bpy_extras.view3d_utils import location_3d_to_region_2d
+
+from ..scene import roles, settings
+from ..scene.markers import CONFIDENCE, label_of
+from ..solver.capture.recognition import NO_LABEL, bare
+from ..solver.capture.take import DOUBTFUL
+
+COLOURS = {
+    "sure": (0.25, 0.9, 0.35, 1),
+    "doubtful": (1, 0.55, 0.05, 1),
+    "ghost": (0.6, 0.6, 0.65, 1),
+    "site": (0.35, 0.75, 1, 1),
+}
+DOT, TEXT_SIZE = "●", 12
+_handlers: list[Any] = []
+
+
+def state_of(marker: bpy.types.Object) -> str:
+    if NO_LABEL.fullmatch(bare(label_of(marker))):
+        return "ghost"
+    return "doubtful" if marker.get(CONFIDENCE, 1) < DOUBTFUL - 1e-3 else "sure"
+
+
+def _shown(scene: bpy.types.Scene) -> Iterator[tuple[bpy.types.Object, str]]:
+    for obj in scene.objects:
+        if obj.get(roles.ROLE) == roles.SITE:
+            yield obj, "site"
+        elif obj.get(roles.ROLE) == roles.MARKER and (take := roles.take_of(obj)) and settings.of(take).show_states:
+            yield obj, state_of(obj)
+
+
+def _draw() -> None:
+    context: Any = bpy.context
+    if not context.space_data.overlay.show_overlays:
+        return
+    blf.size(0, TEXT_SIZE * context.preferences.system.ui_scale)
+    width, height = blf.dimensions(0, DOT)
+    for obj, state in _shown(context.scene):
+        place = location_3d_to_region_2d(context.region, context.region_data, obj.matrix_world.translation)
+        if place and obj.visible_get():
+            blf.color(0, *COLOURS[state])
+            blf.position(0, place.x - width / 2, place.y - height / 2, 0)
+            blf.draw(0, f"{DOT} {bare(label_of(obj))}" if obj.select_get() or state == "doubtful" else DOT)
+
+
+def register() -> None:
+    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL"))
+
+
+def unregister() -> None:
+    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")

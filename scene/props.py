@@ -1,0 +1,34 @@
+"""Rigid props as animated empties."""
+
+from collections.abc import Mapping, Sequence
+
+import bpy
+import numpy as np
+
+from ..solver.arrays import quaternions_from_matrices, without_sign_jumps
+from ..solver.capture.take import Take
+from ..solver.labeling.props import rigid_motion
+from . import roles
+from .animation import Curves
+from .timing import Timing
+
+
+def put_props(root: bpy.types.Object, take: Take, props: Mapping[str, Sequence[str]], patch: bool = False) -> None:
+    """`take` is in metres in the scene. With `patch` it is a range, and the props that are there stay as they are."""
+    root = roles.recording_of(root)
+    known = {obj.get(roles.LABEL): obj for obj in root.children if obj.get(roles.ROLE) == roles.PROP}
+    for name, labels in props.items():
+        points = take.select(tuple(labels)).points
+        rows, rotations, centres = rigid_motion(points)
+        if not len(rows) or (patch and name in known):
+            continue
+        prop = known.get(name) or roles.add_object(name, None, roles.PROP, root)
+        if name not in known:
+            prop[roles.LABEL], prop.empty_display_type, prop.rotation_mode = name, "CUBE", "QUATERNION"
+            prop.empty_display_size = float(np.nanmean(np.linalg.norm(points[rows] - centres[:, None], axis=2))) / 2
+            Curves(bpy.data.actions.new(f"{root.name} {name}")).play_on(prop)
+        if curves := Curves.playing_on(prop):
+            frames = Timing.of(root).frames(take.first_frame, len(points))[rows]
+            turns = without_sign_jumps(quaternions_from_matrices(rotations @ rotations[0].T))
+            curves.key("location", "Position", frames, centres)
+            curves.key("rotation_quaternion", "Rotation", frames, turns)

@@ -1,0 +1,148 @@
+"""Train solver/assets/labeler.npz on synthetic clouds. A stopped run resumes from its checkpoint.
+
+python training/train_labeler.py ../shared/motion CHECKPOINT --bfloat16
+"""
+
+import argparse
+import time
+from pathlib import Path
+from types import MethodType
+
+import numpy as np
+import torch
+from clouds import GHOST, Cloud, Clouds
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from fleshout.solver.arrays import Array
+from fleshout.solver.body.model import ASSETS, load_body
+from fleshout.solver.labeling.network import LENGTH, WIDTH, Network, network_inputs
+
+SEED = 4
+STEPS = 40_000
+PATCHES = 511
+DENSITIES = (1.2, 1, 1, 1.2, 1.5, 1.8, 1.8, 1, 1.2, 1.8)  # how much finer the patches are on each part
+BLUR = 0.014  # metres over which a marker's patch is smeared
+RATE, MATRIX_RATE, DECAY = 3e-3, 0.012, 0.02
+WARM_UP, COOL_DOWN = 100, 0.6  # steps, and the share of all steps
+MOMENTUM = 0.93
+
+
+def skin_patches(clouds: Clouds) -> tuple[Array, Array]:
+    """(P, 3) centres, by farthest-point sampling, and each vertex's (V + 1, P + 1) target; the last are GHOST."""
+    sets, template = clouds.sets, clouds.body.template
+    places, density = np.c_[template, 0.012 * sets.normals], np.array(DENSITIES)[sets.parts]
+    used = np.bincount(clouds.skin[clouds.skin != GHOST], minlength=len(template)) > 0
+    chosen, distances = [int(template[:, 2].argmax())], np.full(len(template), np.inf)
+    while len(chosen) < PATCHES:
+        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        chosen.append(int((distances * density * used).argmax()))
+    squares = np.stack([((places - places[vertex]) ** 2).sum(axis=1) for vertex in chosen], axis=1)
+    odds = np.exp(-(squares - squares.min(axis=1, keepdims=True)) / (2 * BLUR**2))
+    targets = np.pad(np.where(odds > 1e-4, odds, 0) / odds.sum(axis=1, keepdims=True), (0, 1))
+    targets[GHOST, GHOST] = 1
+    return template[chosen], targets.astype(np.float32)
+
+
+class Muon:
+    """Momentum whose singular values are evened out by Newton-Schulz steps (Jordan et al. 2024).
+
+    torch's own takes those steps in bfloat16 and one matrix at a time, which is slow on most CPUs.
+    """
+
+    def __init__(self, matrices: list[Tensor]) -> None:
+        self.groups = [[m for m in matrices if m.shape == shape] for shape in sorted({m.shape for m in matrices})]
+        self.momenta = [torch.zeros(len(group), *group[0].shape) for group in self.groups]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        for group, momentum in zip(self.groups, self.momenta):
+            gradients = torch.stack([matrix.grad for matrix in group])  # type: ignore[misc]
+            update = gradients.lerp(momentum.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
+            rows, columns = update.shape[1:]
+            wide = update.mT if rows > columns else update
+            wide = wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-9)
+            for _ in range(4):
+                gram = wide @ wide.mT
+                wide = torch.baddbmm(
+                    wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445
+                )
+            for matrix, change in zip(group, wide.mT * (rows / columns) ** 0.5 if rows > columns else wide):
+                matrix.mul_(1 - rate * DECAY).sub_(change, alpha=rate)
+
+
+def multiply_in_bfloat16(network: Network) -> None:
+    """The wide layers only: distances between points need float32."""
+
+    def forward(layer: nn.Linear, values: Tensor) -> Tensor:
+        return linear(values.bfloat16(), layer.weight.bfloat16(), layer.bias.bfloat16()).float()
+
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear) and layer.in_features >= WIDTH:
+            layer.forward = MethodType(forward, layer)  # type: ignore[method-assign]
+
+
+def losses(network: Network, inputs: tuple[Tensor, ...], targets: Tensor, directions: Tensor) -> Tensor:
+    """The mean cross entropy, and the mean miss of the directions."""
+    scores, predicted = network(*inputs)
+    seen, real = inputs[1], inputs[1] & (targets[..., GHOST] == 0)
+    entropy = -((scores.log_softmax(dim=2) * targets).sum(dim=2) * seen).sum() / seen.sum()
+    misses = (((predicted - directions) ** 2).sum(dim=3) + 0.01).sqrt().mean(dim=2)
+    return torch.stack([entropy, (misses * real).sum() / real.sum()])
+
+
+def tensors(cloud: Cloud, targets: Tensor) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
+    directions = torch.from_numpy(cloud.directions)
+    directions[:, :, 0] /= LENGTH
+    return network_inputs(torch.from_numpy(cloud.points)), targets[torch.from_numpy(cloud.vertices)], directions
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("motion", type=Path, help="the folder of CMU clips")
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--out", type=Path, default=ASSETS / "labeler.npz")
+    parser.add_argument("--bfloat16", action="store_true", help="faster on processors that have it")
+    chosen = parser.parse_args()
+    torch.manual_seed(SEED)
+    torch.set_flush_denormal(True)
+    clouds = Clouds(load_body(), chosen.motion, np.random.default_rng(SEED))
+    patches, targets = skin_patches(clouds)
+    shares = np.bincount(clouds.skin[clouds.skin != GHOST], minlength=len(targets)) @ targets[:, :GHOST]
+    network = Network(len(patches))
+    matrices: list[Tensor] = [p for p in network.blocks.parameters() if p.ndim == 2 and min(p.shape) > 1]
+    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    muon, adam, first = Muon(matrices), torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True), 0
+    if chosen.checkpoint.exists():
+        weights, muon.momenta, state, first = torch.load(chosen.checkpoint)
+        network.load_state_dict(weights)
+        adam.load_state_dict(state)
+        clouds.rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
+    if chosen.bfloat16:
+        multiply_in_bfloat16(network)
+    for block in network.blocks:
+        block.ask, block.update = (torch.compile(each, dynamic=False) for each in (block.ask, block.update))  # type: ignore[method-assign]
+
+    started, recent = time.perf_counter(), []
+    for step, cloud in zip(range(first + 1, chosen.steps + 1), clouds.batches()):
+        factor = min(1, step / WARM_UP, 0.01 + (1 - step / chosen.steps) / COOL_DOWN)
+        network.zero_grad()
+        loss = losses(network, *tensors(cloud, torch.from_numpy(targets)))
+        loss.sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        adam.param_groups[0]["lr"] = RATE * factor
+        adam.step()
+        muon.step(MATRIX_RATE * factor)
+        recent.append(loss.detach())
+        if step % 100 == 0 or step == chosen.steps:
+            entropy, miss = torch.stack(recent).mean(dim=0).tolist()
+            print(f"step {step}: {entropy:.3f} {miss:.3f} in {time.perf_counter() - started:.0f} s", flush=True)
+            recent.clear()
+            torch.save((network.state_dict(), muon.momenta, adam.state_dict(), step), chosen.checkpoint)
+            arrays = {name: values.numpy().astype(np.float16) for name, values in network.state_dict().items()}
+            np.savez_compressed(chosen.out, patches=patches, shares=(shares / shares.sum()).astype("f4"), **arrays)
+
+
+if __name__ == "__main__":
+    main()
