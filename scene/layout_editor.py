@@ -7,6 +7,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Vector
 
 from ..solver.body.model import load_body
 from ..solver.capture.layout import Layout, Site, check_labels, label_key, mirrored_label
@@ -40,7 +41,7 @@ def open_editor(scene: bpy.types.Scene, layout: Layout) -> bpy.types.Object:
     collection.objects.link(editor)
     editor[roles.ROLE], editor.hide_select, editor.hide_render = roles.LAYOUT, True, True
     editor.scale = (1 / scene.unit_settings.scale_length,) * 3
-    editor.location = np.add(scene.cursor.location, np.multiply(BESIDE_CURSOR, editor.scale)).tolist()
+    editor.location = scene.cursor.location + Vector(BESIDE_CURSOR) * editor.scale
     holder = roles.add_own("Layout Sites", None, roles.CLOUD, editor)  # hidden, so that no lines lead to it
     holder.hide_viewport = True
     for site in layout.sites:

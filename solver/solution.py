@@ -66,7 +66,7 @@ def write_solution(solution: Solution, path: Path) -> None:
 
 def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
     """Of the performers of one take."""
-    body, bodies = load_body(), {}
+    body, bodies = load_body(), dict[str, Any]()
     for number, solution in enumerate(solutions, 1):
         bodies |= {_prefix(number) + name: values for name, values in _body_arrays(solution).items()}
     with replacing(path) as draft, draft.open("wb") as file:

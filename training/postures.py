@@ -81,9 +81,9 @@ class Postures:
             legs = np.where(rng.random(len(rows)) < 0.7, both, rng.integers(len(FLOOR_LEGS), size=len(rows)))
             names = (f"hip_{side}.flex", f"hip_{side}.abduct", f"knee_{side}.flex", f"ankle_{side}.flex")
             degrees = np.array(FLOOR_LEGS)[legs] + rng.normal(0, (15, 8, 15, 15), (len(rows), 4))
-            angles[np.ix_(rows, [body.angle_index(name) for name in names])] = np.radians(degrees)
+            angles[rows[:, None], [body.angle_index(name) for name in names]] = np.radians(degrees)
         spine = [body.angle_index(f"spine_0{number}.flex") for number in (1, 2, 3)]
-        angles[np.ix_(rows, spine)] += rng.uniform(-0.15, 0.3, (len(rows), 1))
+        angles[rows[:, None], spine] += rng.uniform(-0.15, 0.3, (len(rows), 1))
         reaching = rows[rng.random(len(rows)) < 0.3]
         arms = self._limbs[0] | self._limbs[1]
         angles[np.ix_(reaching, arms)] = self._stances[3, arms] + rng.normal(0, 0.25, (len(reaching), arms.sum()))

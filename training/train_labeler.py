@@ -5,6 +5,7 @@ python training/train_labeler.py ../shared/motion CHECKPOINT --bfloat16
 
 import argparse
 import time
+from itertools import product
 from pathlib import Path
 from types import MethodType
 
@@ -121,8 +122,8 @@ def main() -> None:
         clouds.rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
     if chosen.bfloat16:
         multiply_in_bfloat16(network)
-    for block in network.blocks:
-        block.ask, block.update = (torch.compile(each, dynamic=False) for each in (block.ask, block.update))  # type: ignore[method-assign]
+    for block, step_name in product(network.blocks, ("ask", "update")):
+        setattr(block, step_name, torch.compile(getattr(block, step_name), dynamic=False))
 
     started, recent = time.perf_counter(), []
     for step, cloud in zip(range(first + 1, chosen.steps + 1), clouds.batches()):

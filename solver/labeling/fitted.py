@@ -51,7 +51,8 @@ class FittedBody:
         exact = Skeleton(load_body(), device, torch.float64)
         self.performer = calibrate_roughly(exact, sites, self._stage.to_scene(observed), options)
         self.placements: dict[Marker, Placement] = dict(zip(markers, self.performer.placements.values()))
-        self._step, self._poses = max(1, round(cloud.rate / RATE)), None
+        self._step = max(1, round(cloud.rate / RATE))
+        self._poses: Poses | None = None
 
     def follow(self, cloud: Cloud, afresh: bool) -> None:
         """Fit the poses to the points that the markers now have, and move each marker to the middle of its points."""

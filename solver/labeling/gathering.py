@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from ..arrays import Array
-from ..capture.layout import DISCOVERED, Layout, label_key
+from ..capture.layout import DISCOVERED, Layout, Site, label_key
 from ..capture.recognition import NO_LABEL, Match, anonymous, bare
 from ..capture.take import PINNED, Take
 from ..report import listed
@@ -63,7 +63,7 @@ def _matched(figure: Figure, subject: str, several: bool, settling: Settling, co
     nameless = [site for site, name in zip(found, names) if name is None]
     known = [site.label for site in figure.layout.sites] if figure.layout else []
     made_up = iter(made_up_labels(nameless, [*known, *map(bare, labels)]))
-    sites, fingers, prefix = {}, {}, f"{subject}:" * bool(subject)
+    sites, fingers, prefix = dict[str, Site](), dict[str, Site](), f"{subject}:" * bool(subject)
     for marker, site, name, source, sure in zip(figure.markers, found, names, sources.T, confidence.T):
         name = name or next(made_up)
         label = labels[marker.column] if marker.column >= 0 and not several else prefix + name

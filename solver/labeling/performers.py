@@ -17,7 +17,7 @@ LEAST_SIZE = 0.25  # of a further performer's markers, as a share of the fullest
 
 def owners(cloud: Cloud, evidence: Evidence, subjects: Array) -> Array:
     """Each tracklet's (T,) performer, or -1. `subjects` (T,) numbers those whom the labels name; they come first."""
-    ids, weights = cloud.ids[evidence.frames], evidence.real**2
+    ids, weights = cloud.ids[evidence.frames], np.square(evidence.real, dtype=np.float32)
     named = cloud.spread(subjects)[evidence.frames]
     chests = [_densest(evidence.chests, weights * (named == number))[0] for number in range(subjects.max() + 1)]
     for chest in chests:

@@ -1,0 +1,135 @@
+"""One performer of a labelled take: their body, their floor and their motion."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from .arrays import Array, without_sign_jumps
+from .body.fingers import fingers_above_floor
+from .body.model import BodyModel, load_body
+from .capture.preparation import Prepared
+from .errors import FleshoutError
+from .fitting.calibration import Calibration, calibrate
+from .fitting.fingers import follow_fingers
+from .fitting.flesh import Flesh
+from .fitting.kinematics import Skeleton, SkinPoints
+from .fitting.poses import Poses
+from .fitting.tracking import WINDOW, track
+from .options import Options
+from .performer import Performer
+from .report import (
+    describe_errors,
+    describe_performer,
+    describe_placements,
+    describe_tissue,
+    merged,
+)
+from .solution import Solution
+from .tissue.dynamics import Dynamics
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+
+HOPELESS_ERROR = 0.025  # metres, as the median of the calibrated frames
+HUMAN_HEIGHTS = (0.8, 2.6)  # metres
+HUMAN_BMIS = (9.0, 70.0)
+MOVED_MARKERS = (1.5, 0.003)  # a saved performer's markers have moved if the error grew by this factor and these metres
+
+
+def on_its_floor(
+    prepared: Prepared, options: Options, known: Performer | None, progress: Progress
+) -> tuple[Prepared, Performer, list[str]]:
+    calibration, notes = None, []
+    if known and known.layout == prepared.matched().layout.name:
+        calibration = calibration_of([prepared], options, known, progress, checked=False)
+        if calibration.performer.error > known.error * MOVED_MARKERS[0] + MOVED_MARKERS[1]:
+            calibration = None
+    if calibration is None:
+        notes = ["The markers sit differently than on the saved performer, so only the shape was reused."] * bool(known)
+        calibration = calibration_of([prepared], options, known and replace(known, placements={}), progress)
+    return prepared.on_floor(calibration.floors[0] if options.floor is None else 0), calibration.performer, notes
+
+
+def solve_performer(prepared: Prepared, options: Options, known: Performer | None, progress: Progress) -> Solution:
+    started = time.perf_counter()
+    prepared, performer, notes = on_its_floor(prepared, options, known, progress)
+    calibrated, match, take, body = time.perf_counter(), prepared.matched(), prepared.take, load_body()
+
+    skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
+    points = SkinPoints(skeleton, performer.shape, *performer.rest_markers([s.label for s in match.sites.values()]))
+    flesh = Flesh(points, Dynamics(performer.shape, options.stiffness, options.damping), firm=not options.tissue)
+    poses, tissue = track(
+        points, flesh, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
+    )
+    translations = poses.translations.cpu().numpy()
+    rotations = fingers_above_floor(body, performer.shape, _local_rotations(body, poses), translations, take.rate)
+    on_fingers = prepared.stage.to_scene(take.select(tuple(match.fingers)).metres)
+    motion = rotations, translations
+    rotations, fingers = follow_fingers(
+        body, performer.shape, motion, on_fingers, list(match.fingers.values()), take.rate
+    )
+    labels, markers = match.labels, np.concatenate([_model_markers(points, poses, tissue), fingers], axis=1)
+    solution = Solution(
+        prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {}, tissue, 1
+    )
+    errors = solution.errors
+    if options.exaggerate != 1:
+        markers = np.concatenate([_model_markers(points, poses, tissue * np.float32(options.exaggerate)), fingers], 1)
+    measured = flesh.estimator.measured(np.isfinite(errors).mean(axis=0)[: len(match.sites)])
+    seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
+    report = merged(
+        {"floor_m": prepared.stage.floor},
+        describe_performer(performer),
+        {"device": skeleton.device.type, "seconds": seconds, "warnings": notes},
+        describe_placements(performer, match),
+        describe_tissue(measured if options.tissue else {}),
+        describe_errors(errors, labels, prepared.take.first_frame),
+    )
+    return replace(solution, markers=markers, exaggeration=options.exaggerate, report=report)
+
+
+def calibration_of(
+    takes: Sequence[Prepared], options: Options, known: Performer | None, progress: Progress, checked: bool = True
+) -> Calibration:
+    progress("Calibrating", 0)
+    sites = {site.label: site for take in takes for site in take.matched().sites.values()}
+    columns = []
+    for take in takes:
+        columns.append(np.full((len(take.markers), len(sites), 3), np.nan, np.float32))
+        columns[-1][:, [list(sites).index(site.label) for site in take.matched().sites.values()]] = take.markers
+    skeleton = Skeleton(load_body(), chosen_device(options.device), torch.float64)
+    found = calibrate(
+        skeleton, list(sites.values()), columns, options, known, lambda done: progress("Calibrating", done)
+    )
+    performer = replace(found.performer, layout=takes[0].matched().layout.name)
+    height = performer.height
+    human = HUMAN_HEIGHTS[0] < height < HUMAN_HEIGHTS[1] and HUMAN_BMIS[0] < performer.mass / height**2 < HUMAN_BMIS[1]
+    if checked and not (human and performer.error < HOPELESS_ERROR):
+        names = ", ".join(take.take.name for take in takes)
+        raise FleshoutError(
+            f"No one body fits the markers of {names} in the {performer.layout} layout; check the labels, the units "
+            "and any height, mass or performer that was given."
+        )
+    return replace(found, performer=performer)
+
+
+def _model_markers(points: SkinPoints, poses: Poses, tissue: Array) -> Array:
+    """(F, N, 3)"""
+    length = WINDOW[points.skeleton.device.type]
+    parts = zip(poses.values.split(length), points.skeleton.tensor(tissue).split(length))
+    return np.concatenate([points.positions(points.pose(Poses(p)), t).cpu().numpy() for p, t in parts])
+
+
+def _local_rotations(body: BodyModel, poses: Poses) -> Array:
+    """(F, J, 4) quaternions."""
+    rotations = np.concatenate([body.local_rotations(part.numpy()) for part in poses.angles.cpu().split(WINDOW["cpu"])])
+    rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
+    return rotations
+
+
+def chosen_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise FleshoutError("The solver's torch sees no CUDA device; install a CUDA build of torch, or use the CPU.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
