@@ -72,3 +72,13 @@ def evaluated_vertices(scene, frame, body=None):
 
 def marker(root, label):
     return next(obj for obj in root.children_recursive if obj.get("fleshout_label") == label)
+
+
+def with_prop(take):
+    """A rigid sword of four markers, which starts a hand's breadth beyond the right wrist and turns steadily."""
+    turn = np.linspace(0, 3, len(take.points))[:, None]
+    x, y, z = np.array([[0.0, 0.2, 0], [0.12, 0.3, 0], [-0.08, 0.33, 0.05], [0, 0.8, 0]]).T
+    offsets = np.stack([x * np.cos(turn) - z * np.sin(turn), -y + 0 * turn, x * np.sin(turn) + z * np.cos(turn)], 2)
+    wrist = np.nanmean(take.select(("RWRA", "RWRB", "RFIN")).metres, axis=1, keepdims=True)
+    points = np.concatenate([take.metres, wrist + offsets], axis=1).astype(np.float32)
+    return replace(take, labels=(*take.labels, *(f"Sword{n}" for n in range(1, 5))), points=points, units="m")

@@ -7,7 +7,7 @@ import torch
 
 from ..arrays import Array
 from ..capture.layout import Layout, Site
-from ..capture.recognition import Match
+from ..capture.recognition import FEWEST_MARKERS, Match
 from .evidence import Evidence
 from .matching import sinkhorn
 from .skin import focused
@@ -48,6 +48,12 @@ class Figure:
     @property
     def kernels(self) -> Array:
         return np.reshape([marker.kernel for marker in self.markers], (-1, len(self.evidence.labeler.patches)))
+
+    def is_someone(self) -> bool:
+        """Whether enough of its markers are seen together to be a body. Chance makes a few of any cloud look right."""
+        labelled = sum(marker.column >= 0 for marker in self.markers)
+        together = (self.holders >= 0).sum(axis=1) >= FEWEST_MARKERS
+        return bool(labelled >= FEWEST_MARKERS or together.mean() >= LEAST_PRESENCE / 4)
 
     def samples(self, values: Array, missing: float = np.nan) -> Array:
         """(F, N, ...) values of the points as (F, K, ...) values of the markers."""

@@ -93,6 +93,10 @@ class FittedBody:
         """(K, 3)"""
         return np.array([self.placements[marker].position for marker in self.figure.markers])
 
+    def fits(self) -> bool:
+        """Whether the markers move as a body can. Those of a known layout are left to the solve to judge."""
+        return bool(self.figure.match or np.median(self.usual_misses) < 2 * FURTHEST_MISS)
+
     def strays(self) -> Array:
         """(K,) the markers that do not move with the body or are far off its skin, and that no label holds to it."""
         markers = self.figure.markers

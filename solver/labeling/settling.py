@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from ..arrays import Array
-from ..capture.recognition import FEWEST_MARKERS
 from ..options import Options
 from .figure import Figure
 from .fitted import FittedBody
@@ -47,7 +46,7 @@ class Settling:
                 for figure in self.figures:
                     figure.learn_kernels()
                     figure.drop(figure.superfluous())
-            self.figures = [figure for figure in self.figures if len(figure.markers) >= FEWEST_MARKERS]
+            self.figures = [figure for figure in self.figures if figure.is_someone()]
             if not self.figures:
                 break
         if self.figures:
@@ -55,7 +54,7 @@ class Settling:
 
     def by_bodies(
         self, options: Options, device: torch.device, rename: Callable[[], None], progress: Callable[[float], None]
-    ) -> list[FittedBody]:
+    ) -> None:
         bodies, changed, renewed = [FittedBody(f, self.cloud, options, device) for f in self.figures], 1.0, False
         for number in range(BODY_ROUNDS):
             progress((number + 1) / (BODY_ROUNDS + 1))
@@ -78,6 +77,8 @@ class Settling:
             for figure, body, stray in zip(self.figures, bodies, strays):
                 figure.learn_kernels()
                 figure.drop(stray | figure.superfluous(body.rest_positions()))
+            if not all(figure.is_someone() for figure in self.figures):
+                break
             dropped = counts_before != [len(figure.markers) for figure in self.figures]
             added = number < 2 and self._give_new_markers()
             rename()
@@ -85,7 +86,7 @@ class Settling:
                 break
             if changed > UNSETTLED and not renewed and number < BODY_ROUNDS - 1:
                 bodies, renewed = [FittedBody(f, self.cloud, options, device) for f in self.figures], True
-        return bodies
+        self.figures = [body.figure for body in bodies if body.figure.is_someone() and body.fits()]
 
     def unsure(self) -> bool:
         """Whether any point has another marker than its label says, or a label jumps to where another one just was."""
