@@ -68,6 +68,7 @@ def check_version(take: bpy.types.Object) -> None:
 
 
 def select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:
+    context.view_layer.update()  # a new object is not yet in it
     objects = context.view_layer.objects
     if obj.name in objects and context.mode == "OBJECT":
         for other in list(objects.selected):

@@ -8,9 +8,11 @@ from support import evaluated_vertices, with_role
 from fleshout.cli import main
 from fleshout.scene import settings
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
+from fleshout.solver.capture.layout import read_layout
 from fleshout.solver.capture.take import Stage, Take
 from fleshout.solver.performer import read_performer
-from fleshout.solver.solution import read_solution
+from fleshout.solver.simulation.raw import side_by_side, stripped
+from fleshout.solver.solution import read_solution, read_solutions
 
 
 def run(*arguments):
@@ -97,3 +99,27 @@ def test_a_performer_overwrites_no_scene_and_no_report(take_file, tmp_path):
     assert run("calibrate", take_file, "-o", tmp_path / "shot.blend") == 1
     assert run("calibrate", take_file, "-o", tmp_path / "ann.json", "--report", tmp_path / "ann.json") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_label_writes_the_labelled_take_and_its_layout(truth, tmp_path):
+    raw = stripped(truth.take.between(1, 120), np.random.default_rng(1), 2, 2)
+    write_c3d(raw.take, tmp_path / "raw.c3d")
+    outputs = ["-o", tmp_path / "out.c3d", "--save-layout", tmp_path / "lab.json", "--report", tmp_path / "report.json"]
+    assert run("label", tmp_path / "raw.c3d", *outputs) == 0
+    assert raw.accuracy(read_c3d(tmp_path / "out.c3d")) > 0.99
+    assert {site.label for site in read_layout(tmp_path / "lab.json").sites} == set(truth.take.labels)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["layout"], report["ghost_share"]) == ("cmu", pytest.approx(0.05, abs=0.01))
+
+
+def test_every_output_holds_every_performer(truth, tmp_path, scene):
+    both = side_by_side([truth.take.between(1, 90), truth.take.between(150, 239)], ["Ann", "Bo"], (1.5, 0, 0))
+    write_c3d(both, tmp_path / "both.c3d")
+    outputs = [part for suffix in ("blend", "c3d", "npz") for part in ("-o", tmp_path / f"out.{suffix}")]
+    assert run("solve", tmp_path / "both.c3d", *outputs, "--report", tmp_path / "report.json") == 0
+    fitted = read_c3d(tmp_path / "out.c3d").select(both.labels)
+    assert np.nanmean(np.linalg.norm(fitted.metres - both.metres, axis=2)) < 0.005
+    assert len(read_solutions(tmp_path / "out.npz")) == 2
+    assert json.loads((tmp_path / "report.json").read_text())["others"][0]["subject"] == "Bo"
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
+    assert len(with_role(bpy.context.scene, "body")) == 2
