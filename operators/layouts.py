@@ -1,5 +1,6 @@
 """The layout editor."""
 
+import math
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
-from mathutils import Vector
+from mathutils import Quaternion, Vector
 
 from ..scene import layout_editor, roles, settings
 from ..scene.figure import PERFORMER, solved_performer
@@ -61,6 +62,7 @@ class FLESHOUT_OT_edit_layout(PlainOperator):
         if isinstance(space := context.space_data, bpy.types.SpaceView3D):
             space.region_3d.view_location = editor.matrix_basis @ Vector((0, 0, 0.9))
             space.region_3d.view_distance = 3.2 * editor.scale.x
+            space.region_3d.view_rotation = Quaternion((1, 0, 0), math.pi / 2)  # from the front
 
 
 class EditorOperator(PlainOperator):

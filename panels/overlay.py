@@ -5,9 +5,10 @@ from typing import Any
 
 import blf
 import bpy
-from bpy_extras.view3d_utils import location_3d_to_region_2d
+from bpy_extras.view3d_utils import location_3d_to_region_2d, region_2d_to_vector_3d
+from mathutils import Vector
 
-from ..scene import roles, settings
+from ..scene import layout_editor, roles, settings
 from ..scene.markers import CONFIDENCE, label_of
 from ..solver.capture.recognition import NO_LABEL, bare
 from ..solver.capture.take import DOUBTFUL
@@ -17,6 +18,7 @@ COLOURS = {
     "doubtful": (1, 0.55, 0.05, 1),
     "ghost": (0.6, 0.6, 0.65, 1),
     "site": (0.35, 0.75, 1, 1),
+    "hidden": (0.35, 0.75, 1, 0.2),
 }
 DOT, TEXT_SIZE = "●", 12
 _handlers: list[Any] = []
@@ -36,6 +38,14 @@ def _shown(scene: bpy.types.Scene) -> Iterator[tuple[bpy.types.Object, str]]:
             yield obj, state_of(obj)
 
 
+def _behind_the_body(context: Any, site: bpy.types.Object, place: Vector) -> bool:
+    if not (editor := layout_editor.editor_in(context.scene)) or not editor.visible_get():
+        return False
+    to_body = editor.matrix_world.inverted_safe()
+    to_eye = -(to_body.to_3x3() @ region_2d_to_vector_3d(context.region, context.region_data, place)).normalized()
+    return editor.ray_cast(to_body @ site.matrix_world.translation + 0.02 * to_eye, to_eye)[0]
+
+
 def _draw() -> None:
     context: Any = bpy.context
     if not context.space_data.overlay.show_overlays:
@@ -45,7 +55,8 @@ def _draw() -> None:
     for obj, state in _shown(context.scene):
         place = location_3d_to_region_2d(context.region, context.region_data, obj.matrix_world.translation)
         if place and obj.visible_get():
-            blf.color(0, *COLOURS[state])
+            hidden = state == "site" and not obj.select_get() and _behind_the_body(context, obj, place)
+            blf.color(0, *COLOURS["hidden" if hidden else state])
             blf.position(0, place.x - width / 2, place.y - height / 2, 0)
             blf.draw(0, f"{DOT} {bare(label_of(obj))}" if obj.select_get() or state == "doubtful" else DOT)
 

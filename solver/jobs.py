@@ -29,7 +29,7 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
     take, chosen = _take(source, progress), Options.from_json(options)
     check_muted([take], chosen)
     prepared = prepare(take, chosen)
-    if out and chosen.floor is None:
+    if out and (chosen.floor is None or not (prepared.match or chosen.up)):
         with suppress(FleshoutError):  # markers that no body fits can still be imported and mended
             prepared = replace(prepared, stage=_pipeline(progress).staged(take, chosen, progress)[0].stage)
     if out:

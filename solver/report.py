@@ -56,7 +56,7 @@ def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
 
 
 def describe_labelling(labelling: Labelling, prepared: Prepared) -> Report:
-    """As it concerns the performer of `prepared`. It overrules the unknown markers that `describe_take` gives."""
+    """As it concerns the performer of `prepared`. It overrules `describe_take`, which counts ghosts as markers."""
     take, match, ghosts = labelling.take, prepared.matched(), labelling.ghosts
     elsewhere = {
         *ghosts,
@@ -66,7 +66,10 @@ def describe_labelling(labelling: Labelling, prepared: Prepared) -> Report:
     usual = built_in_layouts().get(match.layout.name, match.layout)
     sites = match.sites | match.fingers
     doubtful = doubtful_stretches(take.select(match.labels))
+    named = labelling.without_ghosts()
     return {
+        "labels": list(named.labels),
+        "seen_share": round(float(named.seen.mean()), 4),
         "performers": [each.subject for each in labelling.matches],
         "unknown_markers": [label for label in prepared.unknown if label not in elsewhere],
         "placed_markers": [
