@@ -12,13 +12,13 @@ from ..scene import roles, settings
 from ..scene.markers import SOURCE, label_of, put_markers, read_markers
 from ..scene.props import put_props
 from ..scene.timing import Timing
+from ..solver.arrays import runs
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.storage import read_take, write_take
 from ..solver.capture.take import METRES_PER_UNIT, Stage, Take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import reassigned, swapped
-from ..solver.labeling.labelling import runs
 from ..solver.report import labelling_line, merged
 from ..solver.worker import Job
 from .files import FileWriter
@@ -27,7 +27,7 @@ from .solving import TakeOperator, find_again, job_inputs, show_labels
 
 
 class FLESHOUT_OT_label(TakeOperator):
-    """Label the take's points, and colour them by how sure that is. Labels that you chose are kept"""
+    """Label all the take's points, and colour them by how sure that is. Labels that you chose are kept"""
 
     bl_idname = "fleshout.label"
     bl_label = "Label"
@@ -35,12 +35,12 @@ class FLESHOUT_OT_label(TakeOperator):
     def work(self, folder: Path) -> Work:
         root = roles.recording_of(roles.current_take(bpy.context))
         identity, name, out = root.session_uid, root.name, folder / "labelled.npz"
-        source, options = job_inputs(root, folder / "take.npz")
+        source, options = job_inputs(root, folder / "take.npz", whole=True)
         report = yield Job("label", name, {"source": source, "options": options | {"relabel": True}, "out": out})
         root, take = find_again(identity, name), read_take(out)[0]
         if not show_labels(root, take, folder / "take.npz"):
             raise FleshoutError(f"The markers of {name} changed while they were being labelled; label them again.")
-        put_props(root, take, report["props"], patch=bool(settings.span(root)))
+        put_props(bpy.context.scene, root, report["props"], complete=True)
         settings.show_report(root, settings.last_report(root) | report)
         settings.of(root).show_states = True
         bpy.context.scene.frame_set(bpy.context.scene.frame_current)

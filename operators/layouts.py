@@ -1,7 +1,6 @@
 """The layout editor."""
 
 import math
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,15 @@ from mathutils import Quaternion, Vector
 from ..scene import layout_editor, roles, settings
 from ..scene.figure import PERFORMER, solved_performer
 from ..scene.markers import label_of
-from ..solver.capture.layout import Layout, Site, built_in_layouts, read_layout, write_layout
+from ..solver.capture.layout import (
+    Layout,
+    Site,
+    built_in_layouts,
+    is_example,
+    mirrored_label,
+    read_layout,
+    write_layout,
+)
 from ..solver.errors import FleshoutError
 from .files import FileWriter
 from .running import PlainOperator
@@ -50,6 +57,8 @@ class FLESHOUT_OT_edit_layout(PlainOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)
+        if is_example(self.filepath):
+            raise FleshoutError(f"{Path(self.filepath).name} is a take; solve it, and start from This Take.")
         if self.filepath or self.source == "file":
             layout = read_layout(Path(bpy.path.abspath(self.filepath)))
         elif self.source != "take":
@@ -84,7 +93,9 @@ class FLESHOUT_OT_add_site(EditorOperator):
         editor = layout_editor.editor_in(context.scene)
         taken = set(map(label_of, layout_editor.sites_on(editor)))
         label = self.label or next(name for number in count(1) if (name := f"L_New{number}") not in taken)
-        roles.select_only(context, layout_editor.add_site(editor, Site(label, NEW_SITE)))
+        on_right = mirrored_label(label, False) and not label.upper().startswith("L")
+        place = (-NEW_SITE[0], *NEW_SITE[1:]) if on_right else NEW_SITE
+        roles.select_only(context, layout_editor.add_site(editor, Site(label, place)))
 
 
 class FLESHOUT_OT_mirror_sites(EditorOperator):
@@ -97,7 +108,8 @@ class FLESHOUT_OT_mirror_sites(EditorOperator):
         editor = layout_editor.editor_in(context.scene)
         if not (selected := [obj for obj in layout_editor.sites_on(editor) if obj.select_get()]):
             raise FleshoutError("No site is selected; select those to mirror.")
-        layout_editor.mirror_sites(context, editor, selected)
+        active = context.view_layer.objects.active
+        layout_editor.mirror_sites(context, editor, sorted(selected, key=lambda obj: obj != active))
 
 
 class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):
@@ -110,8 +122,10 @@ class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):
     use: BoolProperty(name="Use for This Take", description="Label and solve the current take with it from now on")
 
     def act(self, context: bpy.types.Context) -> None:
-        layout = layout_editor.edited_layout(context, layout_editor.editor_in(context.scene), self.path().stem)
-        write_layout(replace(layout, description="Made in the layout editor"), self.path())
+        editor = layout_editor.editor_in(context.scene)
+        sites = layout_editor.read_sites(context, editor, layout_editor.sites_on(editor))
+        layout = Layout(self.path().stem, "Made in the layout editor", tuple(sites))
+        write_layout(layout, self.path())
         if self.use and (root := roles.current_take(context)):
             settings.of(root).layout, settings.of(root).layout_file = "file", str(self.path())
         self.report({"INFO"}, f"Saved {self.path().name} with {len(layout.sites)} sites")

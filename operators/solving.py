@@ -10,6 +10,8 @@ from ..scene import roles, settings
 from ..scene.bake import bake_all, can_patch
 from ..scene.figure import solved_performer
 from ..scene.markers import put_markers, read_markers
+from ..scene.timing import Timing
+from ..solver.capture.recognition import anonymous
 from ..solver.capture.storage import read_take, write_take
 from ..solver.capture.take import Stage, Take
 from ..solver.errors import FleshoutError
@@ -32,9 +34,9 @@ class TakeOperator(JobOperator):
         return super().poll(context)
 
 
-def job_inputs(root: bpy.types.Object, path: Path) -> tuple[dict[str, Path], dict[str, Any]]:
+def job_inputs(root: bpy.types.Object, path: Path, whole: bool = False) -> tuple[dict[str, Path], dict[str, Any]]:
     """Save the take's empties for the worker. Returns that source, and the take's options."""
-    take = read_markers(bpy.context.scene, root, settings.span(root))
+    take = read_markers(bpy.context.scene, root, None if whole else settings.span(root))
     write_take(take, Stage(), path)
     return {"arrays": path}, settings.options(root, take.labels) | {"device": preferences.device()}
 
@@ -64,6 +66,10 @@ def show_labels(root: bpy.types.Object, labelled: Take, sent: Path) -> bool:
     return unchanged
 
 
+def _is_raw(take: Take) -> bool:
+    return take.select(tuple(anonymous(take))).seen.sum() > take.seen.sum() / 2
+
+
 class FLESHOUT_OT_solve(TakeOperator):
     """Fit a body to the take's markers as they now stand, labelling them first if they need it"""
 
@@ -74,13 +80,21 @@ class FLESHOUT_OT_solve(TakeOperator):
         root = roles.current_take(bpy.context)
         identity, name, out = root.session_uid, root.name, folder / "solve.npz"
         source, options = job_inputs(root, folder / "take.npz")
+        span, labelled = settings.span(root), None
+        # A raw take is labelled whole, or each range would get its own names and number its performers anew.
+        whole = span and options["relabel"] and _is_raw(read_take(source["arrays"])[0])
         if patch := can_patch(root):
             write_performer(solved_performer(root), folder / "performer.json")
             options |= {"performer": folder / "performer.json", "height": None, "mass": None, "sex": None}
+        if span and whole:
+            source, labelled = job_inputs(root, folder / "take.npz", whole=True)[0], folder / "labelled.npz"
+            frames = Timing.of(root).samples_within(*span)
+            yield Job("label", name, {"source": source, "options": options, "out": labelled})
+            source, options = {"arrays": labelled}, options | {"frames": frames, "relabel": False}
         yield Job("solve", name, {"source": source, "options": options, "out": out})
         root = find_again(identity, name)
         solutions = read_solutions(out)
-        show_labels(root, solutions[0].take, folder / "take.npz")
+        show_labels(root, read_take(labelled)[0] if labelled else solutions[0].take, folder / "take.npz")
         roles.select_only(bpy.context, bake_all(bpy.context, root, solutions, patch))
         announce(self, [settings.last_report(root), *(solution.report for solution in solutions[1:])])
 

@@ -54,8 +54,7 @@ def bake_all(
         if len(solutions) > 1:
             settings.of(own).subject = solution.report["subject"]
         rigs.append(bake(context, own, solution, patch))
-    first = solutions[0]
-    put_props(root, first.stage.scene_take(first.take), first.report.get("props", {}), patch)
+    put_props(context.scene, root, solutions[0].report.get("props", {}), complete=not settings.span(root))
     return rigs[0]
 
 
@@ -65,7 +64,7 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
         if child.get(roles.COMPANION) and settings.of(child).subject == subject:
             return child
     companion = roles.add_object(f"{root.name} {subject}", None, roles.TAKE, root)
-    companion[roles.COMPANION], companion[roles.VERSION] = True, roles.SCENE_VERSION
+    companion[roles.COMPANION], companion[roles.VERSION] = subject, roles.SCENE_VERSION
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
     for name in (*settings.FACTORS, "layout", "layout_file", "keep_labels", "use_marker_diameter", "marker_diameter"):

@@ -10,13 +10,14 @@ import numpy as np
 from mathutils import Vector
 
 from ..solver.body.model import load_body
-from ..solver.capture.layout import Layout, Site, check_labels, label_key, mirrored_label
+from ..solver.capture.layout import Layout, Site, label_key, mirrored_label
 from ..solver.errors import FleshoutError
 from . import roles
 from .markers import label_of
 from .mesh import body_mesh
 
 SITE_RADIUS = 0.012  # metres
+MIDLINE = 0.01  # metres either side, within which a site has no twin
 BESIDE_CURSOR = (2.0, 0.0, 0.0)  # metres
 LENGTHS = {
     "slack": (0.002, 0.3, "Metres along the skin by which the marker is likely to miss this site"),
@@ -31,7 +32,8 @@ def editor_in(scene: bpy.types.Scene) -> bpy.types.Object | None:
 
 
 def sites_on(editor: bpy.types.Object) -> list[bpy.types.Object]:
-    return [obj for obj in editor.users_collection[0].objects if obj.get(roles.ROLE) == roles.SITE]
+    found = dict.fromkeys([*editor.children_recursive, *editor.users_collection[0].objects])
+    return [obj for obj in found if obj.get(roles.ROLE) == roles.SITE and obj.users_collection]
 
 
 def open_editor(scene: bpy.types.Scene, layout: Layout) -> bpy.types.Object:
@@ -51,7 +53,7 @@ def open_editor(scene: bpy.types.Scene, layout: Layout) -> bpy.types.Object:
 
 def close_editor(editor: bpy.types.Object) -> None:
     collection = editor.users_collection[0]
-    bpy.data.batch_remove([editor.data, *(obj for obj in collection.objects if obj.get(roles.ROLE))])
+    bpy.data.batch_remove({editor.data, *sites_on(editor), *(obj for obj in collection.objects if obj.get(roles.ROLE))})
     if not collection.all_objects:
         bpy.data.collections.remove(collection)
 
@@ -71,7 +73,8 @@ def read_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: It
     for obj in objects:
         place = np.array([to_body @ obj.matrix_world.translation])
         position = body.surface.anchor(place, body.template).blend(body.template)[0].round(4) + 0.0
-        aliases, optional = json.loads(obj[KEPT])
+        label, aliases, optional = json.loads(obj[KEPT])
+        aliases *= label == label_of(obj)  # a renamed copy is another site
         lengths = {name: round(obj[name], 4) for name in LENGTHS}
         sites.append(
             Site(label_of(obj).strip(), tuple(position.tolist()), **lengths, aliases=tuple(aliases), optional=optional)
@@ -79,24 +82,17 @@ def read_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: It
     return sites
 
 
-def edited_layout(context: bpy.types.Context, editor: bpy.types.Object, name: str) -> Layout:
-    sites = tuple(read_sites(context, editor, sites_on(editor)))
-    try:
-        check_labels(sites)
-    except ValueError as error:
-        raise FleshoutError(f"The layout cannot be saved, as {error}; rename that site.") from error
-    return Layout(name, "", sites)
-
-
 def mirror_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> None:
-    """Make or move the twin of each site on the body's other side."""
-    sites, twins = read_sites(context, editor, objects), {label_key(label_of(obj)): obj for obj in sites_on(editor)}
+    """Make or move the twin of each site on the body's other side. Of two twins, the earlier one leads."""
+    sites = [site for site in read_sites(context, editor, objects) if abs(site.position[0]) > MIDLINE]
+    twins, moved = {label_key(label_of(obj)): obj for obj in sites_on(editor)}, set[str]()
     if sideless := [site.label for site in sites if mirrored_label(site.label, site.position[0] > 0) is None]:
-        raise FleshoutError(f"{sideless[0]} names no side; put L or R in front of it for the side that it is on.")
-    for site in sites:
+        raise FleshoutError(f"{sideless[0]} does not name the side that it is on; start it with L or R for that side.")
+    for site in (site for site in sites if label_key(site.label) not in moved):
         label, *aliases = (mirrored_label(name, site.position[0] > 0) for name in (site.label, *site.aliases))
         position = (-site.position[0], *site.position[1:])
         twin = replace(site, label=str(label), position=position, aliases=tuple(filter(None, aliases)))
+        moved.add(label_key(twin.label))
         if known := twins.get(label_key(twin.label)):
             _show(known, twin)
         else:
@@ -104,7 +100,8 @@ def mirror_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: 
 
 
 def _show(obj: bpy.types.Object, site: Site) -> None:
-    obj[roles.LABEL], obj[KEPT], obj.location = site.label, json.dumps([site.aliases, site.optional]), site.position
+    kept = [site.label, site.aliases, site.optional]
+    obj[roles.LABEL], obj[KEPT], obj.location = site.label, json.dumps(kept), site.position
     for name, (low, high, description) in LENGTHS.items():
         obj[name] = float(getattr(site, name))
         obj.id_properties_ui(name).update(  # type: ignore[func-returns-value, attr-defined]

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import Array
-from ..solver.capture.take import Stage, Take
+from ..solver.capture.take import PINNED, Stage, Take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import spliced
 from . import roles
@@ -16,7 +16,7 @@ from .playback import play
 from .timing import Timing, frame_rate
 
 MARKER_RADIUS = 0.009  # metres
-CONFIDENCE, SOURCE = "fleshout_confidence", "fleshout_source"
+CONFIDENCE, SOURCE, FIRST_LABEL = "fleshout_confidence", "fleshout_source", "fleshout_first_label"
 
 
 def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Object:
@@ -66,14 +66,14 @@ def label_of(marker: bpy.types.Object) -> str:
 
 def _add_marker(label: str, space: bpy.types.Object) -> bpy.types.Object:
     marker = roles.add_object(label, None, roles.MARKER, space)
-    marker[roles.LABEL] = label
+    marker[roles.LABEL] = marker[FIRST_LABEL] = label
     marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
     return marker
 
 
 def _retire(marker: bpy.types.Object, space: bpy.types.Object) -> None:
     """An empty that the animator has rigged or built on stays, though no longer as a marker."""
-    if _follows_its_curves(marker, space) and not marker.children:
+    if _follows_its_curves(marker, space) and not roles.in_use(marker):
         action = marker.animation_data and marker.animation_data.action
         bpy.data.batch_remove([marker, *([action] if action and action.users == 1 else [])])
     else:
@@ -138,7 +138,10 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
         points[:, played] = _played_positions(scene, space, [markers[index] for index in played], frames)
     sureness = [(curves := Curves.playing_on(marker)) and curves.find(f'["{CONFIDENCE}"]') for marker in markers]
     confidence = np.transpose([sample_steps(curve, frames) if curve else np.ones(len(frames)) for curve in sureness])
-    return Take(root.name, labels, points, root["fleshout_rate"], "m", first, (), confidence if any(sureness) else None)
+    renamed = [marker.get(FIRST_LABEL, label) != label for marker, label in zip(markers, labels)]
+    confidence[:, renamed] = PINNED
+    known = confidence if any(sureness + renamed) else None
+    return Take(root.name, labels, points, root["fleshout_rate"], "m", first, (), known)
 
 
 def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:

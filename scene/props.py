@@ -6,21 +6,29 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import quaternions_from_matrices, without_sign_jumps
-from ..solver.capture.take import Take
 from ..solver.labeling.props import rigid_motion
 from . import roles
 from .animation import Curves
+from .markers import read_markers
 from .timing import Timing
 
 
-def put_props(root: bpy.types.Object, take: Take, props: Mapping[str, Sequence[str]], patch: bool = False) -> None:
-    """`take` is in metres in the scene. With `patch` it is a range, and the props that are there stay as they are."""
+def put_props(
+    scene: bpy.types.Scene, root: bpy.types.Object, props: Mapping[str, Sequence[str]], complete: bool
+) -> None:
+    """Key each on its markers, over the whole take. If the list is `complete`, others go, unless they are in use."""
     root = roles.recording_of(root)
     known = {obj.get(roles.LABEL): obj for obj in root.children if obj.get(roles.ROLE) == roles.PROP}
+    for name, prop in known.items():
+        if complete and name not in props and not roles.in_use(prop):
+            bpy.data.objects.remove(prop)
+    if not props:
+        return
+    take = read_markers(scene, root)
     for name, labels in props.items():
         points = take.select(tuple(labels)).points
         rows, rotations, centres = rigid_motion(points)
-        if not len(rows) or (patch and name in known):
+        if not len(rows):
             continue
         prop = known.get(name) or roles.add_object(name, None, roles.PROP, root)
         if name not in known:

@@ -32,7 +32,7 @@ def fit_rig(
             rig.matrix_parent_inverse, rig.matrix_basis = cloud.matrix_parent_inverse, cloud.matrix_basis
     armature: Any = rig.data
     names, heads, tails = bone_names(rig, body), body.rest_joints(shape), body.rest_tails(shape)
-    with _editing(context, armature):
+    with editing(context, armature):
         bones = armature.edit_bones
         for joint, (name, axes) in enumerate(zip(names, bone_axes(body, performer_shape))):
             if name not in bones:
@@ -91,7 +91,7 @@ def rig_parents(body: BodyModel, joint: int) -> list[int]:
 
 
 @contextmanager
-def _editing(context: bpy.types.Context, armature: bpy.types.Armature) -> Iterator[None]:
+def editing(context: bpy.types.Context, armature: bpy.types.Armature) -> Iterator[None]:
     """Edit mode through a stand-in object, as the rig itself may be hidden. The user's mode and selection return."""
     objects = context.view_layer.objects
     active, selected = objects.active, list(objects.selected)

@@ -13,7 +13,7 @@ SCENE_VERSION = 1
 ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
 TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
 LAYOUT, SITE = "layout", "site"
-COMPANION = "fleshout_companion"
+COMPANION = "fleshout_companion"  # holds the subject
 
 
 def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
@@ -58,8 +58,17 @@ def take_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
 
 
 def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
-    """The active object's take, or else the scene's newest."""
-    return take_of(context.view_layer.objects.active) or next(reversed(takes_in(context.scene)), None)
+    """The active object's take, which for a marker is its performer's, or else the scene's newest."""
+    active = context.view_layer.objects.active
+    if (take := take_of(active)) and active.get(ROLE) == MARKER:
+        subject = str(active.get(LABEL, "")).rpartition(":")[0]
+        return next((child for child in take.children if child.get(COMPANION) == subject), take)
+    return take or next(reversed(takes_in(context.scene)), None)
+
+
+def in_use(obj: bpy.types.Object) -> bool:
+    """Whether another object hangs on this one, or aims a constraint, modifier or driver at it."""
+    return bool(bpy.data.user_map(subset=[obj], value_types={"OBJECT"})[obj] - {obj})
 
 
 def check_version(take: bpy.types.Object) -> None:

@@ -211,7 +211,7 @@ def show_report(root: bpy.types.Object, report: Report) -> None:
     chosen, timing = of(root), Timing.of(root)
     muted = {*report["muted_markers"], *(marker.name for marker in chosen.markers if not marker.used)}
     chosen.markers.clear()
-    for label in report["labels"]:
+    for label in dict.fromkeys([*report["labels"], *report["muted_markers"]]):
         marker = chosen.markers.add()
         marker.name, marker.used = label, label not in muted
         if errors := report.get("markers", {}).get(label):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -79,3 +80,51 @@ def blurred(values: Array, spread: float) -> Array:
             2 * (reach + rim) - 1
         )
     return values
+
+
+def smoothed(values: Array, spread: float) -> Array:
+    """(F, ...) values blurred along the first axis, in double precision."""
+    reach = int(3 * spread) + 1
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(spread, 1e-6)) ** 2)
+    padded = np.pad(values.reshape(len(values), -1).T, ((0, 0), (reach, reach)), "edge")
+    return np.transpose([np.convolve(row, kernel / kernel.sum(), "valid") for row in padded]).reshape(values.shape)
+
+
+def envelope(values: Array, reach: int) -> Array:
+    """Smoothed over `reach` frames each way, without ever falling below the (F,) values."""
+    for combine in (np.max, np.mean):
+        values = combine(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), axis=1)
+    return values
+
+
+def runs(values: Array) -> list[tuple[int, int]]:
+    """The first and last index of each stretch of true (F,) values."""
+    edges = np.flatnonzero(np.diff(values, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist()))
+
+
+def dot(left: Array, right: Array) -> Array:
+    """Of (..., N) vectors."""
+    return np.einsum("...a,...a->...", left, right)
+
+
+def rotated(rotations: Array, vectors: Array) -> Array:
+    """(..., 3) vectors by (..., 3, 3) rotations."""
+    return np.einsum("...ab,...b->...a", rotations, vectors)
+
+
+def matrices_from_rotvecs(rotvecs: Array) -> Array:
+    return matrices_from_quaternions(quaternions_from_rotvecs(rotvecs))
+
+
+def rotvecs_from_matrices(rotations: Array) -> Array:
+    """(..., 3, 3) rotations as (..., 3) axis times angle, the short way round."""
+    quaternions = quaternions_from_matrices(rotations)
+    cosines, axes = quaternions[..., :1], quaternions[..., 1:]
+    return unit(axes) * np.copysign(2 * np.arctan2(np.linalg.norm(axes, axis=-1, keepdims=True), abs(cosines)), cosines)
+
+
+def swing(start: Array, end: Array) -> Array:
+    """The least (..., 3, 3) rotations that turn one (..., 3) direction into another."""
+    start, end = np.broadcast_arrays(unit(start), unit(end))
+    return matrices_from_quaternions(unit(np.concatenate([1 + dot(start, end)[..., None], np.cross(start, end)], -1)))

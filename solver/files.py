@@ -64,5 +64,7 @@ def json_text(kind: str, version: int, content: dict[str, Any]) -> str:
         text = json.dumps(value, ensure_ascii=False)
         if isinstance(value, list) and value and isinstance(value[0], dict):
             text = "[\n" + ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value) + "\n  ]"
+        elif isinstance(value, dict):
+            text = json.dumps(value, ensure_ascii=False, indent=2).replace("\n", "\n  ")
         lines.append(f'  "{name}": {text}')
     return "{\n" + ",\n".join(lines) + "\n}\n"

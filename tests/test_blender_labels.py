@@ -145,6 +145,45 @@ def test_sites_are_dragged_on_the_skin_mirrored_named_and_saved(scene, root, bod
     np.testing.assert_allclose(saved['R "knee" é'], saved['L "knee" é'] * (-1, 1, 1), atol=0.001)
     assert settings.of(root).layout_file == str(tmp_path / "mine.json")
     site(scene, 'L "knee" é')["fleshout_label"] = "lkne"
-    with pytest.raises(RuntimeError, match="rename that site"):
+    with pytest.raises(RuntimeError, match="stands twice"):
         ops.save_layout(filepath=str(tmp_path / "mine.json"))
     assert len(read_layout(tmp_path / "mine.json").sites) == len(saved)
+
+
+def test_ranges_of_a_raw_take_are_solved_for_the_same_performers(scene, short, truth):
+    both = side_by_side([short, truth.take.between(150, 269)], ["Ann", "Bo"], (1.5, 0, 0))
+    root = add_take(scene, stripped(both, np.random.default_rng(0)).take, Stage())
+    chosen = settings.of(root)
+    chosen.use_range, chosen.frame_start, chosen.frame_end = True, 61, 90
+    ops.solve()
+    necks = points_of(scene, root, "Performer1:C7", "Performer2:C7")[..., 0]
+    assert np.isfinite(necks).mean() > 0.9
+    assert np.nanmax(np.abs(necks - np.nanmean(necks, axis=0))) < 0.5
+    roles.select_only(bpy.context, marker(root, "Performer2:C7"))
+    assert settings.of(roles.current_take(bpy.context)).subject == "Performer2"
+
+
+def test_labelling_keeps_mutes_renames_and_what_is_aimed_at_a_marker(scene, short):
+    root = add_take(scene, stripped(short, np.random.default_rng(0), tracked=True).take, Stage())
+    row, aimed = settings.of(root).markers.add(), bpy.data.objects.new("Camera", None)
+    row.name, row.used = "*5", False
+    aimed.constraints.new("TRACK_TO").target = marker(root, "*6")
+    settings.of(root).layout = "cmu"
+    ops.label()
+    marker(root, "LTHI")["fleshout_label"] = "Pocket"
+    before = points_of(scene, root, "Pocket", "*5")
+    ops.label()
+    np.testing.assert_array_equal(points_of(scene, root, "Pocket", "*5"), before)
+    assert aimed.constraints[0].target
+
+
+def test_mirroring_both_twins_goes_by_the_active_one(scene):
+    ops.edit_layout(source="cmu")
+    site(scene, "RKNE").location.z += 0.1
+    roles.select_only(bpy.context, site(scene, "RKNE"))
+    for label in ("LKNE", "T10"):
+        site(scene, label).select_set(True)
+    height, count = site(scene, "RKNE").location.z, len(with_role(scene, "site"))
+    ops.mirror_sites()
+    assert site(scene, "LKNE").location.z == pytest.approx(height, abs=0.02)
+    assert (site(scene, "RKNE").location.z, len(with_role(scene, "site"))) == (height, count)

@@ -9,7 +9,7 @@ from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import DISCOVERED, find_layout, read_layout, write_layout
 from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.labeling.corrections import reassigned, swapped
+from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.labelling import doubtful_stretches
 from fleshout.solver.labeling.matching import sinkhorn
 from fleshout.solver.labeling.network import load_labeler, network_inputs
@@ -256,3 +256,26 @@ def test_finger_markers_move_the_fingers(takes, body):
     assert len(fingers) >= 8
     assert np.mean([solved.report["markers"][name]["mean_error_mm"] for name in fingers]) < 8
     assert np.ptp(solved.rotations[:, body.joint_index("index_01_l")], axis=0).max() > 0.05
+
+
+@pytest.mark.parametrize("labelled_until", [10, 50, 90])
+def test_labels_that_end_partway_are_carried_on_for_the_same_performer(short, labelled_until):
+    raw = raw_of(short.between(labelled_until + 1, 120), 0, 0).take
+    metric = replace(short, points=short.metres, units="m")
+    labelling = label(spliced(metric, replace(raw, first_frame=labelled_until + 1)))
+    assert len(labelling.matches) == 1
+    assert same_samples(short, labelling.take)
+
+
+def test_a_numbered_series_is_no_labels_unless_they_are_to_be_kept(short):
+    numbered = replace(short, labels=tuple(f"Channel{100 + n}" for n in range(41)))
+    corrected = reassigned(numbered, "Channel100", "", (1, 5))
+    assert set(label(corrected).without_ghosts().labels) == set(short.labels)
+    assert label(numbered, Options(relabel=False)).matches[0].labels == numbered.labels
+    with pytest.raises(FleshoutError, match="no labels to keep"):
+        label(raw_of(short).take, Options(relabel=False))
+
+
+def test_clusters_that_a_chosen_layout_renames_are_no_props(takes):
+    labelling = label(read_c3d(takes / "clusters_kneel_to_prone.c3d"), Options(layout="cmu", frames=(1, 240)))
+    assert {name for markers in labelling.props.values() for name in markers} <= set(labelling.take.labels)

@@ -1,9 +1,8 @@
 """Relaxed fingers open where they would go through the floor, as when a hand takes weight."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array, matrices_from_quaternions, quaternions_from_rotvecs
+from ..arrays import Array, envelope, matrices_from_quaternions, quaternions_from_rotvecs
 from .model import BodyModel
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
@@ -29,7 +28,9 @@ def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, transla
             heights = wrist[:, None] + world[:, hand, 2] @ tips.T - PAD
             needed = _least_opening(heights) * (wrist > -DEEPEST_FLOOR)
             if needed.any():
-                opened[:, bones] = quaternions_from_rotvecs(_turns(_eased(needed, rate), body.hinges[hand]))
+                opened[:, bones] = quaternions_from_rotvecs(
+                    _turns(envelope(needed, round(EASING * rate)), body.hinges[hand])
+                )
     return opened
 
 
@@ -45,11 +46,3 @@ def _least_opening(heights: Array) -> Array:
     frames, first = np.arange(len(heights)), (heights >= 0).argmax(axis=1)
     above, below = heights[frames, first], heights[frames, first - 1]
     return np.where(first > 0, OPENINGS[first] - OPENINGS[1] * above / np.maximum(above - below, 1e-9), 0)
-
-
-def _eased(values: Array, rate: float) -> Array:
-    """Smoothed without ever falling below the (F,) values."""
-    reach = round(EASING * rate)
-    for combine in (np.max, np.mean):
-        values = combine(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), axis=1)
-    return values

@@ -48,6 +48,8 @@ class Layout:
 
 def check_labels(sites: tuple[Site, ...]) -> None:
     keys = [label_key(site.label) for site in sites]
+    if not keys:
+        raise ValueError("it has no sites")
     if "" in keys:
         raise ValueError("a label has no letter or digit")
     if repeated := [site.label for site, key in zip(sites, keys) if keys.count(key) > 1]:
@@ -83,6 +85,11 @@ def layout_text(layout: Layout) -> str:
 
 
 def write_layout(layout: Layout, path: Path) -> None:
+    try:
+        check_labels(layout.sites)
+    except ValueError as error:
+        advice = "each site needs a label that differs from the others in a letter or digit"
+        raise FleshoutError(f"The layout {path.name} cannot be saved, as {error}; {advice}.") from error
     with replacing(path) as draft:
         draft.write_text(layout_text(layout), "utf-8")
 

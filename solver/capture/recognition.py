@@ -50,7 +50,7 @@ def anonymous(take: Take) -> set[str]:
     names = {label: re.sub(r" \(\d+\)$", "", bare(label)) for label in labels}
     stems = {label: label_key(re.sub(r"\d", "", name)) for label, name in names.items() if not NO_LABEL.fullmatch(name)}
     stem, count = Counter(stems.values()).most_common(1)[0] if stems else ("", 0)
-    series = take.confidence is None and count >= max(FEWEST_MARKERS, len(stems) / 2)
+    series = count >= max(FEWEST_MARKERS, len(stems) / 2)
     return {label for label in labels if label not in stems or (series and stems[label] == stem)}
 
 

@@ -20,6 +20,9 @@ def swapped(take: Take, first: str, second: str, frames: tuple[int, int]) -> Tak
 
 def reassigned(take: Take, label: str, target: str, frames: tuple[int, int]) -> Take:
     """The points of `label` get the label `target`, or become ghosts if that is empty. Those it had lose theirs."""
+    target = next(
+        (own for own in take.labels if own.casefold() == target.casefold() and target not in take.labels), target
+    )
     spare = next(name for number in count() if (name := f"*{number}") not in (*take.labels, target))
     take, rows = _with_labels(take, (_known(take, label), target or spare, spare)), _rows(take, frames)
     source, destination = take.labels.index(label), take.labels.index(target or spare)

@@ -85,7 +85,8 @@ def read_points(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> 
     patches, chances = torch.zeros(*shown.shape, KEPT_PATCHES).long(), torch.zeros(*shown.shape, KEPT_PATCHES)
     real, chests = torch.zeros(shown.shape), points.clone()
     usable, order = np.flatnonzero(shown.any(axis=1)), np.argsort(~shown, axis=1, kind="stable")
-    for rows in torch.from_numpy(usable).split(1 + BATCH_POINTS[device.type] // int(shown.sum(axis=1).max(initial=1))):
+    batch_frames = 1 + BATCH_POINTS[device.type] // int(shown.sum(axis=1).max(initial=1))
+    for rows in torch.from_numpy(usable).split(batch_frames) if len(usable) else ():
         width = shown[rows.numpy()].sum(axis=1).max(initial=0)
         where = rows[:, None], torch.from_numpy(order[rows.numpy(), :width])
         batch = pad(points[where], (0, 0, 0, max(0, NEIGHBOURS + 1 - width)), value=torch.nan).to(device)

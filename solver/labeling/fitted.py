@@ -100,7 +100,7 @@ class FittedBody:
     def strays(self) -> Array:
         """(K,) the markers that do not move with the body or are far off its skin, and that no label holds to it."""
         markers = self.figure.markers
-        limits = np.array([2.5 if marker.on_finger else 1 for marker in markers]) * FURTHEST_MISS
+        limits = np.array([2.5 if marker.on_finger or marker.column >= 0 else 1 for marker in markers]) * FURTHEST_MISS
         limits = np.maximum(limits, 3.5 * np.median(self.usual_misses))
         reaches = [FURTHEST_OFF_SKIN if m.carried_at is None or m.column >= 0 else NEAR_SKIN for m in markers]
         return ((self.usual_misses > limits) | (self._off_skin() > reaches)) & [not marker.held for marker in markers]

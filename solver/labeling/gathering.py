@@ -20,7 +20,6 @@ from .props import moving_props, rigid_groups
 from .settling import Settling
 
 MOST_CONFIDENCE = 0.99  # less than that of the file's own labels
-OWN_COLUMN = 0.95  # the share of a marker's points that one column must hold to give it its name
 
 
 def gathered(
@@ -42,7 +41,8 @@ def gathered(
     props = columns.labelled_props(on_bodies) | (columns.moving_props(settling) if settling else {})
     pairs = tuple((columns.names[first], columns.names[second]) for first, second in exchanged)
     warnings = [
-        f"{first} and {second} are plainly on each other's markers, and were exchanged." for first, second in pairs
+        f"{first} and {second} are plainly on each other's markers; solving allows for it, and labelling mends it."
+        for first, second in pairs
     ]
     if overruled := columns.overruled():
         warnings.append(f"These labels were overruled in frames where they are plainly wrong: {listed(overruled)}.")
@@ -58,8 +58,6 @@ def _matched(figure: Figure, subject: str, several: bool, settling: Settling, co
         bare(labels[m.column], figure.subject) if m.column >= 0 else m.site.label if m.site else None
         for m in figure.markers
     ]
-    if not figure.layout:
-        names = [name or columns.numbered_name(column) for name, column in zip(names, sources.T)]
     nameless = [site for site, name in zip(found, names) if name is None]
     known = [site.label for site in figure.layout.sites] if figure.layout else []
     made_up = iter(made_up_labels(nameless, [*known, *map(bare, labels)]))
@@ -96,17 +94,12 @@ class _Columns:
         if own >= 0:
             self.names[own] = label
 
-    def numbered_name(self, sources: Array) -> str | None:
-        """The name of the one column that holds a marker throughout, such as M17, unless that says unlabelled."""
-        counts = np.bincount(sources[sources >= 0], minlength=1)
-        name, most = bare(self.names[counts.argmax()]), max(counts.sum(), self._take.seen[:, counts.argmax()].sum())
-        return name if counts.max() >= OWN_COLUMN * most and not NO_LABEL.fullmatch(name) else None
-
     def labelled_props(self, on_bodies: set[str]) -> dict[str, tuple[str, ...]]:
         """Among the labels that are on no body, those that share a prefix or a stem first."""
         families = defaultdict(list)
-        for label, released in zip(self._take.labels, self._released):
-            if not released and label not in on_bodies and label not in self._anonymous:
+        untouched = ~self._released & (self._left == self._take.seen).all(axis=0)
+        for label, whole in zip(self._take.labels, untouched):
+            if whole and label not in on_bodies and label not in self._anonymous:
                 families[label.rpartition(":")[0] or label.rstrip("0123456789_- ")].append(label)
         loose = [label for labels in families.values() if len(labels) < 3 for label in labels]
         props: dict[str, tuple[str, ...]] = {}

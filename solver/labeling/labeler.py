@@ -9,9 +9,10 @@ import torch
 from ..arrays import Array
 from ..capture.layout import Layout, label_key
 from ..capture.preparation import muted_labels
-from ..capture.recognition import FEWEST_MARKERS, Match, anonymous, recognise
+from ..capture.recognition import FEWEST_MARKERS, NO_LABEL, Match, anonymous, bare, recognise
 from ..capture.staging import is_mirrored
 from ..capture.take import PINNED, Take
+from ..errors import FleshoutError
 from ..options import Options
 from ..report import listed
 from .evidence import Evidence, key_frames, read_points
@@ -41,8 +42,10 @@ def label_take(
     muted = muted_labels(take, options)
     matches = [_unmirrored(take, match) for match in recognise(tuple(n for n in take.labels if n not in muted), layout)]
     matched = {label for match in matches for label in match.sites}
-    named = _named(take, matched, layout is not None)
+    named = _named(take, matched, layout is not None, options.relabel)
     used = np.array([label not in muted for label in take.labels]) & (named | options.relabel)
+    if not used.any() and not options.relabel:
+        raise FleshoutError(f"{take.name} has no labels to keep; let Fleshout label it.")
     if not options.relabel and all(label in matched for label in np.array(take.labels)[used]) and matches:
         return gathered(take, matches)
     pinned = np.full(take.seen.shape, not options.relabel) | (take.confidence is not None and take.confidence == PINNED)
@@ -87,9 +90,10 @@ def _unmirrored(take: Take, match: Match) -> Match:
     return match.mirror() if is_mirrored(take.select(tuple(match.sites)).metres, sites) else match
 
 
-def _named(take: Take, matched: set[str], layout_given: bool) -> Array:
+def _named(take: Take, matched: set[str], layout_given: bool, relabel: bool) -> Array:
     """(C,) the columns whose labels count. One that no layout knows and that is seldom seen is a scrap of another."""
-    nameless, counts = anonymous(take), take.seen.sum(axis=0)
+    nameless = {label for label in anonymous(take) if relabel or NO_LABEL.fullmatch(bare(label))}
+    counts = take.seen.sum(axis=0)
     counting = (counts >= LEAST_PRESENCE * counts.max()) & [label not in nameless for label in take.labels]
     if take.confidence is not None:  # an earlier labelling's own names give way to a layout, and the user's never do
         counting &= (take.confidence == 1).any(axis=0) | (not layout_given)

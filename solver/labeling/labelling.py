@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import runs
 from ..capture.recognition import Match, anonymous
 from ..capture.take import DOUBTFUL, Take
 
@@ -47,9 +47,3 @@ def doubtful_stretches(take: Take) -> list[tuple[str, int, int]]:
                 stretches.append([first, last])
         found += [(label, take.first_frame + first, take.first_frame + last) for first, last in stretches]
     return sorted(found, key=lambda stretch: stretch[1])
-
-
-def runs(values: Array) -> list[tuple[int, int]]:
-    """The first and last index of each stretch of true (F,) values."""
-    edges = np.flatnonzero(np.diff(values, prepend=False, append=False))
-    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist()))

@@ -23,13 +23,30 @@ def owners(cloud: Cloud, evidence: Evidence, subjects: Array) -> Array:
     for chest in chests:
         weights = weights * (named < 0) * ~(_apart(evidence.chests, chest) < CLOSEST)
     fullest = max([np.median((named == number).sum(axis=1)) for number in range(len(chests))], default=0)
-    chests += _followed(_crowds(evidence.chests, weights, fullest), evidence, ids)
+    chests = _joined(chests, _followed(_crowds(evidence.chests, weights, fullest), evidence, ids))
     if not chests:
         return subjects
     misses = np.stack([np.nan_to_num(_apart(evidence.chests, chest), nan=FURTHEST) for chest in chests], axis=2)
     means, counts = evidence.by_tracklet(cloud, misses.clip(max=2 * FURTHEST))
     nearest = np.where((counts > 0) & (means.min(axis=1) <= FURTHEST + 1e-4), means.argmin(axis=1), -1)
     return np.where(subjects >= 0, subjects, nearest)
+
+
+def _joined(named: list[Array], found: list[Array]) -> list[Array]:
+    """All (B, 3) chests. One that is found only while a named one is absent is that performer, without labels."""
+    if not (named and found):
+        return named + found
+    odds = np.zeros((len(found), len(named)))
+    for row, column in np.ndindex(odds.shape):
+        own, others = (np.flatnonzero(np.isfinite(chest[:, 0])) for chest in (found[row], named[column]))
+        if len(own) and len(others) and np.isin(own, others).mean() < LEAST_PRESENCE:
+            first, second = np.unravel_index(np.abs(own[:, None] - others).argmin(), (len(own), len(others)))
+            odds[row, column] = 2 + 4 / (0.5 + np.linalg.norm(found[row][own[first]] - named[column][others[second]]))
+    chosen, joined = paired(odds), list(named)
+    for chest, column in zip(found, chosen):
+        if column >= 0:
+            joined[column] = np.where(np.isnan(named[column]), chest, named[column])
+    return joined + [chest for chest, column in zip(found, chosen) if column < 0]
 
 
 def _apart(guesses: Array, chest: Array) -> Array:
