@@ -14,6 +14,8 @@ from pathlib import Path
 from ..solver.errors import FleshoutError
 from ..solver.files import replacing
 from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
+from ..solver.retarget.bone_map import read_bone_map
+from ..solver.retarget.cartoons import check_sources
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
 from .console import Console
@@ -55,9 +57,13 @@ def calibrate(chosen: Namespace, console: Console) -> None:
 
 
 def solve(chosen: Namespace, console: Console) -> None:
-    with _drafts([*chosen.output, chosen.report], [chosen.take, chosen.performer, chosen.layout], console) as drafts:
+    check_sources(chosen.character)
+    if chosen.bone_map:
+        read_bone_map(chosen.bone_map)
+    inputs = [chosen.take, chosen.performer, chosen.layout, chosen.bone_map, *chosen.character]
+    with _drafts([*chosen.output, chosen.report], inputs, console) as drafts:
         outputs = [drafts[path] for path in chosen.output]
-        first, *others = (solution.report for solution in _solve_to(chosen.take, outputs, chosen.options, console))
+        first, *others = (solution.report for solution in _solve_to(chosen.take, outputs, chosen, console))
         _write_report(first | {"others": others}, drafts.get(chosen.report))
 
 
@@ -65,7 +71,7 @@ def demo(chosen: Namespace, console: Console) -> None:
     with _drafts([chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")], [], console) as drafts:
         take, blend, picture = drafts.values()
         console.run("simulate", take.name, out=take)
-        solution = _solve_to(take, [blend], chosen.options, console)[0]
+        solution = _solve_to(take, [blend], chosen, console)[0]
         console.progress("Rendering")
         from ..scene.picture import write_picture
 
@@ -78,7 +84,8 @@ COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
 }
 
 
-def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], console: Console) -> list[Solution]:
+def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: Console) -> list[Solution]:
+    options, about_characters = chosen.options, list[str]()
     with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
         solved = Path(folder, "solve.npz")
         console.run("solve", take, source={"file": take}, options=options, out=solved)
@@ -91,10 +98,15 @@ def _solve_to(take: Path, outputs: Sequence[Path], options: dict[str, object], c
                 console.run("write_markers", take, solution=solved, out=path)
             else:
                 from ..scene.bake import write_blend
+                from .characters import add_characters
 
                 with _blender_chatter_hidden():
-                    write_blend(solutions, options, path)
+                    write_blend(
+                        solutions, options, path, lambda: about_characters.extend(add_characters(chosen, console))
+                    )
     _print_performers([solution.report for solution in solutions], console)
+    for line in dict.fromkeys(about_characters):
+        console.result(line)
     return solutions
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from ..solver.capture.layout import built_in_layouts
 from ..solver.errors import FleshoutError
 from ..solver.options import CHOICES, Options
+from ..solver.retarget.cartoons import CARTOONS
+from ..solver.retarget.style import CHARACTER_FORMATS, HANDS, LARGEST_OFFSET, Style
 
 SOLVE_FORMATS = (".blend", ".c3d", ".npz")
 
@@ -29,6 +31,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     demo = command("demo", "simulate a take, solve it, and leave a .blend and a picture")
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    demo.set_defaults(character=["pudge"])
     _add_device(demo, defaults)
 
     info = command("info", "say what a take holds")
@@ -64,6 +67,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
     flesh.add_argument("--stiffness", type=_number, metavar="X", help="higher swings faster and less")
     flesh.add_argument("--damping", type=_number, metavar="X", help="higher settles sooner")
+    _add_character(solve)
     for fitting in (calibrate, solve):
         kept = "give no point another label than it has, and leave out those that have none"
         fitting.add_argument("--keep-labels", dest="relabel", action="store_false", help=kept)
@@ -77,6 +81,12 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     pairs = zip(arguments, [*arguments[1:], ""], ["", *arguments])
     chosen = parser.parse_args([f"--up={b}" if a == "--up" else a for a, b, before in pairs if before != "--up"])
     chosen.options = {f.name: value for f in fields(Options) if (value := getattr(chosen, f.name, None)) is not None}
+    if chosen.command == "solve":
+        if chosen.character and not any(path.suffix.lower() == ".blend" for path in chosen.output):
+            solve.error("--character needs an output that can hold one; add -o FILE.blend")
+        styled = any(getattr(chosen, name) is not None for name in ("bone_map", *(f.name for f in fields(Style))))
+        if styled and not chosen.character:
+            solve.error("the options for a character need one; add --character")
     try:
         Options.from_json(chosen.options)
     except FleshoutError as error:
@@ -107,6 +117,29 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--mute", type=_labels, action="extend", metavar="LABEL[,LABEL]", help="leave markers out; may be repeated"
     )
+
+
+def _add_character(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("putting the performance on a character")
+    sources = f"a {', '.join(CHARACTER_FORMATS)} file, rigged or not, or {' or '.join(CARTOONS)}; may be repeated"
+    group.add_argument("--character", action="append", default=[], metavar="FILE", help=sources)
+    group.add_argument("--bone-map", type=Path, metavar="FILE.json", help="a preset, in place of finding the bones")
+    group.add_argument("--arm-spacing", type=_offset, metavar="DEGREES", help="hold the arms further from the body")
+    group.add_argument("--stance", type=_offset, metavar="DEGREES", help="set each leg further out")
+    group.add_argument("--hands", type=str.lower, choices=HANDS, help="the fingers' pose; default: performer")
+    switches = {
+        "--in-place": ("in_place", True, "leave out the travel over the floor"),
+        "--no-planting": ("plant_feet", False, "leave the feet where the legs' angles put them"),
+        "--no-clearance": ("keep_clear", False, "let the arms pass through the body"),
+    }
+    for flag, (name, value, effect) in switches.items():
+        group.add_argument(flag, dest=name, action="store_const", const=value, help=effect)
+
+
+def _offset(text: str) -> float:
+    if not abs(degrees := _number(text)) <= LARGEST_OFFSET:
+        raise argparse.ArgumentTypeError(f"{text} is not between -{LARGEST_OFFSET:g} and {LARGEST_OFFSET:g} degrees")
+    return degrees
 
 
 def _add_knowledge(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import flesh, importing, labelling, layouts, performers, preferences, running, solving
+from . import characters, flesh, importing, labelling, layouts, performers, preferences, running, solving
 
 CLASSES = (
     preferences.FleshoutPreferences,
@@ -23,6 +23,12 @@ CLASSES = (
     layouts.FLESHOUT_OT_close_layout,
     flesh.FLESHOUT_OT_simulate_flesh,
     flesh.FLESHOUT_OT_toggle_heat_map,
+    characters.FLESHOUT_OT_retarget,
+    characters.FLESHOUT_OT_add_character,
+    characters.FLESHOUT_OT_show_landmarks,
+    characters.FLESHOUT_OT_find_bones,
+    characters.FLESHOUT_OT_save_bone_map,
+    characters.FLESHOUT_OT_load_bone_map,
     performers.FLESHOUT_OT_save_performer,
     performers.FLESHOUT_OT_calibrate,
 )

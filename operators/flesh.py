@@ -30,13 +30,12 @@ class FLESHOUT_OT_simulate_flesh(BodyOperator):
 
 
 class FLESHOUT_OT_toggle_heat_map(BodyOperator):
-    """Colour the body by how much its flesh moves, from blue for still to red for 8 mm or more"""
+    """Colour bodies and characters by how much their flesh moves, from blue for still to red for 8 mm or more"""
 
     bl_idname = "fleshout.toggle_heat_map"
     bl_label = "Heat Map"
     bl_options = {"INTERNAL"}
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
-        body = roles.own(roles.own(roles.current_take(context), roles.RIG), roles.BODY)
-        show_heat_map(context.space_data, body, not heat_map_shows(context.space_data))
+        show_heat_map(context.space_data, context.scene, not heat_map_shows(context.space_data))
         return {"FINISHED"}

@@ -2,10 +2,15 @@
 
 import bpy
 
-from . import details, flesh, labels, layouts, main, overlay
+from . import characters, details, flesh, labels, layouts, main, overlay
 
 CLASSES = (
     main.FLESHOUT_PT_main,
+    characters.FLESHOUT_UL_joints,
+    characters.FLESHOUT_PT_character,
+    characters.FLESHOUT_PT_character_style,
+    characters.FLESHOUT_PT_character_flesh,
+    characters.FLESHOUT_PT_bone_map,
     labels.FLESHOUT_UL_doubts,
     labels.FLESHOUT_PT_labels,
     flesh.FLESHOUT_PT_flesh,

@@ -63,7 +63,7 @@ class FLESHOUT_PT_options(DetailPanel):
         span.prop(chosen, "frame_end")
 
 
-class FLESHOUT_UL_markers(bpy.types.UIList):
+class Rows(bpy.types.UIList):
     def draw_item(
         self,
         context: Any,
@@ -76,11 +76,19 @@ class FLESHOUT_UL_markers(bpy.types.UIList):
         index: Any = 0,
         flt_flag: Any = 0,
     ) -> None:
+        self.draw_row(layout, item, index)
+
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
+        raise NotImplementedError
+
+
+class FLESHOUT_UL_markers(Rows):
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
         layout.prop(item, "used", text="")
         row = layout.row()
         row.active = item.used
         row.label(text=item.name.rpartition(":")[2], translate=False)
-        if item.error < 0 and item.used and item.name in settings.last_report(data.id_data)["unknown_markers"]:
+        if item.error < 0 and item.used and item.name in settings.last_report(item.id_data)["unknown_markers"]:
             row.label(text="Not solved")
         elif item.error >= 0:
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
-from .details import DetailPanel
+from .details import DetailPanel, Rows
 
 
 class FLESHOUT_PT_labels(DetailPanel):
@@ -24,18 +24,7 @@ class FLESHOUT_PT_labels(DetailPanel):
         layout.operator("fleshout.export_labelled", text="Export Labelled C3D…", icon="EXPORT")
 
 
-class FLESHOUT_UL_doubts(bpy.types.UIList):
-    def draw_item(
-        self,
-        context: Any,
-        layout: Any,
-        data: Any,
-        item: Any,
-        icon: Any,
-        active_data: Any,
-        active_property: Any,
-        index: Any = 0,
-        flt_flag: Any = 0,
-    ) -> None:
+class FLESHOUT_UL_doubts(Rows):
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
         layout.label(text=item.name.rpartition(":")[2], translate=False)
         layout.label(text=f"{item.start:.0f} to {item.end:.0f}")

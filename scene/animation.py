@@ -58,6 +58,9 @@ class Curves:
             keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
             curve.update()
 
+    def clear(self) -> None:
+        self._channels.fcurves.clear()
+
     def rescale(self, path: str, factor: float, shifts: Array) -> None:
         for index, shift in enumerate(shifts):
             if curve := self.find(path, index):
@@ -65,6 +68,18 @@ class Curves:
                     "co", (_keys(curve) * (1, factor) + (0, shift)).astype(np.float32).ravel()
                 )
                 curve.update()
+
+
+def animated_paths(obj: bpy.types.Object) -> set[str]:
+    """What the object's action and its NLA strips key."""
+    playing = obj.animation_data
+    strips = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
+    holders: Any = [action for action in (playing.action, *(strip.action for strip in strips)) if action]
+    if SLOTTED:
+        holders = [
+            bag for each in holders for layer in each.layers for part in layer.strips for bag in part.channelbags
+        ]
+    return {curve.data_path for holder in holders for curve in holder.fcurves}
 
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:

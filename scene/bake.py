@@ -1,7 +1,7 @@
 """Put a solve in the scene, or in a .blend of its own."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +79,10 @@ def can_patch(root: bpy.types.Object) -> bool:
     return bool(settings.span(root) and rig and own_action(rig) and same_performer)
 
 
-def write_blend(solutions: Sequence[Solution], options: dict[str, Any], path: Path) -> None:
-    """Replace the open file with a new one that holds the solve alone, and save that."""
+def write_blend(
+    solutions: Sequence[Solution], options: dict[str, Any], path: Path, finish: Callable[[], object] = lambda: None
+) -> None:
+    """Replace the open file with a new one that holds the solve and what `finish` adds, and save that."""
     solution = solutions[0]
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     set_frame_rate(bpy.context.scene, solution.take.rate)
@@ -89,6 +91,7 @@ def write_blend(solutions: Sequence[Solution], options: dict[str, Any], path: Pa
         settings.remember_options(root, options)
         settings.show_doubts(root, solution.take)
         roles.select_only(bpy.context, bake_all(bpy.context, root, solutions))
+        finish()
     for space in (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces):
         if isinstance(space, bpy.types.SpaceView3D):
             space.region_3d.view_location, space.region_3d.view_distance = solution.translations[0], VIEW_DISTANCE

@@ -47,20 +47,28 @@ def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Arra
     correctives, tissue = load_correctives(), load_tissue()
     bones, axes = bone_names(rig, body), bone_axes(body, performer_shape)
     tissue_scales = tissue.scales(performer_shape, shape)
-    basis = np.empty_like(body.template)
-    obj.data.shape_keys.reference_key.data.foreach_get("co", basis.ravel())
-
-    def shaped(name: str, direction: Array) -> Any:
-        key = obj.data.shape_keys.key_blocks.get(name) or obj.shape_key_add(name=name, from_mix=False)
-        key.slider_min, key.slider_max = -10, 10
-        key.data.foreach_set("co", (basis + direction).astype(np.float32).ravel())
-        return key
-
     for index, (joint, form) in enumerate(zip(correctives.joints, correctives.forms)):
         name = f"Pose {body.joint_names[joint]} {(correctives.joints[:index] == joint).sum()}"
-        key = shaped(name, correctives.directions[index] * correctives.scale(shape))
+        key = set_offsets(obj, name, correctives.directions[index] * correctives.scale(shape))
         drive_by_rotation(key, "value", linear_in_rotation(axes[joint].T @ form @ axes[joint]), rig, bones[joint])
-    for index, (name, coefficient) in enumerate(zip(tissue.names, coefficient_names())):
-        key = shaped(f"Tissue {name}", tissue.directions[index] * tissue_scales[index] * KEY_LENGTH)
-        sources = {"tissue": coefficient, "gain": GAINS[tissue.groups[index]], "exaggeration": EXAGGERATION}
-        drive_by_properties(key, "value", f"tissue * gain * exaggeration / {KEY_LENGTH}", rig, sources)
+    for index, name in enumerate(tissue.names):
+        key = set_offsets(obj, f"Tissue {name}", tissue.directions[index] * tissue_scales[index] * KEY_LENGTH)
+        drive_tissue(key, index, rig)
+
+
+def set_offsets(obj: Any, name: str, offsets: Array) -> Any:
+    """The shape key of that name, made if need be, with (V, 3) offsets from the basis."""
+    if not obj.data.shape_keys:
+        obj.shape_key_add(name="Basis", from_mix=False)
+    basis = np.empty(offsets.shape, np.float32)
+    obj.data.shape_keys.reference_key.data.foreach_get("co", basis.ravel())
+    key = obj.data.shape_keys.key_blocks.get(name) or obj.shape_key_add(name=name, from_mix=False)
+    key.slider_min, key.slider_max = -10, 10
+    key.data.foreach_set("co", (basis + offsets).astype(np.float32).ravel())
+    return key
+
+
+def drive_tissue(key: Any, mode: int, rig: bpy.types.Object) -> None:
+    gain = GAINS[load_tissue().groups[mode]]
+    sources = {"tissue": coefficient_names()[mode], "gain": gain, "exaggeration": EXAGGERATION}
+    drive_by_properties(key, "value", f"tissue * gain * exaggeration / {KEY_LENGTH}", rig, sources)

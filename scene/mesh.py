@@ -58,6 +58,19 @@ def body_mesh(name: str, body: BodyModel, vertices: Array) -> bpy.types.Mesh:
     return mesh
 
 
+def skin_to(obj: Any, rig: bpy.types.Object, bones: list[str], weights: Array) -> None:
+    """With (V, B) weights. An Armature modifier that it lacks comes before all others but Mirror."""
+    for bone, column in zip(bones, weights.T):
+        group = obj.vertex_groups.get(bone) or obj.vertex_groups.new(name=bone)
+        group.remove(range(len(weights)))
+        for vertex in np.flatnonzero(column).tolist():
+            group.add((vertex,), column.item(vertex), "REPLACE")
+    if not any(modifier.type == "ARMATURE" and modifier.object == rig for modifier in obj.modifiers):
+        obj.modifiers.new("Armature", "ARMATURE").object = rig
+        mirrors = [index for index, modifier in enumerate(obj.modifiers) if modifier.type == "MIRROR"]
+        obj.modifiers.move(len(obj.modifiers) - 1, max(mirrors, default=-1) + 1)
+
+
 def _mesh(obj: bpy.types.Object) -> Any:
     return obj.data
 
@@ -70,12 +83,7 @@ def _performer_key(obj: bpy.types.Object) -> Any:
 def _add_mesh(rig: bpy.types.Object, body: BodyModel) -> bpy.types.Object:
     name = f"{roles.take_of(rig).name} Body"
     obj = roles.add_own(name, body_mesh(name, body, body.template), roles.BODY, rig)
-    for bone, weights in zip(bone_names(rig, body), body.weights.T):
-        group = obj.vertex_groups.new(name=bone)
-        for vertex in np.flatnonzero(weights).tolist():
-            group.add((vertex,), weights.item(vertex), "REPLACE")
+    skin_to(obj, rig, bone_names(rig, body), body.weights)
     for key in ("Basis", PERFORMER_KEY):
         obj.shape_key_add(name=key, from_mix=False)
-    modifier: Any = obj.modifiers.new("Armature", "ARMATURE")
-    modifier.object = rig
     return obj

@@ -13,6 +13,7 @@ SCENE_VERSION = 1
 ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
 TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
 LAYOUT, SITE = "layout", "site"
+CHARACTER, CHARACTER_RIG, LANDMARK = "character", "character_rig", "landmark"
 COMPANION = "fleshout_companion"  # holds the subject
 
 

@@ -24,6 +24,8 @@ from ..solver.labeling.labelling import doubtful_stretches
 from ..solver.options import RANGES
 from ..solver.report import Report
 from . import roles
+from .characters import settings as characters
+from .characters.members import is_candidate
 from .figure import fit_figure
 from .timing import Timing
 
@@ -142,6 +144,15 @@ class FleshoutTake(bpy.types.PropertyGroup):
     show_states: _switch("Colour Markers", "Show sure labels in green, doubtful ones in orange and ghosts in grey")
     doubts: CollectionProperty(type=FleshoutDoubt)
     active_doubt: IntProperty(name="Doubtful Stretch", description="Click to go there", update=_show_doubt)
+    character: PointerProperty(
+        name="Character",
+        description="Any part of the character to put the performance on, rigged or not",
+        type=bpy.types.Object,
+        poll=lambda self, obj: is_candidate(obj),
+    )
+
+
+CLASSES = (FleshoutMarker, FleshoutDoubt, FleshoutTake, characters.FleshoutJoint, characters.FleshoutCharacter)
 
 
 def of(root: bpy.types.Object) -> Any:
@@ -234,14 +245,16 @@ def last_report(root: bpy.types.Object) -> Report:
 
 
 def register() -> None:
-    for cls in (FleshoutMarker, FleshoutDoubt, FleshoutTake):
+    for cls in CLASSES:
         bpy.utils.register_class(cls)
-    setattr(bpy.types.Object, POINTER, PointerProperty(type=FleshoutTake))  # type: ignore[func-returns-value]
+    for name, group in ((POINTER, FleshoutTake), (characters.POINTER, characters.FleshoutCharacter)):
+        setattr(bpy.types.Object, name, PointerProperty(type=group))  # type: ignore[func-returns-value]
 
 
 def unregister() -> None:
     delattr(bpy.types.Object, POINTER)
-    for cls in (FleshoutTake, FleshoutDoubt, FleshoutMarker):
+    delattr(bpy.types.Object, characters.POINTER)
+    for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
 
 

@@ -18,6 +18,7 @@ from .errors import FleshoutError
 from .options import Options
 from .performer import write_performer
 from .report import Report, describe_take
+from .retarget import job as retargeting
 from .solution import model_take, read_solutions, write_solutions
 
 Progress = Callable[[str, float], None]
@@ -82,6 +83,11 @@ def write_markers(progress: Progress, solution: str, out: str) -> None:
     write_c3d(model_take(read_solutions(Path(solution))), Path(out))
 
 
+def retarget(progress: Progress, request: str, bone_map: dict[str, str], out: str) -> None:
+    result = retargeting.retarget(retargeting.read_record(retargeting.Request, Path(request)), bone_map, progress)
+    retargeting.write_record(result, Path(out))
+
+
 def simulate(progress: Progress, out: str) -> None:
     progress("Making the sample take", 0)
     from .simulation.sample import sample_take
@@ -90,7 +96,7 @@ def simulate(progress: Progress, out: str) -> None:
 
 
 JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job for job in (read, convert, label, calibrate, solve, try_solve, write_markers, simulate)
+    job.__name__: job for job in (read, convert, label, calibrate, solve, try_solve, write_markers, retarget, simulate)
 }
 
 

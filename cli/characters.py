@@ -1,0 +1,39 @@
+"""`solve --character`: retarget in the scene that is about to be saved."""
+
+import tempfile
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+
+import bpy
+
+from ..scene import roles, settings
+from ..scene.characters import retargeting
+from ..scene.characters import settings as choices
+from ..scene.characters.staging import bring_in
+from ..solver.retarget.bone_map import fitted_to, read_bone_map
+from ..solver.retarget.style import Style
+from .console import Console
+
+
+def add_characters(chosen: Namespace, console: Console) -> list[str]:
+    """Each performer gets one of the characters, in turn, and each character a performer. Returns lines to print."""
+    context, lines = bpy.context, []
+    roots = [root for root in roles.takes_in(context.scene) if roles.own(root, roles.RIG)]
+    style = Style(**{f.name: value for f in fields(Style) if (value := getattr(chosen, f.name, None)) is not None})
+    for number in range(max(len(roots), len(chosen.character)) if chosen.character else 0):
+        root, source = roots[number % len(roots)], chosen.character[number % len(chosen.character)]
+        console.progress(f"Reading {Path(source).name}")
+        members = bring_in(context, source, root)
+        choices.set_style(members.main, style)
+        if members.rig and getattr(chosen, "bone_map", None):
+            preset = read_bone_map(chosen.bone_map)
+            choices.set_bone_map(members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name))
+        with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
+            pending = retargeting.ask(context, root, members, Path(folder), Path(source).name)
+            console.worker.run(pending.job, console.progress)
+            rig, warnings = retargeting.apply(context, root, pending)
+        settings.of(root).character = rig
+        count = len(choices.bone_map_of(rig))
+        lines += [f"Character: {Path(source).name}, {count} bones {'mapped' if members.rig else 'added'}", *warnings]
+    return lines

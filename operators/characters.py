@@ -1,0 +1,178 @@
+"""Put a take's performance on a character."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, StringProperty
+
+from ..scene import roles, settings
+from ..scene.characters import retargeting
+from ..scene.characters import settings as choices
+from ..scene.characters.members import Members, is_candidate, members_of, rig_of
+from ..scene.characters.probing import controls_for
+from ..scene.characters.reading import read_character
+from ..scene.characters.rigging import RIGGED_AT, add_landmarks, landmarks_of, rigged_landmarks
+from ..scene.characters.staging import bring_in
+from ..solver.errors import FleshoutError
+from ..solver.retarget.anatomy import find_bone_map
+from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
+from ..solver.retarget.cartoons import CARTOONS
+from ..solver.retarget.landmarks import guessed_landmarks
+from ..solver.retarget.style import CHARACTER_FORMATS
+from .files import FileWriter
+from .running import PlainOperator, Work
+from .solving import TakeOperator, find_again
+
+SOURCE_ITEMS = [
+    ("file", "From a File…", f"A {', '.join(CHARACTER_FORMATS)} file"),
+    *((name, name.title(), cartoon.description) for name, cartoon in CARTOONS.items()),
+]
+
+
+def chosen_object(context: bpy.types.Context) -> Any:
+    """The character in the take's field; without one, the active object, if that is not the take's own."""
+    root, active = roles.current_take(context), context.view_layer.objects.active
+    picked = settings.of(root).character if root else None
+    if picked and picked.name in context.scene.objects:
+        return picked
+    return active if active and is_candidate(active) else None
+
+
+def chosen_members(context: bpy.types.Context) -> Members:
+    if context.mode.startswith("EDIT"):
+        raise FleshoutError("The character cannot be read in Edit Mode; leave that first.")
+    rigs = [obj for obj in context.scene.objects if obj.type == "ARMATURE" and is_candidate(obj)]
+    if not (picked := chosen_object(context) or (len(rigs) == 1 and rigs[0])):
+        raise FleshoutError("No character is chosen; pick one in the Character panel, or select it.")
+    selected = [obj for obj in context.view_layer.objects.selected if is_candidate(obj) and not rig_of(obj)]
+    return members_of(context.scene, [picked, *selected] if picked in selected else [picked])
+
+
+class FLESHOUT_OT_retarget(TakeOperator):
+    """Give the character the take's motion and flesh, as a new action. A mesh without a rig gets one"""
+
+    bl_idname = "fleshout.retarget"
+    bl_label = "Retarget"
+
+    character: StringProperty(name="Character", description="An object's name", options={"SKIP_SAVE", "HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if (root := roles.current_take(context)) and not roles.own(root, roles.RIG):
+            cls.poll_message_set("Solve the take first")
+            return False
+        return super().poll(context)
+
+    def work(self, folder: Path) -> Work:
+        context, root = bpy.context, roles.current_take(bpy.context)
+        identity, name, named = root.session_uid, root.name, context.scene.objects.get(self.character)
+        if self.character and not (named and is_candidate(named)):
+            raise FleshoutError(f"The scene has no character {self.character}; give the name of its rig or mesh.")
+        members = members_of(context.scene, [named]) if named else chosen_members(context)
+        pending = retargeting.ask(context, root, members, folder)
+        yield pending.job
+        root = find_again(identity, name)
+        rig, warnings = retargeting.apply(bpy.context, root, pending)
+        settings.of(root).character = rig
+        self.report({"INFO"}, f"{rig.name} now plays {root.name}")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
+class FLESHOUT_OT_add_character(PlainOperator):
+    """Bring a character in beside the performer, and choose it"""
+
+    bl_idname = "fleshout.add_character"
+    bl_label = "Add Character"
+
+    source: EnumProperty(name="From", items=SOURCE_ITEMS, options={"HIDDEN", "SKIP_SAVE"})
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in CHARACTER_FORMATS), options={"HIDDEN"})
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Import a take first, and be in Object Mode")
+        return roles.current_take(context) is not None and context.mode == "OBJECT"
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        if self.source != "file":
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        root = roles.current_take(context)
+        source = bpy.path.abspath(self.filepath) if self.source == "file" else self.source
+        settings.of(root).character = bring_in(context, source, root).main
+        roles.select_only(context, root)
+
+
+class FLESHOUT_OT_show_landmarks(PlainOperator):
+    """Put empties on the joints of a character that has no rig of its own. Drag them, and retarget again"""
+
+    bl_idname = "fleshout.show_landmarks"
+    bl_label = "Landmarks"
+
+    def act(self, context: bpy.types.Context) -> None:
+        members = chosen_members(context)
+        if members.rig and RIGGED_AT not in members.rig:
+            raise FleshoutError(f"{members.rig.name} has a rig of its own, so it needs no landmarks; see its Bone Map.")
+        places = rigged_landmarks(members)
+        add_landmarks(members, guessed_landmarks(read_character(context, members)[0]) if places is None else places)
+        for obj in landmarks_of(members).values():
+            obj.hide_viewport = False
+        if members.rig:
+            members.rig.data.pose_position = "REST"
+
+
+class RigOperator(PlainOperator):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Choose a character that has a rig")
+        return rig_of(chosen_object(context)) is not None
+
+
+class FLESHOUT_OT_find_bones(RigOperator):
+    """Fill the bone map from the skeleton's shape and names"""
+
+    bl_idname = "fleshout.find_bones"
+    bl_label = "Find Bones"
+
+    def act(self, context: bpy.types.Context) -> None:
+        members = chosen_members(context)
+        found = find_bone_map(read_character(context, members)[0])
+        choices.set_bone_map(members.rig, controls_for(members.rig, found))
+
+
+class FLESHOUT_OT_save_bone_map(FileWriter, RigOperator):
+    """Save the bone map as a preset for rigs with the same names"""
+
+    bl_idname = "fleshout.save_bone_map"
+    bl_label = "Save Bone Map"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH", default="bone map.json")
+
+    def act(self, context: bpy.types.Context) -> None:
+        if not (bone_map := choices.bone_map_of(chosen_members(context).rig)):
+            raise FleshoutError("The bone map is empty; click Find Bones first.")
+        write_bone_map(bone_map, self.path())
+        self.report({"INFO"}, f"Saved {self.path().name} with {len(bone_map)} bones")
+
+
+class FLESHOUT_OT_load_bone_map(RigOperator):
+    """Fill the bone map from a preset"""
+
+    bl_idname = "fleshout.load_bone_map"
+    bl_label = "Load Bone Map"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH")
+    filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        rig, path = chosen_members(context).rig, Path(bpy.path.abspath(self.filepath))
+        choices.set_bone_map(rig, fitted_to(read_bone_map(path), rig.data.bones.keys(), rig.name))

@@ -1,0 +1,66 @@
+"""Bring a character's file into the scene, in a collection of its own."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...solver.errors import FleshoutError
+
+
+def import_character(context: bpy.types.Context, path: Path) -> list[bpy.types.Object]:
+    """Its meshes, armatures and empties. A failed import leaves nothing behind."""
+    scene, layer, before = context.scene, context.view_layer, set(bpy.data.user_map())
+    collection, active = bpy.data.collections.new(path.stem), layer.active_layer_collection
+    timing = scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end
+    scene.collection.children.link(collection)
+    layer.active_layer_collection = layer.layer_collection.children[collection.name]
+    try:
+        _load(path, collection)
+        layer.update()
+        objects = [obj for obj in collection.all_objects if obj.type in ("MESH", "ARMATURE", "EMPTY")]
+        if not any(obj.type != "EMPTY" for obj in objects):
+            raise RuntimeError("it holds no mesh")
+    except (RuntimeError, OSError) as error:
+        bpy.data.batch_remove(set(bpy.data.user_map()) - before)
+        cause = str(error).strip().splitlines()[-1].removeprefix("Error: ").rstrip(". ")
+        raise FleshoutError(f"{path} cannot be read as a character ({cause}); export it again.") from error
+    finally:
+        layer.active_layer_collection = active
+        scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end = timing  # FBX brings its own
+    return objects
+
+
+def _load(path: Path, collection: bpy.types.Collection) -> None:
+    importers: Any = bpy.ops.import_scene
+    match path.suffix.lower():
+        case ".blend":
+            _append(path, collection)
+        case ".obj":
+            bpy.ops.wm.obj_import(filepath=str(path))
+        case ".fbx":
+            importers.fbx(filepath=str(path))
+        case _:
+            importers.gltf(filepath=str(path), disable_bone_shape=True)
+
+
+def _append(path: Path, collection: bpy.types.Collection) -> None:
+    """What its first scene shows, with all of the file's actions, but without lights and cameras."""
+    loading: Any = bpy.data.libraries.load(str(path))
+    with loading as (stored, loaded):
+        loaded.scenes, loaded.actions = stored.scenes[:1], stored.actions
+        loaded.objects = [] if stored.scenes else stored.objects
+    for action in loaded.actions:
+        action.use_fake_user = True
+    for scene in loaded.scenes:
+        shown = [obj for obj in scene.objects if obj.type == "ARMATURE" or _shows(obj, scene)]
+        loaded.objects.extend(shown + [obj.parent for obj in shown if obj.parent])
+        bpy.data.scenes.remove(scene)
+    for obj in dict.fromkeys(loaded.objects):
+        if obj.type not in ("LIGHT", "CAMERA"):
+            collection.objects.link(obj)
+
+
+def _shows(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:
+    scene.view_layers[0].update()
+    return obj.visible_get(view_layer=scene.view_layers[0])

@@ -1,0 +1,72 @@
+"""A character's bone map and retargeting choices, kept on its rig, or on its mesh until it has one."""
+
+from dataclasses import asdict
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from ...solver.retarget.bone_map import JOINTS, BoneMap
+from ...solver.retarget.style import LARGEST_OFFSET, Style
+
+POINTER = "fleshout_character"
+HAND_ITEMS = [
+    ("performer", "Performer's", "As finger markers moved them, and otherwise relaxed", 0),
+    ("modelled", "As Modelled", "Leave the fingers in their rest pose", 1),
+    ("open", "Open", "Straight fingers", 2),
+    ("fist", "Fist", "Closed fingers, as for a grip", 3),
+    ("point", "Point", "A fist with the index finger straight", 4),
+]
+
+
+def _degrees(name: str, description: str) -> Any:
+    return FloatProperty(
+        name=name, description=description, min=-LARGEST_OFFSET, max=LARGEST_OFFSET, step=50, options=set()
+    )
+
+
+def _switch(name: str, description: str, default: bool) -> Any:
+    return BoolProperty(name=name, description=description, default=default, options=set())
+
+
+class FleshoutJoint(bpy.types.PropertyGroup):
+    """Its name is the body's joint."""
+
+    bone: StringProperty(name="Bone", description="The bone that follows this joint; empty for none")
+
+
+class FleshoutCharacter(bpy.types.PropertyGroup):
+    arm_spacing: _degrees("Arm Spacing (°)", "Degrees by which the arms are held further from the body")
+    stance: _degrees("Stance (°)", "Degrees by which each leg is set further out")
+    hands: EnumProperty(name="Hands", description="How the fingers are posed", items=HAND_ITEMS, options=set())
+    in_place: _switch("In Place", "Leave out the travel over the floor", False)
+    plant_feet: _switch(
+        "Plant Feet", "Hold the feet where the performer's are planted, and the body above the floor", True
+    )
+    keep_clear: _switch("Keep Arms Clear", "Keep the arms out of the belly and head, and props above the floor", True)
+    joints: CollectionProperty(type=FleshoutJoint)
+    active_joint: IntProperty(name="Joint")
+
+
+def of(obj: bpy.types.Object) -> Any:
+    return getattr(obj, POINTER)
+
+
+def style_of(obj: bpy.types.Object) -> Style:
+    return Style(**{name: getattr(of(obj), name) for name in asdict(Style())})
+
+
+def set_style(obj: bpy.types.Object, style: Style) -> None:
+    for name, value in asdict(style).items():
+        setattr(of(obj), name, value)
+
+
+def bone_map_of(rig: bpy.types.Object) -> BoneMap:
+    return {row.name: row.bone for row in of(rig).joints if row.bone}
+
+
+def set_bone_map(rig: bpy.types.Object, bone_map: BoneMap) -> None:
+    of(rig).joints.clear()
+    for joint in JOINTS:
+        row = of(rig).joints.add()
+        row.name, row.bone = joint, bone_map.get(joint, "")

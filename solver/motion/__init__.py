@@ -1,0 +1,1 @@
+"""What a solved motion does in its surroundings."""

@@ -1,0 +1,96 @@
+"""A character as arrays: its meshes as one, and its bones, at rest in the scene's space and units."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, unit
+
+INFLUENCES = 4
+STAND_IN_RADIUS = 0.03  # of the skeleton's height
+
+
+@dataclass(frozen=True, eq=False)
+class Character:
+    """V vertices, and B bones with parents first. An unrigged character has no bones."""
+
+    name: str
+    vertices: Array  # (V, 3)
+    triangles: Array  # (T, 3)
+    skinned: Array  # (V,) false on a mesh that only hangs on a bone
+    carriers: Array  # (V, INFLUENCES) bones
+    shares: Array  # (V, INFLUENCES) their weights, which sum to one, or to zero if no bone moves the vertex
+    bones: Array = field(default_factory=lambda: np.zeros(0, str))  # (B,) names
+    parents: Array = field(default_factory=lambda: np.zeros(0, int))  # (B,), -1 for a root
+    heads: Array = field(default_factory=lambda: np.zeros((0, 3)))  # (B, 3)
+
+    @cached_property
+    def areas(self) -> Array:
+        """(V,) each vertex's share of the surface."""
+        a, b, c = self.vertices[self.triangles.T]
+        faces = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+        return np.bincount(self.triangles.ravel(), faces.repeat(3), len(self.vertices)) / max(3 * faces.sum(), 1e-30)
+
+    @cached_property
+    def masses(self) -> Array:
+        """(B,) the share of the surface that each bone carries."""
+        return self.by_bone(np.ones(len(self.vertices)))
+
+    def by_bone(self, values: Array) -> Array:
+        """(B,) sums of (V,) values, by area and weight."""
+        weighted = self.shares * (self.areas * values)[:, None]
+        return np.bincount(self.carriers.ravel(), weighted.ravel(), len(self.bones))
+
+    def carried_by(self, bones: Array) -> Array:
+        """(V,) each vertex's weight on the (B,) chosen bones."""
+        return (self.shares * bones[self.carriers]).sum(axis=1)
+
+    @cached_property
+    def lineage(self) -> Array:
+        """(B, B) whether the column's bone is the row's, or a descendant of it."""
+        lineage = np.eye(len(self.bones), dtype=bool)
+        for bone, parent in enumerate(self.parents):
+            if parent >= 0:
+                lineage[:, bone] |= lineage[:, parent]
+        return lineage
+
+    def between(self, ancestor: int, descendant: int) -> list[int]:
+        """Without either."""
+        chain = np.flatnonzero(self.lineage[ancestor] & self.lineage[:, descendant])
+        return chain[1:-1].tolist()
+
+    @cached_property
+    def islands(self) -> Array:
+        """(V,) numbers the connected parts. Exporters split a surface at its seams, so places that coincide are one."""
+        grid = (self.vertices / (1e-5 * np.ptp(self.vertices, axis=0).max())).round().astype(np.int64)
+        places = np.unique(grid, axis=0, return_inverse=True)[1].ravel()
+        corners, labels = places[self.triangles], np.arange(places.max() + 1)
+        while (labels[corners] != labels[corners[:, :1]]).any():
+            np.minimum.at(labels, labels[corners].ravel(), labels[corners].min(axis=1).repeat(3))
+            while (labels != labels[labels]).any():
+                labels = labels[labels]
+        return np.unique(labels, return_inverse=True)[1][places]
+
+    def with_stand_in_skin(self, bones: Array, tails: Array) -> "Character":
+        """A box around each of the (N,) bones, whose (N, 3) tails are given, for a rig that has no mesh yet."""
+        ends = np.stack([self.heads[bones], tails], axis=1)
+        along = ends[:, 1] - ends[:, 0]
+        radii = np.minimum(STAND_IN_RADIUS * np.ptp(ends[..., 2]), np.linalg.norm(along, axis=1, keepdims=True) / 3)
+        across = unit(np.cross(along, (0.01, 1, 0.5)))
+        ring = np.stack([across, np.cross(unit(along), across)], axis=1) * radii[:, None]
+        vertices = (ends[:, :, None] + np.concatenate([ring, -ring], axis=1)[:, None]).reshape(-1, 3)
+        vertices[:, 2] = vertices[:, 2].clip(ends[..., 2].min())
+        sides = np.array([[(n, (n + 1) % 4, n + 4), ((n + 1) % 4, (n + 1) % 4 + 4, n + 4)] for n in range(4)])
+        triangles = (sides.reshape(-1, 3) + 8 * np.arange(len(bones))[:, None, None]).reshape(-1, 3)
+        carriers = np.tile(bones.repeat(8)[:, None], INFLUENCES)
+        shares, skinned = np.full(carriers.shape, 1 / INFLUENCES), np.ones(len(vertices), bool)
+        return replace(self, vertices=vertices, triangles=triangles, skinned=skinned, carriers=carriers, shares=shares)
+
+
+def strongest(weights: Array) -> tuple[Array, Array]:
+    """The carriers and shares of (V, B) weights. Those that are cut fade out, so that no seam shows."""
+    order = np.argsort(-weights, axis=1)[:, : INFLUENCES + 1]
+    ranked = np.take_along_axis(weights, order, axis=1)
+    kept = ranked[:, :-1] - 0.999 * ranked[:, -1:]
+    return order[:, :-1], kept / kept.sum(axis=1, keepdims=True)
