@@ -129,6 +129,7 @@ def _add_character(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--hands", type=str.lower, choices=HANDS, help="the fingers' pose; default: performer")
     switches = {
         "--in-place": ("in_place", True, "leave out the travel over the floor"),
+        "--short-leaps": ("full_leaps", False, "scale leaps to the legs as steps are, not to its size"),
         "--no-planting": ("plant_feet", False, "leave the feet where the legs' angles put them"),
         "--no-clearance": ("keep_clear", False, "let the arms pass through the body"),
     }

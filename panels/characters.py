@@ -55,7 +55,7 @@ class FLESHOUT_PT_character_style(CharacterPanel):
         chosen, offsets = choices.of(rig_of(picked) or picked), self.layout.column(align=True)
         offsets.prop(chosen, "arm_spacing")
         offsets.prop(chosen, "stance")
-        for name in ("hands", "in_place", "plant_feet", "keep_clear"):
+        for name in ("hands", "in_place", "full_leaps", "plant_feet", "keep_clear"):
             self.layout.prop(chosen, name)
 
 

@@ -58,6 +58,9 @@ class Curves:
             keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
             curve.update()
 
+    def paths(self) -> set[str]:
+        return {curve.data_path for curve in self._channels.fcurves}
+
     def clear(self) -> None:
         self._channels.fcurves.clear()
 
@@ -73,13 +76,9 @@ class Curves:
 def animated_paths(obj: bpy.types.Object) -> set[str]:
     """What the object's action and its NLA strips key."""
     playing = obj.animation_data
-    strips = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
-    holders: Any = [action for action in (playing.action, *(strip.action for strip in strips)) if action]
-    if SLOTTED:
-        holders = [
-            bag for each in holders for layer in each.layers for part in layer.strips for bag in part.channelbags
-        ]
-    return {curve.data_path for holder in holders for curve in holder.fcurves}
+    strips: Any = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
+    users = [user for user in (playing, *strips) if user.action and not (SLOTTED and user.action_slot is None)]
+    return {path for user in users for path in Curves(user.action, user.action_slot if SLOTTED else None).paths()}
 
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:

@@ -40,6 +40,7 @@ class FleshoutCharacter(bpy.types.PropertyGroup):
     stance: _degrees("Stance (°)", "Degrees by which each leg is set further out")
     hands: EnumProperty(name="Hands", description="How the fingers are posed", items=HAND_ITEMS, options=set())
     in_place: _switch("In Place", "Leave out the travel over the floor", False)
+    full_leaps: _switch("Full Leaps", "Scale leaps to the character's size, even if its legs are short", True)
     plant_feet: _switch(
         "Plant Feet", "Hold the feet where the performer's are planted, and the body above the floor", True
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_rotvecs, rotated, smoothed, unit
+from ..arrays import Array, matrices_from_rotvecs, rotated, unit
 from .character import Character
 from .clearance import keep_clear
 from .controls import Response, local_motion
@@ -13,8 +13,8 @@ from .footing import plant_feet
 from .puppet import NO_BONE, Binding, Pose, body_puppet
 from .style import Style
 from .transfer import LIMBS, transfer, twist
+from .travel import lengthen_leaps, stay_in_place
 
-SWAY = 0.4  # seconds; in place, the hips keep what motion is quicker
 FOREARM_TWIST = 0.5  # the share of the hand's that a forearm takes where no twist bone does
 ON_AXIS = 0.12  # of a limb's length: how far from it a twist bone may start
 
@@ -53,6 +53,8 @@ def animate(
     source = performance.pose()
     pose = transfer(source, binding.puppet, style)
     progress(0.2)
+    if style.full_leaps:
+        lengthen_leaps(pose, source, performance.rate)
     if style.plant_feet:
         plant_feet(pose, source, performance.rate)
     progress(0.5)
@@ -60,9 +62,7 @@ def animate(
         keep_clear(pose, source, performance.rate)
     progress(0.8)
     if style.in_place:
-        reach = round(4 * SWAY * performance.rate)
-        path = np.pad(pose.hips[:, :2], ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-        pose.hips[:, :2] -= smoothed(path, SWAY * performance.rate)[reach : reach + len(pose.hips)]
+        stay_in_place(pose, performance.rate)
     bones, turns, heads = _bones_posed(pose, character, response, binding)
     turns = performance.heading @ turns @ binding.axes
     heads = binding.origin + binding.size * heads @ performance.heading.T

@@ -61,16 +61,20 @@ class Character:
         return chain[1:-1].tolist()
 
     @cached_property
-    def islands(self) -> Array:
-        """(V,) numbers the connected parts. Exporters split a surface at its seams, so places that coincide are one."""
+    def places(self) -> Array:
+        """(V,) gives vertices that coincide one number, as exporters split a surface at its seams."""
         grid = (self.vertices / (1e-5 * np.ptp(self.vertices, axis=0).max())).round().astype(np.int64)
-        places = np.unique(grid, axis=0, return_inverse=True)[1].ravel()
-        corners, labels = places[self.triangles], np.arange(places.max() + 1)
+        return np.unique(grid, axis=0, return_inverse=True)[1].ravel()
+
+    @cached_property
+    def islands(self) -> Array:
+        """(V,) numbers the connected parts."""
+        corners, labels = self.places[self.triangles], np.arange(self.places.max() + 1)
         while (labels[corners] != labels[corners[:, :1]]).any():
             np.minimum.at(labels, labels[corners].ravel(), labels[corners].min(axis=1).repeat(3))
             while (labels != labels[labels]).any():
                 labels = labels[labels]
-        return np.unique(labels, return_inverse=True)[1][places]
+        return np.unique(labels, return_inverse=True)[1][self.places]
 
     def with_stand_in_skin(self, bones: Array, tails: Array) -> "Character":
         """A box around each of the (N,) bones, whose (N, 3) tails are given, for a rig that has no mesh yet."""

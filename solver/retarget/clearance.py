@@ -11,6 +11,7 @@ from .transfer import LIMBS, hinge
 FACES = 48  # of each part's convex hull
 OUTLIERS = 0.01  # the share of a part's skin that may stick out of its hull: ears, a nose, a tail
 GIVE = 0.6  # the share of an arm's radius that must stay outside; the rest is flesh that yields
+HOVER = 0.03  # metres that an arm keeps above the floor, unless the performer's hand is on it
 STATIONS = (0.0, 0.35, 0.7, 1.0)  # from the elbow to the wrist; the hand is one more
 ROUNDS, EASING = 16, 0.035  # and the seconds over which each round's turns are smoothed
 LARGEST_STEP, LARGEST_FLEX = 0.12, 2.5  # radians
@@ -86,6 +87,7 @@ class _Arm:
         # The way out is the performer's: theirs are never inside, so it cannot flip from one frame to the next.
         heads, body = performance.heads(), performance.puppet
         stations = _stations(performance, heads, side, _build(body, side)[1])
+        self.floor = (stations[:, -1, 2] - 0.06).clip(0, HOVER)
         self.ways_out = {}
         for core in {hull.core for hull in hulls}:
             start, end = (heads[:, body[name], None] for name in core)
@@ -131,5 +133,5 @@ class _Arm:
         return (
             np.concatenate([stations, skin], axis=1),
             np.concatenate([unit(ways), np.broadcast_to((0, 0, 1), skin.shape)], axis=1),
-            np.concatenate([deepest, (-skin[..., 2]).clip(0)], axis=1),
+            np.concatenate([deepest, (self.floor[:, None] - skin[..., 2]).clip(0)], axis=1),
         )

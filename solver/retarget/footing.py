@@ -22,6 +22,7 @@ from .transfer import LIMBS, hinge
 FADE, EASING = 0.15, 0.06  # seconds over which a foot's correction ends, and over which the hips follow theirs
 FLAT, WANDER = np.radians(12), np.radians(9)  # a still foot tilted less is flat, and one that turns more is set anew
 STRAIGHTEST = 0.999  # of a leg's full length
+HOVER = 0.025  # metres that a belly or a cape keeps above the floor, unless the performer is on it
 ROUNDS = 3
 UP = np.array([0.0, 0, 1])
 
@@ -56,13 +57,15 @@ def plant_feet(pose: Pose, performance: Pose, rate: float) -> None:
     pose.hips[:] += shift
     for leg, fix in zip(legs, fixes):
         leg.target += shift + _faded(fix - shift, leg.contact.planted, rate)
-    rest, reach = puppet.outline(_bulk(puppet), 30), round(EASING * rate)
-    for number in range(ROUNDS):
-        if not number:
-            pose.hips[:, 2] -= envelope(np.max([_shortfall(pose, leg) for leg in legs], axis=0), reach)
+    rest, reach = puppet.outline(_bulk(puppet), 80), round(EASING * rate)
+    body = performance.puppet
+    room = performance.skin(body.outline(_bulk(body), 8))[..., 2].min(axis=1, keepdims=True) - LOW
+    hover = np.minimum(room.clip(0, HOVER), puppet.vertices[rest, 2] / 2)
+    pose.hips[:, 2] -= envelope(np.max([_shortfall(pose, leg) for leg in legs], axis=0), reach)
+    for _ in range(ROUNDS):
         for leg in legs:
             _reach(pose, leg)
-        pose.hips[:, 2] += envelope(-pose.skin(rest)[..., 2].min(axis=1, initial=0), reach)
+        pose.hips[:, 2] += envelope((hover - pose.skin(rest)[..., 2]).max(axis=1, initial=0), reach)
         for leg in legs:
             _reach(pose, leg)
             points, planted = leg.points(pose), leg.contact.planted

@@ -81,7 +81,7 @@ def _frame(character: Character, upright: Array) -> tuple[Array, Array, float]:
 def _in_its_frame(vertices: Array, triangles: Array) -> Landmarks:
     """With a height of one. Empty if it has no arms. The side that shows them more plainly speaks for both."""
     solid = Solid.of(vertices, triangles, 1 / LAYERS).without_sheets()
-    arms = [arm for side in (1, -1) if len(solid.points) and (arm := _arm(solid, side))]
+    arms = [arm for side in (1, -1) if len(solid.points) and (arm := _arm(solid, side, vertices))]
     if len(arms) < 2:
         return {}
     alike = np.linalg.norm(arms[0]["fingertip"] * (-1, 1, 1) - arms[1]["fingertip"]) < 0.05
@@ -97,7 +97,7 @@ def _in_its_frame(vertices: Array, triangles: Array) -> Landmarks:
     return found
 
 
-def _arm(solid: Solid, side: int) -> Landmarks:
+def _arm(solid: Solid, side: int, vertices: Array) -> Landmarks:
     """Follow it in from its tip, to where its cross-section widens into the trunk."""
     for _ in range(3):  # parts may not quite touch
         points = solid.points
@@ -125,6 +125,9 @@ def _arm(solid: Solid, side: int) -> Landmarks:
     shoulder[0] = side * max(side * shoulder[0], 1.2 * radius)
     shoulder[2] += _rise(solid, shoulder, radius)
     path = np.r_[path[: round(pit - radius / solid.step)], [shoulder]]
+    pointing = unit(path[0] - path[len(path) // 2])
+    fingers = vertices[np.linalg.norm(vertices - path[0], axis=1) < 0.08]  # too thin to be in the solid
+    path[0] += pointing * ((fingers - path[0]) @ pointing).max(initial=0)
     along = np.r_[0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()]
     length = along[-1]
     if (
@@ -133,7 +136,7 @@ def _arm(solid: Solid, side: int) -> Landmarks:
         or not SHOULDER_HEIGHTS[0] < shoulder[2] < SHOULDER_HEIGHTS[1]
     ):
         return {}
-    wrist = along[(np.log(smoothed(sizes, 1)[: len(path) - 1]) + ((along[:-1] / length - 0.26) / 0.1) ** 2).argmin()]
+    wrist = along[(np.log(smoothed(sizes, 1)[: len(path) - 1]) + ((along[:-1] / length - 0.27) / 0.06) ** 2).argmin()]
     places = {"fingertip": 0, "wrist": wrist, "elbow": wrist + 0.48 * (length - wrist), "shoulder": length}
     return {name: np.array([np.interp(at, along, axis) for axis in path.T]) for name, at in places.items()}
 
@@ -142,7 +145,7 @@ def _rise(solid: Solid, shoulder: Array, radius: float) -> float:
     """To one radius under the skin above, as a stout arm joins the body well below its joint. Zero under a big head."""
     x, y, z = ((shoulder - solid.corner) / solid.step).round().astype(int)
     above = float((~solid.grid[x, y, z:]).argmax()) * solid.step
-    return max(above - 1.05 * radius, 0) if above < 3.5 * radius else 0
+    return max(above - 0.85 * radius, 0) if above < 3.5 * radius else 0
 
 
 def _leg(solid: Solid, shoulder: Array) -> tuple[Landmarks, float]:
@@ -186,6 +189,6 @@ def _head(solid: Solid, shoulder: Array, hip: Array) -> Landmarks:
     layers = ((points[:, 2] - shoulder[2]) / solid.step).astype(int)
     sizes, trunk = np.bincount(layers) + 1.0, shoulder[2] - hip[2]
     heights = np.arange(len(sizes)) * solid.step
-    narrowest = (np.log(sizes) + ((heights / trunk - 0.28) / 0.2) ** 2)[: max(1, round(0.6 * len(sizes)))].argmin()
+    narrowest = (np.log(sizes) + ((heights / trunk - 0.26) / 0.13) ** 2)[: max(1, round(0.6 * len(sizes)))].argmin()
     neck = points[np.abs(layers - narrowest) <= 1].mean(axis=0) * (0, 1, 1)
     return {"neck": neck, "crown": np.array([0, points[layers >= narrowest, 1].mean(), points[:, 2].max()])}

@@ -13,5 +13,6 @@ class Style:
     stance: float = 0.0  # degrees by which each leg is set outward
     hands: str = "performer"
     in_place: bool = False
+    full_leaps: bool = True  # in proportion to its size, not to its legs
     plant_feet: bool = True
     keep_clear: bool = True  # the arms of the body and of the floor
