@@ -4,6 +4,7 @@ import tempfile
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import bpy
 
@@ -18,7 +19,8 @@ from .console import Console
 
 def add_characters(chosen: Namespace, console: Console) -> list[str]:
     """Each performer gets one of the characters, in turn, and each character a performer. Returns lines to print."""
-    context, lines = bpy.context, []
+    context: Any = bpy.context
+    lines = []
     roots = [root for root in roles.takes_in(context.scene) if roles.own(root, roles.RIG)]
     style = Style(**{f.name: value for f in fields(Style) if (value := getattr(chosen, f.name, None)) is not None})
     for number in range(max(len(roots), len(chosen.character)) if chosen.character else 0):

@@ -66,7 +66,8 @@ class FLESHOUT_OT_retarget(TakeOperator):
 
     def work(self, folder: Path) -> Work:
         context, root = bpy.context, roles.current_take(bpy.context)
-        identity, name, named = root.session_uid, root.name, context.scene.objects.get(self.character)
+        identity, name = root.session_uid, root.name
+        named: Any = context.scene.objects.get(self.character)
         if self.character and not (named and is_candidate(named)):
             raise FleshoutError(f"The scene has no character {self.character}; give the name of its rig or mesh.")
         members = members_of(context.scene, [named]) if named else chosen_members(context)

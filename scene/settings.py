@@ -248,7 +248,8 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     for name, group in ((POINTER, FleshoutTake), (characters.POINTER, characters.FleshoutCharacter)):
-        setattr(bpy.types.Object, name, PointerProperty(type=group))  # type: ignore[func-returns-value]
+        override = characters.ON_OVERRIDE if name == characters.POINTER else set()
+        setattr(bpy.types.Object, name, PointerProperty(type=group, override=override))  # type: ignore[func-returns-value]
 
 
 def unregister() -> None:

@@ -96,7 +96,7 @@ def test_hands_stay_out_of_a_big_belly(scene):
     chosen = {vertex.index for vertex in skin.data.vertices if any(g.group in trunk for g in vertex.groups)}
     faces, deepest = [face.vertices[:] for face in skin.data.polygons if chosen.issuperset(face.vertices)], []
     for clear in (False, True):
-        choices.of(rig).keep_clear, choices.of(rig).arm_spacing, depths = clear, -10, []
+        choices.of(rig).keep_clear, choices.of(rig).arm_spacing, depths = clear, -20, []
         ops.retarget()
         for frame in range(1, 300, 20):
             tree = BVHTree.FromPolygons(evaluated_vertices(scene, frame, skin).tolist(), faces)
@@ -245,7 +245,9 @@ def test_a_linked_rig_is_refused_and_its_override_is_keyed(scene, tmp_path):
     ops.retarget()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
-    assert limb_errors(bpy.context.scene, bpy.data.objects["Pudge", None], SAME).max() < 0.5
+    rig = bpy.data.objects["Pudge", None]
+    assert limb_errors(bpy.context.scene, rig, SAME).max() < 0.5
+    assert (choices.bone_map_of(rig), choices.of(rig).plant_feet) == (SAME, False)
 
 
 def test_an_edited_bone_map_is_used_saved_and_loaded_under_another_namespace(scene, tmp_path):

@@ -47,7 +47,7 @@ def _eyes(name: str, centres: Array) -> bpy.types.Mesh:
         mesh.materials.append(plain_material(f"Fleshout Eye {part}", colour, 0.25))
         for centre in centres:
             place = Matrix.Translation(centre - (0, outward * radius, 0))
-            ball = bmesh.ops.create_icosphere(built, subdivisions=3, radius=size * radius, matrix=place)
+            ball = bmesh.ops.create_icosphere(built, subdivisions=3, radius=float(size * radius), matrix=place)
             for face in {face for vertex in ball["verts"] for face in vertex.link_faces}:
                 face.material_index, face.smooth = slot, True
     built.to_mesh(mesh)

@@ -46,8 +46,8 @@ def _load(path: Path, collection: bpy.types.Collection) -> None:
 
 def _append(path: Path, collection: bpy.types.Collection) -> None:
     """What its first scene shows, with all of the file's actions, but without lights and cameras."""
-    loading: Any = bpy.data.libraries.load(str(path))
-    with loading as (stored, loaded):
+    libraries: Any = bpy.data.libraries
+    with libraries.load(str(path)) as (stored, loaded):
         loaded.scenes, loaded.actions = stored.scenes[:1], stored.actions
         loaded.objects = [] if stored.scenes else stored.objects
     for action in loaded.actions:

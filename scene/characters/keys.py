@@ -78,7 +78,7 @@ def _in_mode(rotations: Array, mode: str) -> Array:
     if mode == "AXIS_ANGLE":
         rotvecs = rotvecs_from_matrices(rotations)
         return np.c_[np.linalg.norm(rotvecs, axis=1), unit(rotvecs + 1e-9)]
-    eulers = [Euler((0, 0, 0), mode)]  # type: ignore[arg-type]
+    eulers = [Euler((0, 0, 0), mode)]
     for quaternion in quaternions.tolist():
-        eulers.append(Quaternion(quaternion).to_euler(mode, eulers[-1]))  # type: ignore[arg-type]
+        eulers.append(Quaternion(quaternion).to_euler(mode, eulers[-1]))
     return np.array(eulers[1:])

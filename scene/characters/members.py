@@ -17,7 +17,7 @@ NEAR = 0.03  # of a character's size: the gap across which a separate part belon
 @dataclass(frozen=True)
 class Members:
     rig: Any  # None if there is none yet
-    meshes: list[bpy.types.Object]
+    meshes: list[Any]
 
     @property
     def main(self) -> bpy.types.Object:
@@ -48,7 +48,7 @@ def members_of(scene: bpy.types.Scene, picked: Sequence[bpy.types.Object], whole
     """
     family = list(dict.fromkeys(obj for each in picked for obj in (each, *each.children_recursive)))
     if rigs := [rig for rig in dict.fromkeys(map(rig_of, family)) if rig]:
-        shown = [obj for obj in scene.objects if obj.type == "MESH" and not obj.hide_render and obj.data.polygons]
+        shown = [obj for obj in scene.objects if _has_faces(obj) and not obj.hide_render]
         found = [
             Members(rig, [obj for obj in shown if rig_of(obj) == rig and not _is_widget(obj, rig)]) for rig in rigs
         ]
@@ -60,7 +60,7 @@ def members_of(scene: bpy.types.Scene, picked: Sequence[bpy.types.Object], whole
     if any(obj.instance_collection for obj in picked):
         advice = "choose Object > Library Override > Make, or Apply > Make Instances Real"
         raise FleshoutError(f"{picked[0].name} is only an instance of a collection; select it, and {advice}.")
-    meshes = [obj for obj in family if obj.type == "MESH" and obj.data.polygons]
+    meshes = [obj for obj in family if _has_faces(obj)]
     if not meshes:
         raise FleshoutError(f"{picked[0].name} has neither a mesh nor an armature; pick a part of the character.")
     meshes = _with_touching(meshes[0]) if len(meshes) == 1 and not whole else meshes
@@ -74,6 +74,10 @@ def bounds(objects: Sequence[bpy.types.Object]) -> Array:
     """(2, 3) the lowest and highest corner, in the scene."""
     corners = [np.c_[np.array(obj.bound_box), np.ones(8)] @ np.array(obj.matrix_world)[:3].T for obj in objects]
     return np.array([np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))])
+
+
+def _has_faces(obj: Any) -> bool:
+    return obj.type == "MESH" and len(obj.data.polygons) > 0
 
 
 def _is_widget(obj: bpy.types.Object, rig: bpy.types.Object) -> bool:

@@ -1,5 +1,7 @@
 """What a take's rig now plays, edits included, as a performance."""
 
+from typing import Any
+
 import bpy
 import numpy as np
 
@@ -38,7 +40,7 @@ def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array) -> tuple
     """Far quicker than playing the scene."""
     rig, body = roles.own(root, roles.RIG), load_body()
 
-    def values(path: str, unkeyed: object) -> Array:
+    def values(path: str, unkeyed: Any) -> Array:
         found = [(curves.find(path, index), value) for index, value in enumerate(np.atleast_1d(unkeyed))]
         return np.transpose(
             [sample_curve(c, frames) if c and not c.mute else np.full(len(frames), v) for c, v in found]

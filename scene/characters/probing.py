@@ -65,7 +65,7 @@ def probe(context: bpy.types.Context, rig: Any, character: Character, bone_map: 
 
 def _ik_twins(rig: Any, bone_map: BoneMap) -> dict[str, str | None]:
     """The bone that each IK target and pole goes with, so that the rig's own IK comes to the keyed pose."""
-    twins = {}
+    twins: dict[str, str | None] = {}
     for side, limb in ((s, limb) for s in "lr" for limb in ("upperarm lowerarm hand", "thigh calf foot")):
         upper, lower, end = (bone_map.get(f"{part}_{side}") for part in limb.split())
         for constraint in (c for name in (lower, end) if name for c in rig.pose.bones[name].constraints):

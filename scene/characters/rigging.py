@@ -64,11 +64,12 @@ def add_landmarks(members: Members, places: Array) -> None:
 def put_rig(context: bpy.types.Context, members: Members, parts: Sequence[Part], new: NewRig) -> Any:
     """Make the character's rig, or make the one that it got before anew."""
     rig, character = members.rig, new.character
-    if rig is None:
+    if not rig:
         name = f"{members.main.name} Rig"
-        rig = bpy.data.objects.new(name, bpy.data.armatures.new(name))
+        armature = bpy.data.armatures.new(name)
+        rig = bpy.data.objects.new(name, armature)
         members.main.users_collection[0].objects.link(rig)
-        rig.location, rig.data.display_type = (*character.heads[0, :2], character.vertices[:, 2].min()), "STICK"
+        rig.location, armature.display_type = (*character.heads[0, :2], character.vertices[:, 2].min()), "STICK"
         context.view_layer.update()
     to_rig, names = np.linalg.inv(rig.matrix_world), character.bones.tolist()
     heads, tails, landmarks = (
@@ -91,11 +92,12 @@ def put_rig(context: bpy.types.Context, members: Members, parts: Sequence[Part],
 
 
 def put_correctives(rig: Any, part: Part, new: NewRig) -> None:
-    keys, obj = new.correctives, bpy.data.objects[part.name]
+    obj: Any = bpy.data.objects[part.name]
+    keys = new.correctives
     for index, (bone, form, offsets) in enumerate(
         zip(keys.bones.tolist(), keys.forms, local_offsets(part, keys.offsets))
     ):
-        name, known = f"Pose {bone} {(keys.bones[:index] == bone).sum()}", getattr(obj.data, "shape_keys")
+        name, known = f"Pose {bone} {(keys.bones[:index] == bone).sum()}", obj.data.shape_keys
         if np.abs(offsets).max() > 1e-3 * np.ptp(obj.bound_box) or (known and name in known.key_blocks):
             axes = unit(np.array(rig.matrix_world @ rig.data.bones[bone].matrix_local)[:3, :3].T)
             drive_by_rotation(

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from ..arrays import runs
 from ..capture.recognition import Match, anonymous
 from ..capture.take import DOUBTFUL, Take

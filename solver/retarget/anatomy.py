@@ -215,9 +215,9 @@ class _Anatomy:
             across = np.linalg.norm(np.cross(self.heads[[c[1] for c in chains]] - bases[thumb], along), axis=1)
             across[thumb] = -1
             named = dict(zip(FINGERS, (chains[n] for n in across.argsort())))
-        found = {}
+        found: dict[str, int] = {}
         for finger, chain in named.items():
             lengths = np.linalg.norm(np.diff(self.heads[chain], axis=0), axis=1)
             metacarpal = finger != "thumb" and len(chain) > 3 and lengths[0] > 1.4 * lengths[1]
-            found |= {f"{finger}_0{number}": bone for number, bone in enumerate(chain[metacarpal:][:3], 1)}
+            found |= {f"{finger}_0{number}": bone for number, bone in enumerate(chain[int(metacarpal) :][:3], 1)}
         return found

@@ -91,7 +91,7 @@ def _bones_posed(pose: Pose, character: Character, response: Response, binding: 
 def _twists(
     pose: Pose, character: Character, response: Response, binding: Binding, rest: Array
 ) -> list[tuple[int, int, Array]]:
-    """Each bone that spreads a limb's twist, its joint, and its (F, 3, 3) turns. It takes the twist where its skin is."""
+    """Each bone that spreads a limb's twist, its joint, and its (F, 3, 3) turns: the twist where its skin is."""
     puppet, found = pose.puppet, []
     for side, limb, half in ((side, limb, half) for side in "lr" for limb in LIMBS for half in (0, 1)):
         joint, end = (puppet[f"{part}_{side}"] for part in limb[half : half + 2])

@@ -162,7 +162,8 @@ def _reach(pose: Pose, leg: _Leg) -> None:
     thigh, shin, wanted = knee - hip, ankle - knee, leg.target - hip
     axis = unit(pose.turns[:, joints[0]] @ hinge(pose.puppet, LIMBS[1], leg.side))
     fixed = dot(thigh, axis) * dot(shin, axis)
-    cosine, sine = dot(thigh, shin) - fixed, dot(thigh, np.cross(axis, shin))
+    cosine: Array = dot(thigh, shin) - fixed
+    sine = dot(thigh, np.cross(axis, shin))
     needed = ((dot(wanted, wanted) - dot(thigh, thigh) - dot(shin, shin)) / 2 - fixed) / np.hypot(cosine, sine)
     flex = matrices_from_rotvecs(axis * (np.arctan2(sine, cosine) + np.arccos(needed.clip(-0.95, 1)))[:, None])
     pose.turn(joints[1:2], flex)

@@ -74,7 +74,7 @@ def read_record(kind: type, path: Path) -> Any:
 
 
 def _flat(record: Any, prefix: str) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in ((field.name, getattr(record, field.name)) for field in fields(record)):
         if hasattr(value, "__dataclass_fields__"):
             flat |= _flat(value, f"{prefix}{name}.")

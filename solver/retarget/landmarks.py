@@ -174,7 +174,7 @@ def _leg(solid: Solid, shoulder: Array) -> tuple[Landmarks, float]:
     heights = np.linspace(0.07, 0.35, 15) * hip[2]
     lengths = np.array([np.ptp(section(height)[:, 1]) + solid.step for height in heights])
     ankle = section(heights[(lengths <= 1.3 * lengths.min()).argmax()]).mean(axis=0)
-    knee = section((0.5 * hip[2] + 0.5 * ankle[2])).mean(axis=0)
+    knee = section(0.5 * hip[2] + 0.5 * ankle[2]).mean(axis=0)
     hip[0] = min(hip[0], hip[0] + (hip[0] - knee[0]) / 2) * 0.95
     foot = np.concatenate([section(height) for height in np.linspace(solid.step, ankle[2] / 2, 3)])
     beyond = foot[:, 1].max() + foot[:, 1].min() - 2 * section(heights[lengths.argmin()])[:, 1].mean()

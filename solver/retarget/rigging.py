@@ -51,7 +51,7 @@ def rig_character(character: Character, landmarks: Landmarks) -> Rigging:
         raise FleshoutError(
             f"The landmark {outside[0]} is far from {character.name}; drag it to its place on the mesh."
         )
-    solid = Solid.of(character.vertices, character.triangles, max(size, extent / 2) / LAYERS)
+    solid = Solid.of(character.vertices, character.triangles, max(float(size), extent / 2) / LAYERS)
     parents = np.array([names.index(bone[0]) if bone[0] else -1 for bone in bones.values()])
     boned = replace(character, bones=np.array(names), parents=parents, heads=heads)
     carriers, shares = strongest(skin_weights(boned, tails, solid))

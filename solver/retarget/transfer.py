@@ -1,5 +1,7 @@
 """Turn a character's joints as the performer's are turned, whatever pose it was modelled in."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..arrays import (
@@ -30,7 +32,7 @@ def hinge(puppet: Puppet, limb: tuple[str, str, str], side: str) -> Array:
     top, middle, end = (puppet.head(f"{part}_{side}") for part in limb)
     usual = unit(np.cross(middle - top, AHEAD if limb == LIMBS[0] else -_foot_direction(puppet, side)))
     bend = np.cross(unit(middle - top), unit(end - middle))
-    return unit(usual + bend * max(unit(bend) @ usual, 0) ** 2 * np.linalg.norm(bend) / TELLING_BEND**2)
+    return unit(usual + bend * max(float(unit(bend) @ usual), 0) ** 2 * np.linalg.norm(bend) / TELLING_BEND**2)
 
 
 def alignments(puppet: Puppet, body: Puppet) -> Array:
@@ -39,7 +41,7 @@ def alignments(puppet: Puppet, body: Puppet) -> Array:
     for side in "lr":
         for limb in LIMBS:
             joints = [f"{part}_{side}" for part in limb]
-            for start, end in zip(joints, joints[1:]):
+            for start, end in pairwise(joints):
                 own, bodys = (_frame(p.head(end) - p.head(start), hinge(p, limb, side)) for p in (puppet, body))
                 turns[puppet[start]] = bodys @ own.T
         turns[puppet.below(puppet[f"hand_{side}"])] = _hand_frame(body, side) @ _hand_frame(puppet, side).T

@@ -26,7 +26,7 @@ def skin_weights(character: Character, tails: Array, solid: Solid) -> Array:
 
 
 def _parted(character: Character, weights: Array) -> Array:
-    """Where thighs touch, or an arm and the belly, the solid joins what the surface does not. Go by the surface there."""
+    """Go by the surface where the solid joins what it does not: thighs that touch, or an arm and the belly."""
     lineage, limbs = (
         character.lineage.astype(int),
         np.array([np.isin(character.bones, limb) for limb in LIMB_BONES[1:]]),
