@@ -63,11 +63,18 @@ def _channels(rig: Any, animation: Animation) -> Iterator[tuple[str, Array]]:
     ):
         bone = rig.pose.bones[name]
         axes = unit(np.array(rig.matrix_world @ bone.bone.matrix_local)[:3, :3].T)
-        yield bone.path_from_id(_rotation_channel(bone)), _in_mode(axes @ turns @ axes.T, bone.rotation_mode)
+        if not _left_to_ik(bone):
+            yield bone.path_from_id(_rotation_channel(bone)), _in_mode(axes @ turns @ axes.T, bone.rotation_mode)
         if np.abs(shifts).max() > SMALLEST_SHIFT * size:
             along = bone.bone if bone.bone.use_local_location else bone.bone.parent
             space = np.array(rig.matrix_world @ along.matrix_local if along else rig.matrix_world)[:3, :3]
             yield bone.path_from_id("location"), shifts @ np.linalg.inv(space).T
+
+
+def _left_to_ik(bone: Any) -> bool:
+    """IK with a pole sets the top of its chain whole. If that may not twist, keys at a right angle make it diverge."""
+    constraints = [each for child in bone.children for each in child.constraints if each.type == "IK" and each.enabled]
+    return bone.lock_ik_y and any(c.pole_target and c.chain_count == 2 and c.influence == 1 for c in constraints)
 
 
 def _in_mode(rotations: Array, mode: str) -> Array:

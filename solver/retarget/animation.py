@@ -10,6 +10,7 @@ from .character import Character
 from .clearance import keep_clear
 from .controls import Response, local_motion
 from .footing import plant_feet
+from .poles import pole_shift, square_hinges
 from .puppet import NO_BONE, Binding, Pose, body_puppet
 from .style import Style
 from .transfer import LIMBS, transfer, twist
@@ -63,6 +64,7 @@ def animate(
     progress(0.8)
     if style.in_place:
         stay_in_place(pose, performance.rate)
+    square_hinges(pose, binding.owners[response.twins[response.twins >= 0]])
     bones, turns, heads = _bones_posed(pose, character, response, binding)
     turns = performance.heading @ turns @ binding.axes
     heads = binding.origin + binding.size * heads @ performance.heading.T
@@ -81,10 +83,12 @@ def _bones_posed(pose: Pose, character: Character, response: Response, binding: 
     turns = {bone: pose.turns[:, joint] for bone, joint in joints.items() if joint >= 0}
     for bone, joint, turn in _twists(pose, character, response, binding, rest):
         joints[bone], turns[bone] = joint, turn
-    places = [
-        heads[:, joints[bone]] + rotated(pose.turns[:, joints[bone]], rest[bone] - pose.puppet.heads[joints[bone]])
-        for bone in turns
-    ]
+    places = []
+    for bone in turns:
+        joint, lever = joints[bone], rest[bone] - pose.puppet.heads[joints[bone]]
+        places.append(heads[:, joint] + rotated(pose.turns[:, joint], lever))
+        if response.twins[bone] >= 0:
+            places[-1] += pole_shift(pose, heads, joint, lever)
     return np.array(list(turns)), np.stack(list(turns.values()), axis=1), np.stack(places, axis=1)
 
 

@@ -16,6 +16,7 @@ LAYERS = 150  # voxels from sole to crown
 WIDEST = 2.5  # times its height
 SHORTEST_ARM, STOUTEST_ARM = 0.13, 0.27  # of the height, and its radius as a share of its length
 SHOULDER_HEIGHTS = (0.33, 0.9)
+MOST_LEAN = 0.2  # of the height: how far its ankles may be before or behind its shoulders
 
 Landmarks = dict[str, Array]  # (3,) in the scene, for each of LANDMARKS
 
@@ -90,6 +91,8 @@ def _in_its_frame(vertices: Array, triangles: Array) -> Landmarks:
         arms[1] = {name: place * (-1, 1, 1) for name, place in arms[0].items()}
     shoulder = (arms[0]["shoulder"] + arms[1]["shoulder"] * (-1, 1, 1)) / 2
     leg, ahead = _leg(solid, shoulder)
+    if abs(leg["ankle"][1] - shoulder[1]) > MOST_LEAN:
+        return {}
     found = _head(solid, shoulder, leg["hip"])
     for arm, side, name in zip(arms, (1, -1), "lr" if ahead < 0 else "rl"):
         found |= {f"{part}_{name}": place for part, place in arm.items()}
@@ -121,7 +124,7 @@ def _arm(solid: Solid, side: int, vertices: Array) -> Landmarks:
         return {}
     path, radius = smoothed(path[: pit + 1], 1), float(np.sqrt(usual[pit - candidates[0]] / np.pi)) * solid.step
     inward = unit(path[pit] - path[round(0.6 * pit)])
-    shoulder = path[pit] + inward * radius * (0.9 + 1.3 * abs(inward[2]))
+    shoulder = path[pit] + inward * radius * (0.9, 0, 0.9 + 1.3 * abs(inward[2]))
     shoulder[0] = side * max(side * shoulder[0], 1.2 * radius)
     shoulder[2] += _rise(solid, shoulder, radius)
     path = np.r_[path[: round(pit - radius / solid.step)], [shoulder]]

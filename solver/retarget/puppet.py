@@ -140,7 +140,7 @@ def bind(character: Character, response: Response, bone_map: BoneMap) -> Binding
     np.add.at(weights, (np.arange(len(weights))[:, None], owners[character.carriers]), character.shares)
     rough = Puppet(names, parents, character.heads[bones], character.vertices, weights[:, :-1], character.areas)
     for joint in np.flatnonzero(bones == NO_BONE):
-        rough.heads[joint] = _limb_end(rough, joint)
+        rough.heads[joint] = _limb_end(rough, joint, character, bones)
 
     trunk = rough.middle("upperarm") - rough.middle("foot")
     up = np.sign(trunk) * (np.abs(trunk) == np.abs(trunk).max())
@@ -182,10 +182,12 @@ def _joints(character: Character, response: Response, bone_map: BoneMap) -> tupl
     return names, np.array(bones), np.array(parents)
 
 
-def _limb_end(puppet: Puppet, joint: int) -> Array:
-    """(3,) where a wrist or an ankle would be."""
+def _limb_end(puppet: Puppet, joint: int, character: Character, bones: Array) -> Array:
+    """(3,) where a wrist or an ankle would be: at the palm's bones, short of the fingers, or at the skin's end."""
     lower = puppet.parents[joint]
     if (children := puppet.parents == joint).any():
+        if palm := [bone for finger in bones[children] for bone in character.between(bones[lower], finger)[:1]]:
+            return character.heads[palm].mean(axis=0)
         return puppet.heads[lower] + 0.85 * (puppet.heads[children].mean(axis=0) - puppet.heads[lower])
     reach = puppet.vertices[puppet.skin_of([lower])] - puppet.heads[lower]
     if not len(reach):
