@@ -71,12 +71,12 @@ def demo(chosen: Namespace, console: Console) -> None:
     with _drafts([chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")], [], console) as drafts:
         take, blend, picture = drafts.values()
         console.run("simulate", take.name, out=take)
-        solution = _solve_to(take, [blend], chosen, console)[0]
+        _solve_to(take, [blend], chosen, console)
         console.progress("Rendering")
         from ..scene.picture import write_picture
 
         with _blender_chatter_hidden():
-            write_picture(solution, HIGHLIGHTS, picture)
+            write_picture(blend, HIGHLIGHTS, picture)
 
 
 COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {

@@ -88,4 +88,5 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert sorted(path.name for path in (tmp_path / "demo").iterdir()) == ["sample.blend", "sample.c3d", "sample.png"]
     picture = bpy.data.images.load(str(tmp_path / "demo" / "sample.png"))
     red, blue = (picture.pixels[:][channel::4] for channel in (0, 2))
-    assert sum(b > r + 0.1 for r, b in zip(red, blue)) > 0.03 * len(red)  # the suits
+    assert sum(b > r + 0.1 for r, b in zip(red, blue)) > 0.02 * len(red)  # the performer's suit
+    assert sum(r > b + 0.4 for r, b in zip(red, blue)) > 0.02 * len(red)  # the character's

@@ -293,3 +293,20 @@ def test_more_spine_bones_share_the_bend_and_a_mirror_modifier_is_measured_whole
     assert all(any(name in path for path in keyed) for name in ("spine_01", "spine_02", "spine_03", "ribs"))
     assert limb_errors(scene, rig, SAME).max() < 0.5
     assert all(np.isfinite(evaluated_vertices(scene, frame, skin)).all() for frame in FRAMES)
+
+
+def test_a_twist_bone_takes_its_share_of_the_hands_turn(scene, root):
+    rig, performer = cartoon("brute")[0], roles.own(root, roles.RIG)
+    unplanted(rig)
+    turns = []
+    for angle in (0, 1):
+        limit = performer.pose.bones["hand_l"].constraints.new("LIMIT_ROTATION")
+        limit.owner_space, limit.min_y, limit.max_y = "LOCAL", angle, angle
+        limit.use_limit_x = limit.use_limit_y = limit.use_limit_z = True
+        ops.retarget()
+        turns.append(
+            [rig.pose.bones[f"{name}_l"].matrix.to_quaternion() for name in ("lowerarm", "lowerarm_twist_01", "hand")]
+        )
+    forearm, twist, hand = (before.rotation_difference(after).angle for before, after in zip(*turns))
+    assert forearm < 0.01
+    assert 0.3 < twist < 0.9 < hand

@@ -1,6 +1,6 @@
 """Train solver/assets/labeler.npz on synthetic clouds. A stopped run resumes from its checkpoint.
 
-python training/train_labeler.py ../shared/motion CHECKPOINT --bfloat16
+python training/train_labeler.py ../shared/motion CHECKPOINT
 """
 
 import argparse
@@ -20,7 +20,7 @@ from fleshout.solver.body.model import ASSETS, load_body
 from fleshout.solver.labeling.network import LENGTH, WIDTH, Network, network_inputs
 
 SEED = 4
-STEPS = 40_000
+STEPS = 26_000
 PATCHES = 511
 DENSITIES = (1.2, 1, 1, 1.2, 1.5, 1.8, 1.8, 1, 1.2, 1.8)  # how much finer the patches are on each part
 BLUR = 0.014  # metres over which a marker's patch is smeared

@@ -33,5 +33,7 @@ def pole_shift(pose: Pose, heads: Array, joint: int, lever: Array) -> Array:
 
 def _limbs(puppet: Puppet, tops: Array) -> list[tuple[list[int], Array]]:
     """The three joints and the (3,) hinge of each limb that starts at one of these."""
-    limbs = [([puppet[f"{part}_{side}"] for part in limb], hinge(puppet, limb, side)) for side in "lr" for limb in LIMBS]
+    limbs = [
+        ([puppet[f"{part}_{side}"] for part in limb], hinge(puppet, limb, side)) for side in "lr" for limb in LIMBS
+    ]
     return [(joints, axis) for joints, axis in limbs if joints[0] in tops]

@@ -49,7 +49,7 @@ SQUATS = [(0.8, STAND | ARMS_AHEAD | SQUAT), (0.15, STAND | ARMS_AHEAD | SQUAT),
 # Each pose follows the one before by its seconds.
 KEYS = [(0.0, STAND), (0.5, STAND), (0.25, STAND | {"rise": -0.08}), *_jumping_jack() * 3, (0.4, STAND), *SQUATS, *HOP]
 KEYS += [(0.5, STAND)]
-HIGHLIGHTS = (0.2, 1.27, 1.55, 5.15, 8.6)  # seconds at which a picture shows the routine best
+HIGHLIGHTS = (1.27, 5.15, 8.6)  # seconds at which a picture shows the routine best
 EASING = {"lift": 0.018, "heel": 0.025, "stance": 0.018, "rise": 0.03}  # seconds; all else eases over USUAL_EASING
 USUAL_EASING = 0.06
 

@@ -1,0 +1,75 @@
+"""Render the performer beside characters in a jump, a kick and a squat, or time the binding of characters.
+
+python benchmarks/characters.py sheet ../shared/takes PICTURE.jpg CHARACTER...
+python benchmarks/characters.py binding CHARACTER...
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+import fleshout
+from fleshout.scene import roles
+from fleshout.scene.picture import write_picture
+
+# A take, the frames to solve, and the seconds into those to show.
+POSES = (("cmu_01_01", "100-900", 5.9), ("cmu_135_02", "4200-4600", 2.0), ("vicon53_squat", "300-800", 2.14))
+VERTICES = 25_000
+
+
+def sheet(takes: str, picture: str, *characters: str) -> None:
+    rows, flags = [], [part for character in characters for part in ("--character", character)]
+    with tempfile.TemporaryDirectory() as folder:
+        blend, still = Path(folder, "row.blend"), Path(folder, "row.png")
+        for take, frames, moment in POSES:
+            command = ["fleshout", "solve", str(Path(takes, f"{take}.c3d")), "--frames", frames, "-o", str(blend)]
+            subprocess.run([*command, *flags], check=True)
+            write_picture(blend, [moment], still)
+            row: Any = bpy.data.images.load(str(still))
+            rows.append(np.reshape(row.pixels[:], (row.size[1], row.size[0], 4)))
+    pixels = np.concatenate(rows[::-1])
+    image: Any = bpy.data.images.new("Sheet", pixels.shape[1], pixels.shape[0])
+    image.pixels, image.file_format = pixels.ravel(), "JPEG"
+    image.save(filepath=str(Path(picture).resolve()), quality=88)
+
+
+def binding(*characters: str) -> None:
+    """Each mesh is subdivided until the character has VERTICES or more. The take is the ten-second sample."""
+    fleshout.register()
+    operators: Any = bpy.ops.fleshout  # type: ignore[attr-defined]
+    print("| Character | Vertices | First retarget, s | Each further one |\n|---|---|---|---|")
+    for character in characters:
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        operators.sample()
+        operators.add_character(filepath=str(Path(character).resolve()))
+        meshes: list[Any] = [obj for obj in bpy.data.objects if obj.type == "MESH" and not roles.take_of(obj)]
+        while (count := sum(len(obj.data.vertices) for obj in meshes)) < VERTICES:
+            for obj in meshes:
+                _subdivide(obj)
+        seconds = []
+        for _ in range(2):
+            started = time.perf_counter()
+            operators.retarget()
+            seconds.append(time.perf_counter() - started)
+        print(f"| `{Path(character).name}` | {count:,} | {seconds[0]:.1f} | {seconds[1]:.1f} |", flush=True)
+
+
+def _subdivide(obj: bpy.types.Object) -> None:
+    roles.select_only(bpy.context, obj)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="SELECT")
+    bpy.ops.mesh.subdivide()
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
+if __name__ == "__main__":
+    commands: dict[str, Any] = {"sheet": sheet, "binding": binding}
+    commands[sys.argv[1]](*sys.argv[2:])
+    os._exit(0)  # bpy can hang while it shuts down
