@@ -20,7 +20,7 @@ from fleshout.scene import roles
 from fleshout.scene.picture import write_picture
 
 # A take, the frames to solve, and the seconds into those to show.
-POSES = (("cmu_01_01", "100-900", 5.9), ("cmu_135_02", "4200-4600", 2.0), ("vicon53_squat", "300-800", 2.14))
+POSES = (("cmu_01_01", "100-900", 6.25), ("cmu_135_02", "4200-4600", 2.0), ("vicon53_squat", "300-800", 2.14))
 VERTICES = 25_000
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, dot, matrices_from_rotvecs, rotated, smoothed, unit
+from ..arrays import Array, dot, envelope, matrices_from_rotvecs, rotated, smoothed, unit
 from .puppet import Pose, Puppet, directions
-from .transfer import LIMBS, hinge
+from .transfer import LIMBS, bend_to, hinge
 
 FACES = 48  # of each part's convex hull
 OUTLIERS = 0.01  # the share of a part's skin that may stick out of its hull: ears, a nose, a tail
@@ -33,7 +33,9 @@ class _Hull:
 def keep_clear(pose: Pose, performance: Pose, rate: float) -> None:
     hulls = _hulls(pose.puppet)
     for side in "lr":
-        _Arm(pose, performance, side, hulls).give_way(rate)
+        arm = _Arm(pose, performance, side, hulls)
+        arm.shorten(rate)
+        arm.give_way(rate)
 
 
 def _hulls(puppet: Puppet) -> list[_Hull]:
@@ -93,6 +95,19 @@ class _Arm:
             start, end = (heads[:, body[name], None] for name in core)
             along = dot(stations - start, unit(end - start)).clip(max=np.linalg.norm(end - start, axis=2) + 0.08)
             self.ways_out[core] = unit(stations - start - unit(end - start) * along[..., None])
+
+    def shorten(self, rate: float) -> None:
+        """A long arm that swings past the floor bends, as no small turn lifts a hand that is straight below."""
+        pose, (_, elbow, wrist) = self.pose, self.pose.puppet.heads[self.joints]
+        beyond = (pose.puppet.vertices[self.skin] - (elbow + wrist) / 2) @ (wrist - elbow) > 0
+        hand, below = self.skin[beyond & ~self.props], pose.puppet.below(self.joints[2])
+        for _ in range(2 if len(hand) else 0):
+            lift = envelope((self.floor - pose.skin(hand)[..., 2].min(axis=1)).clip(0), round(2 * EASING * rate))
+            turns, lifted = pose.turns.copy(), lift > 0
+            bend_to(pose, LIMBS[0], self.side, pose.heads()[:, self.joints[2]] + np.outer(lift, (0, 0, 1)))
+            followed = pose.turns[:, self.joints[1]] @ turns[:, self.joints[1]].swapaxes(1, 2)
+            pose.turn(below, followed)
+            pose.turns[~lifted] = turns[~lifted]
 
     def give_way(self, rate: float) -> None:
         pose, puppet = self.pose, self.pose.puppet

@@ -13,11 +13,10 @@ from ..arrays import (
     runs,
     smoothed,
     swing,
-    unit,
 )
 from ..motion.contacts import LOW, Contact, find_contact, slips
 from .puppet import Pose, Puppet
-from .transfer import LIMBS, hinge
+from .transfer import LIMBS, bend_to
 
 FADE, EASING = 0.15, 0.06  # seconds over which a foot's correction ends, and over which the hips follow theirs
 FLAT, WANDER = np.radians(12), np.radians(9)  # a still foot tilted less is flat, and one that turns more is set anew
@@ -36,6 +35,11 @@ class _Leg:
 
     def joints(self, puppet: Puppet) -> list[int]:
         return [puppet[f"{part}_{self.side}"] for part in LIMBS[1]]
+
+    def clearance(self, rate: float) -> Array:
+        """(F,) so that a long foot does not drag its toes through a step."""
+        planted = self.contact.planted
+        return self.contact.heights.clip(0, HOVER) * (1 - _faded(np.ones((len(planted), 1)), planted, rate / 2)[:, 0])
 
     def points(self, pose: Pose) -> Array:
         """(F, P, 3)"""
@@ -64,18 +68,18 @@ def plant_feet(pose: Pose, performance: Pose, rate: float) -> None:
     pose.hips[:, 2] -= envelope(np.max([_shortfall(pose, leg) for leg in legs], axis=0), reach)
     for _ in range(ROUNDS):
         for leg in legs:
-            _reach(pose, leg)
+            bend_to(pose, LIMBS[1], leg.side, leg.target)
         pose.hips[:, 2] += envelope((hover - pose.skin(rest)[..., 2]).max(axis=1, initial=0), reach)
         for leg in legs:
-            _reach(pose, leg)
+            bend_to(pose, LIMBS[1], leg.side, leg.target)
             points, planted = leg.points(pose), leg.contact.planted
             ankles = pose.heads()[:, leg.joints(puppet)[2]]
             points += (leg.target - ankles)[:, None]
             fix = _faded(_fixes(points, planted), planted, rate)
-            fix[:, 2] = np.maximum(fix[:, 2], -points[..., 2].min(axis=1))
+            fix[:, 2] = np.maximum(fix[:, 2], leg.clearance(rate) - points[..., 2].min(axis=1))
             leg.target += fix
     for leg in legs:
-        _reach(pose, leg)
+        bend_to(pose, LIMBS[1], leg.side, leg.target)
 
 
 def _sole(puppet: Puppet, side: str) -> Array:
@@ -153,18 +157,3 @@ def _shortfall(pose: Pose, leg: _Leg) -> Array:
     apart = hip - leg.target
     highest = np.sqrt((length**2 - dot(apart[:, :2], apart[:, :2])).clip(0))
     return (apart[:, 2] - highest).clip(0, 0.15 * length) * leg.contact.planted
-
-
-def _reach(pose: Pose, leg: _Leg) -> None:
-    """Flex the knee about its hinge, and swing the leg to the target. The foot keeps its turn."""
-    joints = leg.joints(pose.puppet)
-    hip, knee, ankle = pose.heads()[:, joints].swapaxes(0, 1)
-    thigh, shin, wanted = knee - hip, ankle - knee, leg.target - hip
-    axis = unit(pose.turns[:, joints[0]] @ hinge(pose.puppet, LIMBS[1], leg.side))
-    fixed = dot(thigh, axis) * dot(shin, axis)
-    cosine: Array = dot(thigh, shin) - fixed
-    sine = dot(thigh, np.cross(axis, shin))
-    needed = ((dot(wanted, wanted) - dot(thigh, thigh) - dot(shin, shin)) / 2 - fixed) / np.hypot(cosine, sine)
-    flex = matrices_from_rotvecs(axis * (np.arctan2(sine, cosine) + np.arccos(needed.clip(-0.95, 1)))[:, None])
-    pose.turn(joints[1:2], flex)
-    pose.turn(joints[:2], swing(thigh + (flex @ shin[..., None])[..., 0], wanted))

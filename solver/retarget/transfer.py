@@ -63,6 +63,21 @@ def transfer(performance: Pose, puppet: Puppet, style: Style) -> Pose:
     return pose
 
 
+def bend_to(pose: Pose, limb: tuple[str, str, str], side: str, target: Array) -> None:
+    """Flex a limb about its hinge, and swing its end to the (F, 3) target. The hand or foot keeps its turn."""
+    joints = [pose.puppet[f"{part}_{side}"] for part in limb]
+    top, middle, end = pose.heads()[:, joints].swapaxes(0, 1)
+    upper, lower, wanted = middle - top, end - middle, target - top
+    axis = unit(pose.turns[:, joints[0]] @ hinge(pose.puppet, limb, side))
+    fixed = dot(upper, axis) * dot(lower, axis)
+    cosine: Array = dot(upper, lower) - fixed
+    sine = dot(upper, np.cross(axis, lower))
+    needed = ((dot(wanted, wanted) - dot(upper, upper) - dot(lower, lower)) / 2 - fixed) / np.hypot(cosine, sine)
+    flex = matrices_from_rotvecs(axis * (np.arctan2(sine, cosine) + np.arccos(needed.clip(-0.95, 1)))[:, None])
+    pose.turn(joints[1:2], flex)
+    pose.turn(joints[:2], swing(upper + (flex @ lower[..., None])[..., 0], wanted))
+
+
 def twist(turns: Array, reference: Array, axis: Array) -> Array:
     """(F,) radians about the (3,) axis at rest, by which (F, 3, 3) turns differ from the reference's."""
     relative = quaternions_from_matrices(reference.swapaxes(1, 2) @ turns)
