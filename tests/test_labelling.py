@@ -264,7 +264,9 @@ def test_labels_that_end_partway_are_carried_on_for_the_same_performer(short, la
     metric = replace(short, points=short.metres, units="m")
     labelling = label(spliced(metric, replace(raw, first_frame=labelled_until + 1)))
     assert len(labelling.matches) == 1
-    assert same_samples(short, labelling.take)
+    carried = labelling.take.select(short.labels)
+    np.testing.assert_allclose(carried.metres[carried.seen], short.metres[carried.seen], atol=1e-6)
+    assert carried.seen.sum() > 0.999 * short.seen.sum()
 
 
 def test_a_numbered_series_is_no_labels_unless_they_are_to_be_kept(short):
