@@ -13,11 +13,14 @@ from pathlib import Path
 
 from ..solver.errors import FleshoutError
 from ..solver.files import replacing
+from ..solver.quality import clean_up_line
 from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
+from ..solver.report_page import report_page
 from ..solver.retarget.bone_map import read_bone_map
 from ..solver.retarget.cartoons import check_sources
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
+from ..solver.surroundings import SET_FORMATS
 from .console import Console
 from .parser import SOLVE_FORMATS
 
@@ -60,11 +63,14 @@ def solve(chosen: Namespace, console: Console) -> None:
     check_sources(chosen.character)
     if chosen.bone_map:
         read_bone_map(chosen.bone_map)
-    inputs = [chosen.take, chosen.performer, chosen.layout, chosen.bone_map, *chosen.character]
-    with _drafts([*chosen.output, chosen.report], inputs, console) as drafts:
+    inputs = [chosen.take, chosen.performer, chosen.layout, chosen.bone_map, chosen.scene, *chosen.character]
+    page = chosen.report and chosen.report.with_suffix(".html")
+    with _drafts([*chosen.output, chosen.report, page], inputs, console) as drafts:
         outputs = [drafts[path] for path in chosen.output]
         first, *others = (solution.report for solution in _solve_to(chosen.take, outputs, chosen, console))
         _write_report(first | {"others": others}, drafts.get(chosen.report))
+        if page:
+            drafts[page].write_text(report_page(first | {"others": others}), "utf-8")
 
 
 def demo(chosen: Namespace, console: Console) -> None:
@@ -86,9 +92,19 @@ COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
 
 def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: Console) -> list[Solution]:
     options, about_characters = chosen.options, list[str]()
+
+    def furnish() -> None:
+        from .characters import add_characters
+        from .sets import add_set
+
+        if chosen.scene:
+            add_set(chosen.scene)
+        about_characters.extend(add_characters(chosen, console))
+
     with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
         solved = Path(folder, "solve.npz")
-        console.run("solve", take, source={"file": take}, options=options, out=solved)
+        around = _saved_set(chosen.scene, Path(folder, "around.npz")) if chosen.scene else None
+        console.run("solve", take, source={"file": take}, options=options, out=solved, around=around)
         solutions = read_solutions(solved)
         for path in outputs:
             console.progress(f"Writing {path.name}")
@@ -98,16 +114,31 @@ def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: C
                 console.run("write_markers", take, solution=solved, out=path)
             else:
                 from ..scene.bake import write_blend
-                from .characters import add_characters
 
                 with _blender_chatter_hidden():
-                    write_blend(
-                        solutions, options, path, lambda: about_characters.extend(add_characters(chosen, console))
-                    )
+                    write_blend(solutions, options, path, furnish)
     _print_performers([solution.report for solution in solutions], console)
     for line in dict.fromkeys(about_characters):
         console.result(line)
     return solutions
+
+
+def _saved_set(source: Path, out: Path) -> Path:
+    if source.suffix.lower() not in SET_FORMATS:
+        raise FleshoutError(f"{source} is in no format that a set is read from; give a {', '.join(SET_FORMATS)} file.")
+    if not source.is_file():
+        raise FleshoutError(f"{source} does not exist; check the path.")
+    _need_blender(source)
+    from .sets import save_set
+
+    with _blender_chatter_hidden():
+        save_set(source, out)
+    return out
+
+
+def _need_blender(path: Path) -> None:
+    if "bpy" not in sys.modules and not find_spec("bpy"):
+        raise FleshoutError(f"{path} needs Blender; install bpy, or run this as blender -b -c fleshout.")
 
 
 def _print_performers(reports: Sequence[Report], console: Console) -> None:
@@ -115,6 +146,7 @@ def _print_performers(reports: Sequence[Report], console: Console) -> None:
         console.result(*(layout_lines(report) if number else take_lines(report)))
         if "height_m" in report:
             console.result(f"Performer: {performer_line(report)}", tissue_line(report), error_line(report))
+            console.result(*filter(None, [clean_up_line(report)]))
     for warning in merged(*reports)["warnings"]:
         console.result(warning)
 
@@ -135,8 +167,8 @@ def _drafts(
             raise FleshoutError(f"{path} is a folder; name a file to write.")
         if path.exists() and any(Path(used).exists() and path.samefile(used) for used in inputs if used):
             raise FleshoutError(f"{path} is an input, and would be overwritten; give the output another name.")
-        if path.suffix.lower() == ".blend" and "bpy" not in sys.modules and not find_spec("bpy"):
-            raise FleshoutError(f"{path} needs Blender; install bpy, or run this as blender -b -c fleshout.")
+        if path.suffix.lower() == ".blend":
+            _need_blender(path)
     with ExitStack() as stack:
         yield {path: stack.enter_context(replacing(path)) for path in paths}
     console.result(*(f"Wrote {path}" for path in paths))

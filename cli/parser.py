@@ -12,6 +12,7 @@ from ..solver.errors import FleshoutError
 from ..solver.options import CHOICES, Options
 from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.style import CHARACTER_FORMATS, HANDS, LARGEST_OFFSET, Style
+from ..solver.surroundings import SET_FORMATS
 
 SOLVE_FORMATS = (".blend", ".c3d", ".npz")
 
@@ -31,7 +32,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     demo = command("demo", "simulate a take, solve it, and leave a .blend and a picture")
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
-    demo.set_defaults(character=["pudge"])
+    demo.set_defaults(character=["pudge"], scene=None)
     _add_device(demo, defaults)
 
     info = command("info", "say what a take holds")
@@ -62,6 +63,15 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     )
     solve.add_argument("--performer", help="a file from calibrate, in place of calibrating on this take")
     solve.add_argument("--smoothing", type=_number, metavar="X", help="0 for none; default: 1")
+    clean = solve.add_argument_group("clean-up")
+    strength = "remove jitter and keep impacts; default: 1 for a noisy take, and else 0"
+    clean.add_argument("--denoise", type=_number, metavar="X", help=strength)
+    clean.add_argument(
+        "--no-infill", dest="infill", action="store_false", help="turn hidden joints evenly through a gap"
+    )
+    clean.add_argument("--no-contacts", dest="contacts", action="store_false", help="let the skin slide and sink")
+    meshes = f"meshes to rest on and stay out of, in metres in the solve's scene: {', '.join(SET_FORMATS)}"
+    clean.add_argument("--scene", type=Path, metavar="FILE", help=meshes)
     flesh = solve.add_argument_group("flesh (each is a factor; default: 1)")
     flesh.add_argument("--exaggerate", type=_number, metavar="X", help="0 for none, up to 4; above 2 is comic")
     flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
@@ -73,7 +83,8 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
         fitting.add_argument("--keep-labels", dest="relabel", action="store_false", help=kept)
         _add_knowledge(fitting)
     for fitting in (label, calibrate, solve):
-        fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help="also write the full report")
+        report = "also write the full report" + ", and a page with plots as FILE.html" * (fitting is solve)
+        fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help=report)
         _add_device(fitting, defaults)
         _add_reading(fitting)
 
@@ -84,6 +95,8 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     if chosen.command == "solve":
         if chosen.character and not any(path.suffix.lower() == ".blend" for path in chosen.output):
             solve.error("--character needs an output that can hold one; add -o FILE.blend")
+        if chosen.scene and not chosen.contacts:
+            solve.error("--scene needs contacts; leave out --no-contacts")
         styled = any(getattr(chosen, name) is not None for name in ("bone_map", *(f.name for f in fields(Style))))
         if styled and not chosen.character:
             solve.error("the options for a character need one; add --character")

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import characters, flesh, importing, labelling, layouts, performers, preferences, running, solving
+from . import characters, clean_up, flesh, importing, labelling, layouts, performers, preferences, running, solving
 
 CLASSES = (
     preferences.FleshoutPreferences,
@@ -12,6 +12,8 @@ CLASSES = (
     importing.FLESHOUT_FH_c3d,
     solving.FLESHOUT_OT_solve,
     solving.FLESHOUT_OT_show_worst_frame,
+    clean_up.FLESHOUT_OT_set_contact,
+    clean_up.FLESHOUT_OT_add_to_set,
     labelling.FLESHOUT_OT_label,
     labelling.FLESHOUT_OT_swap_labels,
     labelling.FLESHOUT_OT_reassign,

@@ -145,7 +145,8 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
         take, source, path = read_markers(bpy.context.scene, root), root[SOURCE], self.path()
         if not (labels := tuple(label for label in take.labels if label not in anonymous(take))):
             raise FleshoutError(f"{take.name} has no labels yet; label it first.")
-        points = Stage(source["up"], source["floor"]).to_file(take.points) / METRES_PER_UNIT[source["units"]]
+        stage = Stage(source["up"], source["floor"], tuple(source.get("tilt", (0, 0))))
+        points = stage.to_file(take.points) / METRES_PER_UNIT[source["units"]]
         write_take(replace(take, points=points, units=source["units"]).select(labels), Stage(), folder / "take.npz")
         options = {"units": source["units"]}
         yield Job("convert", take.name, {"source": {"arrays": folder / "take.npz"}, "options": options, "out": path})

@@ -7,9 +7,13 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
+from ..scene.action import own_action
+from ..scene.animation import Curves
 from ..scene.bake import bake_all, can_patch
+from ..scene.contacts import keyed_contacts, were_edited
 from ..scene.figure import solved_performer
 from ..scene.markers import put_markers, read_markers
+from ..scene.sets import set_triangles
 from ..scene.timing import Timing
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.storage import read_take, write_take
@@ -19,6 +23,7 @@ from ..solver.labeling.corrections import same_points, spliced
 from ..solver.performer import write_performer
 from ..solver.report import Report, merged, performer_line
 from ..solver.solution import read_solutions
+from ..solver.surroundings import Surroundings, write_surroundings
 from ..solver.worker import Job
 from . import preferences
 from .running import JobOperator, Work
@@ -66,6 +71,17 @@ def show_labels(root: bpy.types.Object, labelled: Take, sent: Path) -> bool:
     return unchanged
 
 
+def _surroundings(root: bpy.types.Object) -> Surroundings:
+    recording, chosen, rig = roles.recording_of(root), settings.of(root), roles.own(root, roles.RIG)
+    scenery = settings.of(recording).scenery if chosen.contacts else None
+    triangles = set_triangles(bpy.context, scenery, recording) if scenery else None
+    if not (rig and (action := own_action(rig)) and (chosen.keep_contacts or were_edited(Curves(action)))):
+        return Surroundings(triangles)
+    chosen.keep_contacts, timing = True, Timing.of(root)
+    first, last = timing.samples_within(*action.frame_range[:])
+    return Surroundings(triangles, keyed_contacts(Curves(action), timing.frames(first, last - first + 1)), first)
+
+
 def _is_raw(take: Take) -> bool:
     return take.select(tuple(anonymous(take))).seen.sum() > take.seen.sum() / 2
 
@@ -80,6 +96,7 @@ class FLESHOUT_OT_solve(TakeOperator):
         root = roles.current_take(bpy.context)
         identity, name, out = root.session_uid, root.name, folder / "solve.npz"
         source, options = job_inputs(root, folder / "take.npz")
+        write_surroundings(_surroundings(root), folder / "around.npz")
         span, labelled = settings.span(root), None
         # A raw take is labelled whole, or each range would get its own names and number its performers anew.
         whole = span and options["relabel"] and _is_raw(read_take(source["arrays"])[0])
@@ -91,7 +108,7 @@ class FLESHOUT_OT_solve(TakeOperator):
             frames = Timing.of(root).samples_within(*span)
             yield Job("label", name, {"source": source, "options": options, "out": labelled})
             source, options = {"arrays": labelled}, options | {"frames": frames, "relabel": False}
-        yield Job("solve", name, {"source": source, "options": options, "out": out})
+        yield Job("solve", name, {"source": source, "options": options, "out": out, "around": folder / "around.npz"})
         root = find_again(identity, name)
         solutions = read_solutions(out)
         show_labels(root, read_take(labelled)[0] if labelled else solutions[0].take, folder / "take.npz")

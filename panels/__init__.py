@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import characters, details, flesh, labels, layouts, main, overlay
+from . import characters, clean_up, details, flesh, labels, layouts, main, overlay, timeline
 
 CLASSES = (
     main.FLESHOUT_PT_main,
@@ -13,6 +13,8 @@ CLASSES = (
     characters.FLESHOUT_PT_bone_map,
     labels.FLESHOUT_UL_doubts,
     labels.FLESHOUT_PT_labels,
+    clean_up.FLESHOUT_UL_moments,
+    clean_up.FLESHOUT_PT_clean_up,
     flesh.FLESHOUT_PT_flesh,
     flesh.FLESHOUT_PT_another_body,
     details.FLESHOUT_UL_markers,
@@ -27,9 +29,11 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     overlay.register()
+    timeline.register()
 
 
 def unregister() -> None:
+    timeline.unregister()
     overlay.unregister()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

@@ -83,10 +83,12 @@ class FLESHOUT_PT_bone_map(CharacterPanel):
         buttons.operator("fleshout.save_bone_map", text="Save…")
         if chosen.joints:
             self.layout.template_list("FLESHOUT_UL_joints", "", chosen, "joints", chosen, "active_joint", rows=10)
+            for joint in chosen.joints[chosen.active_joint : chosen.active_joint + 1]:
+                self.layout.prop_search(joint, "bone", chosen.id_data.data, "bones", text="")
 
 
 class FLESHOUT_UL_joints(Rows):
     def draw_row(self, layout: Any, item: Any, index: int) -> None:
-        row = layout.split(factor=0.38)
+        row = layout.split(factor=0.42)
         row.label(text=item.name, translate=False)
-        row.prop_search(item, "bone", item.id_data.data, "bones", text="")
+        row.label(text=item.bone.rpartition(":")[2], translate=False)

@@ -9,6 +9,7 @@ from ..operators import preferences, running
 from ..scene import roles, settings
 from ..scene.action import ERROR
 from ..scene.flesh import EXAGGERATION
+from ..solver.quality import clean_up_line
 from ..solver.report import Report, performer_line, tissue_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
@@ -68,6 +69,7 @@ def _draw_report(
         now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
         _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
         _paragraph(box, context, tissue_line(report), "MOD_SOFT")
+        _paragraph(box, context, clean_up_line(report), "MODIFIER")
     if report["layout"] and report["unknown_markers"]:
         fate = "on no body" if "performers" in report else "not in the layout"
         _paragraph(box, context, f"{len(report['unknown_markers'])} {fate}", "QUESTION")

@@ -9,6 +9,7 @@ from ..solver.body.reshaping import leg_length
 from ..solver.solution import Solution
 from . import roles
 from .animation import Curves
+from .contacts import CONTACT_NAMES, FILLED_NAMES, key_states, mark_as_solved
 from .flesh import key_tissue
 from .rig import bone_names, rest_axes, rig_parents
 
@@ -49,6 +50,10 @@ def key_rig(
             travel = (stride * solution.translations - body.rest_joints(shape)[0]) @ axes
             curves.key(bone.path_from_id("location"), name, frames, travel, patch=patch)
     key_tissue(curves, frames, solution.tissue, patch)
+    for names, states in ((CONTACT_NAMES, solution.contacts), (FILLED_NAMES, solution.filled)):
+        if states is not None:
+            key_states(rig, curves, names, frames, states, patch)
+    mark_as_solved(curves)
     errors = np.nan_to_num(np.array(solution.report["frame_errors_mm"], float))
     curves.key(f'["{ERROR}"]', "Fit", frames, errors[:, None], patch=patch)
 

@@ -49,7 +49,7 @@ class Curves:
             curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
             if not curve.group:
                 curve.group = groups.get(group) or groups.new(group)
-            old, new = _keys(curve) if patch else np.empty((0, 2)), np.c_[frames, column]
+            old, new = curve_keys(curve) if patch else np.empty((0, 2)), np.c_[frames, column]
             new = np.r_[old[old[:, 0] < frames[0] - SAME_FRAME], new, old[old[:, 0] > frames[-1] + SAME_FRAME]]
             keys = curve.keyframe_points
             keys.clear()
@@ -57,6 +57,17 @@ class Curves:
             keys.foreach_set("co", new.astype(np.float32).ravel())
             keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
             curve.update()
+
+    def key_steps(self, path: str, group: str, frames: Array, values: Array, patch: bool = False) -> None:
+        """(F,) values that hold. Each change is keyed halfway between two samples."""
+        changes = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1]
+        half = (frames[-1] - frames[0]) / (2 * len(frames) - 2) if len(frames) > 1 else 0.5
+        times, steps = np.r_[frames[changes] - half, frames[-1]], values[np.r_[changes, -1]]
+        if not (patch and (old := self.find(path)) and old.range()[0] < times[0]):
+            times[0] = frames[0]  # so that the action's range is the take's
+        if patch and (old := self.find(path)) and old.range()[1] > frames[-1] + half:
+            times[-1], steps[-1] = frames[-1] + half, sample_steps(old, frames[-1:] + 2 * half)[0]
+        self.key(path, group, times, steps[:, None], CONSTANT, patch)
 
     def paths(self) -> set[str]:
         return {curve.data_path for curve in self._channels.fcurves}
@@ -68,7 +79,7 @@ class Curves:
         for index, shift in enumerate(shifts):
             if curve := self.find(path, index):
                 curve.keyframe_points.foreach_set(
-                    "co", (_keys(curve) * (1, factor) + (0, shift)).astype(np.float32).ravel()
+                    "co", (curve_keys(curve) * (1, factor) + (0, shift)).astype(np.float32).ravel()
                 )
                 curve.update()
 
@@ -83,7 +94,7 @@ def animated_paths(obj: bpy.types.Object) -> set[str]:
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
     """The curve's (F,) values. Asking Blender is slow, so only frames that have no key are asked for."""
-    keys, values, on_key = _keys(curve), np.empty(len(frames)), np.zeros(len(frames), bool)
+    keys, values, on_key = curve_keys(curve), np.empty(len(frames)), np.zeros(len(frames), bool)
     if len(keys) and not curve.modifiers:
         nearest = np.searchsorted(keys[:, 0], frames - SAME_FRAME).clip(max=len(keys) - 1)
         values[:], on_key = keys[nearest, 1], np.abs(keys[nearest, 0] - frames) < SAME_FRAME
@@ -93,13 +104,13 @@ def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
     """The (F,) values of a curve that holds each key until the next."""
-    keys = _keys(curve)
+    keys = curve_keys(curve)
     if curve.modifiers or not len(keys):
         return sample_curve(curve, frames)
     return keys[(np.searchsorted(keys[:, 0], frames + SAME_FRAME) - 1).clip(0), 1]
 
 
-def _keys(curve: bpy.types.FCurve) -> Array:
+def curve_keys(curve: bpy.types.FCurve) -> Array:
     """(K, 2) frames and values."""
     keys = np.empty((len(curve.keyframe_points), 2), np.float32)
     curve.keyframe_points.foreach_get("co", keys.ravel())

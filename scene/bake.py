@@ -67,7 +67,17 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
     companion[roles.COMPANION], companion[roles.VERSION] = subject, roles.SCENE_VERSION
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
-    for name in (*settings.FACTORS, "layout", "layout_file", "keep_labels", "use_marker_diameter", "marker_diameter"):
+    for name in (
+        *settings.FACTORS,
+        "layout",
+        "layout_file",
+        "keep_labels",
+        "use_marker_diameter",
+        "marker_diameter",
+        *settings.SWITCHES,
+        "use_denoise",
+        "denoise",
+    ):
         setattr(settings.of(companion), name, getattr(settings.of(root), name))
     return companion
 

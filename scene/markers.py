@@ -11,7 +11,7 @@ from ..solver.capture.take import PINNED, Stage, Take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import spliced
 from . import roles
-from .animation import CONSTANT, Curves, sample_curve, sample_steps
+from .animation import Curves, sample_curve, sample_steps
 from .playback import play
 from .timing import Timing, frame_rate
 
@@ -26,7 +26,7 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     scene.collection.children.link(collection)
     collection.objects.link(root)
     root[roles.ROLE], root[roles.VERSION], root["fleshout_rate"] = roles.TAKE, roles.SCENE_VERSION, take.rate
-    root[SOURCE] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor}
+    root[SOURCE] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor, "tilt": stage.tilt}
     root.empty_display_size, root.scale = 0.25, (1 / scene.unit_settings.scale_length,) * 3
     timing = Timing(scene.frame_start, frame_rate(scene) / take.rate, take.first_frame)
     timing.store(root)
@@ -88,7 +88,7 @@ def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, point
     curves.key("location", "Position", frames[seen], points[seen])
     if not seen.all() or curves.find("hide_viewport"):
         for path in ("hide_viewport", "hide_render"):
-            _key_steps(curves, path, "Gaps", frames, ~seen)
+            curves.key_steps(path, "Gaps", frames, ~seen)
     curves.play_on(marker)
 
 
@@ -98,14 +98,7 @@ def _key_confidence(marker: bpy.types.Object, curves: Curves, frames: Array, con
     if len(known):
         held = confidence[known[(np.searchsorted(known, np.arange(len(frames)), "right") - 1).clip(0)]]
         marker[CONFIDENCE] = float(held[0])
-        _key_steps(curves, f'["{CONFIDENCE}"]', "Label", frames, np.floor(held * 20 + 1e-3) / 20)
-
-
-def _key_steps(curves: Curves, path: str, group: str, frames: Array, values: Array) -> None:
-    """Each change is keyed halfway between two samples."""
-    changes = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1]
-    half = (frames[-1] - frames[0]) / (2 * len(frames) - 2) if len(frames) > 1 else 0.5
-    curves.key(path, group, np.r_[frames[changes] - half, frames[-1]], values[np.r_[changes, -1], None], CONSTANT)
+        curves.key_steps(f'["{CONFIDENCE}"]', "Label", frames, np.floor(held * 20 + 1e-3) / 20)
 
 
 def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:

@@ -65,7 +65,11 @@ def skin_to(obj: Any, rig: bpy.types.Object, bones: list[str], weights: Array) -
         group.remove(range(len(weights)))
         for vertex in np.flatnonzero(column).tolist():
             group.add((vertex,), column.item(vertex), "REPLACE")
-    if not any(modifier.type == "ARMATURE" and modifier.object == rig for modifier in obj.modifiers):
+    if own := [
+        modifier for modifier in obj.modifiers if modifier.type == "ARMATURE" and modifier.object in (rig, None)
+    ]:
+        own[0].object = rig
+    else:
         obj.modifiers.new("Armature", "ARMATURE").object = rig
         mirrors = [index for index, modifier in enumerate(obj.modifiers) if modifier.type == "MIRROR"]
         obj.modifiers.move(len(obj.modifiers) - 1, max(mirrors, default=-1) + 1)

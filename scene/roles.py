@@ -16,6 +16,8 @@ LAYOUT, SITE = "layout", "site"
 CHARACTER, CHARACTER_RIG, LANDMARK = "character", "character_rig", "landmark"
 COMPANION = "fleshout_companion"  # holds the subject
 
+_last_chosen: dict[int, int] = {}  # each scene's take; a panel that is being drawn may not write to the scene
+
 
 def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
     """A new object beside its parent."""
@@ -59,12 +61,16 @@ def take_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
 
 
 def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
-    """The active object's take, which for a marker is its performer's, or else the scene's newest."""
+    """The active object's take, or a marker's performer's; else the last one so chosen, or the newest."""
     active = context.view_layer.objects.active
     if (take := take_of(active)) and active.get(ROLE) == MARKER:
         subject = str(active.get(LABEL, "")).rpartition(":")[0]
-        return next((child for child in take.children if child.get(COMPANION) == subject), take)
-    return take or next(reversed(takes_in(context.scene)), None)
+        take = next((child for child in take.children if child.get(COMPANION) == subject), take)
+    if take:
+        _last_chosen[context.scene.session_uid] = take.session_uid
+        return take
+    last = _last_chosen.get(context.scene.session_uid)
+    return max(reversed(takes_in(context.scene)), key=lambda each: each.session_uid == last, default=None)
 
 
 def in_use(obj: bpy.types.Object) -> bool:

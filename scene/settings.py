@@ -22,6 +22,7 @@ from ..solver.capture.take import Take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.labelling import doubtful_stretches
 from ..solver.options import RANGES
+from ..solver.quality import REPAIRS, part_words
 from ..solver.report import Report
 from . import roles
 from .characters import settings as characters
@@ -45,6 +46,8 @@ SEX_ITEMS = [
     ("female", "Female", "Shapes of women", 3),
 ]
 FACTORS = ("smoothing", "stiffness", "damping")
+SWITCHES = ("infill", "contacts")
+MOST_SPIKES = 30  # in the list of moments
 MEASURES = ("height", "mass", "marker_diameter")
 RELATIVE: set[Any] = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
@@ -54,8 +57,8 @@ def _measure(key: str, name: str, description: str, default: float) -> Any:
     return FloatProperty(name=name, description=description, default=default, min=low, max=high, options=set())
 
 
-def _switch(name: str, description: str) -> Any:
-    return BoolProperty(name=name, description=description, options=set())
+def _switch(name: str, description: str, default: bool = False) -> Any:
+    return BoolProperty(name=name, description=description, default=default, options=set())
 
 
 def _file(name: str, description: str) -> Any:
@@ -112,6 +115,18 @@ class FleshoutDoubt(bpy.types.PropertyGroup):
     end: FloatProperty(name="End", description="Its last scene frame")
 
 
+def _show_moment(self: Any, context: bpy.types.Context) -> None:
+    for moment in self.moments[self.active_moment : self.active_moment + 1]:
+        context.scene.frame_set(int(moment.frame // 1), subframe=moment.frame % 1)
+
+
+class FleshoutMoment(bpy.types.PropertyGroup):
+    """A frame to look at. Its name says why."""
+
+    kind: StringProperty(name="Kind", description="worst, filled or repair")
+    frame: FloatProperty(name="Frame", description="Its scene frame")
+
+
 class FleshoutTake(bpy.types.PropertyGroup):
     layout: EnumProperty(
         name="Layout", description="Where each label sits on the body", items=LAYOUT_ITEMS, options=set()
@@ -127,6 +142,17 @@ class FleshoutTake(bpy.types.PropertyGroup):
     marker_diameter: _measure("marker_diameter", "Markers (mm)", "Diameter of the markers in millimetres", 14)
     sex: EnumProperty(name="Sex", description="Whose shapes the body is drawn from", items=SEX_ITEMS, options=set())
     smoothing: _measure("smoothing", "Smoothing", "Higher removes more jitter and softens impacts; 0 is none", 1)
+    use_denoise: _switch("Own Denoising", "Set the strength yourself; otherwise it is 1 for a noisy take, and else 0")
+    denoise: _measure(
+        "denoise", "Denoise", "Removes jitter and keeps impacts; 1 takes out the noise that is measured", 1
+    )
+    infill: _switch("Fill Gaps", "Move hidden limbs as people do; otherwise their joints turn evenly", True)
+    contacts: _switch("Hold Contacts", "Keep the skin that touches the ground from sliding, sinking or floating", True)
+    keep_contacts: _switch("Keep Contacts", "Use the contacts as they are keyed. Editing one turns this on")
+    scenery: PointerProperty(name="Set", description="Meshes to rest on and stay out of", type=bpy.types.Collection)
+    moments: CollectionProperty(type=FleshoutMoment)
+    active_moment: IntProperty(name="Moment", description="Click to go there", update=_show_moment)
+    show_timeline: _switch("Show on Timeline", "Draw the error, the contacts and the filled limbs", True)
     stiffness: _measure("stiffness", "Stiffness", "Higher makes simulated flesh swing faster and less far", 1)
     damping: _measure("damping", "Damping", "Higher makes simulated flesh settle sooner", 1)
     use_other_body: BoolProperty(
@@ -152,7 +178,14 @@ class FleshoutTake(bpy.types.PropertyGroup):
     )
 
 
-CLASSES = (FleshoutMarker, FleshoutDoubt, FleshoutTake, characters.FleshoutJoint, characters.FleshoutCharacter)
+CLASSES = (
+    FleshoutMarker,
+    FleshoutDoubt,
+    FleshoutMoment,
+    FleshoutTake,
+    characters.FleshoutJoint,
+    characters.FleshoutCharacter,
+)
 
 
 def of(root: bpy.types.Object) -> Any:
@@ -183,6 +216,8 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
         "relabel": not chosen.keep_labels,
         "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
         **{name: round(getattr(chosen, name), 4) for name in FACTORS},
+        **{name: getattr(chosen, name) for name in SWITCHES},
+        "denoise": round(chosen.denoise, 4) if chosen.use_denoise else None,
         "sex": None if chosen.sex == "auto" else chosen.sex,
     }
     # Rounded, as a float property may lie a hair outside the range that it was clamped to.
@@ -208,6 +243,9 @@ def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
     chosen.sex, chosen.subject = given.get("sex") or "auto", given.get("subject") or ""
     for name in FACTORS:
         setattr(chosen, name, given.get(name, 1))
+    for name in SWITCHES:
+        setattr(chosen, name, given.get(name, True))
+    chosen.use_denoise, chosen.denoise = "denoise" in given, given.get("denoise", 1)
     if given.get("performer"):
         chosen.performer_file = str(Path(given["performer"]).resolve())
     chosen.keep_labels = not given.get("relabel", True)
@@ -227,7 +265,23 @@ def show_report(root: bpy.types.Object, report: Report) -> None:
         marker.name, marker.used = label, label not in muted
         if errors := report.get("markers", {}).get(label):
             marker.error, marker.worst_frame = errors["mean_error_mm"], timing.frames(errors["worst_frame"], 1)[0]
-    root[REPORT] = json.dumps({key: value for key, value in report.items() if key != "frame_errors_mm"})
+    chosen.moments.clear()
+    for kind, frame, words in _moments(report):
+        moment = chosen.moments.add()
+        moment.name, moment.kind, moment.frame = words, kind, timing.frames(frame, 1)[0]
+    root[REPORT] = json.dumps(
+        {key: value for key, value in report.items() if key not in ("frame_errors_mm", "contacts")}
+    )
+
+
+def _moments(report: Report) -> Iterator[tuple[str, int, str]]:
+    for each in report.get("worst_moments", ()):
+        yield "worst", each["frame"], f"{each['error_mm']:.1f} mm, {each['label'].rpartition(':')[2]}"
+    for limb, gaps in report.get("filled", {}).items():
+        yield from (("filled", (first + last) // 2, f"{part_words(limb)} filled") for first, last in gaps)
+    repairs = sorted(report.get("repairs", ()), key=lambda each: each["kind"] == "spike")
+    for each in repairs[: sum(each["kind"] != "spike" for each in repairs) + MOST_SPIKES]:
+        yield "repair", each["first"], f"{each['label'].rpartition(':')[2]} {REPAIRS[each['kind']]}"
 
 
 def show_doubts(root: bpy.types.Object, take: Take) -> None:

@@ -1,5 +1,6 @@
 """The array type that crosses module borders, and the small geometry that both processes share."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -128,3 +129,25 @@ def swing(start: Array, end: Array) -> Array:
     """The least (..., 3, 3) rotations that turn one (..., 3) direction into another."""
     start, end = np.broadcast_arrays(unit(start), unit(end))
     return matrices_from_quaternions(unit(np.concatenate([1 + dot(start, end)[..., None], np.cross(start, end)], -1)))
+
+
+@cache
+def directions(count: int) -> Array:
+    """(count, 3) spread evenly over the sphere, from straight down to straight up."""
+    heights, angles = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], heights]
+
+
+def resampled(values: Array, positions: Array) -> Array:
+    """(F, ...) values at fractional frames, on straight lines. The ends hold."""
+    positions = positions.clip(0, len(values) - 1)
+    before = positions.astype(int)
+    share = (positions - before).astype(np.float32).reshape(-1, *(1,) * (values.ndim - 1))
+    return values[before] * (1 - share) + values[np.minimum(before + 1, len(values) - 1)] * share
+
+
+def distances_to(marked: Array) -> tuple[Array, Array]:
+    """For (F, N) states, the frames since the last true one and until the next; infinite if there is none."""
+    frames = np.arange(len(marked))[:, None]
+    before = np.maximum.accumulate(np.where(marked, frames, -np.inf))
+    return frames - before, np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1] - frames

@@ -20,6 +20,7 @@ from .performer import write_performer
 from .report import Report, describe_take
 from .retarget import job as retargeting
 from .solution import model_take, read_solutions, write_solutions
+from .surroundings import read_surroundings
 
 Progress = Callable[[str, float], None]
 Source = dict[str, str]  # {"file": a user's C3D} or {"arrays": a take that write_take saved}
@@ -65,9 +66,10 @@ def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any]
     return report
 
 
-def solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
+def solve(progress: Progress, source: Source, options: dict[str, Any], out: str, around: str | None = None) -> None:
     take, chosen = _take(source, progress), Options.from_json(options)
-    write_solutions(_pipeline(progress).solve_all(take, chosen, progress), Path(out))
+    added = read_surroundings(Path(around)) if around else None
+    write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added), Path(out))
 
 
 def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:

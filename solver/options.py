@@ -13,6 +13,7 @@ RANGES = {
     "mass": (20.0, 200.0, " kilograms"),
     "marker_diameter": (1.0, 50.0, " millimetres"),
     "smoothing": (0.0, 20.0, ""),
+    "denoise": (0.0, 10.0, ""),
     "exaggerate": (0.0, 4.0, ""),
     "stiffness": (0.25, 4.0, ""),
     "damping": (0.25, 5.0, ""),
@@ -37,6 +38,9 @@ class Options:
     sex: str | None = None
     marker_diameter: float | None = None  # millimetres
     smoothing: float = 1.0
+    denoise: float | None = None  # the learned smoothness prior's strength; if None, 1 for a noisy take and else 0
+    infill: bool = True  # if not, hidden joints turn evenly through a gap
+    contacts: bool = True  # whether the ground holds the skin that touches it
     device: str = "auto"
     tissue: bool = True
     exaggerate: float = 1.0  # a factor on the tissue's motion

@@ -20,6 +20,7 @@ from .fitting.poses import Poses
 from .fitting.tracking import WINDOW, track
 from .options import Options
 from .performer import Performer
+from .quality import describe_clean_up, describe_moments
 from .report import (
     describe_errors,
     describe_performer,
@@ -28,6 +29,7 @@ from .report import (
     merged,
 )
 from .solution import Solution
+from .surroundings import Surroundings
 from .tissue.dynamics import Dynamics
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
@@ -52,7 +54,13 @@ def on_its_floor(
     return prepared.on_floor(calibration.floors[0] if options.floor is None else 0), calibration.performer, notes
 
 
-def solve_performer(prepared: Prepared, options: Options, known: Performer | None, progress: Progress) -> Solution:
+def solve_performer(
+    prepared: Prepared,
+    options: Options,
+    known: Performer | None,
+    progress: Progress,
+    around: Surroundings,
+) -> Solution:
     started = time.perf_counter()
     prepared, performer, notes = on_its_floor(prepared, options, known, progress)
     calibrated, match, take, body = time.perf_counter(), prepared.matched(), prepared.take, load_body()
@@ -60,9 +68,11 @@ def solve_performer(prepared: Prepared, options: Options, known: Performer | Non
     skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers([s.label for s in match.sites.values()]))
     flesh = Flesh(points, Dynamics(performer.shape, options.stiffness, options.damping), firm=not options.tissue)
-    poses, tissue = track(
-        points, flesh, prepared.markers, take.rate, options.smoothing, lambda done: progress("Tracking", done)
+    around = around.within(take.first_frame, len(take.points))
+    tracked = track(
+        points, flesh, prepared.markers, take.rate, options, around, lambda done: progress("Tracking", done)
     )
+    poses, tissue = tracked.poses, tracked.tissue
     translations = poses.translations.cpu().numpy()
     rotations = fingers_above_floor(body, performer.shape, _local_rotations(body, poses), translations, take.rate)
     on_fingers = prepared.stage.to_scene(take.select(tuple(match.fingers)).metres)
@@ -74,7 +84,10 @@ def solve_performer(prepared: Prepared, options: Options, known: Performer | Non
     solution = Solution(
         prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {}, tissue, 1
     )
-    errors = solution.errors
+    errors, first = solution.errors, take.first_frame
+    for fault in tracked.faults:  # the rest of the marker's samples speak for it
+        if np.isfinite(np.delete(errors[:, fault.marker], slice(fault.first, fault.last + 1))).any():
+            errors[fault.first : fault.last + 1, fault.marker] = np.nan
     if options.exaggerate != 1:
         markers = np.concatenate([_model_markers(points, poses, tissue * np.float32(options.exaggerate)), fingers], 1)
     measured = flesh.estimator.measured(np.isfinite(errors).mean(axis=0)[: len(match.sites)])
@@ -85,8 +98,14 @@ def solve_performer(prepared: Prepared, options: Options, known: Performer | Non
         {"device": skeleton.device.type, "seconds": seconds, "warnings": notes},
         describe_placements(performer, match),
         describe_tissue(measured if options.tissue else {}),
-        describe_errors(errors, labels, prepared.take.first_frame),
+        describe_errors(errors, labels, first),
+        describe_moments(errors, labels, first, take.rate),
+        describe_clean_up(tracked.faults, tracked.contacts, tracked.filled, labels, first),
+        {"denoising": tracked.denoising},
     )
+    for label, size in zip(labels, tracked.jitters):
+        report["markers"][label]["jitter_mm"] = round(1000 * float(size), 2)
+    solution = replace(solution, contacts=tracked.contacts, filled=tracked.filled)
     return replace(solution, markers=markers, exaggeration=options.exaggerate, report=report)
 
 

@@ -27,6 +27,7 @@ from .report import (
     merged,
 )
 from .solution import Solution
+from .surroundings import Surroundings
 
 
 def _silent(stage: str, share: float) -> None:
@@ -96,16 +97,20 @@ def calibrate_performer(
     )
 
 
-def solve(take: Take, options: Options | None = None, progress: Progress = _silent) -> Solution:
+def solve(
+    take: Take, options: Options | None = None, progress: Progress = _silent, around: Surroundings | None = None
+) -> Solution:
     """The performer that the options name, or else the one with most markers."""
-    return _solve(take, options or Options(), progress, everyone=False)[0]
+    return _solve(take, options or Options(), progress, around or Surroundings(), everyone=False)[0]
 
 
-def solve_all(take: Take, options: Options | None = None, progress: Progress = _silent) -> list[Solution]:
+def solve_all(
+    take: Take, options: Options | None = None, progress: Progress = _silent, around: Surroundings | None = None
+) -> list[Solution]:
     """Every performer, unless the options name or describe one."""
     options = options or Options()
     one = options.subject or options.performer or options.height or options.mass or options.sex
-    return _solve(take, options, progress, everyone=not one)
+    return _solve(take, options, progress, around or Surroundings(), everyone=not one)
 
 
 @torch.inference_mode()
@@ -117,7 +122,7 @@ def staged(take: Take, options: Options, progress: Progress = _silent) -> tuple[
 
 
 @torch.inference_mode()
-def _solve(take: Take, options: Options, progress: Progress, everyone: bool) -> list[Solution]:
+def _solve(take: Take, options: Options, progress: Progress, around: Surroundings, everyone: bool) -> list[Solution]:
     started, known = time.perf_counter(), read_performer(Path(options.performer)) if options.performer else None
     labelling = _labelled_for(take, options, known, progress)
     labelling_seconds, solutions = round(time.perf_counter() - started, 3), list[Solution]()
@@ -125,8 +130,9 @@ def _solve(take: Take, options: Options, progress: Progress, everyone: bool) -> 
         prepared = replace(prepared, other_subjects=()) if everyone or options.subject else prepared
         if solutions:  # they share the first one's stage
             prepared, options = replace(prepared, stage=solutions[0].stage), replace(options, floor=0.0)
+            around = Surroundings(around.triangles)
         try:
-            solution = solve_performer(prepared, options, known, progress)
+            solution = solve_performer(prepared, options, known, progress, around)
         except FleshoutError:
             if not solutions:
                 raise

@@ -43,6 +43,7 @@ def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
         "units": take.units,
         "up": prepared.stage.up,
         "floor_m": round(prepared.stage.floor, 4),
+        "tilt_degrees": round(float(np.degrees(np.hypot(*prepared.stage.tilt))), 2),
         "layout": match.layout.name if match else None,
         "subject": match.subject if match else None,
         "labels": list(take.labels),
@@ -144,7 +145,8 @@ def take_lines(report: Report) -> list[str]:
     lines = [
         f"{report['take']}: frames {report['first_frame']} to {last} at {report['rate']:g} Hz "
         f"({report['frames'] / report['rate']:.1f} s)",
-        f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m",
+        f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m"
+        + (f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""),
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
     ]
     lists = {"muted_markers": "Muted", "computed_points": "Computed, left out", "props": "Props"}

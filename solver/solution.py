@@ -14,6 +14,8 @@ from .body.model import BODY_NAME, load_body
 from .capture.storage import take_arrays, take_from_arrays
 from .capture.take import METRES_PER_UNIT, Stage, Take
 from .files import check_format, reading, replacing
+from .motion.patches import CONTACTS
+from .motion.probes import LIMBS
 from .performer import Performer
 from .tissue.model import load_tissue
 from .tissue.offsets import flesh_offsets
@@ -35,6 +37,8 @@ class Solution:
     report: dict[str, Any]
     tissue: Array  # (F, T) coefficients as solved
     exaggeration: float
+    contacts: Array | None = None  # (F, C) whether each of CONTACTS bears on the ground
+    filled: Array | None = None  # (F, L) whether each of LIMBS was hidden, and placed by the infiller
 
     @property
     def errors(self) -> Array:
@@ -77,6 +81,8 @@ def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
             body=BODY_NAME,
             performers=len(solutions),
             tissue_names=load_tissue().names,
+            contact_names=CONTACTS,
+            filled_names=list(LIMBS),
             joint_names=body.joint_names,
             parents=body.parents,
             **take_arrays(solutions[0].take, solutions[0].stage),
@@ -102,13 +108,15 @@ def _prefix(number: int) -> str:
 
 def _body_arrays(solution: Solution) -> dict[str, Any]:
     body, shape = load_body(), solution.performer.shape
+    nothing = np.zeros((len(solution.translations), 0), bool)
     return {
         "shape": shape,
         "poses": solution.rotations,
         "translations": solution.translations,
         "tissue": solution.tissue,
         "exaggeration": solution.exaggeration,
-        "contacts": np.zeros((len(solution.translations), 0), bool),
+        "contacts": nothing if solution.contacts is None else solution.contacts,
+        "filled": nothing if solution.filled is None else solution.filled,
         "joints": body.pose_joints(shape, solution.rotations, solution.translations)[1],
         "rest_joints": body.rest_joints(shape),
         "labels": np.array(solution.labels, str),
@@ -131,4 +139,5 @@ def _solution(take: Take, stage: Stage, stored: Mapping[str, Any], prefix: str) 
         report=json.loads(str(stored[f"{prefix}report"])),
         tissue=stored[f"{prefix}tissue"],
         exaggeration=float(stored[f"{prefix}exaggeration"]),
+        **{name: stored[prefix + name] for name in ("contacts", "filled") if np.size(stored.get(prefix + name, []))},
     )

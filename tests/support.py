@@ -8,6 +8,7 @@ from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.take import Take
 from fleshout.solver.simulation.capture import own_tissue, record
 from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.routine import KEYS
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.tissue.offsets import flesh_offsets
 
@@ -26,10 +27,10 @@ class Simulated:
     take: Take
 
     @staticmethod
-    def person(layout="cmu", rate=30.0, shape=None, seconds=None):
+    def person(layout="cmu", rate=30.0, shape=None, seconds=None, keys=KEYS):
         body, rng = load_body(), np.random.default_rng(3)
         shape = random_shape(body, "male", rng) if shape is None else shape
-        motion = tuple(part[: seconds and round(seconds * rate)] for part in perform(body, shape, rate))
+        motion = tuple(part[: seconds and round(seconds * rate)] for part in perform(body, shape, rate, keys))
         return Simulated(
             shape,
             *motion,
@@ -82,3 +83,22 @@ def with_prop(take):
     wrist = np.nanmean(take.select(("RWRA", "RWRB", "RFIN")).metres, axis=1, keepdims=True)
     points = np.concatenate([take.metres, wrist + offsets], axis=1).astype(np.float32)
     return replace(take, labels=(*take.labels, *(f"Sword{n}" for n in range(1, 5))), points=points, units="m")
+
+
+def box(low, high):
+    """(12, 3, 3) triangles, wound anyhow."""
+    corners = np.array(np.meshgrid(*zip(low, high), indexing="ij"), float).reshape(3, 8).T
+    quads = np.array([[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]])
+    return corners[np.r_[quads[:, :3], quads[:, [0, 2, 3]]]]
+
+
+def depth_inside(points, low, high):
+    return np.minimum(points - low, high - points).min(axis=-1)
+
+
+def chair_for(sit):
+    """The corners of a seat and a backrest. The seat presses 15 mm into the flesh, as a real one would."""
+    vertices = load_body().pose_vertices(sit.shape, sit.rotations[-1:], sit.translations[-1:])[0]
+    front, rear = sit.translations[-1, 1] - 0.2, vertices[:, 1].max() + 0.01
+    height = vertices[vertices[:, 1] > front, 2].min() + 0.015
+    return ((-0.25, front, height - 0.04), (0.25, rear, height)), ((-0.25, rear, height), (0.25, rear + 0.03, 0.95))

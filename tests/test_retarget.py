@@ -310,3 +310,36 @@ def test_a_twist_bone_takes_its_share_of_the_hands_turn(scene, root):
     forearm, twist, hand = (before.rotation_difference(after).angle for before, after in zip(*turns))
     assert forearm < 0.01
     assert 0.3 < twist < 0.9 < hand
+
+
+def test_clicking_a_character_keeps_the_take_that_was_chosen(scene, root, solution):
+    bake(bpy.context, add_take(scene, solution.take, solution.stage), solution)
+    roles.select_only(bpy.context, root)
+    ops.add_character(source="brute")
+    roles.select_only(bpy.context, settings.of(root).character)
+    assert roles.current_take(bpy.context) == root
+
+
+def test_a_deleted_rig_and_deleted_tissue_are_made_again(scene):
+    skin = unrigged()
+    ops.retarget(character=skin.name)
+    roles.select_only(bpy.context, skin.find_armature())
+    bpy.ops.object.delete()
+    ops.retarget(character=skin.name)
+    assert [skin.find_armature()] == with_role(scene, "character_rig")
+    assert len(skin.modifiers) == 1
+    skin.shape_key_clear()
+    ops.retarget()
+    assert "Tissue belly_z" in skin.data.shape_keys.key_blocks
+
+
+def test_a_copy_of_a_character_gets_an_action_of_its_own(scene):
+    rig, _ = cartoon()
+    ops.retarget()
+    for obj in (rig, *rig.children):
+        obj.select_set(True)
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.duplicate(linked=True)
+    copy, first = bpy.context.object, rig.animation_data.action
+    ops.retarget(character=copy.name)
+    assert copy.animation_data.action != rig.animation_data.action == first

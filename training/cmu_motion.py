@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fleshout.solver.arrays import Array, unit
 from fleshout.solver.body.model import BodyModel
+from fleshout.solver.motion.probes import SOLES, probe_points
 
 RATE = 60
+HELD_OUT = 12  # one clip in so many
 BODY_FROM_CMU = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], float)
 UNRELIABLE_REFITS = (85, 135)  # their forearms are turned by tens of degrees
 SPINE_SHARES = {"spine_01": 0.35, "spine_02": 0.35, "spine_03": 0.3}
@@ -26,11 +30,47 @@ class Recordings:
     good: Array  # (F,) false near a glitch or a cut between clips
 
 
-def read_subjects(folder: Path, body: BodyModel) -> Iterator[Recordings]:
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    exact: bool  # on the performer's own skeleton
+    held_out: bool  # from the training of the motion priors
+    rotations: Array  # (F, J, 4) local quaternions
+    hips: Array  # (F, 3) between the hip joints, in lengths of the leg
+    good: Array  # (F,)
+
+    def motion(self, body: BodyModel, shape: Array) -> tuple[Array, Array]:
+        """(F, J, 4) local quaternions and the (F, 3) pelvis of a body whose soles are mostly on the floor."""
+        at = dict(zip(body.joint_names, body.rest_joints(shape)))
+        leg = np.linalg.norm(at["thigh_l"] - at["calf_l"]) + np.linalg.norm(at["calf_l"] - at["foot_l"])
+        turns = Rotation.from_quat(self.rotations[:, 0], scalar_first=True)
+        pelvis = self.hips * leg + turns.apply(at["pelvis"] - (at["thigh_l"] + at["thigh_r"]) / 2)
+        soles = body.skin(shape, self.rotations[::4], pelvis[::4], *probe_points(body, shape))[:, SOLES, 2]
+        return self.rotations, pelvis - (0, 0, np.percentile(soles.min(axis=1), 25))
+
+
+def read_clips(folder: Path, body: BodyModel) -> Iterator[Clip]:
+    for stored in _files(folder):
+        cmu = _Skeleton(stored)
+        world = _world_rotations(body, cmu)
+        rotations = body.local_rotations(_angles(body, world)).astype(np.float32)
+        rotations[:, 0] = Rotation.from_matrix(world["pelvis"]).as_quat(scalar_first=True)
+        hips = (cmu.positions["LeftUpLeg"] + cmu.positions["RightUpLeg"]) / 2
+        hips /= np.linalg.norm(cmu.offsets["LeftLeg"]) + np.linalg.norm(cmu.offsets["LeftFoot"])
+        for name, kind, (start, stop) in zip(stored["clip_id"], stored["kind"], pairwise(stored["clip_start"])):
+            held_out, frames = crc32(name.encode()) % HELD_OUT == 0, slice(start, stop)
+            yield Clip(str(name), kind != "refit", held_out, rotations[frames], hips[frames], stored["ok"][frames])
+
+
+def _files(folder: Path) -> Iterator[dict[str, Array]]:
     for path in sorted(folder.glob("cmu_*.npz")):
         with np.load(path) as file:
-            stored = dict(file)
-        if "refit" in path.stem and int(stored["subject"]) in UNRELIABLE_REFITS:
+            yield dict(file)
+
+
+def read_subjects(folder: Path, body: BodyModel) -> Iterator[Recordings]:
+    for stored in _files(folder):
+        if "refit" in stored["kind"] and int(stored["subject"]) in UNRELIABLE_REFITS:
             continue
         good = stored["ok"].copy()
         good[stored["clip_start"][:-1]] = good[stored["clip_start"][1:] - 1] = False

@@ -12,6 +12,7 @@ from types import MethodType
 import numpy as np
 import torch
 from clouds import GHOST, Cloud, Clouds
+from muon import Muon
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
@@ -24,9 +25,8 @@ STEPS = 26_000
 PATCHES = 511
 DENSITIES = (1.2, 1, 1, 1.2, 1.5, 1.8, 1.8, 1, 1.2, 1.8)  # how much finer the patches are on each part
 BLUR = 0.014  # metres over which a marker's patch is smeared
-RATE, MATRIX_RATE, DECAY = 3e-3, 0.012, 0.02
+RATE, MATRIX_RATE = 3e-3, 0.012
 WARM_UP, COOL_DOWN = 100, 0.6  # steps, and the share of all steps
-MOMENTUM = 0.93
 
 
 def skin_patches(clouds: Clouds) -> tuple[Array, Array]:
@@ -43,33 +43,6 @@ def skin_patches(clouds: Clouds) -> tuple[Array, Array]:
     targets = np.pad(np.where(odds > 1e-4, odds, 0) / odds.sum(axis=1, keepdims=True), (0, 1))
     targets[GHOST, GHOST] = 1
     return template[chosen], targets.astype(np.float32)
-
-
-class Muon:
-    """Momentum whose singular values are evened out by Newton-Schulz steps (Jordan et al. 2024).
-
-    torch's own takes those steps in bfloat16 and one matrix at a time, which is slow on most CPUs.
-    """
-
-    def __init__(self, matrices: list[Tensor]) -> None:
-        self.groups = [[m for m in matrices if m.shape == shape] for shape in sorted({m.shape for m in matrices})]
-        self.momenta = [torch.zeros(len(group), *group[0].shape) for group in self.groups]
-
-    @torch.no_grad()
-    def step(self, rate: float) -> None:
-        for group, momentum in zip(self.groups, self.momenta):
-            gradients = torch.stack([matrix.grad for matrix in group])  # type: ignore[misc]
-            update = gradients.lerp(momentum.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
-            rows, columns = update.shape[1:]
-            wide = update.mT if rows > columns else update
-            wide = wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-9)
-            for _ in range(4):
-                gram = wide @ wide.mT
-                wide = torch.baddbmm(
-                    wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445
-                )
-            for matrix, change in zip(group, wide.mT * (rows / columns) ** 0.5 if rows > columns else wide):
-                matrix.mul_(1 - rate * DECAY).sub_(change, alpha=rate)
 
 
 def multiply_in_bfloat16(network: Network) -> None:

@@ -12,7 +12,7 @@ from ...solver.retarget.animation import Animation
 from ..animation import Curves, animated_paths
 from ..flesh import key_tissue
 
-ACTIONS = "fleshout_actions"  # on a take: the action that it last gave each character
+ACTIONS = "fleshout_actions"  # on a take, those that it gave; on a character's rig, those that it got
 SMALLEST_SHIFT = 1e-4  # of the rig's size
 AT_REST = {
     "location": (0, 0, 0),
@@ -25,10 +25,11 @@ AT_REST = {
 
 def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames: Array, tissue: Array) -> None:
     """Rewrite the action that this take gave this rig, or add one. The action that it played is kept."""
-    given = [entry.to_dict() for entry in root.get(ACTIONS, [])]
-    own = next((entry["action"] for entry in given if entry["rig"] == rig and entry["action"]), None)
+    both = [action for action in _listed(root) if action in _listed(rig)]
+    own = next((a for a in both if sum(a in _listed(obj) for obj in bpy.data.objects) == 2), None)  # not a copy's too
     playing, curves = rig.animation_data_create(), Curves(own or bpy.data.actions.new(f"{root.name} on {rig.name}"))
-    root[ACTIONS] = [*(entry for entry in given if entry["rig"] != rig), {"rig": rig, "action": curves.action}]
+    for obj in (root, rig):
+        obj[ACTIONS] = [{"action": action} for action in (*(a for a in _listed(obj) if a not in both), curves.action)]
     channels = dict(_channels(rig, animation))
     disturbed = animated_paths(rig)
     curves.clear()
@@ -49,6 +50,10 @@ def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames
         playing.action_blend_type, playing.action_influence = "REPLACE", 1
     if not rig.data.library:
         rig.data.pose_position = "POSE"
+
+
+def _listed(obj: bpy.types.Object) -> list[bpy.types.Action]:
+    return [entry["action"] for entry in obj.get(ACTIONS, []) if entry["action"]]
 
 
 def _rotation_channel(bone: Any) -> str:

@@ -46,6 +46,8 @@ def members_of(scene: bpy.types.Scene, picked: Sequence[bpy.types.Object], whole
     """From any of its objects. Unrigged parts are those picked, and unless they are the `whole`
     character, those that touch a single one.
     """
+    if deleted := {rig for rig in map(rig_of, picked) if rig and not rig.users_collection}:
+        bpy.data.batch_remove(deleted)  # a field that names an object keeps it from being deleted whole
     family = list(dict.fromkeys(obj for each in picked for obj in (each, *each.children_recursive)))
     if rigs := [rig for rig in dict.fromkeys(map(rig_of, family)) if rig]:
         shown = [obj for obj in scene.objects if _has_faces(obj) and not obj.hide_render]

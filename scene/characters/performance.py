@@ -9,8 +9,9 @@ from ...solver.arrays import Array, unit
 from ...solver.body.model import load_body
 from ...solver.retarget.animation import Performance
 from ...solver.tissue.model import load_tissue
-from .. import roles
+from .. import roles, settings
 from ..animation import Curves, sample_curve
+from ..contacts import keyed_contacts
 from ..figure import shown_shape, solved_performer
 from ..flesh import coefficient_names
 from ..playback import play
@@ -32,7 +33,9 @@ def read_performance(scene: bpy.types.Scene, root: bpy.types.Object) -> tuple[Pe
     hips = heads[:, [body.joint_index("thigh_l"), body.joint_index("thigh_r")]].mean(axis=1)
     heading = np.array(rig.matrix_world.to_quaternion().to_matrix())
     shape = solved_performer(root).shape
-    performance = Performance(shown_shape(root), turns, hips, frame_rate(scene) / timing.step, heading)
+    contacts = keyed_contacts(curves, frames) if curves and not strips and settings.of(root).contacts else None
+    grounded = None if contacts is None else contacts[:, :2] | contacts[:, 2:4]
+    performance = Performance(shown_shape(root), turns, hips, frame_rate(scene) / timing.step, heading, grounded)
     return performance, frames, tissue * load_tissue().scales(shape, np.zeros_like(shape))
 
 

@@ -78,6 +78,8 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
         obj[roles.ROLE] = roles.CHARACTER
     add_controls(rig, roles.own(root, roles.RIG)[EXAGGERATION])
     parts, warnings = fleshy(rig, pending.parts)
+    if max(sizes := [abs(size) for size in rig.matrix_world.to_scale()]) > 1.02 * min(sizes):
+        warnings.append(f"{rig.name} is scaled unevenly, so its limbs shear and its feet slide; apply its scale.")
     for part in parts:
         if new:
             put_correctives(rig, part, new)
@@ -92,7 +94,10 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
 
 
 def _signature(obj: Any, bone_map: BoneMap) -> str:
-    return json.dumps([len(obj.data.vertices), sorted(bone_map.items())])
+    keys = obj.data.shape_keys.key_blocks.keys() if obj.data.shape_keys else []
+    return json.dumps(
+        [len(obj.data.vertices), any(key.startswith("Tissue ") for key in keys), sorted(bone_map.items())]
+    )
 
 
 def _still_there(pending: Pending, bones: Sequence[str]) -> Members:

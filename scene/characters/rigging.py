@@ -65,10 +65,12 @@ def put_rig(context: bpy.types.Context, members: Members, parts: Sequence[Part],
     """Make the character's rig, or make the one that it got before anew."""
     rig, character = members.rig, new.character
     if not rig:
-        name = f"{members.main.name} Rig"
+        home = members.main.users_collection[0]
+        alone = {obj for obj in home.objects if obj.type == "MESH"} == set(members.meshes) and len(members.meshes) > 1
+        name = f"{home.name if alone else members.main.name} Rig"
         armature = bpy.data.armatures.new(name)
         rig = bpy.data.objects.new(name, armature)
-        members.main.users_collection[0].objects.link(rig)
+        home.objects.link(rig)
         rig.location, armature.display_type = (*character.heads[0, :2], character.vertices[:, 2].min()), "STICK"
         context.view_layer.update()
     to_rig, names = np.linalg.inv(rig.matrix_world), character.bones.tolist()

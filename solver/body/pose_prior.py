@@ -17,6 +17,11 @@ class PosePrior:
     means: Array  # (K, A)
     covariances: Array  # (K, A, A)
 
+    def spreads(self) -> Array:
+        """(A,) each angle's standard deviation."""
+        squares = self.covariances.diagonal(axis1=1, axis2=2) + (self.means - self.shares @ self.means) ** 2
+        return np.sqrt(self.shares @ squares)
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """(count, A) poses, as many from the rare components as from the common ones."""
         components = np.arange(count) % len(self.shares)

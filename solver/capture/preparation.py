@@ -11,7 +11,7 @@ from ..errors import FleshoutError
 from ..options import Options
 from .layout import Layout, find_layout, is_example, label_key
 from .recognition import FEWEST_MARKERS, Match, recognise
-from .staging import find_floor, find_units, find_up, is_mirrored
+from .staging import find_floor, find_tilt, find_units, find_up, is_mirrored
 from .take import Stage, Take
 
 FURTHEST_FLOOR = 6.0  # metres from the markers
@@ -89,11 +89,14 @@ def muted_labels(take: Take, options: Options) -> tuple[str, ...]:
 def _stage(markers: Take, sites: Array | None, options: Options) -> Stage:
     """From the whole take where that is labelled, so that every range of it lands in the same scene."""
     up = options.up or find_up(markers.metres, sites)
-    heights = Stage(up).to_scene(markers.metres)[..., 2]
+    tilt = (0.0, 0.0)
+    if options.floor is None and sites is not None:
+        tilt = find_tilt(Stage(up).to_scene(markers.metres), sites, markers.rate)
+    heights = Stage(up, tilt=tilt).to_scene(markers.metres)[..., 2]
     floor = find_floor(heights, sites) if options.floor is None else options.floor
     if abs(floor - np.nanmedian(heights)) > FURTHEST_FLOOR and options.floor:
         raise FleshoutError(f"{markers.name} is nowhere near a floor at {floor:g} m; give its height in metres.")
-    return Stage(up, floor)
+    return Stage(up, floor, tilt)
 
 
 def labels_meant(take: Take, name: str) -> list[str]:

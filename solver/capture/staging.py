@@ -17,6 +17,9 @@ FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
 TRUNK_HALF_WIDTH, TRUNK_HEIGHTS = 0.2, (0.85, 1.48)  # metres, of the sites on the trunk
 CUSTOM = {"+Z": 0.15, "+Y": 0.1, "+X": 0.05}  # the head start of the up axes that labs really use
 LOWEST_MARKER = 0.025  # metres from the floor to a typical toe marker
+RESTING, REST_SECONDS = 0.06, 0.08  # m/s, over these seconds
+SPOT, SPOT_NOISE, FEWEST_SPOTS = 0.2, 0.008, 12  # metres: the squares of floor that count once, and their scatter
+USUAL_TILT, STEEPEST, LEAST_RISE = 0.008, 0.035, 0.005  # slopes, and metres over the floor that was walked on
 
 
 def find_units(points: Array, declared: str, sites: Array | None) -> str:
@@ -92,6 +95,30 @@ def find_floor(heights: Array, sites: Array | None) -> float:
             return float(np.nanmedian(np.nanpercentile(feet, 15, axis=0)))
         standing = float(np.nanmedian(above_site))
         return 0.0 if -0.7 < standing < 0.3 else standing  # without feet, zero is believed if one could sit there
+
+
+def find_tilt(points: Array, sites: Array, rate: float) -> tuple[float, float]:
+    """The floor's slopes along X and Y, from where the feet's markers rest among (F, N, 3) upright metres.
+
+    Each marker has a height of its own. A floor counts as level unless the feet show plainly that it is not.
+    """
+    feet = points[:: max(1, round(rate * REST_SECONDS)), sites[:, 2] < FOOT_HEIGHT].astype(float)
+    frames, markers = np.nonzero(np.linalg.norm(np.diff(feet, axis=0), axis=2) < RESTING * REST_SECONDS)
+    places = feet[frames, markers]
+    spots = np.unique(np.c_[markers, (places[:, :2] / SPOT).round()], axis=0, return_inverse=True)[1].ravel()
+    order = np.lexsort((places[:, 2], spots))
+    counts = np.bincount(spots)
+    chosen = order[counts.cumsum() - counts + counts // 3]
+    if len(chosen) < FEWEST_SPOTS:
+        return 0.0, 0.0
+    places, own = places[chosen], np.eye(feet.shape[1])[markers[chosen]]
+    rows, weights = np.c_[places[:, :2] - places[:, :2].mean(axis=0), own], np.ones(len(places))
+    prior = np.diag([(SPOT_NOISE / USUAL_TILT) ** 2] * 2 + [1e-6] * own.shape[1])
+    for scale in np.geomspace(0.05, 0.003, 12):
+        found = np.linalg.solve(rows.T * weights @ rows + prior, rows.T * weights @ places[:, 2])
+        weights = 1 / (1 + ((rows @ found - places[:, 2]) / scale) ** 2)
+    plain = np.ptp(rows[:, :2] @ found[:2]) > LEAST_RISE and np.hypot(*found[:2]) < STEEPEST and weights.mean() > 0.4
+    return (round(float(found[0]), 5), round(float(found[1]), 5)) if plain else (0.0, 0.0)
 
 
 def _sample(values: Array) -> Array:

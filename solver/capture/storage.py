@@ -19,6 +19,7 @@ def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
         "first_frame": take.first_frame,
         "up": stage.up,
         "floor": stage.floor,
+        "tilt": stage.tilt,
     } | ({} if take.confidence is None else {"take_confidence": take.confidence})
 
 
@@ -32,7 +33,8 @@ def take_from_arrays(stored: Mapping[str, Any]) -> tuple[Take, Stage]:
         first_frame=int(stored["first_frame"]),
         confidence=stored.get("take_confidence"),
     )
-    return take, Stage(str(stored["up"]), float(stored["floor"]))
+    x, y = map(float, stored.get("tilt", (0, 0)))
+    return take, Stage(str(stored["up"]), float(stored["floor"]), (x, y))
 
 
 def write_take(take: Take, stage: Stage, path: Path) -> None:

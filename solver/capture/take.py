@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, swing
 
 METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "in": 0.0254, "dm": 0.1, "m": 1.0}
 # For each up axis, the file's directions that become the scene's X, Y and Z.
@@ -74,12 +74,17 @@ class Stage:
 
     up: str = "+Z"  # a key of UP_AXES
     floor: float = 0.0  # metres along `up`
+    tilt: tuple[float, float] = (0.0, 0.0)  # the floor's rise per metre of X and Y, which the scene takes out
+
+    def _axes(self, like: Array) -> Array:
+        level = swing(np.array([-self.tilt[0], -self.tilt[1], 1]), np.array([0, 0, 1]))
+        return (level @ UP_AXES[self.up]).astype(like.dtype)
 
     def to_scene(self, points: Array) -> Array:
-        return points @ np.array(UP_AXES[self.up], points.dtype).T - np.array([0, 0, self.floor], points.dtype)
+        return points @ self._axes(points).T - np.array([0, 0, self.floor], points.dtype)
 
     def scene_take(self, take: Take) -> Take:
         return replace(take, points=self.to_scene(take.metres), units="m")
 
     def to_file(self, points: Array) -> Array:
-        return (points + np.array([0, 0, self.floor], points.dtype)) @ np.array(UP_AXES[self.up], points.dtype)
+        return (points + np.array([0, 0, self.floor], points.dtype)) @ self._axes(points)

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import Array
+from ..arrays import Array, smoothed
+from ..motion.patches import CONTACTS
 from ..tissue.dynamics import Dynamics
 from ..tissue.estimate import TissueEstimator
 from ..tissue.model import load_tissue
@@ -12,6 +13,7 @@ from .kinematics import SkinPoints
 from .poses import Poses
 
 BATCH = 2048
+SETTLING = 0.04  # seconds in which a seat stops the flesh on it
 
 
 class Flesh:
@@ -36,3 +38,13 @@ class Flesh:
             parts.append((misses, self._carriers.positions(bones), self._carriers.rest_jacobian(bones)))
         misses, centres, turns = (np.ascontiguousarray(torch.cat(part).cpu().numpy()) for part in zip(*parts))
         return self.estimator.estimate(self._dynamics.swing(centres, turns, rate), misses, rate)
+
+    @staticmethod
+    def stilled(tissue: Array, contacts: Array, rate: float) -> Array:
+        """(F, T) without the swing of the flesh that (F, C) contacts say is sat on."""
+        for side in "lr":
+            if (seated := contacts[:, CONTACTS.index(f"buttock_{side}")]).any():
+                modes = np.char.startswith(load_tissue().names, f"buttock_{side}")
+                modes |= np.char.startswith(load_tissue().names, f"thigh_{side}")
+                tissue[:, modes] *= 1 - smoothed(seated.astype(float), SETTLING * rate)[:, None]
+        return tissue

@@ -4,62 +4,165 @@ Key frames start cold. Then the frame rate rises in stages, each starting from t
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import Array
+from ..arrays import Array, blurred, resampled
 from ..body.pose_prior import load_pose_prior
+from ..motion.denoiser import denoised
+from ..motion.faults import Fault, jitter
+from ..motion.probes import by_limb
+from ..options import Options
+from ..surroundings import Surroundings
 from .cold_start import ColdStart
-from .equations import FrameTerm, linearise
+from .equations import FrameTerm, descend, linearise
+from .filling import Filling, Gaps
 from .flesh import Flesh
 from .kinematics import SkinPoints
+from .mending import Mending
 from .poses import Poses
 from .sequence import smooth_steps
-from .terms.markers import OUTLIER_DISTANCE, Markers
+from .terms.markers import NOISE, OUTLIER_DISTANCE, Markers
 from .terms.smoothness import Smoothness
 from .terms.toes import ToesAboveFloor
 from .terms.usual_pose import UsualPose
+from .touching import Touching
 from .unflipping import unflipped
 
 KEY_RATE, ROUGH_KEY_RATE = 12.0, 10.0  # Hz
 SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
-TISSUE_RATE = 25.0  # Hz; slower frames miss the swing of the flesh
-RATE_FACTOR = 3.5  # at most, from one stage to the next
+MIDDLE_RATE = 28.0  # Hz at least; slower frames miss a footfall and the swing of the flesh
+NOISY = 0.001  # metres of jitter above which the learned prior is used unasked
+SKIN_SECONDS = 0.04  # over which a marker's miss must last, to be flesh and not jitter
+MENDING_ROUNDS, FILLING_STEPS = 6, 4
 FEWEST_KEY_MARKERS = 4
 WINDOW = {"cpu": 512, "cuda": 8192}  # frames solved together
 OVERLAP = 24  # frames at a window's end that the next one solves again
 PINNED = 2  # frames before a window that hold its start
 
 
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    poses: Poses
+    tissue: Array  # (F, T)
+    contacts: Array  # (F, C)
+    filled: Array  # (F, L) the limbs that the infiller placed
+    faults: list[Fault]
+    jitters: Array  # (N,) metres
+    denoising: float  # the strength that was used
+
+
 def track(
-    points: SkinPoints, flesh: Flesh, observed: Array, rate: float, smoothing: float, progress: Callable[[float], None]
-) -> tuple[Poses, Array]:
-    """Poses and (F, T) tissue for (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share done."""
-    skeleton = points.skeleton
-    start = ColdStart(points, skeleton.tensor(observed))
-    stride = max(1, round(rate / KEY_RATE))
-    strides = np.unique(np.geomspace(1, stride, 1 + int(np.ceil(np.log(stride) / np.log(RATE_FACTOR)))).round())
-    steps = [int(each) for each in strides[::-1] for _ in range(1 if rate / each > SETTLED_RATE else 2)]
-    work = np.cumsum([0, 12 / stride, *(1 / each for each in steps)])
+    points: SkinPoints,
+    flesh: Flesh,
+    recorded: Array,
+    rate: float,
+    options: Options,
+    around: Surroundings,
+    progress: Callable[[float], None],
+) -> Tracked:
+    """For (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share done."""
+    tracker, coarsest = _Tracker(points, flesh, recorded, rate, options), max(1, round(rate / KEY_RATE))
+    middle = max(1, int(rate / MIDDLE_RATE + 0.01))
+    tracker.start(coarsest, lambda share: progress(0.3 * share))
+    tracker.mend(recorded)
+    mending, denoising = tracker.mending, options.denoise
+    if denoising is None:
+        denoising = float(np.median(mending.jitters) > NOISY)
+    if denoising and len(recorded) > 4:
+        tracker.denoise(denoising)
+    progress(0.35)
+    gaps = Gaps(points, flesh.shape, tracker.observed[..., 0].isfinite().cpu().numpy(), rate)
+    tracker.step(middle)
+    filling = tracker.fill(gaps)
+    progress(0.5)
+    touching = Touching(points.skeleton, flesh.shape, rate, len(recorded), around.triangles)
+    if options.contacts:
+        touching.find(tracker.poses, middle, filling.contacts if filling else None, around.contacts)
+    strides = [middle] * (1 + 2 * (around.triangles is not None)) + [1] * (1 + (rate <= SETTLED_RATE))
+    for number, stride in enumerate(strides, 1):
+        tracker.step(stride, touching if options.contacts else None, with_tissue=True)
+        progress(0.5 + 0.5 * number / len(strides))
+    tissue = flesh.stilled(flesh.tissue(tracker.poses, tracker.observed, rate), touching.contacts, rate)
+    filled = filling.filled if filling else np.zeros_like(gaps.hidden)
+    return Tracked(
+        tracker.poses, tissue, touching.contacts, by_limb(filled), mending.faults, mending.jitters, denoising
+    )
 
-    def reporter(stage: int) -> Callable[[float], None]:
-        return lambda share: progress(float(np.interp(stage + share, range(len(work)), work / work[-1])))
 
-    poses = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, reporter(0))
-    priors: list[FrameTerm] = [start.usual_pose, start.limits, ToesAboveFloor(skeleton, flesh.shape)]
-    tissue = None
-    for step, finer in enumerate(steps, 1):
-        frames = torch.arange(0, len(observed), finer, device=skeleton.device)
-        if rate / stride >= TISSUE_RATE and not flesh.firm:  # bones and flesh take turns
-            coarse, moments = flesh.tissue(poses, start.observed[::stride], rate / stride), np.arange(len(observed))
-            tissue = skeleton.tensor(np.transpose([np.interp(moments, moments[::stride], mode) for mode in coarse.T]))
-        poses, stride = poses.between(frames.double() / stride, cubic=True), finer
-        terms = [Markers(points, start.observed, tissue=tissue), *priors]
-        smoothness, group = Smoothness(skeleton, rate / stride, smoothing), max(1, round(rate / stride / KEY_RATE))
-        _refine(terms, smoothness, points, poses, frames, group, reporter(step))
-    return poses, flesh.tissue(poses, start.observed, rate)
+class _Tracker:
+    """It holds the poses of every `stride`th frame."""
+
+    def __init__(self, points: SkinPoints, flesh: Flesh, recorded: Array, rate: float, options: Options) -> None:
+        self.points, self.flesh, self.rate, self.options = points, flesh, rate, options
+        self.mending = Mending(points, recorded, rate)
+        self.observed, self.cold = self.mending.observed, ColdStart(points, self.mending.observed)
+        toes = ToesAboveFloor(points.skeleton, flesh.shape)
+        self.priors: list[FrameTerm] = [self.cold.usual_pose, self.cold.limits, toes]
+
+    def start(self, stride: int, progress: Callable[[float], None]) -> None:
+        counts = self.observed[..., 0].isfinite().sum(dim=1).cpu().numpy()
+        self.poses, self.stride = _key_poses(self.cold, counts, stride, progress), stride
+        for _ in range(2):
+            self.step(stride)
+
+    def mend(self, recorded: Array) -> None:
+        for _ in range(MENDING_ROUNDS):
+            if not self.mending.look(self.poses, self.stride):
+                break
+            for _ in range(2):
+                self.step(self.stride)
+        self.mending.put_back(recorded, self.poses, self.stride)
+
+    def denoise(self, strength: float) -> None:
+        """Put the learned prior's markers in place of the observed ones. The skeleton takes out what it can first."""
+        skeleton = self.points.skeleton
+        for _ in range(2):
+            self.step(1, smoothing=0)
+        parts = self.poses.values.split(WINDOW[skeleton.device.type])
+        placed = torch.cat([self.points.positions(self.points.pose(Poses(part))) for part in parts])
+        noises = strength * jitter(placed.cpu().numpy()).clip(NOISY / 2)
+        misses = (self.observed - placed).cpu().numpy()
+        lasting, seen = (
+            blurred(each, SKIN_SECONDS * self.rate) for each in (np.nan_to_num(misses), np.isfinite(misses))
+        )
+        skin = np.where(np.isfinite(misses), lasting / seen.clip(1e-3), np.nan)
+        self.observed[:] = denoised(placed, skeleton.tensor(noises), self.rate) + skeleton.tensor(skin)
+        self.mending.noise[:] = NOISE
+
+    def fill(self, gaps: Gaps) -> Filling | None:
+        learned = self.options.infill and gaps.hidden.any()
+        self.priors += gaps.bridge(self.poses, self.stride, leading_too=not self.options.infill)
+        if not learned:
+            return None
+        filling = gaps.fill(self.poses, self.stride)
+        self.priors += filling.terms
+        hidden = self.points.skeleton.index(np.flatnonzero(gaps.hidden[:: self.stride].any(axis=1)))
+        for part in hidden.split(WINDOW[hidden.device.type]):
+            for _ in range(FILLING_STEPS):
+                terms = [Markers(self.points, self.observed), *self.priors]
+                self.poses.values[part] = descend(terms, self.points, self.poses[part], part * self.stride)[0].values
+        self.step(self.stride)
+        return filling
+
+    def step(
+        self, stride: int, touching: Touching | None = None, with_tissue: bool = False, smoothing: float = 1
+    ) -> None:
+        """Go to every `stride`th frame, and improve all of them together."""
+        skeleton, tissue = self.points.skeleton, None
+        frames = torch.arange(0, len(self.observed), stride, device=skeleton.device)
+        if with_tissue and not self.flesh.firm:  # bones and flesh take turns
+            coarse = self.flesh.tissue(self.poses, self.observed[:: self.stride], self.rate / self.stride)
+            tissue = skeleton.tensor(resampled(coarse, np.arange(len(self.observed)) / self.stride))
+        if stride != self.stride:
+            self.poses, self.stride = self.poses.between(frames.double() / self.stride, cubic=True), stride
+        terms = [Markers(self.points, self.observed, tissue=tissue, noise=self.mending.noise), *self.priors]
+        terms += touching.holds(self.poses, stride) if touching else []
+        smoothness = Smoothness(skeleton, self.rate / stride, smoothing * self.options.smoothing)
+        _refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / KEY_RATE)))
 
 
 def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Poses | None) -> Poses:
@@ -70,7 +173,7 @@ def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Pos
         keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, lambda share: None)
         poses = keys.between(frames.double() / stride, cubic=True)
     for distance in (0.06, OUTLIER_DISTANCE):
-        _refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride, lambda share: None)
+        _refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride)
     return poses
 
 
@@ -109,7 +212,6 @@ def _refine(
     poses: Poses,
     frames: Tensor,
     group: int,
-    progress: Callable[[float], None],
 ) -> None:
     """Improve `poses` by one step, in place, window by window."""
     length = WINDOW[frames.device.type]
@@ -119,4 +221,3 @@ def _refine(
         part = poses[window]
         equations = linearise(terms, points.pose(part), frames[window])
         poses.values[window] = part.stepped(smooth_steps(equations, smoothness, part, pinned, group)).values
-        progress(min(1, (first + length) / len(frames)))

@@ -19,13 +19,13 @@ class Contact:
     still: Array  # (F,) planted, and none of it moves
 
 
-def find_contact(sole: Array, rate: float) -> Contact:
-    """From (F, P, 3) metres with the floor at zero."""
+def find_contact(sole: Array, rate: float, allowed: Array) -> Contact:
+    """From (F, P, 3) metres with the floor at zero, within the (F,) frames that are allowed."""
     heights = sole[..., 2].min(axis=1)
     slip = np.linalg.norm(smoothed(slips(sole), EASING * rate), axis=1) * rate
     speeds = np.linalg.norm(np.diff(smoothed(sole, EASING * rate), axis=0, prepend=sole[:1]), axis=2) * rate
-    planted = _steady((heights < LOW) & (slip < SLIP), rate)
-    return Contact(heights, planted, planted & _steady(speeds.max(axis=1) < STILL, rate))
+    planted = steady((heights < LOW) & (slip < SLIP) & allowed, rate)
+    return Contact(heights, planted, planted & steady(speeds.max(axis=1) < STILL, rate))
 
 
 def slips(sole: Array) -> Array:
@@ -36,7 +36,7 @@ def slips(sole: Array) -> Array:
     return np.r_[steps[:1], steps] if len(steps) else np.zeros((1, 2))
 
 
-def _steady(states: Array, rate: float) -> Array:
+def steady(states: Array, rate: float) -> Array:
     """Without the briefest gaps, and then without the briefest stretches."""
     states = states.copy()
     for value in (False, True):

@@ -29,9 +29,10 @@ class Performance:
     hips: Array  # (F, 3) between the hip joints
     rate: float
     heading: Array  # (3, 3) how the take is turned in the scene
+    grounded: Array | None = None  # as a pose has it
 
     def pose(self) -> Pose:
-        return Pose(body_puppet(self.shape), self.turns, self.hips)
+        return Pose(body_puppet(self.shape), self.turns, self.hips, self.grounded)
 
 
 @dataclass(frozen=True, eq=False)

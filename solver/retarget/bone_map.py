@@ -22,7 +22,9 @@ def check_bone_map(bone_map: Mapping[str, str], bones: Collection[str], name: st
     advice = "choose one in the Bone Map"
     for joint, bone in bone_map.items():
         if bone not in bones:
-            raise FleshoutError(f"{name} has no bone {bone}, which is mapped to {joint}; {advice}.")
+            raise FleshoutError(
+                f"{name} has no bone {bone}, which is mapped to {joint}; {advice}, or click Find there."
+            )
     if lacking := [joint for joint in NEEDED if joint not in bone_map]:
         raise FleshoutError(f"{name} has no bone for {', '.join(lacking)}; if it is a humanoid, {advice}.")
     bone, count = Counter(bone_map.values()).most_common(1)[0]

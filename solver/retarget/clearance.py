@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, dot, envelope, matrices_from_rotvecs, rotated, smoothed, unit
-from .puppet import Pose, Puppet, directions
+from ..arrays import Array, directions, dot, envelope, matrices_from_rotvecs, rotated, smoothed, unit
+from .puppet import Pose, Puppet
 from .transfer import LIMBS, bend_to, hinge
 
 FACES = 48  # of each part's convex hull

@@ -47,7 +47,9 @@ class _Leg:
 
 
 def foot_contacts(performance: Pose, rate: float) -> dict[str, Contact]:
-    return {side: find_contact(performance.skin(_sole(performance.puppet, side)), rate) for side in "lr"}
+    allowed = np.ones((2, 1), bool) if performance.grounded is None else performance.grounded.T
+    soles = (performance.skin(_sole(performance.puppet, side)) for side in "lr")
+    return {side: find_contact(sole, rate, own) for side, sole, own in zip("lr", soles, allowed)}
 
 
 def plant_feet(pose: Pose, performance: Pose, rate: float) -> None:

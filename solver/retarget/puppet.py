@@ -1,11 +1,11 @@
 """A character as a humanoid: the bones that are posed, in the body's own axes and at a human's size."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array, directions, unit
 from ..body.fingers import FINGERS
 from ..body.model import load_body
 from .bone_map import ARM, LEG, TRUNK, BoneMap
@@ -74,6 +74,7 @@ class Pose:
     puppet: Puppet
     turns: Array  # (F, N, 3, 3) from rest, in the world
     hips: Array  # (F, 3) between the hip joints
+    grounded: Array | None = None  # (F, 2) whether the take's contacts have the left and the right foot down
 
     def heads(self) -> Array:
         """(F, N, 3)"""
@@ -108,13 +109,6 @@ class Binding:
     axes: Array  # (3, 3) the puppet's in the scene, as rows
     origin: Array  # (3,) in the scene
     size: float  # the scene's units in one of the puppet's metres
-
-
-@cache
-def directions(count: int) -> Array:
-    """(count, 3) spread evenly over the sphere, from straight down to straight up."""
-    heights, angles = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
-    return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], heights]
 
 
 def body_puppet(shape: Array) -> Puppet:

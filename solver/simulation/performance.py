@@ -1,43 +1,30 @@
 """Make a body perform the routine: joint angles as keyed, and legs that reach for the feet's places."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatch
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..arrays import Array, matrices_from_quaternions, quaternions_from_rotvecs
 from ..body.model import BodyModel
-from ..fitting.equations import FrameEquations, FrameTerm, descend
-from ..fitting.kinematics import Bones, Skeleton, SkinPoints
-from ..fitting.poses import ROOT_FREEDOMS, Poses
+from ..fitting.equations import FrameTerm, descend
+from ..fitting.kinematics import Skeleton, SkinPoints
+from ..fitting.poses import Poses
 from ..fitting.terms.limits import Limits
 from ..fitting.terms.markers import Markers
+from ..fitting.terms.targets import TargetAngles
 from ..fitting.terms.toes import ToesAboveFloor
-from .routine import routine_channels
+from .routine import KEYS, Pose, routine_channels
 
 HANDLES = 0.1 * np.eye(3)  # three points that carry a bone rigidly, in metres from its joint
 TOE_OUT = 0.12  # radians
 STEPS = 12
 
 
-@dataclass(frozen=True)
-class _Keyed:
-    """Angles stay as keyed unless something else needs them."""
-
-    angles: Tensor  # (F, A)
-    weights: Tensor  # (A,)
-
-    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        equations.diagonal[:, ROOT_FREEDOMS:] += self.weights
-        equations.gradient[:, ROOT_FREEDOMS:] += self.weights * (bones.poses.angles - self.angles[frames])
-
-
 @torch.inference_mode()
-def perform(body: BodyModel, shape: Array, rate: float) -> tuple[Array, Array]:
+def perform(body: BodyModel, shape: Array, rate: float, keys: list[tuple[float, Pose]] = KEYS) -> tuple[Array, Array]:
     """(F, J, 4) local quaternions and the (F, 3) pelvis, in metres."""
-    keyed, at = routine_channels(rate), dict(zip(body.joint_names, body.rest_joints(shape)))
+    keyed, at = routine_channels(rate, keys), dict(zip(body.joint_names, body.rest_joints(shape)))
     still = np.zeros(len(keyed["rise"]))
     angles = np.radians([next((v for k, v in keyed.items() if fnmatch(name, k)), still) for name in body.angle_names]).T
     pelvis = at["pelvis"] + np.c_[still, keyed["back"], keyed["rise"]]
@@ -55,7 +42,7 @@ def perform(body: BodyModel, shape: Array, rate: float) -> tuple[Array, Array]:
     weights = [100 if fnmatch(name, "knee_?.[lt]*") else 1 for name in body.angle_names]
     terms: list[FrameTerm] = [
         Markers(points, skeleton.tensor(np.concatenate(targets, axis=1)), outlier_distance=1),
-        _Keyed(skeleton.tensor(angles), skeleton.tensor(np.array(weights))),
+        TargetAngles(skeleton.tensor(angles), skeleton.tensor(np.tile(weights, (len(angles), 1)))),
         Limits(skeleton),
         ToesAboveFloor(skeleton, shape),
     ]

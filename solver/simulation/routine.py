@@ -49,19 +49,23 @@ SQUATS = [(0.8, STAND | ARMS_AHEAD | SQUAT), (0.15, STAND | ARMS_AHEAD | SQUAT),
 # Each pose follows the one before by its seconds.
 KEYS = [(0.0, STAND), (0.5, STAND), (0.25, STAND | {"rise": -0.08}), *_jumping_jack() * 3, (0.4, STAND), *SQUATS, *HOP]
 KEYS += [(0.5, STAND)]
+SEATED = STAND | ARMS_AHEAD | {"rise": -0.39, "back": 0.42, "pitch": -8, "spine_0?.flex": 4}
+SIT = [(0.0, STAND), (1.0, STAND), (0.7, STAND | SQUAT | {"rise": -0.3, "back": 0.28}), (0.4, SEATED), (2.5, SEATED)]
 HIGHLIGHTS = (1.27, 5.15, 8.6)  # seconds at which a picture shows the routine best
 EASING = {"lift": 0.018, "heel": 0.025, "stance": 0.018, "rise": 0.03}  # seconds; all else eases over USUAL_EASING
 USUAL_EASING = 0.06
 
 
-def routine_channels(rate: float) -> dict[str, Array]:
+def routine_channels(rate: float, keys: list[tuple[float, Pose]]) -> dict[str, Array]:
     """(F,) values of everything that a pose names."""
-    times, fine = np.cumsum([seconds for seconds, _ in KEYS]), 1000
+    times, fine = np.cumsum([seconds for seconds, _ in keys]), 1000
     moments, frames = np.arange(0, times[-1], 1 / fine), np.arange(0, times[-1], 1 / rate)
     channels = {}
-    for name in sorted({name for _, pose in KEYS for name in pose}):
+    for name in sorted(
+        {"rise", "back", "pitch", "stance", "lift", "heel"} | {name for _, pose in keys for name in pose}
+    ):
         spread = round(EASING.get(name, USUAL_EASING) * fine)
         bell = np.exp(-0.5 * (np.arange(-4 * spread, 4 * spread + 1) / spread) ** 2)
-        straight = np.pad(np.interp(moments, times, [pose.get(name, 0) for _, pose in KEYS]), 4 * spread, "edge")
+        straight = np.pad(np.interp(moments, times, [pose.get(name, 0) for _, pose in keys]), 4 * spread, "edge")
         channels[name] = np.interp(frames, moments, np.convolve(straight, bell / bell.sum(), "valid"))
     return channels

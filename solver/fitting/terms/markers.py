@@ -17,6 +17,7 @@ class Markers:
     observed: Tensor  # (T, N, 3) metres, NaN where unseen
     outlier_distance: float = OUTLIER_DISTANCE
     tissue: Tensor | None = None  # coefficients for the same frames as `observed`
+    noise: Tensor | float = NOISE  # (N,) each marker's own
 
     def residuals(self, bones: Bones, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Weighted residuals (F, N, 3), the (F, N) scales that weighted them, and the (F,) cost."""
@@ -25,8 +26,8 @@ class Markers:
         seen = misses[..., 0].isfinite()
         misses = misses.nan_to_num()
         costs, weights = cauchy((misses * misses).sum(dim=2), self.outlier_distance)
-        scales = weights.sqrt() * seen / NOISE
-        return misses * scales[..., None], scales, costs.sum(dim=1) / NOISE**2
+        scales = weights.sqrt() * seen / self.noise
+        return misses * scales[..., None], scales, (costs / self.noise**2).sum(dim=1)
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)

@@ -1,15 +1,15 @@
-"""Bring a character's file into the scene, in a collection of its own."""
+"""Bring a file of meshes into the scene, in a collection of its own."""
 
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ...solver.errors import FleshoutError
+from ..solver.errors import FleshoutError
 
 
-def import_character(context: bpy.types.Context, path: Path) -> list[bpy.types.Object]:
-    """Its meshes, armatures and empties. A failed import leaves nothing behind."""
+def import_objects(context: bpy.types.Context, path: Path, purpose: str) -> bpy.types.Collection:
+    """`purpose` is what messages call it. A failed import leaves nothing behind."""
     scene, layer, before = context.scene, context.view_layer, set(bpy.data.user_map())
     collection, active = bpy.data.collections.new(path.stem), layer.active_layer_collection
     timing = scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end
@@ -17,18 +17,20 @@ def import_character(context: bpy.types.Context, path: Path) -> list[bpy.types.O
     layer.active_layer_collection = layer.layer_collection.children[collection.name]
     try:
         _load(path, collection)
+        for obj in set(scene.collection.objects) - before:  # where Blender 4.3 puts a glTF's
+            collection.objects.link(obj)
+            scene.collection.objects.unlink(obj)
         layer.update()
-        objects = [obj for obj in collection.all_objects if obj.type in ("MESH", "ARMATURE", "EMPTY")]
-        if not any(obj.type != "EMPTY" for obj in objects):
+        if not any(obj.type in ("MESH", "ARMATURE") for obj in collection.all_objects):
             raise RuntimeError("it holds no mesh")
     except (RuntimeError, OSError) as error:
         bpy.data.batch_remove(set(bpy.data.user_map()) - before)
         cause = str(error).strip().splitlines()[-1].removeprefix("Error: ").rstrip(". ")
-        raise FleshoutError(f"{path} cannot be read as a character ({cause}); export it again.") from error
+        raise FleshoutError(f"{path} cannot be read as {purpose} ({cause}); export it again.") from error
     finally:
         layer.active_layer_collection = active
         scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end = timing  # FBX brings its own
-    return objects
+    return collection
 
 
 def _load(path: Path, collection: bpy.types.Collection) -> None:
@@ -38,6 +40,10 @@ def _load(path: Path, collection: bpy.types.Collection) -> None:
             _append(path, collection)
         case ".obj":
             bpy.ops.wm.obj_import(filepath=str(path))
+        case ".ply":
+            bpy.ops.wm.ply_import(filepath=str(path))
+        case ".stl":
+            bpy.ops.wm.stl_import(filepath=str(path))
         case ".fbx":
             importers.fbx(filepath=str(path))
         case _:

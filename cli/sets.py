@@ -1,0 +1,25 @@
+"""`solve --scene`: read a set for the solver, and put it in the scene that is about to be saved."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from ..scene.files import import_objects
+from ..scene.sets import set_triangles
+from ..solver.surroundings import Surroundings, write_surroundings
+
+
+def save_set(source: Path, out: Path) -> None:
+    """Replaces the open file."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    collection = import_objects(bpy.context, source, "a set")
+    write_surroundings(Surroundings(set_triangles(bpy.context, collection, None)), out)
+
+
+def add_set(source: Path) -> None:
+    context: Any = bpy.context
+    root, active = roles.recording_of(roles.takes_in(context.scene)[0]), context.view_layer.objects.active
+    settings.of(root).scenery = import_objects(bpy.context, source, "a set")
+    roles.select_only(bpy.context, active)

@@ -1,0 +1,78 @@
+"""Edit a take's contacts, and choose its set."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, EnumProperty, IntProperty
+
+from ..scene import roles, settings
+from ..scene.action import own_action
+from ..scene.animation import Curves
+from ..scene.contacts import key_states
+from ..scene.sets import is_scenery
+from ..scene.timing import Timing
+from ..solver.errors import FleshoutError
+from ..solver.motion.patches import CONTACTS
+from ..solver.quality import part_words
+from .running import PlainOperator
+
+
+class FLESHOUT_OT_set_contact(PlainOperator):
+    """Say whether a part bears on the ground over a range of frames. Solve Again then holds or frees it"""
+
+    bl_idname = "fleshout.set_contact"
+    bl_label = "Set Contact"
+
+    part: EnumProperty(name="Part", items=[(name, part_words(name).title(), "") for name in CONTACTS])
+    touching: BoolProperty(name="Touching", default=True)
+    frame_start: IntProperty(name="Start")
+    frame_end: IntProperty(name="End")
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Solve the take first")
+        root = roles.current_take(context)
+        return bool(root and not root.library and (rig := roles.own(root, roles.RIG)) and own_action(rig))
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        scene = context.scene
+        self.frame_start = scene.frame_preview_start if scene.use_preview_range else scene.frame_current
+        self.frame_end = scene.frame_preview_end if scene.use_preview_range else scene.frame_current + 10
+        return context.window_manager.invoke_props_dialog(self)
+
+    def act(self, context: bpy.types.Context) -> None:
+        root = roles.current_take(context)
+        rig, timing = roles.own(root, roles.RIG), Timing.of(root)
+        start, end = own_action(rig).frame_range[:]
+        first, last = timing.samples_within(max(start, self.frame_start), min(end, self.frame_end))
+        if first > last:
+            raise FleshoutError(f"{root.name} has no frames in that range; choose some from {start:.0f} to {end:.0f}.")
+        frames = timing.frames(first, last - first + 1)
+        states = np.full((len(frames), 1), self.touching)
+        key_states(rig, Curves(own_action(rig)), [f"contact_{self.part}"], frames, states, patch=True)
+        settings.of(root).keep_contacts = True
+        context.scene.frame_set(context.scene.frame_current)
+
+
+class FLESHOUT_OT_add_to_set(PlainOperator):
+    """Make the selected meshes part of the take's set, which the next solve rests the body on and keeps it out of"""
+
+    bl_idname = "fleshout.add_to_set"
+    bl_label = "Add Selected to Set"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Import a take first")
+        return bool((root := roles.current_take(context)) and not root.library)
+
+    def act(self, context: bpy.types.Context) -> None:
+        root = roles.recording_of(roles.current_take(context))
+        if not (picked := list(filter(is_scenery, context.view_layer.objects.selected))):
+            raise FleshoutError("No mesh is selected; select the stairs, the chair or the room.")
+        chosen = settings.of(root)
+        if not chosen.scenery:
+            chosen.scenery = bpy.data.collections.new(f"{root.name} Set")
+            context.scene.collection.children.link(chosen.scenery)
+        for obj in (obj for obj in picked if obj.name not in chosen.scenery.all_objects):
+            chosen.scenery.objects.link(obj)

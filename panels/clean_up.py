@@ -1,0 +1,40 @@
+"""The panel for contacts, the set, and the moments to look at."""
+
+from typing import Any
+
+import bpy
+
+from ..scene import roles, settings
+from .details import DetailPanel, Rows
+
+ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER"}
+
+
+class FLESHOUT_PT_clean_up(DetailPanel):
+    bl_label = "Clean-Up"
+
+    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        if chosen.moments:
+            layout.template_list("FLESHOUT_UL_moments", "", chosen, "moments", chosen, "active_moment", rows=6)
+            layout.prop(chosen, "show_timeline")
+        layout.label(text="For the next solve:")
+        layout.prop(chosen, "infill")
+        layout.prop(chosen, "contacts")
+        contacts = layout.column()
+        contacts.active = chosen.contacts
+        contacts.prop(chosen, "keep_contacts")
+        contacts.operator("fleshout.set_contact", text="Set Contact…", icon="SNAP_FACE")
+        contacts.prop(settings.of(roles.recording_of(chosen.id_data)), "scenery")
+        contacts.operator("fleshout.add_to_set", icon="ADD")
+        denoise = layout.row(align=True)
+        denoise.prop(chosen, "use_denoise", text="")
+        strength = denoise.row()
+        strength.active = chosen.use_denoise
+        strength.prop(chosen, "denoise")
+
+
+class FLESHOUT_UL_moments(Rows):
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
+        row = layout.split(factor=0.32)
+        row.label(text=f"{item.frame:.0f}", icon=ICONS[item.kind])
+        row.label(text=item.name, translate=False)

@@ -1,0 +1,141 @@
+"""Fill the stretches in which the markers do not say where a limb is."""
+
+import copy
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..arrays import Array, distances_to, resampled
+from ..body.pose_prior import load_pose_prior
+from ..motion.infiller import RATE, WINDOW, Infiller, filling_loss, load_infiller
+from ..motion.probes import PROBES, SOLES, TRUNK, leg_length, probe_points
+from .equations import FrameTerm
+from .kinematics import SkinPoints
+from .poses import ROOT_FREEDOMS, Poses
+from .terms.markers import NOISE
+from .terms.targets import TargetAngles, Targets
+
+# A probe or an angle is hidden where its play is this many times that with all markers, and these metres or radians.
+HIDDEN_FACTOR, HIDDEN_PROBE, HIDDEN_ANGLE = 1.8, 0.018, 0.12
+LOST_PROBE, LOST_TRUNK = 0.07, 0.04  # metres of play that are too much in any layout
+FREE_ANGLE = 0.6  # radians of play in an angle that no marker sees
+SHORTEST = 0.12  # seconds; smoothness bridges a shorter gap
+TRUST = 1.2  # over the infiller's expected miss: the weight of its word
+LEADING = ("hip_*", "knee_?.flex", "ankle_?.flex", "shoulder_*", "elbow_?.flex")  # the angles that the probes set
+DRIFT = (0.05, 0.35)  # radians by which another angle strays from a straight line, and per second of the gap
+TUNING_STEPS, STEPS_PER_SECOND, TUNING_BATCH, TUNING_RATE = (8, 60), 4, 6, 3e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    terms: list[FrameTerm]
+    filled: Array  # (F, P) the probes that the infiller placed
+    contacts: Array  # (F, 4) its log odds for the heels and then the toes, or NaN where they are seen
+
+
+class Gaps:
+    def __init__(self, markers: SkinPoints, shape: Array, seen: Array, rate: float) -> None:
+        """`seen` is (F, N)."""
+        skeleton, (rest, weights) = markers.skeleton, probe_points(markers.skeleton.body, shape)
+        self._probes, self._leg, self._rate = SkinPoints(skeleton, shape, rest, weights), leg_length(rest), rate
+        packed = np.packbits(np.r_[seen.any(axis=0)[None], seen], axis=1)
+        _, firsts, kinds = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        probes, angles = (each[kinds] for each in self._play(markers, np.r_[seen.any(axis=0)[None], seen][firsts]))
+        hidden = probes[1:] > (HIDDEN_FACTOR * probes[0]).clip(HIDDEN_PROBE, LOST_PROBE)
+        hidden[:, :TRUNK] = False
+        for upper, first in ((True, 2), (False, 0)):  # without shoulders or hips, their limbs have nothing to go by
+            if probes[0, first] > LOST_TRUNK:
+                hidden[:, [name.startswith(("crown", "face", "elbow", "wrist")) == upper for name in PROBES]] = False
+        self.hidden = hidden & (np.add(*distances_to(~hidden)) > SHORTEST * rate + 1)
+        self._loose = angles[1:] > np.maximum(HIDDEN_FACTOR * angles[0], HIDDEN_ANGLE)
+
+    def _play(self, markers: SkinPoints, patterns: Array) -> tuple[Array, Array]:
+        """Of (U, P) probes and (U, A) angles in a usual pose, for (U, N) sets of seen markers."""
+        skeleton, prior = markers.skeleton, load_pose_prior()
+        bones = markers.pose(Poses(skeleton.tensor(np.r_[0, 0, 0, 1, 0, 0, 0, prior.shares @ prior.means][None])))
+        seen, probes = (
+            each.pose_jacobian(bones, bones.axes.new_ones(1, each.count))[0] for each in (markers, self._probes)
+        )
+        rows = seen.unflatten(1, (-1, 3)).transpose(0, 1) / NOISE
+        free = skeleton.tensor(np.diag([1.0] * ROOT_FREEDOMS + list(prior.spreads().clip(max=FREE_ANGLE) ** -2)))
+        parts = []
+        for part in skeleton.tensor(patterns).split(512):
+            spread = torch.linalg.inv(torch.tensordot(part, rows @ rows.mT, 1) + free)
+            moves = ((spread @ probes) * probes).sum(dim=1).unflatten(1, (-1, 3)).sum(dim=2)
+            parts.append((moves, spread.diagonal(dim1=1, dim2=2)[:, ROOT_FREEDOMS:]))
+        first, second = (torch.cat(each).clamp(min=0).sqrt().cpu().numpy() for each in zip(*parts))
+        return first, second
+
+    def bridge(self, poses: Poses, stride: int, leading_too: bool) -> list[FrameTerm]:
+        """Put the loose angles of every `stride`th frame on straight lines, and return what keeps them near."""
+        if not self._loose.any():
+            return []
+        skeleton, angles = self._probes.skeleton, poses.angles.cpu().numpy().copy()
+        count, loose = len(self._loose), self._loose[::stride]
+        lines = np.zeros(self._loose.shape, np.float32)
+        for angle, known in enumerate(~loose.T):
+            if known.any():
+                lines[:, angle] = np.interp(np.arange(count) / stride, np.flatnonzero(known), angles[known, angle])
+        usable = self._loose & (~loose).any(axis=0)
+        poses.angles[:] = skeleton.tensor(np.where(usable[::stride], lines[::stride], angles))
+        names = skeleton.body.angle_names
+        led = [leading_too or not any(fnmatch(name, pattern) for pattern in LEADING) for name in names]
+        drifts = DRIFT[0] + DRIFT[1] * np.minimum(*distances_to(~self._loose)) / self._rate
+        return [TargetAngles(skeleton.tensor(lines), skeleton.tensor(usable * led / drifts**2))]
+
+    def fill(self, poses: Poses, stride: int, tuned: bool = True) -> Filling:
+        """From the poses of every `stride`th frame."""
+        skeleton, count, step = self._probes.skeleton, len(self.hidden), self._rate / RATE
+        moments = np.arange(max(3, int((count - 1) / step) + 2)) * step
+        at = torch.as_tensor(moments.clip(max=count - 1) / stride, device=skeleton.device)
+        points = self._probes.positions(self._probes.pose(poses.between(at, cubic=True))).float() / self._leg
+        # Poses beside a gap were smoothed towards it, so those count as hidden too.
+        hidden = np.minimum(*distances_to(self.hidden))[moments.round().astype(int).clip(max=count - 1)] < stride
+        known, network = torch.as_tensor(~hidden, device=skeleton.device), load_infiller(skeleton.device)
+        filled = (_tuned(network, points, known) if tuned else network)(points[None], known[None])
+        frames = np.arange(count) / step
+        misses, odds = (resampled(each[0].cpu().numpy(), frames) for each in (filled.misses, filled.contacts))
+        edges = np.minimum(*distances_to(~self.hidden)) / self._rate
+        gives = np.minimum(misses * self._leg, 0.01 + 0.4 * edges).clip(0.005) / TRUST
+        targets = _spline(filled.points[0] * self._leg, skeleton.tensor(frames))
+        term = Targets(self._probes, targets, skeleton.tensor(self.hidden / gives))
+        return Filling([term], self.hidden, np.where(self.hidden[:, SOLES], odds, np.nan)[:, [0, 2, 1, 3]])
+
+
+def _spline(values: Tensor, positions: Tensor) -> Tensor:
+    """(T, P, 3) values at fractional frames, by Catmull and Rom."""
+    before = positions.long().clamp(max=len(values) - 2)
+    t, slopes = (positions - before)[:, None, None], torch.gradient(values, dim=0)[0]
+    step = values[before + 1] - values[before]
+    return (
+        values[before] + t * step + t * (1 - t) * ((1 - t) * (slopes[before] - step) - t * (slopes[before + 1] - step))
+    )
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _tuned(network: Infiller, points: Tensor, known: Tensor) -> Infiller:
+    """A copy that has practised on this take: its own gaps are moved to where the truth is known."""
+    rng, length = np.random.default_rng(0), min(WINDOW, len(points))
+    points, known, gaps = points.clone(), known.clone(), np.flatnonzero((~known & known.any(dim=0)).any(dim=1).cpu())
+    steps = min(round(STEPS_PER_SECOND * len(gaps) / RATE), TUNING_STEPS[1])
+    if steps < TUNING_STEPS[0] or length < WINDOW:
+        return network
+    tuned = copy.deepcopy(network).requires_grad_()
+    adam, frames = torch.optim.Adam(tuned.parameters(), TUNING_RATE, fused=True), np.arange(length)
+    for step in range(steps):
+        own = torch.as_tensor(rng.integers(len(points) - length + 1, size=(TUNING_BATCH, 1)) + frames)
+        others = (rng.choice(gaps, (TUNING_BATCH, 1)) - rng.integers(length, size=(TUNING_BATCH, 1)) + frames) % len(
+            points
+        )
+        shown = known[torch.as_tensor(others)]
+        loss = filling_loss(tuned(points[own], known[own] & shown), points[own], known[own] & ~shown)
+        adam.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(tuned.parameters(), 1.0)
+        adam.param_groups[0]["lr"] = TUNING_RATE * min((step + 1) / 4, 1.0 - step / steps)
+        adam.step()
+    return tuned.requires_grad_(False)

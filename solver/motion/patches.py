@@ -1,0 +1,42 @@
+"""The R patches of skin that can touch the ground. The first C can bear on it, and the rest only keep out of it."""
+
+from functools import cache
+
+import numpy as np
+
+from ..arrays import Array, directions
+from ..body.model import load_body
+
+CONTACTS = tuple(f"{part}_{side}" for part in ("heel", "toe", "hand", "knee", "buttock") for side in "lr")
+FEET = 4  # the first so many
+HEEL_LENGTH, KNEE_REACH, BUTTOCK_REACH = 0.05, 0.1, 0.14  # metres from ankle, knee and hip
+FEW, MANY = 24, 90  # directions in which a patch's outermost vertices are taken
+
+
+@cache
+def patches() -> tuple[Array, Array]:
+    """(R, P) vertices, with repeats to fill each row, and the (R, V) skin that each stands for."""
+    body = load_body()
+    at, skin, parts = dict(zip(body.joint_names, body.joints)), body.template, dict[str, Array]()
+    owners = body.joint_names[body.weights.argmax(axis=1)]
+
+    def on(*prefixes: str) -> Array:
+        return np.any([np.char.startswith(owners, prefix) for prefix in prefixes], axis=0)
+
+    for side, own in (("l", skin[:, 0] >= 0), ("r", skin[:, 0] < 0)):
+        foot, behind = on("foot", "ball") & own, skin[:, 1] > at[f"foot_{side}"][1] - HEEL_LENGTH
+        knee = np.linalg.norm(skin - at[f"calf_{side}"], axis=1) < KNEE_REACH
+        buttock = on("pelvis", "thigh") & own & (np.abs(skin[:, 2] - at[f"thigh_{side}"][2]) < BUTTOCK_REACH)
+        found = {"heel": foot & behind, "toe": foot & ~behind, "hand": on("hand") & own, "knee": knee & own}
+        found |= {"buttock": buttock, "thigh": on("thigh") & ~buttock & ~knee, "shin": on("calf") & ~knee}
+        found |= {"forearm": on("lowerarm"), "arm": on("upperarm", "clavicle")}
+        parts |= {f"{name}_{side}": part & own for name, part in found.items()}
+    parts |= {"waist": on("spine_01", "spine_02"), "chest": on("spine_03"), "head": on("head")}
+    parts = {name: parts[name] for name in (*CONTACTS, *parts)}
+    rows = []
+    for name, part in parts.items():
+        own = skin[part] - skin[part].mean(axis=0)
+        own /= own.std(axis=0) ** 0.5  # so that a long or flat part has points on its sides too
+        many = name.startswith(("heel", "toe", "buttock", "thigh"))
+        rows.append(np.flatnonzero(part)[np.unique((own @ directions(MANY if many else FEW).T).argmax(axis=0))])
+    return np.array([np.resize(row, max(map(len, rows))) for row in rows]), np.array(list(parts.values()))

@@ -1,0 +1,33 @@
+"""What a user may add to a take: a set, and contacts of their own."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array
+
+SET_FORMATS = (".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".blend")
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    triangles: Array | None = None  # (T, 3, 3) metres in the scene, where Z is up and the floor is at zero
+    contacts: Array | None = None  # (F, C) the first performer's, for CONTACTS, to be kept as they are
+    first_frame: int = 1  # the take's number for the first of those
+
+    def within(self, first: int, count: int) -> "Surroundings":
+        """For those frames of the take. Past their ends, the contacts hold."""
+        if self.contacts is None:
+            return self
+        rows = (np.arange(count) + first - self.first_frame).clip(0, len(self.contacts) - 1)
+        return replace(self, contacts=self.contacts[rows].astype(bool), first_frame=first)
+
+
+def write_surroundings(around: Surroundings, path: Path) -> None:
+    np.savez(path, **{name: value for name, value in vars(around).items() if value is not None})
+
+
+def read_surroundings(path: Path) -> Surroundings:
+    with np.load(path) as stored:
+        return Surroundings(stored.get("triangles"), stored.get("contacts"), int(stored["first_frame"]))
