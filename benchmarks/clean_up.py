@@ -51,7 +51,7 @@ class Bench:
         skeleton = Skeleton(body, torch.device("cpu"), torch.float32)
         self.markers, self.soles = (
             SkinPoints(skeleton, self.shape, placed, weights),
-            SkinPoints(skeleton, self.shape, *probes),
+            SkinPoints(skeleton, self.shape, probes[0], probes[1]),
         )
         self.flesh = Flesh(SkinPoints(skeleton, self.shape, placed, weights, anchors), Dynamics(self.shape), firm=True)
         self.cases = []
@@ -74,7 +74,8 @@ class Bench:
             errors.append(np.linalg.norm(markers - case.markers, axis=2)[... if hidden is None else hidden].mean())
             skates.append(_speeds(soles)[(case.soles[1:, :, 2] < PLANTED[0]) & (_speeds(case.soles) < PLANTED[1])])
             spectra.append(_divergence(markers, case.markers))
-        return f"| {name} | {1000 * np.mean(errors):.1f} | {1000 * np.concatenate(skates).mean():.0f} | {np.mean(spectra):.3f} |"
+        error, skate = 1000 * np.mean(errors), 1000 * np.concatenate(skates).mean()
+        return f"| {name} | {error:.1f} | {skate:.0f} | {np.mean(spectra):.3f} |"
 
 
 def _speeds(points: Array) -> Array:

@@ -112,8 +112,7 @@ def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, known):
         "leg_l": [[136, 180]],
         "leg_r": [[136, 180]],
     }
-    legs = filled.model_take().select(tuple(LEGS)).metres[125:190]
-    assert np.linalg.norm(np.diff(legs, 2, axis=0), axis=2).max() * 30**2 < 15
+    assert np.nanmean(misses(filled, truth, LEGS, [gap.start, gap.stop - 1]), axis=1).max() < 8
 
 
 def test_jitter_is_removed_unasked_from_a_noisy_take(known):

@@ -23,6 +23,7 @@ HIDDEN_FACTOR, HIDDEN_PROBE, HIDDEN_ANGLE = 1.8, 0.018, 0.12
 LOST_PROBE, LOST_TRUNK = 0.07, 0.04  # metres of play that are too much in any layout
 FREE_ANGLE = 0.6  # radians of play in an angle that no marker sees
 SHORTEST = 0.12  # seconds; smoothness bridges a shorter gap
+JOINING = 0.3  # seconds
 TRUST = 1.2  # over the infiller's expected miss: the weight of its word
 LEADING = ("hip_*", "knee_?.flex", "ankle_?.flex", "shoulder_*", "elbow_?.flex")  # the angles that the probes set
 DRIFT = (0.05, 0.35)  # radians by which another angle strays from a straight line, and per second of the gap
@@ -89,20 +90,31 @@ class Gaps:
     def fill(self, poses: Poses, stride: int, tuned: bool = True) -> Filling:
         """From the poses of every `stride`th frame."""
         skeleton, count, step = self._probes.skeleton, len(self.hidden), self._rate / RATE
-        moments = np.arange(max(3, int((count - 1) / step) + 2)) * step
+        moments = np.arange(max(3, round((count - 1) / step) + 1))
+        moments = moments * (step := max(count - 1, 1) / moments[-1])
         at = torch.as_tensor(moments.clip(max=count - 1) / stride, device=skeleton.device)
         points = self._probes.positions(self._probes.pose(poses.between(at, cubic=True))).float() / self._leg
-        # Poses beside a gap were smoothed towards it, so those count as hidden too.
-        hidden = np.minimum(*distances_to(self.hidden))[moments.round().astype(int).clip(max=count - 1)] < stride
-        known, network = torch.as_tensor(~hidden, device=skeleton.device), load_infiller(skeleton.device)
+        apart = np.minimum(*distances_to(self.hidden))[moments.round().astype(int).clip(max=count - 1)]
+        hidden, rim = apart < stride, (apart >= stride) & (apart < stride + step + 0.5)
+        known, network = torch.as_tensor(~hidden & ~rim, device=skeleton.device), load_infiller(skeleton.device)
         filled = (_tuned(network, points, known) if tuned else network)(points[None], known[None])
         frames = np.arange(count) / step
         misses, odds = (resampled(each[0].cpu().numpy(), frames) for each in (filled.misses, filled.contacts))
         edges = np.minimum(*distances_to(~self.hidden)) / self._rate
         gives = np.minimum(misses * self._leg, 0.01 + 0.4 * edges).clip(0.005) / TRUST
-        targets = _spline(filled.points[0] * self._leg, skeleton.tensor(frames))
+        joined = filled.points[0] + skeleton.tensor(_faded_in((points - filled.points[0]).cpu().numpy(), hidden))
+        targets = _spline(joined * self._leg, skeleton.tensor(frames))
         term = Targets(self._probes, targets, skeleton.tensor(self.hidden / gives))
         return Filling([term], self.hidden, np.where(self.hidden[:, SOLES], odds, np.nan)[:, [0, 2, 1, 3]])
+
+
+def _faded_in(misses: Array, hidden: Array) -> Array:
+    """The infiller also fills a rim of seen frames. Its (T, P, 3) misses there die away into the (T, P) hidden ones."""
+    waits, frames = np.stack(distances_to(~hidden)), np.arange(len(hidden))[:, None]
+    pulls = 1 / (waits + 1e-6)
+    shares = pulls / pulls.sum(axis=0).clip(1e-9) * np.exp(-waits / (JOINING * RATE))
+    ends = np.clip([frames - waits[0], frames + waits[1]], 0, len(hidden) - 1).astype(int)
+    return (shares[..., None] * misses[ends, np.arange(hidden.shape[1])]).sum(axis=0)
 
 
 def _spline(values: Tensor, positions: Tensor) -> Tensor:

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ..arrays import Array, distances_to, dot, resampled, smoothed, unit
 from ..body.surface import Anchors
 from ..motion.contacts import steady
-from ..motion.ground import Planes, Set
-from ..motion.patches import CONTACTS, FEET, patches
+from ..motion.ground import FLOOR, Set
+from ..motion.patches import CONTACTS, FEET, cores, patches
 from .kinematics import Skeleton, SkinPoints
 from .poses import Poses
 from .terms.holds import Holds
 
-BATCH = 1024
+BATCH = 256
 BEARING_DEPTH = 0.003  # metres within which points share a patch's load
 NEAR = 0.1  # metres; a patch that never comes nearer to the ground is left out
 # For CONTACTS in pairs: the metres above the ground, and the m/s over it, under which a patch bears on it.
@@ -25,7 +26,9 @@ SLOWEST_BELT = 0.25  # m/s
 DEEPEST = 0.06  # metres; a foot further under the floor is on something else, such as stairs going down
 PLAY = 0.006  # metres that a patch must slide before that counts as real
 LOOSE, FIRM, RAMP = 0.012, 0.0008, 0.07  # metres that a hold gives as it begins and these seconds later
-SOLID = 0.0012  # metres that the ground gives
+SOLID, CLEAR = 0.0012, 0.008  # metres that the ground gives, and over it that count as clear
+LONGEST_PUSH = 0.04  # metres in one step
+FURTHEST = 0.15  # metres from which a contact that the user gave pulls the skin to the ground
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class _Touch:
     """Of R patches in F frames."""
 
     heights: Array  # (F, R) of the lowest point
+    normals: Array  # (F, R, 3) of the ground under the load
     places: Array  # (F, R, 3) where the load is
     carried: Array  # (F, R, K)
     steps: Array  # (F, R, 3) how that skin has moved since the frame before
@@ -42,15 +46,17 @@ class Touching:
     def __init__(self, skeleton: Skeleton, shape: Array, rate: float, count: int, triangles: Array | None) -> None:
         """For a take of `count` frames, among a set's (T, 3, 3) triangles."""
         self._skeleton, self._shape, self._rate, self._triangles = skeleton, shape, rate, triangles
-        self.contacts, self._set = np.zeros((count, len(CONTACTS)), bool), None
-        self._use(np.arange(len(patches()[0])))
+        self.contacts = np.zeros((count, len(CONTACTS)), bool)
+        self._patches = patches(dense=triangles is not None)
 
     def _use(self, chosen: Array) -> None:
-        body, rows = self._skeleton.body, patches()[0][chosen]
+        body, rows = self._skeleton.body, self._patches[chosen]
         vertices, columns = np.unique(rows, return_inverse=True)
         anchors = Anchors(vertices[:, None], np.ones((len(vertices), 1), np.float32)) if chosen.max() >= FEET else None
         rest = body.rest_vertices(self._shape)[vertices]
         self._points = SkinPoints(self._skeleton, self._shape, rest, body.weights[vertices], anchors)
+        if self._triangles is not None:
+            self._cores = SkinPoints(self._skeleton, self._shape, cores(self._shape, vertices), body.weights[vertices])
         self._chosen, self._columns = chosen, self._skeleton.index(columns.reshape(rows.shape))
         self._counted = self._skeleton.tensor(np.diff(np.maximum.accumulate(rows, axis=1), prepend=-1) > 0)
         self._carried = self._skeleton.tensor(self._points.weights @ self._skeleton.lineage)[self._columns]
@@ -59,8 +65,11 @@ class Touching:
         """From the poses of every `stride`th frame. `expected` (F, FEET) odds stand for hidden feet, and are NaN for
         others. `given` (F, C) contacts are taken as they are.
         """
-        rate, self._stride, self._planes = self._rate / stride, stride, self._ground(poses, stride)
-        touches = [self._touch(poses, planes) for planes in self._planes]
+        self._use(np.arange(len(self._patches)))
+        if self._triangles is not None:
+            joints = self._points.pose(poses).transforms[:, 3] + poses.translations.T
+            self._set = Set(self._triangles, joints.mT.flatten(0, 1).cpu().numpy())
+        rate, self._stride, touches = self._rate / stride, stride, self._touches(poses)
         heights, steps, count = touches[0].heights, touches[0].steps, len(CONTACTS)
         self._trusted = (heights[:, :FEET].min(axis=1) > -DEEPEST) | (self._triangles is not None)
         speeds = smoothed(steps[:, :count], 0.015 * rate) * rate
@@ -82,7 +91,6 @@ class Touching:
         near[:count] |= self.contacts.any(axis=0)
         near[:FEET] = True
         self._use(np.flatnonzero(near))
-        self._planes = [Planes(each.normals[:, near], each.levels[:, near]) for each in self._planes]
         self._held = np.pad(self.contacts, ((0, 0), (0, len(near) - count)))[:, near]
         self._slides = _real_slides(steps[:, near] * self._held[::stride, :, None], self._held[::stride])
 
@@ -91,47 +99,56 @@ class Touching:
         held, terms = self._held[::stride], []
         positions = np.arange(len(poses)) * stride / self._stride
         nearest = positions.round().astype(int).clip(max=len(self._trusted) - 1)
-        for number, whole in enumerate(self._planes):
-            planes = Planes(whole.normals[nearest], whole.levels[nearest])
-            touch, bearing = self._touch(poses, planes), held & (number == 0)
+        for number, touch in enumerate(self._touches(poses)):
+            heights, normals, bearing = touch.heights, touch.normals, held & (number == 0) & (touch.heights < FURTHEST)
             inside = np.minimum(*distances_to(~bearing)) * stride / self._rate
             firmness = bearing / LOOSE * (LOOSE / FIRM) ** (inside / RAMP).clip(max=1)
-            sunk = (touch.heights < 0) & self._trusted[nearest, None]
-            upward = np.maximum(firmness, sunk / np.hypot(SOLID, touch.heights**2 / DEEPEST / 4))
+            # What is just clear of the ground is kept from moving much, or it would sink at every second step.
+            give = np.hypot(SOLID, np.where(heights < 0, heights**2 / DEEPEST / 4, heights))
+            upward = np.maximum(firmness, ((heights < CLEAR) & self._trusted[nearest, None]) / give)
             astray = (touch.steps * bearing[..., None]).cumsum(axis=0, dtype=float) - resampled(self._slides, positions)
             astray -= _run_means(astray, bearing)
-            misses = astray + planes.normals * (touch.heights - dot(astray, planes.normals))[..., None]
-            across = planes.normals[..., None] * planes.normals[..., None, :]
+            wrong = np.where(bearing, heights, heights.clip(max=0)).clip(-LONGEST_PUSH, LONGEST_PUSH)
+            misses = astray + normals * (wrong - dot(astray, normals))[..., None]
+            across = normals[..., None] * normals[..., None, :]
             rows = across * upward[..., None, None] + (np.eye(3) - across) * firmness[..., None, None]
             arrays = map(self._skeleton.tensor, (touch.places, touch.carried, misses, rows))
             terms.append(Holds(self._skeleton, stride, *arrays))
         return terms
 
-    def _ground(self, poses: Poses, stride: int) -> list[Planes]:
-        """What is under each patch, and with a set, what is beside it."""
-        if self._triangles is None:
-            return [Planes.floor((len(poses), len(self._chosen)))]
-        skins = (self._skin(Poses(part))[:, self._columns] for part in poses.values.split(BATCH))
-        centres = torch.cat([(skin.amin(dim=2) + skin.amax(dim=2)) / 2 for skin in skins]).cpu().numpy()
-        return list(Set(self._triangles, centres.reshape(-1, 3)).planes(centres))
-
-    def _skin(self, poses: Poses) -> Tensor:
-        return self._points.positions(self._points.pose(poses))
-
-    def _touch(self, poses: Poses, planes: Planes) -> _Touch:
+    def _touches(self, poses: Poses) -> list[_Touch]:
+        """With what is under the patches, and if there is a set, with what is beside them."""
         parts = []
         for first in range(0, len(poses), BATCH):
-            frames = np.arange(first - 1, min(first + BATCH, len(poses))).clip(0)
-            skin = self._skin(poses[self._skeleton.index(frames)])[:, self._columns]
-            normals, levels = (self._skeleton.tensor(each[frames]) for each in (planes.normals, planes.levels))
-            heights = (skin @ normals[..., None])[..., 0] - levels[..., None]
-            load, passing = self._load(heights[1:]), self._load((heights[1:] + heights[:-1]) / 2)
-            places, steps = ((load[:, :, None] @ skin[1:])[:, :, 0], (passing[:, :, None] @ skin.diff(dim=0))[:, :, 0])
-            parts.append((heights[1:].amin(dim=2), places, torch.einsum("frp,rpk->frk", load, self._carried), steps))
-        return _Touch(*(torch.cat(each).cpu().numpy() for each in zip(*parts)))
+            bones = self._points.pose(
+                poses[self._skeleton.index(np.arange(first - 1, min(first + BATCH, len(poses))).clip(0))]
+            )
+            skin, grounds = self._points.positions(bones), list[Tensor | None]([None])
+            if self._triangles is not None:
+                found = self._set.planes(self._cores.positions(bones).cpu().numpy(), skin.cpu().numpy())
+                grounds = [self._skeleton.tensor(planes)[:, self._columns] for planes in found]
+            parts.append([self._touch(skin[:, self._columns], planes) for planes in grounds])
+        return [_Touch(*(torch.cat(each).cpu().numpy() for each in zip(*ground))) for ground in zip(*parts)]
 
-    def _load(self, heights: Tensor) -> Tensor:
-        load = ((heights.amin(dim=2, keepdim=True) - heights) / BEARING_DEPTH).clamp(min=-30).exp() * self._counted
+    def _touch(self, skin: Tensor, planes: Tensor | None) -> tuple[Tensor, ...]:
+        """Of (1 + F, R, P, 3) skin and its (1 + F, R, P, 4) planes, or the floor."""
+        heights = skin[..., 2] if planes is None else (skin * planes[..., :3]).sum(dim=3) - planes[..., 3]
+        load, passing = self._load(heights[1:])[:, :, None], self._load(heights[1:] + heights[:-1], 2)[:, :, None]
+        places, steps = (load @ skin[1:])[:, :, 0], (passing @ skin.diff(dim=0))[:, :, 0]
+        up = self._skeleton.tensor(FLOOR[:3]).expand_as(places)
+        normals = up if planes is None else normalize((load @ planes[1:, ..., :3])[:, :, 0], dim=2)
+        return (
+            heights[1:].amin(dim=2),
+            normals,
+            places,
+            torch.einsum("frp,rpk->frk", load[:, :, 0], self._carried),
+            steps,
+        )
+
+    def _load(self, heights: Tensor, count: int = 1) -> Tensor:
+        load = ((heights.amin(dim=2, keepdim=True) - heights) / (count * BEARING_DEPTH)).clamp(
+            min=-30
+        ).exp() * self._counted
         return load / load.sum(dim=2, keepdim=True)
 
 

@@ -37,7 +37,7 @@ SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is en
 MIDDLE_RATE = 28.0  # Hz at least; slower frames miss a footfall and the swing of the flesh
 NOISY = 0.001  # metres of jitter above which the learned prior is used unasked
 SKIN_SECONDS = 0.04  # over which a marker's miss must last, to be flesh and not jitter
-MENDING_ROUNDS, FILLING_STEPS = 6, 4
+MENDING_ROUNDS, FILLING_STEPS, SETTLING_STEPS = 6, 4, 5
 FEWEST_KEY_MARKERS = 4
 WINDOW = {"cpu": 512, "cuda": 8192}  # frames solved together
 OVERLAP = 24  # frames at a window's end that the next one solves again
@@ -81,6 +81,10 @@ def track(
     progress(0.5)
     touching = Touching(points.skeleton, flesh.shape, rate, len(recorded), around.triangles)
     if options.contacts:
+        if filling or around.triangles is not None:  # a limb must be out of the ground before it is held to it
+            touching.find(tracker.poses, middle, None, np.zeros_like(touching.contacts))
+            for _ in range(1 if around.triangles is None else SETTLING_STEPS):
+                tracker.step(middle, touching)
         touching.find(tracker.poses, middle, filling.contacts if filling else None, around.contacts)
     strides = [middle] * (1 + 2 * (around.triangles is not None)) + [1] * (1 + (rate <= SETTLED_RATE))
     for number, stride in enumerate(strides, 1):

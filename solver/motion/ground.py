@@ -1,61 +1,73 @@
 """What the body can touch: the floor at zero, and the meshes of a set."""
 
-from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
 
 from ..arrays import Array, dot, unit
 
-SPACING = 0.015  # metres between the samples of the set's surface
-REACH = 0.3  # metres from a patch's centre, beyond which the set is not looked at
+CELL, BLOCK = 0.012, 0.1  # metres: the cubes that hold one sample of the set's surface, and those that say it is near
+KEYING = np.array([1 << 42, 1 << 21, 1])
+REACH = 0.3  # metres from the body's path, beyond which the set is left out
 LEVEL = 0.7  # the rise of a normal above which a surface can be stood or sat on
-STEP_UP = 0.07  # metres by which a patch's centre may have sunk into what bears it
-FAR = 10.0  # metres to a plane that stands for nothing
-FRAMES_AT_ONCE = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Planes:
-    """The ground near each of R patches in F frames. A point's height over it is normal·point - level."""
-
-    normals: Array  # (F, R, 3)
-    levels: Array  # (F, R)
-
-    @staticmethod
-    def floor(shape: tuple[int, ...], level: float = 0) -> "Planes":
-        return Planes(np.tile(np.eye(3, dtype=np.float32)[2], (*shape, 1)), np.full(shape, level, np.float32))
+DEEPEST, AHEAD = 0.09, 0.04  # metres under and over the skin within which a surface is looked for
+EDGE = 0.02  # metres by which the way up out of an edge may be longer than the way aside
+# A plane is its normal and then its level: a point's height over it is normal·point - level.
+FLOOR, NOTHING = np.array([0, 0, 1, 0], np.float32), np.array([0, 0, 1, -10], np.float32)
 
 
 class Set:
-    """Its triangles need neither close a volume nor face outwards: a surface faces whatever comes near it."""
+    """Its triangles need neither close a volume nor face outwards: a surface faces the bone that comes near it."""
 
     def __init__(self, triangles: Array, path: Array) -> None:
         """(T, 3, 3) metres in the scene, of which only those near the (N, 3) path of the body are kept."""
         points, normals = _samples(triangles.astype(np.float32), path)
-        level = np.abs(normals[:, 2]) > LEVEL
-        normals *= np.where(normals[:, 2:] < 0, -1, 1)
-        self._tops, self._sides = ((points[kind], normals[kind]) for kind in (level, ~level))
+        level, self._grids = np.abs(normals[:, 2]) > LEVEL, []
+        for kind in (level, ~level):  # apart, so that a cube at an edge keeps both faces
+            layers = np.concatenate([points[kind] + side * CELL * normals[kind] for side in (0, -0.8, 0.8)])
+            keys, firsts = np.unique(_keys(layers, CELL), return_index=True)
+            self._grids.append((keys, *(each[kind][firsts % max(1, kind.sum())] for each in (points, normals))))
+        around = np.array(list(product((-1, 0, 1), repeat=3))) @ KEYING
+        self._blocks = np.unique(np.unique(_keys(points, BLOCK))[:, None] + around)
 
-    def planes(self, centres: Array) -> tuple[Planes, Planes]:
-        """What is under each of (F, R, 3) centres, which may be the floor, and what is beside it."""
-        lifted = centres + np.array((0, 0, STEP_UP), np.float32)
-        under, beside = Planes.floor(centres.shape[:2]), Planes.floor(centres.shape[:2], -FAR)
-        for planes, surface, origins in ((under, self._tops, lifted), (beside, self._sides, centres)):
-            points, normals, found = _nearest(*surface, origins, below=planes is under)
-            apart = origins - points
-            across = normals * dot(apart, normals)[..., None]
-            along = apart - across
-            overhang = (1 - SPACING / np.linalg.norm(along, axis=2, keepdims=True).clip(SPACING)) * along
-            if planes is under:  # past an edge, the floor takes over as soon as it is nearer
-                found &= (np.linalg.norm(apart, axis=2) < origins[..., 2] + SPACING) | (origins[..., 2] < 0)
-            normals = unit(across + overhang)
-            planes.normals[found], planes.levels[found] = normals[found], dot(normals, points)[found]
+    def planes(self, cores: Array, skin: Array) -> tuple[Array, Array]:
+        """The (..., 4) planes under and beside (..., 3) points: what the rays to them from inside the body meet."""
+        under, beside = (np.tile(plane, (*skin.shape[:-1], 1)) for plane in (FLOOR, NOTHING))
+        near = np.nonzero(_looked_up(self._blocks, _keys(skin, BLOCK)) >= 0)
+        points, ways = skin[near], skin[near] - cores[near]
+        planes = self._met(points, unit(ways), np.linalg.norm(ways, axis=1))
+        # Just under a top's edge, a ray may come in through the side; but the short way out is up.
+        depths = planes[:, 3] - dot(planes[:, :3], points)
+        behind = np.flatnonzero((planes[:, 2] < LEVEL) & (depths > 0))
+        tops = self._met(points[behind], np.tile(-FLOOR[:3], (len(behind), 1)), depths[behind] + EDGE)
+        over = (tops[:, 2] > LEVEL) & (tops[:, 3] > dot(tops[:, :3], points[behind]))
+        planes[behind[over]] = tops[over]
+        met, bearing = planes[:, 3] != NOTHING[3], planes[:, 2] > LEVEL
+        for result, chosen in ((under, met & bearing), (beside, met & ~bearing)):
+            result[tuple(axis[chosen] for axis in near)] = planes[chosen]
         return under, beside
+
+    def _met(self, points: Array, ways: Array, lengths: Array) -> Array:
+        """(N, 4) the first plane on each ray, which comes its (N,) length along (N, 3) ways to a point, and goes on."""
+        steps = np.arange(-DEEPEST, AHEAD, 1.5 * CELL, dtype=np.float32)
+        passed = _keys(points[:, None] + steps[:, None] * ways[:, None], CELL)
+        firsts, planes = np.full(len(points), np.inf), np.tile(NOTHING, (len(points), 1))
+        for keys, samples, normals in self._grids:
+            rays, _ = hits = np.nonzero((found := _looked_up(keys, passed)) >= 0)
+            sample, normal, way = samples[found[hits]], normals[found[hits]], ways[rays]
+            normal *= -np.copysign(1, dot(normal, way))[:, None]
+            along = dot(sample - points[rays], normal) / dot(normal, way).clip(max=-1e-3)
+            aside = np.linalg.norm(points[rays] + along[:, None] * way - sample, axis=1)
+            along[(aside > 1.6 * CELL) | (along < -lengths[rays])] = np.inf
+            np.minimum.at(firsts, rays, along)
+            first = np.isfinite(along) & (along == firsts[rays])
+            planes[rays[first]] = np.c_[normal, dot(normal, sample)][first]
+        return planes
 
 
 def _samples(triangles: Array, path: Array) -> tuple[Array, Array]:
-    """(S, 3) points and their normals, by halving long triangles and keeping one in each small cube."""
+    """(S, 3) points and their normals, by halving long triangles."""
     stops = (np.unique((path / REACH).round(), axis=0) * REACH).astype(np.float32)
     points, normals = [np.zeros((0, 3), np.float32)], [np.zeros((0, 3), np.float32)]
     while len(triangles):
@@ -66,29 +78,21 @@ def _samples(triangles: Array, path: Array) -> tuple[Array, Array]:
             near = distances < lengths.max(axis=1) + 2 * REACH
             triangles, lengths, large = triangles[near], lengths[near], large[near]
         areas = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-        real, small = np.linalg.norm(areas, axis=1) > 1e-10, lengths.max(axis=1, initial=0) < 2 * SPACING
+        real, small = np.linalg.norm(areas, axis=1) > 1e-10, lengths.max(axis=1, initial=0) < 1.5 * CELL
         points.append(triangles[small & real].mean(axis=1))
         normals.append(unit(areas[small & real]))
         order = (lengths[~small & real].argmax(axis=1)[:, None] + np.arange(3)) % 3
         a, b, c = np.take_along_axis(triangles[~small & real], order[..., None], axis=1).swapaxes(0, 1)
         triangles = np.concatenate([np.stack([a, (a + b) / 2, c], axis=1), np.stack([(a + b) / 2, b, c], axis=1)])
-    whole, facing = np.concatenate(points), np.concatenate(normals)
-    cells = np.c_[np.floor(whole / SPACING), np.abs(facing).argmax(axis=1)].astype(np.int64)
-    kept = np.unique(cells @ (1 << 42, 1 << 22, 4, 1), return_index=True)[1]
-    return whole[kept], facing[kept]
+    return np.concatenate(points), np.concatenate(normals)
 
 
-def _nearest(points: Array, normals: Array, origins: Array, below: bool) -> tuple[Array, Array, Array]:
-    """The sample nearest to each of (F, R, 3) origins, its normal, and whether there is one within reach."""
-    nearest, found = np.zeros((2, *origins.shape), np.float32), np.zeros(origins.shape[:2], bool)
-    for first in range(0, len(origins), FRAMES_AT_ONCE):
-        frames = slice(first, first + FRAMES_AT_ONCE)
-        own = origins[frames].reshape(-1, 3).astype(np.float32)
-        near = np.flatnonzero(((points > own.min(axis=0) - REACH) & (points < own.max(axis=0) + REACH)).all(axis=1))
-        if len(near):
-            distances = torch.cdist(torch.from_numpy(own - own[0]), torch.from_numpy(points[near] - own[0]))
-            if below:
-                distances.masked_fill_(torch.from_numpy(own[:, 2:] < points[near, 2]), FAR)
-            least, chosen = (each.numpy().reshape(-1, origins.shape[1]) for each in distances.min(dim=1))
-            nearest[:, frames], found[frames] = (points[near[chosen]], normals[near[chosen]]), least < REACH
-    return nearest[0], nearest[1], found
+def _keys(points: Array, size: float) -> Array:
+    """(...,) a number for the cube that each of (..., 3) points is in."""
+    return np.floor(points / size).astype(np.int64) @ KEYING
+
+
+def _looked_up(keys: Array, wanted: Array) -> Array:
+    """Indices into the sorted keys, or -1."""
+    found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[found] == wanted, found, -1) if len(keys) else found

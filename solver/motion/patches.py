@@ -4,18 +4,21 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array, directions
+from ..arrays import Array, directions, dot
 from ..body.model import load_body
 
 CONTACTS = tuple(f"{part}_{side}" for part in ("heel", "toe", "hand", "knee", "buttock") for side in "lr")
 FEET = 4  # the first so many
 HEEL_LENGTH, KNEE_REACH, BUTTOCK_REACH = 0.05, 0.1, 0.14  # metres from ankle, knee and hip
 FEW, MANY = 24, 90  # directions in which a patch's outermost vertices are taken
+DENSE, CLOSEST = 180, 0.012  # vertices of a dense patch at most, and metres between them at least
 
 
 @cache
-def patches() -> tuple[Array, Array]:
-    """(R, P) vertices, with repeats to fill each row, and the (R, V) skin that each stands for."""
+def patches(dense: bool) -> Array:
+    """(R, P) vertices in rising order, with repeats to fill each row. Those that stick out are enough for a plane;
+    an edge needs them `dense`.
+    """
     body = load_body()
     at, skin, parts = dict(zip(body.joint_names, body.joints)), body.template, dict[str, Array]()
     owners = body.joint_names[body.weights.argmax(axis=1)]
@@ -38,5 +41,20 @@ def patches() -> tuple[Array, Array]:
         own = skin[part] - skin[part].mean(axis=0)
         own /= own.std(axis=0) ** 0.5  # so that a long or flat part has points on its sides too
         many = name.startswith(("heel", "toe", "buttock", "thigh"))
-        rows.append(np.flatnonzero(part)[np.unique((own @ directions(MANY if many else FEW).T).argmax(axis=0))])
-    return np.array([np.resize(row, max(map(len, rows))) for row in rows]), np.array(list(parts.values()))
+        chosen = set((own @ directions(MANY if many else FEW).T).argmax(axis=0).tolist())
+        gaps = np.linalg.norm(skin[part][:, None] - skin[part][list(chosen)], axis=2).min(axis=1)
+        while dense and len(chosen) < DENSE and gaps.max() > CLOSEST:
+            chosen.add(farthest := int(gaps.argmax()))
+            gaps = np.minimum(gaps, np.linalg.norm(skin[part] - skin[part][farthest], axis=1))
+        rows.append(np.flatnonzero(part)[sorted(chosen)])
+    return np.array([np.resize(row, max(map(len, rows))) for row in rows])
+
+
+def cores(shape: Array, vertices: Array) -> Array:
+    """(N, 3) places inside the body at rest, one for each vertex: on its bone, or for a foot, over its middle."""
+    body = load_body()
+    bones, skin = body.weights[vertices].argmax(axis=1), body.rest_vertices(shape)[vertices]
+    heads, lines = body.rest_joints(shape)[bones], (body.rest_tails(shape) - body.rest_joints(shape))[bones]
+    inside = heads + (dot(skin - heads, lines) / dot(lines, lines)).clip(0, 1)[:, None] * lines
+    inside[:, 2] = inside[:, 2].clip(skin[:, 2].min() + 0.07)
+    return inside
