@@ -95,12 +95,12 @@ def _divergence(solved: Array, true: Array) -> float:
 def noise(bench: Bench) -> Iterator[str]:
     bare = Options(smoothing=0, denoise=0, contacts=False)
     yield bench.row("None", bare, NOISY)
-    for speed in (1.0, 0.5, 0.25):
+    for speed in (1.0, 0.5):
         with patch.multiple(smoothness, SPEED=speed * 4, ACCELERATIONS={"*": 1e6}):
             yield bench.row(f"Velocity ×{1 / speed:g}", replace(bare, smoothing=1), NOISY)
     for strength in (1, 2, 4, 8):
         yield bench.row(f"Acceleration ×{strength}", replace(bare, smoothing=strength), NOISY)
-    for strength in (0.7, 1, 1.5):  # type: ignore[assignment]
+    for strength in (1, 2):
         yield bench.row(f"Learned ×{strength}", replace(bare, denoise=strength), NOISY)
     yield bench.row("Learned and acceleration ×1", Options(contacts=False), NOISY)
     yield bench.row("Those and contacts: the default", Options(), NOISY)

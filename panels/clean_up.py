@@ -23,7 +23,7 @@ class FLESHOUT_PT_clean_up(DetailPanel):
         contacts = layout.column()
         contacts.active = chosen.contacts
         contacts.prop(chosen, "keep_contacts")
-        contacts.operator("fleshout.set_contact", text="Set Contact…", icon="SNAP_FACE")
+        contacts.operator("fleshout.set_contact", text="Set Contact…", icon="KEY_HLT")
         contacts.prop(settings.of(roles.recording_of(chosen.id_data)), "scenery")
         contacts.operator("fleshout.add_to_set", icon="ADD")
         denoise = layout.row(align=True)

@@ -86,7 +86,8 @@ class Curves:
 
 def animated_paths(obj: bpy.types.Object) -> set[str]:
     """What the object's action and its NLA strips key."""
-    playing = obj.animation_data
+    if not (playing := obj.animation_data):
+        return set()
     strips: Any = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
     users = [user for user in (playing, *strips) if user.action and not (SLOTTED and user.action_slot is None)]
     return {path for user in users for path in Curves(user.action, user.action_slot if SLOTTED else None).paths()}

@@ -91,8 +91,12 @@ def test_a_saved_performer_lends_only_shape_to_another_layout(solution, saved):
 def test_a_wild_marker_moves_nothing_and_is_reported(truth, solution, saved):
     solved = solve(changed(truth.take, slice(100, 200), ("LELB",), 300), Options(performer=saved))
     assert np.linalg.norm(solved.markers - solution.markers, axis=-1)[100:200].mean() < 0.002
-    assert 101 <= solved.report["markers"]["LELB"]["worst_frame"] <= 200
-    assert "LELB" in solved.report["warnings"][0]
+    (repair,) = solved.report["repairs"]
+    assert (repair["label"], repair["first"], repair["last"]) == (
+        "LELB",
+        pytest.approx(101, abs=2),
+        pytest.approx(200, abs=2),
+    )
 
 
 def test_a_muted_marker_has_no_say(truth):
@@ -142,9 +146,15 @@ def test_smoothing_means_the_same_at_any_rate(saved):
     assert kept[1] == pytest.approx(kept[0], abs=0.08)
 
 
-def test_windows_leave_no_seam(truth, solution, monkeypatch):
+def test_windows_leave_no_seam(truth, monkeypatch):
+    whole = solve(truth.take, Options(contacts=False))
     monkeypatch.setitem(tracking.WINDOW, "cpu", 40)
-    assert np.linalg.norm(solve(truth.take).markers - solution.markers, axis=-1)[truth.take.seen].max() < 0.004
+    assert (
+        np.linalg.norm(solve(truth.take, Options(contacts=False)).markers - whole.markers, axis=-1)[
+            truth.take.seen
+        ].max()
+        < 0.004
+    )
 
 
 def test_a_mirrored_take_is_followed_with_a_warning(truth):

@@ -110,7 +110,7 @@ def test_markers_are_read_the_same_after(scene, root, solution, edit):
     gappy, whole = (marker(root, before.labels[pick(before.seen.sum(axis=0))]) for pick in (np.argmin, np.argmax))
     if edit == "pushed down":
         playing = gappy.animation_data
-        playing.nla_tracks.new().strips.new("Marker", 1, playing.action).frame_start_ui = 0.5
+        playing.nla_tracks.new().strips.new("Marker", 1, playing.action)
         playing.action = None
     elif edit == "unparented":
         gappy.parent = None

@@ -1,7 +1,9 @@
 """Label a take, whatever labels it already has: all, some, a lab's own, or none."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from string import digits
 
 import numpy as np
 import torch
@@ -22,6 +24,7 @@ from .labelling import Labelling
 from .naming import exchange_labels, mark_fingers, move_sites, name_markers
 from .network import load_labeler
 from .performers import owners
+from .props import rigid_groups
 from .settling import Settling
 from .tracklets import Cloud, link
 
@@ -106,6 +109,10 @@ def _figures(take: Take, cloud: Cloud, given: Array, evidence: Evidence, matches
     keyed, count = given[evidence.frames], len(take.labels)
     reads = np.bincount(keyed[keyed >= 0], evidence.read[keyed >= 0], count)
     real = np.bincount(keyed[keyed >= 0], evidence.real[keyed >= 0], count) / reads.clip(1)
+    stems = np.array([label.rstrip(digits) for label in take.labels])
+    for series in (np.flatnonzero(stems == stem) for stem, size in Counter(stems).items() if size > 2):
+        for group in rigid_groups(take.select(tuple(take.labels[column] for column in series)).metres):
+            real[series[group]] = np.median(real[series[group]])  # a prop's marker by the hand looks like the hand's
     prefixes = np.array([label_key(label.rpartition(":")[0]) for label in take.labels])
     subjects: dict[str, Match | None] = {match.subject: match for match in matches}
     for label, prefix in zip(take.labels, prefixes):

@@ -13,6 +13,7 @@ from .layers import Block, loaded
 
 WIDTH, DILATIONS = 40, (1, 2, 4, 8, 16, 1, 3)
 RATES, NOISES = (24.0, 250.0), (0.0005, 0.025)  # Hz and metres that it is trained for
+CAUTION = 0.75  # told the whole noise, it also takes out fine motion that it cannot be sure of
 BATCH, MARGIN = 1024, 40  # frames at once, and those that it reads on either side
 
 
@@ -37,7 +38,7 @@ class Denoiser(nn.Module):
 def denoised(points: Tensor, noises: Tensor, rate: float) -> Tensor:
     """(F, N, 3) metres without their (N,) noise."""
     network, tracks, parts = _load(points.device), points.transpose(0, 1), []
-    noises = noises.clamp(*NOISES)[:, None, None]
+    noises = (CAUTION * noises).clamp(*NOISES)[:, None, None]
     for first in range(0, len(points), BATCH):
         start = max(0, first - MARGIN)
         part = network(tracks[:, start : first + BATCH + MARGIN], noises, torch.full_like(noises, rate).clamp(*RATES))
