@@ -1,10 +1,12 @@
 """The command line: `fleshout …` and `blender -b -c fleshout …`."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from ..solver.errors import FleshoutError
+from ..solver.files import storage_fault
 from ..solver.worker import Worker
 from .commands import COMMANDS
 from .console import Console
@@ -23,6 +25,9 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
     except FleshoutError as error:
         console.say(str(error))
         return 1
+    except OSError as error:
+        console.say(storage_fault(error))
+        return 1
     except KeyboardInterrupt:
         console.say("Stopped; nothing was written.")
         return 130
@@ -33,6 +38,7 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
 
 def run() -> None:
     """The installed command. It ends the process abruptly, as the bpy module can hang while it shuts down."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()
     sys.stdout.flush()
     sys.stderr.flush()

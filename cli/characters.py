@@ -1,6 +1,5 @@
 """`solve --character`: retarget in the scene that is about to be saved."""
 
-import tempfile
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -12,6 +11,7 @@ from ..scene import roles, settings
 from ..scene.characters import retargeting
 from ..scene.characters import settings as choices
 from ..scene.characters.staging import bring_in
+from ..solver.files import scratch
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.retarget.style import Style
 from .console import Console
@@ -31,8 +31,8 @@ def add_characters(chosen: Namespace, console: Console) -> list[str]:
         if members.rig and getattr(chosen, "bone_map", None):
             preset = read_bone_map(chosen.bone_map)
             choices.set_bone_map(members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name))
-        with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
-            pending = retargeting.ask(context, root, members, Path(folder), Path(source).name)
+        with scratch() as folder:
+            pending = retargeting.ask(context, root, members, folder, Path(source).name)
             console.worker.run(pending.job, console.progress)
             rig, warnings = retargeting.apply(context, root, pending)
         settings.of(root).character = rig

@@ -4,15 +4,15 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..solver.capture.take import TAKE_FORMATS
 from ..solver.errors import FleshoutError
-from ..solver.files import replacing
+from ..solver.files import replacing, scratch
 from ..solver.quality import clean_up_line
 from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.report_page import report_page
@@ -101,7 +101,7 @@ def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: C
             add_set(chosen.scene)
         about_characters.extend(add_characters(chosen, console))
 
-    with tempfile.TemporaryDirectory(prefix="fleshout-") as folder:
+    with scratch() as folder:
         solved = Path(folder, "solve.npz")
         around = _saved_set(chosen.scene, Path(folder, "around.npz")) if chosen.scene else None
         console.run("solve", take, source={"file": take}, options=options, out=solved, around=around)
@@ -110,7 +110,7 @@ def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: C
             console.progress(f"Writing {path.name}")
             if path.suffix == ".npz":
                 shutil.copyfile(solved, path)
-            elif path.suffix == ".c3d":
+            elif path.suffix in TAKE_FORMATS:
                 console.run("write_markers", take, solution=solved, out=path)
             else:
                 from ..scene.bake import write_blend

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from ..solver.capture.layout import built_in_layouts
+from ..solver.capture.take import TAKE_FORMATS
 from ..solver.errors import FleshoutError
 from ..solver.options import CHOICES, Options
 from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.style import CHARACTER_FORMATS, HANDS, LARGEST_OFFSET, Style
 from ..solver.surroundings import SET_FORMATS
 
-SOLVE_FORMATS = (".blend", ".c3d", ".npz")
+SOLVE_FORMATS = (".blend", *TAKE_FORMATS, ".npz")
 
 
 def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namespace:
@@ -36,27 +37,31 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     _add_device(demo, defaults)
 
     info = command("info", "say what a take holds")
-    info.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    info.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
     info.add_argument("--json", action="store_true", help="print JSON")
     _add_reading(info)
 
-    convert = command("convert", "write every point of a take as a plain C3D")
-    convert.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
-    convert.add_argument("-o", "--output", type=_output(".c3d"), required=True, metavar="OUT", help="a .c3d file")
-    _add_units(convert)
+    convert = command("convert", "write every point of a take as a plain C3D or TRC")
+    convert.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    convert.add_argument(
+        "-o", "--output", type=_output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+    )
+    _add_file_options(convert)
 
     label = command("label", "label a take's points, and write them without the ghosts")
-    label.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
-    label.add_argument("-o", "--output", type=_output(".c3d"), required=True, metavar="OUT", help="a .c3d file")
+    label.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    label.add_argument(
+        "-o", "--output", type=_output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+    )
     saved = "also write where the markers sit, to give as --layout"
     label.add_argument("--save-layout", type=_output(".json"), metavar="FILE.json", help=saved)
 
     calibrate = command("calibrate", "find a performer's shape and marker placement, to reuse on other takes")
-    calibrate.add_argument("takes", type=Path, nargs="+", metavar="TAKE", help="C3D files with the same markers on")
+    calibrate.add_argument("takes", type=Path, nargs="+", metavar="TAKE", help="takes with the same markers on")
     calibrate.add_argument("-o", "--output", type=Path, required=True, metavar="PERFORMER", help="the file to write")
 
     solve = command("solve", "turn a take into an animated body")
-    solve.add_argument("take", type=Path, metavar="TAKE", help="a C3D file")
+    solve.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
     formats = f"a {', '.join(SOLVE_FORMATS)} file; may be repeated"
     solve.add_argument(
         "-o", "--output", type=_output(*SOLVE_FORMATS), action="append", required=True, metavar="OUT", help=formats
@@ -114,8 +119,10 @@ def _add_device(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> No
     )
 
 
-def _add_units(parser: Any) -> None:
+def _add_file_options(parser: Any) -> None:
     parser.add_argument("--units", type=str.lower, choices=CHOICES["units"], help="the take's unit of length")
+    parser.add_argument("--rate", type=_number, metavar="HZ", help="the take's frames a second")
+    parser.add_argument("--partial", action="store_true", help="take the frames that a cut-off file has")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -123,7 +130,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     layouts = f"a layout file, a labelled C3D, or {', '.join(built_in_layouts())}"
     group.add_argument("--layout", metavar="NAME|FILE", help=layouts)
     group.add_argument("--subject", metavar="NAME", help="the one performer to solve, by label prefix")
-    _add_units(group)
+    _add_file_options(group)
     group.add_argument("--up", type=_axis, choices=CHOICES["up"], help="the take's vertical axis")
     group.add_argument("--floor", type=_number, metavar="METRES", help="the floor's height along that axis")
     group.add_argument("--frames", type=_frames, metavar="FIRST-LAST", help="only these frames, as info numbers them")

@@ -8,7 +8,7 @@ from bpy.props import BoolProperty, StringProperty
 
 
 class FileWriter(bpy.types.Operator):
-    suffix = ".json"
+    suffixes: tuple[str, ...] = (".json",)  # the first is added to a name that has none of them
 
     filepath: StringProperty(name="File", subtype="FILE_PATH")
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
@@ -20,8 +20,11 @@ class FileWriter(bpy.types.Operator):
 
     def check(self, context: bpy.types.Context) -> bool:
         """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
-        typed, self.filepath = self.filepath, bpy.path.ensure_ext(self.filepath, self.suffix)
+        typed, self.filepath = self.filepath, self._named()
         return typed != self.filepath
 
     def path(self) -> Path:
-        return Path(bpy.path.abspath(bpy.path.ensure_ext(self.filepath, self.suffix))).absolute()
+        return Path(bpy.path.abspath(self._named())).absolute()
+
+    def _named(self) -> str:
+        return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))

@@ -11,6 +11,7 @@ from ..scene.bake import bake_all
 from ..scene.markers import add_take
 from ..solver.capture.storage import read_take
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
+from ..solver.options import RANGES
 from ..solver.report import merged
 from ..solver.solution import read_solutions
 from ..solver.worker import Job
@@ -55,7 +56,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
 
 
 class FLESHOUT_OT_import_c3d(JobOperator):
-    """Bring a C3D take in as animated markers"""
+    """Bring a C3D or TRC take in as animated markers"""
 
     bl_idname = "fleshout.import_c3d"
     bl_label = "Import C3D"
@@ -63,10 +64,18 @@ class FLESHOUT_OT_import_c3d(JobOperator):
     filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
     directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
-    filter_glob: StringProperty(default="*.c3d", options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.c3d;*.trc", options={"HIDDEN"})
     solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
     units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
     up: EnumProperty(name="Up", description="The file's vertical axis", items=UP_ITEMS, options={"SKIP_SAVE"})
+    rate: FloatProperty(
+        name="Rate",
+        description="The file's frames a second; 0 to go by the file",
+        min=0,
+        max=RANGES["rate"][1],
+        options={"SKIP_SAVE"},
+    )
+    partial: BoolProperty(name="Cut-Off File", description="Take the frames that it has", options={"SKIP_SAVE"})
     use_floor: BoolProperty(name="Known Floor", description="Give the floor's height", options={"SKIP_SAVE"})
     floor: FloatProperty(
         name="Floor (m)", description="The floor's height in the file, in metres", options={"SKIP_SAVE"}
@@ -74,7 +83,7 @@ class FLESHOUT_OT_import_c3d(JobOperator):
 
     @classmethod
     def description(cls, context: bpy.types.Context, properties: Any) -> str:
-        return "Choose a C3D take, and get its performer as an animated body" if properties.solve else ""
+        return "Choose a C3D or TRC take, and get its performer as an animated body" if properties.solve else ""
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped
@@ -86,6 +95,7 @@ class FLESHOUT_OT_import_c3d(JobOperator):
         chosen = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
         options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}
         options |= {"floor": self.floor} if self.use_floor or self.floor else {}
+        options |= {"rate": round(self.rate, 4) or None, "partial": self.partial}
         paths = [Path(bpy.path.abspath(path)).absolute() for path in chosen]
         yield from import_takes(self, paths, options, self.solve, folder)
 
@@ -105,7 +115,7 @@ class FLESHOUT_OT_sample(JobOperator):
 class FLESHOUT_FH_c3d(bpy.types.FileHandler):
     bl_label = "C3D Motion Capture"
     bl_import_operator = FLESHOUT_OT_import_c3d.bl_idname
-    bl_file_extensions = ".c3d"
+    bl_file_extensions = ".c3d;.trc"
 
     @classmethod
     def poll_drop(cls, context: bpy.types.Context) -> bool:
@@ -113,4 +123,4 @@ class FLESHOUT_FH_c3d(bpy.types.FileHandler):
 
 
 def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
-    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text="Motion Capture (.c3d)")
+    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text="Motion Capture (.c3d, .trc)")

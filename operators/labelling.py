@@ -16,8 +16,9 @@ from ..solver.arrays import runs
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.storage import read_take, write_take
-from ..solver.capture.take import METRES_PER_UNIT, Stage, Take
+from ..solver.capture.take import METRES_PER_UNIT, TAKE_FORMATS, Stage, Take
 from ..solver.errors import FleshoutError
+from ..solver.files import replacing
 from ..solver.labeling.corrections import reassigned, swapped
 from ..solver.report import labelling_line, merged
 from ..solver.worker import Job
@@ -131,9 +132,9 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
 
     bl_idname = "fleshout.export_labelled"
     bl_label = "Export Labelled C3D"
-    suffix = ".c3d"
+    suffixes = TAKE_FORMATS
 
-    filter_glob: StringProperty(default="*.c3d", options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.c3d;*.trc", options={"HIDDEN"})
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         source = roles.recording_of(roles.current_take(context))[SOURCE]
@@ -149,5 +150,8 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
         points = stage.to_file(take.points) / METRES_PER_UNIT[source["units"]]
         write_take(replace(take, points=points, units=source["units"]).select(labels), Stage(), folder / "take.npz")
         options = {"units": source["units"]}
-        yield Job("convert", take.name, {"source": {"arrays": folder / "take.npz"}, "options": options, "out": path})
+        with replacing(path) as draft:
+            yield Job(
+                "convert", take.name, {"source": {"arrays": folder / "take.npz"}, "options": options, "out": draft}
+            )
         self.report({"INFO"}, f"Saved {path.name} with {len(labels)} markers")

@@ -7,6 +7,7 @@ from bpy.props import StringProperty
 
 from ..scene import roles, settings
 from ..scene.figure import PERFORMER, solved_performer
+from ..solver.files import replacing
 from ..solver.performer import write_performer
 from ..solver.report import performer_line
 from ..solver.worker import Job
@@ -47,7 +48,8 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
         takes, path = [(root.session_uid, root.name) for root in roots], self.path()
         sources, options = zip(*(job_inputs(root, folder / f"{number}.npz") for number, root in enumerate(roots)))
         shared = options[0] | {"performer": None, "mute": [label for each in options for label in each["mute"]]}
-        report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": path})
+        with replacing(path) as draft:
+            report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": draft})
         for root in [find_again(*take) for take in takes]:
             settings.of(root).performer_file = str(path)
         self.report({"INFO"}, f"Saved {path.name} from {len(takes)} take(s): {performer_line(report)}")

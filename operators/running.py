@@ -1,6 +1,5 @@
 """Run an operator's jobs: blocking from a script, and modal with progress and cancel when clicked."""
 
-import tempfile
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import bpy
 
 from ..solver.errors import FleshoutError
+from ..solver.files import scratch, storage_fault
 from ..solver.worker import Job, Worker
 from . import preferences
 
@@ -55,8 +55,7 @@ class JobOperator(bpy.types.Operator):
         if WORKER.python != preferences.solver_python():
             WORKER.stop()
             WORKER.python = preferences.solver_python()
-        self._folder = tempfile.TemporaryDirectory(prefix="fleshout-", ignore_cleanup_errors=True)
-        self._work, self._timer = self.work(Path(self._folder.name)), None
+        self._work, self._timer = self._work_in_scratch(), None
         status = self._advance(context, first=True)
         if status == {"RUNNING_MODAL"} and self.options.is_invoke and not bpy.app.background:
             JobOperator.running = self
@@ -66,6 +65,10 @@ class JobOperator(bpy.types.Operator):
         while status == {"RUNNING_MODAL"}:
             status = self._advance(context, wait=POLL_SECONDS)
         return status
+
+    def _work_in_scratch(self) -> Work:
+        with scratch() as folder:
+            yield from self.work(folder)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         return self.execute(context)
@@ -92,7 +95,6 @@ class JobOperator(bpy.types.Operator):
         if WORKER.job:
             WORKER.stop()
         self._work.close()
-        self._folder.cleanup()
         if self._timer:
             JobOperator.running = None
             context.window_manager.event_timer_remove(self._timer)
@@ -110,6 +112,8 @@ class JobOperator(bpy.types.Operator):
             status = {"FINISHED"}
         except FleshoutError as error:
             self.report({"ERROR"}, str(error))
+        except OSError as error:
+            self.report({"ERROR"}, storage_fault(error))
         finally:
             if status != {"RUNNING_MODAL"}:
                 self.cancel(context)

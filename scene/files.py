@@ -1,7 +1,7 @@
 """Bring a file of meshes into the scene, in a collection of its own."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 
@@ -52,10 +52,11 @@ def _load(path: Path, collection: bpy.types.Collection) -> None:
 
 def _append(path: Path, collection: bpy.types.Collection) -> None:
     """What its first scene shows, with all of the file's actions, but without lights and cameras."""
-    libraries: Any = bpy.data.libraries
+    libraries, before = cast(Any, bpy.data.libraries), set(bpy.data.user_map())
     with libraries.load(str(path)) as (stored, loaded):
         loaded.scenes, loaded.actions = stored.scenes[:1], stored.actions
         loaded.objects = [] if stored.scenes else stored.objects
+    _disarm(set(bpy.data.user_map()) - before)
     for action in loaded.actions:
         action.use_fake_user = True
     for scene in loaded.scenes:
@@ -65,6 +66,15 @@ def _append(path: Path, collection: bpy.types.Collection) -> None:
     for obj in dict.fromkeys(loaded.objects):
         if obj.type not in ("LIGHT", "CAMERA"):
             collection.objects.link(obj)
+
+
+def _disarm(blocks: set[Any]) -> None:
+    """Mute the drivers that need Python, and keep scripts from running when the scene is next opened."""
+    for block in (*blocks, *filter(None, (getattr(each, "node_tree", None) for each in blocks))):
+        if isinstance(block, bpy.types.Text):
+            block.use_module = False
+        for curve in getattr(getattr(block, "animation_data", None), "drivers", ()):
+            curve.mute |= curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression
 
 
 def _shows(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import Array
-from ..solver.capture.take import PINNED, Stage, Take
+from ..solver.capture.take import PINNED, Notes, Stage, Take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import spliced
 from . import roles
@@ -15,6 +15,7 @@ from .animation import Curves, sample_curve, sample_steps
 from .playback import play
 from .timing import Timing, frame_rate
 
+NOTES = "fleshout_notes"  # on a take: its events and timecode
 MARKER_RADIUS = 0.009  # metres
 CONFIDENCE, SOURCE, FIRST_LABEL = "fleshout_confidence", "fleshout_source", "fleshout_first_label"
 
@@ -32,6 +33,9 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     timing.store(root)
     last = timing.frames(take.first_frame, len(take.points))[-1]
     scene.frame_end = max(round(last), scene.frame_end if len(roles.takes_in(scene)) > 1 else 0)
+    root[NOTES] = take.notes.as_json()
+    for frame, event in take.events:
+        scene.timeline_markers.new(event, frame=round(timing.start + (frame - timing.first) * timing.step))
     roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True
     put_markers(root, stage.scene_take(take))
     return root
@@ -134,7 +138,9 @@ def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int
     renamed = [marker.get(FIRST_LABEL, label) != label for marker, label in zip(markers, labels)]
     confidence[:, renamed] = PINNED
     known = confidence if any(sureness + renamed) else None
-    return Take(root.name, labels, points, root["fleshout_rate"], "m", first, (), known)
+    return Take(
+        root.name, labels, points, root["fleshout_rate"], "m", first, (), known, Notes.from_json(root.get(NOTES, ""))
+    )
 
 
 def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:

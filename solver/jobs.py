@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .capture.c3d import read_c3d, write_c3d
 from .capture.layout import write_layout
 from .capture.preparation import check_muted, prepare
+from .capture.recordings import read_recording, write_recording
 from .capture.storage import read_take, write_take
-from .capture.take import Stage, Take
+from .capture.take import TAKE_FORMATS, Stage, Take
 from .errors import FleshoutError
 from .options import Options
 from .performer import write_performer
@@ -23,12 +23,12 @@ from .solution import model_take, read_solutions, write_solutions
 from .surroundings import read_surroundings
 
 Progress = Callable[[str, float], None]
-Source = dict[str, str]  # {"file": a user's C3D} or {"arrays": a take that write_take saved}
+Source = dict[str, str]  # {"file": a user's C3D or TRC} or {"arrays": a take that write_take saved}
 
 
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
     """Describe a take. With `out`, also find its stage by the performer, and save it there as arrays, as labelled."""
-    take, chosen = _take(source, progress), Options.from_json(options)
+    take, chosen = _take(source, options, progress), Options.from_json(options)
     check_muted([take], chosen)
     prepared = prepare(take, chosen)
     if out and (chosen.floor is None or not (prepared.match or chosen.up)):
@@ -40,18 +40,18 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
 
 
 def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
-    take = _take(source, progress)
-    write_c3d(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
+    take = _take(source, options, progress)
+    write_recording(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
 
 
 def label(
     progress: Progress, source: Source, options: dict[str, Any], out: str, layout_out: str | None = None
 ) -> Report:
-    """To a C3D without the ghosts, or to arrays with them."""
-    take, chosen, pipeline = _take(source, progress), Options.from_json(options), _pipeline(progress)
+    """To a C3D or TRC without the ghosts, or to arrays with them."""
+    take, chosen, pipeline = _take(source, options, progress), Options.from_json(options), _pipeline(progress)
     labelling = pipeline.label(take, chosen, progress)
-    if out.endswith(".c3d"):
-        write_c3d(labelling.without_ghosts(), Path(out))
+    if out.endswith(TAKE_FORMATS):
+        write_recording(labelling.without_ghosts(), Path(out))
     else:
         write_take(labelling.mended(), Stage(), Path(out))
     if layout_out:
@@ -60,14 +60,14 @@ def label(
 
 
 def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any], out: str) -> Report:
-    takes = [_take(source, progress) for source in sources]
+    takes = [_take(source, options, progress) for source in sources]
     performer, report = _pipeline(progress).calibrate_performer(takes, Options.from_json(options), progress)
     write_performer(performer, Path(out))
     return report
 
 
 def solve(progress: Progress, source: Source, options: dict[str, Any], out: str, around: str | None = None) -> None:
-    take, chosen = _take(source, progress), Options.from_json(options)
+    take, chosen = _take(source, options, progress), Options.from_json(options)
     added = read_surroundings(Path(around)) if around else None
     write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added), Path(out))
 
@@ -82,7 +82,7 @@ def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: 
 
 
 def write_markers(progress: Progress, solution: str, out: str) -> None:
-    write_c3d(model_take(read_solutions(Path(solution))), Path(out))
+    write_recording(model_take(read_solutions(Path(solution))), Path(out))
 
 
 def retarget(progress: Progress, request: str, bone_map: dict[str, str], out: str) -> None:
@@ -94,7 +94,7 @@ def simulate(progress: Progress, out: str) -> None:
     progress("Making the sample take", 0)
     from .simulation.sample import sample_take
 
-    write_c3d(sample_take(), Path(out))
+    write_recording(sample_take(), Path(out))
 
 
 JOBS: dict[str, Callable[..., Any]] = {
@@ -102,9 +102,13 @@ JOBS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _take(source: Source, progress: Progress) -> Take:
+def _take(source: Source, options: dict[str, Any], progress: Progress) -> Take:
     progress("Reading", 0)
-    return read_c3d(Path(source["file"])) if "file" in source else read_take(Path(source["arrays"]))[0]
+    return (
+        read_recording(Path(source["file"]), Options.from_json(options))
+        if "file" in source
+        else read_take(Path(source["arrays"]))[0]
+    )
 
 
 def _pipeline(progress: Progress) -> Any:

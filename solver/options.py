@@ -17,6 +17,7 @@ RANGES = {
     "exaggerate": (0.0, 4.0, ""),
     "stiffness": (0.25, 4.0, ""),
     "damping": (0.25, 5.0, ""),
+    "rate": (1.0, 20_000.0, " frames a second"),
     "floor": (-1000.0, 1000.0, " metres"),
 }
 CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, "device": DEVICES}
@@ -28,6 +29,8 @@ class Options:
     relabel: bool = True  # if not, no point gets another label than it has
     subject: str | None = None  # whose labels to solve, in a take with several prefixes
     units: str | None = None
+    rate: float | None = None  # frames a second, in place of the file's
+    partial: bool = False  # whether a file that is cut off gives the frames that it has
     up: str | None = None
     floor: float | None = None  # metres along `up`
     frames: tuple[int, int] | None = None  # the first and the last, as the take numbers them

@@ -11,6 +11,7 @@ from .arrays import Array, without_sign_jumps
 from .body.fingers import fingers_above_floor
 from .body.model import BodyModel, load_body
 from .capture.preparation import Prepared
+from .capture.staging import sunken_markers
 from .errors import FleshoutError
 from .fitting.calibration import Calibration, calibrate
 from .fitting.fingers import follow_fingers
@@ -51,7 +52,10 @@ def on_its_floor(
     if calibration is None:
         notes = ["The markers sit differently than on the saved performer, so only the shape was reused."] * bool(known)
         calibration = calibration_of([prepared], options, known and replace(known, placements={}), progress)
-    return prepared.on_floor(calibration.floors[0] if options.floor is None else 0), calibration.performer, notes
+    if options.floor is None:
+        prepared = prepared.on_floor(calibration.floors[0])
+        prepared = prepared.on_floor(-sunken_markers(prepared.markers[..., 2]))
+    return prepared, calibration.performer, notes
 
 
 def solve_performer(
@@ -88,6 +92,9 @@ def solve_performer(
     for fault in tracked.faults:  # the rest of the marker's samples speak for it
         if np.isfinite(np.delete(errors[:, fault.marker], slice(fault.first, fault.last + 1))).any():
             errors[fault.first : fault.last + 1, fault.marker] = np.nan
+    if np.nanmedian(errors) > HOPELESS_ERROR:
+        miss = f"it misses them by {1000 * np.nanmedian(errors):.0f} mm"
+        raise FleshoutError(f"No body follows the markers of {take.name}, as {miss}; check the labels and the rate.")
     if options.exaggerate != 1:
         markers = np.concatenate([_model_markers(points, poses, tissue * np.float32(options.exaggerate)), fingers], 1)
     measured = flesh.estimator.measured(np.isfinite(errors).mean(axis=0)[: len(match.sites)])

@@ -54,9 +54,9 @@ def labelling_report(take: Take, labelling: Labelling, options: Options) -> Repo
 def chosen_layout(options: Options) -> Layout | None:
     if not is_example(options.layout):
         return find_layout(options.layout) if options.layout else None
-    from .capture.c3d import read_c3d  # only this needs ezc3d
+    from .capture.recordings import read_recording  # only this needs ezc3d
 
-    example, plain = read_c3d(Path(str(options.layout))), Options(device=options.device)
+    example, plain = read_recording(Path(str(options.layout))), Options(device=options.device)
     if len(set(example.labels) - anonymous(example)) < FEWEST_MARKERS:
         raise FleshoutError(f"{example.name} has no labels to make a layout of; give a labelled take.")
     labelling = _labelled(example, replace(plain, relabel=False), None, _silent)

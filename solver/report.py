@@ -14,7 +14,7 @@ from .labeling.labelling import Labelling, doubtful_stretches
 from .performer import Performer
 
 REPORT_VERSION = 1
-POOR_ERROR = 15.0  # millimetres, over the whole take
+POOR_ERROR = 12.0  # millimetres, over the whole take
 POOR_MARKER_ERROR = 30.0
 POOR_FRAME_ERROR = 40.0
 LONGEST_LIST = 12
@@ -52,6 +52,8 @@ def describe_take(prepared: Prepared, computed: tuple[str, ...] = ()) -> Report:
         "muted_markers": list(prepared.muted),
         "missing_markers": [site.label for site in match.layout.sites if site.label not in found] if match else [],
         "computed_points": list(computed),
+        "events": [{"frame": round(frame, 2), "name": name} for frame, name in take.events],
+        "timecode": take.notes.timecode_text,
         "warnings": warnings,
     }
 
@@ -149,6 +151,8 @@ def take_lines(report: Report) -> list[str]:
         + (f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""),
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
     ]
+    lines += [f"Timecode: {report['timecode']}"] if report.get("timecode") else []
+    lines += [f"Events: {listed(dict.fromkeys(e['name'] for e in report['events']))}"] if report.get("events") else []
     lists = {"muted_markers": "Muted", "computed_points": "Computed, left out", "props": "Props"}
     lists |= {"unknown_markers": "On no body" if "performers" in report else "Not in the layout"}
     return lines + _list_lines(report, lists) + layout_lines(report)

@@ -3,11 +3,13 @@
 import json
 import os
 import queue
+import shutil
 import sys
 import threading
 from typing import IO, Any
 
 from .errors import FleshoutError
+from .files import storage_fault
 
 
 def serve() -> None:
@@ -32,11 +34,18 @@ def serve() -> None:
         except ModuleNotFoundError as error:
             advice = "install Fleshout's zip for your platform, or set Solver Python to one with torch and ezc3d"
             reply(fault=f"{sys.executable} has no {error.name}", advice=advice)
+        except MemoryError:
+            reply(fault="it ran out of memory", advice="free some memory or solve a shorter range")
+        except OSError as error:
+            reply(error=storage_fault(error))
         except Exception as error:
             reply(fault=" ".join(f"{type(error).__name__}: {error}".split())[:300], advice="")
 
 
 def _listen(requests: IO[str], waiting: queue.SimpleQueue[str]) -> None:
+    line = "{}"
     for line in requests:
         waiting.put(line)
+    for folder in json.loads(line).get("scratch", ()):
+        shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)  # the pipe closes when Blender ends, however it ends

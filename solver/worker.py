@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from .errors import FleshoutError, WorkerError
+from .files import SCRATCH_FOLDERS
 
 BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.server import serve; serve()"
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
@@ -49,10 +50,9 @@ class Worker:
             self.stop()
             self._launch()
         self.job, self.stage, self.done = job, "Starting the solver", 0.0
+        request = {"job": job.name, "arguments": job.arguments, "scratch": sorted(SCRATCH_FOLDERS)}
         with suppress(OSError):  # the process has ended, and `finished` will say why
-            self._requests.write(
-                json.dumps({"job": job.name, "arguments": job.arguments}, default=str).encode() + b"\n"
-            )
+            self._requests.write(json.dumps(request, default=str).encode() + b"\n")
             self._requests.flush()
 
     def finished(self, timeout: float = 0) -> bool:
@@ -134,7 +134,7 @@ class Worker:
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         cause = signal.strsignal(-status) if status < 0 else ": ".join([f"exit status {status}", *last_words])
-        advice = "check that Solver Python is Python 3.11 or later" if self.python and status >= 0 else ""
+        advice = "check that Solver Python is a Python, and 3.11 or later" if self.python and status >= 0 else ""
         return str(cause)[:300], advice
 
 
@@ -148,6 +148,6 @@ def _interpreter(chosen: str) -> str:
 def _listen(pipe: IO[bytes], replies: queue.SimpleQueue[dict[str, Any]]) -> None:
     with pipe:
         for line in pipe:
-            if line.startswith(b'{"'):  # anything else is a wrapper script's or an environment's greeting
+            if line.startswith(b'{"') and line.rstrip().endswith(b"}"):  # not a wrapper script's greeting, or cut off
                 replies.put(json.loads(line))
     replies.put({})

@@ -10,6 +10,7 @@ from typing import Any
 from ..body.model import ASSETS
 from ..errors import FleshoutError
 from ..files import json_text, read_json, reading, replacing
+from .take import TAKE_FORMATS
 
 LAYOUT_VERSION = 1
 DISCOVERED = "discovered"  # the name of a layout that was found from a take
@@ -96,7 +97,7 @@ def write_layout(layout: Layout, path: Path) -> None:
 
 def is_example(name_or_path: str | None) -> bool:
     """Whether a layout is given as a labelled take."""
-    return (name_or_path or "").lower().endswith(".c3d")
+    return (name_or_path or "").lower().endswith(TAKE_FORMATS)
 
 
 @cache

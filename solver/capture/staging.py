@@ -17,6 +17,7 @@ FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
 TRUNK_HALF_WIDTH, TRUNK_HEIGHTS = 0.2, (0.85, 1.48)  # metres, of the sites on the trunk
 CUSTOM = {"+Z": 0.15, "+Y": 0.1, "+X": 0.05}  # the head start of the up axes that labs really use
 LOWEST_MARKER = 0.025  # metres from the floor to a typical toe marker
+MARKER_RADIUS = 0.007
 RESTING, REST_SECONDS = 0.06, 0.08  # m/s, over these seconds
 SPOT, SPOT_NOISE, FEWEST_SPOTS = 0.2, 0.008, 12  # metres: the squares of floor that count once, and their scatter
 USUAL_TILT, STEEPEST, LEAST_RISE = 0.008, 0.035, 0.005  # slopes, and metres over the floor that was walked on
@@ -95,6 +96,13 @@ def find_floor(heights: Array, sites: Array | None) -> float:
             return float(np.nanmedian(np.nanpercentile(feet, 15, axis=0)))
         standing = float(np.nanmedian(above_site))
         return 0.0 if -0.7 < standing < 0.3 else standing  # without feet, zero is believed if one could sit there
+
+
+def sunken_markers(heights: Array) -> float:
+    """The metres by which a floor at zero is too high for (F, N) markers that lie on it. Deeper ones are off it."""
+    with _gaps_allowed():
+        depth = MARKER_RADIUS - float(np.percentile(np.nanmin(_sample(heights), axis=1), 10))
+    return depth if MARKER_RADIUS < depth < 0.05 else 0.0
 
 
 def find_tilt(points: Array, sites: Array, rate: float) -> tuple[float, float]:

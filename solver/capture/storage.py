@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .take import Stage, Take
+from .take import Notes, Stage, Take
 
 
 def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
@@ -20,6 +20,7 @@ def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
         "up": stage.up,
         "floor": stage.floor,
         "tilt": stage.tilt,
+        "take_notes": take.notes.as_json(),
     } | ({} if take.confidence is None else {"take_confidence": take.confidence})
 
 
@@ -32,6 +33,7 @@ def take_from_arrays(stored: Mapping[str, Any]) -> tuple[Take, Stage]:
         units=str(stored["units"]),
         first_frame=int(stored["first_frame"]),
         confidence=stored.get("take_confidence"),
+        notes=Notes.from_json(str(stored.get("take_notes", ""))),
     )
     x, y = map(float, stored.get("tilt", (0, 0)))
     return take, Stage(str(stored["up"]), float(stored["floor"]), (x, y))

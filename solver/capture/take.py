@@ -1,6 +1,8 @@
 """A marker recording, and the stage that it stands on."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,35 @@ UP_AXES = {
     "-X": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
 }
 DOUBTFUL = 0.8  # a label's confidence below this
+TAKE_FORMATS = (".c3d", ".trc")
 PINNED = 2.0  # the confidence of a label that the user chose, which no labelling changes
+
+
+def unit_named(text: str) -> str:
+    """A key of METRES_PER_UNIT, or "" for text that names none."""
+    name = text.strip().lower()
+    spelled = {"millim": "mm", "centim": "cm", "decim": "dm", "met": "m", "inch": "in"}
+    return name if name in METRES_PER_UNIT else next((u for start, u in spelled.items() if name.startswith(start)), "")
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a file says beside its points."""
+
+    events: tuple[tuple[float, str], ...] = ()  # each one's seconds after frame number 1, and its name
+    timecode: dict[str, list[Any]] = field(default_factory=dict)  # C3D's TIMECODE group
+
+    @property
+    def timecode_text(self) -> str | None:
+        return "{:02}:{:02}:{:02}:{:02}".format(*self.timecode["TIMECODES"]) if self.timecode else None
+
+    def as_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @staticmethod
+    def from_json(text: str) -> "Notes":
+        stored = json.loads(text or "{}")
+        return Notes(tuple((seconds, name) for seconds, name in stored.get("events", ())), stored.get("timecode", {}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +60,13 @@ class Take:
     first_frame: int = 1  # the capture system's number for the first frame
     computed: tuple[str, ...] = ()  # labels of the points that software made: joint centres, angles, forces
     confidence: Array | None = None  # (F, N) in each sample's label: 1 for the file's own, less, or PINNED
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def events(self) -> list[tuple[float, str]]:
+        """The frame and the name of each that falls within it."""
+        framed = ((1 + seconds * self.rate, name) for seconds, name in self.notes.events)
+        return [(frame, name) for frame, name in framed if self.first_frame - 1 < frame < self.last_frame + 1]
 
     @property
     def seen(self) -> Array:

@@ -24,9 +24,11 @@ HEIGHTS, SPEEDS = np.repeat([0.025, 0.025, 0.03, 0.025, 0.03], 2), np.repeat([0.
 ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
 SLOWEST_BELT = 0.25  # m/s
 DEEPEST = 0.06  # metres; a foot further under the floor is on something else, such as stairs going down
+STEP = 0.4  # seconds around such a foot in which the floor is not believed
+MOST_LIFT = 0.01  # metres
 PLAY = 0.006  # metres that a patch must slide before that counts as real
-LOOSE, FIRM, RAMP = 0.012, 0.0008, 0.07  # metres that a hold gives as it begins and these seconds later
-SOLID, CLEAR = 0.0012, 0.008  # metres that the ground gives, and over it that count as clear
+LOOSE, FIRM, RAMP = 0.02, 0.0008, 0.12  # metres that a hold gives as it begins and these seconds later
+SOLID, CLEAR = 0.002, 0.008  # metres that the ground gives, and over it that count as clear
 LONGEST_PUSH = 0.04  # metres in one step
 FURTHEST = 0.15  # metres from which a contact that the user gave pulls the skin to the ground
 
@@ -71,7 +73,10 @@ class Touching:
             self._set = Set(self._triangles, joints.mT.flatten(0, 1).cpu().numpy())
         rate, self._stride, touches = self._rate / stride, stride, self._touches(poses)
         heights, steps, count = touches[0].heights, touches[0].steps, len(CONTACTS)
-        self._trusted = (heights[:, :FEET].min(axis=1) > -DEEPEST) | (self._triangles is not None)
+        self._trusted = (
+            np.minimum(*distances_to(heights[:, :FEET].min(axis=1, keepdims=True) < -DEEPEST))[:, 0] > STEP * rate
+        )
+        self._trusted |= self._triangles is not None
         speeds = smoothed(steps[:, :count], 0.015 * rate) * rate
         belt = np.median(speeds[np.arange(len(speeds)), heights[:, :FEET].argmin(axis=1)], axis=0) * (1, 1, 0)
         belt *= np.linalg.norm(belt) > SLOWEST_BELT
@@ -91,6 +96,9 @@ class Touching:
         near[:count] |= self.contacts.any(axis=0)
         near[:FEET] = True
         self._use(np.flatnonzero(near))
+        # Flesh that the markers put deep in the floor is squashed there, or too stout. Lifting it out would be wrong.
+        squashed = (-heights - MOST_LIFT).clip(0) * (np.arange(len(near)) >= FEET) * (self._triangles is None)
+        self._squashed = smoothed(squashed[:, near], RAMP * rate)
         self._held = np.pad(self.contacts, ((0, 0), (0, len(near) - count)))[:, near]
         self._slides = _real_slides(steps[:, near] * self._held[::stride, :, None], self._held[::stride])
 
@@ -100,7 +108,11 @@ class Touching:
         positions = np.arange(len(poses)) * stride / self._stride
         nearest = positions.round().astype(int).clip(max=len(self._trusted) - 1)
         for number, touch in enumerate(self._touches(poses)):
-            heights, normals, bearing = touch.heights, touch.normals, held & (number == 0) & (touch.heights < FURTHEST)
+            heights, normals, bearing = (
+                touch.heights + resampled(self._squashed, positions),
+                touch.normals,
+                held & (number == 0) & (touch.heights < FURTHEST),
+            )
             inside = np.minimum(*distances_to(~bearing)) * stride / self._rate
             firmness = bearing / LOOSE * (LOOSE / FIRM) ** (inside / RAMP).clip(max=1)
             # What is just clear of the ground is kept from moving much, or it would sink at every second step.

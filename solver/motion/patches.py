@@ -11,7 +11,7 @@ CONTACTS = tuple(f"{part}_{side}" for part in ("heel", "toe", "hand", "knee", "b
 FEET = 4  # the first so many
 HEEL_LENGTH, KNEE_REACH, BUTTOCK_REACH = 0.05, 0.1, 0.14  # metres from ankle, knee and hip
 FEW, MANY = 24, 90  # directions in which a patch's outermost vertices are taken
-DENSE, CLOSEST = 180, 0.012  # vertices of a dense patch at most, and metres between them at least
+DENSE, KNEE, CLOSEST = 180, 56, 0.012  # vertices of a dense patch and of a knee, and metres between them at least
 
 
 @cache
@@ -43,7 +43,8 @@ def patches(dense: bool) -> Array:
         many = name.startswith(("heel", "toe", "buttock", "thigh"))
         chosen = set((own @ directions(MANY if many else FEW).T).argmax(axis=0).tolist())
         gaps = np.linalg.norm(skin[part][:, None] - skin[part][list(chosen)], axis=2).min(axis=1)
-        while dense and len(chosen) < DENSE and gaps.max() > CLOSEST:
+        count = DENSE if dense else KNEE * name.startswith("knee")  # a bent knee leads with skin that is flat at rest
+        while len(chosen) < count and gaps.max() > CLOSEST:
             chosen.add(farthest := int(gaps.argmax()))
             gaps = np.minimum(gaps, np.linalg.norm(skin[part] - skin[part][farthest], axis=1))
         rows.append(np.flatnonzero(part)[sorted(chosen)])

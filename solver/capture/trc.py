@@ -1,0 +1,147 @@
+"""TRC files, as OpenSim, Cortex and spreadsheets save them."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import FleshoutError
+from ..files import reading, replacing
+from ..options import Options
+from .computed import computed_labels
+from .limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
+from .take import Take, unit_named
+
+HEADER_LINES, LONGEST_LINE = 60, 1 << 20
+COLUMNS_START = re.compile(r"""[\s"']*frame\s?#?["']?( *[\t,;|]| )[ "']*time""", re.I)
+NO_VALUE = {"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "-", "1.#qnan", "-1.#ind"}
+
+
+def read_trc(path: Path, options: Options | None = None) -> Take:
+    options = options or Options()
+    with reading(path, "TRC", csv.Error):
+        check_size(path, 0, 0)
+        with path.open("rb") as raw:
+            encoding = json.detect_encoding(raw.read(4))
+        with path.open(encoding=encoding, errors="backslashreplace") as file:
+            header, labels, separator, line = _header(path, file)
+            promised = int(np.nan_to_num(_stated(header, "numframes"), posinf=0, neginf=0))
+            rows = _rows(path, file, separator, line + 1, len(labels))
+    if not len(rows) or not np.isfinite(with_gaps(rows[:, 2:].reshape(len(rows), -1, 3))).any():
+        raise no_markers(path)
+    numbers, times = rows[:, 0].astype(np.int64), rows[:, 1]
+    if (backwards := np.flatnonzero(np.diff(numbers) < 1)).size:
+        pair = f"{numbers[backwards[0] + 1]} after {numbers[backwards[0]]}"
+        raise FleshoutError(f"{path} has frame {pair}; put its rows in order, with each frame once.")
+    step = int(np.gcd.reduce(np.diff(numbers))) or 1  # a file that was thinned may keep its frames' numbers
+    slots = (numbers - numbers[0]) // step
+    check_size(path, count := int(slots[-1]) + 1, len(labels))
+    if promised > count + 1:  # some count their header too
+        check_whole(path, count - 1, promised, options)
+        rows, slots, count = rows[:-1], slots[:-1], count - 1  # the last may be cut within a number
+    points = np.full((count, len(labels), 3), np.nan, np.float32)
+    points[slots] = with_gaps(rows[:, 2:].reshape(len(rows), -1, 3))
+    timed = (numbers[-1] - numbers[0]) / step / span if (span := float(times[-1] - times[0])) > 0 else 0
+    rate = chosen_rate(path, [timed * (step > 1), _stated(header, "datarate"), round(timed, 2)], options)
+    computed = computed_labels(labels, set(), np.ones(len(labels), bool))
+    return Take(path.name, labels, points, rate, unit_named(header.get("units", "")), max(1, int(numbers[0])), computed)
+
+
+def _header(path: Path, file: IO[str]) -> tuple[dict[str, str], tuple[str, ...], str, int]:
+    """Its entries by names in lower case, the labels, the separator, and how many lines it has."""
+    lines = []
+    for line in islice(_lines(file), HEADER_LINES):
+        lines.append(line)
+        if found := COLUMNS_START.match(line):
+            break
+    else:
+        raise FleshoutError(
+            f"{path} has no row that starts with Frame# and Time, so it is no TRC file; export it again."
+        )
+    *above, names = (row for line in lines if any(row := next(_cells(iter([line]), found[1][-1]), [])))
+    header = {}
+    for keys, values in pairwise(above):
+        if {"datarate", "numframes", "units"} & {key.lower() for key in keys}:
+            header = {key.lower(): value for key, value in zip(keys, values)}
+    names = names[[name.lower()[:4] for name in names].index("time") + 1 :]
+    while names and not names[-1]:
+        names.pop()
+    labels = names[::3] if not any(names[1::3] + names[2::3]) else list(filter(None, names))
+    check_size(path, 0, len(labels))
+    return header, distinct_labels(labels, len(labels)), found[1][-1], len(lines)
+
+
+def _lines(file: IO[str]) -> Iterator[str]:
+    return iter(lambda: file.readline(LONGEST_LINE), "")
+
+
+def _cells(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    rows = map(str.split, lines) if separator == " " else csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return ([cell.strip() for cell in row] for row in rows)
+
+
+def _rows(path: Path, file: IO[str], separator: str, first_line: int, count: int) -> Array:
+    """(F, 2 + 3N) each frame's number, time and coordinates."""
+    rows, width = list[Array](), 2 + 3 * count
+    for line, cells in enumerate(_cells(_lines(file), separator), first_line):
+        if not any(cells) or cells[0].startswith("#") or (not rows and not any(c[:1].isdigit() for c in cells[:2])):
+            continue  # blank, a comment, or the row of X1, Y1 and Z1
+        row = np.full(width, np.nan, np.float32)
+        try:
+            with np.errstate(over="ignore"):
+                row[: len(cells)] = [_number(cell) for cell in cells[:width]]
+        except ValueError as error:
+            raise FleshoutError(f"{path} has {error} in line {line}, which is no number; mend or clear it.") from None
+        ragged = separator == " " and len(cells) != width  # with spaces, nothing says which markers a short row lacks
+        if ragged or any(cell.lower() not in NO_VALUE for cell in cells[width:]):
+            raise FleshoutError(f"{path} has {len(cells)} values in line {line}, for {count} labels; mend that row.")
+        if not abs(row[0]) < 1 << 24:
+            raise FleshoutError(f"{path} has no frame number in line {line}; give it one, or delete the row.")
+        rows.append(row)
+        if not len(rows) % 10_000:
+            check_size(path, len(rows), count)
+    return np.array(rows, np.float32).reshape(-1, width)
+
+
+def _number(cell: str) -> float:
+    """A comma is a decimal one, as no capture software groups thousands."""
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") or "nan")
+    except ValueError:
+        if cell.lower() in NO_VALUE:
+            return np.nan
+        raise ValueError(cell[:20]) from None
+
+
+def _stated(header: dict[str, str], name: str) -> float:
+    try:
+        return _number(header.get(name, ""))
+    except ValueError:
+        return np.nan
+
+
+def write_trc(take: Take, path: Path) -> None:
+    """With empty cells for gaps."""
+    count, rate = len(take.points), f"{take.rate:.7g}"
+    header = {"DataRate": rate, "CameraRate": rate, "NumFrames": count, "NumMarkers": len(take.labels)}
+    header |= {
+        "Units": take.units,
+        "OrigDataRate": rate,
+        "OrigDataStartFrame": take.first_frame,
+        "OrigNumFrames": count,
+    }
+    coordinates = "\t".join(["%.7g"] * 3 * len(take.labels))
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file, delimiter="\t", lineterminator="\n")
+        table.writerows([["PathFileType", 4, "(X/Y/Z)", path.name], header, header.values()])
+        table.writerow(["Frame#", "Time", *(cell for label in take.labels for cell in (label, "", ""))])
+        table.writerows([["", "", *(f"{axis}{n + 1}" for n in range(len(take.labels)) for axis in "XYZ")], []])
+        for frame, points in enumerate(take.points, take.first_frame):
+            values = (coordinates % tuple(points.ravel().tolist())).replace("nan", "")
+            file.write(f"{frame}\t{(frame - 1) / take.rate:.6f}\t{values}\n")
