@@ -57,7 +57,7 @@ def check_format(path: Path, stored: Any, kind: str, version: int) -> None:
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn what goes wrong while a `kind` file is parsed into a message that names it."""
-    faults += (ValueError, TypeError, AttributeError)
+    faults += (ValueError, TypeError, AttributeError, OverflowError, IndexError, RecursionError)
     try:
         yield
     except OSError as error:

@@ -55,7 +55,7 @@ def test_every_public_dialect_is_read_or_refused():
         found = (len(take.points), take.rate, take.seen.sum(), np.linalg.norm(take.points[take.seen], axis=1).mean())
         expected = [float(row[name]) for name in ("frames", "rate", "seen_samples", "mean_norm")]
         assert found == pytest.approx(expected, rel=1e-3), row["file"]
-    events = read_recording(EXPECTED.with_name("sample02_dec_int.c3d")).notes.events
+    events = read_recording(EXPECTED.with_name("sample02_pc_int.c3d")).notes.events
     assert len(events) == 9
     assert events == read_recording(EXPECTED.with_name("sample02_sgi_real.c3d")).notes.events
 
@@ -147,7 +147,7 @@ def test_promises_and_sizes_beyond_the_limits_are_refused_without_allocating(tak
         .replace("3\t\t\t\n", "3\t0\t0\t0\n")
         .replace("\t", "  ")
         .encode(),
-        TRC.replace("3\t\t\t\n", "3\n").encode(),
+        TRC.replace("3\t\t\t\n", "3\n").replace("\nDataRate", "\nData rate").encode(),
     ],
 )
 def test_a_trc_as_people_save_it(tmp_path, content):

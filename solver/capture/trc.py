@@ -67,8 +67,8 @@ def _header(path: Path, file: IO[str]) -> tuple[dict[str, str], tuple[str, ...],
     *above, names = (row for line in lines if any(row := next(_cells(iter([line]), found[1][-1]), [])))
     header = {}
     for keys, values in pairwise(above):
-        if {"datarate", "numframes", "units"} & {key.lower() for key in keys}:
-            header = {key.lower(): value for key, value in zip(keys, values)}
+        entries = {re.sub("[^a-z]", "", key.lower()): value for key, value in zip(keys, values)}
+        header = entries if {"datarate", "numframes", "units"} & set(entries) else header
     names = names[[name.lower()[:4] for name in names].index("time") + 1 :]
     while names and not names[-1]:
         names.pop()
