@@ -24,6 +24,8 @@ from ..solver.surroundings import SET_FORMATS
 from .console import Console
 from .parser import SOLVE_FORMATS
 
+LONG_TAKE = 20_000  # frames
+
 
 def info(chosen: Namespace, console: Console) -> None:
     report = console.run("read", chosen.take, source={"file": chosen.take}, options=chosen.options)
@@ -115,6 +117,8 @@ def _solve_to(take: Path, outputs: Sequence[Path], chosen: Namespace, console: C
             else:
                 from ..scene.bake import write_blend
 
+                if len(solutions[0].translations) > LONG_TAKE:
+                    console.worker.stop()  # it holds on to memory that Blender now needs
                 with _blender_chatter_hidden():
                     write_blend(solutions, options, path, furnish)
     _print_performers([solution.report for solution in solutions], console)

@@ -9,6 +9,7 @@ from ..solver.arrays import Array
 
 SLOTTED = bpy.app.version >= (4, 4)
 SAME_FRAME = 0.005
+MOST_KEYS = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
 CONSTANT, LINEAR = 0, 1  # values of Keyframe.interpolation
 
 
@@ -51,12 +52,7 @@ class Curves:
                 curve.group = groups.get(group) or groups.new(group)
             old, new = curve_keys(curve) if patch else np.empty((0, 2)), np.c_[frames, column]
             new = np.r_[old[old[:, 0] < frames[0] - SAME_FRAME], new, old[old[:, 0] > frames[-1] + SAME_FRAME]]
-            keys = curve.keyframe_points
-            keys.clear()
-            keys.add(len(new))
-            keys.foreach_set("co", new.astype(np.float32).ravel())
-            keys.foreach_set("interpolation", np.full(len(new), interpolation, np.int32))
-            curve.update()
+            _set_keys(curve, new, interpolation)
 
     def key_steps(self, path: str, group: str, frames: Array, values: Array, patch: bool = False) -> None:
         """(F,) values that hold. Each change is keyed halfway between two samples."""
@@ -78,10 +74,31 @@ class Curves:
     def rescale(self, path: str, factor: float, shifts: Array) -> None:
         for index, shift in enumerate(shifts):
             if curve := self.find(path, index):
-                curve.keyframe_points.foreach_set(
-                    "co", (curve_keys(curve) * (1, factor) + (0, shift)).astype(np.float32).ravel()
-                )
-                curve.update()
+                scaled = curve_keys(curve) * (1, factor) + (0, shift)
+                if curve.sampled_points:
+                    _set_keys(curve, scaled, LINEAR)
+                else:
+                    curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
+                    curve.update()
+
+
+def _set_keys(curve: bpy.types.FCurve, values: Array, interpolation: int) -> None:
+    """(K, 2) frames and values."""
+    if curve.sampled_points:
+        curve.convert_to_keyframes(0, 1)
+    keys = curve.keyframe_points
+    keys.clear()
+    keys.add(len(values))
+    keys.foreach_set("co", values.astype(np.float32).ravel())
+    keys.foreach_set("interpolation", np.full(len(values), interpolation, np.int32))
+    if (
+        len(values) > MOST_KEYS
+        and interpolation == LINEAR
+        and np.abs(values[:, 0] - values[:, 0].round()).max() < SAME_FRAME
+    ):
+        curve.convert_to_samples(round(values[0, 0]), round(values[-1, 0]) + 1)
+    else:
+        curve.update()
 
 
 def animated_paths(obj: bpy.types.Object) -> set[str]:
@@ -113,6 +130,7 @@ def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 def curve_keys(curve: bpy.types.FCurve) -> Array:
     """(K, 2) frames and values."""
-    keys = np.empty((len(curve.keyframe_points), 2), np.float32)
-    curve.keyframe_points.foreach_get("co", keys.ravel())
+    points: Any = curve.sampled_points or curve.keyframe_points
+    keys = np.empty((len(points), 2), np.float32)
+    points.foreach_get("co", keys.ravel())
     return keys

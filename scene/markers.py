@@ -148,7 +148,11 @@ def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:
     keyed = [curves.find("location", axis) for axis in range(3)] if curves else []
     keyed += [curves.find("hide_viewport")] if curves else []
     strips = [strip for track in playing.nla_tracks for strip in track.strips] if playing else []
-    extents = [(curve.range()[0], curve.range()[1]) for curve in keyed if curve and curve.keyframe_points]
+    extents = [
+        (curve.range()[0], curve.range()[1])
+        for curve in keyed
+        if curve and (curve.keyframe_points or curve.sampled_points)
+    ]
     return extents + [(strip.frame_start, strip.frame_end) for strip in strips]
 
 

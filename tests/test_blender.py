@@ -8,7 +8,7 @@ import pytest
 from support import changed, evaluated_vertices, marker, with_role
 
 from fleshout.operators.running import WORKER
-from fleshout.scene import roles, settings
+from fleshout.scene import animation, roles, settings
 from fleshout.scene.animation import Curves
 from fleshout.scene.bake import bake
 from fleshout.scene.markers import add_take, read_markers
@@ -193,3 +193,21 @@ def test_version_1_scene_solves_with_its_settings(scene):
     assert ops.solve() == {"FINISHED"}
     report = settings.last_report(with_role(bpy.context.scene, "take")[0])
     assert (report["frames"], report["sex"], report["muted_markers"], report["layout"]) == (4, "male", ["LTHI"], "cmu")
+
+
+def test_a_long_take_is_kept_as_samples_and_reads_plays_and_patches_the_same(scene, solution, monkeypatch):
+    monkeypatch.setattr(animation, "MOST_KEYS", 100)
+    scene.render.fps = 30
+    root = add_take(scene, solution.take, solution.stage)
+    rig = bake(bpy.context, root, solution)
+    assert len(animation.Curves.playing_on(rig).find('pose.bones["pelvis"].location').sampled_points) == 300
+    np.testing.assert_allclose(
+        read_markers(scene, root).points, solution.stage.scene_take(solution.take).points, atol=1e-6
+    )
+    chosen = settings.of(root)
+    chosen.use_range, chosen.frame_start, chosen.frame_end = True, 100, 110
+    ops.solve()
+    chosen.use_other_body = True
+    chosen.use_other_body = False
+    for frame in (1, 105, 300):
+        assert np.abs(evaluated_vertices(scene, frame) - solution.vertices([frame - 1])[0]).mean() < 0.002

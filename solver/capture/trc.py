@@ -65,7 +65,7 @@ def _header(path: Path, file: IO[str]) -> tuple[dict[str, str], tuple[str, ...],
             f"{path} has no row that starts with Frame# and Time, so it is no TRC file; export it again."
         )
     *above, names = (row for line in lines if any(row := next(_cells(iter([line]), found[1][-1]), [])))
-    header = {}
+    header: dict[str, str] = {}
     for keys, values in pairwise(above):
         entries = {re.sub("[^a-z]", "", key.lower()): value for key, value in zip(keys, values)}
         header = entries if {"datarate", "numframes", "units"} & set(entries) else header
