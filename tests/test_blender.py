@@ -202,7 +202,9 @@ def test_a_long_take_is_kept_as_samples_and_reads_plays_and_patches_the_same(sce
     rig = bake(bpy.context, root, solution)
     assert len(animation.Curves.playing_on(rig).find('pose.bones["pelvis"].location').sampled_points) == 300
     np.testing.assert_allclose(
-        read_markers(scene, root).points, solution.stage.scene_take(solution.take).points, atol=1e-6
+        read_markers(scene, root).select(solution.take.labels).points,
+        solution.stage.scene_take(solution.take).points,
+        atol=1e-6,
     )
     chosen = settings.of(root)
     chosen.use_range, chosen.frame_start, chosen.frame_end = True, 100, 110
