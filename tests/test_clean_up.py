@@ -151,3 +151,16 @@ def test_feet_stand_on_a_platform_of_the_set(truth, known):
     take = replace(truth.take, points=truth.take.points + np.float32((0, 0, 310)))
     solved = solve(take, known, around=Surroundings(box((-1, -1, 0), (1, 1, 0.3))))
     np.testing.assert_allclose(solved.vertices(SQUATS)[..., 2].min(axis=1), 0.3, atol=0.003)
+
+
+@pytest.mark.parametrize("blank", [slice(-1, None), slice(0, None, 2), slice(1, None, 2)])
+def test_dropped_frames_are_bridged(known, blank):
+    truth = Simulated.person(rate=120, seconds=2)
+    solved = solve(changed(truth.take, blank, truth.take.labels), known)
+    assert np.nanmean(misses(solved, truth, truth.take.labels, slice(None))) < 2.5
+
+
+def test_a_set_may_lead_down_below_the_floor(truth, known):
+    take = replace(truth.take, points=truth.take.points - np.float32((0, 0, 190)))
+    solved = solve(take, known, around=Surroundings(box((-1, -1, -0.5), (1, 1, -0.2))))
+    np.testing.assert_allclose(solved.vertices(SQUATS)[..., 2].min(axis=1), -0.2, atol=0.003)

@@ -189,3 +189,26 @@ def test_events_become_timeline_markers_and_leave_again_with_the_timecode(scene,
 def test_damaged_files_are_read_or_explained(tmp_path):
     read, refused = fuzz(tmp_path, range(600))
     assert min(read, refused) > 100
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+def test_a_trc_that_is_cut_anywhere_in_a_row_gives_no_wrong_number(tmp_path, separator):
+    rows = "".join(f"{frame}\t0.5\t11.5\t12.5\t13.5\t14.5\t15.5\t16.5\n" for frame in (21, 22, 23))
+    text, path = (TRC[: TRC.index("5\t0.067")] + rows).replace("\t", separator), tmp_path / "cut.trc"
+    for length in range(len(text) - 2 * len(rows) // 3 + 1, len(text) - 5):
+        path.write_text(text[:length], "utf-8")
+        points = read_recording(path, Options(partial=True)).points
+        assert (points.reshape(-1, 6) == np.arange(11.5, 17)).all()
+        if not text[:length].endswith("\n"):
+            with pytest.raises(FleshoutError, match="cut off"):
+                read_recording(path)
+    path.write_text(text.rstrip(), "utf-8")
+    assert len(read_recording(path).points) == 3
+
+
+def test_a_trc_leaves_out_computed_points_and_another_rate_keeps_events_on_their_frames(truth, tmp_path):
+    take = replace(truth.take, computed=("C7",), first_frame=20_000_001)
+    back = read_recording(written(take, tmp_path / "plain.trc"))
+    assert (set(take.labels) - set(back.labels), back.first_frame) == ({"C7"}, 20_000_001)
+    path = written(replace(truth.take, notes=Notes(((2.0, "Hop"),))), tmp_path / "slow.c3d")
+    assert read_recording(path, Options(rate=120)).events == [(61, "Hop")]

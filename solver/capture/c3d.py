@@ -61,15 +61,18 @@ def read_c3d(path: Path, options: Options | None = None) -> Take:
     rates = (rate, parameters.number("POINT:RATE"), parameters.number("ANALOG:RATE") / max(per_frame, 1))
     labels = _labels(parameters.texts("POINT:LABELS")[:count], parameters.texts("POINT:DESCRIPTIONS")[:count], count)
     declared = {name for group in COMPUTED_GROUPS for name in parameters.texts(f"POINT:{group}")}
+    rate, events = chosen_rate(path, rates, options), _events(header, parameters, processor)
+    if options.rate and rates[0] >= 1:  # events stay on their frames
+        events = tuple((seconds * rates[0] / rate, name) for seconds, name in events)
     return Take(
         name=path.name,
         labels=labels,
         points=points,
-        rate=chosen_rate(path, rates, options),
+        rate=rate,
         units=unit_named("".join(parameters.texts("POINT:UNITS")[:1])),
         first_frame=first,
         computed=computed_labels(labels, declared, measured),
-        notes=Notes(_events(header, parameters, processor), _timecode(parameters)),
+        notes=Notes(events, _timecode(parameters)),
     )
 
 

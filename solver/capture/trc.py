@@ -32,21 +32,26 @@ def read_trc(path: Path, options: Options | None = None) -> Take:
         with path.open(encoding=encoding, errors="backslashreplace") as file:
             header, labels, separator, line = _header(path, file)
             promised = int(np.nan_to_num(_stated(header, "numframes"), posinf=0, neginf=0))
-            rows = _rows(path, file, separator, line + 1, len(labels))
-    if not len(rows) or not np.isfinite(with_gaps(rows[:, 2:].reshape(len(rows), -1, 3))).any():
+            unended: list[str] = []
+            rows, stamps = _rows(path, _ended(file, unended), separator, line + 1, len(labels))
+    # A last line without an end is a spreadsheet's if it is full and the last that was promised, and else cut off.
+    whole = bool(unended) and len(next(_cells(iter(unended), separator))) >= 2 + 3 * len(labels)
+    if whole and promised <= len(rows) + 1:
+        last = _rows(path, iter(unended), separator, line + len(rows) + 2, len(labels))
+        rows, stamps, unended = np.r_[rows, last[0]], np.r_[stamps, last[1]], []
+    if not np.isfinite(with_gaps(rows)).any():
         raise no_markers(path)
-    numbers, times = rows[:, 0].astype(np.int64), rows[:, 1]
+    numbers, times = stamps[:, 0].astype(np.int64), stamps[:, 1]
     if (backwards := np.flatnonzero(np.diff(numbers) < 1)).size:
         pair = f"{numbers[backwards[0] + 1]} after {numbers[backwards[0]]}"
         raise FleshoutError(f"{path} has frame {pair}; put its rows in order, with each frame once.")
     step = int(np.gcd.reduce(np.diff(numbers))) or 1  # a file that was thinned may keep its frames' numbers
     slots = (numbers - numbers[0]) // step
     check_size(path, count := int(slots[-1]) + 1, len(labels))
-    if promised > count + 1:  # some count their header too
-        check_whole(path, count - 1, promised, options)
-        rows, slots, count = rows[:-1], slots[:-1], count - 1  # the last may be cut within a number
+    if unended or promised > count + 1:  # some count their header too
+        check_whole(path, count, max(promised, count + 1), options)
     points = np.full((count, len(labels), 3), np.nan, np.float32)
-    points[slots] = with_gaps(rows[:, 2:].reshape(len(rows), -1, 3))
+    points[slots] = rows
     timed = (numbers[-1] - numbers[0]) / step / span if (span := float(times[-1] - times[0])) > 0 else 0
     rate = chosen_rate(path, [timed * (step > 1), _stated(header, "datarate"), round(timed, 2)], options)
     computed = computed_labels(labels, set(), np.ones(len(labels), bool))
@@ -86,27 +91,36 @@ def _cells(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     return ([cell.strip() for cell in row] for row in rows)
 
 
-def _rows(path: Path, file: IO[str], separator: str, first_line: int, count: int) -> Array:
-    """(F, 2 + 3N) each frame's number, time and coordinates."""
-    rows, width = list[Array](), 2 + 3 * count
-    for line, cells in enumerate(_cells(_lines(file), separator), first_line):
+def _ended(file: IO[str], unended: list[str]) -> Iterator[str]:
+    """Its lines, but for a last one that has values and no end, which is put aside."""
+    for line in _lines(file):
+        if line.endswith("\n") or not any(map(str.isdigit, line)):
+            yield line
+        else:
+            unended.append(line)
+
+
+def _rows(path: Path, lines: Iterator[str], separator: str, first_line: int, count: int) -> tuple[Array, Array]:
+    """(F, N, 3) points, and (F, 2) each frame's number and time."""
+    rows, stamps, width = list[Array](), list[list[float]](), 2 + 3 * count
+    for line, cells in enumerate(_cells(lines, separator), first_line):
         if not any(cells) or cells[0].startswith("#") or (not rows and not any(c[:1].isdigit() for c in cells[:2])):
             continue  # blank, a comment, or the row of X1, Y1 and Z1
-        row = np.full(width, np.nan, np.float32)
+        row = np.full(width, np.nan)
         try:
-            with np.errstate(over="ignore"):
-                row[: len(cells)] = [_number(cell) for cell in cells[:width]]
+            row[: len(cells)] = [_number(cell) for cell in cells[:width]]
         except ValueError as error:
             raise FleshoutError(f"{path} has {error} in line {line}, which is no number; mend or clear it.") from None
         ragged = separator == " " and len(cells) != width  # with spaces, nothing says which markers a short row lacks
         if ragged or any(cell.lower() not in NO_VALUE for cell in cells[width:]):
             raise FleshoutError(f"{path} has {len(cells)} values in line {line}, for {count} labels; mend that row.")
-        if not abs(row[0]) < 1 << 24:
+        if not abs(row[0]) < 1 << 31:
             raise FleshoutError(f"{path} has no frame number in line {line}; give it one, or delete the row.")
-        rows.append(row)
+        rows.append(row[2:].clip(-1e30, 1e30).astype(np.float32))
+        stamps.append(row[:2].tolist())
         if not len(rows) % 10_000:
             check_size(path, len(rows), count)
-    return np.array(rows, np.float32).reshape(-1, width)
+    return np.array(rows, np.float32).reshape(len(rows), count, 3), np.reshape(stamps, (-1, 2))
 
 
 def _number(cell: str) -> float:
@@ -127,7 +141,8 @@ def _stated(header: dict[str, str], name: str) -> float:
 
 
 def write_trc(take: Take, path: Path) -> None:
-    """With empty cells for gaps."""
+    """With empty cells for gaps. Computed points are left out, as nothing could tell them from markers again."""
+    take = take.select(tuple(label for label in take.labels if label not in take.computed) or take.labels)
     count, rate = len(take.points), f"{take.rate:.7g}"
     header = {"DataRate": rate, "CameraRate": rate, "NumFrames": count, "NumMarkers": len(take.labels)}
     header |= {

@@ -50,7 +50,8 @@ class Gaps:
         for upper, first in ((True, 2), (False, 0)):  # without shoulders or hips, their limbs have nothing to go by
             if probes[0, first] > LOST_TRUNK:
                 hidden[:, [name.startswith(("crown", "face", "elbow", "wrist")) == upper for name in PROBES]] = False
-        self.hidden = hidden & (np.add(*distances_to(~hidden)) > SHORTEST * rate + 1)
+        lengths = np.add(*distances_to(np.pad(~hidden, ((1, 1), (0, 0)), constant_values=True)))[1:-1] - 1
+        self.hidden = hidden & (lengths > SHORTEST * rate)
         self._loose = angles[1:] > np.maximum(HIDDEN_FACTOR * angles[0], HIDDEN_ANGLE)
 
     def _play(self, markers: SkinPoints, patterns: Array) -> tuple[Array, Array]:

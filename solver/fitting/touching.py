@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from ..arrays import Array, distances_to, dot, resampled, smoothed, unit
 from ..body.surface import Anchors
 from ..motion.contacts import steady
-from ..motion.ground import FLOOR, Set
+from ..motion.ground import FLOOR, NOTHING, Set
 from ..motion.patches import CONTACTS, FEET, cores, patches
 from .kinematics import Skeleton, SkinPoints
 from .poses import Poses
@@ -67,16 +67,13 @@ class Touching:
         """From the poses of every `stride`th frame. `expected` (F, FEET) odds stand for hidden feet, and are NaN for
         others. `given` (F, C) contacts are taken as they are.
         """
+        self._find_floor(poses, stride, expected)
         self._use(np.arange(len(self._patches)))
         if self._triangles is not None:
             joints = self._points.pose(poses).transforms[:, 3] + poses.translations.T
             self._set = Set(self._triangles, joints.mT.flatten(0, 1).cpu().numpy())
-        rate, self._stride, touches = self._rate / stride, stride, self._touches(poses)
+        rate, self._stride, touches = self._rate / stride, stride, self._touches(poses, stride)
         heights, steps, count = touches[0].heights, touches[0].steps, len(CONTACTS)
-        self._trusted = (
-            np.minimum(*distances_to(heights[:, :FEET].min(axis=1, keepdims=True) < -DEEPEST))[:, 0] > STEP * rate
-        )
-        self._trusted |= self._triangles is not None
         speeds = smoothed(steps[:, :count], 0.015 * rate) * rate
         belt = np.median(speeds[np.arange(len(speeds)), heights[:, :FEET].argmin(axis=1)], axis=0) * (1, 1, 0)
         belt *= np.linalg.norm(belt) > SLOWEST_BELT
@@ -84,10 +81,10 @@ class Touching:
         soles = np.tile(heights[:, :FEET].reshape(-1, 2, 2).min(axis=1), 2)
         level = np.c_[heights[:, :FEET] < soles + ROLL, np.ones((len(heights), count - FEET), bool)]
         low = np.c_[soles, heights[:, FEET:count]] < HEIGHTS
-        found = low & level & (slip < SPEEDS) & self._trusted[:, None]
+        found = low & level & (slip < SPEEDS)
         if expected is not None:
             odds = expected[::stride]
-            found[:, :FEET] |= (odds > 0.5) & (soles < 2 * HEIGHTS[0]) & level[:, :FEET] & self._trusted[:, None]
+            found[:, :FEET] |= (odds > 0.5) & (soles < 2 * HEIGHTS[0]) & level[:, :FEET]
         found = np.transpose([steady(column, rate) for column in found.T])
         frames = np.arange(len(self.contacts))
         self.contacts = resampled(found.astype(np.float32), frames / stride) > 0.5 if given is None else given
@@ -97,17 +94,27 @@ class Touching:
         near[:FEET] = True
         self._use(np.flatnonzero(near))
         # Flesh that the markers put deep in the floor is squashed there, or too stout. Lifting it out would be wrong.
-        squashed = (-heights - MOST_LIFT).clip(0) * (np.arange(len(near)) >= FEET) * (self._triangles is None)
+        in_floor = touches[0].places[..., 2] < self._floor[::stride, None]
+        squashed = (-heights - MOST_LIFT).clip(0) * (np.arange(len(near)) >= FEET) * in_floor
         self._squashed = smoothed(squashed[:, near], RAMP * rate)
         self._held = np.pad(self.contacts, ((0, 0), (0, len(near) - count)))[:, near]
         self._slides = _real_slides(steps[:, near] * self._held[::stride, :, None], self._held[::stride])
+
+    def _find_floor(self, poses: Poses, stride: int, expected: Array | None) -> None:
+        """Its level in each frame of the take: zero, or far down around a foot that is seen well under it."""
+        self._use(np.arange(FEET))
+        deep = np.zeros((len(self.contacts), 1), bool)
+        soles = (self._points.positions(self._points.pose(Poses(part))) for part in poses.values.split(BATCH))
+        deep[::stride, 0] = torch.cat([each[..., 2].amin(dim=1) for each in soles]).cpu().numpy() < -DEEPEST
+        if expected is not None:
+            deep &= np.isnan(expected).all(axis=1, keepdims=True)
+        self._floor = np.where(np.minimum(*distances_to(deep))[:, 0] > STEP * self._rate, 0, NOTHING[3])
 
     def holds(self, poses: Poses, stride: int) -> list[Holds]:
         """For the poses of every `stride`th frame."""
         held, terms = self._held[::stride], []
         positions = np.arange(len(poses)) * stride / self._stride
-        nearest = positions.round().astype(int).clip(max=len(self._trusted) - 1)
-        for number, touch in enumerate(self._touches(poses)):
+        for number, touch in enumerate(self._touches(poses, stride)):
             heights, normals, bearing = (
                 touch.heights + resampled(self._squashed, positions),
                 touch.normals,
@@ -117,7 +124,7 @@ class Touching:
             firmness = bearing / LOOSE * (LOOSE / FIRM) ** (inside / RAMP).clip(max=1)
             # What is just clear of the ground is kept from moving much, or it would sink at every second step.
             give = np.hypot(SOLID, np.where(heights < 0, heights**2 / DEEPEST / 4, heights))
-            upward = np.maximum(firmness, ((heights < CLEAR) & self._trusted[nearest, None]) / give)
+            upward = np.maximum(firmness, (heights < CLEAR) / give)
             astray = (touch.steps * bearing[..., None]).cumsum(axis=0, dtype=float) - resampled(self._slides, positions)
             astray -= _run_means(astray, bearing)
             wrong = np.where(bearing, heights, heights.clip(max=0)).clip(-LONGEST_PUSH, LONGEST_PUSH)
@@ -128,23 +135,25 @@ class Touching:
             terms.append(Holds(self._skeleton, stride, *arrays))
         return terms
 
-    def _touches(self, poses: Poses) -> list[_Touch]:
+    def _touches(self, poses: Poses, stride: int) -> list[_Touch]:
         """With what is under the patches, and if there is a set, with what is beside them."""
         parts = []
         for first in range(0, len(poses), BATCH):
-            bones = self._points.pose(
-                poses[self._skeleton.index(np.arange(first - 1, min(first + BATCH, len(poses))).clip(0))]
-            )
+            frames = np.arange(first - 1, min(first + BATCH, len(poses))).clip(0)
+            bones, floor = self._points.pose(poses[self._skeleton.index(frames)]), self._floor[frames * stride]
             skin, grounds = self._points.positions(bones), list[Tensor | None]([None])
             if self._triangles is not None:
-                found = self._set.planes(self._cores.positions(bones).cpu().numpy(), skin.cpu().numpy())
+                found = self._set.planes(self._cores.positions(bones).cpu().numpy(), skin.cpu().numpy(), floor)
                 grounds = [self._skeleton.tensor(planes)[:, self._columns] for planes in found]
-            parts.append([self._touch(skin[:, self._columns], planes) for planes in grounds])
+            parts.append([self._touch(skin[:, self._columns], planes, floor) for planes in grounds])
         return [_Touch(*(torch.cat(each).cpu().numpy() for each in zip(*ground))) for ground in zip(*parts)]
 
-    def _touch(self, skin: Tensor, planes: Tensor | None) -> tuple[Tensor, ...]:
-        """Of (1 + F, R, P, 3) skin and its (1 + F, R, P, 4) planes, or the floor."""
-        heights = skin[..., 2] if planes is None else (skin * planes[..., :3]).sum(dim=3) - planes[..., 3]
+    def _touch(self, skin: Tensor, planes: Tensor | None, floor: Array) -> tuple[Tensor, ...]:
+        """Of (1 + F, R, P, 3) skin and its (1 + F, R, P, 4) planes, or else the floor at its (1 + F,) levels."""
+        if planes is None:
+            heights = skin[..., 2] - self._skeleton.tensor(floor)[:, None, None]
+        else:
+            heights = (skin * planes[..., :3]).sum(dim=3) - planes[..., 3]
         load, passing = self._load(heights[1:])[:, :, None], self._load(heights[1:] + heights[:-1], 2)[:, :, None]
         places, steps = (load @ skin[1:])[:, :, 0], (passing @ skin.diff(dim=0))[:, :, 0]
         up = self._skeleton.tensor(FLOOR[:3]).expand_as(places)

@@ -81,11 +81,12 @@ def track(
     progress(0.5)
     touching = Touching(points.skeleton, flesh.shape, rate, len(recorded), around.triangles)
     if options.contacts:
+        expected = filling.contacts if filling else None
         if filling or around.triangles is not None:  # a limb must be out of the ground before it is held to it
-            touching.find(tracker.poses, middle, None, np.zeros_like(touching.contacts))
+            touching.find(tracker.poses, middle, expected, np.zeros_like(touching.contacts))
             for _ in range(1 if around.triangles is None else SETTLING_STEPS):
                 tracker.step(middle, touching)
-        touching.find(tracker.poses, middle, filling.contacts if filling else None, around.contacts)
+        touching.find(tracker.poses, middle, expected, around.contacts)
     strides = [middle] * (1 + 2 * (around.triangles is not None)) + [1] * (1 + (rate <= SETTLED_RATE))
     for number, stride in enumerate(strides, 1):
         tracker.step(stride, touching if options.contacts else None, with_tissue=True)
@@ -138,7 +139,7 @@ class _Tracker:
         self.mending.noise[:] = NOISE
 
     def fill(self, gaps: Gaps) -> Filling | None:
-        learned = self.options.infill and gaps.hidden.any()
+        learned = self.options.infill and gaps.hidden[:: self.stride].any()
         self.priors += gaps.bridge(self.poses, self.stride, leading_too=not self.options.infill)
         if not learned:
             return None
@@ -163,10 +164,18 @@ class _Tracker:
             tissue = skeleton.tensor(resampled(coarse, np.arange(len(self.observed)) / self.stride))
         if stride != self.stride:
             self.poses, self.stride = self.poses.between(frames.double() / self.stride, cubic=True), stride
-        terms = [Markers(self.points, self.observed, tissue=tissue, noise=self.mending.noise), *self.priors]
+        observed = self.observed if stride == 1 else _without_blanks(self.observed)
+        terms = [Markers(self.points, observed, tissue=tissue, noise=self.mending.noise), *self.priors]
         terms += touching.holds(self.poses, stride) if touching else []
         smoothness = Smoothness(skeleton, self.rate / stride, smoothing * self.options.smoothing)
         _refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / KEY_RATE)))
+
+
+def _without_blanks(observed: Tensor) -> Tensor:
+    """A frame that a camera system dropped takes its neighbours' mean, or every sampled frame could be blank."""
+    blank = observed[..., 0].isnan().all(dim=1).nonzero()[:, 0]
+    neighbours = torch.stack([blank - 1, blank + 1]).clamp(0, len(observed) - 1)
+    return observed.index_put((blank,), observed[neighbours].nanmean(dim=0)) if len(blank) else observed
 
 
 def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Poses | None) -> Poses:

@@ -31,9 +31,12 @@ class Set:
         around = np.array(list(product((-1, 0, 1), repeat=3))) @ KEYING
         self._blocks = np.unique(np.unique(_keys(points, BLOCK))[:, None] + around)
 
-    def planes(self, cores: Array, skin: Array) -> tuple[Array, Array]:
-        """The (..., 4) planes under and beside (..., 3) points: what the rays to them from inside the body meet."""
+    def planes(self, cores: Array, skin: Array, floor: Array) -> tuple[Array, Array]:
+        """The (F, N, 4) planes under and beside (F, N, 3) points: what the rays to them from inside the body meet,
+        or else the floor at its (F,) levels.
+        """
         under, beside = (np.tile(plane, (*skin.shape[:-1], 1)) for plane in (FLOOR, NOTHING))
+        under[..., 3] = floor[:, None]
         near = np.nonzero(_looked_up(self._blocks, _keys(skin, BLOCK)) >= 0)
         points, ways = skin[near], skin[near] - cores[near]
         planes = self._met(points, unit(ways), np.linalg.norm(ways, axis=1))
