@@ -11,6 +11,7 @@ import torch
 from .capture.layout import Layout, built_in_layouts, find_layout, is_example, label_key
 from .capture.preparation import Prepared, check_muted, chosen_subject, prepare, prepare_labelled
 from .capture.recognition import FEWEST_MARKERS, anonymous, bare, recognise
+from .capture.recordings import read_recording
 from .capture.take import Stage, Take
 from .errors import FleshoutError
 from .labeling.labeler import label_take
@@ -54,8 +55,6 @@ def labelling_report(take: Take, labelling: Labelling, options: Options) -> Repo
 def chosen_layout(options: Options) -> Layout | None:
     if not is_example(options.layout):
         return find_layout(options.layout) if options.layout else None
-    from .capture.recordings import read_recording  # only this needs ezc3d
-
     example, plain = read_recording(Path(str(options.layout))), Options(device=options.device)
     if len(set(example.labels) - anonymous(example)) < FEWEST_MARKERS:
         raise FleshoutError(f"{example.name} has no labels to make a layout of; give a labelled take.")

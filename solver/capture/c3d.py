@@ -8,7 +8,6 @@ import struct
 from pathlib import Path
 from typing import IO, Any
 
-import ezc3d
 import numpy as np
 
 from ..arrays import Array
@@ -153,6 +152,8 @@ def write_c3d(take: Take, path: Path) -> None:
 
 def _opening(take: Take, scratch: Path) -> bytes:
     """Header and parameters. ezc3d makes them for one frame, and the counts are then put right."""
+    import ezc3d  # the solver runs without it, as long as no C3D is written
+
     c3d, count = ezc3d.c3d(), len(take.points)
     point = c3d["parameters"]["POINT"]
     point["RATE"]["value"], point["UNITS"]["value"], point["LABELS"]["value"] = (

@@ -1,0 +1,63 @@
+"""Solve takes on the CPU and on CUDA, and compare their speed and their results.
+
+python benchmarks/devices.py TAKE.c3d...
+
+Each take is solved as it is, and stripped of its labels. The first is also played to and fro for ten minutes.
+Times are of a second run in the same process, from arrays to the solution.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.preparation import prepare
+from fleshout.solver.capture.take import Take
+from fleshout.solver.options import Options
+from fleshout.solver.pipeline import solve
+from fleshout.solver.simulation.raw import stripped
+from fleshout.solver.solution import Solution
+
+LONG_SECONDS = 600
+
+
+def cases(paths: Sequence[Path]) -> Iterator[tuple[str, Take]]:
+    takes = {path.stem: prepare(read_c3d(path), Options()).take for path in paths}
+    for name, take in takes.items():
+        yield f"`{name}`", take
+        yield f"`{name}`, raw", stripped(take, np.random.default_rng(0)).take
+    name, take = next(iter(takes.items()))
+    extra = round(LONG_SECONDS * take.rate) - len(take.points)
+    yield f"`{name}`, ten minutes", replace(take, points=np.pad(take.points, ((0, extra), (0, 0), (0, 0)), "reflect"))
+
+
+def timed(take: Take, device: str) -> tuple[Solution, float]:
+    solve(take.between(take.first_frame, take.first_frame + 3000), Options(device=device))
+    started = time.perf_counter()
+    return solve(take, Options(device=device)), time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("takes", type=Path, nargs="+")
+    paths = parser.parse_args().takes
+    print(f"{torch.cuda.get_device_name()}, {torch.get_num_threads()} CPU threads, torch {torch.__version__}\n")
+    print("| Take | Whole solve, s: CPU | CUDA | Tracking, frames/s: CPU | CUDA | Bodies differ by, mm |")
+    print("|---|---|---|---|---|---|")
+    for name, take in cases(paths):
+        (cpu, cpu_seconds), (cuda, cuda_seconds) = timed(take, "cpu"), timed(take, "cuda")
+        speeds = [len(take.points) / each.report["seconds"]["tracking"] for each in (cpu, cuda)]
+        frames = slice(None, None, len(take.points) // 100 + 1)
+        apart = 1000 * np.linalg.norm(cpu.vertices(frames) - cuda.vertices(frames), axis=-1).mean()
+        row = f"{cpu_seconds:.1f} | {cuda_seconds:.1f} | {speeds[0]:,.0f} | {speeds[1]:,.0f} | {apart:.2f}"
+        print(f"| {name} | {row} |", flush=True)
+    print(f"\nCUDA's peak memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()
