@@ -8,9 +8,9 @@ def register() -> None:
 
     from . import operators, panels
     from .cli import blender_command
-    from .scene import settings
+    from .scene import delivery, settings
 
-    for part in (settings, operators, panels):
+    for part in (settings, delivery, operators, panels):
         part.register()
     command = bpy.utils.register_cli_command("fleshout", blender_command)  # type: ignore[func-returns-value]
     _commands.append(command)
@@ -20,8 +20,8 @@ def unregister() -> None:
     import bpy
 
     from . import operators, panels
-    from .scene import settings
+    from .scene import delivery, settings
 
     bpy.utils.unregister_cli_command(_commands.pop())
-    for part in (panels, operators, settings):
+    for part in (panels, operators, delivery, settings):
         part.unregister()

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
         console.say(storage_fault(error))
         return 1
     except KeyboardInterrupt:
-        console.say("Stopped; nothing was written.")
+        console.say("Stopped; run it again to go on." if chosen.command == "batch" else "Stopped; nothing was written.")
         return 130
     finally:
         console.worker.stop()
@@ -48,4 +48,4 @@ def run() -> None:
 def blender_command(arguments: Sequence[str]) -> int:
     from ..operators import preferences
 
-    return main(arguments, {"solver_python": preferences.solver_python(), "device": preferences.device()})
+    return main(arguments, preferences.command_defaults())

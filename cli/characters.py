@@ -1,7 +1,7 @@
 """`solve --character`: retarget in the scene that is about to be saved."""
 
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,16 @@ from ..solver.retarget.style import Style
 from .console import Console
 
 
-def add_characters(chosen: Namespace, console: Console) -> list[str]:
-    """Each performer gets one of the characters, in turn, and each character a performer. Returns lines to print."""
+def add_characters(chosen: Namespace, console: Console, on_one_rig: bool = False) -> list[str]:
+    """Each performer gets one of the characters, in turn, and each character a performer. Returns lines to print.
+
+    With `on_one_rig`, each character gets every performer's take as an action.
+    """
     context: Any = bpy.context
     lines = []
     roots = [root for root in roles.takes_in(context.scene) if roles.own(root, roles.RIG)]
     style = Style(**{f.name: value for f in fields(Style) if (value := getattr(chosen, f.name, None)) is not None})
-    for number in range(max(len(roots), len(chosen.character)) if chosen.character else 0):
+    for number in range(max(len(roots) * (not on_one_rig), len(chosen.character)) if chosen.character else 0):
         root, source = roots[number % len(roots)], chosen.character[number % len(chosen.character)]
         console.progress(f"Reading {Path(source).name}")
         members = bring_in(context, source, root)
@@ -31,11 +34,12 @@ def add_characters(chosen: Namespace, console: Console) -> list[str]:
         if members.rig and getattr(chosen, "bone_map", None):
             preset = read_bone_map(chosen.bone_map)
             choices.set_bone_map(members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name))
-        with scratch() as folder:
-            pending = retargeting.ask(context, root, members, folder, Path(source).name)
-            console.worker.run(pending.job, console.progress)
-            rig, warnings = retargeting.apply(context, root, pending)
-        settings.of(root).character = rig
-        count = len(choices.bone_map_of(rig))
-        lines += [f"Character: {Path(source).name}, {count} bones {'mapped' if members.rig else 'added'}", *warnings]
+        verb = "mapped" if members.rig else "added"
+        for take in roots if on_one_rig else [root]:
+            with scratch() as folder:
+                pending = retargeting.ask(context, take, members, folder, Path(source).name)
+                console.worker.run(pending.job, console.progress)
+                rig, warnings = retargeting.apply(context, take, pending)
+            settings.of(take).character, members = rig, replace(members, rig=rig)
+            lines += [f"Character: {Path(source).name}, {len(choices.bone_map_of(rig))} bones {verb}", *warnings]
     return lines

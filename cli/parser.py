@@ -1,7 +1,6 @@
 """The commands and their options."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -10,12 +9,33 @@ from typing import Any
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.take import TAKE_FORMATS
 from ..solver.errors import FleshoutError
+from ..solver.export.choices import (
+    AMASS,
+    ENGINES,
+    EXPORT_FORMATS,
+    FIGURES,
+    GAME_FORMATS,
+    REVIEW_FORMATS,
+    Delivery,
+    format_of,
+)
 from ..solver.options import CHOICES, Options
 from ..solver.retarget.cartoons import CARTOONS
-from ..solver.retarget.style import CHARACTER_FORMATS, HANDS, LARGEST_OFFSET, Style
+from ..solver.retarget.style import CHARACTER_FORMATS, HANDS, Style
 from ..solver.surroundings import SET_FORMATS
+from . import values
 
-SOLVE_FORMATS = (".blend", *TAKE_FORMATS, ".npz")
+SCENE_FORMATS = (".blend", *EXPORT_FORMATS, *REVIEW_FORMATS)  # those that Blender makes
+SOLVE_FORMATS = (*SCENE_FORMATS, *TAKE_FORMATS, ".npz", AMASS)
+GROUPINGS = ("subject", "folder", "take")
+NEEDS = {  # the formats that each option acts on
+    "character": SCENE_FORMATS,
+    "virtual_markers": TAKE_FORMATS,
+    "tolerance": GAME_FORMATS,
+    **dict.fromkeys(("figures", "fps"), (*EXPORT_FORMATS, *REVIEW_FORMATS)),
+    **dict.fromkeys(("root_motion", "centred"), tuple(suffix for suffix in EXPORT_FORMATS if suffix != ".abc")),
+    **dict.fromkeys(("engine", "size", "markers", "heat_map", "template"), REVIEW_FORMATS),
+}
 
 
 def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namespace:
@@ -33,7 +53,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     demo = command("demo", "simulate a take, solve it, and leave a .blend and a picture")
     demo.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
-    demo.set_defaults(character=["pudge"], scene=None)
+    demo.set_defaults(character=["pudge"], scene=None, template=None, bone_map=None, virtual_markers=None)
     _add_device(demo, defaults)
 
     info = command("info", "say what a take holds")
@@ -44,17 +64,17 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     convert = command("convert", "write every point of a take as a plain C3D or TRC")
     convert.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
     convert.add_argument(
-        "-o", "--output", type=_output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+        "-o", "--output", type=values.output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
     )
     _add_file_options(convert)
 
     label = command("label", "label a take's points, and write them without the ghosts")
     label.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
     label.add_argument(
-        "-o", "--output", type=_output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+        "-o", "--output", type=values.output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
     )
     saved = "also write where the markers sit, to give as --layout"
-    label.add_argument("--save-layout", type=_output(".json"), metavar="FILE.json", help=saved)
+    label.add_argument("--save-layout", type=values.output(".json"), metavar="FILE.json", help=saved)
 
     calibrate = command("calibrate", "find a performer's shape and marker placement, to reuse on other takes")
     calibrate.add_argument("takes", type=Path, nargs="+", metavar="TAKE", help="takes with the same markers on")
@@ -62,54 +82,133 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     solve = command("solve", "turn a take into an animated body")
     solve.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
-    formats = f"a {', '.join(SOLVE_FORMATS)} file; may be repeated"
-    solve.add_argument(
-        "-o", "--output", type=_output(*SOLVE_FORMATS), action="append", required=True, metavar="OUT", help=formats
-    )
-    solve.add_argument("--performer", help="a file from calibrate, in place of calibrating on this take")
-    solve.add_argument("--smoothing", type=_number, metavar="X", help="0 for none; default: 1")
-    clean = solve.add_argument_group("clean-up")
-    strength = "remove jitter and keep impacts; default: 1 for a noisy take, and else 0"
-    clean.add_argument("--denoise", type=_number, metavar="X", help=strength)
-    clean.add_argument(
-        "--no-infill", dest="infill", action="store_false", help="turn hidden joints evenly through a gap"
-    )
-    clean.add_argument("--no-contacts", dest="contacts", action="store_false", help="let the skin slide and sink")
-    meshes = f"meshes to rest on and stay out of, in metres in the solve's scene: {', '.join(SET_FORMATS)}"
-    clean.add_argument("--scene", type=Path, metavar="FILE", help=meshes)
-    flesh = solve.add_argument_group("flesh (each is a factor; default: 1)")
-    flesh.add_argument("--exaggerate", type=_number, metavar="X", help="0 for none, up to 4; above 2 is comic")
-    flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
-    flesh.add_argument("--stiffness", type=_number, metavar="X", help="higher swings faster and less")
-    flesh.add_argument("--damping", type=_number, metavar="X", help="higher settles sooner")
-    _add_character(solve)
-    for fitting in (calibrate, solve):
+
+    export = command("export", "write saved solves or AMASS motion to other formats, without solving again")
+    export.add_argument("solves", type=Path, nargs="+", metavar="SOLVE.npz", help="several become actions on one rig")
+    export.add_argument("--exaggerate", type=values.number, metavar="X", help="0 to 4; default: as solved")
+    export.add_argument("--frames", type=values.frames, metavar="FIRST-LAST", help="as the take numbers them")
+    export.add_argument("--subject", metavar="NAME", help="the one performer to write")
+    export.add_argument("--up", type=values.axis, choices=CHOICES["up"], help="an AMASS file's vertical; default: +Z")
+    export.add_argument("--rate", type=values.number, metavar="HZ", help="an AMASS file's frames a second")
+    export.set_defaults(scene=None)
+    for single in (solve, export):
+        formats, checked = f"a {', '.join(SOLVE_FORMATS)} file; may be repeated", values.output(*SOLVE_FORMATS)
+        single.add_argument("-o", "--output", type=checked, action="append", required=True, metavar="OUT", help=formats)
+
+    batch = command("batch", "solve every take in a folder and its folders; run it again to go on")
+    _add_batch(batch)
+
+    plan = command("plan", "find where further markers tell most about the body's shape")
+    worn = "the markers that are worn already: a layout or a take; default: none"
+    plan.add_argument("--layout", metavar="NAME|FILE", help=worn)
+    plan.add_argument("-n", "--count", type=values.count, default=10, metavar="N", help="to add; default: 10")
+    files, checked = "the layout as .json, or a drawing as .svg; may be repeated", values.output(".json", ".svg")
+    plan.add_argument("-o", "--output", type=checked, action="append", default=[], metavar="OUT", help=files)
+
+    for solving in (solve, batch):
+        _add_solving(solving)
+    for writing in (solve, export, batch):
+        _add_character(writing)
+        _add_delivery(writing)
+    for modelled in (calibrate, solve, export, batch):
+        group = modelled.add_argument_group("a body of the SMPL family, in place of the bundled one")
+        group.add_argument("--model", metavar="FILE", help="SMPL, SMPL+H or SMPL-X, as .npz or .pkl")
+        group.add_argument("--dmpl", metavar="FILE", help="its DMPL file")
+    for fitting in (calibrate, solve, batch):
         kept = "give no point another label than it has, and leave out those that have none"
         fitting.add_argument("--keep-labels", dest="relabel", action="store_false", help=kept)
         _add_knowledge(fitting)
-    for fitting in (label, calibrate, solve):
+    for fitting in (label, calibrate, solve, batch):
         report = "also write the full report" + ", and a page with plots as FILE.html" * (fitting is solve)
-        fitting.add_argument("--report", type=_output(".json"), metavar="FILE.json", help=report)
+        fitting.add_argument("--report", type=values.output(".json"), metavar="FILE.json", help=report)
         _add_device(fitting, defaults)
         _add_reading(fitting)
 
     # argparse would take the -Z of "--up -Z" for an option.
     pairs = zip(arguments, [*arguments[1:], ""], ["", *arguments])
     chosen = parser.parse_args([f"--up={b}" if a == "--up" else a for a, b, before in pairs if before != "--up"])
-    chosen.options = {f.name: value for f in fields(Options) if (value := getattr(chosen, f.name, None)) is not None}
-    if chosen.command == "solve":
-        if chosen.character and not any(path.suffix.lower() == ".blend" for path in chosen.output):
-            solve.error("--character needs an output that can hold one; add -o FILE.blend")
-        if chosen.scene and not chosen.contacts:
-            solve.error("--scene needs contacts; leave out --no-contacts")
-        styled = any(getattr(chosen, name) is not None for name in ("bone_map", *(f.name for f in fields(Style))))
-        if styled and not chosen.character:
-            solve.error("the options for a character need one; add --character")
+    chosen.command_line = {"arguments": list(arguments), "defaults": defaults}
+    if hasattr(chosen, "model") and not chosen.model:
+        chosen.model, chosen.dmpl = defaults.get("model"), chosen.dmpl or defaults.get("dmpl")
+    chosen.options = _given(chosen, Options)
     try:
         Options.from_json(chosen.options)
+        chosen.delivery = Delivery(**_given(chosen, Delivery))
+        if chosen.command in ("solve", "export", "batch"):
+            _check_together(chosen)
     except FleshoutError as error:
         commands.choices[chosen.command].error(str(error))
     return chosen
+
+
+def _given(chosen: argparse.Namespace, kind: Any) -> dict[str, Any]:
+    return {f.name: value for f in fields(kind) if (value := getattr(chosen, f.name, None)) is not None}
+
+
+def _check_together(chosen: argparse.Namespace) -> None:
+    if chosen.command == "batch":
+        chosen.format = list(dict.fromkeys(chosen.format or [".blend"]))
+    formats = set(chosen.format if chosen.command == "batch" else map(format_of, chosen.output))
+    for name, suffixes in NEEDS.items():
+        if getattr(chosen, name) and formats.isdisjoint(suffixes):
+            raise FleshoutError(
+                f"--{name.replace('_', '-')} needs an output that it acts on; add a {' or '.join(suffixes)}"
+            )
+    if chosen.scene and not chosen.contacts:
+        raise FleshoutError("--scene needs contacts; leave out --no-contacts")
+    if (chosen.bone_map or _given(chosen, Style) or chosen.figures in ("character", "both")) and not chosen.character:
+        raise FleshoutError("the options for a character need one; add --character")
+    if chosen.command != "export" and AMASS in formats and not (chosen.model or chosen.performer):
+        raise FleshoutError("AMASS holds a body of the SMPL family; add --model")
+    if len(getattr(chosen, "solves", ())) > 1 and not formats <= {".blend", *GAME_FORMATS}:
+        raise FleshoutError(f"several solves fit in a .blend, {', '.join(GAME_FORMATS)} file only; export each alone")
+
+
+def _add_solving(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--performer", help="a file from calibrate, in place of calibrating on this take")
+    parser.add_argument("--smoothing", type=values.number, metavar="X", help="0 for none; default: 1")
+    clean = parser.add_argument_group("clean-up")
+    strength = "remove jitter and keep impacts; default: 1 for a noisy take, and else 0"
+    clean.add_argument("--denoise", type=values.number, metavar="X", help=strength)
+    clean.add_argument(
+        "--no-infill", dest="infill", action="store_false", help="turn hidden joints evenly through a gap"
+    )
+    clean.add_argument("--no-contacts", dest="contacts", action="store_false", help="let the skin slide and sink")
+    meshes = f"meshes to rest on and stay out of, in metres in the solve's scene: {', '.join(SET_FORMATS)}"
+    clean.add_argument("--scene", type=Path, metavar="FILE", help=meshes)
+    flesh = parser.add_argument_group("flesh (each is a factor; default: 1)")
+    flesh.add_argument("--exaggerate", type=values.number, metavar="X", help="0 for none, up to 4; above 2 is comic")
+    flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
+    flesh.add_argument("--stiffness", type=values.number, metavar="X", help="higher swings faster and less")
+    flesh.add_argument("--damping", type=values.number, metavar="X", help="higher settles sooner")
+
+
+def _add_batch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="of C3D and TRC files")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="gets the same tree of folders")
+    names = f"some of {', '.join(suffix.split('.')[1] for suffix in SOLVE_FORMATS)}; default: blend"
+    parser.add_argument("--format", type=values.formats(*SOLVE_FORMATS), action="extend", metavar="A[,B]", help=names)
+    shared = "which takes in a folder share a performer; default: subject, those with the same subject name"
+    parser.add_argument("--calibrate-per", type=str.lower, choices=GROUPINGS, default="subject", help=shared)
+    parser.add_argument("-j", "--cores", "--jobs", type=values.count, metavar="N", help="default: all that it may use")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same folders")
+
+
+def _add_delivery(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("exports and reviews")
+    group.add_argument("--figures", type=str.lower, choices=FIGURES, help="default: the character, if there is one")
+    group.add_argument("--fps", type=values.number, metavar="X", help="default: the take's, or 30 for a review")
+    group.add_argument("--root-motion", action="store_true", help="a top bone carries the travel and the heading")
+    group.add_argument("--centred", "--centered", action="store_true", help="each take starts over the origin")
+    fewer = "drop the keys of FBX and glTF that move the skin by less"
+    group.add_argument("--tolerance", type=values.number, metavar="MM", help=fewer)
+    virtual = "a .c3d or .trc gets this layout's markers, in place of the take's own"
+    group.add_argument("--virtual-markers", metavar="NAME|FILE", help=virtual)
+    group.add_argument("--engine", type=str.lower, choices=ENGINES, help="default: workbench, or the template's")
+    group.add_argument("--size", type=values.size, metavar="WIDTHxHEIGHT", help="in pixels")
+    group.add_argument("--markers", action="store_true", help="show the recorded markers")
+    group.add_argument("--heat-map", action="store_true", help="colour the skin by how much its flesh moves")
+    group.add_argument("--template", metavar="FILE.blend", help="render in its scene, by its camera if it has one")
 
 
 def _add_device(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
@@ -121,7 +220,7 @@ def _add_device(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> No
 
 def _add_file_options(parser: Any) -> None:
     parser.add_argument("--units", type=str.lower, choices=CHOICES["units"], help="the take's unit of length")
-    parser.add_argument("--rate", type=_number, metavar="HZ", help="the take's frames a second")
+    parser.add_argument("--rate", type=values.number, metavar="HZ", help="the take's frames a second")
     parser.add_argument("--partial", action="store_true", help="take the frames that a cut-off file has")
 
 
@@ -131,11 +230,17 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--layout", metavar="NAME|FILE", help=layouts)
     group.add_argument("--subject", metavar="NAME", help="the one performer to solve, by label prefix")
     _add_file_options(group)
-    group.add_argument("--up", type=_axis, choices=CHOICES["up"], help="the take's vertical axis")
-    group.add_argument("--floor", type=_number, metavar="METRES", help="the floor's height along that axis")
-    group.add_argument("--frames", type=_frames, metavar="FIRST-LAST", help="only these frames, as info numbers them")
+    group.add_argument("--up", type=values.axis, choices=CHOICES["up"], help="the take's vertical axis")
+    group.add_argument("--floor", type=values.number, metavar="METRES", help="the floor's height along that axis")
     group.add_argument(
-        "--mute", type=_labels, action="extend", metavar="LABEL[,LABEL]", help="leave markers out; may be repeated"
+        "--frames", type=values.frames, metavar="FIRST-LAST", help="only these frames, as info numbers them"
+    )
+    group.add_argument(
+        "--mute",
+        type=values.labels,
+        action="extend",
+        metavar="LABEL[,LABEL]",
+        help="leave markers out; may be repeated",
     )
 
 
@@ -144,8 +249,10 @@ def _add_character(parser: argparse.ArgumentParser) -> None:
     sources = f"a {', '.join(CHARACTER_FORMATS)} file, rigged or not, or {' or '.join(CARTOONS)}; may be repeated"
     group.add_argument("--character", action="append", default=[], metavar="FILE", help=sources)
     group.add_argument("--bone-map", type=Path, metavar="FILE.json", help="a preset, in place of finding the bones")
-    group.add_argument("--arm-spacing", type=_offset, metavar="DEGREES", help="hold the arms further from the body")
-    group.add_argument("--stance", type=_offset, metavar="DEGREES", help="set each leg further out")
+    group.add_argument(
+        "--arm-spacing", type=values.offset, metavar="DEGREES", help="hold the arms further from the body"
+    )
+    group.add_argument("--stance", type=values.offset, metavar="DEGREES", help="set each leg further out")
     group.add_argument("--hands", type=str.lower, choices=HANDS, help="the fingers' pose; default: performer")
     switches = {
         "--in-place": ("in_place", True, "leave out the travel over the floor"),
@@ -157,45 +264,9 @@ def _add_character(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, dest=name, action="store_const", const=value, help=effect)
 
 
-def _offset(text: str) -> float:
-    if not abs(degrees := _number(text)) <= LARGEST_OFFSET:
-        raise argparse.ArgumentTypeError(f"{text} is not between -{LARGEST_OFFSET:g} and {LARGEST_OFFSET:g} degrees")
-    return degrees
-
-
 def _add_knowledge(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what you know of the performer")
-    group.add_argument("--height", type=_number, metavar="METRES", help="barefoot")
-    group.add_argument("--mass", type=_number, metavar="KG")
+    group.add_argument("--height", type=values.number, metavar="METRES", help="barefoot")
+    group.add_argument("--mass", type=values.number, metavar="KG")
     group.add_argument("--sex", type=str.lower, choices=CHOICES["sex"])
-    group.add_argument("--marker-diameter", type=_number, metavar="MM", help="default: about 14")
-
-
-def _output(*suffixes: str) -> Any:
-    def checked(text: str) -> Path:
-        if Path(text).suffix.lower() not in suffixes:
-            raise argparse.ArgumentTypeError(f"{text} is no format that it writes; end it in {' or '.join(suffixes)}")
-        return Path(text)
-
-    return checked
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text} is not a plain number") from None
-
-
-def _axis(text: str) -> str:
-    return text.upper().rjust(2, "+")
-
-
-def _frames(text: str) -> list[int]:
-    if not (found := re.fullmatch(r"\s*(\d+)\s*(?:-|:|,|\.\.)\s*(\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text} is not a range such as 100-500")
-    return [int(number) for number in found.groups()]
-
-
-def _labels(text: str) -> list[str]:
-    return [label.strip() for label in re.split("[,;]", text) if label.strip()]
+    group.add_argument("--marker-diameter", type=values.number, metavar="MM", help="default: about 14")

@@ -2,7 +2,20 @@
 
 import bpy
 
-from . import characters, clean_up, flesh, importing, labelling, layouts, performers, preferences, running, solving
+from . import (
+    background,
+    characters,
+    clean_up,
+    exporting,
+    flesh,
+    importing,
+    labelling,
+    layouts,
+    performers,
+    preferences,
+    running,
+    solving,
+)
 
 CLASSES = (
     preferences.FleshoutPreferences,
@@ -21,6 +34,7 @@ CLASSES = (
     layouts.FLESHOUT_OT_edit_layout,
     layouts.FLESHOUT_OT_add_site,
     layouts.FLESHOUT_OT_mirror_sites,
+    layouts.FLESHOUT_OT_plan_sites,
     layouts.FLESHOUT_OT_save_layout,
     layouts.FLESHOUT_OT_close_layout,
     flesh.FLESHOUT_OT_simulate_flesh,
@@ -33,6 +47,11 @@ CLASSES = (
     characters.FLESHOUT_OT_load_bone_map,
     performers.FLESHOUT_OT_save_performer,
     performers.FLESHOUT_OT_calibrate,
+    exporting.FLESHOUT_OT_export,
+    exporting.FLESHOUT_OT_import_solve,
+    background.FLESHOUT_OT_render,
+    background.FLESHOUT_OT_batch,
+    background.FLESHOUT_OT_stop_task,
 )
 
 
@@ -40,10 +59,13 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.TOPBAR_MT_file_import.append(importing.draw_menu_entry)
+    bpy.types.TOPBAR_MT_file_import.append(exporting.draw_import_entry)
 
 
 def unregister() -> None:
-    running.WORKER.stop()
+    for process in (running.WORKER, *background.TASKS.values()):
+        process.stop()
+    bpy.types.TOPBAR_MT_file_import.remove(exporting.draw_import_entry)
     bpy.types.TOPBAR_MT_file_import.remove(importing.draw_menu_entry)
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

@@ -1,4 +1,4 @@
-"""The base of operators that ask for a file to write."""
+"""What operators that ask for files share."""
 
 from pathlib import Path
 from typing import Any
@@ -28,3 +28,9 @@ class FileWriter(bpy.types.Operator):
 
     def _named(self) -> str:
         return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))
+
+
+def chosen_paths(operator: Any) -> list[Path]:
+    """Of an operator that reads one file or several."""
+    chosen = [str(Path(operator.directory, file.name)) for file in operator.files if file.name] or [operator.filepath]
+    return [Path(bpy.path.abspath(path)).absolute() for path in chosen]

@@ -7,7 +7,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene import roles, settings
-from ..scene.bake import bake_all
+from ..scene.bake import add_solved_take
 from ..scene.markers import add_take
 from ..solver.capture.storage import read_take
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
@@ -16,6 +16,7 @@ from ..solver.report import merged
 from ..solver.solution import read_solutions
 from ..solver.worker import Job
 from . import preferences
+from .files import chosen_paths
 from .running import JobOperator, Work
 from .solving import announce
 
@@ -28,7 +29,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
     results = []
     for number, path in enumerate(paths):
         out = folder / f"{number}.npz"
-        arguments = {"source": {"file": path}, "options": options | {"device": preferences.device()}}
+        arguments = {"source": {"file": path}, "options": options | preferences.solver_options()}
         report, failure = None, ""
         if solve:
             failure = yield Job("try_solve", path.name, arguments | {"out": out})
@@ -48,9 +49,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
                 operator.report({"WARNING"}, warning)
         else:
             solutions = read_solutions(out)
-            root = add_take(context.scene, solutions[0].take, solutions[0].stage)
-            settings.show_doubts(root, solutions[0].take)
-            selected = bake_all(context, root, solutions)
+            selected = roles.own(add_solved_take(context, solutions, {}), roles.RIG)
             announce(operator, [solution.report for solution in solutions])
         roles.select_only(context, selected)
 
@@ -92,12 +91,10 @@ class FLESHOUT_OT_import_c3d(JobOperator):
         return {"RUNNING_MODAL"}
 
     def work(self, folder: Path) -> Work:
-        chosen = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
         options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}
         options |= {"floor": self.floor} if self.use_floor or self.floor else {}
         options |= {"rate": round(self.rate, 4) or None, "partial": self.partial}
-        paths = [Path(bpy.path.abspath(path)).absolute() for path in chosen]
-        yield from import_takes(self, paths, options, self.solve, folder)
+        yield from import_takes(self, chosen_paths(self), options, self.solve, folder)
 
 
 class FLESHOUT_OT_sample(JobOperator):

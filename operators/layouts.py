@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from mathutils import Quaternion, Vector
 
 from ..scene import layout_editor, roles, settings
@@ -22,6 +22,7 @@ from ..solver.capture.layout import (
     write_layout,
 )
 from ..solver.errors import FleshoutError
+from ..solver.shape.planner import MOST_MARKERS, plan_markers
 from .files import FileWriter
 from .running import PlainOperator
 
@@ -110,6 +111,28 @@ class FLESHOUT_OT_mirror_sites(EditorOperator):
             raise FleshoutError("No site is selected; select those to mirror.")
         active = context.view_layer.objects.active
         layout_editor.mirror_sites(context, editor, sorted(selected, key=lambda obj: obj != active))
+
+
+class FLESHOUT_OT_plan_sites(EditorOperator):
+    """Add the sites that would tell most about the body's shape, beyond those that are there"""
+
+    bl_idname = "fleshout.plan_sites"
+    bl_label = "Plan Next Markers"
+
+    count: IntProperty(name="Markers", description="How many to add", default=10, min=1, max=MOST_MARKERS)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        return context.window_manager.invoke_props_dialog(self)
+
+    def act(self, context: bpy.types.Context) -> None:
+        editor = layout_editor.editor_in(context.scene)
+        found = plan_markers(layout_editor.read_sites(context, editor, layout_editor.sites_on(editor)), self.count)
+        added = [layout_editor.add_site(editor, site) for site in found.added]
+        roles.select_only(context, added[0])
+        for obj in added:
+            obj.select_set(True)
+        before, after = (1000 * found.errors[index] for index in (0, -1))
+        self.report({"INFO"}, f"The selected sites take the expected shape error from {before:.1f} to {after:.1f} mm")
 
 
 class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):

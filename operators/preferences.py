@@ -1,12 +1,13 @@
-"""The add-on's preferences: where the solver runs."""
+"""The add-on's preferences: where the solver runs, and on which body."""
 
 from importlib.util import find_spec
-from typing import Any
 
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
-ADD_ON = __name__.rsplit(".", 2)[0]
+from ..scene.preferences import ADD_ON, model_files, preferences
+from ..solver.performer import MODEL_FILES
+
 DEVICE_ITEMS = [
     ("auto", "Automatic", "CUDA if the solver's torch has it, otherwise the CPU"),
     ("cpu", "CPU", "Solve on the processor"),
@@ -23,19 +24,22 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
         subtype="FILE_PATH",
     )
     device: EnumProperty(name="Device", description="What the solver runs on", items=DEVICE_ITEMS)
+    model: StringProperty(
+        name="SMPL Model",
+        description="Your own SMPL, SMPL+H or SMPL-X file, as .npz or .pkl, for new solves. Empty for the bundled body",
+        subtype="FILE_PATH",
+    )
+    dmpl: StringProperty(name="DMPL", description="That model's DMPL file, if you have it", subtype="FILE_PATH")
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         self.layout.prop(self, "solver_python")
         self.layout.prop(self, "device")
+        self.layout.prop(self, "model")
+        if self.model:
+            self.layout.prop(self, "dmpl")
         if not has_solver():
             self.layout.label(text="This zip has no solver: choose a Python that has torch and ezc3d.", icon="ERROR")
-
-
-def preferences() -> Any:
-    """None if the package was registered by a script, not enabled as an add-on."""
-    add_on: Any = bpy.context.preferences.addons.get(ADD_ON)
-    return add_on.preferences if add_on else None
 
 
 def solver_python() -> str:
@@ -44,6 +48,15 @@ def solver_python() -> str:
 
 def device() -> str:
     return getattr(preferences(), "device", "auto")
+
+
+def solver_options() -> dict[str, str]:
+    """Those of the solver's options that the preferences set."""
+    return {"device": device()} | {name: path for name, path in zip(MODEL_FILES, model_files()) if path}
+
+
+def command_defaults() -> dict[str, str]:
+    return solver_options() | {"solver_python": solver_python()}
 
 
 def has_solver() -> bool:

@@ -86,7 +86,7 @@ class JobOperator(bpy.types.Operator):
         if self._shown != progress_text():  # a redraw takes processor time from the solver
             self._shown = progress_text()
             context.workspace.status_text_set(f"Fleshout: {self._shown}. Esc to cancel")
-            _redraw(context)
+            redraw_panels(context)
         return {"PASS_THROUGH"}
 
     def cancel(self, context: bpy.types.Context) -> None:
@@ -100,7 +100,7 @@ class JobOperator(bpy.types.Operator):
             context.window_manager.event_timer_remove(self._timer)
             if context.workspace:
                 context.workspace.status_text_set(None)
-            _redraw(context)
+            redraw_panels(context)
 
     def _advance(self, context: bpy.types.Context, first: bool = False, wait: float = 0) -> set[Any]:
         status = {"CANCELLED"}
@@ -142,7 +142,7 @@ def _user_is_mid_action(context: bpy.types.Context) -> bool:
     return any(operator.bl_idname.startswith(dragging) for operator in context.window.modal_operators)
 
 
-def _redraw(context: bpy.types.Context) -> None:
+def redraw_panels(context: bpy.types.Context) -> None:
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):
         for region in area.regions:
             if area.type == "VIEW_3D" and region.type == "UI":

@@ -43,7 +43,7 @@ def job_inputs(root: bpy.types.Object, path: Path, whole: bool = False) -> tuple
     """Save the take's empties for the worker. Returns that source, and the take's options."""
     take = read_markers(bpy.context.scene, root, None if whole else settings.span(root))
     write_take(take, Stage(), path)
-    return {"arrays": path}, settings.options(root, take.labels) | {"device": preferences.device()}
+    return {"arrays": path}, settings.options(root, take.labels) | preferences.solver_options()
 
 
 def find_again(identity: int, name: str) -> bpy.types.Object:

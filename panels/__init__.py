@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import characters, clean_up, details, flesh, labels, layouts, main, overlay, timeline
+from . import characters, clean_up, delivery, details, flesh, labels, layouts, main, overlay, timeline
 
 CLASSES = (
     main.FLESHOUT_PT_main,
@@ -21,6 +21,9 @@ CLASSES = (
     details.FLESHOUT_PT_performer,
     details.FLESHOUT_PT_markers,
     details.FLESHOUT_PT_options,
+    delivery.FLESHOUT_PT_export,
+    delivery.FLESHOUT_PT_review,
+    delivery.FLESHOUT_PT_batch,
     layouts.FLESHOUT_PT_layout_editor,
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
-from .details import DetailPanel, Rows
+from .details import DetailPanel, Rows, optional
 
 ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER"}
 
@@ -26,11 +26,7 @@ class FLESHOUT_PT_clean_up(DetailPanel):
         contacts.operator("fleshout.set_contact", text="Set Contact…", icon="KEY_HLT")
         contacts.prop(settings.of(roles.recording_of(chosen.id_data)), "scenery")
         contacts.operator("fleshout.add_to_set", icon="ADD")
-        denoise = layout.row(align=True)
-        denoise.prop(chosen, "use_denoise", text="")
-        strength = denoise.row()
-        strength.active = chosen.use_denoise
-        strength.prop(chosen, "denoise")
+        optional(layout, chosen, "denoise")
 
 
 class FLESHOUT_UL_moments(Rows):

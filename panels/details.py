@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
+from ..solver.report import measurement_rows
 from .main import SidebarPanel
 
 
@@ -29,13 +30,18 @@ class FLESHOUT_PT_performer(DetailPanel):
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         known = layout.column()
         known.enabled = not chosen.performer_file
-        _optional(known, chosen, "height")
-        _optional(known, chosen, "mass")
+        optional(known, chosen, "height")
+        optional(known, chosen, "mass")
         known.prop(chosen, "sex")
         layout.label(text="Or a saved performer:")
         layout.prop(chosen, "performer_file", text="")
         layout.operator("fleshout.save_performer", text="Save Performer…", icon="EXPORT")
         layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
+        measured = layout.column(align=True)
+        for name, length in measurement_rows(settings.last_report(chosen.id_data)):
+            row = measured.split(factor=0.68)
+            row.label(text=name)
+            row.label(text=length)
 
 
 class FLESHOUT_PT_markers(DetailPanel):
@@ -54,7 +60,7 @@ class FLESHOUT_PT_options(DetailPanel):
             layout.prop(chosen, "layout_file", text="")
         layout.prop(chosen, "subject")
         layout.prop(chosen, "keep_labels")
-        _optional(layout, chosen, "marker_diameter")
+        optional(layout, chosen, "marker_diameter")
         layout.prop(chosen, "smoothing")
         layout.prop(chosen, "use_range")
         span = layout.row(align=True)
@@ -94,7 +100,7 @@ class FLESHOUT_UL_markers(Rows):
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index
 
 
-def _optional(layout: bpy.types.UILayout, chosen: Any, name: str) -> None:
+def optional(layout: bpy.types.UILayout, chosen: Any, name: str) -> None:
     row = layout.row(align=True)
     row.prop(chosen, f"use_{name}", text="")
     value = row.row()

@@ -18,6 +18,7 @@ class FLESHOUT_PT_layout_editor(SidebarPanel):
         sites = layout.row(align=True)
         sites.operator("fleshout.add_site", text="Add", icon="ADD")
         sites.operator("fleshout.mirror_sites", icon="MOD_MIRROR")
+        layout.operator("fleshout.plan_sites", text="Plan Next Markers…", icon="LIGHT")
         if site and site.get(roles.ROLE) == roles.SITE:
             layout.prop(site, f'["{roles.LABEL}"]', text="Label")
             lengths = layout.column(align=True)

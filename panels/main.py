@@ -27,7 +27,7 @@ class FLESHOUT_PT_main(SidebarPanel):
     def draw(self, context: bpy.types.Context) -> None:
         layout, root = self.layout, roles.current_take(context)
         if not preferences.has_solver() and preferences.preferences():
-            _paragraph(layout, context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR")
+            paragraph(layout, context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR")
             layout.prop(preferences.preferences(), "solver_python", text="")
         if root:
             layout.label(text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
@@ -36,6 +36,8 @@ class FLESHOUT_PT_main(SidebarPanel):
         if running.JobOperator.running:
             step.progress(factor=running.WORKER.done, text=running.progress_text())
             step.operator("fleshout.cancel", text="", icon="X")
+        elif root and settings.last_report(root).get("labels") == []:
+            step.label(text="Imported motion, without markers")
         elif root:
             again = " Again" * bool(roles.own(root, roles.RIG))
             step.operator("fleshout.solve", text=f"Solve{again}", icon="OUTLINER_OB_ARMATURE")
@@ -56,28 +58,30 @@ def _draw_report(
     if not report:
         return
     box = layout.box().column(align=True)
-    if report["layout"]:
+    if not report["labels"]:
+        paragraph(box, context, performer_line(report), "USER")
+    elif report["layout"]:
         count, several = len(report.get("markers", report["labels"])), len(report.get("performers", ())) > 1
         subject = f"{report['subject']}: " * several
-        _paragraph(box, context, f"{subject}{count} markers, {report['layout']} layout", "TRACKER")
+        paragraph(box, context, f"{subject}{count} markers, {report['layout']} layout", "TRACKER")
     else:
-        _paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
+        paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
     if doubts := len(settings.of(roles.recording_of(root)).doubts):
-        _paragraph(box, context, f"{doubts} doubtful, see Labels", "QUESTION")
-    if (rig := roles.own(root, roles.RIG)) and "height_m" in report:
-        _paragraph(box, context, performer_line(report), "USER")
+        paragraph(box, context, f"{doubts} doubtful, see Labels", "QUESTION")
+    if (rig := roles.own(root, roles.RIG)) and "mean_error_mm" in report:
+        paragraph(box, context, performer_line(report), "USER")
         now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
-        _paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
-        _paragraph(box, context, tissue_line(report), "MOD_SOFT")
-        _paragraph(box, context, clean_up_line(report), "MODIFIER")
+        paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
+        paragraph(box, context, tissue_line(report), "MOD_SOFT")
+        paragraph(box, context, clean_up_line(report), "MODIFIER")
     if report["layout"] and report["unknown_markers"]:
         fate = "on no body" if "performers" in report else "not in the layout"
-        _paragraph(box, context, f"{len(report['unknown_markers'])} {fate}", "QUESTION")
+        paragraph(box, context, f"{len(report['unknown_markers'])} {fate}", "QUESTION")
     for warning in report["warnings"]:
-        _paragraph(box, context, warning, "ERROR")
+        paragraph(box, context, warning, "ERROR")
 
 
-def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: Any) -> None:
+def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: Any) -> None:
     width = (context.region.width / context.preferences.system.ui_scale - 85) / CHARACTER_WIDTH
     for number, line in enumerate(textwrap.wrap(text, max(12, int(width)))):
         layout.label(text=line, icon="BLANK1" if number else icon, translate=False)

@@ -30,7 +30,7 @@ def key_rig(
     """Rewrite the rig's own action wherever it is in use, or with `patch` only these frames. Returns warnings."""
     action = own_action(rig) or bpy.data.actions.new(f"{roles.take_of(rig).name} Solve")
     curves, old_range = Curves(action), action.frame_range[:]
-    stride = leg_length(shape) / leg_length(solution.performer.shape)
+    stride = leg_length(shape, body) / leg_length(solution.performer.shape, body)
     for joint, (name, axes) in enumerate(zip(bone_names(rig, body), rest_axes(rig, body))):
         turn, bone = solution.rotations[:, joint], rig.pose.bones[name]
         path = bone.path_from_id("rotation_quaternion")
@@ -72,7 +72,7 @@ def key_rig(
 
 def scale_travel(rig: bpy.types.Object, body: BodyModel, before: Array, shape: Array) -> None:
     """Keep the feet on the floor when the shape changes: the pelvis travels in proportion to the legs."""
-    action, stride = own_action(rig), leg_length(shape) / leg_length(before)
+    action, stride = own_action(rig), leg_length(shape, body) / leg_length(before, body)
     if action and not np.array_equal(before, shape):
         shift = (stride * body.rest_joints(before)[0] - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
         Curves(action).rescale(rig.pose.bones[bone_names(rig, body)[0]].path_from_id("location"), stride, shift)

@@ -16,11 +16,11 @@ CONSTANT, LINEAR = 0, 1  # values of Keyframe.interpolation
 class Curves:
     """An object's curves in one action."""
 
-    def __init__(self, action: bpy.types.Action, slot: Any = None) -> None:
+    def __init__(self, action: bpy.types.Action, slot: Any = None, kind: Any = "OBJECT") -> None:
         self.action = action
         self._channels: Any = action
         if SLOTTED:
-            self.slot = slot or (action.slots[0] if action.slots else action.slots.new("OBJECT", action.name))
+            self.slot = slot or (action.slots[0] if action.slots else action.slots.new(kind, action.name))
             layer = action.layers[0] if action.layers else action.layers.new("Layer")
             strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
             self._channels = strip.channelbag(self.slot, ensure=True)
@@ -108,6 +108,15 @@ def animated_paths(obj: bpy.types.Object) -> set[str]:
     strips: Any = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
     users = [user for user in (playing, *strips) if user.action and not (SLOTTED and user.action_slot is None)]
     return {path for user in users for path in Curves(user.action, user.action_slot if SLOTTED else None).paths()}
+
+
+def played_span(obj: bpy.types.Object) -> tuple[float, float] | None:
+    """The first and last frame of the object's action and its NLA strips."""
+    curves, playing = Curves.playing_on(obj), obj.animation_data
+    strips = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips] if playing else []
+    ends = [frame for strip in strips for frame in (strip.frame_start, strip.frame_end)]
+    ends += curves.action.frame_range[:] if curves else []
+    return (min(ends), max(ends)) if ends else None
 
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:

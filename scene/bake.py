@@ -7,10 +7,10 @@ from typing import Any
 
 import bpy
 
-from ..solver.body.model import load_body
 from ..solver.errors import FleshoutError
 from ..solver.report import merged
 from ..solver.solution import Solution
+from ..solver.tissue.model import tissue_of
 from . import roles, settings
 from .action import key_rig, own_action
 from .figure import PERFORMER, fit_figure, shown_shape
@@ -34,9 +34,9 @@ def bake(
     )
     warnings = fit_figure(context, root, settings.other_size(root), solution.exaggeration)
     rig, chosen = roles.own(root, roles.RIG), settings.of(root)
-    warnings += key_rig(rig, load_body(), solution, shown_shape(root), frames, patch)
+    warnings += key_rig(rig, solution.performer.body, solution, shown_shape(root), frames, patch)
     if not patch:
-        paint_heat_map(roles.own(rig, roles.BODY), solution.tissue)
+        paint_heat_map(roles.own(rig, roles.BODY), solution.tissue, tissue_of(solution.performer.body).directions)
     if not chosen.use_other_body:
         chosen.other_height, chosen.other_mass = solution.performer.height, solution.performer.mass
     settings.show_report(root, merged(solution.report, {"warnings": warnings}))
@@ -93,18 +93,34 @@ def write_blend(
     solutions: Sequence[Solution], options: dict[str, Any], path: Path, finish: Callable[[], object] = lambda: None
 ) -> None:
     """Replace the open file with a new one that holds the solve and what `finish` adds, and save that."""
-    solution = solutions[0]
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    set_frame_rate(bpy.context.scene, solution.take.rate)
     with settings.registered():
-        root = add_take(bpy.context.scene, solution.take, solution.stage)
-        settings.remember_options(root, options)
-        settings.show_doubts(root, solution.take)
-        roles.select_only(bpy.context, bake_all(bpy.context, root, solutions))
+        new_file([solutions], options)
         finish()
+    save_blend(path)
+
+
+def new_file(takes: Sequence[Sequence[Solution]], options: dict[str, Any]) -> list[bpy.types.Object]:
+    """Replace the open file with one that holds the performers of each take, at the first one's frame rate."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    set_frame_rate(bpy.context.scene, takes[0][0].take.rate)
+    roots = [add_solved_take(bpy.context, solutions, options) for solutions in takes]
     for space in (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces):
         if isinstance(space, bpy.types.SpaceView3D):
-            space.region_3d.view_location, space.region_3d.view_distance = solution.translations[0], VIEW_DISTANCE
+            space.region_3d.view_location, space.region_3d.view_distance = takes[0][0].translations[0], VIEW_DISTANCE
+    return roots
+
+
+def add_solved_take(
+    context: bpy.types.Context, solutions: Sequence[Solution], options: dict[str, Any]
+) -> bpy.types.Object:
+    root = add_take(context.scene, solutions[0].take, solutions[0].stage)
+    settings.remember_options(root, options)
+    settings.show_doubts(root, solutions[0].take)
+    roles.select_only(context, bake_all(context, root, solutions))
+    return root
+
+
+def save_blend(path: Path) -> None:
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, relative_remap=False)
     except RuntimeError as error:

@@ -6,21 +6,22 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import Array
-from ..solver.body.model import load_body
+from ..solver.body.model import BODY_NAME
 from ..solver.body.reshaping import reshaped
 from ..solver.performer import Performer
-from ..solver.tissue.model import load_tissue
+from ..solver.tissue.model import tissue_of
 from . import roles
 from .action import scale_travel
 from .flesh import add_controls, fit_flesh_keys
-from .mesh import fit_mesh
+from .mesh import MODEL, fit_mesh
+from .preferences import model_files
 from .rig import fit_rig
 
 PERFORMER, SHOWN_SHAPE = "fleshout_performer", "fleshout_shown_shape"
 
 
 def solved_performer(root: bpy.types.Object) -> Performer:
-    return Performer.from_json(json.loads(root[PERFORMER]))
+    return Performer.from_json(json.loads(root[PERFORMER]), model_files())
 
 
 def shown_shape(root: bpy.types.Object) -> Array:
@@ -29,7 +30,8 @@ def shown_shape(root: bpy.types.Object) -> Array:
 
 def tissue_scales(root: bpy.types.Object) -> Array:
     """(T,) the performer's tissue moves further on a softer body."""
-    return load_tissue().scales(solved_performer(root).shape, shown_shape(root))
+    performer = solved_performer(root)
+    return tissue_of(performer.body).scales(performer.shape, shown_shape(root))
 
 
 def fit_figure(
@@ -39,10 +41,10 @@ def fit_figure(
 
     `exaggeration` is for a new rig only.
     """
-    body, performer = load_body(), solved_performer(root)
-    shape = reshaped(performer.shape, performer.sex, *size) if size else performer.shape
-    before = shown_shape(root) if root.get(SHOWN_SHAPE) else shape
-    root[SHOWN_SHAPE] = shape.tolist()
+    body = (performer := solved_performer(root)).body
+    shape = reshaped(performer.shape, performer.sex, *size, body) if size else performer.shape
+    before = shown_shape(root) if root.get(SHOWN_SHAPE) and root.get(MODEL, BODY_NAME) == body.name else shape
+    root[SHOWN_SHAPE], root[MODEL] = shape.tolist(), body.name
     rig = fit_rig(context, root, body, shape, performer.shape)
     add_controls(rig, exaggeration)
     warnings = fit_mesh(rig, body, shape)

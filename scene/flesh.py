@@ -6,10 +6,9 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import Array
-from ..solver.body.correctives import load_correctives
 from ..solver.body.model import BodyModel
 from ..solver.options import RANGES
-from ..solver.tissue.model import GROUPS, load_tissue
+from ..solver.tissue.model import GROUPS, load_tissue, tissue_of
 from .animation import Curves
 from .drivers import drive_by_properties, drive_by_rotation, linear_in_rotation
 from .rig import bone_axes, bone_names
@@ -44,7 +43,7 @@ def key_tissue(curves: Curves, frames: Array, tissue: Array, patch: bool = False
 
 
 def fit_flesh_keys(obj: Any, rig: bpy.types.Object, body: BodyModel, shape: Array, performer_shape: Array) -> None:
-    correctives, tissue = load_correctives(), load_tissue()
+    correctives, tissue = body.correctives, tissue_of(body)
     bones, axes = bone_names(rig, body), bone_axes(body, performer_shape)
     tissue_scales = tissue.scales(performer_shape, shape)
     for index, (joint, form) in enumerate(zip(correctives.joints, correctives.forms)):

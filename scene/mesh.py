@@ -6,11 +6,12 @@ import bpy
 import numpy as np
 
 from ..solver.arrays import Array
-from ..solver.body.model import MATERIALS, BodyModel
+from ..solver.body.model import BODY_NAME, MATERIALS, BodyModel
 from . import roles
 from .rig import bone_names
 
 PERFORMER_KEY = "Performer"
+MODEL = "fleshout_model"  # on a take and on its mesh: the name of the body model
 LOOKS = {  # linear colour and roughness
     "Suit": ((0.07, 0.15, 0.28, 1), 0.65),
     "Skin": ((0.52, 0.33, 0.23, 1), 0.55),
@@ -22,6 +23,10 @@ LOOKS = {  # linear colour and roughness
 def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
     """Give the rig a body, or change only the performer's shape key on the one it has. Returns warnings."""
     obj, warnings = roles.own(rig, roles.BODY), []
+    if obj and obj.get(MODEL, BODY_NAME) != body.name:
+        warnings.append(f"{obj.name} is of another body model, so it is hidden and a new body takes its place.")
+        obj.pop(roles.ROLE, None)
+        obj.hide_viewport, obj.hide_render, obj = True, True, None
     if obj and (len(_mesh(obj).vertices) != len(body.template) or not _performer_key(obj)):
         warnings.append(f"{obj.name} has other vertices or no {PERFORMER_KEY} key, so a new body stands beside it.")
         obj.pop(roles.ROLE, None)
@@ -51,7 +56,8 @@ def plain_material(name: str, colour: tuple[float, ...], roughness: float) -> bp
 def body_mesh(name: str, body: BodyModel, vertices: Array) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.from_pydata(vertices.tolist(), [], body.quads.tolist(), shade_flat=False)
-    mesh.uv_layers.new(name="UVMap").data.foreach_set("uv", body.uvs.ravel())
+    if len(body.uvs):
+        mesh.uv_layers.new(name="UVMap").data.foreach_set("uv", body.uvs.ravel())
     for material in MATERIALS:
         mesh.materials.append(plain_material(f"Fleshout {material}", *LOOKS[material]))
     mesh.polygons.foreach_set("material_index", body.quad_materials.astype(np.int32))
@@ -87,6 +93,7 @@ def _performer_key(obj: bpy.types.Object) -> Any:
 def _add_mesh(rig: bpy.types.Object, body: BodyModel) -> bpy.types.Object:
     name = f"{roles.take_of(rig).name} Body"
     obj = roles.add_own(name, body_mesh(name, body, body.template), roles.BODY, rig)
+    obj[MODEL] = body.name
     skin_to(obj, rig, bone_names(rig, body), body.weights)
     for key in ("Basis", PERFORMER_KEY):
         obj.shape_key_add(name=key, from_mix=False)

@@ -1,17 +1,30 @@
 """Read what Blender evaluates, frame by frame."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import bpy
 
 from ..solver.arrays import Array
 
+Objects = Sequence[bpy.types.Object]
 
-def play(
-    scene: bpy.types.Scene, frames: Array, needed: Sequence[bpy.types.Object], skipped: Sequence[bpy.types.Object] = ()
-) -> Iterator[int]:
-    """Set each frame in turn and yield its index, then put the scene back. Blender moves only what is enabled."""
+
+def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Objects = ()) -> Iterator[int]:
+    """Set each frame in turn and yield its index, then put the scene back."""
+    with enabled(scene, needed, skipped):
+        for index, frame in enumerate(frames.tolist()):
+            go_to(scene, frame)
+            yield index
+
+
+def go_to(scene: bpy.types.Scene, frame: float) -> None:
+    scene.frame_set(int(frame // 1), subframe=frame % 1)
+
+
+@contextmanager
+def enabled(scene: bpy.types.Scene, needed: Objects, skipped: Objects = ()) -> Iterator[None]:
+    """Blender moves only what is enabled. The frame is put back too."""
     with ExitStack() as restore:
         restore.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
         for obj in (*needed, *skipped):
@@ -20,6 +33,4 @@ def play(
         for obj in (obj for obj in needed if scene.collection not in obj.users_collection):
             scene.collection.objects.link(obj)
             restore.callback(scene.collection.objects.unlink, obj)
-        for index, frame in enumerate(frames.tolist()):
-            scene.frame_set(int(frame // 1), subframe=frame % 1)
-            yield index
+        yield

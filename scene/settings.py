@@ -57,11 +57,11 @@ def _measure(key: str, name: str, description: str, default: float) -> Any:
     return FloatProperty(name=name, description=description, default=default, min=low, max=high, options=set())
 
 
-def _switch(name: str, description: str, default: bool = False) -> Any:
+def switch_property(name: str, description: str, default: bool = False) -> Any:
     return BoolProperty(name=name, description=description, default=default, options=set())
 
 
-def _file(name: str, description: str) -> Any:
+def file_property(name: str, description: str) -> Any:
     return StringProperty(name=name, description=description, subtype="FILE_PATH", options=RELATIVE)
 
 
@@ -131,28 +131,32 @@ class FleshoutTake(bpy.types.PropertyGroup):
     layout: EnumProperty(
         name="Layout", description="Where each label sits on the body", items=LAYOUT_ITEMS, options=set()
     )
-    layout_file: _file("Layout File", "A layout saved as JSON, or a labelled C3D")
+    layout_file: file_property("Layout File", "A layout saved as JSON, or a labelled C3D")
     subject: StringProperty(name="Subject", description="The label prefix to solve; empty for every performer")
-    performer_file: _file("Performer", "A saved performer to use in place of calibrating on this take")
-    use_height: _switch("Known Height", "Give the performer's measured height")
+    performer_file: file_property("Performer", "A saved performer to use in place of calibrating on this take")
+    use_height: switch_property("Known Height", "Give the performer's measured height")
     height: _measure("height", "Height (m)", "Barefoot height in metres", 1.75)
-    use_mass: _switch("Known Mass", "Give the performer's measured mass")
+    use_mass: switch_property("Known Mass", "Give the performer's measured mass")
     mass: _measure("mass", "Mass (kg)", "Mass in kilograms", 70)
-    use_marker_diameter: _switch("Known Marker Size", "Give the markers' diameter")
+    use_marker_diameter: switch_property("Known Marker Size", "Give the markers' diameter")
     marker_diameter: _measure("marker_diameter", "Markers (mm)", "Diameter of the markers in millimetres", 14)
     sex: EnumProperty(name="Sex", description="Whose shapes the body is drawn from", items=SEX_ITEMS, options=set())
     smoothing: _measure("smoothing", "Smoothing", "Higher removes more jitter and softens impacts; 0 is none", 1)
-    use_denoise: _switch("Own Denoising", "Set the strength yourself; otherwise it is 1 for a noisy take, and else 0")
+    use_denoise: switch_property(
+        "Own Denoising", "Set the strength yourself; otherwise it is 1 for a noisy take, and else 0"
+    )
     denoise: _measure(
         "denoise", "Denoise", "Removes jitter and keeps impacts; 1 takes out the noise that is measured", 1
     )
-    infill: _switch("Fill Gaps", "Move hidden limbs as people do; otherwise their joints turn evenly", True)
-    contacts: _switch("Hold Contacts", "Keep the skin that touches the ground from sliding, sinking or floating", True)
-    keep_contacts: _switch("Keep Contacts", "Use the contacts as they are keyed. Editing one turns this on")
+    infill: switch_property("Fill Gaps", "Move hidden limbs as people do; otherwise their joints turn evenly", True)
+    contacts: switch_property(
+        "Hold Contacts", "Keep the skin that touches the ground from sliding, sinking or floating", True
+    )
+    keep_contacts: switch_property("Keep Contacts", "Use the contacts as they are keyed. Editing one turns this on")
     scenery: PointerProperty(name="Set", description="Meshes to rest on and stay out of", type=bpy.types.Collection)
     moments: CollectionProperty(type=FleshoutMoment)
     active_moment: IntProperty(name="Moment", description="Click to go there", update=_show_moment)
-    show_timeline: _switch("Show on Timeline", "Draw the error, the contacts and the filled limbs", True)
+    show_timeline: switch_property("Show on Timeline", "Draw the error, the contacts and the filled limbs", True)
     stiffness: _measure("stiffness", "Stiffness", "Higher makes simulated flesh swing faster and less far", 1)
     damping: _measure("damping", "Damping", "Higher makes simulated flesh settle sooner", 1)
     use_other_body: BoolProperty(
@@ -161,13 +165,17 @@ class FleshoutTake(bpy.types.PropertyGroup):
     other_height: _size("Height (m)", "The other body's height in metres", 1.3, 1.75, 2.2)
     other_mass: _size("Mass (kg)", "The other body's mass in kilograms, within what its height allows", 35, 70, 180)
     other_build: _size("Build", "From soft and pear-shaped to muscular; 0 is the performer's", -3, 0, 3)
-    use_range: _switch("Limit Range", "Solve only a range of the scene's frames")
+    use_range: switch_property("Limit Range", "Solve only a range of the scene's frames")
     frame_start: IntProperty(name="Start", description="The first frame to solve", default=1, options=set())
     frame_end: IntProperty(name="End", description="The last frame to solve", default=250, options=set())
     markers: CollectionProperty(type=FleshoutMarker)
     active_marker: IntProperty(name="Marker", description="Click to select its empty", update=_select_marker)
-    keep_labels: _switch("Keep Labels", "Solve with the labels as they stand, and leave out points that have none")
-    show_states: _switch("Colour Markers", "Show sure labels in green, doubtful ones in orange and ghosts in grey")
+    keep_labels: switch_property(
+        "Keep Labels", "Solve with the labels as they stand, and leave out points that have none"
+    )
+    show_states: switch_property(
+        "Colour Markers", "Show sure labels in green, doubtful ones in orange and ghosts in grey"
+    )
     doubts: CollectionProperty(type=FleshoutDoubt)
     active_doubt: IntProperty(name="Doubtful Stretch", description="Click to go there", update=_show_doubt)
     character: PointerProperty(

@@ -7,3 +7,5 @@ class FleshoutError(Exception):
 
 class WorkerError(FleshoutError):
     """The solver's process could not start or did not survive, through no fault of the input."""
+
+    log = ""  # what the process wrote to standard error

@@ -9,13 +9,14 @@ from typing import Any
 
 from .errors import FleshoutError
 
+DRAFT_PREFIX = ".fleshout-"
 SCRATCH_FOLDERS: set[str] = set()  # those in use, which the worker removes if this process is killed
 
 
 @contextmanager
 def scratch(beside: Path | None = None) -> Iterator[Path]:
     """A temporary folder, in the system's place for them or hidden beside a file."""
-    prefix, parent = (".fleshout-", beside.parent) if beside else ("fleshout-", None)
+    prefix, parent = (DRAFT_PREFIX, beside.parent) if beside else ("fleshout-", None)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         SCRATCH_FOLDERS.add(str(folder))

@@ -9,16 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .capture.layout import write_layout
-from .capture.preparation import check_muted, prepare
+from .capture.layout import find_layout, is_example, write_layout
+from .capture.preparation import check_muted, prepare, recorded_points
+from .capture.recognition import recognise
 from .capture.recordings import read_recording, write_recording
 from .capture.storage import read_take, write_take
 from .capture.take import TAKE_FORMATS, Stage, Take
 from .errors import FleshoutError
 from .options import Options
-from .performer import write_performer
+from .performer import ModelFiles, read_performer, write_performer
 from .report import Report, describe_take
 from .retarget import job as retargeting
+from .shape.virtual_markers import virtual_take
 from .solution import model_take, read_solutions, write_solutions
 from .surroundings import read_surroundings
 
@@ -37,6 +39,16 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
     if out:
         write_take(prepared.take, prepared.stage, Path(out))
     return describe_take(prepared, take.computed)
+
+
+def subjects(progress: Progress, source: Source, options: dict[str, Any]) -> dict[str, Any]:
+    """How long the take is, and for each labelled performer the prefix, the name, the layout and the markers' count."""
+    take, chosen = _take(source, options, progress), Options.from_json(options)
+    layout = find_layout(chosen.layout) if chosen.layout and not is_example(chosen.layout) else None
+    matches, names = recognise(recorded_points(take).labels, layout), take.notes.subjects
+    only = names[0] if len(names) == 1 and len(matches) < 2 else ""
+    found = [[match.subject, match.subject or only, match.layout.name, len(match.sites)] for match in matches]
+    return {"frames": len(take.points), "performers": found or [["", only, "", 0]]}
 
 
 def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
@@ -66,10 +78,21 @@ def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any]
     return report
 
 
-def solve(progress: Progress, source: Source, options: dict[str, Any], out: str, around: str | None = None) -> None:
+def solve(
+    progress: Progress,
+    source: Source,
+    options: dict[str, Any],
+    out: str,
+    around: str | None = None,
+    known: dict[str, str] | None = None,
+) -> None:
+    """`known` gives performers' files by subject."""
     take, chosen = _take(source, options, progress), Options.from_json(options)
     added = read_surroundings(Path(around)) if around else None
-    write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added), Path(out))
+    performers = {
+        subject: read_performer(Path(path), (chosen.model, chosen.dmpl)) for subject, path in (known or {}).items()
+    }
+    write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added, performers), Path(out))
 
 
 def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:
@@ -81,8 +104,16 @@ def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: 
     return ""
 
 
-def write_markers(progress: Progress, solution: str, out: str) -> None:
-    write_recording(model_take(read_solutions(Path(solution))), Path(out))
+def write_markers(
+    progress: Progress, solution: str, out: str, layout: str | None = None, model: ModelFiles = (None, None)
+) -> None:
+    """The model's markers, or those that it would show in `layout`."""
+    solutions = read_solutions(Path(solution), model)
+    if not (layout or solutions[0].labels):
+        raise FleshoutError(
+            f"{solutions[0].take.name} has no markers for {Path(out).name}; name a layout of virtual ones."
+        )
+    write_recording(virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions), Path(out))
 
 
 def retarget(progress: Progress, request: str, bone_map: dict[str, str], out: str) -> None:
@@ -98,7 +129,8 @@ def simulate(progress: Progress, out: str) -> None:
 
 
 JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job for job in (read, convert, label, calibrate, solve, try_solve, write_markers, retarget, simulate)
+    job.__name__: job
+    for job in (read, subjects, convert, label, calibrate, solve, try_solve, write_markers, retarget, simulate)
 }
 
 

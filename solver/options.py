@@ -36,6 +36,8 @@ class Options:
     frames: tuple[int, int] | None = None  # the first and the last, as the take numbers them
     mute: tuple[str, ...] = ()  # labels to leave out
     performer: str | None = None  # a saved performer's file
+    model: str | None = None  # an SMPL, SMPL+H or SMPL-X file, in place of the bundled body
+    dmpl: str | None = None  # its DMPL file
     height: float | None = None  # metres
     mass: float | None = None  # kilograms
     sex: str | None = None

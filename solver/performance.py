@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from .arrays import Array, without_sign_jumps
-from .body.fingers import fingers_above_floor
-from .body.model import BodyModel, load_body
+from .body.fingers import RelaxedHands, fingers_above_floor
+from .body.model import BodyModel
+from .body.smpl import load_model
 from .capture.preparation import Prepared
 from .capture.staging import sunken_markers
 from .errors import FleshoutError
@@ -52,6 +53,10 @@ def on_its_floor(
     if calibration is None:
         notes = ["The markers sit differently than on the saved performer, so only the shape was reused."] * bool(known)
         calibration = calibration_of([prepared], options, known and replace(known, placements={}), progress)
+    if known and options.model and known.body.name != load_model(options.model, options.dmpl).name:
+        notes.append(
+            "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."
+        )
     if options.floor is None:
         prepared = prepared.on_floor(calibration.floors[0])
         prepared = prepared.on_floor(-sunken_markers(prepared.markers[..., 2]))
@@ -67,23 +72,26 @@ def solve_performer(
 ) -> Solution:
     started = time.perf_counter()
     prepared, performer, notes = on_its_floor(prepared, options, known, progress)
-    calibrated, match, take, body = time.perf_counter(), prepared.matched(), prepared.take, load_body()
+    calibrated, match, take, body = time.perf_counter(), prepared.matched(), prepared.take, performer.body
 
     skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers([s.label for s in match.sites.values()]))
-    flesh = Flesh(points, Dynamics(performer.shape, options.stiffness, options.damping), firm=not options.tissue)
+    flesh = Flesh(points, Dynamics(performer.shape, options.stiffness, options.damping, body), firm=not options.tissue)
     around = around.within(take.first_frame, len(take.points))
     tracked = track(
         points, flesh, prepared.markers, take.rate, options, around, lambda done: progress("Tracking", done)
     )
     poses, tissue = tracked.poses, tracked.tissue
     translations = poses.translations.cpu().numpy()
-    rotations = fingers_above_floor(body, performer.shape, _local_rotations(body, poses), translations, take.rate)
+    hands = RelaxedHands(body)
+    rotations = hands.from_own(_local_rotations(body, poses))
+    rotations = fingers_above_floor(hands.body, performer.shape, rotations, translations, take.rate)
     on_fingers = prepared.stage.to_scene(take.select(tuple(match.fingers)).metres)
     motion = rotations, translations
     rotations, fingers = follow_fingers(
-        body, performer.shape, motion, on_fingers, list(match.fingers.values()), take.rate
+        hands.body, performer.shape, motion, on_fingers, list(match.fingers.values()), take.rate
     )
+    rotations = hands.to_own(rotations)
     labels, markers = match.labels, np.concatenate([_model_markers(points, poses, tissue), fingers], axis=1)
     solution = Solution(
         prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {}, tissue, 1
@@ -108,7 +116,7 @@ def solve_performer(
         describe_errors(errors, labels, first),
         describe_moments(errors, labels, first, take.rate),
         describe_clean_up(tracked.faults, tracked.contacts, tracked.filled, labels, first),
-        {"denoising": tracked.denoising},
+        {"denoising": tracked.denoising, "sites": [site.label for site in match.sites.values()]},
     )
     for label, size in zip(labels, tracked.jitters):
         report["markers"][label]["jitter_mm"] = round(1000 * float(size), 2)
@@ -125,7 +133,8 @@ def calibration_of(
     for take in takes:
         columns.append(np.full((len(take.markers), len(sites), 3), np.nan, np.float32))
         columns[-1][:, [list(sites).index(site.label) for site in take.matched().sites.values()]] = take.markers
-    skeleton = Skeleton(load_body(), chosen_device(options.device), torch.float64)
+    body = known.body if known else load_model(options.model, options.dmpl)
+    skeleton = Skeleton(body, chosen_device(options.device), torch.float64)
     found = calibrate(
         skeleton, list(sites.values()), columns, options, known, lambda done: progress("Calibrating", done)
     )

@@ -1,13 +1,14 @@
 """Take → Performer → Solution. Works from arrays alone: it needs torch, but neither ezc3d nor bpy."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from .body.smpl import load_model
 from .capture.layout import Layout, built_in_layouts, find_layout, is_example, label_key
 from .capture.preparation import Prepared, check_muted, chosen_subject, prepare, prepare_labelled
 from .capture.recognition import FEWEST_MARKERS, anonymous, bare, recognise
@@ -29,6 +30,11 @@ from .report import (
 )
 from .solution import Solution
 from .surroundings import Surroundings
+
+UNLIKE_TAKES = (
+    1.25,
+    0.001,
+)  # takes are of unlike sessions if, together, the error grows by this factor and these metres
 
 
 def _silent(stage: str, share: float) -> None:
@@ -87,12 +93,20 @@ def calibrate_performer(
     check_muted([*takes, *(labelling.take for labelling in labellings)], options)
     prepared = [_prepared(take, labelling, options)[0] for take, labelling in zip(takes, labellings)]
     performer = calibration_of(prepared, options, None, progress).performer
+    notes = []
+    if len(takes) > 1:
+        alone = calibration_of([max(prepared, key=lambda each: len(each.markers))], options, None, progress).performer
+        if performer.error > alone.error * UNLIKE_TAKES[0] + UNLIKE_TAKES[1]:
+            notes = ["The markers sit differently from take to take; check that these are of one person."]
+            performer = replace(performer, error=0.0)  # so that each solve places them anew
     parts = [
         merged(describe_take(each), describe_labelling(labelling, each), describe_placements(performer, each.matched()))
         for each, labelling in zip(prepared, labellings)
     ]
     return performer, merged(
-        describe_performer(performer), {"takes": parts}, *({"warnings": p["warnings"]} for p in parts)
+        describe_performer(performer),
+        {"takes": parts, "warnings": notes},
+        *({"warnings": p["warnings"]} for p in parts),
     )
 
 
@@ -104,26 +118,39 @@ def solve(
 
 
 def solve_all(
-    take: Take, options: Options | None = None, progress: Progress = _silent, around: Surroundings | None = None
+    take: Take,
+    options: Options | None = None,
+    progress: Progress = _silent,
+    around: Surroundings | None = None,
+    performers: Mapping[str, Performer] | None = None,
 ) -> list[Solution]:
-    """Every performer, unless the options name or describe one."""
+    """Every performer, unless the options name or describe one. `performers` are those already known, by subject."""
     options = options or Options()
     one = options.subject or options.performer or options.height or options.mass or options.sex
-    return _solve(take, options, progress, around or Surroundings(), everyone=not one)
+    return _solve(take, options, progress, around or Surroundings(), not one, performers)
 
 
 @torch.inference_mode()
 def staged(take: Take, options: Options, progress: Progress = _silent) -> tuple[Prepared, Performer, list[str]]:
     """The labelled take with its floor under the performer's soles, the performer, and warnings."""
-    known = read_performer(Path(options.performer)) if options.performer else None
+    known = _saved_performer(options)
     labelling = _labelled_for(take, options, known, progress)
     return on_its_floor(_prepared(take, labelling, options)[0], options, known, progress)
 
 
 @torch.inference_mode()
-def _solve(take: Take, options: Options, progress: Progress, around: Surroundings, everyone: bool) -> list[Solution]:
-    started, known = time.perf_counter(), read_performer(Path(options.performer)) if options.performer else None
-    labelling = _labelled_for(take, options, known, progress)
+def _solve(
+    take: Take,
+    options: Options,
+    progress: Progress,
+    around: Surroundings,
+    everyone: bool,
+    performers: Mapping[str, Performer] | None = None,
+) -> list[Solution]:
+    started, known = time.perf_counter(), _saved_performer(options)
+    performers = performers or {}
+    sole = performers.get("") if len(performers) == 1 else None
+    labelling = _labelled_for(take, options, known or sole, progress)
     labelling_seconds, solutions = round(time.perf_counter() - started, 3), list[Solution]()
     for prepared in _prepared(take, labelling, options)[: None if everyone else 1]:
         prepared = replace(prepared, other_subjects=()) if everyone or options.subject else prepared
@@ -131,7 +158,8 @@ def _solve(take: Take, options: Options, progress: Progress, around: Surrounding
             prepared, options = replace(prepared, stage=solutions[0].stage), replace(options, floor=0.0)
             around = Surroundings(around.triangles)
         try:
-            solution = solve_performer(prepared, options, known, progress, around)
+            own = known or performers.get(prepared.matched().subject, sole if len(labelling.matches) == 1 else None)
+            solution = solve_performer(prepared, options, own, progress, around)
         except FleshoutError:
             if not solutions:
                 raise
@@ -141,6 +169,11 @@ def _solve(take: Take, options: Options, progress: Progress, around: Surrounding
         solution.report["seconds"]["labelling"] = labelling_seconds
         solutions.append(replace(solution, report=merged(about_take, solution.report)))
     return solutions
+
+
+def _saved_performer(options: Options) -> Performer | None:
+    load_model(options.model, options.dmpl)  # a bad file is told of before the wait
+    return read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
 
 
 def _by_its_labels(take: Take, options: Options, layout: Layout | None) -> Prepared:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .body.model import load_body
 from .capture.layout import DISCOVERED, built_in_layouts
 from .capture.preparation import Prepared
 from .capture.recognition import Match
 from .labeling.labelling import Labelling, doubtful_stretches
 from .performer import Performer
+from .shape.measurements import measurements
 
 REPORT_VERSION = 1
 POOR_ERROR = 12.0  # millimetres, over the whole take
@@ -88,7 +88,8 @@ def describe_labelling(labelling: Labelling, prepared: Prepared) -> Report:
 
 
 def describe_performer(performer: Performer) -> Report:
-    return {"height_m": round(performer.height, 3), "mass_kg": round(performer.mass, 1), "sex": performer.sex}
+    size = {"height_m": round(performer.height, 3), "mass_kg": round(performer.mass, 1), "sex": performer.sex}
+    return size | {"body": performer.body.name, "measurements_m": measurements(performer.body, performer.shape)}
 
 
 def describe_tissue(measured: dict[str, bool]) -> Report:
@@ -127,9 +128,9 @@ def describe_errors(errors: Array, labels: tuple[str, ...], first_frame: int) ->
 
 def describe_placements(performer: Performer, match: Match) -> Report:
     """Warn of markers that calibration found far from where their labels belong."""
-    body, sites = load_body(), list(match.sites.values())
+    body, sites = performer.body, list(match.sites.values())
     vertices = body.rest_vertices(performer.shape)
-    expected = body.surface.anchor(np.array([site.position for site in sites]), body.template).blend(vertices)
+    expected = body.skin_at([site.position for site in sites]).blend(vertices)
     distances = np.linalg.norm(performer.rest_markers([site.label for site in sites])[0] - expected, axis=1)
     reaches = [0.025 + site.lift + 3 * np.hypot(site.slack, site.lift_slack) for site in sites]
     far = [label for label, distance, reach in zip(match.sites, distances, reaches) if distance > reach]
@@ -177,6 +178,11 @@ def labelling_line(report: Report) -> str:
 
 def performer_line(report: Report) -> str:
     return f"{report['height_m']:.2f} m, {report['mass_kg']:.0f} kg, {report['sex']} shape"
+
+
+def measurement_rows(report: Report) -> list[tuple[str, str]]:
+    taken = report.get("measurements_m", {})
+    return [(name.replace("_", " ").capitalize(), f"{100 * metres:.0f} cm") for name, metres in taken.items()]
 
 
 def tissue_line(report: Report) -> str:

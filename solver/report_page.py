@@ -6,10 +6,10 @@ from html import escape
 import numpy as np
 
 from .quality import REPAIRS, clean_up_line, part_words
-from .report import Report, error_line, performer_line, take_lines, tissue_line
+from .report import Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
 
 LEFT, WIDTH, PLOT_HEIGHT, ROW = 100, 840, 130, 13  # pixels
-LONGEST_TABLE = 12
+LONGEST_TABLE = 14
 BLUE, GREEN, ORANGE = "#2f6fb3", "#3c9a5f", "#e08a1e"
 STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; color: #222; max-width: 960px; margin: 1.5em auto; padding: 0 1em }
@@ -51,6 +51,7 @@ def _section(report: Report) -> str:
             '<div class="tables">',
             _table("Worst moments", ("Frame", "Error, mm", "Furthest marker"), moments),
             _table("Repairs", ("Frames", "Marker", "What was done"), repairs),
+            _table("Measurements", ("Of the fitted body", ""), measurement_rows(report)),
             "</div>",
         ]
     )

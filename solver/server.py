@@ -6,13 +6,15 @@ import queue
 import shutil
 import sys
 import threading
+from importlib import import_module
 from typing import IO, Any
 
 from .errors import FleshoutError
-from .files import storage_fault
+from .files import SCRATCH_FOLDERS, storage_fault
 
 
-def serve() -> None:
+def serve(jobs: str = f"{__package__}.jobs") -> None:
+    """`jobs` names the module that has them."""
     # Keep the pipes private: libraries print, and on Windows loading one blocks while standard input is being read.
     requests, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -21,13 +23,13 @@ def serve() -> None:
     threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
 
     def reply(**message: Any) -> None:
-        print(json.dumps(message), file=replies, flush=True)
+        replies.write(f"\n{json.dumps(message)}\n")  # whatever Blender left on the line ends first
+        replies.flush()
 
     while request := json.loads(waiting.get()):
         try:
-            from .jobs import JOBS
-
-            answer = JOBS[request["job"]](lambda stage, done: reply(stage=stage, done=done), **request["arguments"])
+            job = import_module(jobs).JOBS[request["job"]]
+            answer = job(lambda stage, done: reply(stage=stage, done=done), **request["arguments"])
             reply(answer=answer)
         except FleshoutError as error:
             reply(error=str(error))
@@ -46,6 +48,6 @@ def _listen(requests: IO[str], waiting: queue.SimpleQueue[str]) -> None:
     line = "{}"
     for line in requests:
         waiting.put(line)
-    for folder in json.loads(line).get("scratch", ()):
+    for folder in (*json.loads(line).get("scratch", ()), *SCRATCH_FOLDERS):
         shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)  # the pipe closes when Blender ends, however it ends

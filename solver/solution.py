@@ -10,15 +10,15 @@ from zipfile import BadZipFile
 import numpy as np
 
 from .arrays import Array
-from .body.model import BODY_NAME, load_body
 from .capture.storage import take_arrays, take_from_arrays
 from .capture.take import METRES_PER_UNIT, Stage, Take
+from .errors import FleshoutError
 from .files import check_format, reading, replacing
 from .motion.patches import CONTACTS
 from .motion.probes import LIMBS
-from .performer import Performer
-from .tissue.model import load_tissue
-from .tissue.offsets import flesh_offsets
+from .performer import ModelFiles, Performer
+from .tissue.model import load_tissue, tissue_of
+from .tissue.offsets import at_anchors, flesh_offsets
 
 SOLVE_VERSION = 1
 
@@ -47,9 +47,38 @@ class Solution:
 
     def vertices(self, frames: Array | list[int] | slice) -> Array:
         """(frames, V, 3) the posed body."""
-        shape, rotations = self.performer.shape, self.rotations[frames]
-        offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration))
-        return load_body().pose_vertices(shape, rotations, self.translations[frames], offsets)
+        body, shape, rotations = self.performer.body, self.performer.shape, self.rotations[frames]
+        offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration), body=body)
+        return body.pose_vertices(shape, rotations, self.translations[frames], offsets)
+
+    def exaggerated(self, factor: float) -> "Solution":
+        """With the model's markers moved to suit. Those on the fingers, which come last, have no tissue."""
+        body, shape, placed = self.performer.body, self.performer.shape, list(self.performer.placements)
+        labels, markers = self.report.get("sites", placed[: len(self.labels)]), self.markers.copy()
+        if labels:
+            _, weights, anchors = self.performer.rest_markers(labels)
+            offsets = np.tensordot(
+                (factor - self.exaggeration) * self.tissue, at_anchors(tissue_of(body).directions, anchors), 1
+            )
+            moved, still = (
+                body.skin(shape, self.rotations, self.translations, each, weights) for each in (offsets, 0 * offsets[0])
+            )
+            markers[:, : len(labels)] += moved - still
+        return replace(self, markers=markers, exaggeration=factor)
+
+    def between(self, first: int, last: int) -> "Solution":
+        """Frames as the take numbers them. The report's summaries stay those of the whole."""
+        take = self.take.between(first, max(last, self.take.first_frame - 1))
+        if not len(take.points):
+            whole = f"{self.take.first_frame} to {self.take.last_frame}"
+            raise FleshoutError(f"{take.name} has no frames from {first} to {last}; give a range within {whole}.")
+        rows = slice(start := take.first_frame - self.take.first_frame, start + len(take.points))
+        timed = ("rotations", "translations", "markers", "tissue", "contacts", "filled")
+        parts = {name: values[rows] for name in timed if (values := getattr(self, name)) is not None}
+        report = self.report | {"first_frame": take.first_frame, "frames": len(take.points)}
+        return replace(
+            self, take=take, report=report | {"frame_errors_mm": self.report["frame_errors_mm"][rows]}, **parts
+        )
 
     def model_take(self) -> Take:
         """The model's markers in the take's own axes, origin and units."""
@@ -70,7 +99,7 @@ def write_solution(solution: Solution, path: Path) -> None:
 
 def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
     """Of the performers of one take."""
-    body, bodies = load_body(), dict[str, Any]()
+    body, bodies = solutions[0].performer.body, dict[str, Any]()
     for number, solution in enumerate(solutions, 1):
         bodies |= {_prefix(number) + name: values for name, values in _body_arrays(solution).items()}
     with replacing(path) as draft, draft.open("wb") as file:
@@ -78,7 +107,7 @@ def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
             file,
             format="fleshout-solve",
             version=SOLVE_VERSION,
-            body=BODY_NAME,
+            body=body.name,
             performers=len(solutions),
             tissue_names=load_tissue().names,
             contact_names=CONTACTS,
@@ -95,11 +124,13 @@ def read_solution(path: Path) -> Solution:
     return read_solutions(path)[0]
 
 
-def read_solutions(path: Path) -> list[Solution]:
+def read_solutions(path: Path, elsewhere: ModelFiles = (None, None)) -> list[Solution]:
     with reading(path, "solve", BadZipFile, EOFError), np.load(path) as stored:
         check_format(path, stored, "solve", SOLVE_VERSION)
         take, stage = take_from_arrays(stored)
-        return [_solution(take, stage, stored, _prefix(n + 1)) for n in range(int(stored.get("performers", 1)))]
+        return [
+            _solution(take, stage, stored, _prefix(n + 1), elsewhere) for n in range(int(stored.get("performers", 1)))
+        ]
 
 
 def _prefix(number: int) -> str:
@@ -107,7 +138,7 @@ def _prefix(number: int) -> str:
 
 
 def _body_arrays(solution: Solution) -> dict[str, Any]:
-    body, shape = load_body(), solution.performer.shape
+    body, shape = solution.performer.body, solution.performer.shape
     nothing = np.zeros((len(solution.translations), 0), bool)
     return {
         "shape": shape,
@@ -127,11 +158,11 @@ def _body_arrays(solution: Solution) -> dict[str, Any]:
     }
 
 
-def _solution(take: Take, stage: Stage, stored: Mapping[str, Any], prefix: str) -> Solution:
+def _solution(take: Take, stage: Stage, stored: Mapping[str, Any], prefix: str, elsewhere: ModelFiles) -> Solution:
     return Solution(
         take,
         stage,
-        performer=Performer.from_json(json.loads(str(stored[f"{prefix}performer"]))),
+        performer=Performer.from_json(json.loads(str(stored[f"{prefix}performer"])), elsewhere),
         rotations=stored[f"{prefix}poses"],
         translations=stored[f"{prefix}translations"],
         labels=tuple(stored[f"{prefix}labels"].tolist()),

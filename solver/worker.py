@@ -8,12 +8,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from .errors import FleshoutError, WorkerError
 from .files import SCRATCH_FOLDERS
@@ -22,6 +22,8 @@ BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; fro
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
 THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
 DEFAULT_ADVICE = "try again, and report it with the take if it happens again"
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class Job:
 class Worker:
     """A process that starts with its first job and stays warm. `python` is a user's own environment, if not empty."""
 
-    def __init__(self, python: str = "") -> None:
-        self.python = python
+    what, starting = "The solver", "Starting the solver"
+
+    def __init__(self, python: str = "", threads: int | None = None) -> None:
+        self.python, self._threads = python, {"OMP_NUM_THREADS": str(threads)} if threads else {}
         self.stage, self.done = "", 0.0  # the running job's progress
         self.answer: Any = None
         self.job: Job | None = None
@@ -49,9 +53,9 @@ class Worker:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             self._launch()
-        self.job, self.stage, self.done = job, "Starting the solver", 0.0
+        self.job, self.stage, self.done = job, self.starting, 0.0
         request = {"job": job.name, "arguments": job.arguments, "scratch": sorted(SCRATCH_FOLDERS)}
-        with suppress(OSError):  # the process has ended, and `finished` will say why
+        with suppress(OSError, ValueError):  # the process has ended, and `finished` will say why
             self._requests.write(json.dumps(request, default=str).encode() + b"\n")
             self._requests.flush()
 
@@ -74,6 +78,28 @@ class Worker:
                 self.stop()
         return self.answer
 
+    def run_all(self, work: Generator[Job, Any, Result], progress: Callable[[str, float], None]) -> Result:
+        """Each job that `work` yields. It gets the answer, or has the failure raised in it."""
+        try:
+            job = next(work)
+            while True:
+                try:
+                    answer = self.run(job, progress)
+                except FleshoutError as error:
+                    job = work.throw(error)
+                else:
+                    job = work.send(answer)
+        except StopIteration as end:
+            return end.value
+
+    def close(self) -> None:
+        self.stop()
+
+    def interrupt(self) -> None:
+        """From another thread: the process clears up and ends, and the job fails."""
+        with suppress(OSError, AttributeError):
+            self._requests.close()
+
     def stop(self) -> None:
         """End the process, and with it any job."""
         if self._process:
@@ -85,8 +111,8 @@ class Worker:
         self._process = self.job = None
 
     def _launch(self) -> None:
-        environment = THREADING | dict(os.environ)
-        folders = [str(Path(__file__).parents[1])]
+        environment = THREADING | dict(os.environ) | self._threads
+        folders = []
         if self.python:
             environment = {
                 name: value for name, value in environment.items() if name not in ("PYTHONHOME", "PYTHONPATH")
@@ -94,11 +120,10 @@ class Worker:
         else:  # Blender puts an extension's wheels on its own path, which a child does not inherit
             specs = map(find_spec, ("torch", "ezc3d", "numpy"))
             folders += [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
-        python = _interpreter(self.python) if self.python else sys.executable
-        log = tempfile.TemporaryFile()  # noqa: SIM115
+        command, log = self._command(folders), tempfile.TemporaryFile()  # noqa: SIM115
         try:
             process = subprocess.Popen(
-                [python, "-P", "-c", BOOTSTRAP, *folders],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -108,11 +133,15 @@ class Worker:
         except OSError as error:
             log.close()
             advice = "set Solver Python to a Python that has torch and ezc3d"
-            raise WorkerError(f"{python} cannot be started ({error.strerror}); {advice}.") from error
+            raise WorkerError(f"{command[0]} cannot be started ({error.strerror}); {advice}.") from error
         assert process.stdin and process.stdout
         self._process, self._requests, self._log = process, process.stdin, log
         self._replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(process.stdout, self._replies), daemon=True).start()
+
+    def _command(self, folders: list[str]) -> list[str]:
+        python = _interpreter(self.python) if self.python else sys.executable
+        return [python, "-P", "-c", BOOTSTRAP, str(Path(__file__).parents[1]), *folders]
 
     def _take_in(self, reply: dict[str, Any], job: Job) -> None:
         if "stage" in reply:
@@ -123,16 +152,21 @@ class Worker:
             raise FleshoutError(reply["error"])
         if "answer" not in reply:
             cause, advice = (reply["fault"], reply["advice"]) if reply else self._cause_of_death()
+            error = WorkerError(f"{self.what} stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
+            error.log = self._logged()
             self.stop()
-            raise WorkerError(f"The solver stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
+            raise error
+
+    def _logged(self) -> str:
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
 
     def _cause_of_death(self) -> tuple[str, str]:
         assert self._process
         status = self._process.wait()
         if status == -9:
             return "it was killed, perhaps for lack of memory", "free some memory or solve a shorter range"
-        self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        last_words = self._logged().strip().splitlines()[-1:]
         cause = signal.strsignal(-status) if status < 0 else ": ".join([f"exit status {status}", *last_words])
         advice = "check that Solver Python is a Python, and 3.11 or later" if self.python and status >= 0 else ""
         return str(cause)[:300], advice

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from ctypes.util import find_library
 from pathlib import Path
 
 from project import ROOT, get_cpu_torch, pinned, shipped_files
@@ -18,6 +19,7 @@ from project import ROOT, get_cpu_torch, pinned, shipped_files
 ENVIRONMENT = ROOT / ".venv"
 PYTHON_VERSION = (3, 11)  # the only one that bpy 4.5 has wheels for
 BPY_LIBRARIES = "libgl1 libsm6 libice6 libx11-6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0"
+GRAPHICS_DRIVER = "libegl1 libegl-mesa0 libgl1-mesa-dri"  # renders Workbench and EEVEE on the processor
 SCRIPT_FOLDERS = ("tools", "training", "benchmarks")
 
 
@@ -42,14 +44,15 @@ def create_environment() -> None:
 
 def install_system_libraries() -> None:
     """bpy links to X11 and OpenGL, which a server lacks."""
-    if subprocess.run([program("python"), "-c", "import bpy"], capture_output=True).returncode == 0:
+    loads = subprocess.run([program("python"), "-c", "import bpy"], capture_output=True).returncode == 0
+    if loads and (find_library("EGL") or not shutil.which("apt-get")):
         return
     if not shutil.which("apt-get"):
         sys.exit(f"bpy does not load; install your system's equivalents of {BPY_LIBRARIES}.")
-    print(f"Installing the system libraries that bpy needs: {BPY_LIBRARIES}", file=sys.stderr)
+    print(f"Installing the system libraries that bpy needs: {BPY_LIBRARIES} {GRAPHICS_DRIVER}", file=sys.stderr)
     apt = ["sudo", "apt-get"] if os.geteuid() else ["apt-get"]
     call(*apt, "update", "-q")
-    call(*apt, "install", "-qy", "--no-install-recommends", *BPY_LIBRARIES.split())
+    call(*apt, "install", "-qy", "--no-install-recommends", *BPY_LIBRARIES.split(), *GRAPHICS_DRIVER.split())
 
 
 def set_up() -> None:

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
-from anthropometry import Gaussian, Tape, match_survey
+from anthropometry import Gaussian, match_survey
 from population import Population
 from rig import articulation, extend_rig, joint_play, narrow_hips, skin_weights
 from scipy.linalg import block_diag
@@ -17,6 +17,7 @@ from suit import Filter, panels, smoother, toe_cap
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, MATERIALS, SEXES, BodyModel
+from fleshout.solver.shape.measurements import Tape
 
 SEED = 1
 BODIES_PER_GROUP = 900

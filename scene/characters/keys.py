@@ -25,11 +25,15 @@ AT_REST = {
 
 def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames: Array, tissue: Array) -> None:
     """Rewrite the action that this take gave this rig, or add one. The action that it played is kept."""
-    both = [action for action in _listed(root) if action in _listed(rig)]
-    own = next((a for a in both if sum(a in _listed(obj) for obj in bpy.data.objects) == 2), None)  # not a copy's too
+    both = [action for action in actions_of(root) if action in actions_of(rig)]
+    own = next(
+        (a for a in both if sum(a in actions_of(obj) for obj in bpy.data.objects) == 2), None
+    )  # not a copy's too
     playing, curves = rig.animation_data_create(), Curves(own or bpy.data.actions.new(f"{root.name} on {rig.name}"))
     for obj in (root, rig):
-        obj[ACTIONS] = [{"action": action} for action in (*(a for a in _listed(obj) if a not in both), curves.action)]
+        obj[ACTIONS] = [
+            {"action": action} for action in (*(a for a in actions_of(obj) if a not in both), curves.action)
+        ]
     channels = dict(_channels(rig, animation))
     disturbed = animated_paths(rig)
     curves.clear()
@@ -52,7 +56,7 @@ def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames
         rig.data.pose_position = "POSE"
 
 
-def _listed(obj: bpy.types.Object) -> list[bpy.types.Action]:
+def actions_of(obj: bpy.types.Object) -> list[bpy.types.Action]:
     return [entry["action"] for entry in obj.get(ACTIONS, []) if entry["action"]]
 
 

@@ -6,11 +6,11 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array, unit
-from ...solver.body.model import load_body
+from ...solver.body.smpl import as_bundled
 from ...solver.retarget.animation import Performance
-from ...solver.tissue.model import load_tissue
+from ...solver.tissue.model import tissue_of
 from .. import roles, settings
-from ..animation import Curves, sample_curve
+from ..animation import Curves, played_span, sample_curve
 from ..contacts import keyed_contacts
 from ..figure import shown_shape, solved_performer
 from ..flesh import coefficient_names
@@ -21,27 +21,36 @@ from ..timing import Timing, frame_rate
 
 def read_performance(scene: bpy.types.Scene, root: bpy.types.Object) -> tuple[Performance, Array, Array]:
     """With its (F,) scene frames, and its (F, T) tissue as the neutral body would have it."""
-    rig, timing, body = roles.own(root, roles.RIG), Timing.of(root), load_body()
-    curves, playing = Curves.playing_on(rig), rig.animation_data
-    strips = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips] if playing else []
-    ends = [frame for strip in strips for frame in (strip.frame_start, strip.frame_end)]
-    ends += curves.action.frame_range[:] if curves else []
-    first, last = timing.samples_within(*((min(ends), max(ends)) if ends else (scene.frame_start, scene.frame_end)))
-    frames, bones = timing.frames(first, max(last - first + 1, 1)), [rig.pose.bones[n] for n in bone_names(rig, body)]
-    plain = not strips and all(bone.rotation_mode == "QUATERNION" and not bone.constraints for bone in bones)
-    turns, heads, tissue = _from_curves(root, curves, frames) if curves and plain else _played(scene, root, frames)
+    rig, timing, performer = roles.own(root, roles.RIG), Timing.of(root), solved_performer(root)
+    first, last = timing.samples_within(*(played_span(rig) or (scene.frame_start, scene.frame_end)))
+    frames, body = timing.frames(first, max(last - first + 1, 1)), performer.body
+    turns, heads, tissue = played_motion(scene, root, frames)
+    shape, turns, heads = as_bundled(body, shown_shape(root), turns, heads)
     hips = heads[:, [body.joint_index("thigh_l"), body.joint_index("thigh_r")]].mean(axis=1)
-    heading = np.array(rig.matrix_world.to_quaternion().to_matrix())
-    shape = solved_performer(root).shape
-    contacts = keyed_contacts(curves, frames) if curves and not strips and settings.of(root).contacts else None
+    heading, curves = np.array(rig.matrix_world.to_quaternion().to_matrix()), _sole_curves(rig)
+    contacts = keyed_contacts(curves, frames) if curves and settings.of(root).contacts else None
     grounded = None if contacts is None else contacts[:, :2] | contacts[:, 2:4]
-    performance = Performance(shown_shape(root), turns, hips, frame_rate(scene) / timing.step, heading, grounded)
-    return performance, frames, tissue * load_tissue().scales(shape, np.zeros_like(shape))
+    performance = Performance(shape, turns, hips, frame_rate(scene) / timing.step, heading, grounded)
+    return performance, frames, tissue * tissue_of(body).scales(performer.shape, np.zeros_like(performer.shape))
+
+
+def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> tuple[Array, Array, Array]:
+    """In the rig's space: (F, J, 3, 3) turns from rest, (F, J, 3) joints, and the (F, T) tissue as keyed."""
+    rig, body = roles.own(root, roles.RIG), solved_performer(root).body
+    bones, curves = [rig.pose.bones[name] for name in bone_names(rig, body)], _sole_curves(rig)
+    plain = all(bone.rotation_mode == "QUATERNION" and not bone.constraints for bone in bones)
+    return _from_curves(root, curves, frames) if curves and plain else _played(scene, root, frames)
+
+
+def _sole_curves(rig: bpy.types.Object) -> Curves | None:
+    """Its action's, unless NLA strips play too."""
+    curves = Curves.playing_on(rig)
+    return None if curves and any(not t.mute and t.strips for t in rig.animation_data.nla_tracks) else curves
 
 
 def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array) -> tuple[Array, Array, Array]:
     """Far quicker than playing the scene."""
-    rig, body = roles.own(root, roles.RIG), load_body()
+    rig, body = roles.own(root, roles.RIG), solved_performer(root).body
 
     def values(path: str, unkeyed: Any) -> Array:
         found = [(curves.find(path, index), value) for index, value in enumerate(np.atleast_1d(unkeyed))]
@@ -59,7 +68,7 @@ def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array) -> tuple
 
 
 def _played(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> tuple[Array, Array, Array]:
-    rig, body, names = roles.own(root, roles.RIG), load_body(), coefficient_names()
+    rig, body, names = roles.own(root, roles.RIG), solved_performer(root).body, coefficient_names()
     bones, mesh = [rig.pose.bones[name] for name in bone_names(rig, body)], roles.own(rig, roles.BODY)
     matrices, tissue = np.empty((len(frames), len(bones), 4, 4)), np.empty((len(frames), len(names)))
     for index in play(scene, frames, [rig], [mesh] if mesh else []):

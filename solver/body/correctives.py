@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_quaternions
-from .model import ASSETS
+from ..arrays import Array, matrices_from_quaternions, quaternion_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,9 +15,13 @@ class Correctives:
     forms: Array  # (C, 3, 3) the weight of each entry of R - I
     directions: Array  # (C, V, 3) metres on the neutral body
     stoutness: Array  # (S,) how each shape direction changes girth, as a share of the neutral body's
+    joined: tuple[tuple[int, int], ...] = ()  # a twist joint, and its child whose correctives go by the two together
 
     def values(self, rotations: Array) -> Array:
         """(F, C) from (F, J, 4) local quaternions."""
+        for twist, joint in self.joined:
+            rotations = rotations.copy()
+            rotations[:, joint] = quaternion_product(rotations[:, twist], rotations[:, joint])
         return ((matrices_from_quaternions(rotations[:, self.joints]) - np.eye(3)) * self.forms).sum(axis=(2, 3))
 
     def scale(self, shape: Array) -> float:
@@ -27,7 +31,8 @@ class Correctives:
 
 @cache
 def load_correctives() -> Correctives:
-    with np.load(ASSETS / "correctives.npz") as stored:
+    """The bundled body's."""
+    with np.load(Path(__file__).parents[1] / "assets" / "correctives.npz") as stored:
         return Correctives(
             stored["joints"], stored["forms"], stored["directions"].astype(np.float32), stored["stoutness"]
         )

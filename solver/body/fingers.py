@@ -1,8 +1,10 @@
 """Relaxed fingers open where they would go through the floor, as when a hand takes weight."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import Array, envelope, matrices_from_quaternions, quaternions_from_rotvecs
+from ..arrays import Array, envelope, matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs, rotated
 from .model import BodyModel
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
@@ -12,6 +14,43 @@ OPENING_STAGES = ((0, 0.25, 1), ((0, 15, 90), (0, 24, 30), (0, 14, 16)))
 PAD = 0.006  # metres from a bone's tip to the skin under it
 DEEPEST_FLOOR = 0.04  # metres; a wrist further under the floor shows that there is no floor there
 EASING = 0.04  # seconds
+
+
+class RelaxedHands:
+    """The bones of a body whose fingers rest relaxed, as the bundled one's do. A user's model may have them flat."""
+
+    def __init__(self, own: BodyModel) -> None:
+        self._fingers, self._above = (
+            np.flatnonzero(np.any([np.char.startswith(own.joint_names, f) for f in FINGERS], 0)),
+            own.parents,
+        )
+        self._curls = np.tile(
+            np.array([1, 0, 0, 0], np.float32), (len(own.parents), 1)
+        )  # from the own rest, in the hand's axes
+        heads, tails = np.r_[own.joints[None], own.joint_directions], np.r_[own.tails[None], own.tail_directions]
+        curled = heads.copy()
+        for joint, parent in zip(self._fingers, own.parents[self._fingers]):
+            self._curls[joint] = quaternion_product(self._curls[parent], own.neutral_rotations[joint])
+            reach = rotated(matrices_from_quaternions(self._curls[parent]), heads[:, joint] - heads[:, parent])
+            curled[:, joint] = curled[:, parent] + reach
+        tails = curled + rotated(matrices_from_quaternions(self._curls), tails - heads)
+        self.body = replace(
+            own, joints=curled[0], joint_directions=curled[1:], tails=tails[0], tail_directions=tails[1:]
+        )
+
+    def from_own(self, rotations: Array) -> Array:
+        """(F, J, 4) local quaternions whose fingers are neutral, changed in place."""
+        rotations[:, self._fingers] = (1, 0, 0, 0)
+        return rotations
+
+    def to_own(self, rotations: Array) -> Array:
+        """Changed in place."""
+        for joint in self._fingers:
+            undone = quaternion_product(
+                self._curls[self._above[joint]] * np.array([1, -1, -1, -1], np.float32), rotations[:, joint]
+            )
+            rotations[:, joint] = quaternion_product(undone, self._curls[joint])
+        return rotations
 
 
 def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, translations: Array, rate: float) -> Array:

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array, matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
-from .surface import Surface
+from .correctives import Correctives, load_correctives
+from .surface import Anchors, Surface, triangulated
 
 ASSETS = Path(__file__).parents[1] / "assets"
 BODY_NAME = "fleshout-1"  # stored with every performer and solve: their shape coefficients mean nothing on another
@@ -25,10 +26,10 @@ class BodyModel:
 
     template: Array  # (V, 3)
     shape_directions: Array  # (S, V, 3)
-    quads: Array  # (Q, 4)
-    uvs: Array  # (Q, 4, 2)
+    quads: Array  # (Q, 4), or (Q, 3) in a model of triangles
+    uvs: Array  # (Q, 4, 2), or empty
     quad_materials: Array  # (Q,) index into MATERIALS
-    weights: Array  # (V, J), at most four a vertex
+    weights: Array  # (V, J); in the bundled body, at most four a vertex
     joint_names: Array  # (J,)
     parents: Array  # (J,), -1 for the root
     joints: Array  # (J, 3)
@@ -44,13 +45,38 @@ class BodyModel:
     shape_covariances: Array  # (3, S, S)
 
     @cached_property
+    def name(self) -> str:
+        return BODY_NAME
+
+    @cached_property
+    def chart(self) -> Array:
+        """(V, 3) each vertex's place on the bundled body's template, which is how layouts give their sites."""
+        return self.template
+
+    @cached_property
+    def correctives(self) -> Correctives:
+        return load_correctives()
+
+    @cached_property
+    def lineage(self) -> Array:
+        """(J, J), true at [j, i] if i is j or its ancestor."""
+        lineage = np.eye(len(self.parents), dtype=bool)
+        for joint, parent in enumerate(self.parents[1:], 1):
+            lineage[joint] |= lineage[parent]
+        return lineage
+
+    @cached_property
     def triangles(self) -> Array:
-        """(2Q, 3) vertex indices."""
-        return np.concatenate([self.quads[:, :3], self.quads[:, [0, 2, 3]]])
+        """(T, 3) vertex indices."""
+        return triangulated(self.quads)
 
     @cached_property
     def surface(self) -> Surface:
         return Surface(self.quads)
+
+    def skin_at(self, places: Array | list) -> Anchors:
+        """Of (N, 3) places on the chart."""
+        return self.surface.anchor(np.array(places), self.chart)
 
     def joint_index(self, name: str) -> int:
         return list(self.joint_names).index(name)

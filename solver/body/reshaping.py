@@ -3,15 +3,15 @@
 import numpy as np
 
 from ..arrays import Array
-from .model import DENSITY, SEXES, load_body
+from .model import DENSITY, SEXES, BodyModel, load_body
 
 STEPS = 5
 BMI_RANGE = (15.5, 52.0)  # beyond it the shape directions no longer make a person
 
 
-def reshaped(shape: Array, sex: str, height: float, mass: float, build: float) -> Array:
+def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, body: BodyModel | None = None) -> Array:
     """`build` is in standard deviations from the shape's own: below zero is soft and pear-like, above it muscular."""
-    body = load_body()
+    body = body or load_body()
     covariance, directions = body.shape_covariances[SEXES.index(sex)].astype(float), body.shape_directions
     tall = directions[:, body.template[:, 2].argmax(), 2] - directions[:, body.template[:, 2].argmin(), 2]
     gradient = body.surface.volume_gradient(body.template)
@@ -30,7 +30,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float) -
     return changed
 
 
-def leg_length(shape: Array) -> float:
+def leg_length(shape: Array, body: BodyModel | None = None) -> float:
     """Metres from the soles to the hip joints."""
-    body = load_body()
+    body = body or load_body()
     return float(body.rest_joints(shape)[body.joint_index("thigh_l"), 2] - body.rest_vertices(shape)[:, 2].min())

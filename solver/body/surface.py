@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, unit
 
-QUADS_PER_VERTEX = 6
+FACES_PER_VERTEX = {3: 10, 4: 6}  # by a face's corners
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,27 @@ class Anchors:
         return np.einsum("nc,nc...->n...", self.shares, values[self.corners])
 
 
+def triangulated(faces: Array) -> Array:
+    """(..., F, 3 or 4) as (..., T, 3)."""
+    return np.concatenate([faces[..., [0, n, n + 1]] for n in range(1, faces.shape[-1] - 1)], axis=-2)
+
+
 class Surface:
-    """A closed mesh of quads, whose (V, 3) vertices are given with each question."""
+    """A closed mesh of quads or of triangles, whose (V, 3) vertices are given with each question."""
 
     def __init__(self, quads: Array) -> None:
-        self.quads = quads
+        self.quads, corners = quads, quads.shape[1]
         valences = np.bincount(quads.ravel())
-        turns = np.arange(QUADS_PER_VERTEX) % valences[:, None]
-        around = quads[np.argsort(quads.ravel(), kind="stable")[(valences.cumsum() - valences)[:, None] + turns] // 4]
-        self.triangles_around = np.concatenate([around[..., :3], around[..., [0, 2, 3]]], axis=1)
+        turns = np.arange(FACES_PER_VERTEX[corners]) % valences[:, None]
+        uses = np.argsort(quads.ravel(), kind="stable")[(valences.cumsum() - valences)[:, None] + turns]
+        self.triangles_around = triangulated(quads[uses // corners])
 
     def volume_gradient(self, vertices: Array) -> Array:
         """(V, 3) the outward normal of each vertex times its share of the area."""
-        a, b, c, d = vertices[self.quads.T]
-        faces = np.cross(c - a, d - b).repeat(4, axis=0) / 8
+        corners = vertices[self.quads.T]
+        faces = np.cross(corners[2] - corners[0], corners[-1] - corners[1]).repeat(len(corners), axis=0) / (
+            2 * len(corners)
+        )
         return np.stack([np.bincount(self.quads.ravel(), axis, len(vertices)) for axis in faces.T], axis=1)
 
     def normals(self, vertices: Array) -> Array:
@@ -45,6 +52,10 @@ class Surface:
         distances = np.einsum("na,av->nv", -2 * points.astype(vertices.dtype), np.ascontiguousarray(vertices.T))
         distances += (vertices**2).sum(axis=1)
         nearest = (distances if allowed is None else np.where(allowed, distances, np.inf)).argmin(axis=1)
+        return self.anchor_around(points, vertices, nearest)
+
+    def anchor_around(self, points: Array, vertices: Array, nearest: Array) -> Anchors:
+        """The closest place to each of (N, 3) points, on the faces around its (N,) vertex."""
         candidates = self.triangles_around[nearest]
         corners = vertices[candidates].astype(float) - points[:, None, None]
         following = np.roll(corners, -1, axis=2)

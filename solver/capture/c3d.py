@@ -71,7 +71,7 @@ def read_c3d(path: Path, options: Options | None = None) -> Take:
         units=unit_named("".join(parameters.texts("POINT:UNITS")[:1])),
         first_frame=first,
         computed=computed_labels(labels, declared, measured),
-        notes=Notes(events, _timecode(parameters)),
+        notes=Notes(events, _timecode(parameters), tuple(filter(None, parameters.texts("SUBJECTS:NAMES")))),
     )
 
 
@@ -182,6 +182,8 @@ def _opening(take: Take, scratch: Path) -> bytes:
         add("EVENT:USED", [len(events)], WORD)
         add("EVENT:LABELS", [name[:30] for _, name in events])
         add("EVENT:TIMES", np.transpose([divmod(seconds, 60) for seconds, _ in events]))
+    if subjects := take.notes.subjects[:LONGEST_LIST]:
+        add("SUBJECTS:NAMES", [name[:30] for name in subjects])
     for name, values in take.notes.timecode.items():
         add(f"TIMECODE:{name}", values, TEXT if name == "STANDARD" else WORD)
     c3d.write(str(scratch))

@@ -36,6 +36,7 @@ class Notes:
 
     events: tuple[tuple[float, str], ...] = ()  # each one's seconds after frame number 1, and its name
     timecode: dict[str, list[Any]] = field(default_factory=dict)  # C3D's TIMECODE group
+    subjects: tuple[str, ...] = ()  # the names in C3D's SUBJECTS group
 
     @property
     def timecode_text(self) -> str | None:
@@ -47,7 +48,8 @@ class Notes:
     @staticmethod
     def from_json(text: str) -> "Notes":
         stored = json.loads(text or "{}")
-        return Notes(tuple((seconds, name) for seconds, name in stored.get("events", ())), stored.get("timecode", {}))
+        events = tuple((seconds, name) for seconds, name in stored.get("events", ()))
+        return Notes(events, stored.get("timecode", {}), tuple(stored.get("subjects", ())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,7 @@ class _Fit:
         self.frames = skeleton.index(np.arange(len(self.observed)))
         self.sex = known.sex if known else options.sex or "neutral"
 
-        anchors = body.surface.anchor(positions, body.template)
+        anchors = body.skin_at(positions)
         slacks, lifts, lift_slacks = np.array([(site.slack, site.lift, site.lift_slack) for site in sites]).T
         standoffs = (options.marker_diameter or USUAL_DIAMETER) / 2000 + MARKER_BASE + lifts
         self.terms: list[SharedTerm] = [
@@ -123,11 +123,12 @@ class _Fit:
 
     def performer(self, sites: Sequence[Site]) -> Performer:
         estimate = self.estimate
-        skin = estimate.anchors.blend(estimate.skeleton.body.template)
+        skin = estimate.anchors.blend(estimate.skeleton.body.chart)
         fitted = zip(sites, estimate.placements.round(5).tolist(), skin.round(5).tolist())
         placements = {site.label: Placement(tuple(position), tuple(place)) for site, position, place in fitted}
         misses = estimate.markers.positions(estimate.markers.pose(self.poses)) - self.observed
-        return Performer(estimate.shape.round(5), self.sex, placements, error=float(misses.norm(dim=2).nanmedian()))
+        error = float(misses.norm(dim=2).nanmedian())
+        return Performer(estimate.shape.round(5), self.sex, placements, error=error, body=estimate.skeleton.body)
 
     def restart_poses(self, stage: tuple[float, float]) -> None:
         """Start each frame cold again on the body as it now is, and keep whichever pose fits better."""

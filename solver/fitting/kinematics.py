@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array, matrices_from_quaternions
-from ..body.correctives import load_correctives
 from ..body.model import BodyModel
 from ..body.surface import Anchors
-from ..tissue.model import load_tissue
+from ..tissue.model import tissue_of
 from ..tissue.offsets import at_anchors
 from .poses import ROOT_FREEDOMS, Poses
 
@@ -35,9 +34,7 @@ class Skeleton:
     def __init__(self, body: BodyModel, device: torch.device, dtype: torch.dtype) -> None:
         self.body, self.device, self.dtype = body, device, dtype
         self.freedoms = ROOT_FREEDOMS + len(body.angle_names)
-        lineage = np.eye(len(body.parents), dtype=bool)  # [j, i]: i is j or its ancestor
-        for joint, parent in enumerate(body.parents[1:], 1):
-            lineage[joint] |= lineage[parent]
+        lineage = body.lineage
         moving = np.flatnonzero(lineage[body.angle_axes.any(axis=(1, 2))].any(axis=0))
         self.joints = moving[np.argsort(lineage[moving].sum(axis=1), kind="stable")]
         self.lineage = lineage[np.ix_(self.joints, self.joints)]
@@ -55,12 +52,14 @@ class Skeleton:
         self._local_axes = self.tensor(angle_axes[joints, :, angles])[..., None]
         self._rotvecs_from_angles = self.tensor(angle_axes)
         self._neutral = self.tensor(matrices_from_quaternions(body.neutral_rotations[self.joints]))
-        correctives = load_correctives()
-        forms = self.folding[correctives.joints, :, None, None] * correctives.forms[:, None]
+        correctives = body.correctives
+        self.corrected = np.isin(correctives.joints, moving)  # the rest keep their neutral values
+        forms = (self.folding[correctives.joints, :, None, None] * correctives.forms[:, None])[self.corrected]
         self._forms, self._forms_at_rest = (
             self.tensor(forms).flatten(1),
             self.tensor(np.einsum("ckii->c", forms)[:, None]),
         )
+        self._joined = [self.folding[list(pair)].argmax(axis=1).tolist() for pair in correctives.joined]
         self._identity = self.tensor(np.eye(3))[..., None]
         self._crossing = self.tensor(np.cross(np.eye(3)[:, None], np.eye(3)).transpose(2, 1, 0).reshape(9, 3))
 
@@ -84,7 +83,10 @@ class Skeleton:
         local = v[:, :, None] * v[:, None] + (self._crossing @ (w * v)).view(-1, 3, 3, count)
         local = 2 * local + (2 * w * w - 1)[:, None] * self._identity
         local = (self._neutral @ local.flatten(2)).view(-1, 3, 3, count)
-        correctives = self._forms @ local.flatten(0, 2) - self._forms_at_rest
+        driving = local.clone() if self._joined else local
+        for twist, joint in self._joined:
+            driving[joint] = (local[twist, :, :, None] * local[joint]).sum(dim=1)
+        correctives = self._forms @ driving.flatten(0, 2) - self._forms_at_rest
         local = torch.cat([local.transpose(1, 2), offsets[:, None, :, None].expand(-1, 1, 3, count)], dim=1)
 
         transforms = torch.empty_like(local)
@@ -117,9 +119,11 @@ class SkinPoints:
         self.skeleton, self.count = skeleton, len(points)
         self.tissue_directions = self._flesh = None
         if anchors:
-            correctives = load_correctives()
-            self.tissue_directions = at_anchors(load_tissue().directions, anchors)
-            corrections = at_anchors(correctives.directions, anchors) * correctives.scale(shape)
+            body, moving = skeleton.body, skeleton.corrected
+            self.tissue_directions = at_anchors(tissue_of(body).directions, anchors)
+            corrections = at_anchors(body.correctives.directions, anchors) * body.correctives.scale(shape)
+            held = body.correctives.values(body.neutral_rotations[None])[0]
+            points, corrections = points + np.tensordot(held[~moving], corrections[~moving], 1), corrections[moving]
             self._flesh = [skeleton.tensor(each).flatten(1).T for each in (corrections, self.tissue_directions)]
         self.rest_joints = rest = skeleton.body.rest_joints(shape)[skeleton.joints]
         self.weights = weights = weights @ skeleton.folding

@@ -49,7 +49,7 @@ class Touching:
         """For a take of `count` frames, among a set's (T, 3, 3) triangles."""
         self._skeleton, self._shape, self._rate, self._triangles = skeleton, shape, rate, triangles
         self.contacts = np.zeros((count, len(CONTACTS)), bool)
-        self._patches = patches(dense=triangles is not None)
+        self._patches = patches(triangles is not None, skeleton.body)
 
     def _use(self, chosen: Array) -> None:
         body, rows = self._skeleton.body, self._patches[chosen]
@@ -58,8 +58,10 @@ class Touching:
         rest = body.rest_vertices(self._shape)[vertices]
         self._points = SkinPoints(self._skeleton, self._shape, rest, body.weights[vertices], anchors)
         if self._triangles is not None:
-            self._cores = SkinPoints(self._skeleton, self._shape, cores(self._shape, vertices), body.weights[vertices])
-        self._chosen, self._columns = chosen, self._skeleton.index(columns.reshape(rows.shape))
+            self._cores = SkinPoints(
+                self._skeleton, self._shape, cores(self._shape, vertices, body), body.weights[vertices]
+            )
+        self._columns = self._skeleton.index(columns.reshape(rows.shape))
         self._counted = self._skeleton.tensor(np.diff(np.maximum.accumulate(rows, axis=1), prepend=-1) > 0)
         self._carried = self._skeleton.tensor(self._points.weights @ self._skeleton.lineage)[self._columns]
 

@@ -1,7 +1,6 @@
 """Which site of which layout each of a performer's markers is, and names for those that are none."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.fingers import FINGERS
 from ..body.model import load_body
-from ..capture.layout import Layout, Site, built_in_layouts, label_key
+from ..capture.layout import Layout, Site, built_in_layouts
 from ..capture.recognition import bare
 from ..fitting.fingers import finger_named
 from .evidence import relative
@@ -25,22 +24,7 @@ FITTING_WORN = 0.75  # of its sites that must have a marker
 MISFIT = -2.5  # log odds
 PLAIN_EXCHANGE = 9.0  # log odds by which two labels must fit better the other way round
 PLAINLY_ELSEWHERE, FURTHEST_MOVE = -5.5, 0.3  # log odds, and metres beyond which the network is more likely wrong
-PART_NAMES = {
-    "Head": ("head",),
-    "Neck": ("neck",),
-    "Chest": ("spine_03", "spine_02"),
-    "Waist": ("spine_01", "pelvis"),
-    "Shoulder": ("clavicle",),
-    "UpperArm": ("upperarm",),
-    "Forearm": ("lowerarm",),
-    "Hand": ("hand",),
-    "Finger": FINGERS,
-    "Thigh": ("thigh",),
-    "Shin": ("calf",),
-    "Foot": ("foot", "ball"),
-}
 ON_FINGER = 0.7  # the fingers' share of a marker's skin
-MIDLINE = 0.025  # metres either side
 
 
 def name_markers(figure: Figure, given: Layout | None) -> Layout | None:
@@ -116,20 +100,6 @@ def move_sites(figure: Figure) -> list[int]:
             marker.site = replace(found, label=site.label, aliases=site.aliases)
             moved.append(marker.column)
     return moved
-
-
-def made_up_labels(sites: Sequence[Site], taken: Iterable[str]) -> list[str]:
-    """Such as L_Thigh2, numbered from the top of each part down."""
-    body, used, counts = load_body(), set(map(label_key, taken)), Counter[str]()
-    shares = np.stack([body.share_of(*bones) for bones in PART_NAMES.values()], axis=1)
-    labels = [""] * len(sites)
-    for index, site in sorted(enumerate(sites), key=lambda each: -each[1].position[2]):
-        part = list(PART_NAMES)[shares[((body.template - site.position) ** 2).sum(axis=1).argmin()].argmax()]
-        stem = ("L_" if site.position[0] > MIDLINE else "R_" if site.position[0] < -MIDLINE else "") + part
-        while not labels[index] or label_key(labels[index]) in used:
-            counts[stem] += 1
-            labels[index] = f"{stem}{counts[stem]}"
-    return labels
 
 
 def _sites_taken(odds: Array, sites: Sequence[Site]) -> tuple[Array, float]:

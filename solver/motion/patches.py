@@ -1,11 +1,11 @@
 """The R patches of skin that can touch the ground. The first C can bear on it, and the rest only keep out of it."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from ..arrays import Array, directions, dot
-from ..body.model import load_body
+from ..body.model import BodyModel, load_body
 
 CONTACTS = tuple(f"{part}_{side}" for part in ("heel", "toe", "hand", "knee", "buttock") for side in "lr")
 FEET = 4  # the first so many
@@ -14,12 +14,12 @@ FEW, MANY = 24, 90  # directions in which a patch's outermost vertices are taken
 DENSE, KNEE, CLOSEST = 180, 56, 0.012  # vertices of a dense patch and of a knee, and metres between them at least
 
 
-@cache
-def patches(dense: bool) -> Array:
+@lru_cache(6)
+def patches(dense: bool, body: BodyModel | None = None) -> Array:
     """(R, P) vertices in rising order, with repeats to fill each row. Those that stick out are enough for a plane;
     an edge needs them `dense`.
     """
-    body = load_body()
+    body = body or load_body()
     at, skin, parts = dict(zip(body.joint_names, body.joints)), body.template, dict[str, Array]()
     owners = body.joint_names[body.weights.argmax(axis=1)]
 
@@ -51,9 +51,9 @@ def patches(dense: bool) -> Array:
     return np.array([np.resize(row, max(map(len, rows))) for row in rows])
 
 
-def cores(shape: Array, vertices: Array) -> Array:
+def cores(shape: Array, vertices: Array, body: BodyModel | None = None) -> Array:
     """(N, 3) places inside the body at rest, one for each vertex: on its bone, or for a foot, over its middle."""
-    body = load_body()
+    body = body or load_body()
     bones, skin = body.weights[vertices].argmax(axis=1), body.rest_vertices(shape)[vertices]
     heads, lines = body.rest_joints(shape)[bones], (body.rest_tails(shape) - body.rest_joints(shape))[bones]
     inside = heads + (dot(skin - heads, lines) / dot(lines, lines)).clip(0, 1)[:, None] * lines

@@ -21,13 +21,13 @@ GAP_SECONDS = (0.05, 0.3)
 
 def own_tissue(body: BodyModel, shape: Array, motion: tuple[Array, Array], rate: float) -> Array:
     """(F, T)"""
-    return Dynamics(shape).simulate(*body.pose_joints(shape, *motion), rate)
+    return Dynamics(shape, body=body).simulate(*body.pose_joints(shape, *motion), rate)
 
 
 def place_markers(body: BodyModel, shape: Array, layout: Layout, rng: np.random.Generator) -> tuple[Array, Anchors]:
     """(N, 3) rest positions, and the skin under them."""
     sites = np.array([site.position for site in layout.sites])
-    anchors = body.surface.anchor(sites + rng.normal(0, MISPLACEMENT, sites.shape), body.template)
+    anchors = body.skin_at(sites + rng.normal(0, MISPLACEMENT, sites.shape))
     vertices = body.rest_vertices(shape)
     standoffs = STANDOFF + np.array([[site.lift] for site in layout.sites])
     return anchors.blend(vertices) + anchors.blend(body.surface.normals(vertices)) * standoffs, anchors
@@ -48,7 +48,9 @@ def record(
     """
     placed, anchors = place_markers(body, shape, layout, rng)
     offsets = (
-        flesh(anchors) if flesh else flesh_offsets(shape, motion[0], own_tissue(body, shape, motion, rate), anchors)
+        flesh(anchors)
+        if flesh
+        else flesh_offsets(shape, motion[0], own_tissue(body, shape, motion, rate), anchors, body)
     )
     points = body.skin(shape, *motion, placed + offsets, anchors.blend(body.weights))
     points += rng.normal(0, NOISE, points.shape)

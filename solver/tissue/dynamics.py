@@ -1,13 +1,13 @@
 """Flesh as damped masses that the bones carry, in the manner of DMPL."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
-from ..body.model import load_body
-from .model import load_tissue
+from ..body.model import BodyModel, load_body
+from .model import tissue_of
 
 GRAVITY = np.array([0, 0, -9.81])
 DAMPING_RATIO = 0.2
@@ -22,14 +22,15 @@ class Dynamics:
     shape: Array
     stiffness: float = 1.0
     damping: float = 1.0
+    body: BodyModel = field(default_factory=load_body)
 
     @cached_property
     def softness(self) -> Array:
-        return load_tissue().softness(self.shape)
+        return tissue_of(self.body).softness(self.shape)
 
     def carriers(self) -> tuple[Array, Array]:
         """Each region's (R, 3) centre at rest, and its (R, J) skin weights."""
-        body, averaging = load_body(), load_tissue().averaging
+        body, averaging = self.body, tissue_of(self.body).averaging
         return averaging @ body.rest_vertices(self.shape), averaging @ body.weights
 
     def swing(self, centres: Array, turns: Array, rate: float) -> Array:
@@ -37,7 +38,7 @@ class Dynamics:
 
         Each obeys z'' + 2ζωz' + ω²z = the change in what it feels from standing at rest, solved by its spectrum.
         """
-        model, accelerations = load_tissue(), np.zeros(centres.shape)
+        model, accelerations = tissue_of(self.body), np.zeros(centres.shape)
         if len(centres) > 2:
             accelerations = (
                 np.pad(np.diff(centres.astype(float), 2, axis=0), ((1, 1), (0, 0), (0, 0)), "edge") * rate**2
@@ -57,8 +58,8 @@ class Dynamics:
 
     def simulate(self, world: Array, positions: Array, rate: float) -> Array:
         """(F, T) coefficients from the joints' (F, J, 3, 3) world rotations and (F, J, 3) positions, with Z up."""
-        (centres, weights), model = self.carriers(), load_tissue()
-        levers = (centres[:, None] - load_body().rest_joints(self.shape)) * weights[..., None]
+        (centres, weights), model = self.carriers(), tissue_of(self.body)
+        levers = (centres[:, None] - self.body.rest_joints(self.shape)) * weights[..., None]
         carried = np.einsum("fjab,rjb->fra", world, levers, optimize=True) + weights @ positions
         turns = np.einsum("rj,fjab->frab", weights, world, optimize=True)
         return model.limited(self.swing(carried, turns, rate), self.softness)

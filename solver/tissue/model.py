@@ -3,13 +3,14 @@
 A mode's coefficient is the metres by which it moves the skin at its peak, before skinning.
 """
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from ..arrays import Array
-from ..body.model import ASSETS, load_body
+from ..body.model import ASSETS, BodyModel, load_body
+from ..body.smpl import SmplBody
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class TissueModel:
     masks: Array  # (R, V)
     axes: Array  # (R, 3, 3) as rows
     shape_modes: Array  # (T - 3R, V, 3)
+    body: BodyModel = field(default_factory=load_body)
 
     @cached_property
     def kinds(self) -> list[Kind]:
@@ -74,13 +76,13 @@ class TissueModel:
     @cached_property
     def averaging(self) -> Array:
         """(R, V) weights that average over each region's skin."""
-        body = load_body()
+        body = self.body
         weights = self.masks**2 * np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
         return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def softness(self, shape: Array) -> Array:
         """(R,) one on the neutral body, and more where this shape carries more flesh."""
-        body = load_body()
+        body = self.body
         own: Array = body.rest_vertices(shape) - body.weights @ body.rest_joints(shape)
         gained = own * np.ptp(body.template[:, 2]) / body.height(shape) - (body.template - body.weights @ body.joints)
         depths = self.averaging @ (gained * body.surface.normals(body.template)).sum(axis=1)
@@ -100,6 +102,21 @@ class TissueModel:
 
 @cache
 def load_tissue() -> TissueModel:
+    """The bundled body's. Every body's has the same regions and names."""
     with np.load(ASSETS / "tissue.npz") as stored:
         arrays = (stored[name].astype(np.float32) for name in ("masks", "axes", "shape_modes"))
         return TissueModel(stored["regions"].tolist(), *arrays)
+
+
+@lru_cache(4)
+def tissue_of(body: BodyModel) -> TissueModel:
+    """The regions move to a user's model by its registration, and DMPL takes the place of the shape directions."""
+    tissue = load_tissue()
+    if not isinstance(body, SmplBody):
+        return tissue
+    found = body.registration
+    masks = found.anchors.blend(tissue.masks.T).T.astype(np.float32)
+    turns = found.turns[(masks @ body.weights).argmax(axis=1)]
+    modes = found.moved(tissue.shape_modes, body.weights) if body.dmpl is None else body.dmpl
+    modes = modes / np.linalg.norm(modes, axis=2).max(axis=1)[:, None, None]
+    return TissueModel(tissue.regions, masks, (tissue.axes @ turns.swapaxes(1, 2)).astype(np.float32), modes, body)

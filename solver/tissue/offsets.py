@@ -3,16 +3,19 @@
 import numpy as np
 
 from ..arrays import Array
-from ..body.correctives import load_correctives
+from ..body.model import BodyModel, load_body
 from ..body.surface import Anchors
-from .model import load_tissue
+from .model import tissue_of
 
 
-def flesh_offsets(shape: Array, rotations: Array, tissue: Array, anchors: Anchors | None = None) -> Array:
+def flesh_offsets(
+    shape: Array, rotations: Array, tissue: Array, anchors: Anchors | None = None, body: BodyModel | None = None
+) -> Array:
     """(F, V, 3), or (F, N, 3) at anchors, from (F, J, 4) local quaternions and (F, T) tissue coefficients."""
-    correctives = load_correctives()
+    body = body or load_body()
+    correctives = body.correctives
     values = correctives.values(rotations) * correctives.scale(shape)
-    parts = ((values.astype(np.float32), correctives.directions), (tissue, load_tissue().directions))
+    parts = ((values.astype(np.float32), correctives.directions), (tissue, tissue_of(body).directions))
     first, second = (np.tensordot(v, at_anchors(d, anchors) if anchors else d, 1) for v, d in parts)
     return first + second
 

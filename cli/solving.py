@@ -1,0 +1,57 @@
+"""One take to its outputs, for `solve`, `demo` and each take of a batch."""
+
+import json
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..solver.errors import FleshoutError
+from ..solver.files import scratch
+from ..solver.report import Report
+from ..solver.report_page import report_page
+from ..solver.solution import Solution, read_solutions
+from ..solver.surroundings import SET_FORMATS
+from .console import Console
+from .outputs import blender_chatter_hidden, need_blender, write_outputs
+
+
+def solve_to(
+    take: Path, outputs: Sequence[Path], chosen: Namespace, console: Console, known: Mapping[str, str] | None = None
+) -> tuple[list[Solution], list[str]]:
+    """`known` gives performers' files by subject. Returns each performer's solution, and lines to print."""
+    with scratch() as folder:
+        solved = folder / "solve.npz"
+        around = _saved_set(chosen.scene, folder / "around.npz") if chosen.scene else None
+        console.run(
+            "solve", take, source={"file": take}, options=chosen.options, out=solved, around=around, known=known
+        )
+        solutions = read_solutions(solved)
+    return solutions, write_outputs([solutions], outputs, chosen, console)
+
+
+def whole_report(solutions: Sequence[Solution]) -> Report:
+    return solutions[0].report | {"others": [solution.report for solution in solutions[1:]]}
+
+
+def write_report(report: Report, path: Path | None, page: Path | None = None) -> None:
+    if path:
+        path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    if page:
+        page.write_text(report_page(report), "utf-8")
+
+
+def check_set(source: Path) -> None:
+    if source.suffix.lower() not in SET_FORMATS:
+        raise FleshoutError(f"{source} is in no format that a set is read from; give a {', '.join(SET_FORMATS)} file.")
+    if not source.is_file():
+        raise FleshoutError(f"{source} does not exist; check the path.")
+    need_blender(source)
+
+
+def _saved_set(source: Path, out: Path) -> Path:
+    check_set(source)
+    from .sets import save_set
+
+    with blender_chatter_hidden():
+        save_set(source, out)
+    return out

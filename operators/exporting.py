@@ -1,0 +1,117 @@
+"""Export the current take, and import saved solves and AMASS motion."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+
+from ..scene import delivery, roles, settings
+from ..scene.bake import add_solved_take
+from ..scene.characters.members import rig_of
+from ..scene.export.cast import with_companions
+from ..scene.export.writing import export
+from ..scene.preferences import model_files
+from ..scene.solves import played_solution
+from ..solver.body.smpl import load_model
+from ..solver.capture.layout import find_layout
+from ..solver.capture.storage import write_take
+from ..solver.capture.take import TAKE_FORMATS, UP_AXES, Stage
+from ..solver.export.amass import is_amass, read_amass, write_amass
+from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
+from ..solver.files import replacing
+from ..solver.options import RANGES
+from ..solver.shape.virtual_markers import virtual_take
+from ..solver.solution import read_solutions
+from ..solver.worker import Job
+from .files import FileWriter, chosen_paths
+from .running import JobOperator, PlainOperator, Work
+
+
+class SolvedTakeWriter(FileWriter):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Solve a take first")
+        solved = (root := roles.current_take(context)) and roles.own(root, roles.RIG)
+        if JobOperator.running:
+            cls.poll_message_set("The solver is busy")
+        return bool(solved and not JobOperator.running)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        folder = Path(self.filepath or bpy.data.filepath).parent
+        self.filepath = str(folder / (bpy.path.clean_name(roles.current_take(context).name) + self.suffixes[0]))
+        self.filter_glob = f"*{self.suffixes[0]}"
+        return super().invoke(context, event)
+
+
+class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
+    """Write the take as it now plays, with its flesh, for another program"""
+
+    bl_idname = "fleshout.export"
+    bl_label = "Export"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (f".{delivery.of(bpy.context.scene).format}", *EXPORT_FORMATS, *TAKE_FORMATS, AMASS)
+
+    def work(self, folder: Path) -> Work:
+        context, path, warnings = bpy.context, self.path(), []
+        root, own, chosen = roles.current_take(context), delivery.of(context.scene), delivery.delivery_of(context.scene)
+        with replacing(path) as draft:
+            if format_of(path) in TAKE_FORMATS:
+                takes = [take for take in with_companions(root) if roles.own(take, roles.RIG)]
+                solutions = [played_solution(context.scene, take, chosen.fps, chosen.span) for take in takes]
+                layout = find_layout(bpy.path.abspath(own.marker_layout))
+                write_take(virtual_take(solutions, layout), Stage(), folder / "markers.npz")
+                source, options = {"arrays": folder / "markers.npz"}, {"units": solutions[0].take.units}
+                yield Job("convert", path.name, {"source": source, "options": options, "out": draft})
+            elif format_of(path) == AMASS:
+                write_amass(played_solution(context.scene, root, chosen.fps, chosen.span), draft)
+            else:
+                several = own.selected_takes and format_of(path) in GAME_FORMATS
+                selected = map(roles.take_of, context.view_layer.objects.selected if several else ())
+                takes = list(dict.fromkeys([root, *filter(None, selected)]))
+                warnings = export(context, takes, draft, chosen, rig_of(settings.of(root).character))
+        self.report({"INFO"}, f"Exported {path.name}")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
+class FLESHOUT_OT_import_solve(PlainOperator):
+    """Bring in a saved solve, or AMASS motion on the SMPL model of the preferences"""
+
+    bl_idname = "fleshout.import_solve"
+    bl_label = "Import Solve or AMASS"
+
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
+    filter_glob: StringProperty(default="*.npz", options={"HIDDEN"})
+    up: EnumProperty(
+        name="Up",
+        description="An AMASS file's vertical axis",
+        items=[(name, name, f"The file's {name} points up") for name in UP_AXES],
+    )
+    rate: FloatProperty(
+        name="Rate", description="An AMASS file's frames a second; 0 to go by the file", min=0, max=RANGES["rate"][1]
+    )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: bpy.types.Context) -> None:
+        takes = [
+            [read_amass(path, load_model(*model_files()), self.up, self.rate)]
+            if is_amass(path)
+            else read_solutions(path, model_files())
+            for path in chosen_paths(self)
+        ]
+        for solutions in takes:
+            add_solved_take(context, solutions, {})
+            for warning in solutions[0].report["warnings"]:
+                self.report({"WARNING"}, warning)
+
+
+def draw_import_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
+    menu.layout.operator(FLESHOUT_OT_import_solve.bl_idname, text="Fleshout Solve or AMASS (.npz)")

@@ -1,0 +1,86 @@
+"""The panels that take work out of Blender: export, review and batch."""
+
+from typing import Any
+
+import bpy
+
+from ..operators.background import TASKS
+from ..scene import delivery, roles
+from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS
+from .details import DetailPanel, optional
+from .main import SidebarPanel, paragraph
+
+
+class SolvedPanel(DetailPanel):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool((root := roles.current_take(context)) and roles.own(root, roles.RIG))
+
+
+class FLESHOUT_PT_export(SolvedPanel):
+    bl_label = "Export"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, chosen = self.layout, delivery.of(context.scene)
+        suffix = f".{chosen.format}"
+        layout.prop(chosen, "format")
+        if suffix in EXPORT_FORMATS:
+            layout.prop(chosen, "figures")
+        elif chosen.format in ("c3d", "trc"):
+            layout.prop(chosen, "marker_layout")
+        _draw_time(layout, chosen)
+        if suffix in EXPORT_FORMATS and suffix != ".abc":
+            layout.prop(chosen, "root_motion")
+            layout.prop(chosen, "centred")
+        if suffix in GAME_FORMATS:
+            layout.prop(chosen, "selected_takes")
+            optional(layout, chosen, "tolerance")
+        layout.operator("fleshout.export", text="Export…", icon="EXPORT")
+
+
+class FLESHOUT_PT_review(SolvedPanel):
+    bl_label = "Review"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, chosen = self.layout, delivery.of(context.scene)
+        layout.prop(chosen, "figures")
+        _draw_time(layout, chosen)
+        shown = layout.row()
+        shown.prop(chosen, "markers")
+        shown.prop(chosen, "heat_map")
+        layout.prop(chosen, "engine")
+        optional(layout, chosen, "size")
+        layout.prop(chosen, "template")
+        _draw_task(layout, context, "review", "fleshout.render", "Render…", "RENDER_ANIMATION")
+
+
+class FLESHOUT_PT_batch(SidebarPanel):
+    bl_label = "Batch"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, chosen = self.layout, delivery.of(context.scene)
+        layout.prop(chosen, "folder")
+        layout.prop(chosen, "output")
+        layout.grid_flow(row_major=True, columns=3, align=True).prop(chosen, "batch_formats", expand=True)
+        layout.prop(chosen, "calibrate_per", text="One per")
+        layout.prop(chosen, "cores")
+        _draw_task(layout, context, "batch", "fleshout.batch", "Start Batch", "PLAY")
+
+
+def _draw_time(layout: bpy.types.UILayout, chosen: Any) -> None:
+    optional(layout, chosen, "fps")
+    layout.prop(chosen, "use_scene_range")
+
+
+def _draw_task(layout: Any, context: bpy.types.Context, name: str, operator: str, text: str, icon: str) -> None:
+    task, row = TASKS[name], layout.row(align=True)
+    if task.running:
+        row.progress(factor=task.host.done, text=task.host.stage)
+        row.operator("fleshout.stop_task", text="", icon="X").task = name
+        return
+    row.operator(operator, text=text, icon=icon)
+    for line in task.lines:
+        paragraph(layout.column(align=True), context, line, "ERROR" if task.failed else "INFO")
+    if task.result:
+        layout.operator("wm.path_open", text=f"Open {task.result.name}", translate=False).filepath = str(task.result)

@@ -1,0 +1,1 @@
+"""Videos and pictures to review a take by."""

@@ -1,0 +1,1 @@
+"""Animation for other programs, from arrays: skeletons, clips, key reduction and the formats that need no Blender."""
