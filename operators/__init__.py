@@ -63,8 +63,9 @@ def register() -> None:
 
 
 def unregister() -> None:
-    for process in (running.WORKER, *background.TASKS.values()):
-        process.stop()
+    running.WORKER.stop()
+    for task in background.TASKS.values():
+        task.stop()
     bpy.types.TOPBAR_MT_file_import.remove(exporting.draw_import_entry)
     bpy.types.TOPBAR_MT_file_import.remove(importing.draw_menu_entry)
     for cls in reversed(CLASSES):

@@ -8,6 +8,7 @@ from support import SHARED, Simulated
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.c3d import write_c3d
 from fleshout.solver.pipeline import solve
+from fleshout.solver.solution import write_solution
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,13 @@ def solution(truth):
 def take_file(truth, tmp_path_factory):
     path = tmp_path_factory.mktemp("takes") / "workout.c3d"
     write_c3d(truth.take, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def solve_file(solution, tmp_path_factory):
+    path = tmp_path_factory.mktemp("solves") / "workout.npz"
+    write_solution(solution, path)
     return path
 
 

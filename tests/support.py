@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fleshout.cli import main
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.take import Take
@@ -42,6 +43,10 @@ class Simulated:
         offsets = flesh_offsets(self.shape, self.rotations[frames], self.tissue[frames])
         true = load_body().pose_vertices(self.shape, self.rotations[frames], self.translations[frames], offsets)
         return np.linalg.norm(solution.stage.to_file(solution.vertices(frames)) - true, axis=-1)
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
 
 
 def changed(take, frames, labels, value=np.nan):

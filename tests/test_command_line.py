@@ -3,9 +3,8 @@ import json
 import bpy
 import numpy as np
 import pytest
-from support import evaluated_vertices, with_role
+from support import evaluated_vertices, run, with_role
 
-from fleshout.cli import main
 from fleshout.scene import settings
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import read_layout
@@ -13,10 +12,6 @@ from fleshout.solver.capture.take import Stage, Take
 from fleshout.solver.performer import read_performer
 from fleshout.solver.simulation.raw import side_by_side, stripped
 from fleshout.solver.solution import read_solution, read_solutions
-
-
-def run(*arguments):
-    return main([str(argument) for argument in arguments])
 
 
 def test_info(take_file, capfd):

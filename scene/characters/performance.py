@@ -24,22 +24,16 @@ def read_performance(scene: bpy.types.Scene, root: bpy.types.Object) -> tuple[Pe
     rig, timing, performer = roles.own(root, roles.RIG), Timing.of(root), solved_performer(root)
     first, last = timing.samples_within(*(played_span(rig) or (scene.frame_start, scene.frame_end)))
     frames, body = timing.frames(first, max(last - first + 1, 1)), performer.body
-    turns, heads, tissue = played_motion(scene, root, frames)
+    bones, curves = [rig.pose.bones[name] for name in bone_names(rig, body)], _sole_curves(rig)
+    plain = curves and all(bone.rotation_mode == "QUATERNION" and not bone.constraints for bone in bones)
+    turns, heads, tissue = _from_curves(root, curves, frames) if plain else played_motion(scene, root, frames)
     shape, turns, heads = as_bundled(body, shown_shape(root), turns, heads)
     hips = heads[:, [body.joint_index("thigh_l"), body.joint_index("thigh_r")]].mean(axis=1)
-    heading, curves = np.array(rig.matrix_world.to_quaternion().to_matrix()), _sole_curves(rig)
+    heading = np.array(rig.matrix_world.to_quaternion().to_matrix())
     contacts = keyed_contacts(curves, frames) if curves and settings.of(root).contacts else None
     grounded = None if contacts is None else contacts[:, :2] | contacts[:, 2:4]
     performance = Performance(shape, turns, hips, frame_rate(scene) / timing.step, heading, grounded)
     return performance, frames, tissue * tissue_of(body).scales(performer.shape, np.zeros_like(performer.shape))
-
-
-def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> tuple[Array, Array, Array]:
-    """In the rig's space: (F, J, 3, 3) turns from rest, (F, J, 3) joints, and the (F, T) tissue as keyed."""
-    rig, body = roles.own(root, roles.RIG), solved_performer(root).body
-    bones, curves = [rig.pose.bones[name] for name in bone_names(rig, body)], _sole_curves(rig)
-    plain = all(bone.rotation_mode == "QUATERNION" and not bone.constraints for bone in bones)
-    return _from_curves(root, curves, frames) if curves and plain else _played(scene, root, frames)
 
 
 def _sole_curves(rig: bpy.types.Object) -> Curves | None:
@@ -49,7 +43,7 @@ def _sole_curves(rig: bpy.types.Object) -> Curves | None:
 
 
 def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array) -> tuple[Array, Array, Array]:
-    """Far quicker than playing the scene."""
+    """Far quicker than playing the scene, but the forearms do not twist."""
     rig, body = roles.own(root, roles.RIG), solved_performer(root).body
 
     def values(path: str, unkeyed: Any) -> Array:
@@ -67,7 +61,8 @@ def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array) -> tuple
     return turns, heads, np.hstack([values(f'["{name}"]', rig.get(name, 0)) for name in coefficient_names()])
 
 
-def _played(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> tuple[Array, Array, Array]:
+def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> tuple[Array, Array, Array]:
+    """In the rig's space: (F, J, 3, 3) turns from rest, (F, J, 3) joints, and the (F, T) tissue as keyed."""
     rig, body, names = roles.own(root, roles.RIG), solved_performer(root).body, coefficient_names()
     bones, mesh = [rig.pose.bones[name] for name in bone_names(rig, body)], roles.own(rig, roles.BODY)
     matrices, tissue = np.empty((len(frames), len(bones), 4, 4)), np.empty((len(frames), len(names)))

@@ -58,7 +58,7 @@ def furnish(scene: Any, low: Array, high: Array, heading: float) -> None:
 
 
 def add_shadow(mirror: Mirror, figure: Any, heading: float) -> None:
-    """The figure, flattened onto the floor. Without a graphics card, Workbench's own shadows take as long as all else."""
+    """The figure, flattened onto the floor. Workbench's own shadows double its time without a graphics card."""
     away = np.tan(SUN_SLANT) * np.array([-np.sin(heading + SUN_TURN), np.cos(heading + SUN_TURN)])
     mesh, now = bpy.data.meshes.new("Shadow"), figure.data.shape_keys.key_blocks[-1].data
     mesh.from_pydata(vertices := np.zeros((len(now), 3), np.float32), [], [f.vertices for f in figure.data.polygons])

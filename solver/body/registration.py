@@ -26,6 +26,7 @@ class Other:
     surface: Surface
     weights: Array  # (V, J)
     joints: Array  # (J, 3), NaN for those that it lacks
+    joint_directions: Array  # (S, J, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +119,8 @@ class _Fit:
         prior, first = np.diag(np.r_[0, 0, 0, slacks**-2.0, 0 * self.shape]), 3 + len(slacks)
         prior[first:, first:] = np.linalg.inv(body.shape_covariances[0].astype(float))
         strayed = np.r_[0, 0, 0, self.turned.ravel(), self.shape - body.shape_means[0]]
-        moves = rotated(on_skin, self.other.shape_directions[:, some]).reshape(-1, 3 * len(some))
-        sides = np.c_[rows.T @ misses - prior @ strayed, (moves @ rows[: 3 * len(some)]).T]
+        moves = np.hstack([self.other.shape_directions[:, some], self.other.joint_directions[:, self.marked]])
+        sides = np.c_[rows.T @ misses - prior @ strayed, (rotated(metric, moves).reshape(len(moves), -1) @ rows).T]
         step, *slopes = np.linalg.solve(rows.T @ rows + prior, sides).T
         turns = step[3:first].reshape(-1, 3)
         self.pelvis, self.turned, self.shape = self.pelvis + step[:3], self.turned + turns, self.shape + step[first:]

@@ -89,7 +89,7 @@ def _loaded(stamps: tuple[int, ...], path: Path, dmpl_path: Path | None = None) 
     heads = np.full((len(places), len(bundled.parents), 3), np.nan, np.float32)
     heads[:, own[named]] = (file.regressor @ places)[:, named]
     weights = file.weights @ np.eye(len(bundled.parents), dtype=np.float32)[own]
-    found = register(Other(places[0], places[1:], Surface(file.triangles), weights, heads[0]))
+    found = register(Other(places[0], places[1:], Surface(file.triangles), weights, heads[0], heads[1:]))
     heads, tails = _all_bones(heads, found.turns)
 
     turns, count = found.turns, len(file.shape_directions)

@@ -19,7 +19,7 @@ def plan_drawing(plan: Plan) -> str:
         f'<g transform="translate({HALF_WIDTH * (2 - sign)} {TOP})">{"".join(_view(plan, sign))}</g>'
         for sign in (1, -1)
     )
-    size = f'viewBox="0 0 {4 * HALF_WIDTH} {TOP + 40}" font-family="sans-serif" font-size="13"'
+    size = f'width="{4 * HALF_WIDTH}" height="{TOP + 40}" font-family="sans-serif" font-size="13"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size}><rect width="100%" height="100%" fill="#fff"/>{views}</svg>\n'
     )

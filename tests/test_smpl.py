@@ -1,0 +1,152 @@
+import os
+import pickle
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from characters import cartoon, limb_errors, unplanted
+from made_up_smpl import forward, made_up, write_pickle
+from support import evaluated_vertices, run, with_role
+
+from fleshout.scene import roles
+from fleshout.scene.bake import add_solved_take, bake
+from fleshout.solver.body.smpl import load_model
+from fleshout.solver.body.smpl_files import read_dmpl, read_smpl
+from fleshout.solver.errors import FleshoutError
+from fleshout.solver.export.amass import read_amass, write_amass
+from fleshout.solver.options import Options
+from fleshout.solver.performer import read_performer, write_performer
+from fleshout.solver.pipeline import solve
+from fleshout.solver.retarget.bone_map import JOINTS
+from fleshout.solver.simulation.raw import stripped
+from fleshout.solver.tissue.offsets import flesh_offsets
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    write_pickle(made_up("smpl")[0], folder / "smpl.pkl")
+    for kind in ("smplh", "smplx"):
+        np.savez(folder / f"{kind}.npz", **made_up(kind)[0])
+    np.savez(folder / "dmpl.npz", **made_up("smplh")[1])
+    yield {path.stem: str(path) for path in folder.iterdir()}
+    made_up.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def solved(truth, files):
+    """From a raw take."""
+    raw = stripped(truth.take, np.random.default_rng(0), tracked=True).take
+    return solve(raw, Options(model=files["smplh"], dmpl=files["dmpl"]))
+
+
+def test_a_raw_take_is_labelled_and_fitted(solved, truth, body):
+    order = made_up("smplh")[2]
+    assert np.percentile(np.linalg.norm(solved.performer.body.chart - body.template[order], axis=1), 90) < 0.006
+    assert (solved.report["layout"], solved.report["warnings"]) == ("cmu", [])
+    assert solved.report["mean_error_mm"] < 4
+    assert solved.performer.height == pytest.approx(body.height(truth.shape), abs=0.03)
+    assert np.abs(solved.tissue).max() > 0.005
+    true = body.pose_vertices(truth.shape, truth.rotations[::20], truth.translations[::20])[:, order]
+    assert np.linalg.norm(solved.stage.to_file(solved.vertices(slice(None, None, 20))) - true, axis=2).mean() < 0.016
+
+
+def test_the_fitted_markers_are_those_of_the_mesh(solved):
+    performer, body = solved.performer, solved.performer.body
+    points, weights, anchors = performer.rest_markers(solved.report["sites"])
+    points = points + flesh_offsets(performer.shape, solved.rotations, solved.tissue, anchors, body)
+    on_mesh = body.skin(performer.shape, solved.rotations, solved.translations, points, weights)
+    assert np.abs(on_mesh - solved.markers).max() < 5e-4
+
+
+@pytest.mark.parametrize("kind", ["smpl", "smplh", "smplx"])
+def test_amass_gives_the_papers_mesh_both_ways(files, tmp_path, kind):
+    (model, dmpl, _), rng = made_up(kind), np.random.default_rng(0)
+    poses = rng.normal(0, 0.4, (3, len(model["J_regressor"]), 3))
+    poses[:, 22 : {"smpl": 24, "smplh": 22, "smplx": 25}[kind]] = 0
+    motion = {"poses": poses.reshape(3, -1), "trans": rng.normal(0, 1, (3, 3)), "betas": rng.normal(0, 1, 16)}
+    motion["dmpls"] = rng.normal(0, 0.3, (3, 8))
+    np.savez(tmp_path / "in.npz", **motion, mocap_frame_rate=60, gender=b"male")
+    read = read_amass(tmp_path / "in.npz", load_model(files[kind], files["dmpl"]))
+    wanted = forward(model, motion["betas"], poses[2], motion["trans"][2], dmpl, motion["dmpls"][2])
+    np.testing.assert_allclose(read.vertices([2])[0], wanted, atol=1e-5)
+    write_amass(read, tmp_path / "out.npz")
+    with np.load(tmp_path / "out.npz") as written:
+        assert (written["mocap_framerate"], written["surface_model_type"]) == (60, kind)
+        for name, values in motion.items():
+            np.testing.assert_allclose(written[name], values, atol=1e-4)
+
+
+def test_a_solve_leaves_as_amass_and_comes_back_as_animation(scene, solved, files, tmp_path):
+    firm = replace(solved, tissue=solved.tissue * (np.arange(solved.tissue.shape[1]) >= 51)).between(141, 160)
+    write_amass(firm, path := tmp_path / "squat.amass.npz")
+    with np.load(path) as stored:
+        model, dmpl, _ = made_up("smplh")
+        papers = forward(model, stored["betas"], stored["poses"][9], stored["trans"][9], dmpl, stored["dmpls"][9])
+    np.testing.assert_allclose(firm.vertices([9])[0], papers, atol=1e-4)
+    assert run("export", path, "-o", tmp_path / "a.blend") == 1
+    assert run("export", path, "-o", tmp_path / "a.blend", "--model", files["smplh"], "--dmpl", files["dmpl"]) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
+    np.testing.assert_allclose(evaluated_vertices(bpy.context.scene, 10), papers, atol=2e-4)
+
+
+def test_it_is_baked_retargeted_and_replaced_by_the_bundled_body(scene, solved, solution):
+    scene.render.fps = 30
+    root = add_solved_take(bpy.context, [solved], {})
+    np.testing.assert_allclose(evaluated_vertices(scene, 76), solved.vertices([75])[0], atol=2e-4)
+    rig, _ = cartoon()
+    unplanted(rig)
+    bpy.ops.fleshout.retarget(character=rig.name)
+    assert limb_errors(scene, rig, {joint: joint for joint in JOINTS}).max() < 8
+    old = with_role(scene, "body")[0]
+    bake(bpy.context, root, solution)
+    assert old.hide_render
+    assert roles.own(roles.own(root, roles.RIG), roles.BODY) != old
+    np.testing.assert_allclose(evaluated_vertices(scene, 76), solution.vertices([75])[0], atol=2e-4)
+
+
+def test_a_performer_finds_a_model_that_moved(solved, files, tmp_path):
+    write_performer(solved.performer, path := tmp_path / "ann.json")
+    assert read_performer(path).body.name == solved.performer.body.name
+    path.write_text(path.read_text().replace("smplh.npz", "gone.npz"))
+    with pytest.raises(FleshoutError, match="moved or changed"):
+        read_performer(path)
+    assert read_performer(path, (files["smplh"], files["dmpl"])).height == solved.performer.height
+
+
+@pytest.mark.parametrize("protocol", [0, 4, 5])
+def test_pickles_of_any_protocol(tmp_path, protocol):
+    model = made_up("smpl")[0] | {"posedirs": np.zeros((13718, 3, 207), np.int8)}
+    write_pickle(model, tmp_path / "a.PKL", protocol)
+    read = read_smpl(tmp_path / "a.PKL")
+    np.testing.assert_allclose(read.regressor, model["J_regressor"], atol=1e-6)
+    np.testing.assert_allclose(read.shape_directions[3], model["shapedirs"][..., 3], atol=1e-6)
+
+
+def test_a_pickle_runs_nothing_and_bad_files_are_named(files, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    class SavesAnArray:
+        def __reduce__(self):
+            return np.save, (str(tmp_path / "made"), [1])
+
+    for payload in (MakesAFolder(), SavesAnArray()):
+        (tmp_path / "a.pkl").write_bytes(pickle.dumps({"v_template": payload}))
+        with pytest.raises(FleshoutError, match=r"a\.pkl"):
+            read_smpl(tmp_path / "a.pkl")
+    np.savez(tmp_path / "objects.npz", v_template=np.array([MakesAFolder()]))
+    shutil.copy(files["smpl"], tmp_path / "cut.pkl")
+    os.truncate(tmp_path / "cut.pkl", 5000)
+    for name in ("objects.npz", "cut.pkl", "missing.npz", "model.tar.xz"):
+        with pytest.raises(FleshoutError, match=name):
+            load_model(str(tmp_path / name))
+    assert not list(tmp_path.glob("made*"))
+    with pytest.raises(FleshoutError, match="is a DMPL file"):
+        load_model(files["dmpl"])
+    with pytest.raises(FleshoutError, match="not 6890"):
+        read_dmpl(Path(files["dmpl"]), 6890)
