@@ -3,7 +3,8 @@
 python benchmarks/marker_counts.py TAKE.c3d...
 
 Each take needs more than 41 markers. The solve never sees those that are held out, in calibration either.
-At its site, a held-out marker is predicted from its layout alone, so the error includes where the lab really put it.
+The sites are where a solve of the whole take finds the markers, as labs differ by centimetres from any layout.
+At its site, a held-out marker is predicted from the solved shape and pose.
 Attached, it is given the place on the solved body that suits it best over the take, which leaves the error in motion.
 """
 
@@ -19,10 +20,9 @@ from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.layout import Layout, Site, find_layout, write_layout
-from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take
 from fleshout.solver.options import Options
-from fleshout.solver.pipeline import calibrate_performer, label, solve
+from fleshout.solver.pipeline import calibrate_performer, solve
 from fleshout.solver.shape.planner import plan_markers
 from fleshout.solver.shape.virtual_markers import virtual_markers
 from fleshout.solver.simulation.capture import record
@@ -55,13 +55,14 @@ def held_out_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tu
     return float(np.nanmean(np.linalg.norm(misses, axis=2))), float(np.nanmean(np.linalg.norm(attached, axis=2)))
 
 
-def real_take(path: Path) -> Array:
+def real_take(path: Path, saved: Path) -> Array:
     """(choices, COUNTS, 2)"""
-    labelled = prepare(label(read_c3d(path)).mended(), Options())
-    match, errors = labelled.matched(), []
-    take = replace(labelled.take.select(tuple(match.sites)), labels=tuple(site.label for site in match.sites.values()))
-    sites = [site for site, seen in zip(match.sites.values(), take.seen.any(axis=0)) if seen]
-    known = Options(layout=match.layout.name, relabel=False, up=labelled.stage.up, units=take.units)
+    whole, errors = solve(read_c3d(path)), []
+    labels = tuple(whole.report["sites"])
+    take = replace(whole.stage.scene_take(whole.take.select(whole.labels[: len(labels)])), labels=labels)
+    layout = whole.performer.measured_layout(labels=dict(zip(labels, labels)))
+    write_layout(layout, saved)
+    sites, known = list(layout.sites), Options(layout=str(saved), relabel=False, up="+Z", floor=0.0)
     fewest = spread_out(sites, COUNTS[0])
     planned = [*fewest, *plan_markers(fewest, COUNTS[-1] - COUNTS[0], sites).added]
     for order in (spread_out(sites, COUNTS[-1]), planned):
@@ -71,21 +72,21 @@ def real_take(path: Path) -> Array:
     return np.reshape(errors, (2, len(COUNTS), 2))
 
 
-def simulated_error(layout: Layout, folder: Path) -> float:
+def simulated_error(layout: Layout, saved: Path) -> float:
     """The RMS vertex error at rest, in metres, over people who do the demo's routine."""
     body, rng, squares = load_body(), np.random.default_rng(0), []
     shapes = [random_shape(body, sex, rng, 1) for sex in ("male", "female") * (PEOPLE // 2)]
     areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
-    write_layout(layout, folder / "layout.json")
+    write_layout(layout, saved)
     for shape in shapes:
         take = record(body, shape, perform(body, shape, RATE), layout, RATE, rng)
-        found = calibrate_performer([take], Options(layout=str(folder / "layout.json"), relabel=False))[0].shape
+        found = calibrate_performer([take], Options(layout=str(saved), relabel=False))[0].shape
         squares.append(np.average(((body.rest_vertices(found) - body.rest_vertices(shape)) ** 2).sum(1), weights=areas))
     return float(np.sqrt(np.mean(squares)))
 
 
-def main() -> None:
-    errors = 1000 * np.mean([real_take(Path(path)) for path in sys.argv[1:]], axis=0)
+def main(saved: Path) -> None:
+    errors = 1000 * np.mean([real_take(Path(path), saved) for path in sys.argv[1:]], axis=0)
     print("| Markers | Spread out: at site, mm | Attached | Planned: at site, mm | Attached |\n|---|---|---|---|---|")
     for count, row in zip(COUNTS, errors.swapaxes(0, 1)):
         print(f"| {count} | {' | '.join(f'{error:.1f}' for error in row.ravel())} |", flush=True)
@@ -95,10 +96,9 @@ def main() -> None:
     usual = [site for site in find_layout("vicon-53").sites + find_layout("cast").sites if _is_new(site, cmu)]
     bony = [replace(site, label=f"New{n}", aliases=()) for n, site in enumerate(spread_out(usual, ADDED))]
     layouts = {"`cmu`": cmu, f"With {ADDED} more from other layouts": replace(cmu, sites=(*cmu.sites, *bony))}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, layout in (layouts | {f"With {ADDED} planned": plan.layout("planned")}).items():
-            expected, simulated = plan_markers(layout.sites, 1).errors[0], simulated_error(layout, Path(folder))
-            print(f"| {name} | {1000 * expected:.1f} | {1000 * simulated:.1f} |", flush=True)
+    for name, layout in (layouts | {f"With {ADDED} planned": plan.layout("planned")}).items():
+        expected, simulated = plan_markers(layout.sites, 1).errors[0], simulated_error(layout, saved)
+        print(f"| {name} | {1000 * expected:.1f} | {1000 * simulated:.1f} |", flush=True)
 
 
 def _is_new(site: Site, layout: Layout) -> bool:
@@ -106,4 +106,5 @@ def _is_new(site: Site, layout: Layout) -> bool:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder, "layout.json"))
