@@ -93,11 +93,13 @@ def calibrate_performer(
     check_muted([*takes, *(labelling.take for labelling in labellings)], options)
     prepared = [_prepared(take, labelling, options)[0] for take, labelling in zip(takes, labellings)]
     performer = calibration_of(prepared, options, None, progress).performer
-    notes = []
+    notes: Report = {}
     if len(takes) > 1:
         alone = calibration_of([max(prepared, key=lambda each: len(each.markers))], options, None, progress).performer
         if performer.error > alone.error * UNLIKE_TAKES[0] + UNLIKE_TAKES[1]:
-            notes = ["The markers sit differently from take to take; check that these are of one person."]
+            heights = [round(calibration_of([each], options, None, progress).performer.height, 2) for each in prepared]
+            apart = f"The markers sit differently from take to take, on bodies of {min(heights)} to {max(heights)} m"
+            notes = {"heights_m": heights, "warnings": [f"{apart}; check that these are of one person."]}
             performer = replace(performer, error=0.0)  # so that each solve places them anew
     parts = [
         merged(describe_take(each), describe_labelling(labelling, each), describe_placements(performer, each.matched()))
@@ -105,7 +107,8 @@ def calibrate_performer(
     ]
     return performer, merged(
         describe_performer(performer),
-        {"takes": parts, "warnings": notes},
+        {"takes": parts},
+        notes,
         *({"warnings": p["warnings"]} for p in parts),
     )
 

@@ -123,20 +123,16 @@ class _Batch:
                 out=group.file,
             )
             for number, (group, record) in enumerate(zip(groups, records))
-            if record.get("stamp") != stamp or not group.file.exists()
+            if record.get("stamp") != stamp or (record["shared"] and not group.file.exists())
         }
         for number, warnings, failure in self._run(pool, "Calibrating", jobs):
-            unlike = [warning for warning in warnings or () if "from take to take" in warning]
-            records[number] = (
-                {"warnings": [f"Calibrated on this take alone. {failure}"]}
-                if failure
-                else {"stamp": stamp, "warnings": unlike}
-            )
+            notes = [f"Calibrated on this take alone. {failure}"] if failure else warnings
+            records[number] = {"stamp": stamp, "shared": not failure, "warnings": notes}
             files.write_record(self._record_of(groups[number]), records[number])
         for group, record in zip(groups, records):
             for item, subject in group.subjects.items():
                 self._notes[item] += record["warnings"]
-                self._performers[item] |= {subject: str(group.file)} if "stamp" in record else {}
+                self._performers[item] |= {subject: str(group.file)} if record["shared"] else {}
 
     def solve(self, pool: Executor) -> None:
         jobs, waiting = {}, [item for item in self._records if item not in self.failures]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ...solver.errors import FleshoutError
 from ...solver.report import merged
 from ...solver.thumbnail import write_thumbnail
 from ..console import Console
@@ -12,6 +13,7 @@ from ..outputs import drafts_of
 from ..solving import solve_to, whole_report, write_report
 from .folder import Record, write_record
 
+OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share a name
 SUMMARY = ("subject", "layout", "frames", "rate", "height_m", "mass_kg", "mean_error_mm", "worst_frame")
 
 
@@ -20,11 +22,14 @@ def survey(chosen: Namespace, console: Console, take: str) -> dict[str, Any]:
 
 
 def calibrate(chosen: Namespace, console: Console, takes: list[str], subject: str, out: str) -> list[str]:
-    """Answers with warnings."""
+    """Answers with any warning that the takes are unlike."""
     options = chosen.options | ({"subject": subject} if subject else {})
-    return console.run("calibrate", takes[0], sources=[{"file": t} for t in takes], options=options, out=out)[
-        "warnings"
-    ]
+    report = console.run("calibrate", takes[0], sources=[{"file": take} for take in takes], options=options, out=out)
+    heights = report.get("heights_m", [])
+    if heights and max(heights) - min(heights) > OTHER_PEOPLE and chosen.calibrate_per == "subject":
+        Path(out).unlink()
+        raise FleshoutError(f"The takes with its subject's name show people of {min(heights)} to {max(heights)} m.")
+    return report["warnings"][:1] if heights else []
 
 
 def solve(

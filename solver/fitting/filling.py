@@ -88,7 +88,7 @@ class Gaps:
         drifts = DRIFT[0] + DRIFT[1] * np.minimum(*distances_to(~self._loose)) / self._rate
         return [TargetAngles(skeleton.tensor(lines), skeleton.tensor(usable * led / drifts**2))]
 
-    def fill(self, poses: Poses, stride: int, tuned: bool = True) -> Filling:
+    def fill(self, poses: Poses, stride: int) -> Filling:
         """From the poses of every `stride`th frame."""
         skeleton, count, step = self._probes.skeleton, len(self.hidden), self._rate / RATE
         moments = np.arange(max(3, round((count - 1) / step) + 1))
@@ -98,7 +98,7 @@ class Gaps:
         apart = np.minimum(*distances_to(self.hidden))[moments.round().astype(int).clip(max=count - 1)]
         hidden, rim = apart < stride, (apart >= stride) & (apart < stride + step + 0.5)
         known, network = torch.as_tensor(~hidden & ~rim, device=skeleton.device), load_infiller(skeleton.device)
-        filled = (_tuned(network, points, known) if tuned else network)(points[None], known[None])
+        filled = _tuned(network, points, known)(points[None], known[None])
         frames = np.arange(count) / step
         misses, odds = (resampled(each[0].cpu().numpy(), frames) for each in (filled.misses, filled.contacts))
         edges = np.minimum(*distances_to(~self.hidden)) / self._rate
