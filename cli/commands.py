@@ -16,6 +16,7 @@ from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
+from ..solver.video.models import fetch_models, user_folder
 from .batch.running import run_batch
 from .console import Console
 from .outputs import blender_chatter_hidden, check_choices, drafts_of, write_outputs
@@ -61,7 +62,7 @@ def calibrate(chosen: Namespace, console: Console) -> None:
 
 def solve(chosen: Namespace, console: Console) -> None:
     inputs, page = check_choices(chosen, chosen.output), chosen.report and chosen.report.with_suffix(".html")
-    with drafts_of([*chosen.output, chosen.report, page], [chosen.take, *inputs], console) as drafts:
+    with drafts_of([*chosen.output, chosen.report, page], [chosen.take, *chosen.views, *inputs], console) as drafts:
         solutions, lines = solve_to(chosen.take, [drafts[path] for path in chosen.output], chosen, console)
         write_report(whole_report(solutions), drafts.get(chosen.report), drafts.get(page))
         _print_performers([solution.report for solution in solutions], console, lines)
@@ -100,6 +101,11 @@ def plan(chosen: Namespace, console: Console) -> None:
         console.result(*found.lines())
 
 
+def models(chosen: Namespace, console: Console) -> None:
+    fetch_models(folder := chosen.output or user_folder(), console.progress)
+    console.result(f"The models are in {folder}")
+
+
 def demo(chosen: Namespace, console: Console) -> None:
     outputs = [chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")]
     with drafts_of(outputs, check_choices(chosen, outputs), console) as drafts:
@@ -115,7 +121,7 @@ def demo(chosen: Namespace, console: Console) -> None:
 
 
 COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
-    command.__name__: command for command in (demo, info, convert, label, calibrate, solve, export, batch, plan)
+    command.__name__: command for command in (demo, info, convert, label, calibrate, solve, export, batch, plan, models)
 }
 
 

@@ -31,6 +31,8 @@ def check_choices(chosen: Namespace, outputs: Sequence[Path]) -> list[Path | str
     check_template(chosen.template)
     if chosen.bone_map:
         read_bone_map(chosen.bone_map)
+    if getattr(chosen, "face", None) and not chosen.face.is_file():
+        raise FleshoutError(f"{chosen.face} does not exist; check the face clip's path.")
     if chosen.virtual_markers:
         find_layout(chosen.virtual_markers)
     for path in (path for path in outputs if format_of(path) in SCENE_FORMATS):
@@ -39,7 +41,7 @@ def check_choices(chosen: Namespace, outputs: Sequence[Path]) -> list[Path | str
             from ..scene.export.writing import check_format
 
             check_format(path)
-    named = ("performer", "layout", "bone_map", "scene", "template", "virtual_markers", "model", "dmpl")
+    named = ("performer", "layout", "bone_map", "scene", "template", "virtual_markers", "model", "dmpl", "face")
     return [*(getattr(chosen, name, None) for name in named), *chosen.character]
 
 
@@ -79,6 +81,7 @@ def _write_scene(
     from ..scene.export.cast import with_companions
     from ..scene.export.writing import export
     from .characters import add_characters
+    from .faces import add_face
     from .sets import add_set
 
     with settings.registered():
@@ -87,6 +90,8 @@ def _write_scene(
         if chosen.scene:
             add_set(chosen.scene)
         lines = add_characters(chosen, console, on_one_rig=len(takes) > 1)
+        if getattr(chosen, "face", None):
+            lines += add_face(roots[0], chosen, console, folder)
         for path in (path for path in outputs if path.suffix in EXPORT_FORMATS):
             console.progress(f"Writing {path.name}")
             everyone = [take for root in roots for take in with_companions(root)] if len(takes) > 1 else roots

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..solver.capture.layout import built_in_layouts
-from ..solver.capture.take import TAKE_FORMATS
+from ..solver.capture.take import TAKE_FORMATS, is_footage
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import (
     AMASS,
@@ -28,6 +28,10 @@ from . import values
 SCENE_FORMATS = (".blend", *EXPORT_FORMATS, *REVIEW_FORMATS)  # those that Blender makes
 SOLVE_FORMATS = (*SCENE_FORMATS, *TAKE_FORMATS, ".npz", AMASS)
 GROUPINGS = ("subject", "folder", "take")
+VIDEO_OPTIONS, MARKER_OPTIONS = (
+    ("lens", "cameras", "depth", "quick"),
+    ("layout", "units", "up", "mute", "marker_diameter"),
+)
 NEEDS = {  # the formats that each option acts on
     "character": SCENE_FORMATS,
     "virtual_markers": TAKE_FORMATS,
@@ -81,7 +85,14 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     calibrate.add_argument("-o", "--output", type=Path, required=True, metavar="PERFORMER", help="the file to write")
 
     solve = command("solve", "turn a take into an animated body")
-    solve.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    solve.add_argument(
+        "take", type=Path, metavar="TAKE", help="a C3D or TRC file, a video, or a folder of OpenPose JSON"
+    )
+    solve.add_argument("views", type=Path, nargs="*", metavar="VIEW", help="the same from further calibrated cameras")
+    _add_video(solve)
+
+    models = command("models", "download the models that see people and faces in video")
+    models.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: the user's cache, where solve looks")
 
     export = command("export", "write saved solves or AMASS motion to other formats, without solving again")
     export.add_argument("solves", type=Path, nargs="+", metavar="SOLVE.npz", help="several become actions on one rig")
@@ -92,6 +103,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     export.add_argument("--rate", type=values.number, metavar="HZ", help="an AMASS file's frames a second")
     export.set_defaults(scene=None)
     for single in (solve, export):
+        _add_face(single, defaults)
         formats, checked = f"a {', '.join(SOLVE_FORMATS)} file; may be repeated", values.output(*SOLVE_FORMATS)
         single.add_argument("-o", "--output", type=checked, action="append", required=True, metavar="OUT", help=formats)
 
@@ -154,6 +166,12 @@ def _check_together(chosen: argparse.Namespace) -> None:
             raise FleshoutError(
                 f"--{name.replace('_', '-')} needs an output that it acts on; add a {' or '.join(suffixes)}"
             )
+    if chosen.command == "solve":
+        _check_footage(chosen)
+    if chosen.command != "batch" and (chosen.face_start, chosen.face_neutral) != (None, None) and not chosen.face:
+        raise FleshoutError("the options for a face need one; add --face")
+    if chosen.command != "batch" and chosen.face and formats.isdisjoint(SCENE_FORMATS):
+        raise FleshoutError("--face needs an output that holds a mesh; add a .blend, an export or a review")
     if chosen.scene and not chosen.contacts:
         raise FleshoutError("--scene needs contacts; leave out --no-contacts")
     if (chosen.bone_map or _given(chosen, Style) or chosen.figures in ("character", "both")) and not chosen.character:
@@ -181,6 +199,35 @@ def _add_solving(parser: argparse.ArgumentParser) -> None:
     flesh.add_argument("--no-tissue", dest="tissue", action="store_false", help="solve the bones alone")
     flesh.add_argument("--stiffness", type=values.number, metavar="X", help="higher swings faster and less")
     flesh.add_argument("--damping", type=values.number, metavar="X", help="higher settles sooner")
+
+
+def _add_video(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("video")
+    group.add_argument("--lens", type=values.number, metavar="MM", help="as for 35 mm film; default: 30, a phone's")
+    group.add_argument("--cameras", metavar="FILE.toml", help="their calibration, as Pose2Sim writes it")
+    group.add_argument("--depth", metavar="FOLDER", help="the first camera's depth: 16-bit PNG files, in millimetres")
+    group.add_argument("--quick", action="store_true", help="find keypoints with a smaller network, less exactly")
+
+
+def _add_face(parser: argparse.ArgumentParser, defaults: dict[str, str]) -> None:
+    group = parser.add_argument_group("a face from video")
+    group.add_argument(
+        "--face", type=Path, metavar="CLIP", help="a close-up, for the first performer and their character"
+    )
+    group.add_argument("--face-start", type=values.seconds, metavar="SECONDS", help="into the take; default: 0")
+    group.add_argument("--face-neutral", type=values.seconds, metavar="SECONDS", help="when the clip's face is at rest")
+    folder = "where the command models put them, if not in the user's cache"
+    group.add_argument("--video-models", metavar="DIR", default=defaults.get("video_models"), help=folder)
+
+
+def _check_footage(chosen: argparse.Namespace) -> None:
+    if not is_footage(chosen.take):
+        if given := next((name for name in VIDEO_OPTIONS if getattr(chosen, name)), None):
+            raise FleshoutError(f"--{given} is for video, and {chosen.take} is none")
+    elif given := next((name for name in MARKER_OPTIONS if getattr(chosen, name)), None):
+        raise FleshoutError(f"--{given.replace('_', '-')} is for markers, and {chosen.take} has none")
+    if chosen.views and not all(map(is_footage, (chosen.take, *chosen.views))):
+        raise FleshoutError("give one take, or a video from each camera; for several takes, use batch")
 
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..solver.capture.take import is_footage
 from ..solver.errors import FleshoutError
 from ..solver.files import scratch
 from ..solver.report import Report
@@ -22,9 +23,11 @@ def solve_to(
     with scratch() as folder:
         solved = folder / "solve.npz"
         around = _saved_set(chosen.scene, folder / "around.npz") if chosen.scene else None
-        console.run(
-            "solve", take, source={"file": take}, options=chosen.options, out=solved, around=around, known=known
-        )
+        files = {"options": chosen.options, "out": solved, "around": around}
+        if is_footage(take):
+            console.run("solve_video", take, sources=[take, *chosen.views], **files)
+        else:
+            console.run("solve", take, source={"file": take}, known=known, **files)
         solutions = read_solutions(solved)
     return solutions, write_outputs([solutions], outputs, chosen, console)
 

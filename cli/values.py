@@ -56,6 +56,12 @@ def number(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text} is not a plain number") from None
 
 
+def seconds(text: str) -> float:
+    if not abs(value := number(text)) < 1e6:
+        raise argparse.ArgumentTypeError(f"{text} is not a time in seconds")
+    return value
+
+
 def axis(text: str) -> str:
     return text.upper().rjust(2, "+")
 

@@ -15,6 +15,7 @@ from . import (
     preferences,
     running,
     solving,
+    video,
 )
 
 CLASSES = (
@@ -47,26 +48,32 @@ CLASSES = (
     characters.FLESHOUT_OT_load_bone_map,
     performers.FLESHOUT_OT_save_performer,
     performers.FLESHOUT_OT_calibrate,
+    video.FLESHOUT_OT_import_video,
+    video.FLESHOUT_OT_import_face,
+    video.FLESHOUT_OT_apply_face,
+    video.FLESHOUT_OT_face_landmarks,
+    video.FLESHOUT_OT_get_models,
     exporting.FLESHOUT_OT_export,
     exporting.FLESHOUT_OT_import_solve,
     background.FLESHOUT_OT_render,
     background.FLESHOUT_OT_batch,
     background.FLESHOUT_OT_stop_task,
 )
+IMPORT_ENTRIES = (importing.draw_menu_entry, video.draw_import_entry, exporting.draw_import_entry)
 
 
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
-    bpy.types.TOPBAR_MT_file_import.append(importing.draw_menu_entry)
-    bpy.types.TOPBAR_MT_file_import.append(exporting.draw_import_entry)
+    for entry in IMPORT_ENTRIES:
+        bpy.types.TOPBAR_MT_file_import.append(entry)
 
 
 def unregister() -> None:
     running.WORKER.stop()
     for task in background.TASKS.values():
         task.stop()
-    bpy.types.TOPBAR_MT_file_import.remove(exporting.draw_import_entry)
-    bpy.types.TOPBAR_MT_file_import.remove(importing.draw_menu_entry)
+    for entry in IMPORT_ENTRIES:
+        bpy.types.TOPBAR_MT_file_import.remove(entry)
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

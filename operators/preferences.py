@@ -29,6 +29,11 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
         description="Your own SMPL, SMPL+H or SMPL-X file, as .npz or .pkl, for new solves. Empty for the bundled body",
         subtype="FILE_PATH",
     )
+    video_models: StringProperty(
+        name="Video Models",
+        description="A folder that holds them; empty for the add-on's own or your cache",
+        subtype="DIR_PATH",
+    )
     dmpl: StringProperty(name="DMPL", description="That model's DMPL file, if you have it", subtype="FILE_PATH")
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -38,6 +43,8 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
         self.layout.prop(self, "model")
         if self.model:
             self.layout.prop(self, "dmpl")
+        self.layout.prop(self, "video_models")
+        self.layout.operator("fleshout.get_models", icon="URL")
         if not has_solver():
             self.layout.label(text="This zip has no solver: choose a Python that has torch and ezc3d.", icon="ERROR")
 
@@ -52,7 +59,10 @@ def device() -> str:
 
 def solver_options() -> dict[str, str]:
     """Those of the solver's options that the preferences set."""
-    return {"device": device()} | {name: path for name, path in zip(MODEL_FILES, model_files()) if path}
+    paths = dict(
+        zip(MODEL_FILES, model_files()), video_models=bpy.path.abspath(getattr(preferences(), "video_models", ""))
+    )
+    return {"device": device()} | {name: path for name, path in paths.items() if path}
 
 
 def command_defaults() -> dict[str, str]:

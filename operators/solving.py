@@ -36,6 +36,9 @@ class TakeOperator(JobOperator):
         if root is None or root.library:
             cls.poll_message_set("The take is linked from another file" if root else "Import a C3D take first")
             return False
+        if not settings.has_markers(root):
+            cls.poll_message_set("This take has no markers; import it again to change how it is solved")
+            return False
         return super().poll(context)
 
 

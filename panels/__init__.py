@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import characters, clean_up, delivery, details, flesh, labels, layouts, main, overlay, timeline
+from . import characters, clean_up, delivery, details, face, flesh, labels, layouts, main, overlay, timeline
 
 CLASSES = (
     main.FLESHOUT_PT_main,
@@ -11,6 +11,7 @@ CLASSES = (
     characters.FLESHOUT_PT_character_style,
     characters.FLESHOUT_PT_character_flesh,
     characters.FLESHOUT_PT_bone_map,
+    face.FLESHOUT_PT_face,
     labels.FLESHOUT_UL_doubts,
     labels.FLESHOUT_PT_labels,
     clean_up.FLESHOUT_UL_moments,

@@ -10,7 +10,7 @@ from ..scene import roles, settings
 from ..scene.action import ERROR
 from ..scene.flesh import EXAGGERATION
 from ..solver.quality import clean_up_line
-from ..solver.report import Report, performer_line, tissue_line
+from ..solver.report import VIDEO, Report, layout_lines, performer_line, tissue_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
 
@@ -36,8 +36,8 @@ class FLESHOUT_PT_main(SidebarPanel):
         if running.JobOperator.running:
             step.progress(factor=running.WORKER.done, text=running.progress_text())
             step.operator("fleshout.cancel", text="", icon="X")
-        elif root and settings.last_report(root).get("labels") == []:
-            step.label(text="Imported motion, without markers")
+        elif root and not settings.has_markers(root):
+            step.label(text="Motion without markers")
         elif root:
             again = " Again" * bool(roles.own(root, roles.RIG))
             step.operator("fleshout.solve", text=f"Solve{again}", icon="OUTLINER_OB_ARMATURE")
@@ -48,7 +48,8 @@ class FLESHOUT_PT_main(SidebarPanel):
                 layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate", slider=True)
             _draw_report(layout, context, root, settings.last_report(root))
             layout.operator("fleshout.import_c3d", text="Another Take…", icon="IMPORT").solve = True
-        else:
+        layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
+        if not root:
             layout.operator("fleshout.sample", icon="PLAY")
 
 
@@ -60,6 +61,8 @@ def _draw_report(
     box = layout.box().column(align=True)
     if not report["labels"]:
         paragraph(box, context, performer_line(report), "USER")
+    elif report["layout"] == VIDEO:
+        paragraph(box, context, layout_lines(report)[0], "FILE_MOVIE")
     elif report["layout"]:
         count, several = len(report.get("markers", report["labels"])), len(report.get("performers", ())) > 1
         subject = f"{report['subject']}: " * several

@@ -68,6 +68,10 @@ class Curves:
     def paths(self) -> set[str]:
         return {curve.data_path for curve in self._channels.fcurves}
 
+    def remove(self, path: str) -> None:
+        if curve := self.find(path):
+            self._channels.fcurves.remove(curve)
+
     def clear(self) -> None:
         self._channels.fcurves.clear()
 

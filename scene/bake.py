@@ -13,6 +13,7 @@ from ..solver.solution import Solution
 from ..solver.tissue.model import tissue_of
 from . import roles, settings
 from .action import key_rig, own_action
+from .cameras import add_cameras
 from .figure import PERFORMER, fit_figure, shown_shape
 from .heat_map import paint_heat_map
 from .markers import add_take
@@ -117,6 +118,7 @@ def add_solved_take(
     settings.remember_options(root, options)
     settings.show_doubts(root, solutions[0].take)
     roles.select_only(context, bake_all(context, root, solutions))
+    add_cameras(context.scene, root, solutions[0].report)
     return root
 
 

@@ -52,6 +52,8 @@ def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) 
     markers = {label_of(marker): marker for marker in roles.markers_of(root)}
     for column, label in enumerate(take.labels):
         points, marker = take.points[:, column], markers.pop(label, None)
+        if not (marker or np.isfinite(points).any()):
+            continue
         if not (marker and before and np.array_equal(points, before.select((label,)).points[:, 0], equal_nan=True)):
             if marker and not _follows_its_curves(marker, space):
                 _retire(marker, space)

@@ -27,6 +27,10 @@ def enabled(scene: bpy.types.Scene, needed: Objects, skipped: Objects = ()) -> I
     """Blender moves only what is enabled. The frame is put back too."""
     with ExitStack() as restore:
         restore.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+        for layer in scene.view_layers:  # disabling an object deselects it
+            for obj in filter(None, layer.objects.selected):
+                restore.callback(obj.select_set, True, view_layer=layer)
+            restore.callback(layer.update)
         for obj in (*needed, *skipped):
             restore.callback(setattr, obj, "hide_viewport", obj.hide_viewport)
             obj.hide_viewport = obj in skipped

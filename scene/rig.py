@@ -113,5 +113,5 @@ def editing(context: bpy.types.Context, armature: bpy.types.Armature) -> Iterato
         armature.use_mirror_x, objects.active = mirrored, active
         for obj in selected:
             obj.select_set(True)
-        if mode == "POSE":
-            bpy.ops.object.mode_set(mode="POSE")
+        if mode != "OBJECT":
+            bpy.ops.object.mode_set(mode=mode)

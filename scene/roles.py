@@ -14,6 +14,7 @@ ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
 TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
 LAYOUT, SITE = "layout", "site"
 CHARACTER, CHARACTER_RIG, LANDMARK = "character", "character_rig", "landmark"
+CAMERA, FACE_LANDMARK = "camera", "face_landmark"
 COMPANION = "fleshout_companion"  # holds the subject
 
 _last_chosen: dict[int, int] = {}  # each scene's take; a panel that is being drawn may not write to the scene

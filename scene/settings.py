@@ -23,7 +23,7 @@ from ..solver.errors import FleshoutError
 from ..solver.labeling.labelling import doubtful_stretches
 from ..solver.options import RANGES
 from ..solver.quality import REPAIRS, part_words
-from ..solver.report import Report
+from ..solver.report import VIDEO, Report
 from . import roles
 from .characters import settings as characters
 from .characters.members import is_candidate
@@ -178,6 +178,11 @@ class FleshoutTake(bpy.types.PropertyGroup):
     )
     doubts: CollectionProperty(type=FleshoutDoubt)
     active_doubt: IntProperty(name="Doubtful Stretch", description="Click to go there", update=_show_doubt)
+    face_start: FloatProperty(
+        name="Starts at (s)",
+        description="Seconds into the take at which the face clip starts; may be below 0",
+        options=set(),
+    )
     character: PointerProperty(
         name="Character",
         description="Any part of the character to put the performance on, rigged or not",
@@ -304,6 +309,12 @@ def show_doubts(root: bpy.types.Object, take: Take) -> None:
 
 def last_report(root: bpy.types.Object) -> Report:
     return json.loads(root.get(REPORT, "{}"))
+
+
+def has_markers(root: bpy.types.Object) -> bool:
+    """Not so a take from video or from AMASS."""
+    report = last_report(root)
+    return report.get("labels") != [] and report.get("layout") != VIDEO
 
 
 def register() -> None:

@@ -1,6 +1,7 @@
 """Reading and writing the product's own versioned files."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 from .errors import FleshoutError
 
 DRAFT_PREFIX = ".fleshout-"
+TEXTURES = "textures"  # the folder that Blender writes beside a USD file
 SCRATCH_FOLDERS: set[str] = set()  # those in use, which the worker removes if this process is killed
 
 
@@ -39,6 +41,8 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch(beside=path) as folder:
             draft = folder / path.with_suffix(path.suffix.lower()).name
             yield draft
+            if (folder / TEXTURES).is_dir():
+                shutil.copytree(folder / TEXTURES, path.parent / TEXTURES, dirs_exist_ok=True)
             draft.replace(path)
     except FleshoutError as error:  # the user knows nothing of the draft
         error.args = (str(error).replace(str(draft), str(path)),)

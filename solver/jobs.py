@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .capture.layout import find_layout, is_example, write_layout
 from .capture.preparation import check_muted, prepare, recorded_points
 from .capture.recognition import recognise
@@ -16,6 +18,7 @@ from .capture.recordings import read_recording, write_recording
 from .capture.storage import read_take, write_take
 from .capture.take import TAKE_FORMATS, Stage, Take
 from .errors import FleshoutError
+from .face.expression import expression_of, write_expression
 from .options import Options
 from .performer import ModelFiles, read_performer, write_performer
 from .report import Report, describe_take
@@ -23,6 +26,7 @@ from .retarget import job as retargeting
 from .shape.virtual_markers import virtual_take
 from .solution import model_take, read_solutions, write_solutions
 from .surroundings import read_surroundings
+from .video.models import fetch_models, user_folder
 
 Progress = Callable[[str, float], None]
 Source = dict[str, str]  # {"file": a user's C3D or TRC} or {"arrays": a take that write_take saved}
@@ -95,6 +99,45 @@ def solve(
     write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added, performers), Path(out))
 
 
+def solve_video(
+    progress: Progress, sources: list[str], options: dict[str, Any], out: str, around: str | None = None
+) -> None:
+    progress("Starting the solver", 0)
+    from .video.footage import read_footage
+    from .video.pipeline import solve_footage
+
+    chosen, added = Options.from_json(options), read_surroundings(Path(around)) if around else None
+    footage = read_footage([Path(source) for source in sources], chosen, progress)
+    write_solutions(solve_footage(footage, chosen, progress, added), Path(out))
+
+
+def follow_face(progress: Progress, clip: str, options: dict[str, Any], neutral: float | None, out: str) -> list[str]:
+    """Answers with warnings."""
+    progress("Starting the solver", 0)
+    from .video.face_finding import find_face
+
+    points, rate, share = find_face(Path(clip), options.get("video_models"), progress)
+    write_expression(expression_of(points, rate, neutral), Path(out))
+    return [f"The face shows in only {share:.0%} of {Path(clip).name}, and moves evenly through the rest."] * (
+        share < 0.9
+    )
+
+
+def find_face_on_mesh(progress: Progress, head: str, options: dict[str, Any]) -> list[list[float]] | None:
+    progress("Looking at the character's face", 0)
+    from .video.face_finding import find_on_mesh
+
+    with np.load(head) as stored:
+        found = find_on_mesh(stored["vertices"], stored["triangles"], options.get("video_models"))
+    return None if found is None else found.tolist()
+
+
+def get_models(progress: Progress, folder: str | None) -> str:
+    """Answers with where they are."""
+    fetch_models(place := Path(folder) if folder else user_folder(), progress)
+    return str(place)
+
+
 def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:
     """Answers with the reason if it fails, so that the markers can still be imported and mended."""
     try:
@@ -130,7 +173,22 @@ def simulate(progress: Progress, out: str) -> None:
 
 JOBS: dict[str, Callable[..., Any]] = {
     job.__name__: job
-    for job in (read, subjects, convert, label, calibrate, solve, try_solve, write_markers, retarget, simulate)
+    for job in (
+        read,
+        subjects,
+        convert,
+        label,
+        calibrate,
+        solve,
+        solve_video,
+        follow_face,
+        find_face_on_mesh,
+        get_models,
+        try_solve,
+        write_markers,
+        retarget,
+        simulate,
+    )
 }
 
 

@@ -18,6 +18,7 @@ RANGES = {
     "stiffness": (0.25, 4.0, ""),
     "damping": (0.25, 5.0, ""),
     "rate": (1.0, 20_000.0, " frames a second"),
+    "lens": (8.0, 600.0, " millimetres"),
     "floor": (-1000.0, 1000.0, " metres"),
 }
 CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, "device": DEVICES}
@@ -46,6 +47,11 @@ class Options:
     denoise: float | None = None  # the learned smoothness prior's strength; if None, 1 for a noisy take and else 0
     infill: bool = True  # if not, hidden joints turn evenly through a gap
     contacts: bool = True  # whether the ground holds the skin that touches it
+    cameras: str | None = None  # for video: a calibration file
+    depth: str | None = None  # a folder of the first camera's depth frames
+    lens: float | None = None  # millimetres, on a picture whose longer side is 36
+    quick: bool = False  # whether keypoints come from the smaller network
+    video_models: str | None = None  # a folder that holds the networks
     device: str = "auto"
     tissue: bool = True
     exaggerate: float = 1.0  # a factor on the tissue's motion

@@ -84,7 +84,7 @@ def solve_performer(
     poses, tissue = tracked.poses, tracked.tissue
     translations = poses.translations.cpu().numpy()
     hands = RelaxedHands(body)
-    rotations = hands.from_own(_local_rotations(body, poses))
+    rotations = hands.from_own(local_rotations(body, poses))
     rotations = fingers_above_floor(hands.body, performer.shape, rotations, translations, take.rate)
     on_fingers = prepared.stage.to_scene(take.select(tuple(match.fingers)).metres)
     motion = rotations, translations
@@ -92,7 +92,7 @@ def solve_performer(
         hands.body, performer.shape, motion, on_fingers, list(match.fingers.values()), take.rate
     )
     rotations = hands.to_own(rotations)
-    labels, markers = match.labels, np.concatenate([_model_markers(points, poses, tissue), fingers], axis=1)
+    labels, markers = match.labels, np.concatenate([model_markers(points, poses, tissue), fingers], axis=1)
     solution = Solution(
         prepared.take, prepared.stage, performer, rotations, translations, labels, markers, {}, tissue, 1
     )
@@ -104,7 +104,7 @@ def solve_performer(
         miss = f"it misses them by {1000 * np.nanmedian(errors):.0f} mm"
         raise FleshoutError(f"No body follows the markers of {take.name}, as {miss}; check the labels and the rate.")
     if options.exaggerate != 1:
-        markers = np.concatenate([_model_markers(points, poses, tissue * np.float32(options.exaggerate)), fingers], 1)
+        markers = np.concatenate([model_markers(points, poses, tissue * np.float32(options.exaggerate)), fingers], 1)
     measured = flesh.estimator.measured(np.isfinite(errors).mean(axis=0)[: len(match.sites)])
     seconds = {"calibration": round(calibrated - started, 3), "tracking": round(time.perf_counter() - calibrated, 3)}
     report = merged(
@@ -150,14 +150,14 @@ def calibration_of(
     return replace(found, performer=performer)
 
 
-def _model_markers(points: SkinPoints, poses: Poses, tissue: Array) -> Array:
+def model_markers(points: SkinPoints, poses: Poses, tissue: Array) -> Array:
     """(F, N, 3)"""
     length = WINDOW[points.skeleton.device.type]
     parts = zip(poses.values.split(length), points.skeleton.tensor(tissue).split(length))
     return np.concatenate([points.positions(points.pose(Poses(p)), t).cpu().numpy() for p, t in parts])
 
 
-def _local_rotations(body: BodyModel, poses: Poses) -> Array:
+def local_rotations(body: BodyModel, poses: Poses) -> Array:
     """(F, J, 4) quaternions."""
     rotations = np.concatenate([body.local_rotations(part.numpy()) for part in poses.angles.cpu().split(WINDOW["cpu"])])
     rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())

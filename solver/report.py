@@ -14,6 +14,7 @@ from .performer import Performer
 from .shape.measurements import measurements
 
 REPORT_VERSION = 1
+VIDEO = "video"  # in place of a layout's name
 POOR_ERROR = 12.0  # millimetres, over the whole take
 POOR_MARKER_ERROR = 30.0
 POOR_FRAME_ERROR = 40.0
@@ -152,6 +153,8 @@ def take_lines(report: Report) -> list[str]:
         + (f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""),
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
     ]
+    if report["layout"] == VIDEO:
+        lines[1:] = [f"{len(report['cameras'])} camera(s), {len(report['performers'])} person(s)"]
     lines += [f"Timecode: {report['timecode']}"] if report.get("timecode") else []
     lines += [f"Events: {listed(dict.fromkeys(e['name'] for e in report['events']))}"] if report.get("events") else []
     lists = {"muted_markers": "Muted", "computed_points": "Computed, left out", "props": "Props"}
@@ -161,6 +164,8 @@ def take_lines(report: Report) -> list[str]:
 
 def layout_lines(report: Report) -> list[str]:
     """Those that differ between the performers of a take."""
+    if report["layout"] == VIDEO:
+        return ["{}, in view from frame {} to {}".format(report["subject"], *report["in_view"])]
     subject = f", subject {report['subject']}" * bool(report["subject"])
     lines = [f"Layout: {report['layout'] or 'none recognised'}{subject}"]
     lines += _list_lines(report, {"placed_markers": "Placed on the skin"})
@@ -204,7 +209,9 @@ def _region_words(region: str, measured: list[str]) -> str:
 def error_line(report: Report) -> str:
     label, worst = max(report["markers"].items(), key=lambda item: item[1]["mean_error_mm"])
     largest = f"largest on {label} ({worst['mean_error_mm']:.1f} mm) and at frame {report['worst_frame']}"
-    return f"Marker error {report['mean_error_mm']:.1f} mm; {largest}"
+    return (
+        f"{'Keypoint' if report.get('layout') == VIDEO else 'Marker'} error {report['mean_error_mm']:.1f} mm; {largest}"
+    )
 
 
 def listed(names: Iterable[str]) -> str:

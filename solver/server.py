@@ -35,6 +35,8 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
             reply(error=str(error))
         except ModuleNotFoundError as error:
             advice = "install Fleshout's zip for your platform, or set Solver Python to one with torch and ezc3d"
+            if error.name in ("av", "ai_edge_litert"):
+                advice = "for video, install av and ai-edge-litert there, as Fleshout's extra [video] does"
             reply(fault=f"{sys.executable} has no {error.name}", advice=advice)
         except MemoryError:
             reply(fault="it ran out of memory", advice="free some memory or solve a shorter range")

@@ -51,6 +51,10 @@ class Solution:
         offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration), body=body)
         return body.pose_vertices(shape, rotations, self.translations[frames], offsets)
 
+    def joints(self) -> Array:
+        """(F, J, 3)"""
+        return self.performer.body.pose_joints(self.performer.shape, self.rotations, self.translations)[1]
+
     def exaggerated(self, factor: float) -> "Solution":
         """With the model's markers moved to suit. Those on the fingers, which come last, have no tissue."""
         body, shape, placed = self.performer.body, self.performer.shape, list(self.performer.placements)
@@ -148,7 +152,7 @@ def _body_arrays(solution: Solution) -> dict[str, Any]:
         "exaggeration": solution.exaggeration,
         "contacts": nothing if solution.contacts is None else solution.contacts,
         "filled": nothing if solution.filled is None else solution.filled,
-        "joints": body.pose_joints(shape, solution.rotations, solution.translations)[1],
+        "joints": solution.joints(),
         "rest_joints": body.rest_joints(shape),
         "labels": np.array(solution.labels, str),
         "markers": solution.markers,

@@ -54,7 +54,8 @@ def test_a_tree_survives_a_kill_and_a_corrupt_file(truth, tmp_path, capfd):
     process = subprocess.Popen(
         [sys.executable, "-c", "from fleshout.cli import run; run()", *command], start_new_session=True
     )
-    finished = wait_for(lambda: [path for path in out.rglob(".fleshout/**/*.json") if '"bodies"' in path.read_text()])
+    records = [out / ".fleshout" / f"{name}.json" for name in ("day/jump.c3d", "day/squat.TRC", "=<b>raw.c3d")]
+    finished = wait_for(lambda: [path for path in records if path.exists() and '"bodies"' in path.read_text()])
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     (first,) = (out / path.relative_to(out / ".fleshout").with_suffix("").with_suffix(".npz") for path in finished)
@@ -135,12 +136,22 @@ def test_the_panel_starts_one(scene, truth, tmp_path):
 
 
 def test_outputs_never_collide_with_each_other_or_a_take(tmp_path):
-    for name in ("a.c3d", "A.trc", "a.amass.c3d", "._a.c3d", ".hidden/b.c3d", "old/c.c3d", "old/.fleshout/batch.json"):
+    for name in (
+        "a.c3d",
+        "A.trc",
+        "a.amass.c3d",
+        "._a.c3d",
+        ".hidden/b.c3d",
+        "old/c.c3d",
+        "old/.fleshout/wrote-takes.json",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [item.stem for item in find_takes(tmp_path, tmp_path, [".blend"])] == ["A", "a.amass_c3d", "a_c3d"]
     with pytest.raises(FleshoutError, match="could overwrite"):
         find_takes(tmp_path, tmp_path, [".trc"])
+    with pytest.raises(FleshoutError, match="could overwrite"):
+        find_takes(tmp_path, tmp_path / ".hidden", [".c3d"])
 
 
 @pytest.mark.parametrize(("by", "wanted"), [("subject", {"x/ann": 3}), ("folder", {"x/performer": 3}), ("take", {})])

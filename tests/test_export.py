@@ -152,11 +152,13 @@ def test_a_character_with_a_prop_a_modifier_and_two_takes(scene, take, solution,
         wanted[each.name] = skin(scene, 16, with_role(scene, "character"))
     take.select_set(True)
     later.select_set(True)
+    mesh.select_set(True)
     chosen(selected_takes=True)
     playing = rig.animation_data.action
     for suffix in (".glb", ".fbx"):
         ops.export(filepath=str(tmp_path / f"both{suffix}"))
     assert rig.animation_data.action == playing
+    assert mesh.select_get()
     mesh.modifiers["Armature"].use_deform_preserve_volume = True
     from fleshout.scene.export.writing import export
 
@@ -168,6 +170,32 @@ def test_a_character_with_a_prop_a_modifier_and_two_takes(scene, take, solution,
         for keys in bpy.data.shape_keys:
             Curves(bpy.data.actions[f"{keys.name}|{name}"]).play_on(keys)
         assert furthest(points, skin(scene, 15)) < 2e-4
+
+
+def test_textures_a_retimed_strip_and_a_decimated_mesh(scene, take, tmp_path):
+    rig, mesh = cartoon()
+    ops.retarget(character=rig.name)
+    for number, material in enumerate(obj.active_material for obj in with_role(scene, "character")):
+        nodes = material.node_tree.nodes
+        texture = nodes.new("ShaderNodeTexImage")
+        texture.image = bpy.data.images.new(f"paint{number}", 4, 4)
+        texture.image.pixels[0] = number
+        texture.image.pack()
+        material.node_tree.links.new(texture.outputs[0], nodes["Principled BSDF"].inputs["Base Color"])
+    playing = rig.animation_data
+    playing.nla_tracks.new().strips.new("Later", 101, playing.action).scale = 2
+    playing.action = None
+    mesh.modifiers.new("Fewer", "DECIMATE").ratio = 0.5
+    for key in mesh.data.shape_keys.key_blocks[3:]:
+        mesh.shape_key_remove(key)
+    chosen(fps=5)
+    for suffix in (".fbx", ".usd", ".bvh"):
+        ops.export(filepath=str(tmp_path / f"a{suffix}"))
+    wanted = skin(scene, 161, with_role(scene, "character"))
+    assert "Frames: 16\n" in (tmp_path / "a.bvh").read_text()
+    assert len(list((tmp_path / "textures").iterdir())) == 2
+    assert furthest(wanted, skin(imported(tmp_path / "a.fbx", 5), 10)) < 0.06
+    assert len(bpy.data.images) == 2
 
 
 def test_export_puts_other_performers_takes_on_the_first_rig(scene, solution, solve_file, tmp_path, capfd):

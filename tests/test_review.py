@@ -8,6 +8,7 @@ from support import run
 from fleshout.cli.reviews import review
 from fleshout.scene import delivery
 from fleshout.scene.bake import add_solved_take
+from fleshout.scene.mesh import plain_material
 from fleshout.solver.errors import FleshoutError, WorkerError
 from fleshout.solver.export.choices import Delivery
 
@@ -48,6 +49,14 @@ def test_the_panel_renders_the_heat_map_in_a_template_by_its_camera(scene, solut
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     add_solved_take(bpy.context, [solution.between(31, 76)], {})
     chosen = delivery.of(bpy.context.scene)
+    for x in (-0.5, 0.5):
+        bpy.ops.mesh.primitive_cube_add(size=0.5, location=(x, 0, 0.25))
+        bpy.context.object.active_material = plain_material("Green", (0, 1, 0, 1), 1)
+        bpy.ops.fleshout.add_to_set()
+    chosen.use_size, chosen.size = True, (240, 160)
+    bpy.ops.fleshout.render(filepath=str(tmp_path / "set.png"))
+    assert len(where(pixels(tmp_path / "set.png"), 1)) > 200
+    chosen.use_size = False
     chosen.template, chosen.heat_map = str(tmp_path / "studio.blend"), True
     bpy.ops.fleshout.render(filepath=str(tmp_path / "a.png"))
     picture = pixels(tmp_path / "a.png")

@@ -73,9 +73,11 @@ def test_amass_gives_the_papers_mesh_both_ways(files, tmp_path, kind):
     read = read_amass(tmp_path / "in.npz", load_model(files[kind], files["dmpl"]))
     wanted = forward(model, motion["betas"], poses[2], motion["trans"][2], dmpl, motion["dmpls"][2])
     np.testing.assert_allclose(read.vertices([2])[0], wanted, atol=1e-5)
-    write_amass(read, tmp_path / "out.npz")
+    assert ["for the male model" in warning for warning in read.report["warnings"]] == [True]
+    named = replace(read.performer.body, files=("models/basicModel_f_lbs_10_207_0_v1.0.0.pkl", ""))
+    write_amass(replace(read, performer=replace(read.performer, body=named)), tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as written:
-        assert (written["mocap_framerate"], written["surface_model_type"]) == (60, kind)
+        assert (written["mocap_framerate"], written["surface_model_type"], written["gender"]) == (60, kind, "female")
         for name, values in motion.items():
             np.testing.assert_allclose(written[name], values, atol=1e-4)
 

@@ -15,7 +15,7 @@ from project import ROOT, get_cpu_torch, pinned, shipped_files
 
 SMALL = "no-wheels"
 PLATFORMS = {  # Blender's name: pip's
-    "linux-x64": ("manylinux_2_28_x86_64", "manylinux2014_x86_64"),
+    "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
     "windows-x64": ("win_amd64",),
     "macos-arm64": ("macosx_14_0_arm64",),
 }
@@ -39,6 +39,14 @@ def download_wheels(target: str) -> list[Path]:
     return sorted(folder.glob("*.whl"))
 
 
+def download_models() -> list[Path]:
+    """Into wheels/ too. The solver's own module for it needs nothing but Python."""
+    folder = ROOT / "wheels" / "video"
+    fetching = "import sys, pathlib; from solver.video.models import fetch_models as f; f(pathlib.Path(sys.argv[1]))"
+    subprocess.run([sys.executable, "-c", fetching, folder], cwd=ROOT, check=True)
+    return sorted(folder.glob("*.tflite"))
+
+
 def build(target: str, folder: Path) -> Path:
     manifest = (ROOT / "blender_manifest.toml").read_text("utf-8")
     wheels = [] if target == SMALL else download_wheels(target)
@@ -52,6 +60,8 @@ def build(target: str, folder: Path) -> Path:
         archive.writestr("blender_manifest.toml", manifest)
         for file in (*shipped_files(), Path("LICENSE"), Path("CREDITS.md")):
             archive.write(ROOT / file, file)
+        for model in download_models() if wheels else ():
+            archive.write(model, f"solver/assets/video/{model.name}")
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
     return path
@@ -70,7 +80,7 @@ def main() -> int:
             path = build(target, chosen.output)
             print(f"{path} ({path.stat().st_size / 1e6:.0f} MB)")
         except subprocess.CalledProcessError:
-            print(f"{target} was not built: pip could not download its wheels.", file=sys.stderr)
+            print(f"{target} was not built: its wheels or the video models could not be downloaded.", file=sys.stderr)
             failed = True
     return int(failed)
 

@@ -93,7 +93,10 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "lint":
         return lint()
     if arguments[0] == "test":
-        side_by_side, one_thread = ["-n", "2", "--dist", "loadfile"], os.environ | {"OMP_NUM_THREADS": "1"}
+        side_by_side, one_thread = (
+            ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"],
+            os.environ | {"OMP_NUM_THREADS": "1"},
+        )
         return subprocess.call([program("pytest"), *side_by_side, *arguments[1:]], cwd=ROOT, env=one_thread)
     return subprocess.call([program("fleshout"), *arguments])
 

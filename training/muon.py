@@ -1,7 +1,7 @@
 """The optimiser of the networks' matrices."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 MOMENTUM, DECAY = 0.93, 0.02
 
@@ -31,3 +31,21 @@ class Muon:
                 )
             for matrix, change in zip(group, wide.mT * (rows / columns) ** 0.5 if rows > columns else wide):
                 matrix.mul_(1 - rate * decay).sub_(change, alpha=rate)
+
+
+class Optimiser:
+    """Muon for the matrices of a network's `inner` layers, and Adam for the rest."""
+
+    def __init__(self, network: nn.Module, inner: nn.Module, adam_rate: float, matrix_rate: float) -> None:
+        matrices: list[Tensor] = [p for p in inner.parameters() if p.ndim == 2]
+        others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+        self._network, self._rates = network, (adam_rate, matrix_rate)
+        self._muon, self._adam = Muon(matrices), torch.optim.Adam(others, fused=True)
+
+    def step(self, loss: Tensor, factor: float) -> None:
+        """`factor` is on the rates."""
+        self._network.zero_grad()
+        loss.backward()
+        self._adam.param_groups[0]["lr"] = self._rates[0] * factor
+        self._adam.step()
+        self._muon.step(self._rates[1] * factor)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from cmu_motion import RATE, read_clips
-from muon import Muon
+from muon import Optimiser
 from scipy.interpolate import CubicSpline
 from torch import Tensor
 
@@ -46,21 +46,14 @@ def main() -> None:
             points = body.skin(shape, *clip.motion(body, shape), *probe_points(body, shape))
             splines.append(CubicSpline(np.arange(len(points)) / RATE, points))
     network, recent = Denoiser(), []
-    matrices: list[Tensor] = [p for p in network.encode[1:].parameters() if p.ndim == 2]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    muon, adam = Muon(matrices), torch.optim.Adam(others, fused=True)
+    optimiser = Optimiser(network, network.encode[1:], ADAM_RATE, MATRIX_RATE)
     for step in range(1, STEPS + 1):
         truth, rates = batch(splines, rng)
         noises = torch.empty_like(rates).uniform_(*np.log(NOISES)).exp()
         noisy = truth + noises * torch.randn_like(truth) * (0.12 * torch.randn(len(truth), 1, 3)).exp()
         errors = (network(noisy, noises, rates) - truth) / noises
         miss = errors.norm(dim=2).mean()
-        network.zero_grad()
-        (miss + errors.diff(dim=1).norm(dim=2).mean()).backward()
-        factor = min(step / 50, 1.01 - step / STEPS)
-        adam.param_groups[0]["lr"] = ADAM_RATE * factor
-        adam.step()
-        muon.step(MATRIX_RATE * factor)
+        optimiser.step(miss + errors.diff(dim=1).norm(dim=2).mean(), min(step / 50, 1.01 - step / STEPS))
         recent.append(miss.item())
         if step % 250 == 0:
             print(f"step {step}: {np.mean(recent[-250:]) / 1.596:.3f} of the noise is left", flush=True)

@@ -18,6 +18,7 @@ from ..parser import NEEDS
 
 RECORD_VERSION = 1
 RECORDS, REPORTS, PERFORMERS = ".fleshout", "reports", "performers"  # folders in the output
+WROTE_TAKES = "wrote-takes.json"
 ABOUT_CHARACTERS = ("bone_map", "arm_spacing", "stance", "hands", "in_place", "full_leaps", "plant_feet", "keep_clear")
 NAMED_FILES = ("performer", "layout", "model", "dmpl", "scene", "bone_map", "template", "virtual_markers", "character")
 
@@ -46,16 +47,22 @@ def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
     """Not hidden ones, nor what any batch wrote. Names that differ only in suffix or case get distinct outputs."""
     if not folder.is_dir():
         raise FleshoutError(f"{folder} is not a folder; name the folder that holds the takes.")
-    if folder.resolve().is_relative_to(out.resolve()) and not set(formats).isdisjoint(TAKE_FORMATS):
-        raise FleshoutError(f"{out} holds the takes, which the outputs could overwrite; choose another folder.")
+    if writes_takes(formats) and not _holds_outputs(out) and any(map(_is_take, out.rglob("*"))):
+        raise FleshoutError(f"{out} holds takes, which the outputs could overwrite; choose another folder.")
     paths, seen = list[Path](), set[Path]()
-    for top, folders, files in os.walk(folder, followlinks=True):
-        here = Path(top)
-        written = here != folder and (here.resolve() == out.resolve() or RECORDS in folders)
-        folders[:] = [] if written or here.resolve() in seen else sorted(f for f in folders if not f.startswith("."))
-        if not written and here.resolve() not in seen:
-            paths += [here / f for f in sorted(files) if f.lower().endswith(TAKE_FORMATS) and not f.startswith(".")]
+
+    def unreadable(error: OSError) -> None:
+        paths.append(Path(error.filename))  # it then fails as a take, and so is told of
+
+    for top, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
+        skipped = (here := Path(top)).resolve() in seen or (
+            _holds_outputs(here) and (here != folder or here.resolve() == out.resolve())
+        )
+        folders[:] = [] if skipped else sorted(name for name in folders if not name.startswith("."))
+        paths += [] if skipped else [here / name for name in sorted(files) if _is_take(Path(name))]
         seen.add(here.resolve())
+    if paths == [folder]:
+        raise FleshoutError(f"{folder} cannot be read; check its permissions.")
     if not paths:
         raise FleshoutError(f"{folder} holds no C3D or TRC file; name the folder that holds the takes.")
     items, taken = [], set[str]()
@@ -67,6 +74,19 @@ def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
         taken.add(stem.casefold())
         items.append(Item(path, own.as_posix(), stem, out))
     return items
+
+
+def writes_takes(formats: list[str]) -> bool:
+    return not set(formats).isdisjoint(TAKE_FORMATS)
+
+
+def _holds_outputs(folder: Path) -> bool:
+    """Whether its C3D and TRC files are a batch's."""
+    return (folder / RECORDS / WROTE_TAKES).is_file()
+
+
+def _is_take(path: Path) -> bool:
+    return path.name.lower().endswith(TAKE_FORMATS) and not path.name.startswith(".")
 
 
 def remove_drafts(out: Path) -> None:
@@ -96,7 +116,7 @@ def output_stamp(chosen: Namespace, item: Item, performers: dict[str, str], suff
     names += [name for name, formats in NEEDS.items() if suffix in formats]
     names += ABOUT_CHARACTERS * (suffix in NEEDS["character"])
     known = {subject: Path(path).read_text("utf-8") for subject, path in performers.items()}
-    return digest([file_stamp(item.take), options_stamp(chosen, names), known])
+    return digest([item.stem, file_stamp(item.take), options_stamp(chosen, names), known])
 
 
 def digest(value: object) -> str:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...solver.body.smpl import load_model
+from ...solver.body.smpl import SmplBody, load_model
 from ...solver.capture.layout import find_layout, is_example
+from ...solver.errors import FleshoutError
+from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer
 from ...solver.worker import Job
 from ..console import Console
@@ -35,6 +37,9 @@ CALIBRATING = (
     "mass",
     "sex",
     "marker_diameter",
+    "frames",
+    "rate",
+    "partial",
 )
 REPORT_FORMATS = (".json", ".html", ".png")
 
@@ -51,17 +56,18 @@ def run_batch(chosen: Namespace, console: Console) -> Outcome:
     items = files.find_takes(chosen.folder, chosen.output, chosen.format)
     _check(chosen, items[0])
     files.remove_drafts(chosen.output)
-    files.write_record(chosen.output / files.RECORDS / "batch.json", {})  # later batches take no takes from here
+    if files.writes_takes(chosen.format):
+        files.write_record(chosen.output / files.RECORDS / files.WROTE_TAKES, {})
     cores = chosen.cores or (1 if chosen.scheduler else allowed_cores())
     at_once = 1 if chosen.scheduler else min(cores, len(items))
     batch = _Batch(chosen, console, items, cores // at_once)
-    try:
-        with dask_pool(chosen.scheduler) if chosen.scheduler else local_pool(at_once) as pool:
-            batch.survey(pool)
-            batch.calibrate(pool)
+    with dask_pool(chosen.scheduler) if chosen.scheduler else local_pool(at_once) as pool:
+        batch.survey(pool)
+        batch.calibrate(pool)
+        try:
             batch.solve(pool)
-    finally:
-        page = write_index(chosen.output, batch.rows())
+        finally:
+            page = write_index(chosen.output, batch.rows())
     if chosen.report:
         solved = [item.report(".json") for item in items if item in batch.solved]
         with drafts_of([chosen.report], [], console) as drafts:
@@ -78,11 +84,18 @@ def _check(chosen: Namespace, item: Item) -> None:
     check_choices(chosen, [item.output(suffix) for suffix in chosen.format])
     load_model(chosen.model, chosen.dmpl)
     if chosen.performer:
-        read_performer(Path(chosen.performer), (chosen.model, chosen.dmpl))
-    if chosen.layout and not (is_example(chosen.layout) and Path(chosen.layout).is_file()):
+        body = read_performer(Path(chosen.performer), (chosen.model, chosen.dmpl)).body
+        if AMASS in chosen.format and not isinstance(body, SmplBody):
+            raise FleshoutError(f"{chosen.performer} is no SMPL body, which AMASS needs; calibrate it with --model.")
+    if chosen.layout and not is_example(chosen.layout):
         find_layout(chosen.layout)
     if chosen.scene:
         check_set(chosen.scene)
+
+
+def _still_there(stamps: list[list[Any]], group: Group) -> bool:
+    present = [files.file_stamp(item.take) for item in group.subjects]
+    return all(stamp in present for stamp in stamps)
 
 
 class _Batch:
@@ -106,10 +119,13 @@ class _Batch:
                 self._fail(item, failure)
             else:
                 self._records[item] |= {"surveyed": stamps[item], "survey": answer}
-                files.write_record(item.record(), self._records[item])
+                try:
+                    files.write_record(item.record(), self._records[item])
+                except FleshoutError as error:
+                    self._fail(item, str(error))
 
     def calibrate(self, pool: Executor) -> None:
-        """A performer's file stands until the options change, so that new takes do not undo finished ones."""
+        """A performer's file stands until its takes or the options change, so new takes undo no finished ones."""
         chosen, stamp = self._chosen, files.digest(files.options_stamp(self._chosen, list(CALIBRATING)))
         surveys = {item: record["survey"] for item, record in self._records.items() if item not in self.failures}
         groups = [] if chosen.performer else find_groups(surveys, chosen.calibrate_per, chosen.subject)
@@ -123,11 +139,14 @@ class _Batch:
                 out=group.file,
             )
             for number, (group, record) in enumerate(zip(groups, records))
-            if record.get("stamp") != stamp or (record["shared"] and not group.file.exists())
+            if record.get("stamp") != stamp
+            or (record["shared"] and not group.file.exists())
+            or not _still_there(record["takes"], group)
         }
         for number, warnings, failure in self._run(pool, "Calibrating", jobs):
             notes = [f"Calibrated on this take alone. {failure}"] if failure else warnings
             records[number] = {"stamp": stamp, "shared": not failure, "warnings": notes}
+            records[number]["takes"] = [files.file_stamp(item.take) for item in groups[number].calibrating]
             files.write_record(self._record_of(groups[number]), records[number])
         for group, record in zip(groups, records):
             for item, subject in group.subjects.items():
@@ -164,7 +183,7 @@ class _Batch:
         rows = []
         for item, record in self._records.items():
             if item in self.solved:
-                outputs = [path for suffix in record["outputs"] if (path := item.output(suffix)).is_file()]
+                outputs = [path for suffix in self._chosen.format if (path := item.output(suffix)).is_file()]
                 known, notes = self._performers[item], [*self._notes[item], *record["warnings"]]
                 for body in record["bodies"]:
                     performer = self._chosen.performer or known.get(body["subject"], known.get("", ""))

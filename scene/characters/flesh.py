@@ -37,6 +37,13 @@ def fleshy(rig: bpy.types.Object, parts: Sequence[Part]) -> tuple[list[Part], li
     return usable, warnings
 
 
+def keyable(obj: Any) -> bool:
+    """Whether it can take shape keys of its own."""
+    mesh = obj.data
+    shared = mesh.library or mesh.override_library or mesh.users - mesh.use_fake_user > 1
+    return not (shared or (mesh.shape_keys and not mesh.shape_keys.use_relative))
+
+
 def local_offsets(part: Part, offsets: Array) -> Array:
     """(K, V, 3) offsets of a character in the scene, as (K, N, 3) of one mesh in its own space."""
     obj: Any = bpy.data.objects[part.name]

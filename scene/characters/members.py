@@ -42,6 +42,27 @@ def deforming_rig(obj: Any) -> Any:
     return next(used, obj.parent if obj.parent_type == "ARMATURE" else None)
 
 
+def carrying_bone(obj: Any, rig: Any) -> str | None:
+    """That it hangs from, or that a constraint holds it to."""
+    while obj and obj != rig:
+        holds = [
+            (c.target, c.subtarget) for c in obj.constraints if c.type in ("CHILD_OF", "COPY_TRANSFORMS") and c.enabled
+        ]
+        for holder, bone in (*holds, (obj.parent, obj.parent_bone if obj.parent_type == "BONE" else "")):
+            if holder == rig and bone in rig.data.bones:
+                return bone
+        obj = obj.parent
+    return None
+
+
+def rest_in_rig(obj: Any, rig: Any) -> Array:
+    """(4, 4) from a part's own space to the rig's, as it is when that is at rest."""
+    own = rig.matrix_world.inverted_safe() @ obj.matrix_world
+    if bone := carrying_bone(obj, rig):
+        own = rig.data.bones[bone].matrix_local @ rig.pose.bones[bone].matrix.inverted_safe() @ own
+    return np.array(own)
+
+
 def members_of(scene: bpy.types.Scene, picked: Sequence[bpy.types.Object], whole: bool = False) -> Members:
     """From any of its objects. Unrigged parts are those picked, and unless they are the `whole`
     character, those that touch a single one.

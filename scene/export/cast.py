@@ -33,6 +33,8 @@ def cast_of(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, o
             bodies.append(Actor(take, rig, members_of(scene, [rig]).meshes))
         for rig in (obj for obj in scene.objects if obj.get(roles.ROLE) == roles.CHARACTER_RIG):
             shared = [action for action in actions_of(take) if action in actions_of(rig)]
+            if rig == only and not shared and len(takes) == 1 and (playing := Curves.playing_on(rig)):
+                shared = [playing.action]  # the user's copy of it
             characters += [Actor(take, rig, members_of(scene, [rig]).meshes, action) for action in shared[-1:]]
     characters = [actor for actor in characters if actor.rig == only] or characters
     characters = list({actor.rig: actor for actor in reversed(characters)}.values())[::-1]
@@ -54,9 +56,18 @@ def with_companions(take: bpy.types.Object) -> list[bpy.types.Object]:
 
 def frames_of(scene: bpy.types.Scene, cast: Sequence[Actor], span: Sequence[float] | None, rate: float) -> Array:
     """(F,) scene frames that are 1 / `rate` seconds apart."""
-    first, last = span or played_span(roles.own(cast[0].take, roles.RIG)) or (scene.frame_start, scene.frame_end)
+    spans = [own for actor in cast if (own := _span_of(actor))] or [(scene.frame_start, scene.frame_end)]
+    first, last = span or (np.min(spans), np.max(spans))
     step = frame_rate(scene) / rate
     return first + step * np.arange(int((last - first) / step + 0.01) + 1)
+
+
+def _span_of(actor: Actor) -> tuple[float, float] | None:
+    if not actor.action:
+        return played_span(actor.rig)
+    tracks = [track for track in actor.rig.animation_data_create().nla_tracks if not track.mute]
+    ends = [end for t in tracks for s in t.strips if s.action == actor.action for end in (s.frame_start, s.frame_end)]
+    return (min(ends), max(ends)) if ends else actor.action.frame_range[:]
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from mathutils import Matrix
 
 from ...solver.arrays import Array
 from ...solver.export.clips import Clip, Figure, Skin, composed, squared_up, transferred
-from ..characters.members import deforming_rig
+from ..characters.members import carrying_bone, deforming_rig, rest_in_rig
 from ..characters.settings import bone_map_of
 from ..heat_map import HEAT
 from ..mesh import PERFORMER_KEY
@@ -46,7 +46,7 @@ class Reader:
     def _bones(self) -> list[Any]:
         """Those that deform or carry something, and those above them, parents first."""
         rig = self._actor.rig
-        wanted = {_carrying_bone(obj) for obj in self._actor.meshes} | {bone_map_of(rig).get("pelvis")}
+        wanted = {carrying_bone(obj, rig) for obj in self._actor.meshes} | {bone_map_of(rig).get("pelvis")}
         kept = {above for b in rig.data.bones if b.use_deform or b.name in wanted for above in (b, *b.parent_recursive)}
         return [bone for bone in rig.data.bones if bone in kept or not kept]
 
@@ -55,11 +55,11 @@ class Reader:
 
     def _skin(self, obj: Any, bones: list[str]) -> Skin:
         """With its modifiers applied, to the basis and to each shape key."""
-        rig, copy, carrier = self._actor.rig, _copy(self._context, obj), _carrying_bone(obj)
-        own = np.linalg.inv(rig.matrix_world) @ np.array(obj.matrix_world)
-        if carrier:
-            own = np.array(rig.data.bones[carrier].matrix_local @ rig.pose.bones[carrier].matrix.inverted_safe()) @ own
-        matrix, keys = self._at_rest @ own, [copy.data.shape_keys.key_blocks[name] for name in _key_names(obj)]
+        rig, copy, carrier = self._actor.rig, _copy(self._context, obj), carrying_bone(obj, self._actor.rig)
+        matrix, keys = (
+            self._at_rest @ rest_in_rig(obj, rig),
+            [copy.data.shape_keys.key_blocks[name] for name in _key_names(obj)],
+        )
         for modifier in [modifier for modifier in copy.modifiers if modifier.type == "ARMATURE"]:
             copy.modifiers.remove(modifier)
         if copy.data.shape_keys:
@@ -72,8 +72,9 @@ class Reader:
         vertices, offsets = mesh_vertices(mesh, matrix), {}
         for key in keys:
             key.value = 1
-            moved, key.value = mesh_vertices(self._evaluated(copy).data, matrix), 0
-            offsets[key.name] = moved - vertices if len(moved) == len(vertices) else 0 * vertices
+            moved = self._evaluated(copy).data
+            same = np.array_equal(_corners(moved), _corners(mesh))  # not so after Decimate, for one
+            offsets[key.name], key.value = mesh_vertices(moved, matrix) - vertices if same else 0 * vertices, 0
         weights = np.zeros((len(vertices), len(bones)), np.float32)
         deforming = [bone.name for bone in rig.data.bones if bone.use_deform and deforming_rig(obj) == rig]
         columns = {group.index: bones.index(group.name) for group in obj.vertex_groups if group.name in deforming}
@@ -121,9 +122,10 @@ class Reader:
         some, misses = np.unique(np.linspace(0, len(frames) - 1, CHECKED_FRAMES).astype(int)), [0.0]
         plain = replace(clip, poses=figure.world(composed(*figure.local(clip.poses[some]))), values=clip.values[some])
         for index in play(scene, frames[some], [self._actor.rig, *meshes]):
-            for obj, posed in zip(meshes, figure.posed(plain, index)):
+            for obj, mesh, posed in zip(meshes, self.meshes, figure.posed(plain, index)):
                 shown = mesh_vertices(self._evaluated(obj).data, in_metres(scene, obj))
-                misses += [np.linalg.norm(shown - posed, axis=1).max()] if len(shown) == len(posed) else []
+                alike = np.array_equal(_corners(self._evaluated(obj).data), _corners(mesh))
+                misses += [np.linalg.norm(shown - posed, axis=1).max()] if alike else []
         return float(max(misses))
 
 
@@ -131,10 +133,10 @@ def _rigid(matrices: Array) -> Array:
     return composed(matrices[:, :3, 3], squared_up(matrices[:, :3, :3]))
 
 
-def _carrying_bone(obj: Any) -> str | None:
-    while obj and not (obj.parent_type == "BONE" and obj.parent and obj.parent_bone in obj.parent.data.bones):
-        obj = obj.parent
-    return obj and obj.parent_bone
+def _corners(mesh: Any) -> Array:
+    corners = np.empty(len(mesh.loops), np.int32)
+    mesh.attributes[".corner_vert"].data.foreach_get("value", corners)
+    return corners
 
 
 def _key_names(obj: Any) -> list[str]:

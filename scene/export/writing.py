@@ -60,7 +60,7 @@ def export(context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, cha
             for cast, own in zip(casts, frames):
                 for reader, actor in zip(readers, cast):
                     if (miss := reader.add_clip(actor, own)) > PROMISED_MISS and suffix != ".bvh":
-                        cause = "it bends by more than plain bones and shape keys can hold; Alembic keeps it exactly"
+                        cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
                         warnings.append(
                             f"{actor.rig.name} is up to {1000 * miss:.0f} mm off in {path.name}, as {cause}."
                         )
@@ -100,7 +100,8 @@ def _write_skinned(
                 _enable("io_scene_fbx")
                 plain: dict[str, Any] = {"bake_anim": False, "add_leaf_bones": False, "use_mesh_modifiers": False}
                 plain |= {"mesh_smooth_type": "FACE", "path_mode": "COPY", "embed_textures": True}
-                exporters.fbx(filepath=str(folder / "still.fbx"), **plain)
+                with _images_named():
+                    exporters.fbx(filepath=str(folder / "still.fbx"), **plain)
                 write_fbx(folder / "still.fbx", figures, rate, tolerance, path)
             elif suffix in GAME_FORMATS:
                 _enable("io_scene_gltf2")
@@ -140,6 +141,17 @@ def _names_freed(names: Sequence[str]) -> Iterator[None]:
             for block in [block for block in blocks if block.name in names and not block.library]:
                 restore.callback(_take_name, blocks, block, block.name)
                 block.name = f"~{block.session_uid}"
+        yield
+
+
+@contextmanager
+def _images_named() -> Iterator[None]:
+    """FBX tells textures apart by their file's name, which one that is packed may lack."""
+    with ExitStack() as restore:
+        for image in (image for image in bpy.data.images if image.packed_file and not image.filepath_raw):
+            restore.callback(setattr, image, "filepath_raw", "")
+            suffix = "png" if image.packed_file.data.startswith(b"\x89PNG") else "jpg"
+            image.filepath_raw = f"//{bpy.path.clean_name(image.name)}.{suffix}"
         yield
 
 

@@ -1,6 +1,6 @@
 """Where each actor stands in a review, and from which side they are seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,34 +26,47 @@ MARKER_RADIUS, MARKER_COLOUR = 0.012, (1, 0.4, 0.02, 1)
 class LineUp:
     heading: float  # the camera's, in radians
     scales: list[float]  # for each actor
-    shifts: list[Array]
+    shifts: Array  # (A, 3)
     outlines: Array  # (T, N, 3) their outermost points, as they then stand
 
 
 def line_up(mirror: Mirror, cast: Sequence[Actor], frames: Array, rescaled: bool) -> LineUp:
-    """Characters step aside to be seen beside the bodies. If `rescaled`, they are as tall as their performers."""
-    scene, first = mirror.source, roles.own(cast[0].take, roles.RIG)
-    pelvis = next((bone for bone in first.pose.bones if bone.bone.get(JOINT) == "pelvis"), first.pose.bones[0])
-    outlines, lefts = [list[Array]() for _ in cast], []
-    for _ in play(scene, frames, [first, *(obj for actor in cast for obj in (actor.rig, *actor.meshes))]):
-        lefts.append((first.matrix_world @ pelvis.matrix @ pelvis.bone.matrix_local.inverted()).col[0][:2])
+    """If `rescaled`, characters are as tall as their performers, and in their place, or beside those shown."""
+    scene, rigs = mirror.source, [roles.own(actor.take, roles.RIG) for actor in cast]
+    hips = [
+        next((bone for bone in rig.pose.bones if bone.bone.get(JOINT) == "pelvis"), rig.pose.bones[0]) for rig in rigs
+    ]
+    outlines, pelvises = [list[Array]() for _ in cast], []
+    for _ in play(
+        scene, frames, [*dict.fromkeys(rigs), *(obj for actor in cast for obj in (actor.rig, *actor.meshes))]
+    ):
+        pelvises.append([in_metres(scene, rig) @ np.array(bone.matrix) for rig, bone in zip(rigs, hips)])
         for outline, actor in zip(outlines, cast):
             vertices = np.concatenate([mirror.vertices(obj)[::3] for obj in actor.meshes])
             outline.append(vertices[(directions(26) @ vertices.T).argmax(axis=1)])
-    heading = float(np.arctan2(*np.sum(lefts, axis=0)[::-1])) - THREE_QUARTERS
-    right, scales, shifts, placed = view_axes(heading)[:, 0], list[float](), list[Array](), list[Array]()
-    for points, actor in zip(map(np.array, outlines), cast):
-        scale, shift, body = 1.0, np.zeros(3), roles.own(roles.own(actor.take, roles.RIG), roles.BODY)
-        if actor.action and rescaled and body:
-            scale = _rest_height(mirror, body.parent, [body]) / _rest_height(mirror, actor.rig, actor.meshes)
-            shift[2] = in_metres(scene, actor.take)[2, 3] * (1 - scale)
-        if actor.action and placed:
-            others = np.concatenate(placed, axis=1)
-            shift += (others.mean(axis=(0, 1)) - scale * points.mean(axis=(0, 1))) * (1, 1, 0)
-            overlaps = (others @ right).max(axis=1) - ((scale * points + shift) @ right).min(axis=1)
-            shift += right * (np.percentile(overlaps, 90) + GAP)
-        scales, shifts, placed = [*scales, scale], [*shifts, shift], [*placed, scale * points + shift]
-    return LineUp(heading, scales, shifts, np.concatenate(placed, axis=1))
+    means = np.mean(pelvises, axis=0)
+    left = (means[0] @ np.linalg.inv(np.array(hips[0].bone.matrix_local)))[:, 0]
+    heading, scales, shifts = (
+        float(np.arctan2(left[1], left[0])) - THREE_QUARTERS,
+        [1.0] * len(cast),
+        np.zeros((len(cast), 3)),
+    )
+    characters = [number for number, actor in enumerate(cast) if actor.action]
+    for number in characters if rescaled else ():
+        if body := roles.own(rigs[number], roles.BODY):
+            scales[number] = _rest_height(mirror, rigs[number], [body]) / _rest_height(
+                mirror, cast[number].rig, cast[number].meshes
+            )
+        shifts[number, :2] = means[number, :2, 3] - scales[number] * np.mean(outlines[number], axis=(0, 1))[:2]
+
+    def placed(numbers: Iterable[int]) -> Array:
+        return np.concatenate([scales[n] * np.array(outlines[n]) + shifts[n] for n in numbers], axis=1)
+
+    if characters and (bodies := [number for number in range(len(cast)) if number not in characters]):
+        right = view_axes(heading)[:, 0]
+        overlaps = (placed(bodies) @ right).max(axis=1) - (placed(characters) @ right).min(axis=1)
+        shifts[characters] += right * (np.percentile(overlaps, 90) + GAP)
+    return LineUp(heading, scales, shifts, placed(range(len(cast))))
 
 
 def _rest_height(mirror: Mirror, rig: Any, meshes: Sequence[Any]) -> float:

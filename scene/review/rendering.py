@@ -53,7 +53,9 @@ def render(take: Any, path: Path, chosen: Delivery, character: Any, progress: Ca
             for figure in figures if scene.render.engine == "BLENDER_WORKBENCH" else ():
                 add_shadow(mirror, figure, placed.heading)
             scenery = settings.of(roles.recording_of(take)).scenery
-            for obj in (obj for obj in (scenery.all_objects if scenery else ()) if obj.type == "MESH"):
+            for obj in [
+                obj for obj in (scenery.all_objects if scenery else ()) if obj.type == "MESH" and not obj.hide_render
+            ]:
                 mirror.add_copy(obj, obj.name)
         if not scene.camera:
             add_camera(scene, metre * placed.outlines, LOOKS, placed.heading, width / height)

@@ -109,6 +109,8 @@ def find_layout(name_or_path: str) -> Layout:
     for name, layout in built_in_layouts().items():
         if label_key(name) == label_key(name_or_path):
             return layout
+    if is_example(name_or_path):
+        raise FleshoutError(f"{name_or_path} is a take; make a layout of it first, with label --save-layout.")
     if not Path(name_or_path).is_file():
         raise FleshoutError(
             f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}."

@@ -1,5 +1,6 @@
 """Users' files of takes, in the format that their suffix names."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..options import Options
@@ -10,7 +11,8 @@ from .trc import read_trc, write_trc
 
 def read_recording(path: Path, options: Options | None = None) -> Take:
     """A spreadsheet saves a TRC as .csv, .tsv or .txt."""
-    return (read_trc if path.suffix.lower() in (".trc", ".csv", ".tsv", ".txt") else read_c3d)(path, options)
+    take = (read_trc if path.suffix.lower() in (".trc", ".csv", ".tsv", ".txt") else read_c3d)(path, options)
+    return replace(take, name=take.name.encode(errors="replace").decode())  # a file's name need not be valid text
 
 
 def write_recording(take: Take, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,13 @@ UP_AXES = {
 }
 DOUBTFUL = 0.8  # a label's confidence below this
 TAKE_FORMATS = (".c3d", ".trc")
+VIDEO_FORMATS = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".mpg", ".mpeg", ".wmv", ".gif")
 PINNED = 2.0  # the confidence of a label that the user chose, which no labelling changes
+
+
+def is_footage(path: Path) -> bool:
+    """A video, or a folder of OpenPose's files."""
+    return path.suffix.lower() in VIDEO_FORMATS or (path.is_dir() and any(path.glob("*.[jJ][sS][oO][nN]")))
 
 
 def unit_named(text: str) -> str:

@@ -1,5 +1,6 @@
 """Motion as AMASS keeps it: the parameters of an SMPL-family model, in a world with Z up."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..arrays import (
     rotvecs_from_matrices,
     without_sign_jumps,
 )
-from ..body.model import SEXES, BodyModel
+from ..body.model import BodyModel
 from ..body.smpl import FROM_FILE, SmplBody
 from ..body.smpl_files import DMPLS, FAMILY, LIMB_JOINTS, NOT_AN_ARCHIVE
 from ..capture.take import Stage, Take
@@ -53,9 +54,7 @@ def write_amass(solution: Solution, path: Path) -> None:
         "trans": solution.translations - _pelvis(body, shape).astype(float),
         "betas": shape.astype(float),
         "dmpls": dmpls,
-        "gender": next(
-            (sex for sex in SEXES[::-1] if sex in "/".join(Path(body.files[0]).parts[-2:]).lower()), "neutral"
-        ),
+        "gender": _gender(body),
         "surface_model_type": body.kind,
         **dict.fromkeys(RATE_KEYS, float(solution.take.rate)),
     }
@@ -86,6 +85,11 @@ def read_amass(path: Path, body: BodyModel, up: str | None = None, rate: float |
             np.isfinite(a).all() for a in (poses, trans, shape, dmpls)
         ):
             raise ValueError("its poses are not those of SMPL, SMPL+H or SMPL-X, or not all numbers")
+        gender = (
+            str(stored["gender"].astype(str).ravel()[0]).removeprefix("b").strip("'").lower()
+            if "gender" in stored
+            else None
+        )
         dmpls, kind = dmpls.reshape(len(poses), -1)[:, :DMPLS], FAMILY.get(poses.shape[1], (body.kind, LIMB_JOINTS))
 
     local, stage = np.tile(np.eye(3), (len(poses), len(body.parents), 1, 1)), Stage(up or "+Z")
@@ -105,12 +109,24 @@ def read_amass(path: Path, body: BodyModel, up: str | None = None, rate: float |
     warnings = [
         f"{path.name} is for {kind[0].upper()}, so its shape comes out wrong on {body.kind.upper()}."
     ] * other_shape
+    if gender not in (None, _gender(body)):
+        warnings.append(
+            f"{path.name} is for the {gender} model, and this one is named {_gender(body)}, so its shape may be wrong."
+        )
     performer, nothing = Performer(shape, "neutral", {}, body=body), np.zeros((len(poses), 0, 3), np.float32)
     report = {"format": "fleshout-report", "version": REPORT_VERSION, "take": path.name, "frames": len(poses)}
     report |= {"first_frame": 1, "rate": rate, "layout": None, "subject": "", "labels": [], "muted_markers": []}
     report |= describe_performer(performer) | {"frame_errors_mm": [None] * len(poses), "warnings": warnings}
     take = Take(path.name.replace(AMASS, ".npz"), (), nothing, rate)
     return Solution(take, stage, performer, rotations, translations, (), nothing, report, tissue, 1.0)
+
+
+def _gender(body: SmplBody) -> str:
+    """From the name of its file or folder, which SMPL's own releases shorten to a letter."""
+    words = re.findall("[a-z]+", "/".join(Path(body.files[0]).parts[-2:]).lower())
+    named = {"male": "male", "female": "female", "neutral": "neutral"}
+    named |= {"m": "male", "f": "female"} if "basicmodel" in words else {}
+    return next((named[word] for word in reversed(words) if word in named), "neutral")
 
 
 def _pelvis(body: SmplBody, shape: Array) -> Array:

@@ -19,11 +19,13 @@ SETTLING = 0.04  # seconds in which a seat stops the flesh on it
 class Flesh:
     def __init__(self, markers: SkinPoints, dynamics: Dynamics, firm: bool = False) -> None:
         """`firm` flesh does not move."""
-        assert markers.tissue_directions is not None
+        still = np.zeros((len(load_tissue().names), markers.count, 3), np.float32)  # as keypoints at joints are
         self._markers, self._dynamics, self.shape = markers, dynamics, dynamics.shape
         self.firm = firm
         self._carriers = SkinPoints(markers.skeleton, dynamics.shape, *dynamics.carriers())
-        self.estimator = TissueEstimator(markers.tissue_directions, dynamics.softness)
+        self.estimator = TissueEstimator(
+            still if markers.tissue_directions is None else markers.tissue_directions, dynamics.softness
+        )
 
     def tissue(self, poses: Poses, observed: Tensor, rate: float) -> Array:
         """(F, T) coefficients for consecutive poses and their (F, N, 3) markers."""

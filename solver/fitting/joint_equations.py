@@ -14,6 +14,7 @@ from .equations import FrameEquations, bounded
 from .kinematics import Bones, Skeleton, SkinPoints
 
 ON_SKIN = 0.008  # metres
+NOWHERE = Anchors(np.zeros((0, 3), int), np.zeros((0, 3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,8 @@ class Estimate:
     shape: Array  # (S,)
     placements: Array  # (N, 3) metres
     floors: Array  # (T,) metres
-    sites: Anchors
-    allowed: Array  # (N, V) the skin that each marker may sit on
+    sites: Anchors = NOWHERE  # none for keypoints, which are not on the skin
+    allowed: Array | None = None  # (N, V) the skin that each marker may sit on
 
     @property
     def size(self) -> int:

@@ -168,7 +168,7 @@ class _Tracker:
         terms = [Markers(self.points, observed, tissue=tissue, noise=self.mending.noise), *self.priors]
         terms += touching.holds(self.poses, stride) if touching else []
         smoothness = Smoothness(skeleton, self.rate / stride, smoothing * self.options.smoothing)
-        _refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / KEY_RATE)))
+        refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / KEY_RATE)))
 
 
 def _without_blanks(observed: Tensor) -> Tensor:
@@ -186,7 +186,7 @@ def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Pos
         keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, lambda share: None)
         poses = keys.between(frames.double() / stride, cubic=True)
     for distance in (0.06, OUTLIER_DISTANCE):
-        _refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride)
+        refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride)
     return poses
 
 
@@ -218,7 +218,7 @@ def _key_poses(start: ColdStart, counts: Array, stride: int, progress: Callable[
     return poses.between(positions, cubic=False)
 
 
-def _refine(
+def refine(
     terms: Sequence[FrameTerm],
     smoothness: Smoothness,
     points: SkinPoints,

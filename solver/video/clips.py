@@ -1,0 +1,96 @@
+"""A video file as upright pictures, each at its own time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from ..arrays import Array
+from ..errors import FleshoutError
+
+LONGEST_SIDE = 1280  # pixels; a larger picture is scaled down
+USUAL_RATES = (24000 / 1001, 24, 25, 30000 / 1001, 30, 48, 50, 60000 / 1001, 60, 100, 120, 240)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    path: Path
+    size: tuple[int, int]  # upright, in square pixels
+    times: Array  # (F,) seconds from the first frame
+
+    @property
+    def rate(self) -> float:
+        """A phone's frames come unevenly, about one of the usual rates."""
+        steps = np.diff(self.times)
+        if not len(steps):
+            return 30.0
+        usual = float(np.median(steps))
+        rate = 1 / steps[np.abs(steps - usual) <= usual / 2].mean()
+        nearest = min(USUAL_RATES, key=lambda each: abs(each - rate))
+        return float(nearest if abs(nearest / rate - 1) < 0.01 else round(rate, 3))
+
+    @property
+    def count(self) -> int:
+        """Of frames at that even rate."""
+        return round(self.times[-1] * self.rate) + 1
+
+    def pictures(self, wanted: Array) -> Iterator[Array]:
+        """(H, W, 3) bytes for frames of the file, which are given in rising order."""
+        chosen, last = set(wanted.tolist()), wanted.max()
+        with _video(self.path) as (container, stream):
+            stream.thread_type = "AUTO"
+            for number, frame in enumerate(container.decode(stream)):
+                if number in chosen:
+                    turns = round(frame.rotation / 90)
+                    width, height = self.size[:: -1 if turns % 2 else 1]
+                    yield np.rot90(
+                        frame.to_ndarray(format="rgb24", width=width, height=height, interpolation="FAST_BILINEAR"),
+                        turns,
+                    )
+                if number == last:
+                    return
+
+
+def open_clip(path: Path) -> Clip:
+    with _video(path) as (container, stream):
+        stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
+        even = np.arange(len(stamps)) / float(stream.average_rate or 30)
+        times = even if None in stamps else np.unique(stamps) * float(stream.time_base)
+    with _video(path) as (container, stream):
+        first = next(container.decode(stream), None)
+        if first is None or not len(times):
+            raise FleshoutError(f"{path} has no picture; record or export it again.")
+        size = np.array([first.width * float(stream.sample_aspect_ratio or 1), first.height])
+    width, height = (
+        (size * min(1, LONGEST_SIDE / size.max())).round().astype(int)[:: -1 if round(first.rotation / 90) % 2 else 1]
+    )
+    return Clip(path, (int(width), int(height)), times - times[0])
+
+
+def read_depth(path: Path) -> Array:
+    """(H, W) metres from a 16-bit picture in millimetres; zero where the sensor saw nothing."""
+    with _video(path) as (container, stream):
+        frame = next(container.decode(stream))
+        if not frame.format.name.startswith("gray16"):
+            raise FleshoutError(f"{path} is no 16-bit grey picture; save depth as such, in millimetres.")
+        return frame.to_ndarray().astype(np.float32) / 1000
+
+
+@contextmanager
+def _video(path: Path) -> Iterator[tuple[Any, Any]]:
+    """It is given the open file, so that neither its name nor its content can point elsewhere."""
+    try:
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+            if not container.streams.video:
+                raise FleshoutError(f"{path} has no picture; choose a video.")
+            yield container, container.streams.video[0]
+    except av.FFmpegError as error:
+        raise FleshoutError(
+            f"{path} cannot be played ({error.strerror}); copy it again, or export it as MP4."
+        ) from error
+    except OSError as error:
+        raise FleshoutError(f"{path} cannot be read ({error.strerror}); check the path.") from error

@@ -1,0 +1,117 @@
+"""Read videos or OpenPose folders into each camera's views of people."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import FleshoutError
+from ..options import Options
+from .cameras import Camera, cameras_for
+from .depth import DepthFrames, read_depth_frames
+from .looking import Looker
+from .openpose import read_openpose
+from .people import follow_people
+from .views import View, even_view
+
+LOOKING_RATE = 30.0  # Hz; a faster clip has only some of its frames looked at
+FASTEST = 120.0  # Hz that are solved
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    name: str
+    rate: float
+    first_frame: int
+    cameras: list[Camera]
+    clips: list[str]  # each camera's file, or "" if it has none
+    views: list[list[View]]  # for each camera, of each person
+    calibrated: bool
+    depth: DepthFrames | None = None
+
+
+def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[str, float], None]) -> Footage:
+    """Several are of synchronised cameras."""
+    if not options.cameras and (len(sources) > 1 or options.depth):
+        raise FleshoutError(f"{sources[-1]} needs its camera's calibration; give the TOML file that has it.")
+    known = cameras_for(sources, Path(options.cameras)) if options.cameras else [None] * len(sources)
+    read = [
+        (_keypoints if path.is_dir() else _clip)(path, camera, options, progress)
+        for path, camera in zip(sources, known)
+    ]
+    rate, first = min(read[0].rate, FASTEST), options.frames[0] if options.frames else 1
+    start, count = (max(first, 1) - 1) / read[0].rate, round(min(each.times[-1] for each in read) * rate) + 1
+    count -= round(start * rate)
+    views = [[even_view(each.camera, p, each.times - start, count, rate) for p in each.people] for each in read]
+    depth = None
+    if options.depth:
+        depth = read_depth_frames(Path(options.depth), read[0].all_times - start, count, rate, read[0].camera.size)
+    clips = ["" if path.is_dir() else str(path.absolute()) for path in sources]
+    views = [[view for view in own if view.present.any()] for own in views]
+    return Footage(
+        sources[0].name,
+        rate,
+        1 + round(start * rate),
+        [each.camera for each in read],
+        clips,
+        views,
+        bool(options.cameras),
+        depth,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    camera: Camera
+    rate: float
+    all_times: Array  # of its frames
+    times: Array  # of those that were looked at
+    people: list[dict[int, Array]]
+
+
+def _clip(path: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
+    from .clips import open_clip
+
+    clip, looker = open_clip(path), Looker(options.video_models, options.quick)
+    rate = options.rate or clip.rate
+    times = clip.times * clip.rate / rate
+    camera = camera.resized(clip.size) if camera else Camera.guessed(path.stem, clip.size, options.lens)
+    inside = _within(path, times, rate, options)
+    moments = np.arange(times[inside[0]], times[inside[-1]], max(1, int(rate / LOOKING_RATE + 0.1)) / rate)
+    wanted = np.unique(np.r_[np.interp(moments, times, np.arange(len(times))).round(), inside[-1]].astype(int))
+
+    def pictures() -> Iterator[Array]:
+        for number, picture in enumerate(clip.pictures(wanted)):
+            progress(f"Finding people in {path.name}", number / len(wanted))
+            yield picture
+
+    people = follow_people(pictures(), times[wanted], looker)
+    values = [{n: np.c_[seen.points, seen.sureness, seen.solid] for n, seen in person.items()} for person in people]
+    return _Read(camera, rate, times, times[wanted], values)
+
+
+def _keypoints(folder: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
+    if not options.rate:
+        raise FleshoutError(f"{folder} does not say its frame rate; give the rate.")
+    progress(f"Reading {folder.name}", 0)
+    count, people = read_openpose(folder, options.rate)
+    if camera is None:  # the picture's size is unknown, so its centre is taken to be where the people are
+        places = np.concatenate([values[:, :2] for person in people for values in person.values()] or [np.ones((1, 2))])
+        width, height = (
+            np.maximum(np.nanmax(places, axis=0), 2 * np.nanmean(places, axis=0)).round().astype(int).tolist()
+        )
+        camera = Camera.guessed(folder.name, (width, height), options.lens)
+    times = np.arange(count) / options.rate
+    end = _within(folder, times, options.rate, options)[-1] + 1
+    people = [own for person in people if (own := {frame: person[frame] for frame in person if frame < end})]
+    return _Read(camera, options.rate, times, times[:end], people)
+
+
+def _within(path: Path, times: Array, rate: float, options: Options) -> Array:
+    first, last = options.frames or (1, np.inf)
+    if not len(inside := np.flatnonzero((times * rate > first - 1.5) & (times * rate < last - 0.5))):
+        whole = f"1 to {round(times[-1] * rate) + 1}"
+        raise FleshoutError(f"{path.name} has no frames from {first} to {last}; give a range within {whole}.")
+    return inside

@@ -1,0 +1,83 @@
+import bpy
+import numpy as np
+import pytest
+from characters import cartoon
+from support import SHARED, evaluated_vertices, with_role
+
+from fleshout.scene import faces, settings
+from fleshout.scene.bake import add_solved_take
+from fleshout.solver.arrays import matrices_from_rotvecs
+from fleshout.solver.body.model import MATERIALS
+from fleshout.solver.face.binding import face_weights
+from fleshout.solver.face.expression import expression_of
+from fleshout.solver.face.landmarks import BROWS, LOWER_LIDS, NAMES, UPPER_LIDS, landmarks_on
+from fleshout.solver.video.models import fetch_models, user_folder
+
+BLINK, SURPRISE, SPEECH = 10, 25, 45  # frames
+
+
+@pytest.fixture(scope="module")
+def expression(body):
+    """Of a face that turns, comes nearer, winks, raises its brows and opens its mouth."""
+    points, frames = np.tile(body.template[landmarks_on(body)], (60, 1, 1)), np.arange(60)
+    points[BLINK - 1 : BLINK + 2, UPPER_LIDS[0]] = points[0, LOWER_LIDS[0]]
+    points[:, BROWS, 2] += 0.004 * np.exp(-((frames[:, None] - SURPRISE) ** 2) / 18)
+    points[:, [*range(5, 12), *range(55, 60), 65, 66, 67], 2] -= 0.015 * np.exp(-((frames[:, None] - SPEECH) ** 2) / 18)
+    turned = (points - points[0, 30]) @ matrices_from_rotvecs(np.sin(frames[:, None] / (7, 9, 5)) * 0.25)
+    return expression_of(turned[..., [0, 2, 1]] * (1, -1, 1) * (1500 + 10 * frames[:, None, None]) + 300, 30)
+
+
+def test_lids_meet_lips_part_and_all_else_stays(body, expression):
+    marks = landmarks_on(body)
+    edges = np.stack([body.quads, np.roll(body.quads, 1, axis=1)], axis=2).reshape(-1, 2)
+    keys = face_weights(body.template, edges, body.template[marks]) @ expression.moves_on(body.template[marks])
+    offsets = np.tensordot(expression.values, keys, 1)
+    heights = (body.template + offsets)[:, marks, 2]
+    left, right = (heights[BLINK, UPPER_LIDS] - heights[BLINK, LOWER_LIDS]).mean(axis=1)
+    assert left < 0.0005 < 0.007 < right
+    assert offsets[SURPRISE, marks[BROWS], 2].mean() > 0.004
+    assert heights[SPEECH, 62] - heights[SPEECH, 66] == pytest.approx(0.018, abs=0.003)
+    assert np.abs(offsets[[0, 17, 35, 59]]).max() < 0.002  # the head's motion is gone
+    assert not keys[:, body.template[:, 2] < 1.38].any()
+    assert not keys[:, body.quads[body.quad_materials == MATERIALS.index("Eyes")]].any()
+
+
+def test_a_character_gets_it_late_and_by_dragged_landmarks(scene, solution, expression):
+    fetch_models(user_folder())
+    scene.render.fps = 30
+    root = add_solved_take(bpy.context, [solution.between(1, 8)], {})
+    rig, mesh = cartoon()
+    rig.rotation_euler.z, rig.scale = 2.0, (3, 3, 3)
+    bpy.ops.fleshout.retarget(character=rig.name)
+    faces.store_expression(root, expression)
+    settings.of(root).face_start = 1.0
+    bpy.ops.fleshout.apply_face()
+
+    def spoken(obj):
+        return evaluated_vertices(scene, 31 + SPEECH, obj) - evaluated_vertices(scene, 31, obj)
+
+    assert np.abs(spoken(with_role(scene, "body")[0])).max() > 0.01
+    before = np.linalg.norm(spoken(mesh), axis=1)
+    assert before.max() > 0.03
+    bpy.ops.fleshout.face_landmarks()
+    assert (len(faces.shown_landmarks(rig)), rig.data.pose_position) == (68, "REST")
+    for obj in faces.shown_landmarks(rig):
+        obj.location.z += 0.03 * (NAMES.index(obj["fleshout_label"]) >= 48)
+    bpy.ops.fleshout.apply_face()
+    assert (faces.shown_landmarks(rig), rig.data.pose_position) == ([], "POSE")
+    heights = np.array([vertex.co.z for vertex in mesh.data.vertices])
+    after = np.linalg.norm(spoken(mesh), axis=1)
+    assert np.average(heights, weights=after**4) > np.average(heights, weights=before**4) + 0.01
+
+
+def test_a_real_smile_and_blink(scene, body, solution):
+    if not (clip := SHARED / "video" / "face_single.mp4").exists():
+        pytest.skip("needs the real clips in ../shared")
+    fetch_models(user_folder())
+    scene.render.fps = 30
+    add_solved_take(bpy.context, [solution.between(1, 2)], {})
+    bpy.ops.fleshout.import_face(filepath=str(clip))
+    calm, blink, smile = (evaluated_vertices(scene, frame)[landmarks_on(body)] for frame in (5, 28, 45))
+    assert np.linalg.norm(smile[48] - smile[54]) > np.linalg.norm(calm[48] - calm[54]) + 0.01
+    assert smile[62, 2] - smile[66, 2] > 0.012
+    assert (blink[UPPER_LIDS, 2] - blink[LOWER_LIDS, 2]).max() < 0.003

@@ -1,0 +1,233 @@
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import av
+import bpy
+import numpy as np
+import pytest
+from bpy_extras.object_utils import world_to_camera_view
+from mathutils import Vector
+from support import SHARED, box, run, with_role
+
+from fleshout.scene.bake import add_solved_take
+from fleshout.solver.arrays import matrices_from_rotvecs, rotvecs_from_matrices, unit
+from fleshout.solver.capture.trc import read_trc
+from fleshout.solver.errors import FleshoutError
+from fleshout.solver.options import Options
+from fleshout.solver.solution import read_solutions
+from fleshout.solver.surroundings import Surroundings
+from fleshout.solver.video.cameras import Camera, cameras_for
+from fleshout.solver.video.clips import open_clip
+from fleshout.solver.video.depth import DepthFrames
+from fleshout.solver.video.footage import Footage, read_footage
+from fleshout.solver.video.keypoints import KEYPOINTS, MIRRORED, keypoint_model, limb_joints
+from fleshout.solver.video.models import fetch_models, model_file, user_folder
+from fleshout.solver.video.openpose import BODY_25B, ORDERS
+from fleshout.solver.video.pipeline import solve_footage
+from fleshout.solver.video.views import LEGS, even_view
+
+SQUAT = slice(125, 175)
+SIZE = (720, 1280)
+
+
+@pytest.fixture
+def clips():
+    if not (SHARED / "video").is_dir():
+        pytest.skip("needs the real clips in ../shared")
+    fetch_models(user_folder())
+    return SHARED / "video"
+
+
+@pytest.fixture(scope="module")
+def person(body, truth):
+    """(F, K, 3) keypoints and (F, 12, 3) joints."""
+    model, motion = keypoint_model(body), (truth.shape, truth.rotations[SQUAT], truth.translations[SQUAT])
+    return body.skin(*motion, model.at(truth.shape), model.weights), body.pose_joints(*motion)[1][:, limb_joints(body)]
+
+
+def camera(angle, name="cam1", roll=0.0):
+    position = np.array([3.2 * np.sin(angle), -3.2 * np.cos(angle), 1.5])
+    ahead = unit((0, 0, 0.9) - position)
+    right = unit(np.cross(ahead, (0, 0, 1)))
+    rotation = matrices_from_rotvecs(np.array([0, 0, roll])) @ [right, np.cross(ahead, right), ahead]
+    return replace(Camera.guessed(name, SIZE, None), rotation=rotation, position=position)
+
+
+def view_of(points, seen_by, known_as=None, hidden=False):
+    pixels = seen_by.pixels(points) + np.random.default_rng(0).normal(0, 1.5, (*points.shape[:2], 2))
+    values = np.dstack([pixels, np.broadcast_to(1.0 - hidden, pixels.shape[:2]), np.full(points.shape, np.nan)])
+    return even_view(known_as or seen_by, dict(enumerate(values)), np.arange(len(points)) / 30, len(points), 30)
+
+
+def joints_of(solution):
+    return solution.joints()[:, limb_joints(solution.performer.body)]
+
+
+def write_openpose(folder, people, order):
+    folder.mkdir()
+    for frame, everyone in enumerate(zip(*people)):
+        named = [dict(zip(KEYPOINTS, pixels)) for pixels in everyone[:: (-1) ** frame]]
+        rows = [[[*own[n], 0.8] if n in own else [0, 0, 0] for n in order.split()] for own in named]
+        if order == ORDERS[25]:
+            for row in rows:
+                row[1], row[8] = np.mean([row[2], row[5]], axis=0), np.mean([row[9], row[12]], axis=0)
+        listed = [{"pose_keypoints_2d": np.ravel(row).tolist()} for row in rows]
+        (folder / f"take2_{frame}_keypoints.JSON").write_text(json.dumps({"people": listed}), "utf-8-sig")
+
+
+def write_cameras(path, cameras):
+    tables = []
+    for each in cameras:
+        entries = {"size": each.size, "matrix": each.matrix, "distortions": each.distortions}
+        entries |= {"rotation": rotvecs_from_matrices(each.rotation), "translation": -each.rotation @ each.position}
+        tables += [f"[{each.name}]", *(f"{name} = {np.asarray(value).tolist()}" for name, value in entries.items())]
+    path.write_text("\r\n".join([*tables, "[metadata]", "error = 0.0"]), "utf-8-sig")
+
+
+def write_clip(path, pictures, times, rotation=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", 30, options={"b": "8M"})
+        (stream.height, stream.width), stream.codec_context.time_base = pictures[0].shape[:2], Fraction(1, 600)
+        stream.set_display_rotation(rotation)
+        for picture, time in zip(pictures, times):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts, frame.time_base = round(600 * time), Fraction(1, 600)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def test_one_unknown_camera_is_levelled_and_the_scene_gets_it(scene, body, truth, person):
+    true, guessed = camera(1.2, roll=0.1), Camera.guessed("phone", SIZE, None)
+    footage = Footage("a.mp4", 30.0, 1, [guessed], [""], [[view_of(person[0], true, guessed)]], False)
+    (solution,) = solve_footage(footage, Options(height=body.height(truth.shape)))
+    found = solution.report["cameras"][0]
+    assert found["position"][2] == pytest.approx(1.5, abs=0.2)
+    assert np.degrees(np.arccos(np.array(found["rotation"])[:, 2] @ true.rotation[:, 2])) < 6
+    as_seen = (joints_of(solution) - found["position"]) @ np.transpose(found["rotation"]) - (
+        person[1] - true.position
+    ) @ true.rotation.T
+    assert np.linalg.norm(as_seen - as_seen.mean(axis=1, keepdims=True), axis=2).mean() < 0.08
+    assert np.abs(solution.vertices(slice(None, None, 7))[..., 2].min(axis=1)).max() < 0.02
+    assert np.abs(solution.tissue).max() > 0.001
+    add_solved_take(bpy.context, [solution], {})
+    bpy.context.view_layer.update()
+    x, y, _ = world_to_camera_view(scene, scene.camera, Vector(solution.markers[0, 4]))
+    assert (x * SIZE[0], (1 - y) * SIZE[1]) == pytest.approx(true.pixels(person[0][0, 4]), abs=8)
+    assert not bpy.ops.fleshout.solve.poll()
+
+
+def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capfd):
+    cameras = [
+        replace(camera(angle, f"cam_0{n}"), distortions=(-0.1, 0.02, 0, 0)) for n, angle in enumerate((0.3, 1.9, 4), 1)
+    ]
+    write_cameras(tmp_path / "cameras.toml", cameras)
+    people = [person[0][:20], person[0][30:] * (-1, -1, 1) + (0.3, 0.9, 0)]
+    for each, order in zip(cameras, (ORDERS[25], BODY_25B, ORDERS[26])):
+        write_openpose(tmp_path / each.name, [each.pixels(points) for points in people], order)
+    folders, out = [tmp_path / each.name for each in cameras[::-1]], ("-o", tmp_path / "a.npz")
+    assert run("solve", *folders, "--rate", "30", *out) == 1
+    assert "needs its camera's calibration" in capfd.readouterr().err
+    assert run("solve", *folders, "--cameras", tmp_path / "cameras.toml", "--rate", "30", *out) == 0
+    solutions = read_solutions(tmp_path / "a.npz")
+    misses = [
+        [np.linalg.norm(s.stage.to_file(joints_of(s)) - p[:, :12], axis=2).mean() for s in solutions] for p in people
+    ]
+    assert np.min(misses, axis=1).max() < 0.015
+    assert solutions[0].performer.height == pytest.approx(1.87, abs=0.04)
+    with pytest.raises(FleshoutError, match="has the cameras cam_01"):
+        cameras_for([tmp_path / "left.mp4", tmp_path / "right.mp4"], tmp_path / "cameras.toml")
+
+
+def test_depth_gives_distance_and_the_room_holds_hidden_legs(body, truth, person):
+    seen_by, step, maps = camera(0.3), np.array([0, 0, 0.25]), np.zeros((len(person[0]), 160, 90), np.float16)
+    for depths, vertices in zip(
+        maps, body.pose_vertices(truth.shape, truth.rotations[SQUAT], truth.translations[SQUAT]) + step
+    ):
+        points = np.r_[vertices, vertices[body.quads].mean(axis=1)]
+        away = (points - seen_by.position) @ seen_by.rotation[2]
+        x, y = (seen_by.pixels(points) / 8).astype(int)[order := np.argsort(-away)].T
+        depths[y, x] = away[order]
+        depths[88:] = 1.5  # a counter
+    footage = Footage("a", 30.0, 1, [seen_by], [""], [[view_of(person[0] + step, seen_by)]], True, DepthFrames(maps))
+    room = Surroundings(box((-0.6, -0.5, 0), (0.6, 0.5, 0.25)))
+    bare, furnished = (
+        np.linalg.norm(joints_of(solve_footage(footage, Options(floor=0.0), around=each)[0]) - person[1] - step, axis=2)
+        for each in (None, room)
+    )
+    assert furnished[:, :6].mean() < 0.03
+    assert furnished[:, 8:].mean() < 0.6 * bare[:, 8:].mean()
+
+
+def test_left_taken_for_right_is_put_back(person):
+    seen_by = camera(0.4)
+    clean = np.dstack([seen_by.pixels(person[0]), np.ones((50, len(KEYPOINTS), 4))])
+    wrong = clean.copy()
+    wrong[10:14], wrong[30:36] = (
+        clean[10:14][:, MIRRORED],
+        np.where(LEGS[:, None], clean[30:36][:, MIRRORED], clean[30:36]),
+    )
+    np.testing.assert_allclose(
+        even_view(seen_by, dict(enumerate(wrong)), np.arange(50) / 30, 50, 30).pixels, clean[..., :2], atol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("distortions", "fisheye"), [((-0.2, 0.05, 0.004, -0.003), False), ((0.03, -0.01, 0, 0), True)]
+)
+def test_rays_undo_distortion(person, distortions, fisheye):
+    bent = replace(camera(0), distortions=distortions, fisheye=fisheye)
+    assert np.abs(bent.pixels(person[0]) - camera(0).pixels(person[0])).max() > 3
+    np.testing.assert_allclose(
+        bent.rays(bent.pixels(person[0])) @ bent.rotation, unit(person[0] - bent.position), atol=1e-5
+    )
+
+
+def test_a_phones_clip_is_upright_and_keeps_real_time(tmp_path):
+    upright = np.zeros((96, 64, 3), np.uint8)
+    upright[:30, :20] = 255
+    times = np.delete(np.arange(40) / 30 + np.random.default_rng(0).uniform(0, 0.004, 40), [7, 8, 20])
+    write_clip(path := tmp_path / "a:b.mov", [np.rot90(upright)] * len(times), times, rotation=-90)
+    clip = open_clip(path)
+    assert (clip.size, clip.rate, clip.count) == ((64, 96), pytest.approx(30, abs=0.04), 40)
+    assert np.abs(next(clip.pictures(np.array([5]))).astype(int) - upright).mean() < 3
+
+
+def test_bad_input_is_named(tmp_path, take_file, capfd):
+    (tmp_path / "a.mp4").write_bytes(b"no video")
+    assert run("solve", tmp_path / "a.mp4", "-o", tmp_path / "a.npz") == 1
+    assert "a.mp4 cannot be played" in capfd.readouterr().err
+    assert run("solve", take_file, "--lens", "50", "-o", tmp_path / "a.npz") == 2
+    assert run("solve", take_file, take_file, "-o", tmp_path / "a.npz") == 2
+    (tmp_path / "face_landmark.tflite").write_bytes(b"other")
+    with pytest.raises(FleshoutError, match="fleshout models"):
+        model_file("face_landmark", str(tmp_path))
+
+
+def test_a_real_clip_from_the_panel(scene, clips, tmp_path):
+    clip = open_clip(clips / "single_cam02.mp4")
+    frames = np.arange(40, 70, 3)
+    write_clip(
+        path := tmp_path / "a.mp4",
+        [np.rot90(picture) for picture in clip.pictures(frames)],
+        clip.times[frames - 40],
+        -90,
+    )
+    scene.render.fps = 40
+    bpy.ops.fleshout.import_video(filepath=str(path), subject="1")
+    (rig,), (lens,) = with_role(scene, "rig"), (obj.data for obj in with_role(scene, "camera"))
+    scene.frame_set(11)
+    background = lens.evaluated_get(bpy.context.evaluated_depsgraph_get()).background_images[0]
+    assert (lens.background_images[0].image.filepath, background.image_user.frame_offset) == (str(path), 6 - 11)
+    reference = read_trc(clips / "single_triangulated.trc").select(("LWrist", "RWrist", "LAnkle", "RAnkle")).points[55]
+    own = np.array([rig.pose.bones[name].head for name in ("hand_l", "hand_r", "foot_l", "foot_r")])
+    spans = [np.linalg.norm(each[:, None] - each, axis=2) for each in (own, reference)]
+    assert np.abs(spans[0] - spans[1]).mean() < 0.12
+
+
+def test_two_people_who_overlap_stay_themselves(clips):
+    footage = read_footage([clips / "multi_cam03.mp4"], Options(frames=(3, 70), quick=True), lambda stage, done: None)
+    man, woman = (np.nanmean(view.pixels[:, :8], axis=1) for view in footage.views[0])
+    assert footage.first_frame == 3
+    assert np.nanmin(man[:, 0] - woman[:, 0]) > 20
+    assert np.isfinite([man, woman]).mean() > 0.8
