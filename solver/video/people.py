@@ -148,9 +148,8 @@ def _newcomers(known: list[Sighting], picture: Array, looker: Looker) -> list[Si
     def is_new(seen: Sighting, presence: float) -> bool:
         joints = seen.points[:LIMB_JOINTS][seen.sureness[:LIMB_JOINTS] > 0.5]
         others = (seen.distance(other) < SAME or other.covers(joints) > COVERED for other in known + found)
-        return (
-            seen.presence > presence and len(joints) > 1 and np.ptp(joints, axis=0).max() > SMALLEST and not any(others)
-        )
+        large = len(joints) > 1 and np.ptp(seen.points[:LIMB_JOINTS], axis=0).max() > SMALLEST
+        return seen.presence > presence and large and not any(others)
 
     for region in looker.regions(picture):
         if any(
