@@ -23,7 +23,7 @@ from fleshout.solver.video.depth import DepthFrames
 from fleshout.solver.video.footage import Footage, read_footage
 from fleshout.solver.video.keypoints import KEYPOINTS, MIRRORED, keypoint_model, limb_joints
 from fleshout.solver.video.models import fetch_models, model_file, user_folder
-from fleshout.solver.video.openpose import BODY_25B, ORDERS
+from fleshout.solver.video.openpose import BODY_25B, ORDERS, read_openpose
 from fleshout.solver.video.pipeline import solve_footage
 from fleshout.solver.video.views import LEGS, even_view
 
@@ -137,6 +137,16 @@ def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capf
     assert solutions[0].performer.height == pytest.approx(1.87, abs=0.04)
     with pytest.raises(FleshoutError, match="has the cameras cam_01"):
         cameras_for([tmp_path / "left.mp4", tmp_path / "right.mp4"], tmp_path / "cameras.toml")
+
+
+@pytest.mark.parametrize("value", [None, float("nan"), float("inf")])
+def test_an_openpose_point_without_a_number_is_unseen(value, tmp_path):
+    points = [[100 + 10 * n, 200 + 20 * n, 0.9] for n in range(17)]
+    points[ORDERS[17].split().index("wrist_l")][0] = value
+    listed = [{"pose_keypoints_2d": [number for point in points for number in point]}]
+    (tmp_path / "0.json").write_text(json.dumps({"people": listed}))
+    sureness = dict(zip(KEYPOINTS, read_openpose(tmp_path, 30)[1][0][0][:, 2]))
+    assert (sureness["wrist_l"], sureness["wrist_r"]) == (0, 1)
 
 
 def test_depth_gives_distance_and_the_room_holds_hidden_legs(body, truth, person):

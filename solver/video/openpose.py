@@ -40,7 +40,8 @@ def read_openpose(folder: Path, rate: float) -> tuple[int, list[dict[int, Array]
     for number, path in sorted(zip(numbers, files)):
         with reading(path, "OpenPose"):
             listed = (person["pose_keypoints_2d"] for person in json.loads(path.read_bytes())["people"])
-            frames[number - first] = [np.nan_to_num(np.array(each, float).reshape(-1, 3)) for each in listed if each]
+            people = (np.array(each, float).reshape(-1, 3) for each in listed if each)
+            frames[number - first] = [np.where(np.isfinite(each).all(axis=1)[:, None], each, 0) for each in people]
     everyone = [person for people in frames.values() for person in people]
     if len(counts := {len(person) for person in everyone}) > 1 or not counts <= set(ORDERS):
         raise FleshoutError(
