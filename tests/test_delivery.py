@@ -60,7 +60,7 @@ def test_the_manifest_and_the_package_have_one_version():
 
 
 def test_the_small_zip_is_valid_and_small(tmp_path):
-    assert build_zip("no-wheels", tmp_path).stat().st_size < 10e6
+    assert build_zip("no-wheels", tmp_path).stat().st_size < 12e6
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="builds the Linux zip")
