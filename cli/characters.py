@@ -1,7 +1,7 @@
 """`solve --character`: retarget in the scene that is about to be saved."""
 
 from argparse import Namespace
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..solver.files import scratch
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.retarget.style import Style
 from .console import Console
+from .parser import given_fields
 
 
 def add_characters(chosen: Namespace, console: Console, on_one_rig: bool = False) -> list[str]:
@@ -25,7 +26,7 @@ def add_characters(chosen: Namespace, console: Console, on_one_rig: bool = False
     context: Any = bpy.context
     lines = []
     roots = [root for root in roles.takes_in(context.scene) if roles.own(root, roles.RIG)]
-    style = Style(**{f.name: value for f in fields(Style) if (value := getattr(chosen, f.name, None)) is not None})
+    style = Style(**given_fields(chosen, Style))
     for number in range(max(len(roots) * (not on_one_rig), len(chosen.character)) if chosen.character else 0):
         root, source = roots[number % len(roots)], chosen.character[number % len(chosen.character)]
         console.progress(f"Reading {Path(source).name}")

@@ -142,10 +142,10 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     chosen.command_line = {"arguments": list(arguments), "defaults": defaults}
     if hasattr(chosen, "model") and not chosen.model:
         chosen.model, chosen.dmpl = defaults.get("model"), chosen.dmpl or defaults.get("dmpl")
-    chosen.options = _given(chosen, Options)
+    chosen.options = given_fields(chosen, Options)
     try:
         Options.from_json(chosen.options)
-        chosen.delivery = Delivery(**_given(chosen, Delivery))
+        chosen.delivery = Delivery(**given_fields(chosen, Delivery))
         if chosen.command in ("solve", "export", "batch"):
             _check_together(chosen)
     except FleshoutError as error:
@@ -153,7 +153,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     return chosen
 
 
-def _given(chosen: argparse.Namespace, kind: Any) -> dict[str, Any]:
+def given_fields(chosen: argparse.Namespace, kind: Any) -> dict[str, Any]:
     return {f.name: value for f in fields(kind) if (value := getattr(chosen, f.name, None)) is not None}
 
 
@@ -174,7 +174,9 @@ def _check_together(chosen: argparse.Namespace) -> None:
         raise FleshoutError("--face needs an output that holds a mesh; add a .blend, an export or a review")
     if chosen.scene and not chosen.contacts:
         raise FleshoutError("--scene needs contacts; leave out --no-contacts")
-    if (chosen.bone_map or _given(chosen, Style) or chosen.figures in ("character", "both")) and not chosen.character:
+    if (
+        chosen.bone_map or given_fields(chosen, Style) or chosen.figures in ("character", "both")
+    ) and not chosen.character:
         raise FleshoutError("the options for a character need one; add --character")
     if chosen.command != "export" and AMASS in formats and not (chosen.model or chosen.performer):
         raise FleshoutError("AMASS holds a body of the SMPL family; add --model")

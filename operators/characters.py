@@ -20,7 +20,7 @@ from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
 from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.landmarks import guessed_landmarks
 from ..solver.retarget.style import CHARACTER_FORMATS
-from .files import FileWriter
+from .files import FileChooser, FileWriter
 from .running import PlainOperator, Work
 from .solving import TakeOperator, find_again
 
@@ -161,7 +161,7 @@ class FLESHOUT_OT_save_bone_map(FileWriter, RigOperator):
         self.report({"INFO"}, f"Saved {self.path().name} with {len(bone_map)} bones")
 
 
-class FLESHOUT_OT_load_bone_map(RigOperator):
+class FLESHOUT_OT_load_bone_map(FileChooser, RigOperator):
     """Fill the bone map from a preset"""
 
     bl_idname = "fleshout.load_bone_map"
@@ -169,10 +169,6 @@ class FLESHOUT_OT_load_bone_map(RigOperator):
 
     filepath: StringProperty(name="File", subtype="FILE_PATH")
     filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def act(self, context: bpy.types.Context) -> None:
         rig, path = chosen_members(context).rig, Path(bpy.path.abspath(self.filepath))

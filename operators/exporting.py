@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, StringProperty
 
 from ..scene import delivery, roles, settings
 from ..scene.bake import add_solved_take
@@ -24,7 +24,7 @@ from ..solver.options import RANGES
 from ..solver.shape.virtual_markers import virtual_take
 from ..solver.solution import read_solutions
 from ..solver.worker import Job
-from .files import FileWriter, chosen_paths
+from .files import FilesReader, FileWriter
 from .running import JobOperator, PlainOperator, Work
 
 
@@ -32,10 +32,9 @@ class SolvedTakeWriter(FileWriter):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve a take first")
-        solved = (root := roles.current_take(context)) and roles.own(root, roles.RIG)
         if JobOperator.running:
             cls.poll_message_set("The solver is busy")
-        return bool(solved and not JobOperator.running)
+        return bool(roles.solved_take(context) and not JobOperator.running)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         folder = Path(self.filepath or bpy.data.filepath).parent
@@ -77,15 +76,12 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
             self.report({"WARNING"}, warning)
 
 
-class FLESHOUT_OT_import_solve(PlainOperator):
+class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
     """Bring in a saved solve, or AMASS motion on the SMPL model of the preferences"""
 
     bl_idname = "fleshout.import_solve"
     bl_label = "Import Solve or AMASS"
 
-    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
-    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
-    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
     filter_glob: StringProperty(default="*.npz", options={"HIDDEN"})
     up: EnumProperty(
         name="Up",
@@ -96,16 +92,12 @@ class FLESHOUT_OT_import_solve(PlainOperator):
         name="Rate", description="An AMASS file's frames a second; 0 to go by the file", min=0, max=RANGES["rate"][1]
     )
 
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
     def act(self, context: bpy.types.Context) -> None:
         takes = [
             [read_amass(path, load_model(*model_files()), self.up, self.rate)]
             if is_amass(path)
             else read_solutions(path, model_files())
-            for path in chosen_paths(self)
+            for path in self.paths()
         ]
         for solutions in takes:
             add_solved_take(context, solutions, {})

@@ -4,19 +4,21 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
 
-class FileWriter(bpy.types.Operator):
+class FileChooser(bpy.types.Operator):
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+class FileWriter(FileChooser):
     suffixes: tuple[str, ...] = (".json",)  # the first is added to a name that has none of them
 
     filepath: StringProperty(name="File", subtype="FILE_PATH")
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def check(self, context: bpy.types.Context) -> bool:
         """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
@@ -30,7 +32,14 @@ class FileWriter(bpy.types.Operator):
         return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))
 
 
-def chosen_paths(operator: Any) -> list[Path]:
-    """Of an operator that reads one file or several."""
-    chosen = [str(Path(operator.directory, file.name)) for file in operator.files if file.name] or [operator.filepath]
-    return [Path(bpy.path.abspath(path)).absolute() for path in chosen]
+class FileReader(FileChooser):
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+
+
+class FilesReader(FileReader):
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
+
+    def paths(self) -> list[Path]:
+        chosen = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
+        return [Path(bpy.path.abspath(path)).absolute() for path in chosen]

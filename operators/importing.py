@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene import roles, settings
 from ..scene.bake import add_solved_take
@@ -16,7 +16,7 @@ from ..solver.report import merged
 from ..solver.solution import read_solutions
 from ..solver.worker import Job
 from . import preferences
-from .files import chosen_paths
+from .files import FilesReader
 from .running import JobOperator, Work
 from .solving import announce
 
@@ -54,15 +54,12 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
         roles.select_only(context, selected)
 
 
-class FLESHOUT_OT_import_c3d(JobOperator):
+class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
     """Bring a C3D or TRC take in as animated markers"""
 
     bl_idname = "fleshout.import_c3d"
     bl_label = "Import C3D"
 
-    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
-    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
-    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
     filter_glob: StringProperty(default="*.c3d;*.trc", options={"HIDDEN"})
     solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
     units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
@@ -87,14 +84,13 @@ class FLESHOUT_OT_import_c3d(JobOperator):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped
             return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return super().invoke(context, event)
 
     def work(self, folder: Path) -> Work:
         options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}
         options |= {"floor": self.floor} if self.use_floor or self.floor else {}
         options |= {"rate": round(self.rate, 4) or None, "partial": self.partial}
-        yield from import_takes(self, chosen_paths(self), options, self.solve, folder)
+        yield from import_takes(self, self.paths(), options, self.solve, folder)
 
 
 class FLESHOUT_OT_sample(JobOperator):

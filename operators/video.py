@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, FloatProperty, StringProperty
 
 from ..scene import faces, roles, settings
 from ..scene.bake import add_solved_take
@@ -16,32 +16,25 @@ from ..solver.options import RANGES
 from ..solver.solution import read_solutions
 from ..solver.worker import Job
 from . import preferences
-from .files import chosen_paths
+from .files import FileReader, FilesReader
 from .running import JobOperator, Work
 from .solving import announce, find_again
 
 
-class ClipReader(JobOperator):
-    filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
+class ClipReader(FileReader, JobOperator):
     filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in VIDEO_FORMATS), options={"HIDDEN"})
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
 
 def _optional(key: str, name: str, description: str) -> Any:
     return FloatProperty(name=name, description=description, min=0, max=RANGES[key][1], options={"SKIP_SAVE"})
 
 
-class FLESHOUT_OT_import_video(ClipReader):
+class FLESHOUT_OT_import_video(FilesReader, ClipReader):
     """Give everyone in a video from a still camera a body. Choose several clips for several calibrated cameras"""
 
     bl_idname = "fleshout.import_video"
     bl_label = "Import Video"
 
-    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
-    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
     subject: StringProperty(
         name="Person",
         description="Their number, from 1 for the most prominent; empty for everyone",
@@ -58,7 +51,7 @@ class FLESHOUT_OT_import_video(ClipReader):
     quick: BoolProperty(name="Quick", description="Find keypoints with a smaller network, less exactly")
 
     def work(self, folder: Path) -> Work:
-        sources, out = chosen_paths(self), folder / "solve.npz"
+        sources, out = self.paths(), folder / "solve.npz"
         options = {
             name: round(value, 4) for name in ("height", "mass", "lens", "rate") if (value := getattr(self, name))
         }
@@ -91,7 +84,7 @@ class FLESHOUT_OT_import_face(ClipReader):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve a take first")
-        return bool((root := roles.current_take(context)) and roles.own(root, roles.RIG)) and super().poll(context)
+        return bool(roles.solved_take(context)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
         root, clip, out = (
@@ -129,9 +122,7 @@ class FLESHOUT_OT_apply_face(JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Get a face from video first")
-        return bool(
-            (root := roles.current_take(context)) and root.get(faces.EXPRESSION) and roles.own(root, roles.RIG)
-        ) and super().poll(context)
+        return bool((root := roles.solved_take(context)) and root.get(faces.EXPRESSION)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
         root = yield from _with_landmarks(self, roles.current_take(context := bpy.context), folder)

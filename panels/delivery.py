@@ -14,7 +14,7 @@ from .main import SidebarPanel, paragraph
 class SolvedPanel(DetailPanel):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool((root := roles.current_take(context)) and roles.own(root, roles.RIG))
+        return bool(roles.solved_take(context))
 
 
 class FLESHOUT_PT_export(SolvedPanel):

@@ -1,7 +1,7 @@
 """Put a solve in the scene, or in a .blend of its own."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,16 +88,6 @@ def can_patch(root: bpy.types.Object) -> bool:
     rig = roles.own(root, roles.RIG)
     same_performer = root.get(CALIBRATED_WITH) == settings.calibration_choices(root)
     return bool(settings.span(root) and rig and own_action(rig) and same_performer)
-
-
-def write_blend(
-    solutions: Sequence[Solution], options: dict[str, Any], path: Path, finish: Callable[[], object] = lambda: None
-) -> None:
-    """Replace the open file with a new one that holds the solve and what `finish` adds, and save that."""
-    with settings.registered():
-        new_file([solutions], options)
-        finish()
-    save_blend(path)
 
 
 def new_file(takes: Sequence[Sequence[Solution]], options: dict[str, Any]) -> list[bpy.types.Object]:

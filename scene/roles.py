@@ -74,6 +74,12 @@ def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
     return max(reversed(takes_in(context.scene)), key=lambda each: each.session_uid == last, default=None)
 
 
+def solved_take(context: bpy.types.Context) -> bpy.types.Object | None:
+    """The current take, if it has a body."""
+    root = current_take(context)
+    return root if root and own(root, RIG) else None
+
+
 def in_use(obj: bpy.types.Object) -> bool:
     """Whether another object hangs on this one, or aims a constraint, modifier or driver at it."""
     return bool(bpy.data.user_map(subset=[obj], value_types={"OBJECT"})[obj] - {obj})

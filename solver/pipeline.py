@@ -31,10 +31,7 @@ from .report import (
 from .solution import Solution
 from .surroundings import Surroundings
 
-UNLIKE_TAKES = (
-    1.25,
-    0.001,
-)  # takes are of unlike sessions if, together, the error grows by this factor and these metres
+UNLIKE_FACTOR, UNLIKE_METRES = 1.25, 0.001  # by which takes of unlike sessions, together, grow the error
 
 
 def _silent(stage: str, share: float) -> None:
@@ -96,7 +93,7 @@ def calibrate_performer(
     notes: Report = {}
     if len(takes) > 1:
         alone = calibration_of([max(prepared, key=lambda each: len(each.markers))], options, None, progress).performer
-        if performer.error > alone.error * UNLIKE_TAKES[0] + UNLIKE_TAKES[1]:
+        if performer.error > alone.error * UNLIKE_FACTOR + UNLIKE_METRES:
             heights = [round(calibration_of([each], options, None, progress).performer.height, 2) for each in prepared]
             apart = f"The markers sit differently from take to take, on bodies of {min(heights)} to {max(heights)} m"
             notes = {"heights_m": heights, "warnings": [f"{apart}; check that these are of one person."]}

@@ -25,8 +25,9 @@ from fleshout.solver.arrays import (
 )
 from fleshout.solver.body.model import ASSETS, SEXES, BodyModel, load_body
 from fleshout.solver.simulation.sample import random_shape
-from fleshout.solver.video.keypoints import KEYPOINTS, LIFTED, MIRRORED, SOLES, TRUNK, keypoint_model
+from fleshout.solver.video.keypoints import LIFTED, MIRRORED, SOLES, TRUNK, keypoint_model
 from fleshout.solver.video.lifter import HEIGHT, RATE, Lifted, Lifter
+from fleshout.solver.video.views import LEGS
 
 SEED = 9
 STEPS, BATCH, FRAMES, VARIANTS = 9000, 40, 32, 6
@@ -35,7 +36,6 @@ ADAM_RATE, MATRIX_RATE = 2e-3, 0.012
 DRIFTS = {"hip": 0.22, "knee": 0.1, "ankle": 0.15, "spine": 0.1, "neck": 0.12, "head": 0.15, "clavicle": 0.08}
 DRIFTS |= {"shoulder": 0.35, "elbow": 0.15}
 PLANTED = (0.05, 0.35)  # metres over the lowest sole, and m/s
-LOWER = [index for index, name in enumerate(KEYPOINTS) if name.startswith(("knee", "ankle", "heel", "toe"))]
 
 
 def slow_noise(rng: np.random.Generator, count: int, period: float, *shape: int) -> Array:
@@ -88,7 +88,7 @@ def filmed(points: Array, planted: Array, rng: np.random.Generator) -> list[torc
     errors = sizes * errors.swapaxes(0, 1) + rng.normal(0, 0.013, (count, 1, LIFTED, 3))
     seen = slow_noise(rng, FRAMES, 12, count, LIFTED).swapaxes(0, 1) < rng.uniform(0.7, 3.5, (count, 1, 1))
     cut = rng.random((count, 1, 1))
-    seen[..., LOWER] &= cut > 0.08
+    seen[..., LEGS[:LIFTED]] &= cut > 0.08
     seen[..., [*TRUNK[2:], 2, 3, 4, 5]] &= cut > 0.02
     seen[..., SOLES] &= cut < 0.92
     truth = points - points[:, :, TRUNK[2:]].mean(axis=2, keepdims=True)

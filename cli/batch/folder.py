@@ -6,7 +6,7 @@ import os
 import shutil
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ from ...solver.capture.take import TAKE_FORMATS
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
 from ...solver.files import DRAFT_PREFIX, json_text, read_json, reading, replacing
+from ...solver.retarget.style import Style
 from ..parser import NEEDS
 
 RECORD_VERSION = 1
 RECORDS, REPORTS, PERFORMERS = ".fleshout", "reports", "performers"  # folders in the output
 WROTE_TAKES = "wrote-takes.json"
-ABOUT_CHARACTERS = ("bone_map", "arm_spacing", "stance", "hands", "in_place", "full_leaps", "plant_feet", "keep_clear")
+ABOUT_CHARACTERS = ("bone_map", *(field.name for field in fields(Style)))
 NAMED_FILES = ("performer", "layout", "model", "dmpl", "scene", "bone_map", "template", "virtual_markers", "character")
 
 Record = dict[str, Any]

@@ -12,9 +12,9 @@ from ..console import Console
 from ..outputs import drafts_of
 from ..solving import solve_to, whole_report, write_report
 from .folder import Record, write_record
+from .index import FIGURES
 
 OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share a name
-SUMMARY = ("subject", "layout", "frames", "rate", "height_m", "mass_kg", "mean_error_mm", "worst_frame")
 
 
 def survey(chosen: Namespace, console: Console, take: str) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def solve(
         write_thumbnail(max(solutions, key=lambda solution: solution.report["mean_error_mm"]), thumbnail)
     warnings = merged(*(solution.report for solution in solutions))["warnings"]
     record |= {"warnings": warnings + [line for line in lines if not line.startswith("Character: ")]}
-    record |= {"bodies": [{name: solution.report[name] for name in SUMMARY} for solution in solutions]}
+    record |= {"bodies": [{name: solution.report[name] for name in FIGURES} for solution in solutions]}
     write_record(Path(record_file), record)
     return record
 

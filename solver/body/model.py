@@ -78,6 +78,11 @@ class BodyModel:
         """Of (N, 3) places on the chart."""
         return self.surface.anchor(np.array(places), self.chart)
 
+    def height_slopes(self, vertices: Array) -> Array:
+        """(S,) metres of height along each shape direction, about (V, 3) vertices at rest."""
+        heights = vertices[:, 2]
+        return self.shape_directions[:, heights.argmax(), 2] - self.shape_directions[:, heights.argmin(), 2]
+
     def joint_index(self, name: str) -> int:
         return list(self.joint_names).index(name)
 

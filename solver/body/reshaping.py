@@ -13,7 +13,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
     """`build` is in standard deviations from the shape's own: below zero is soft and pear-like, above it muscular."""
     body = body or load_body()
     covariance, directions = body.shape_covariances[SEXES.index(sex)].astype(float), body.shape_directions
-    tall = directions[:, body.template[:, 2].argmax(), 2] - directions[:, body.template[:, 2].argmin(), 2]
+    tall = body.height_slopes(body.template)
     gradient = body.surface.volume_gradient(body.template)
     # Build is volume in the chest and upper arms against volume in the belly and hips.
     regions = body.share_of("spine_03", "clavicle", "upperarm") - body.share_of("pelvis", "spine_01")

@@ -99,9 +99,10 @@ def read_amass(path: Path, body: BodyModel, up: str | None = None, rate: float |
     local[:, 0] = stage.to_scene(np.eye(3)).T @ matrices_from_rotvecs(poses[:, 0]) @ FROM_FILE.T
     rotations = without_sign_jumps(quaternions_from_matrices(local)).astype(np.float32)
     translations = stage.to_scene(trans + _pelvis(body, shape)).astype(np.float32)
-    tissue = Dynamics(shape, body=body).simulate(*body.pose_joints(shape, rotations, translations), rate)
-    if body.dmpl is not None and dmpls.any():
-        tissue[:] = 0
+    if body.dmpl is None or not dmpls.any():
+        tissue = Dynamics(shape, body=body).simulate(*body.pose_joints(shape, rotations, translations), rate)
+    else:
+        tissue = np.zeros((len(poses), len(tissue_of(body).names)), np.float32)
         tissue[:, -DMPLS:][:, : dmpls.shape[1]] = (
             dmpls * np.linalg.norm(body.dmpl, axis=2).max(axis=1)[: dmpls.shape[1]]
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -56,10 +57,15 @@ class Evidence:
     height: float  # metres, as first guessed
     depth: DepthFrames | None = None  # of the first view
 
-    @property
+    @cached_property
     def seen(self) -> Array:
         """(F, K)"""
         return np.any([view.seen for view in self.views], axis=0)
+
+    @property
+    def planted(self) -> Array:
+        """(F, 4) log odds, over the views."""
+        return np.mean([lifted.planted for lifted in self.lifts], axis=0)
 
 
 class PictureFit:
@@ -163,8 +169,7 @@ class PictureFit:
 
     def planted(self) -> Array:
         """(F, 4)"""
-        odds = np.mean([lifted.planted for lifted in self._evidence.lifts], axis=0)
-        odds = odds + HIDDEN_ODDS * ~self._evidence.seen[:, SOLES]
+        odds = self._evidence.planted + HIDDEN_ODDS * ~self._evidence.seen[:, SOLES]
         return np.transpose([steady(column > 0, self._rate) for column in odds.T])
 
     def plant_feet(self, triangles: Array | None) -> None:
@@ -200,10 +205,7 @@ class PictureFit:
 def _usual_at(skeleton: Skeleton, prior: UsualShape, height: float) -> Array:
     """The likeliest shape of that height."""
     body = skeleton.body
-    tall = (
-        body.shape_directions[:, body.template[:, 2].argmax(), 2]
-        - body.shape_directions[:, body.template[:, 2].argmin(), 2]
-    )
+    tall = body.height_slopes(body.template)
     growth = np.linalg.solve(prior.whitening.T @ prior.whitening, tall)
     return prior.mean + growth * (height - body.height(prior.mean)) / (growth @ tall)
 

@@ -33,10 +33,7 @@ class Person:
 
     def soles(self) -> Array:
         """(N, 3) those that are planted, or else the lowest of each frame."""
-        soles, planted = (
-            self.evidence.start[:, SOLES],
-            np.mean([lifted.planted for lifted in self.evidence.lifts], axis=0) > 0,
-        )
+        soles, planted = self.evidence.start[:, SOLES], self.evidence.planted > 0
         lowest = np.nan_to_num(soles[..., 2], nan=np.inf).argmin(axis=1)[:, None] == np.arange(len(SOLES))
         known = np.isfinite(soles[..., 0]) & lowest
         seen = known & planted & self.evidence.seen[:, SOLES]

@@ -59,7 +59,8 @@ def _sides_kept(values: Array, times: Array) -> Array:
         shared = np.minimum(weights[index - 1, :, None], weights[index]).clip(1e-3)
         moves = np.linalg.norm(places[index - 1, :, None] - places[index], axis=3) / size
         totals = costs[:, None] + (moves * shared).sum(axis=2) / shared.sum(axis=2) * (steps[index - 1] < 0.15)
-        costs, choices = totals.min(axis=0) + penalty, [*choices, totals.argmin(axis=0)]
+        costs = totals.min(axis=0) + penalty
+        choices.append(totals.argmin(axis=0))
     path = [int(costs.argmin())]
     for choice in reversed(choices):
         path.append(choice[path[-1]])

@@ -20,7 +20,7 @@ class KnownSize:
     def add(self, equations: JointEquations, estimate: Estimate, bones: Bones) -> None:
         body, heights = estimate.skeleton.body, estimate.vertices[:, 2]
         if self.height:
-            slope = body.shape_directions[:, heights.argmax(), 2] - body.shape_directions[:, heights.argmin(), 2]
+            slope = body.height_slopes(estimate.vertices)
             equations.add_rows(slope[None] / HEIGHT_SLACK, np.array([np.ptp(heights) - self.height]) / HEIGHT_SLACK)
         if self.mass:
             slope = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
