@@ -16,6 +16,8 @@ def import_objects(context: bpy.types.Context, path: Path, purpose: str) -> bpy.
     scene.collection.children.link(collection)
     layer.active_layer_collection = layer.layer_collection.children[collection.name]
     try:
+        if not path.stat().st_size:
+            raise RuntimeError("it is empty")
         _load(path, collection)
         for obj in set(scene.collection.objects) - before:  # where Blender 4.3 puts a glTF's
             collection.objects.link(obj)

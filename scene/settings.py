@@ -323,9 +323,11 @@ def register() -> None:
     for name, group in ((POINTER, FleshoutTake), (characters.POINTER, characters.FleshoutCharacter)):
         override = characters.ON_OVERRIDE if name == characters.POINTER else set()
         setattr(bpy.types.Object, name, PointerProperty(type=group, override=override))  # type: ignore[func-returns-value]
+    bpy.app.handlers.save_pre.append(characters.prepare_overrides)
 
 
 def unregister() -> None:
+    bpy.app.handlers.save_pre.remove(characters.prepare_overrides)
     delattr(bpy.types.Object, POINTER)
     delattr(bpy.types.Object, characters.POINTER)
     for cls in reversed(CLASSES):

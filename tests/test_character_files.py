@@ -77,7 +77,8 @@ def test_a_rig_that_was_exported_flat_follows_its_preset(scene, solve, tmp_path)
         ("hero.glb", "no model", "cannot be read as a character"),
         ("hero.fbx", "", "cannot be read as a character"),
         ("hero.blend", "no model", "cannot be read as a character"),
-        ("hero.obj", "", "holds no mesh"),
+        ("hero.obj", "", "it is empty"),
+        ("hero.obj", "# no faces", "holds no mesh"),
         ("hero.obj", "v 0 0 0\nv 1 0 0\nv 0 1 1\nf 1 2 3", "hero.obj does not look like an upright humanoid"),
     ],
 )

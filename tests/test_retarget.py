@@ -243,8 +243,9 @@ def test_a_linked_rig_is_refused_and_its_override_is_keyed(scene, tmp_path):
     unplanted(rig)
     settings.of(roles.current_take(bpy.context)).character = rig
     ops.retarget()
-    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
-    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    for _ in range(2):
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+        bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     rig = bpy.data.objects["Pudge", None]
     assert limb_errors(bpy.context.scene, rig, SAME).max() < 0.5
     assert (choices.bone_map_of(rig), choices.of(rig).plant_feet) == (SAME, False)

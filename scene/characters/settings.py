@@ -64,6 +64,13 @@ def of(obj: bpy.types.Object) -> Any:
     return getattr(obj, POINTER)
 
 
+@bpy.app.handlers.persistent
+def prepare_overrides(*_: object) -> None:
+    """Before saving. Blender 5 makes a group when it is first read, and keeps no override of one that is not made."""
+    for obj in (obj for obj in bpy.data.objects if obj.override_library):
+        of(obj.override_library.reference)
+
+
 def style_of(obj: bpy.types.Object) -> Style:
     return Style(**{name: getattr(of(obj), name) for name in asdict(Style())})
 

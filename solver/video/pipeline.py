@@ -57,12 +57,9 @@ def solve_footage(
     cameras = [
         camera.moved(turn, rise).as_json() | {"clip": clip} for camera, clip in zip(footage.cameras, footage.clips)
     ]
-    return solutions_of(
-        fitted,
-        footage,
-        Stage(floor=round(-rise, 4) if footage.calibrated else 0),
-        {"cameras": cameras, "performers": names},
-    )
+    stage = Stage(floor=round(-rise, 4) if footage.calibrated else 0)
+    solutions = solutions_of(fitted, footage, stage, {"cameras": cameras, "performers": names})
+    return [solution.exaggerated(options.exaggerate) for solution in solutions]
 
 
 def _chosen(footage: Footage, names: list[str], options: Options) -> list[str]:
