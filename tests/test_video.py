@@ -238,7 +238,14 @@ def test_a_real_clip_from_the_panel(scene, clips, tmp_path):
 
 def test_two_people_who_overlap_stay_themselves(clips):
     footage = read_footage([clips / "multi_cam03.mp4"], Options(frames=(3, 70), quick=True), lambda stage, done: None)
-    man, woman = (np.nanmean(view.pixels[:, :8], axis=1) for view in footage.views[0])
+    man, woman = (np.ma.masked_invalid(view.pixels[:, :8]).mean(axis=1).filled(np.nan) for view in footage.views[0])
     assert footage.first_frame == 3
     assert np.nanmin(man[:, 0] - woman[:, 0]) > 20
     assert np.isfinite([man, woman]).mean() > 0.8
+
+
+def test_someone_who_walks_in_front_does_not_take_over(clips):
+    footage = read_footage([clips / "store-aisle.gif"], Options(frames=(28, 60)), lambda stage, done: None)
+    shoulders = [view.pixels[view.present, :2, 1].mean(axis=1) for view in footage.views[0]]
+    (woman,) = [heights for heights in shoulders if 100 < heights[0] < 140 and len(heights) < 25]
+    assert woman.max() < 140

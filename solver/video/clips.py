@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from ..arrays import Array
 from ..errors import FleshoutError
@@ -41,16 +42,15 @@ class Clip:
     def pictures(self, wanted: Array) -> Iterator[Array]:
         """(H, W, 3) bytes for frames of the file, which are given in rising order."""
         chosen, last = set(wanted.tolist()), wanted.max()
+        scaler, converter = VideoReformatter(), VideoReformatter()  # one that does both takes three times as long
         with _video(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             for number, frame in enumerate(container.decode(stream)):
                 if number in chosen:
                     turns = round(frame.rotation / 90)
                     width, height = self.size[:: -1 if turns % 2 else 1]
-                    yield np.rot90(
-                        frame.to_ndarray(format="rgb24", width=width, height=height, interpolation="FAST_BILINEAR"),
-                        turns,
-                    )
+                    scaled = scaler.reformat(frame, width, height, interpolation="FAST_BILINEAR")
+                    yield np.rot90(converter.reformat(scaled, format="rgb24").to_ndarray(), turns)
                 if number == last:
                     return
 

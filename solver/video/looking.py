@@ -18,6 +18,7 @@ CENTRE, TOP, MARGIN = 33, 34, 1.25  # its points for the next frame's region, an
 HEAT_REACH = 3  # cells
 # What is worn is read between these pairs of keypoints: across the trunk, on the thighs, shins and upper arms.
 PATCHES = ((0, 7), (1, 6), (6, 8), (7, 9), (8, 10), (9, 11), (0, 2), (1, 3))
+ABOVE_BELT = [0, 1, 6, 7]
 TILES = (0.5, 0.28)  # shares of the picture's longer side
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import affine_grid, grid_sample, interpolate
+from torch.nn.functional import affine_grid, grid_sample, interpolate, pad
 
 from ..arrays import Array
 from .models import model_file
@@ -47,8 +47,14 @@ class Region:
             size = [max(2, round(shrinking * side)) for side in part.shape[2:]]
             part = interpolate(part, size, mode="bilinear", antialias=True)
         mapping = np.c_[self.axes, 2 * self.centre - low - high] / (high - low)[:, None]
-        grid = affine_grid(torch.tensor(mapping[None], dtype=torch.float32), [1, 3, pixels, pixels], False)
+        grid = (_cells(pixels) @ torch.tensor(mapping.T, dtype=torch.float32)).view(1, pixels, pixels, 2)
         return (grid_sample(part.float(), grid, align_corners=False)[0].permute(1, 2, 0) / 255).numpy()
+
+
+@cache
+def _cells(pixels: int) -> torch.Tensor:
+    """(pixels², 3) each pixel's centre, from -1 to 1, and a one."""
+    return pad(affine_grid(torch.eye(2, 3)[None], [1, 1, pixels, pixels], False).view(-1, 2), (0, 1), value=1)
 
 
 class Network:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from .keypoints import LIMB_JOINTS
-from .looking import Looker, Sighting
+from .looking import ABOVE_BELT, Looker, Sighting
 from .networks import Region
 
 SEARCH_SECONDS = 2.0  # between searches for new people, who are then followed back in time too
@@ -25,6 +25,7 @@ TURNS = (-0.9, 0.9)  # radians
 JITTER, HASTE, FIRST_SPEED = 0.02, 3.0, 0.5  # in regions: a sighting's error, acceleration a second², speed a second
 GATE = 6.0  # standard deviations from the prediction
 OTHER_COLOURS = 0.2  # the mean distance between the colours of two people
+OTHER_HUE = 0.1  # and between two colours once their brightness is taken out
 
 
 class Filter:
@@ -81,6 +82,11 @@ class Track:
         (x, y, side), self._tried = self.filter.predicted(time)[0][0], time
         return replace(self.last.region, centre=np.array([x, y]), side=side)
 
+    def is_hidden_by(self, seen: Sighting) -> bool:
+        """Whether that is someone who stepped in front. Light spares the hue, and turning round spares the sleeves."""
+        apart = (self.colours - seen.colours)[ABOVE_BELT].std(axis=1)
+        return bool((apart > OTHER_HUE).any() and not (apart < OTHER_HUE / 2).any())
+
     def doubt(self, seen: Sighting, time: float) -> float:
         """That it is of this person: one is too much."""
         return float(
@@ -102,11 +108,10 @@ def follow_people(pictures: Iterator[Array], times: Array, looker: Looker) -> li
     while part := dict(islice(numbered, length)):
         kept = {frame: picture for frame, picture in kept.items() if frame >= min(part) - length // 2} | part
         for frame, picture in part.items():
-            for track, seen in _next_sightings(tracks, [], picture, times[frame], looker):
-                track.add(frame, times[frame], seen)
-            if frame in (0, max(part)):
-                for seen in _newcomers(_sightings_in(tracks, frame), picture, looker):
-                    _take_in(tracks, frame, seen, kept, times, looker)
+            likely = _follow(tracks, [], frame, picture, times[frame], looker)
+            likely += looker.regions(picture) if frame in (0, max(part)) else []
+            for seen in _newcomers(likely, _sightings_in(tracks, frame), picture, looker):
+                _take_in(tracks, frame, seen, kept, times, looker)
     enough = min(FEWEST_SECONDS / SEARCH_SECONDS * length, len(times))
     people = [
         track.sightings for track in tracks if sum(seen.presence > NEW for seen in track.sightings.values()) >= enough
@@ -118,17 +123,21 @@ def _sightings_in(tracks: Iterable[Track], frame: int) -> list[Sighting]:
     return [track.sightings[frame] for track in tracks if frame in track.sightings]
 
 
-def _next_sightings(
-    tracks: Iterable[Track], taken: list[Sighting], picture: Array, time: float, looker: Looker
-) -> list[tuple[Track, Sighting]]:
-    """Where two land on one person, the one that it surprises less keeps them."""
+def _follow(
+    tracks: Iterable[Track], taken: list[Sighting], frame: int, picture: Array, time: float, looker: Looker
+) -> list[Region]:
+    """Where two land on one person, the one that it surprises less keeps them. Returns where others are in the way."""
     looks = [(track, _look_again(picture, region, looker)) for track in tracks if (region := track.region_at(time))]
-    kept = list[tuple[Track, Sighting]]()
+    taken, strangers = taken.copy(), []
     for track, seen in sorted(looks, key=lambda look: look[0].doubt(look[1], time)):
-        free = all(seen.distance(other) > SAME for other in (*taken, *(other for _, other in kept)))
-        likely = track.doubt(seen, time) < 1.5 or (seen.presence > NEW and seen.distance(track.last) < SAME)
-        kept += [(track, seen)] * (free and likely and seen.presence > PRESENT)
-    return kept
+        if seen.presence <= PRESENT or any(seen.distance(other) <= SAME for other in taken):
+            continue
+        if track.is_hidden_by(seen):
+            strangers.append(seen.region)
+        elif track.doubt(seen, time) < 1.5 or (seen.presence > NEW and seen.distance(track.last) < SAME):
+            track.add(frame, time, seen)
+            taken.append(seen)
+    return strangers
 
 
 def _look_again(picture: Array, region: Region, looker: Looker) -> Sighting:
@@ -142,7 +151,7 @@ def _look_again(picture: Array, region: Region, looker: Looker) -> Sighting:
     return max(seen, looker.look(picture, best.region), key=lambda each: each.presence) if best.presence > NEW else seen
 
 
-def _newcomers(known: list[Sighting], picture: Array, looker: Looker) -> list[Sighting]:
+def _newcomers(regions: list[Region], known: list[Sighting], picture: Array, looker: Looker) -> list[Sighting]:
     found, tried, chances = list[Sighting](), [seen.region for seen in known], FALSE_ALARMS
 
     def is_new(seen: Sighting, presence: float) -> bool:
@@ -151,7 +160,7 @@ def _newcomers(known: list[Sighting], picture: Array, looker: Looker) -> list[Si
         large = len(joints) > 1 and np.ptp(seen.points[:LIMB_JOINTS], axis=0).max() > SMALLEST
         return seen.presence > presence and large and not any(others)
 
-    for region in looker.regions(picture):
+    for region in regions:
         if any(
             np.linalg.norm(region.centre - r.centre) < 0.1 * r.side and 0.7 < region.side / r.side < 1.4 for r in tried
         ):
@@ -176,10 +185,7 @@ def _take_in(
     """Follow a newcomer back in time. They may then turn out to be someone who was lost."""
     backwards = Track(frame, times[frame], seen)
     for earlier in range(frame - 1, min(pictures) - 1, -1):
-        for _, found in _next_sightings(
-            [backwards], _sightings_in(tracks, earlier), pictures[earlier], times[earlier], looker
-        ):
-            backwards.add(earlier, times[earlier], found)
+        _follow([backwards], _sightings_in(tracks, earlier), earlier, pictures[earlier], times[earlier], looker)
     first, *later = sorted(backwards.sightings)
 
     def doubt(track: Track) -> float:
@@ -187,6 +193,8 @@ def _take_in(
         surprise = track.filter.surprise(backwards.last.region, max(times[first], track.time + RETRYING)) / GATE
         then = track.sightings[min(track.sightings, key=lambda own: abs(own - first))]
         near = np.linalg.norm(backwards.last.region.centre - then.region.centre) < then.region.side / 2
+        if track.is_hidden_by(seen):
+            return np.inf
         if near and times[first] - track.time < HANDOVER:
             return unlikeness(then.colours, backwards.last.colours) / (2 * OTHER_COLOURS)
         if times[first] < track.time:
