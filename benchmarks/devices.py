@@ -9,14 +9,12 @@ Times are of a second run in the same process, from arrays to the solution.
 import argparse
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from speed import to_and_fro
 
-from fleshout.solver.capture.c3d import read_c3d
-from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
@@ -27,13 +25,10 @@ LONG_SECONDS = 600
 
 
 def cases(paths: Sequence[Path]) -> Iterator[tuple[str, Take]]:
-    takes = {path.stem: prepare(read_c3d(path), Options()).take for path in paths}
-    for name, take in takes.items():
-        yield f"`{name}`", take
-        yield f"`{name}`, raw", stripped(take, np.random.default_rng(0)).take
-    name, take = next(iter(takes.items()))
-    extra = round(LONG_SECONDS * take.rate) - len(take.points)
-    yield f"`{name}`, ten minutes", replace(take, points=np.pad(take.points, ((0, extra), (0, 0), (0, 0)), "reflect"))
+    for path in paths:
+        yield f"`{path.stem}`", (take := to_and_fro(path, 0))
+        yield f"`{path.stem}`, raw", stripped(take, np.random.default_rng(0)).take
+    yield f"`{paths[0].stem}`, ten minutes", to_and_fro(paths[0], LONG_SECONDS)
 
 
 def timed(take: Take, device: str) -> tuple[Solution, float]:

@@ -11,8 +11,15 @@ import json
 import statistics
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.preparation import prepare
+from fleshout.solver.capture.take import Take
+from fleshout.solver.options import Options
 from fleshout.solver.solution import read_solution
 from fleshout.solver.worker import Job, Worker
 
@@ -31,9 +38,19 @@ def time_fleshout(take: Path) -> Figures:
     return {"frames": frames, "calibration": seconds["calibration"], "speed": speed, "error": report["mean_error_mm"]}
 
 
-def time_momentum(python: Path, script: Path, take: Path, frames: float) -> Figures:
+def to_and_fro(path: Path, seconds: float) -> Take:
+    take = prepare(read_c3d(path), Options()).take
+    extra = max(0, round(seconds * take.rate) - len(take.points))
+    return replace(take, points=np.pad(take.points, ((0, extra), (0, 0), (0, 0)), "reflect"))
+
+
+def run_momentum(python: Path, script: Path, take: Path) -> Figures:
     output = subprocess.run([python, script, take], capture_output=True, text=True, check=True).stdout
-    peer = json.loads(output.splitlines()[-1])
+    return json.loads(output.splitlines()[-1])
+
+
+def time_momentum(python: Path, script: Path, take: Path, frames: float) -> Figures:
+    peer = run_momentum(python, script, take)
     speed = peer["frames_per_s"]
     return {"calibration": peer["seconds"] - frames / speed, "speed": speed, "error": peer["error_mm"]}
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+BLOCK = 32  # frames that are blurred by one matrix product
+
 
 def unit(vectors: Array) -> Array:
     """(..., N) vectors scaled to length one; a zero vector stays zero."""
@@ -69,18 +71,16 @@ def without_sign_jumps(quaternions: Array) -> Array:
 
 
 def blurred(values: Array, spread: float) -> Array:
-    """(F, N, M) values along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
+    """(F, N, M) finite values along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
     half_width = (np.sqrt((2 * spread) ** 2 + 1) - 1) / 2
-    reach = int(half_width) + 1
-    rim = half_width - (reach - 1)  # the weight of the outermost pair, for a fractional box
-    for _ in range(3):
-        padded = np.pad(values, ((reach, reach), (0, 0), (0, 0)), "edge")
-        sums = padded.cumsum(axis=0, dtype=np.float32)
-        inner = sums[2 * reach - 1 : -1] - sums[: -2 * reach]
-        values = (inner + np.float32(rim) * (padded[: -2 * reach] + padded[2 * reach :])) / np.float32(
-            2 * (reach + rim) - 1
-        )
-    return values
+    rim = half_width % 1  # the weight of the outermost pair, for a fractional box
+    box = np.r_[rim, np.ones(2 * int(half_width) + 1), rim] / (2 * half_width + 1)
+    kernel = np.convolve(np.convolve(box, box), box)
+    reach, band = len(kernel) // 2, np.zeros((BLOCK, BLOCK + len(kernel) - 1), np.float32)
+    band[np.arange(BLOCK)[:, None], np.arange(BLOCK)[:, None] + np.arange(len(kernel))] = kernel
+    padded = np.pad(values.reshape(len(values), -1), ((reach, reach + -len(values) % BLOCK), (0, 0)), "edge")
+    blocks = sliding_window_view(padded.astype(np.float32, copy=False), band.shape[1], axis=0)[::BLOCK]
+    return (band @ blocks.swapaxes(1, 2)).reshape(-1, *values.shape[1:])[: len(values)]
 
 
 def smoothed(values: Array, spread: float) -> Array:
@@ -102,6 +102,11 @@ def runs(values: Array) -> list[tuple[int, int]]:
     """The first and last index of each stretch of true (F,) values."""
     edges = np.flatnonzero(np.diff(values, prepend=False, append=False))
     return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist()))
+
+
+def length(vectors: Array) -> Array:
+    """Of (..., N) vectors, several times as fast as numpy's norm."""
+    return np.sqrt(dot(vectors, vectors))
 
 
 def dot(left: Array, right: Array) -> Array:

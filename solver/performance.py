@@ -19,7 +19,8 @@ from .fitting.fingers import follow_fingers
 from .fitting.flesh import Flesh
 from .fitting.kinematics import Skeleton, SkinPoints
 from .fitting.poses import Poses
-from .fitting.tracking import WINDOW, track
+from .fitting.tracking import track
+from .lanes import by_window
 from .options import Options
 from .performer import Performer
 from .quality import describe_clean_up, describe_moments
@@ -152,14 +153,15 @@ def calibration_of(
 
 def model_markers(points: SkinPoints, poses: Poses, tissue: Array) -> Array:
     """(F, N, 3)"""
-    length = WINDOW[points.skeleton.device.type]
-    parts = zip(poses.values.split(length), points.skeleton.tensor(tissue).split(length))
-    return np.concatenate([points.positions(points.pose(Poses(p)), t).cpu().numpy() for p, t in parts])
+    return points.placed(poses, points.skeleton.tensor(tissue)).cpu().numpy()
 
 
 def local_rotations(body: BodyModel, poses: Poses) -> Array:
     """(F, J, 4) quaternions."""
-    rotations = np.concatenate([body.local_rotations(part.numpy()) for part in poses.angles.cpu().split(WINDOW["cpu"])])
+    angles = poses.angles.cpu()
+    rotations = np.concatenate(
+        by_window(lambda own: body.local_rotations(angles[own].numpy()), len(angles), angles.device)
+    )
     rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
     return rotations
 

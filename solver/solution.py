@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, length
 from .capture.storage import take_arrays, take_from_arrays
 from .capture.take import METRES_PER_UNIT, Stage, Take
 from .errors import FleshoutError
@@ -43,7 +43,7 @@ class Solution:
     @property
     def errors(self) -> Array:
         """(F, N) metres from each model marker to the recorded one; NaN where that is unseen."""
-        return np.linalg.norm(self.markers - self.stage.to_scene(self.take.select(self.labels).metres), axis=-1)
+        return length(self.markers - self.stage.to_scene(self.take.select(self.labels).metres))
 
     def vertices(self, frames: Array | list[int] | slice) -> Array:
         """(frames, V, 3) the posed body."""

@@ -121,7 +121,17 @@ def test_conjugate_gradients_solve_the_banded_system(skeleton, shape, poses, mon
     whole = torch.block_diag(*equations.hessian) + torch.stack(
         [smoothness.gradient(u.diff(dim=0)).flatten() for u in units]
     )
-    exact = torch.linalg.solve(whole[2 * size :, 2 * size :], -equations.gradient[2:].flatten())
-    steps = sequence.smooth_steps(equations, smoothness, still, pinned=2, group=3)
-    assert not steps[:2].any()
-    np.testing.assert_allclose(steps[2:].flatten(), exact, atol=1e-5)
+    exact = torch.linalg.solve(whole, -equations.gradient.flatten())
+    steps = sequence.smooth_steps(equations, smoothness, still, group=3)
+    np.testing.assert_allclose(steps.flatten(), exact, atol=1e-5)
+
+
+def test_the_halves_of_the_jacobian_give_the_whole_normal_equations(skeleton, shape, poses):
+    points, rng = points_of(skeleton, shape), np.random.default_rng(3)
+    bones, scales = points.pose(poses), skeleton.tensor(rng.random((FRAMES, points.count)))
+    residuals = skeleton.tensor(rng.normal(size=(FRAMES, points.count, 3)))
+    whole, halves = (linearise([], bones, torch.arange(FRAMES)) for _ in range(2))
+    whole.add_rows(points.pose_jacobian(bones, scales), residuals.flatten(1))
+    halves.add_points(points, bones, scales, residuals)
+    np.testing.assert_allclose(halves.hessian, whole.hessian, atol=1e-10)
+    np.testing.assert_allclose(halves.gradient, whole.gradient, atol=1e-10)

@@ -5,12 +5,12 @@ import pytest
 import torch
 from support import Simulated, changed, fastest_turn
 
+from fleshout.solver import lanes
 from fleshout.solver.arrays import matrices_from_quaternions, quaternions_from_rotvecs
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.fitting import tracking
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, solve
@@ -146,15 +146,16 @@ def test_smoothing_means_the_same_at_any_rate(saved):
     assert kept[1] == pytest.approx(kept[0], abs=0.08)
 
 
-def test_windows_leave_no_seam(truth, monkeypatch):
-    whole = solve(truth.take, Options(contacts=False))
-    monkeypatch.setitem(tracking.WINDOW, "cpu", 40)
-    assert (
-        np.linalg.norm(solve(truth.take, Options(contacts=False)).markers - whole.markers, axis=-1)[
-            truth.take.seen
-        ].max()
-        < 0.004
-    )
+def test_windows_leave_no_seam_on_any_number_of_cores(truth, solution, monkeypatch):
+    monkeypatch.setattr(lanes, "WINDOW", 40)
+    cores, found = torch.get_num_threads(), []
+    for count in (1, 2):
+        torch.set_num_threads(count)
+        found.append(solve(truth.take).markers)
+        assert torch.get_num_threads() == count
+    torch.set_num_threads(cores)
+    assert np.linalg.norm(found[0] - solution.markers, axis=-1)[truth.take.seen].max() < 0.004
+    np.testing.assert_allclose(*found, atol=2e-4)
 
 
 def test_a_mirrored_take_is_followed_with_a_warning(truth):

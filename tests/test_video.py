@@ -128,7 +128,9 @@ def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capf
     folders, out = [tmp_path / each.name for each in cameras[::-1]], ("-o", tmp_path / "a.npz")
     assert run("solve", *folders, "--rate", "30", *out) == 1
     assert "needs its camera's calibration" in capfd.readouterr().err
-    assert run("solve", *folders, "--cameras", tmp_path / "cameras.toml", "--rate", "30", "--exaggerate", "3", *out) == 0
+    assert (
+        run("solve", *folders, "--cameras", tmp_path / "cameras.toml", "--rate", "30", "--exaggerate", "3", *out) == 0
+    )
     solutions = read_solutions(tmp_path / "a.npz")
     assert [solution.exaggeration for solution in solutions] == [3, 3]
     misses = [

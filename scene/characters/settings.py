@@ -60,7 +60,7 @@ class FleshoutCharacter(bpy.types.PropertyGroup):
     active_joint: IntProperty(name="Joint", override=ON_OVERRIDE)
 
 
-def of(obj: bpy.types.Object) -> Any:
+def of(obj: bpy.types.ID) -> Any:
     return getattr(obj, POINTER)
 
 

@@ -122,13 +122,17 @@ class BodyModel:
     def pose_joints(self, shape: Array, rotations: Array, translations: Array) -> tuple[Array, Array]:
         """World rotations (F, J, 3, 3) and positions (F, J, 3), from local quaternions and the root's position."""
         rest = self.rest_joints(shape)
-        world = np.ascontiguousarray(matrices_from_quaternions(rotations).swapaxes(0, 1))
-        positions = np.empty(world.shape[:3], world.dtype)
-        positions[0] = translations
-        for joint, parent in enumerate(self.parents[1:], 1):
-            positions[joint] = positions[parent] + world[parent] @ (rest[joint] - rest[parent])
-            world[joint] = world[parent] @ world[joint]
-        return world.swapaxes(0, 1), positions.swapaxes(0, 1)
+        by_joint = np.ascontiguousarray(rotations.transpose(1, 2, 0))
+        world = np.empty((len(rest), 3, 3, len(rotations)), rotations.dtype)  # frames last, for long rows
+        positions, offsets = np.empty_like(world[:, 0]), (rest - rest[self.parents]).astype(world.dtype)
+        for joint, parent in enumerate(self.parents):
+            local = matrices_from_quaternions(by_joint[joint].T).transpose(1, 2, 0)
+            if parent < 0:
+                world[joint], positions[joint].T[:] = local, translations
+            else:
+                world[joint] = sum(world[parent, :, axis, None] * local[axis] for axis in range(3))
+                positions[joint] = positions[parent] + offsets[joint] @ world[parent]
+        return world.transpose(3, 0, 1, 2), positions.transpose(2, 0, 1)
 
     def skin(self, shape: Array, rotations: Array, translations: Array, points: Array, weights: Array) -> Array:
         """(F, N, 3) posed positions of rest points, (N, 3) or (F, N, 3), that have (N, J) skin weights."""

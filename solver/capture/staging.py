@@ -113,7 +113,7 @@ def find_tilt(points: Array, sites: Array, rate: float) -> tuple[float, float]:
     feet = points[:: max(1, round(rate * REST_SECONDS)), sites[:, 2] < FOOT_HEIGHT].astype(float)
     frames, markers = np.nonzero(np.linalg.norm(np.diff(feet, axis=0), axis=2) < RESTING * REST_SECONDS)
     places = feet[frames, markers]
-    spots = np.unique(np.c_[markers, (places[:, :2] / SPOT).round()], axis=0, return_inverse=True)[1].ravel()
+    spots = np.unique(np.c_[markers, (places[:, :2] / SPOT).round()] @ (2.0**40, 2.0**20, 1), return_inverse=True)[1]
     order = np.lexsort((places[:, 2], spots))
     counts = np.bincount(spots)
     chosen = order[counts.cumsum() - counts + counts // 3]

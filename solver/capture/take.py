@@ -96,10 +96,11 @@ class Take:
         return replace(self, units=units)
 
     def select(self, labels: tuple[str, ...]) -> "Take":
-        columns = [self.labels.index(label) for label in labels]
+        columns = np.array([self.labels.index(label) for label in labels], int)
         computed = tuple(label for label in self.computed if label in labels)
-        confidence = None if self.confidence is None else self.confidence[:, columns]
-        return replace(self, labels=labels, points=self.points[:, columns], computed=computed, confidence=confidence)
+        confidence = None if self.confidence is None else self.confidence.take(columns, axis=1)
+        points = self.points.take(columns, axis=1)  # indexing would lay them out marker by marker
+        return replace(self, labels=labels, points=points, computed=computed, confidence=confidence)
 
     def between(self, first: int, last: int) -> "Take":
         """Frames as the take numbers them."""
@@ -127,7 +128,9 @@ class Stage:
         return (level @ UP_AXES[self.up]).astype(like.dtype)
 
     def to_scene(self, points: Array) -> Array:
-        return points @ self._axes(points).T - np.array([0, 0, self.floor], points.dtype)
+        turned = (points.reshape(-1, 3) @ self._axes(points).T).reshape(points.shape)
+        turned[..., 2] -= self.floor
+        return turned
 
     def scene_take(self, take: Take) -> Take:
         return replace(take, points=self.to_scene(take.metres), units="m")

@@ -1,10 +1,12 @@
 """Find poses from markers alone, with no earlier frame to start from."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import quaternions_from_matrices
+from ..arrays import Array, quaternions_from_matrices
 from ..body.pose_prior import load_pose_prior
 from .equations import FrameTerm, descend
 from .kinematics import SkinPoints
@@ -19,12 +21,17 @@ LIMBS = ("clavicle_l", "clavicle_r", "thigh_l", "thigh_r")
 RELAXATION = ((0.3, 200), (0.15, 50), (0.08, 12), (0.05, 3), (OUTLIER_DISTANCE, 1))
 
 
+@cache
+def _example_angles() -> Array:
+    return load_pose_prior().draw(EXAMPLE_POSES, np.random.default_rng(0))
+
+
 class ColdStart:
     def __init__(self, points: SkinPoints, observed: Tensor) -> None:
         self.points, self.observed = points, observed
         skeleton = points.skeleton
         self.usual_pose, self.limits = UsualPose(skeleton, load_pose_prior()), Limits(skeleton)
-        angles = load_pose_prior().draw(EXAMPLE_POSES, np.random.default_rng(0)).clip(*skeleton.body.angle_limits.T)
+        angles = _example_angles().clip(*skeleton.body.angle_limits.T)
         self._examples = Poses(skeleton.tensor(np.c_[np.tile([0, 0, 0, 1, 0, 0, 0], (len(angles), 1)), angles]))
         self._example_points = points.positions(points.pose(self._examples))
 

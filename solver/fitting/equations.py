@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from ..lanes import by_window
 from .kinematics import Bones, SkinPoints
 from .poses import Poses
 
@@ -31,6 +32,14 @@ class FrameEquations:
         self.hessian.baddbmm_(jacobian, jacobian.mT)
         self.gradient += (residuals[:, None] @ jacobian.mT)[:, 0]
 
+    def add_points(self, points: SkinPoints, bones: Bones, scales: Tensor, residuals: Tensor) -> None:
+        """(F, N, 3) misses of points, already multiplied by their (F, N) scales."""
+        for half in points.pose_jacobian_halves(bones, scales):
+            cells = (half.freedoms[:, None] * self.hessian.shape[1] + half.freedoms).flatten().expand(len(scales), -1)
+            self.hessian.flatten(1).scatter_add_(1, cells, (half.jacobian @ half.jacobian.mT).flatten(1))
+            pulls = residuals.flatten(1)[:, None, half.rows] @ half.jacobian.mT
+            self.gradient.index_add_(1, half.freedoms, pulls[:, 0])
+
     def independent_steps(self) -> Tensor:
         """(F, N) the best step for each frame alone."""
         factor = torch.linalg.cholesky_ex(self.hessian).L
@@ -54,8 +63,13 @@ def linearise(terms: Sequence[FrameTerm], bones: Bones, frames: Tensor) -> Frame
 
 def descend(terms: Sequence[FrameTerm], points: SkinPoints, poses: Poses, frames: Tensor) -> tuple[Poses, Tensor]:
     """One Gauss-Newton step of every frame on its own, and the (F,) costs before it."""
-    equations = linearise(terms, points.pose(poses), frames)
-    return poses.stepped(equations.independent_steps()), equations.cost
+
+    def step(window: slice) -> tuple[Tensor, Tensor]:
+        equations = linearise(terms, points.pose(poses[window]), frames[window])
+        return equations.independent_steps(), equations.cost
+
+    steps, costs = map(torch.cat, zip(*by_window(step, len(poses), frames.device)))
+    return poses.stepped(steps), costs
 
 
 def bounded(steps: Tensor) -> Tensor:

@@ -3,10 +3,12 @@
 import copy
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from ..arrays import Array, distances_to, resampled
 from ..body.pose_prior import load_pose_prior
@@ -28,12 +30,19 @@ TRUST = 1.2  # over the infiller's expected miss: the weight of its word
 LEADING = ("hip_*", "knee_?.flex", "ankle_?.flex", "shoulder_*", "elbow_?.flex")  # the angles that the probes set
 DRIFT = (0.05, 0.35)  # radians by which another angle strays from a straight line, and per second of the gap
 TUNING_STEPS, STEPS_PER_SECOND, TUNING_BATCH, TUNING_RATE = (8, 60), 4, 6, 3e-4
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Filling:
     terms: list[FrameTerm]
-    filled: Array  # (F, P) the probes that the infiller placed
     contacts: Array  # (F, 4) its log odds for the heels and then the toes, or NaN where they are seen
 
 
@@ -94,7 +103,7 @@ class Gaps:
         moments = np.arange(max(3, round((count - 1) / step) + 1))
         moments = moments * (step := max(count - 1, 1) / moments[-1])
         at = torch.as_tensor(moments.clip(max=count - 1) / stride, device=skeleton.device)
-        points = self._probes.positions(self._probes.pose(poses.between(at, cubic=True))).float() / self._leg
+        points = self._probes.placed(poses.between(at, cubic=True)).float() / self._leg
         apart = np.minimum(*distances_to(self.hidden))[moments.round().astype(int).clip(max=count - 1)]
         hidden, rim = apart < stride, (apart >= stride) & (apart < stride + step + 0.5)
         known, network = torch.as_tensor(~hidden & ~rim, device=skeleton.device), load_infiller(skeleton.device)
@@ -106,7 +115,7 @@ class Gaps:
         joined = filled.points[0] + skeleton.tensor(_faded_in((points - filled.points[0]).cpu().numpy(), hidden))
         targets = _spline(joined * self._leg, skeleton.tensor(frames))
         term = Targets(self._probes, targets, skeleton.tensor(self.hidden / gives))
-        return Filling([term], self.hidden, np.where(self.hidden[:, SOLES], odds, np.nan)[:, [0, 2, 1, 3]])
+        return Filling([term], np.where(self.hidden[:, SOLES], odds, np.nan)[:, [0, 2, 1, 3]])
 
 
 def _faded_in(misses: Array, hidden: Array) -> Array:
@@ -138,7 +147,9 @@ def _tuned(network: Infiller, points: Tensor, known: Tensor) -> Infiller:
     if steps < TUNING_STEPS[0] or length < WINDOW:
         return network
     tuned = copy.deepcopy(network).requires_grad_()
-    adam, frames = torch.optim.Adam(tuned.parameters(), TUNING_RATE, fused=True), np.arange(length)
+    weights, frames = list[Tensor](tuned.parameters()), np.arange(length)
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    counts = [each.new_zeros(()) for each in weights]
     for step in range(steps):
         own = torch.as_tensor(rng.integers(len(points) - length + 1, size=(TUNING_BATCH, 1)) + frames)
         others = (rng.choice(gaps, (TUNING_BATCH, 1)) - rng.integers(length, size=(TUNING_BATCH, 1)) + frames) % len(
@@ -146,9 +157,11 @@ def _tuned(network: Infiller, points: Tensor, known: Tensor) -> Infiller:
         )
         shown = known[torch.as_tensor(others)]
         loss = filling_loss(tuned(points[own], known[own] & shown), points[own], known[own] & ~shown)
-        adam.zero_grad()
+        tuned.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(tuned.parameters(), 1.0)
-        adam.param_groups[0]["lr"] = TUNING_RATE * min((step + 1) / 4, 1.0 - step / steps)
-        adam.step()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        slopes = [each.grad for each in weights if each.grad is not None]
+        rate = TUNING_RATE * min((step + 1) / 4, 1.0 - step / steps)
+        with torch.no_grad():  # the class Adam would first import torch's compiler, which takes seconds
+            adam(weights, slopes, means, squares, [], counts, fused=True, lr=rate, **ADAM)
     return tuned.requires_grad_(False)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array, smoothed
+from ..lanes import by_window
 from ..motion.patches import CONTACTS
 from ..tissue.dynamics import Dynamics
 from ..tissue.estimate import TissueEstimator
@@ -12,7 +13,6 @@ from ..tissue.model import load_tissue
 from .kinematics import SkinPoints
 from .poses import Poses
 
-BATCH = 2048
 SETTLING = 0.04  # seconds in which a seat stops the flesh on it
 
 
@@ -31,14 +31,15 @@ class Flesh:
         """(F, T) coefficients for consecutive poses and their (F, N, 3) markers."""
         if self.firm:
             return np.zeros((len(poses), len(load_tissue().names)), np.float32)
-        parts = []
-        for values, seen in zip(poses.values.split(BATCH), observed.split(BATCH)):
-            bones = self._markers.pose(Poses(values))
-            misses = ((seen - self._markers.positions(bones))[..., None] * self._markers.rest_jacobian(bones)).sum(
-                dim=2
-            )
-            parts.append((misses, self._carriers.positions(bones), self._carriers.rest_jacobian(bones)))
-        misses, centres, turns = (np.ascontiguousarray(torch.cat(part).cpu().numpy()) for part in zip(*parts))
+
+        def read(window: slice) -> tuple[Tensor, Tensor, Tensor]:
+            bones = self._markers.pose(poses[window])
+            misses = self._markers.rest_misses(bones, observed[window])
+            return misses, self._carriers.positions(bones), self._carriers.rest_jacobian(bones).contiguous()
+
+        misses, centres, turns = (
+            torch.cat(part).cpu().numpy() for part in zip(*by_window(read, len(poses), observed.device))
+        )
         return self.estimator.estimate(self._dynamics.swing(centres, turns, rate), misses, rate)
 
     @staticmethod

@@ -3,7 +3,9 @@
 Frames are the last axis inside this file, so that every operation runs over long contiguous rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +15,7 @@ from torch import Tensor
 from ..arrays import Array, matrices_from_quaternions
 from ..body.model import BodyModel
 from ..body.surface import Anchors
+from ..lanes import by_window
 from ..tissue.model import tissue_of
 from ..tissue.offsets import at_anchors
 from .poses import ROOT_FREEDOMS, Poses
@@ -24,8 +27,13 @@ class Bones:
 
     poses: Poses
     transforms: Tensor  # (K, 4, 3, F): each joint's three world axes, then its position relative to the root
-    axes: Tensor  # (D, 3, F) the world rotation vector per radian
     correctives: Tensor  # (C, F) the pose correctives' values
+    _find_axes: Callable[[], Tensor]  # only Jacobians need them
+
+    @property
+    def axes(self) -> Tensor:
+        """(D, 3, F) the world rotation vector per radian."""
+        return self._find_axes()
 
 
 class Skeleton:
@@ -97,13 +105,26 @@ class Skeleton:
             own.addcmul_(local[level, :, 1:2], above[:, None, 1]).addcmul_(local[level, :, 2:], above[:, None, 2])
             own[:, 3] += above[:, 3]
 
-        # An angle turns its joint about the axis that the exponential map's right Jacobian gives.
-        sinc = 2 * half_sinc * half.cos()
-        r, u = rotvecs[self._turned], self._local_axes
-        a, b, c = (k[self._turned] for k in (sinc, 2 * half_sinc**2, (1 - sinc) / (4 * half * half)))
-        bent = a * u - b * _cross(r, u) + c * (r * u).sum(dim=1, keepdim=True) * r
-        axes = (transforms[self._turned, :3] * bent[:, :, None]).sum(dim=1)
-        return Bones(poses, transforms, torch.cat([self._identity.expand(3, 3, count), axes]), correctives)
+        @cache
+        def axes() -> Tensor:
+            """An angle turns its joint about the axis that the exponential map's right Jacobian gives."""
+            sinc = 2 * half_sinc * half.cos()
+            r, u = rotvecs[self._turned], self._local_axes
+            a, b, c = (k[self._turned] for k in (sinc, 2 * half_sinc**2, (1 - sinc) / (4 * half * half)))
+            bent = a * u - b * _cross(r, u) + c * (r * u).sum(dim=1, keepdim=True) * r
+            turned = _turned(transforms.index_select(0, self._turned), bent)
+            return torch.cat([self._identity.expand(3, 3, count), turned])
+
+        return Bones(poses, transforms, correctives, axes)
+
+
+@dataclass(frozen=True)
+class Half:
+    """The Jacobian of the upper or the lower points, without the freedoms that move none of them."""
+
+    jacobian: Tensor  # (F, M, R)
+    freedoms: Tensor  # (M,) of all
+    rows: Tensor  # (R,) of the 3N
 
 
 class SkinPoints:
@@ -138,34 +159,70 @@ class SkinPoints:
         self._mixing, self._levers = skeleton.tensor(mixing).flatten(1), skeleton.tensor(levers).flatten(1)
         pairs, axes = np.nonzero(pair_joints[:, None] == skeleton.axis_joints)
         self._pair_points, self._pairs, self._axes = map(skeleton.index, (pair_points, pairs, axes))
-        cells = skeleton.axis_freedoms[axes] * self.count + pair_points[pairs]
-        self._cells = skeleton.index(3 * cells[:, None] + np.arange(3)).flatten()
+        self._moved = skeleton.axis_freedoms[axes], pair_points[pairs]  # each move's freedom and point
 
     def pose(self, poses: Poses) -> Bones:
         return self.skeleton.pose(poses, self._offsets)
+
+    def placed(self, poses: Poses, tissue: Tensor | None = None) -> Tensor:
+        """(F, N, 3) positions, for any number of frames."""
+
+        def place(window: slice) -> Tensor:
+            return self.positions(self.pose(poses[window]), None if tissue is None else tissue[window])
+
+        return torch.cat(by_window(place, len(poses), self.skeleton.device))
 
     def positions(self, bones: Bones, tissue: Tensor | None = None) -> Tensor:
         """(F, N, 3), with (F, T) tissue coefficients if they are given."""
         relative = _mixed(self._mixing, bones)
         if self._flesh:
             offsets = self._flesh[0] @ bones.correctives + (0 if tissue is None else self._flesh[1] @ tissue.T)
-            blended = (self._weights @ bones.transforms.flatten(1)).view(self.count, 4, 3, -1)[:, :3]
-            relative += (blended * offsets.view(self.count, 3, 1, -1)).sum(dim=1)
+            relative += _turned(self._blended(bones), offsets.view(self.count, 3, -1))
         return relative.permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
+
+    def rest_misses(self, bones: Bones, observed: Tensor) -> Tensor:
+        """(F, N, 3) from the points to their (F, N, 3) observed places, in the body's rest axes."""
+        misses = (observed - self.positions(bones)).permute(1, 2, 0).contiguous()
+        return _turned(self._blended(bones).transpose(1, 2), misses).permute(2, 0, 1).contiguous()
 
     def pose_jacobian(self, bones: Bones, scales: Tensor) -> Tensor:
         """(F, 6 + A, 3N) how each freedom moves the points, each multiplied by its (F, N) scale."""
-        levers = _mixed(self._levers, bones) * scales.T.contiguous()[self._pair_points, None]
-        jacobian = levers.new_zeros(len(scales), self.skeleton.freedoms, 3 * self.count)
-        moves = _cross(bones.axes.index_select(0, self._axes), levers.index_select(0, self._pairs))
-        jacobian.flatten(1).scatter_add_(1, self._cells.expand(len(scales), -1), moves.flatten(0, 1).T)
-        for axis in range(3):
-            jacobian[:, axis, axis::3] = scales
+        jacobian = scales.new_zeros(len(scales), self.skeleton.freedoms, 3 * self.count)
+        for half in self.pose_jacobian_halves(bones, scales):
+            jacobian[:, half.freedoms[:, None], half.rows] = half.jacobian
         return jacobian
+
+    def pose_jacobian_halves(self, bones: Bones, scales: Tensor) -> list[Half]:
+        """No leg moves an arm, which saves two thirds of the work in the normal equations."""
+        cells, parts = self._halves
+        by_point, sizes = scales.T.contiguous(), [len(freedoms) * len(rows) for freedoms, rows in parts]
+        levers = _mixed(self._levers, bones) * by_point[self._pair_points, None]
+        moves = _cross(bones.axes.index_select(0, self._axes), levers.index_select(0, self._pairs))
+        values = torch.cat([moves.flatten(0, 1), by_point.repeat_interleave(3, dim=0)]).T.contiguous()
+        packed = values.new_zeros(len(scales), sum(sizes)).scatter_add_(1, cells.expand_as(values), values)
+        return [Half(own.unflatten(1, (len(part[0]), -1)), *part) for own, part in zip(packed.split(sizes, 1), parts)]
+
+    @cached_property
+    def _halves(self) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        """Where in the packed halves each turn's move goes and then each shift's, and their freedoms and rows."""
+        skeleton, (freedoms, points), size = self.skeleton, self._moved, 3 * self.count
+        rows = np.r_[(3 * points[:, None] + np.arange(3)).ravel(), np.arange(size)]
+        freedoms = np.r_[freedoms.repeat(3), np.arange(size) % 3]
+        lower = self._carried[:, [skeleton.joint(f"thigh_{side}") for side in "lr"]].any(axis=1)[rows // 3]
+        cells, parts, first = np.zeros(len(rows), int), [], 0
+        for own in filter(np.any, (lower, ~lower)):
+            (used, down), (shown, across) = (np.unique(each[own], return_inverse=True) for each in (freedoms, rows))
+            cells[own], first = first + down * len(shown) + across, first + len(used) * len(shown)
+            parts.append((skeleton.index(used), skeleton.index(shown)))
+        return skeleton.index(cells), parts
 
     def rest_jacobian(self, bones: Bones) -> Tensor:
         """(F, N, 3, 3) how each point's rest position moves it."""
-        return torch.einsum("nk,kbaf->fnab", self._weights, bones.transforms[:, :3])
+        return self._blended(bones).permute(3, 0, 2, 1)
+
+    def _blended(self, bones: Bones) -> Tensor:
+        """(N, 3, 3, F) the three world axes of each point."""
+        return (self._weights @ bones.transforms[:, :3].flatten(1)).view(self.count, 3, 3, -1)
 
     def shape_jacobian(self, bones: Bones) -> Tensor:
         """(F, N, 3, S) how shape moves the points by moving the joints alone."""
@@ -180,6 +237,11 @@ class SkinPoints:
 
 def _mixed(mixing: Tensor, bones: Bones) -> Tensor:
     return (mixing @ bones.transforms.flatten(0, 1).flatten(1)).unflatten(1, (3, -1))
+
+
+def _turned(axes: Tensor, vectors: Tensor) -> Tensor:
+    """(N, 3, F) vectors by the first three of (N, 3 or 4, 3, F) axes."""
+    return (axes[:, 0] * vectors[:, :1]).addcmul_(axes[:, 1], vectors[:, 1:2]).addcmul_(axes[:, 2], vectors[:, 2:])
 
 
 def _cross(left: Tensor, right: Tensor) -> Tensor:

@@ -21,17 +21,19 @@ class Mending:
         self.faults = stretches("spike", leaps)
         self.observed = points.skeleton.tensor(np.where(leaps[..., None], np.nan, recorded))
         self.noise = points.skeleton.tensor(np.hypot(NOISE, 2 * self.jitters))
-        self._slips: list[Fault] = []
+
+    @property
+    def _slips(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.kind == "slipped"]
 
     def look(self, poses: Poses, stride: int) -> bool:
         """Whether the poses of every `stride`th frame show a further fault. It is left out from now on."""
-        misses, count = self._misses(self.observed[::stride], poses)[0], len(self.observed)
+        misses, count = self._misses(self.observed[::stride], poses), len(self.observed)
         gone = resampled(fallen(misses, self._rate / stride).astype(np.float32), np.arange(count) / stride) > 0
         found = stretches("fell", gone)
         if not found and len(self._slips) < MOST_SLIPS and (slipped := slip(misses, self._rate / stride)):
             marker, first, last = slipped
             found = [Fault("slipped", marker, max(0, (first - 1) * stride + 1), min(count, (last + 1) * stride) - 1)]
-            self._slips += found
         for fault in found:
             self.observed[fault.first : fault.last + 1, fault.marker] = np.nan
         self.faults += found
@@ -40,9 +42,8 @@ class Mending:
     def put_back(self, recorded: Array, poses: Poses, stride: int) -> None:
         """Give slipped markers back, moved on the body to where they were. `poses` were found without them."""
         for fault in self._slips:
-            misses, turns = (
-                each[:, fault.marker] for each in self._misses(self._points.skeleton.tensor(recorded[::stride]), poses)
-            )
+            misses = self._misses(self._points.skeleton.tensor(recorded[::stride]), poses)[:, fault.marker]
+            turns = self._points.rest_jacobian(self._points.pose(poses))[:, fault.marker].cpu().numpy()
             inside = slice(fault.first // stride + 1, fault.last // stride)
             frames = np.arange(fault.first + stride * (fault.first > 0), fault.last + 1 - stride)
             moved = rotated(resampled(turns, frames / stride), np.nanmedian(misses[inside], axis=0))
@@ -50,8 +51,6 @@ class Mending:
         for fault in (fault for fault in self.faults if fault.kind != "slipped"):
             self.observed[fault.first : fault.last + 1, fault.marker] = np.nan
 
-    def _misses(self, observed: Tensor, poses: Poses) -> tuple[Array, Array]:
-        """(F, N, 3) in the body's rest axes, and the (F, N, 3, 3) turns from those."""
-        bones = self._points.pose(poses)
-        misses, turns = observed - self._points.positions(bones), self._points.rest_jacobian(bones)
-        return (misses[..., None] * turns).sum(dim=2).cpu().numpy(), turns.cpu().numpy()
+    def _misses(self, observed: Tensor, poses: Poses) -> Array:
+        """(F, N, 3) in the body's rest axes."""
+        return self._points.rest_misses(self._points.pose(poses), observed).cpu().numpy()

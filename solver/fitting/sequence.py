@@ -1,17 +1,42 @@
 """One Gauss-Newton step of consecutive frames that smoothness ties together."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from .equations import FrameEquations, bounded
+from ..lanes import by_window
+from .equations import FrameEquations, FrameTerm, bounded, linearise
+from .kinematics import SkinPoints
 from .poses import Poses
 from .terms.smoothness import Smoothness
 
 ITERATIONS = 10
+MARGIN, FADE = 16, 8  # frames beyond its ends that a window also solves, and over how many of those it fades out
 
 
-def smooth_steps(equations: FrameEquations, smoothness: Smoothness, poses: Poses, pinned: int, group: int) -> Tensor:
-    """(F, N) steps that leave the first `pinned` frames alone.
+def refine(
+    terms: Sequence[FrameTerm], smoothness: Smoothness, points: SkinPoints, poses: Poses, frames: Tensor, group: int
+) -> None:
+    """Improve `poses` by one step, in place."""
+
+    def step(window: slice) -> tuple[slice, Tensor]:
+        first, end = max(0, window.start - MARGIN), min(len(poses), window.stop + MARGIN)
+        own, numbers = poses[first:end], torch.arange(first, end, device=frames.device)[:, None] + 0.5
+        steps = smooth_steps(linearise(terms, points.pose(own), frames[first:end]), smoothness, own, group)
+        for edge, inwards in ((window.start, 1), (window.stop, -1)):
+            if 0 < edge < len(poses):
+                steps *= (0.5 + inwards * (numbers - edge) / (2 * FADE)).clamp(0, 1)
+        return slice(first, end), steps
+
+    whole = poses.values.new_zeros(len(poses), points.skeleton.freedoms)
+    for window, steps in by_window(step, len(poses), frames.device):
+        whole[window] += steps
+    poses.values[:] = poses.stepped(whole).values
+
+
+def smooth_steps(equations: FrameEquations, smoothness: Smoothness, poses: Poses, group: int) -> Tensor:
+    """(F, N) steps.
 
     The banded system is solved by conjugate gradients, which run over all frames at once where a factorisation would
     go frame by frame. Each `group` of frames is preconditioned by the inverse of its mean diagonal block.
@@ -23,14 +48,12 @@ def smooth_steps(equations: FrameEquations, smoothness: Smoothness, poses: Poses
     blocks = [equations.hessian[:whole].view(-1, group, freedoms, freedoms).mean(dim=1)]
     blocks += [equations.hessian[whole:].mean(dim=0, keepdim=True)] * (whole < count)
     factors = torch.linalg.cholesky_ex(torch.cat(blocks) + smoothness.diagonal.diag()).L
-    inverses = torch.cholesky_inverse(factors)
+    inverses = torch.cholesky_inverse(factors).mT  # the same, but stored by rows
     padded = inverses.new_zeros(len(inverses) * group, freedoms)
 
     def precondition(residual: Tensor) -> Tensor:
-        padded[pinned:count] = residual[pinned:]
-        scaled = (padded.view(-1, group, freedoms) @ inverses).view(-1, freedoms)[:count]
-        scaled[:pinned] = 0
-        return scaled
+        padded[:count] = residual
+        return (padded.view(-1, group, freedoms) @ inverses).view(-1, freedoms)[:count]
 
     residual = -equations.gradient - smoothness.gradient(poses[1:].step_from(poses[:-1]))
     steps, direction = torch.zeros_like(residual), precondition(residual)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..arrays import Array, distances_to, dot, resampled, smoothed, unit
+from ..arrays import Array, distances_to, dot, length, resampled, smoothed
 from ..body.surface import Anchors
+from ..lanes import by_window
 from ..motion.contacts import steady
 from ..motion.ground import FLOOR, NOTHING, Set
 from ..motion.patches import CONTACTS, FEET, cores, patches
@@ -16,7 +17,6 @@ from .kinematics import Skeleton, SkinPoints
 from .poses import Poses
 from .terms.holds import Holds
 
-BATCH = 256
 BEARING_DEPTH = 0.003  # metres within which points share a patch's load
 NEAR = 0.1  # metres; a patch that never comes nearer to the ground is left out
 # For CONTACTS in pairs: the metres above the ground, and the m/s over it, under which a patch bears on it.
@@ -106,8 +106,7 @@ class Touching:
         """Its level in each frame of the take: zero, or far down around a foot that is seen well under it."""
         self._use(np.arange(FEET))
         deep = np.zeros((len(self.contacts), 1), bool)
-        soles = (self._points.positions(self._points.pose(Poses(part))) for part in poses.values.split(BATCH))
-        deep[::stride, 0] = torch.cat([each[..., 2].amin(dim=1) for each in soles]).cpu().numpy() < -DEEPEST
+        deep[::stride, 0] = self._points.placed(poses)[..., 2].amin(dim=1).cpu().numpy() < -DEEPEST
         if expected is not None:
             deep &= np.isnan(expected).all(axis=1, keepdims=True)
         self._floor = np.where(np.minimum(*distances_to(deep))[:, 0] > STEP * self._rate, 0, NOTHING[3])
@@ -139,15 +138,17 @@ class Touching:
 
     def _touches(self, poses: Poses, stride: int) -> list[_Touch]:
         """With what is under the patches, and if there is a set, with what is beside them."""
-        parts = []
-        for first in range(0, len(poses), BATCH):
-            frames = np.arange(first - 1, min(first + BATCH, len(poses))).clip(0)
+
+        def touch(window: slice) -> list[tuple[Tensor, ...]]:
+            frames = np.arange(window.start - 1, window.stop).clip(0)
             bones, floor = self._points.pose(poses[self._skeleton.index(frames)]), self._floor[frames * stride]
             skin, grounds = self._points.positions(bones), list[Tensor | None]([None])
             if self._triangles is not None:
                 found = self._set.planes(self._cores.positions(bones).cpu().numpy(), skin.cpu().numpy(), floor)
                 grounds = [self._skeleton.tensor(planes)[:, self._columns] for planes in found]
-            parts.append([self._touch(skin[:, self._columns], planes, floor) for planes in grounds])
+            return [self._touch(skin[:, self._columns], planes, floor) for planes in grounds]
+
+        parts = by_window(touch, len(poses), self._skeleton.device)
         return [_Touch(*(torch.cat(each).cpu().numpy() for each in zip(*ground))) for ground in zip(*parts)]
 
     def _touch(self, skin: Tensor, planes: Tensor | None, floor: Array) -> tuple[Tensor, ...]:
@@ -181,11 +182,14 @@ def _real_slides(steps: Array, held: Array) -> Array:
     That is taken up forwards and backwards in time, so that a steady slide is neither late nor short.
     """
     both = np.stack([steps, -np.roll(steps, -1, axis=0)[::-1]], axis=1)
-    holding, slack = np.stack([held, held[::-1]], axis=1)[..., None], np.zeros(both.shape[1:])
-    for frame, step in enumerate(both):
-        slack = (slack + step) * holding[frame]
-        step[:] = unit(slack) * (np.linalg.norm(slack, axis=2, keepdims=True) - PLAY).clip(0)
-        slack -= step
+    holding = np.stack([held, held[::-1]], axis=1).reshape(len(held), -1)
+    ages = np.minimum(distances_to(~holding)[0], np.arange(1, len(held) + 1)[:, None]).astype(int).ravel()
+    moves, slack = both.reshape(-1, 3) * holding.reshape(-1, 1), np.zeros((holding.size + holding.shape[1], 3))
+    for own in np.split(np.argsort(ages, kind="stable"), np.bincount(ages).cumsum())[1:-1]:  # all holds at once
+        taken = slack[own] + moves[own]
+        slack[own + holding.shape[1]] = kept = taken * (PLAY / np.maximum(length(taken), PLAY))[:, None]
+        moves[own] = taken - kept
+    both = moves.reshape(both.shape)
     return ((both[:, 0] - np.roll(both[::-1, 1], 1, axis=0)) / 2).cumsum(axis=0, dtype=float)
 
 

@@ -3,7 +3,7 @@
 Key frames start cold. Then the frame rate rises in stages, each starting from the one before and smoothed as a whole.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..arrays import Array, blurred, resampled
 from ..body.pose_prior import load_pose_prior
+from ..lanes import by_window
 from ..motion.denoiser import denoised
 from ..motion.faults import Fault, jitter
 from ..motion.probes import by_limb
@@ -24,7 +25,7 @@ from .flesh import Flesh
 from .kinematics import SkinPoints
 from .mending import Mending
 from .poses import Poses
-from .sequence import smooth_steps
+from .sequence import refine
 from .terms.markers import NOISE, OUTLIER_DISTANCE, Markers
 from .terms.smoothness import Smoothness
 from .terms.toes import ToesAboveFloor
@@ -39,9 +40,6 @@ NOISY = 0.001  # metres of jitter above which the learned prior is used unasked
 SKIN_SECONDS = 0.04  # over which a marker's miss must last, to be flesh and not jitter
 MENDING_ROUNDS, FILLING_STEPS, SETTLING_STEPS = 6, 4, 5
 FEWEST_KEY_MARKERS = 4
-WINDOW = {"cpu": 512, "cuda": 8192}  # frames solved together
-OVERLAP = 24  # frames at a window's end that the next one solves again
-PINNED = 2  # frames before a window that hold its start
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,9 @@ def track(
     """For (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share done."""
     tracker, coarsest = _Tracker(points, flesh, recorded, rate, options), max(1, round(rate / KEY_RATE))
     middle = max(1, int(rate / MIDDLE_RATE + 0.01))
-    tracker.start(coarsest, lambda share: progress(0.3 * share))
+    progress(0)
+    tracker.start(coarsest)
+    progress(0.25)
     tracker.mend(recorded)
     mending, denoising = tracker.mending, options.denoise
     if denoising is None:
@@ -92,10 +92,8 @@ def track(
         tracker.step(stride, touching if options.contacts else None, with_tissue=True)
         progress(0.5 + 0.5 * number / len(strides))
     tissue = flesh.stilled(flesh.tissue(tracker.poses, tracker.observed, rate), touching.contacts, rate)
-    filled = filling.filled if filling else np.zeros_like(gaps.hidden)
-    return Tracked(
-        tracker.poses, tissue, touching.contacts, by_limb(filled), mending.faults, mending.jitters, denoising
-    )
+    filled = by_limb(gaps.hidden & bool(filling))
+    return Tracked(tracker.poses, tissue, touching.contacts, filled, mending.faults, mending.jitters, denoising)
 
 
 class _Tracker:
@@ -108,9 +106,9 @@ class _Tracker:
         toes = ToesAboveFloor(points.skeleton, flesh.shape)
         self.priors: list[FrameTerm] = [self.cold.usual_pose, self.cold.limits, toes]
 
-    def start(self, stride: int, progress: Callable[[float], None]) -> None:
+    def start(self, stride: int) -> None:
         counts = self.observed[..., 0].isfinite().sum(dim=1).cpu().numpy()
-        self.poses, self.stride = _key_poses(self.cold, counts, stride, progress), stride
+        self.poses, self.stride = _key_poses(self.cold, counts, stride), stride
         for _ in range(2):
             self.step(stride)
 
@@ -127,8 +125,7 @@ class _Tracker:
         skeleton = self.points.skeleton
         for _ in range(2):
             self.step(1, smoothing=0)
-        parts = self.poses.values.split(WINDOW[skeleton.device.type])
-        placed = torch.cat([self.points.positions(self.points.pose(Poses(part))) for part in parts])
+        placed = self.points.placed(self.poses)
         noises = strength * jitter(placed.cpu().numpy()).clip(NOISY / 2)
         misses = (self.observed - placed).cpu().numpy()
         lasting, seen = (
@@ -146,10 +143,9 @@ class _Tracker:
         filling = gaps.fill(self.poses, self.stride)
         self.priors += filling.terms
         hidden = self.points.skeleton.index(np.flatnonzero(gaps.hidden[:: self.stride].any(axis=1)))
-        for part in hidden.split(WINDOW[hidden.device.type]):
-            for _ in range(FILLING_STEPS):
-                terms = [Markers(self.points, self.observed), *self.priors]
-                self.poses.values[part] = descend(terms, self.points, self.poses[part], part * self.stride)[0].values
+        terms = [Markers(self.points, self.observed), *self.priors]
+        for _ in range(FILLING_STEPS):
+            self.poses.values[hidden] = descend(terms, self.points, self.poses[hidden], hidden * self.stride)[0].values
         self.step(self.stride)
         return filling
 
@@ -183,7 +179,7 @@ def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Pos
     skeleton, stride = points.skeleton, max(1, round(rate / ROUGH_KEY_RATE))
     start, frames = ColdStart(points, skeleton.tensor(observed)), torch.arange(len(observed), device=skeleton.device)
     if (poses := earlier) is None:
-        keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride, lambda share: None)
+        keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride)
         poses = keys.between(frames.double() / stride, cubic=True)
     for distance in (0.06, OUTLIER_DISTANCE):
         refine(start.terms(distance), Smoothness(skeleton, rate, 1), points, poses, frames, stride)
@@ -192,45 +188,27 @@ def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Pos
 
 def marker_play(points: SkinPoints, observed: Array, poses: Poses) -> Array:
     """(F, N) metres along each axis by which each marker could be elsewhere, given the others of its frame."""
-    skeleton, parts = points.skeleton, []
+    skeleton = points.skeleton
     terms = Markers(points, skeleton.tensor(observed)), UsualPose(skeleton, load_pose_prior()).scaled(4)
-    for frames in torch.arange(len(poses), device=skeleton.device).split(WINDOW[skeleton.device.type]):
-        bones = points.pose(poses[frames])
+
+    def play(window: slice) -> Tensor:
+        bones, frames = points.pose(poses[window]), torch.arange(window.start, window.stop, device=skeleton.device)
         factors = torch.linalg.cholesky_ex(linearise(terms, bones, frames).hessian).L
         moves = points.pose_jacobian(bones, factors.new_ones(len(frames), points.count))
         squares = torch.linalg.solve_triangular(factors, moves, upper=False).square().sum(dim=1)
-        parts.append(squares.view(len(frames), -1, 3).mean(dim=2).sqrt().nan_to_num(1))
-    return torch.cat(parts).cpu().numpy()
+        return squares.view(len(frames), -1, 3).mean(dim=2).sqrt().nan_to_num(1)
+
+    return torch.cat(by_window(play, len(poses), skeleton.device)).cpu().numpy()
 
 
-def _key_poses(start: ColdStart, counts: Array, stride: int, progress: Callable[[float], None]) -> Poses:
+def _key_poses(start: ColdStart, counts: Array, stride: int) -> Poses:
     """The pose at every `stride`th frame. `counts` is (F,) markers seen; frames with too few are interpolated."""
     skeleton = start.points.skeleton
     usable = np.flatnonzero(counts >= min(counts.max(), max(FEWEST_KEY_MARKERS, np.percentile(counts, 90) / 4)))
     wanted = np.arange(0, len(counts), stride)
     keys = np.unique(usable[np.searchsorted(usable, wanted).clip(max=len(usable) - 1)])
-    parts: list[Poses] = []
-    for frames in skeleton.index(keys).split(WINDOW[skeleton.device.type]):
-        parts.append(start.solve(frames))
-        progress(0.6 * sum(map(len, parts)) / len(keys))
-    poses = unflipped(start.terms(), start.terms(0.1), start.points, Poses.joined(parts), skeleton.index(keys))
+    frames = skeleton.index(keys)
+    poses = Poses.joined(by_window(lambda window: start.solve(frames[window]), len(keys), skeleton.device))
+    poses = unflipped(start.terms(), start.terms(0.1), start.points, poses, frames)
     positions = torch.as_tensor(np.interp(wanted, keys, np.arange(len(keys))), device=skeleton.device)
     return poses.between(positions, cubic=False)
-
-
-def refine(
-    terms: Sequence[FrameTerm],
-    smoothness: Smoothness,
-    points: SkinPoints,
-    poses: Poses,
-    frames: Tensor,
-    group: int,
-) -> None:
-    """Improve `poses` by one step, in place, window by window."""
-    length = WINDOW[frames.device.type]
-    for first in range(0, len(frames), length):
-        pinned = min(first, PINNED)
-        window = slice(first - pinned, first + length + OVERLAP)
-        part = poses[window]
-        equations = linearise(terms, points.pose(part), frames[window])
-        poses.values[window] = part.stepped(smooth_steps(equations, smoothness, part, pinned, group)).values

@@ -8,11 +8,13 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ..arrays import Array
+from ..lanes import side_by_side
 from .network import LENGTH, NEIGHBOURS, Labeler, network_inputs
 from .tracklets import Cloud
 
 KEY_RATE = 10.0  # Hz
-FEWEST_KEYS = 60
+FEWEST_KEYS, ENOUGH_KEYS = 60, 300
+LOOKS = 20  # that say all there is to say of a tracklet
 KEPT_PATCHES = 24
 BATCH_POINTS = {"cpu": 2000, "cuda": 100_000}
 FEWEST_POINTS = 6  # in a frame that the network can read
@@ -69,12 +71,15 @@ def relative(kernels: Array, labeler: Labeler) -> Array:
 
 
 def key_frames(cloud: Cloud, density: float = 1) -> Array:
-    """The fullest frame of each short stretch."""
+    """The fullest frame of each short stretch; fewer of them where all tracklets are long."""
     counts = cloud.seen.sum(axis=1)
     stride = max(1, round(min(cloud.rate / KEY_RATE, (counts >= FEWEST_POINTS).sum() / FEWEST_KEYS) / density))
     frames = np.pad(counts, (0, -len(counts) % stride)).reshape(-1, stride).argmax(axis=1)
     frames += np.arange(0, len(counts), stride)
-    return frames[counts[frames] >= FEWEST_POINTS]
+    frames = frames[counts[frames] >= FEWEST_POINTS]
+    shortest = np.append(cloud.lengths, len(counts))[cloud.ids[frames]].min(axis=1, initial=len(counts))
+    wanted = (LOOKS * density * stride / shortest).clip(min(1, ENOUGH_KEYS * density / max(len(frames), 1)), 1)
+    return frames[np.diff(np.ceil(wanted.cumsum()), prepend=0) > 0]
 
 
 def read_points(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> Evidence:
@@ -86,7 +91,8 @@ def read_points(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> 
     real, chests = torch.zeros(shown.shape), points.clone()
     usable, order = np.flatnonzero(shown.any(axis=1)), np.argsort(~shown, axis=1, kind="stable")
     batch_frames = 1 + BATCH_POINTS[device.type] // int(shown.sum(axis=1).max(initial=1))
-    for rows in torch.from_numpy(usable).split(batch_frames) if len(usable) else ():
+
+    def read(rows: Tensor) -> None:
         width = shown[rows.numpy()].sum(axis=1).max(initial=0)
         where = rows[:, None], torch.from_numpy(order[rows.numpy(), :width])
         batch = pad(points[where], (0, 0, 0, max(0, NEIGHBOURS + 1 - width)), value=torch.nan).to(device)
@@ -95,5 +101,7 @@ def read_points(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> 
         chances[where], patches[where] = (part.cpu() for part in shares[..., :-1].topk(KEPT_PATCHES, sorted=False))
         real[where] = 1 - shares[..., -1].cpu()
         chests[where] += LENGTH * directions[:, :, 0].cpu()
+
+    side_by_side(read, torch.from_numpy(usable).split(batch_frames) if len(usable) else (), device)
     chances *= torch.from_numpy(shown)[..., None]
     return Evidence(labeler, frames, shown, patches, chances, real.numpy() * shown, chests.numpy())

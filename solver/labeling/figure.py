@@ -57,10 +57,11 @@ class Figure:
 
     def samples(self, values: Array, missing: float = np.nan) -> Array:
         """(F, N, ...) values of the points as (F, K, ...) values of the markers."""
-        frames, points = np.nonzero(self.holders >= 0)
-        samples = np.full((len(values), len(self.markers), *values.shape[2:]), missing, values.dtype)
-        samples[frames, self.holders[frames, points]] = values[frames, points]
-        return samples
+        count, rest = len(self.markers), values.shape[2:]
+        sources = np.full((len(values), count + 1), self.holders.size)  # the last column takes the points without one
+        np.put_along_axis(sources, self.holders, np.arange(self.holders.size).reshape(self.holders.shape), axis=1)
+        padded = np.concatenate([values.reshape(-1, *rest), np.full((1, *rest), missing, values.dtype)])
+        return padded.take(sources[:, :count], axis=0)
 
     def network_scores(self, cloud: Cloud, exclusive: bool) -> tuple[Array, Array]:
         """(T, K) log odds, and the (T,) key frames behind them. If `exclusive`, a frame's points compete."""

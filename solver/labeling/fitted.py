@@ -68,8 +68,7 @@ class FittedBody:
             self._move_placements(poses, observed[:: self._step])
         self._play = marker_play(self._points(), fitted, poses).repeat(self._step, axis=0)[: len(observed)]
         points, moments = self._points(), torch.arange(len(observed), device=poses.values.device) / self._step
-        parts = poses.between(moments, cubic=True).values.split(4 * BATCH)
-        predicted = torch.cat([points.positions(points.pose(Poses(part))) for part in parts]).cpu().numpy()
+        predicted = points.placed(poses.between(moments, cubic=True)).cpu().numpy()
         self.predicted = self._stage.to_file(predicted)
         self.misses = np.linalg.norm(predicted - observed, axis=2)
         self.usual_misses = _median(self.misses[:: 1 + len(observed) // 1000])
@@ -145,9 +144,9 @@ class FittedBody:
 
     def _move_placements(self, poses: Poses, observed: Array) -> None:
         some, points = slice(None, None, 1 + len(observed) // 300), self._points()
-        bones = points.pose(poses[some])
-        misses = self._skeleton.tensor(observed[some]) - points.positions(bones)
-        moves = _median((misses[..., None] * points.rest_jacobian(bones)).sum(dim=2).cpu().numpy())
+        moves = _median(
+            points.rest_misses(points.pose(poses[some]), self._skeleton.tensor(observed[some])).cpu().numpy()
+        )
         for marker, move in zip(self.figure.markers, moves):
             placement = self.placements[marker]
             self.placements[marker] = replace(placement, position=tuple((placement.position + move).tolist()))

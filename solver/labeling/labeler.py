@@ -21,12 +21,13 @@ from .evidence import Evidence, key_frames, read_points
 from .figure import LEAST_PRESENCE, Figure, Marker
 from .gathering import gathered
 from .labelling import Labelling
+from .linking import link
 from .naming import exchange_labels, mark_fingers, move_sites, name_markers
 from .network import load_labeler
 from .performers import owners
 from .props import rigid_groups
 from .settling import Settling
-from .tracklets import Cloud, link
+from .tracklets import Cloud
 
 LEAST_REAL = 0.1  # the network's belief that a labelled point is on a body, below which the body is not asked
 CHECKING = 0.3  # the share of the key frames that is enough to check a labelled take

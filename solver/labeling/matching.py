@@ -14,11 +14,11 @@ ITERATIONS = 25
 
 def sinkhorn(odds: Tensor, iterations: int = ITERATIONS) -> Tensor:
     """Probabilities from (..., N, K) odds of each pair against both going to their dustbins, ghost and occluded."""
-    columns = odds.new_ones(*odds.shape[:-2], 1, odds.shape[-1])
+    columns, turned = odds.new_ones(*odds.shape[:-2], 1, odds.shape[-1]), odds.mT.contiguous()
     for _ in range(iterations):
-        rows = 1 / (1 + (odds * columns).sum(dim=-1, keepdim=True))
-        columns = 1 / (1 + (odds * rows).sum(dim=-2, keepdim=True))
-    return odds * rows * columns
+        rows = (columns @ turned).add_(1).reciprocal_()
+        columns = (rows @ odds).add_(1).reciprocal_()
+    return odds * rows.mT * columns
 
 
 def paired(odds: Array) -> Array:
@@ -49,9 +49,8 @@ def assign(cloud: Cloud, scores: Array, weights: Array) -> tuple[Array, Array]:
         waiting[tracklet], marker = False, scores[tracklet].argmax()
         if scores[tracklet, marker] <= 0:
             continue
-        chosen[tracklet], start = marker, cloud.starts[tracklet]
-        rivals = np.unique(cloud.ids[start : start + cloud.lengths[tracklet]])
-        rivals = rivals[(rivals >= 0) & waiting[rivals] & (scores[rivals, marker] > 0)]
+        chosen[tracklet], rivals = marker, cloud.beside(tracklet)
+        rivals = rivals[waiting[rivals] & (scores[rivals, marker] > 0)]
         if len(rivals):
             scores[rivals, marker] = -np.inf
             leads[rivals] = _leads(scores[rivals])

@@ -84,9 +84,7 @@ def _followed(cloud: Cloud, free: Array, markers: Array, model: Array) -> Array:
         if len(ids) < FEWEST or (markers[ids] >= 0).sum() >= min(len(ids), len(model)):
             continue
         for marker, point in _recognised(model, points, markers[ids]):
-            start = cloud.starts[ids[point]]
-            rivals = cloud.ids[start : start + cloud.lengths[ids[point]]]
-            if markers[ids[point]] < 0 and marker not in markers[rivals[rivals >= 0]]:
+            if markers[ids[point]] < 0 and marker not in markers[cloud.beside(ids[point])]:
                 markers[ids[point]] = marker
     return markers
 

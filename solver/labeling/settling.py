@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..arrays import Array
+from ..arrays import Array, length
 from ..options import Options
 from .figure import Figure
 from .fitted import FittedBody
@@ -98,7 +98,7 @@ class Settling:
             [figure.samples(np.where(self.pinned[..., None], np.nan, cloud.points)) for figure in self.figures], axis=1
         )
         expected, points = 2 * points[1:-1] - points[:-2], points[2:]
-        jumps = np.linalg.norm(points - expected, axis=2)
+        jumps = length(points - expected)
         frames, markers = np.nonzero(jumps > ASTRAY)
         apart = np.linalg.norm(points[frames, markers, None] - expected[frames], axis=2)
         return bool((apart < jumps[frames, markers, None] / 4).any())
@@ -160,7 +160,7 @@ class Settling:
         """(F, N) metres from each of a body's points to its marker; NaN for other points."""
         holders = body.figure.holders
         own = np.take_along_axis(body.predicted, holders.clip(0)[..., None], axis=1)
-        return np.where(holders >= 0, np.linalg.norm(own - self.cloud.points, axis=2), np.nan)
+        return np.where(holders >= 0, length(own - self.cloud.points), np.nan)
 
     def _doubt_misses(self, body: FittedBody) -> None:
         self.leads = np.fmin(self.leads, 8 * (1 - self._own_misses(body) / (1.5 * ASTRAY)) + 2)

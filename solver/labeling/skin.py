@@ -19,19 +19,26 @@ UNKNOWN_LIFT = (0.003, 0.007)  # metres, and their slack: a suit, a strap or a p
 
 
 @cache
-def _geometry(labeler: Labeler) -> tuple[Array, Array, Array]:
-    """The patches' (P,) areas, (P, J) skin weights, and (P, P) squared distances."""
+def _geometry(labeler: Labeler) -> tuple[Array, Array]:
+    """The patches' (P,) areas and (P, J) skin weights."""
     body, patches = load_body(), labeler.patches
     squares = (patches**2).sum(axis=1) - 2 * body.template @ patches.T
     areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
-    apart = ((patches[:, None] - patches) ** 2).sum(axis=2)
     weights = body.weights[(squares + (body.template**2).sum(axis=1)[:, None]).argmin(axis=0)]
-    return np.bincount(squares.argmin(axis=1), areas, len(patches)), weights, apart
+    return np.bincount(squares.argmin(axis=1), areas, len(patches)), weights
+
+
+@cache
+def _nearness(labeler: Labeler) -> tuple[Array, Array]:
+    """(P, P) between patches, within a mode and within half of that."""
+    squares = ((labeler.patches[:, None] - labeler.patches) ** 2).sum(axis=2)
+    wide = np.exp(-squares.astype(float) / (2 * MODE_SIZE**2))
+    return wide, wide**4
 
 
 def site_kernels(sites: Sequence[Site], labeler: Labeler) -> Array:
     """(S, P) where the marker of each site is put."""
-    areas, weights, _ = _geometry(labeler)
+    areas, weights = _geometry(labeler)
     squares = ((np.reshape([site.position for site in sites], (-1, 1, 3)) - labeler.patches) ** 2).sum(axis=2)
     widths = np.hypot([0.7 * site.slack + 0.005 for site in sites], PATCH_SIZE)[:, None]
     left = np.array([name.endswith("_l") for name in load_body().joint_names])
@@ -44,8 +51,8 @@ def site_kernels(sites: Sequence[Site], labeler: Labeler) -> Array:
 
 def focused(kernels: Array, labeler: Labeler) -> Array:
     """(K, P) without what lies far from each one's peak, such as a stretch in which its label was on another marker."""
-    nearness = np.exp(-_geometry(labeler)[2] / (2 * MODE_SIZE**2))
-    kept = kernels * nearness[(kernels @ nearness**4).argmax(axis=1)]
+    wide, narrow = _nearness(labeler)
+    kept = kernels * wide[(kernels @ narrow).argmax(axis=1)]
     return kept / (kept.sum(axis=1, keepdims=True) + 1e-9)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dot
 from ..body.model import BodyModel, load_body
 from .model import tissue_of
 
@@ -43,11 +43,11 @@ class Dynamics:
             accelerations = (
                 np.pad(np.diff(centres.astype(float), 2, axis=0), ((1, 1), (0, 0), (0, 0)), "edge") * rate**2
             )
-        accelerations /= np.hypot(1, np.linalg.norm(accelerations, axis=2, keepdims=True) / HARDEST_JOLT)
-        felt = np.einsum("frab,fra->frb", turns, GRAVITY - accelerations) - GRAVITY
-        forces = np.einsum("rab,frb->raf", model.axes, felt)
-
-        length = 1 << int(len(centres) + SETTLING_SECONDS * rate).bit_length()
+        accelerations /= np.sqrt(1 + dot(accelerations, accelerations) / HARDEST_JOLT**2)[..., None]
+        pulls = (GRAVITY - accelerations).astype(np.float32)
+        felt = sum(turns[:, :, axis] * pulls[:, :, axis, None] for axis in range(3)) - GRAVITY
+        forces = model.axes @ np.ascontiguousarray(felt.transpose(1, 2, 0))
+        length = _quick_length(int(len(centres) + SETTLING_SECONDS * rate))
         spectrum = np.fft.rfft(forces - forces[..., :1], length)
         free = 2 * np.pi * np.array([kind.frequency for kind in model.kinds])
         free = (free * np.sqrt(self.stiffness / self.softness))[:, None, None]
@@ -63,3 +63,8 @@ class Dynamics:
         carried = np.einsum("fjab,rjb->fra", world, levers, optimize=True) + weights @ positions
         turns = np.einsum("rj,fjab->frab", weights, world, optimize=True)
         return model.limited(self.swing(carried, turns, rate), self.softness)
+
+
+def _quick_length(least: int) -> int:
+    """An even length above `least` that a Fourier transform is quick for."""
+    return min(odd << max(1, (least // odd).bit_length()) for odd in (1, 3, 5, 9, 15))

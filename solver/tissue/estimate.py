@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, blurred
+from ..arrays import Array, blurred, length
 from .model import SHAPE_SPREAD, load_tissue
 
 NOISE = 0.0025  # metres of a marker's miss that are not tissue
@@ -30,9 +30,10 @@ class TissueEstimator:
         expected = self._model.limited(swings, self._softness)
         expected -= expected.mean(axis=0)  # calibration has already put the usual sag into the shape
         surprises = misses - (expected @ self._basis).reshape(misses.shape)
-        sizes = np.linalg.norm(surprises, axis=2, keepdims=True)
+        sizes = length(surprises)[..., None]
         usual = np.ma.median(np.ma.masked_invalid(sizes[:: 1 + len(sizes) // 500]), axis=0).filled(0)
-        trust = np.nan_to_num(1 / (1 + (sizes / (OUTLIER_FACTOR * usual).clip(*OUTLIER_RANGE)).clip(max=100) ** 6))
+        limits = (OUTLIER_FACTOR * usual).clip(*OUTLIER_RANGE).astype(np.float32)
+        trust = np.nan_to_num(1 / (1 + (sizes / limits).clip(max=100) ** 6))
         weighted = np.nan_to_num(surprises) * trust
         # Where a marker has no say, what it said nearby fades into what the other markers imply.
         remembered, presence = (blurred(values, MEMORY * rate) for values in (weighted, trust))

@@ -95,9 +95,9 @@ class TissueModel:
     def limited(self, coefficients: Array, softness: Array) -> Array:
         """(F, T) eased into each region's travel, as flesh stiffens when it is stretched."""
         travel = self.per_mode(softness**TRAVEL_GROWTH * [kind.travel for kind in self.kinds], SHAPE_TRAVEL)
-        count, sizes = 3 * len(self.regions), np.abs(coefficients)
-        sizes[:, :count] = np.linalg.norm(coefficients[:, :count].reshape(len(sizes), -1, 3), axis=2).repeat(3, axis=1)
-        return (coefficients / (1 + (sizes / travel) ** 4) ** 0.25).astype(np.float32)
+        count, squares = 3 * len(self.regions), np.square(coefficients / travel.astype(np.float32), dtype=np.float32)
+        squares[:, :count] = (squares[:, 0:count:3] + squares[:, 1:count:3] + squares[:, 2:count:3]).repeat(3, axis=1)
+        return (coefficients / np.sqrt(np.sqrt(1 + squares * squares))).astype(np.float32)
 
 
 @cache

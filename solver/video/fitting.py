@@ -14,13 +14,14 @@ from ..fitting.equations import FrameTerm, linearise
 from ..fitting.joint_equations import Estimate, JointEquations
 from ..fitting.kinematics import Bones, Skeleton, SkinPoints
 from ..fitting.poses import Poses
+from ..fitting.sequence import refine
 from ..fitting.terms.depth import Depths
 from ..fitting.terms.known_size import KnownSize
 from ..fitting.terms.pictures import Measure, Measured, Offsets, Rays
 from ..fitting.terms.smoothness import Smoothness
 from ..fitting.terms.targets import Targets
 from ..fitting.terms.usual_shape import UsualShape
-from ..fitting.tracking import refine, track_roughly
+from ..fitting.tracking import track_roughly
 from ..motion.contacts import steady
 from ..options import Options
 from .depth import DepthFrames, skin_samples
@@ -87,12 +88,7 @@ class PictureFit:
 
     def keypoints(self) -> Array:
         """(F, K, 3)"""
-        points = self.points()
-        return (
-            torch.cat([points.positions(points.pose(Poses(part))) for part in self.poses.values.split(2048)])
-            .cpu()
-            .numpy()
-        )
+        return self.points().placed(self.poses).cpu().numpy()
 
     def terms(self, skeleton: Skeleton | None = None) -> tuple[Measured, list[Depths]]:
         """What the cameras say."""

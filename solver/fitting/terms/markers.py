@@ -31,5 +31,5 @@ class Markers:
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)
-        equations.add_rows(self.points.pose_jacobian(bones, scales), residuals.flatten(1))
+        equations.add_points(self.points, bones, scales, residuals)
         equations.cost += cost

@@ -17,9 +17,9 @@ class Targets:
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         if (scales := self.scales[frames]).any():
-            residuals = ((self.points.positions(bones) - self.targets[frames]) * scales[..., None]).flatten(1)
-            equations.add_rows(self.points.pose_jacobian(bones, scales), residuals)
-            equations.cost += residuals.square().sum(dim=1)
+            residuals = (self.points.positions(bones) - self.targets[frames]) * scales[..., None]
+            equations.add_points(self.points, bones, scales, residuals)
+            equations.cost += residuals.square().sum(dim=(1, 2))
 
 
 @dataclass(frozen=True)
