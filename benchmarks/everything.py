@@ -1,0 +1,89 @@
+"""Reproduce the figures of docs/benchmarks.md, section by section. Run it on an idle machine.
+
+MOMENTUM_PYTHON=DIR/bin/python python benchmarks/everything.py ../shared [SECTION...]
+
+../shared/tools/momentum_peer.py says how to make DIR. A miss or a failure is listed at the end, and the rest goes on.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from fleshout.solver.worker import THREADING
+
+Command = list[str | Path]
+
+
+def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
+    def script(name: str, *arguments: str | Path) -> Command:
+        return [Path(__file__).with_name(f"{name}.py"), *arguments]
+
+    def takes(names: str) -> list[Path]:
+        return [shared / "takes" / f"{name}.c3d" for name in names.split()]
+
+    card, (punch, jumps) = shared / "tools" / "scorecard", takes("cmu_02_05 cmu_01_01")
+    peer: Command = [os.environ.get("MOMENTUM_PYTHON", ""), shared / "tools" / "momentum_peer.py"]
+    characters = [shared / "characters" / name for name in ("heavy_mixamo.glb", "plump_unrigged.obj", "sintel.glb")]
+    fleshy = takes("cmu_01_01 cmu_85_02 optitrack_walk pig_movement pig_walk qualisys_walk vicon53_squat")
+    return {
+        "takes": [[card, "fit", "custom", "shape", "formats"]],
+        "speed": [
+            [card, "speed"],
+            script("speed", *peer, punch, jumps),
+            script("solve_click", *peer, punch),
+            script("inner_step", punch),
+            script("long_take", punch),
+            ["-c", "from fleshout.cli import run; run()", "solve", jumps, "-o", scratch / "jumps.blend"],
+            script("playback", scratch / "jumps.blend"),
+        ],
+        "cuda": [script("devices", jumps), script("inner_step", jumps, "--device=cuda")] * torch.cuda.is_available(),
+        "labelling": [
+            [card, "labels"],
+            *(script("labelling", table, shared / "takes") for table in ("stages", "unseen", "merged", "speed")),
+        ],
+        "clean-up": [
+            [card, "gaps", "feet"],
+            *(script("clean_up", table, shared / "motion") for table in ("noise", "gaps", "legs")),
+        ],
+        "characters": [[card, "retarget"], script("characters", "binding", *characters)],
+        "flesh": [[card, "tissue"], script("tissue", *fleshy)],
+        "video": [
+            *(script("video", table, shared / "video") for table in ("bodies", "people", "speed")),
+            script("video_depth", scratch / "depth"),
+            script("video_face", scratch / "face"),
+        ],
+        "markers": [
+            script("marker_counts", *takes("vicon53_squat qualisys_walk rehazenter_walk custom_change_direction"))
+        ],
+        "simulated": [script("simulated")],
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    chosen, failed = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        known = sections(chosen.shared, Path(scratch))
+        if unknown := set(chosen.sections) - set(known):
+            parser.error(f"{min(unknown)} is none of {', '.join(known)}")
+        if "speed" in (names := chosen.sections or known) and "MOMENTUM_PYTHON" not in os.environ:
+            parser.error("the section speed needs MOMENTUM_PYTHON")
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        for name in names:
+            for command in known[name]:
+                print(f"\n## {name}: {(words := ' '.join(Path(part).name for part in command))}\n", flush=True)
+                status = subprocess.call([sys.executable, *command], env=THREADING | os.environ | {"PATH": path})
+                failed += [words] * bool(status)
+    print(*(f"Missed or failed: {words}" for words in failed), sep="\n")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
