@@ -7,12 +7,16 @@ def register() -> None:
     import bpy
 
     from . import operators, panels
-    from .cli import blender_command
+    from .cli import main
     from .scene import delivery, settings
 
     for part in (settings, delivery, operators, panels):
         part.register()
-    command = bpy.utils.register_cli_command("fleshout", blender_command)  # type: ignore[func-returns-value]
+
+    def run(arguments: list[str]) -> int:
+        return main(arguments, operators.preferences.command_defaults())
+
+    command = bpy.utils.register_cli_command("fleshout", run)  # type: ignore[func-returns-value]
     _commands.append(command)
 
 

@@ -43,9 +43,3 @@ def run() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
-
-
-def blender_command(arguments: Sequence[str]) -> int:
-    from ..operators import preferences
-
-    return main(arguments, preferences.command_defaults())

@@ -153,7 +153,7 @@ class FLESHOUT_OT_stop_task(bpy.types.Operator):
     bl_label = "Stop"
     bl_options = {"INTERNAL"}
 
-    task: bpy.props.EnumProperty(name="Task", items=[(name, name, name) for name in TASKS])
+    task: bpy.props.EnumProperty(name="Task", description="What to stop", items=[(name, name, name) for name in TASKS])
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
         TASKS[self.task].stop()

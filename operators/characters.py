@@ -20,9 +20,9 @@ from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
 from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.landmarks import guessed_landmarks
 from ..solver.retarget.style import CHARACTER_FORMATS
-from .files import FileChooser, FileWriter
-from .running import PlainOperator, Work
-from .solving import TakeOperator, find_again
+from .files import FileChooser, FileWriter, SourceChooser
+from .running import JobOperator, PlainOperator, Work
+from .solving import find_again
 
 SOURCE_ITEMS = [
     ("file", "From a File…", f"A {', '.join(CHARACTER_FORMATS)} file"),
@@ -49,7 +49,7 @@ def chosen_members(context: bpy.types.Context) -> Members:
     return members_of(context.scene, [picked, *selected] if picked in selected else [picked])
 
 
-class FLESHOUT_OT_retarget(TakeOperator):
+class FLESHOUT_OT_retarget(JobOperator):
     """Give the character the take's motion and flesh, as a new action. A mesh without a rig gets one"""
 
     bl_idname = "fleshout.retarget"
@@ -59,10 +59,11 @@ class FLESHOUT_OT_retarget(TakeOperator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        if (root := roles.current_take(context)) and not roles.own(root, roles.RIG):
-            cls.poll_message_set("Solve the take first")
-            return False
-        return super().poll(context)
+        root = roles.current_take(context)
+        cls.poll_message_set(
+            "The take is linked from another file" if root and root.library else "Solve the take first"
+        )
+        return bool(roles.solved_take(context) and not root.library) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
         context, root = bpy.context, roles.current_take(bpy.context)
@@ -81,7 +82,7 @@ class FLESHOUT_OT_retarget(TakeOperator):
             self.report({"WARNING"}, warning)
 
 
-class FLESHOUT_OT_add_character(PlainOperator):
+class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
     """Bring a character in beside the performer, and choose it"""
 
     bl_idname = "fleshout.add_character"
@@ -95,12 +96,6 @@ class FLESHOUT_OT_add_character(PlainOperator):
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Import a take first, and be in Object Mode")
         return roles.current_take(context) is not None and context.mode == "OBJECT"
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        if self.source != "file":
-            return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)

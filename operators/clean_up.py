@@ -17,6 +17,8 @@ from ..solver.motion.patches import CONTACTS
 from ..solver.quality import part_words
 from .running import PlainOperator
 
+PART_ITEMS = [(name, part_words(name).title(), f"The skin of the {part_words(name)}") for name in CONTACTS]
+
 
 class FLESHOUT_OT_set_contact(PlainOperator):
     """Say whether a part bears on the ground over a range of frames. Solve Again then holds or frees it"""
@@ -24,10 +26,10 @@ class FLESHOUT_OT_set_contact(PlainOperator):
     bl_idname = "fleshout.set_contact"
     bl_label = "Set Contact"
 
-    part: EnumProperty(name="Part", items=[(name, part_words(name).title(), "") for name in CONTACTS])
-    touching: BoolProperty(name="Touching", default=True)
-    frame_start: IntProperty(name="Start")
-    frame_end: IntProperty(name="End")
+    part: EnumProperty(name="Part", description="The part of the body", items=PART_ITEMS)
+    touching: BoolProperty(name="Touching", description="Hold it to the ground; turn off to free it", default=True)
+    frame_start: IntProperty(name="Start", description="The first scene frame")
+    frame_end: IntProperty(name="End", description="The last scene frame")
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:

@@ -13,6 +13,13 @@ class FileChooser(bpy.types.Operator):
         return {"RUNNING_MODAL"}
 
 
+class SourceChooser(FileChooser):
+    """It has a `source`, and asks for a file only if that says so."""
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        return super().invoke(context, event) if self.properties.source == "file" else self.execute(context)
+
+
 class FileWriter(FileChooser):
     suffixes: tuple[str, ...] = (".json",)  # the first is added to a name that has none of them
 

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
-from ..scene import roles, settings
+from ..scene import reports, roles
 from ..scene.bake import add_solved_take
 from ..scene.markers import add_take
 from ..solver.capture.storage import read_take
@@ -41,7 +41,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
     for out, report in results:
         if report:
             selected = add_take(context.scene, *read_take(out))
-            settings.show_report(selected, report)
+            reports.show_report(selected, report)
             context.scene.frame_set(context.scene.frame_current)
             layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
             operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")

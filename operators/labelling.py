@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 from bpy.props import FloatProperty, StringProperty
 
-from ..scene import roles, settings
+from ..scene import reports, roles, settings
 from ..scene.markers import SOURCE, label_of, put_markers, read_markers
 from ..scene.props import put_props
 from ..scene.timing import Timing
@@ -42,7 +42,7 @@ class FLESHOUT_OT_label(TakeOperator):
         if not show_labels(root, take, folder / "take.npz"):
             raise FleshoutError(f"The markers of {name} changed while they were being labelled; label them again.")
         put_props(bpy.context.scene, root, report["props"], complete=True)
-        settings.show_report(root, settings.last_report(root) | report)
+        reports.show_report(root, reports.last_report(root) | report)
         settings.of(root).show_states = True
         bpy.context.scene.frame_set(bpy.context.scene.frame_current)
         roles.select_only(bpy.context, root)
@@ -54,7 +54,7 @@ class FLESHOUT_OT_label(TakeOperator):
 def _labels(operator: Any, context: bpy.types.Context, typed: str) -> list[str]:
     """The take's, and those of its layout that it lacks."""
     root = roles.current_take(context)
-    report = settings.last_report(root)
+    report = reports.last_report(root)
     missing = report.get("missing_markers", []) if report.get("layout") in built_in_layouts() else []
     prefix = f"{report.get('subject')}:" * bool(report.get("subject"))
     return sorted([*map(label_of, roles.markers_of(root)), *(prefix + label for label in missing)])
@@ -85,7 +85,7 @@ class Correction(PlainOperator):
         take = read_markers(context.scene, root)
         corrected = self.corrected(take, Timing.of(root).samples_within(self.frame_start, self.frame_end))
         put_markers(root, corrected, take)
-        settings.show_doubts(root, corrected)
+        reports.show_doubts(root, corrected)
         context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
 
 

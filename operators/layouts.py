@@ -23,7 +23,7 @@ from ..solver.capture.layout import (
 )
 from ..solver.errors import FleshoutError
 from ..solver.shape.planner import MOST_MARKERS, plan_markers
-from .files import FileWriter
+from .files import FileWriter, SourceChooser
 from .running import PlainOperator
 
 SOURCE_ITEMS = [
@@ -35,7 +35,7 @@ SOURCE_ITEMS = [
 NEW_SITE = (0.08, -0.13, 1.3)  # metres: on the chest
 
 
-class FLESHOUT_OT_edit_layout(PlainOperator):
+class FLESHOUT_OT_edit_layout(SourceChooser, PlainOperator):
     """Show a layout's sites on the neutral body, to drag, name and save"""
 
     bl_idname = "fleshout.edit_layout"
@@ -49,12 +49,6 @@ class FLESHOUT_OT_edit_layout(PlainOperator):
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Close the layout that is being edited")
         return layout_editor.editor_in(context.scene) is None
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        if self.source != "file":
-            return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)
@@ -88,7 +82,7 @@ class FLESHOUT_OT_add_site(EditorOperator):
     bl_idname = "fleshout.add_site"
     bl_label = "Add Site"
 
-    label: StringProperty(name="Label", options={"SKIP_SAVE"})
+    label: StringProperty(name="Label", description="Its name; empty for one by its place", options={"SKIP_SAVE"})
 
     def act(self, context: bpy.types.Context) -> None:
         editor = layout_editor.editor_in(context.scene)

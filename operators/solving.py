@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
+from ..scene import reports, roles, settings, solve_options
 from ..scene.action import own_action
 from ..scene.animation import Curves
 from ..scene.bake import bake_all, can_patch
@@ -36,7 +36,7 @@ class TakeOperator(JobOperator):
         if root is None or root.library:
             cls.poll_message_set("The take is linked from another file" if root else "Import a C3D take first")
             return False
-        if not settings.has_markers(root):
+        if not reports.has_markers(root):
             cls.poll_message_set("This take has no markers; import it again to change how it is solved")
             return False
         return super().poll(context)
@@ -44,9 +44,9 @@ class TakeOperator(JobOperator):
 
 def job_inputs(root: bpy.types.Object, path: Path, whole: bool = False) -> tuple[dict[str, Path], dict[str, Any]]:
     """Save the take's empties for the worker. Returns that source, and the take's options."""
-    take = read_markers(bpy.context.scene, root, None if whole else settings.span(root))
+    take = read_markers(bpy.context.scene, root, None if whole else solve_options.span(root))
     write_take(take, Stage(), path)
-    return {"arrays": path}, settings.options(root, take.labels) | preferences.solver_options()
+    return {"arrays": path}, solve_options.options(root, take.labels) | preferences.solver_options()
 
 
 def find_again(identity: int, name: str) -> bpy.types.Object:
@@ -57,11 +57,11 @@ def find_again(identity: int, name: str) -> bpy.types.Object:
     raise FleshoutError(f"{name} left the scene while it was being solved; bring it back and solve again.")
 
 
-def announce(operator: bpy.types.Operator, reports: Sequence[Report]) -> None:
-    for report in reports:
-        name = report["subject"] if len(reports) > 1 else report["take"]
+def announce(operator: bpy.types.Operator, everyone: Sequence[Report]) -> None:
+    for report in everyone:
+        name = report["subject"] if len(everyone) > 1 else report["take"]
         operator.report({"INFO"}, f"{name}: {performer_line(report)}, error {report['mean_error_mm']:.1f} mm")
-    for warning in merged(*reports)["warnings"]:
+    for warning in merged(*everyone)["warnings"]:
         operator.report({"WARNING"}, warning)
 
 
@@ -70,7 +70,7 @@ def show_labels(root: bpy.types.Object, labelled: Take, sent: Path) -> bool:
     before, now = read_take(sent)[0], read_markers(bpy.context.scene, root)
     if unchanged := same_points(now.between(before.first_frame, before.last_frame), before):
         put_markers(root, labelled, now)
-        settings.show_doubts(root, spliced(now, labelled))
+        reports.show_doubts(root, spliced(now, labelled))
     return unchanged
 
 
@@ -100,7 +100,7 @@ class FLESHOUT_OT_solve(TakeOperator):
         identity, name, out = root.session_uid, root.name, folder / "solve.npz"
         source, options = job_inputs(root, folder / "take.npz")
         write_surroundings(_surroundings(root), folder / "around.npz")
-        span, labelled = settings.span(root), None
+        span, labelled = solve_options.span(root), None
         # A raw take is labelled whole, or each range would get its own names and number its performers anew.
         whole = span and options["relabel"] and _is_raw(read_take(source["arrays"])[0])
         if patch := can_patch(root):
@@ -116,7 +116,7 @@ class FLESHOUT_OT_solve(TakeOperator):
         solutions = read_solutions(out)
         show_labels(root, read_take(labelled)[0] if labelled else solutions[0].take, folder / "take.npz")
         roles.select_only(bpy.context, bake_all(bpy.context, root, solutions, patch))
-        announce(self, [settings.last_report(root), *(solution.report for solution in solutions[1:])])
+        announce(self, [reports.last_report(root), *(solution.report for solution in solutions[1:])])
 
 
 class FLESHOUT_OT_show_worst_frame(bpy.types.Operator):

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
+from ..scene import reports, roles, settings
 from ..solver.report import measurement_rows
 from .main import SidebarPanel
 
@@ -38,7 +38,7 @@ class FLESHOUT_PT_performer(DetailPanel):
         layout.operator("fleshout.save_performer", text="Save Performer…", icon="EXPORT")
         layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
         measured = layout.column(align=True)
-        for name, length in measurement_rows(settings.last_report(chosen.id_data)):
+        for name, length in measurement_rows(reports.last_report(chosen.id_data)):
             row = measured.split(factor=0.68)
             row.label(text=name)
             row.label(text=length)
@@ -94,7 +94,7 @@ class FLESHOUT_UL_markers(Rows):
         row = layout.row()
         row.active = item.used
         row.label(text=item.name.rpartition(":")[2], translate=False)
-        if item.error < 0 and item.used and item.name in settings.last_report(item.id_data)["unknown_markers"]:
+        if item.error < 0 and item.used and item.name in reports.last_report(item.id_data)["unknown_markers"]:
             row.label(text="Not solved")
         elif item.error >= 0:
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index

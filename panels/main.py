@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ..operators import preferences, running
-from ..scene import roles, settings
+from ..scene import reports, roles, settings
 from ..scene.action import ERROR
 from ..scene.flesh import EXAGGERATION
 from ..solver.quality import clean_up_line
@@ -36,7 +36,7 @@ class FLESHOUT_PT_main(SidebarPanel):
         if running.JobOperator.running:
             step.progress(factor=running.WORKER.done, text=running.progress_text())
             step.operator("fleshout.cancel", text="", icon="X")
-        elif root and not settings.has_markers(root):
+        elif root and not reports.has_markers(root):
             step.label(text="Motion without markers")
         elif root:
             again = " Again" * bool(roles.own(root, roles.RIG))
@@ -46,7 +46,7 @@ class FLESHOUT_PT_main(SidebarPanel):
         if root:
             if rig := roles.own(root, roles.RIG):
                 layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate", slider=True)
-            _draw_report(layout, context, root, settings.last_report(root))
+            _draw_report(layout, context, root, reports.last_report(root))
             layout.operator("fleshout.import_c3d", text="Another Take…", icon="IMPORT").solve = True
         layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
         if not root:

@@ -11,7 +11,7 @@ from ..solver.errors import FleshoutError
 from ..solver.report import merged
 from ..solver.solution import Solution
 from ..solver.tissue.model import tissue_of
-from . import roles, settings
+from . import reports, roles, settings, solve_options
 from .action import key_rig, own_action
 from .cameras import add_cameras
 from .figure import PERFORMER, fit_figure, shown_shape
@@ -31,7 +31,7 @@ def bake(
     frames = Timing.of(root).frames(solution.take.first_frame, len(solution.translations))
     root[PERFORMER], root[CALIBRATED_WITH] = (
         json.dumps(solution.performer.as_json()),
-        settings.calibration_choices(root),
+        solve_options.calibration_choices(root),
     )
     warnings = fit_figure(context, root, settings.other_size(root), solution.exaggeration)
     rig, chosen = roles.own(root, roles.RIG), settings.of(root)
@@ -40,7 +40,7 @@ def bake(
         paint_heat_map(roles.own(rig, roles.BODY), solution.tissue, tissue_of(solution.performer.body).directions)
     if not chosen.use_other_body:
         chosen.other_height, chosen.other_mass = solution.performer.height, solution.performer.mass
-    settings.show_report(root, merged(solution.report, {"warnings": warnings}))
+    reports.show_report(root, merged(solution.report, {"warnings": warnings}))
     context.scene.frame_set(context.scene.frame_current)
     return rig
 
@@ -55,7 +55,7 @@ def bake_all(
         if len(solutions) > 1:
             settings.of(own).subject = solution.report["subject"]
         rigs.append(bake(context, own, solution, patch))
-    put_props(context.scene, root, solutions[0].report.get("props", {}), complete=not settings.span(root))
+    put_props(context.scene, root, solutions[0].report.get("props", {}), complete=not solve_options.span(root))
     return rigs[0]
 
 
@@ -69,13 +69,13 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
     for name in (
-        *settings.FACTORS,
+        *solve_options.FACTORS,
         "layout",
         "layout_file",
         "keep_labels",
         "use_marker_diameter",
         "marker_diameter",
-        *settings.SWITCHES,
+        *solve_options.SWITCHES,
         "use_denoise",
         "denoise",
     ):
@@ -86,8 +86,8 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
 def can_patch(root: bpy.types.Object) -> bool:
     """Whether a range is to be solved within an earlier solve, whose performer is still the one asked for."""
     rig = roles.own(root, roles.RIG)
-    same_performer = root.get(CALIBRATED_WITH) == settings.calibration_choices(root)
-    return bool(settings.span(root) and rig and own_action(rig) and same_performer)
+    same_performer = root.get(CALIBRATED_WITH) == solve_options.calibration_choices(root)
+    return bool(solve_options.span(root) and rig and own_action(rig) and same_performer)
 
 
 def new_file(takes: Sequence[Sequence[Solution]], options: dict[str, Any]) -> list[bpy.types.Object]:
@@ -105,8 +105,8 @@ def add_solved_take(
     context: bpy.types.Context, solutions: Sequence[Solution], options: dict[str, Any]
 ) -> bpy.types.Object:
     root = add_take(context.scene, solutions[0].take, solutions[0].stage)
-    settings.remember_options(root, options)
-    settings.show_doubts(root, solutions[0].take)
+    solve_options.remember_options(root, options)
+    reports.show_doubts(root, solutions[0].take)
     roles.select_only(context, bake_all(context, root, solutions))
     add_cameras(context.scene, root, solutions[0].report)
     return root

@@ -16,6 +16,7 @@ from ..solver.face.landmarks import NAMES, eye_distance, guessed_places, landmar
 from ..solver.worker import Job
 from . import roles
 from .animation import Curves
+from .bulk import triangles_of
 from .characters.flesh import keyable
 from .characters.members import carrying_bone, members_of, rest_in_rig
 from .characters.settings import bone_map_of
@@ -127,9 +128,8 @@ def find_landmarks(
         return []
     head, name, first, triangles = _head_of(scene, rig), rig.name, 0, []
     for obj in head.meshes:
-        triangles.append(np.empty((len(obj.data.loop_triangles), 3), np.int32))
-        obj.data.loop_triangles.foreach_get("vertices", triangles[-1].ravel())
-        triangles[-1], first = triangles[-1] + first, first + len(obj.data.vertices)
+        triangles.append(triangles_of(obj.data) + first)
+        first += len(obj.data.vertices)
     joined, skull = np.concatenate(triangles), head.vertices[head.on_head]
     np.savez(
         folder / "head.npz",

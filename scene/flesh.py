@@ -10,6 +10,7 @@ from ..solver.body.model import BodyModel
 from ..solver.options import RANGES
 from ..solver.tissue.model import GROUPS, load_tissue, tissue_of
 from .animation import Curves
+from .bulk import places
 from .drivers import drive_by_properties, drive_by_rotation, linear_in_rotation
 from .rig import bone_axes, bone_names
 
@@ -59,11 +60,10 @@ def set_offsets(obj: Any, name: str, offsets: Array) -> Any:
     """The shape key of that name, made if need be, with (V, 3) offsets from the basis."""
     if not obj.data.shape_keys:
         obj.shape_key_add(name="Basis", from_mix=False)
-    basis = np.empty(offsets.shape, np.float32)
-    obj.data.shape_keys.reference_key.data.foreach_get("co", basis.ravel())
+    basis = places(obj.data.shape_keys.reference_key.points)
     key = obj.data.shape_keys.key_blocks.get(name) or obj.shape_key_add(name=name, from_mix=False)
     key.slider_min, key.slider_max = -10, 10
-    key.data.foreach_set("co", (basis + offsets).astype(np.float32).ravel())
+    key.points.foreach_set("co", (basis + offsets).astype(np.float32).ravel())
     return key
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..solver.arrays import Array
 from ..solver.body.model import BODY_NAME, MATERIALS, BodyModel
 from . import roles
+from .bulk import places
 from .rig import bone_names
 
 PERFORMER_KEY = "Performer"
@@ -33,9 +34,7 @@ def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
         obj = None
     obj = obj or _add_mesh(rig, body)
     key = _performer_key(obj)
-    basis = np.empty_like(body.template)
-    key.relative_key.data.foreach_get("co", basis.ravel())
-    key.data.foreach_set("co", (basis + body.rest_vertices(shape) - body.template).ravel())
+    key.points.foreach_set("co", (places(key.relative_key.points) + body.rest_vertices(shape) - body.template).ravel())
     key.value = 1
     _mesh(obj).update()
     return warnings
@@ -67,10 +66,11 @@ def body_mesh(name: str, body: BodyModel, vertices: Array) -> bpy.types.Mesh:
 def skin_to(obj: Any, rig: bpy.types.Object, bones: list[str], weights: Array) -> None:
     """With (V, B) weights. An Armature modifier that it lacks comes before all others but Mirror."""
     for bone, column in zip(bones, weights.T):
-        group = obj.vertex_groups.get(bone) or obj.vertex_groups.new(name=bone)
-        group.remove(range(len(weights)))
-        for vertex in np.flatnonzero(column).tolist():
-            group.add((vertex,), column.item(vertex), "REPLACE")
+        if group := obj.vertex_groups.get(bone):
+            group.remove(range(len(weights)))
+        add, vertices = (group or obj.vertex_groups.new(name=bone)).add, np.flatnonzero(column)
+        for vertex, weight in zip(vertices.tolist(), column[vertices].tolist()):
+            add((vertex,), weight, "REPLACE")
     if own := [
         modifier for modifier in obj.modifiers if modifier.type == "ARMATURE" and modifier.object in (rig, None)
     ]:

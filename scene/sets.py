@@ -6,6 +6,7 @@ import numpy as np
 from ..solver.arrays import Array
 from ..solver.errors import FleshoutError
 from . import roles
+from .bulk import places, triangles_of
 
 
 def is_scenery(obj: bpy.types.Object) -> bool:
@@ -22,9 +23,7 @@ def set_triangles(
     for instance in graph.object_instances:
         owner, obj = instance.parent or instance.object, instance.object
         if owner and obj and owner.original in chosen and isinstance(mesh := obj.data, bpy.types.Mesh):
-            vertices, corners = np.empty((len(mesh.vertices), 3), "f4"), np.empty((len(mesh.loop_triangles), 3), "i4")
-            mesh.vertices.foreach_get("co", vertices.ravel())
-            mesh.loop_triangles.foreach_get("vertices", corners.ravel())
+            vertices, corners = places(mesh.vertices), triangles_of(mesh)
             matrix = to_space @ np.array(instance.matrix_world)
             parts.append((vertices @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)[corners])
     if not sum(map(len, parts)):

@@ -1,9 +1,7 @@
-"""A take's solve settings and its last report, kept on its empty."""
+"""A take's settings, and the lists that the panels show, kept on its empty."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -17,20 +15,14 @@ from bpy.props import (
     StringProperty,
 )
 
-from ..solver.capture.layout import built_in_layouts, label_key
-from ..solver.capture.take import Take
-from ..solver.errors import FleshoutError
-from ..solver.labeling.labelling import doubtful_stretches
+from ..solver.capture.layout import built_in_layouts
 from ..solver.options import RANGES
-from ..solver.quality import REPAIRS, part_words
-from ..solver.report import VIDEO, Report
 from . import roles
 from .characters import settings as characters
 from .characters.members import is_candidate
 from .figure import fit_figure
-from .timing import Timing
 
-POINTER, REPORT = "fleshout", "fleshout_report"
+POINTER = "fleshout"
 # A .blend keeps an enum's number, so each layout has one for good.
 LAYOUT_NUMBERS = {"cmu": 2, "plug-in-gait": 3, "vicon-53": 4, "optitrack-41": 5, "qualisys-ior": 6, "cast": 7}
 LAYOUT_NUMBERS |= {"helen-hayes": 8, "flesh-67": 9}
@@ -45,10 +37,6 @@ SEX_ITEMS = [
     ("male", "Male", "Shapes of men", 2),
     ("female", "Female", "Shapes of women", 3),
 ]
-FACTORS = ("smoothing", "stiffness", "damping")
-SWITCHES = ("infill", "contacts")
-MOST_SPIKES = 30  # in the list of moments
-MEASURES = ("height", "mass", "marker_diameter")
 RELATIVE: set[Any] = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
@@ -205,116 +193,9 @@ def of(root: bpy.types.Object) -> Any:
     return getattr(root, POINTER)
 
 
-def span(root: bpy.types.Object) -> tuple[int, int] | None:
-    chosen = of(root)
-    return (chosen.frame_start, chosen.frame_end) if chosen.use_range else None
-
-
 def other_size(root: bpy.types.Object) -> tuple[float, float, float] | None:
     chosen = of(root)
     return (chosen.other_height, chosen.other_mass, chosen.other_build) if chosen.use_other_body else None
-
-
-def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
-    """The solver's options for the take's empties, which are already upright and in metres."""
-    chosen = of(root)
-    if chosen.layout == "file" and not chosen.layout_file:
-        raise FleshoutError(f"{root.name} has no layout file; choose one, or set Layout to Automatic.")
-    given = {
-        "units": "m",
-        "up": "+Z",
-        "floor": 0.0,
-        "layout": {"auto": None, "file": bpy.path.abspath(chosen.layout_file)}.get(chosen.layout, chosen.layout),
-        "subject": chosen.subject or None,
-        "relabel": not chosen.keep_labels,
-        "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
-        **{name: round(getattr(chosen, name), 4) for name in FACTORS},
-        **{name: getattr(chosen, name) for name in SWITCHES},
-        "denoise": round(chosen.denoise, 4) if chosen.use_denoise else None,
-        "sex": None if chosen.sex == "auto" else chosen.sex,
-    }
-    # Rounded, as a float property may lie a hair outside the range that it was clamped to.
-    given |= {name: round(getattr(chosen, name), 4) for name in MEASURES if getattr(chosen, f"use_{name}")}
-    if chosen.performer_file:
-        given |= {"performer": bpy.path.abspath(chosen.performer_file), "height": None, "mass": None, "sex": None}
-    return given
-
-
-def calibration_choices(root: bpy.types.Object) -> str:
-    """The settings that decide the performer's shape, as text to compare."""
-    chosen = of(root)
-    measures = [getattr(chosen, name) * getattr(chosen, f"use_{name}") for name in MEASURES]
-    return json.dumps([*measures, chosen.sex, chosen.subject, chosen.performer_file, chosen.layout, chosen.layout_file])
-
-
-def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
-    """Make the panel say what the command line was told, so that solving again gives the same body."""
-    chosen = of(root)
-    for name in (name for name in MEASURES if given.get(name)):
-        setattr(chosen, name, given[name])
-        setattr(chosen, f"use_{name}", True)
-    chosen.sex, chosen.subject = given.get("sex") or "auto", given.get("subject") or ""
-    for name in FACTORS:
-        setattr(chosen, name, given.get(name, 1))
-    for name in SWITCHES:
-        setattr(chosen, name, given.get(name, True))
-    chosen.use_denoise, chosen.denoise = "denoise" in given, given.get("denoise", 1)
-    if given.get("performer"):
-        chosen.performer_file = str(Path(given["performer"]).resolve())
-    chosen.keep_labels = not given.get("relabel", True)
-    if built_in := [name for name in built_in_layouts() if label_key(name) == label_key(given.get("layout") or "")]:
-        chosen.layout = built_in[0]
-    elif given.get("layout"):
-        chosen.layout, chosen.layout_file = "file", str(Path(given["layout"]).resolve())
-
-
-def show_report(root: bpy.types.Object, report: Report) -> None:
-    """Keep what the panel shows of an import's or a solve's report."""
-    chosen, timing = of(root), Timing.of(root)
-    muted = {*report["muted_markers"], *(marker.name for marker in chosen.markers if not marker.used)}
-    chosen.markers.clear()
-    for label in dict.fromkeys([*report["labels"], *report["muted_markers"]]):
-        marker = chosen.markers.add()
-        marker.name, marker.used = label, label not in muted
-        if errors := report.get("markers", {}).get(label):
-            marker.error, marker.worst_frame = errors["mean_error_mm"], timing.frames(errors["worst_frame"], 1)[0]
-    chosen.moments.clear()
-    for kind, frame, words in _moments(report):
-        moment = chosen.moments.add()
-        moment.name, moment.kind, moment.frame = words, kind, timing.frames(frame, 1)[0]
-    root[REPORT] = json.dumps(
-        {key: value for key, value in report.items() if key not in ("frame_errors_mm", "contacts")}
-    )
-
-
-def _moments(report: Report) -> Iterator[tuple[str, int, str]]:
-    for each in report.get("worst_moments", ()):
-        yield "worst", each["frame"], f"{each['error_mm']:.1f} mm, {each['label'].rpartition(':')[2]}"
-    for limb, gaps in report.get("filled", {}).items():
-        yield from (("filled", (first + last) // 2, f"{part_words(limb)} filled") for first, last in gaps)
-    repairs = sorted(report.get("repairs", ()), key=lambda each: each["kind"] == "spike")
-    for each in repairs[: sum(each["kind"] != "spike" for each in repairs) + MOST_SPIKES]:
-        yield "repair", each["first"], f"{each['label'].rpartition(':')[2]} {REPAIRS[each['kind']]}"
-
-
-def show_doubts(root: bpy.types.Object, take: Take) -> None:
-    """Of all the take's performers."""
-    root = roles.recording_of(root)
-    doubts, timing = of(root).doubts, Timing.of(root)
-    doubts.clear()
-    for label, first, last in doubtful_stretches(take):
-        doubt = doubts.add()
-        doubt.name, doubt.start, doubt.end = label, timing.frames(first, 1)[0], timing.frames(last, 1)[0]
-
-
-def last_report(root: bpy.types.Object) -> Report:
-    return json.loads(root.get(REPORT, "{}"))
-
-
-def has_markers(root: bpy.types.Object) -> bool:
-    """Not so a take from video or from AMASS."""
-    report = last_report(root)
-    return report.get("labels") != [] and report.get("layout") != VIDEO
 
 
 def register() -> None:

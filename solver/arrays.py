@@ -1,5 +1,6 @@
 """The array type that crosses module borders, and the small geometry that both processes share."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -141,6 +142,13 @@ def directions(count: int) -> Array:
     """(count, 3) spread evenly over the sphere, from straight down to straight up."""
     heights, angles = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
     return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], heights]
+
+
+def farthest_points(points: Array, gaps: Array, closest: float = 0) -> Iterator[int]:
+    """Of (N, 3) points, each the farthest from those before it. (N,) `gaps` to start from are zero for one to skip."""
+    while gaps.max(initial=0) > closest:
+        yield (farthest := int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[farthest], axis=1))
 
 
 def resampled(values: Array, positions: Array) -> Array:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Array, runs
+from .errors import listed
 from .motion.faults import Fault
 from .motion.patches import CONTACTS
 from .motion.probes import LIMBS
-from .report import Report, listed
+from .report import Report
 
 MOMENTS, MOMENT_SECONDS = 8, 0.5  # how many, and how far apart at least
 REPAIRS = {"spike": "spike left out", "fell": "off the body, left out", "slipped": "slipped, moved back"}

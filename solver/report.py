@@ -1,6 +1,5 @@
 """What was found in a take and how well it was solved, as plain data and as text."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from .arrays import Array
 from .capture.layout import DISCOVERED, built_in_layouts
 from .capture.preparation import Prepared
 from .capture.recognition import Match
+from .errors import listed
 from .labeling.labelling import Labelling, doubtful_stretches
 from .performer import Performer
 from .shape.measurements import measurements
@@ -18,7 +18,6 @@ VIDEO = "video"  # in place of a layout's name
 POOR_ERROR = 12.0  # millimetres, over the whole take
 POOR_MARKER_ERROR = 30.0
 POOR_FRAME_ERROR = 40.0
-LONGEST_LIST = 12
 
 Report = dict[str, Any]
 
@@ -212,9 +211,3 @@ def error_line(report: Report) -> str:
     return (
         f"{'Keypoint' if report.get('layout') == VIDEO else 'Marker'} error {report['mean_error_mm']:.1f} mm; {largest}"
     )
-
-
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - LONGEST_LIST} more" if len(names) > LONGEST_LIST else ""
-    return ", ".join(names[:LONGEST_LIST]) + more

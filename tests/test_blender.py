@@ -8,7 +8,7 @@ import pytest
 from support import changed, evaluated_vertices, marker, with_role
 
 from fleshout.operators.running import WORKER
-from fleshout.scene import animation, roles, settings
+from fleshout.scene import animation, reports, roles, settings
 from fleshout.scene.animation import Curves
 from fleshout.scene.bake import bake
 from fleshout.scene.markers import add_take, read_markers
@@ -120,11 +120,11 @@ def test_a_pushed_down_solve_follows_a_new_range(scene, root, solution):
 
 
 def test_settings_reach_the_solver(scene, root, solution):
-    settings.show_report(root, solution.report)
+    reports.show_report(root, solution.report)
     chosen = settings.of(root)
     chosen.use_height, chosen.height, chosen.sex, chosen.markers["LTHI"].used = True, 1.8, "male", False
     assert ops.solve() == {"FINISHED"}
-    report = settings.last_report(root)
+    report = reports.last_report(root)
     assert (report["height_m"], report["muted_markers"]) == (pytest.approx(1.8, abs=0.004), ["LTHI"])
     assert not chosen.markers["LTHI"].used
     assert ops.show_worst_frame(index=chosen.markers.find("C7")) == {"FINISHED"}
@@ -169,7 +169,7 @@ def test_awkward_names_stay_text(scene, truth, tmp_path):
     write_c3d(replace(truth.take, labels=tuple(f"{prefix}:{label}" for label in truth.take.labels)), path)
     assert ops.import_c3d(filepath=str(path), solve=True) == {"FINISHED"}
     assert ops.solve() == {"FINISHED"}
-    assert settings.last_report(with_role(scene, "take")[0])["subject"] == prefix
+    assert reports.last_report(with_role(scene, "take")[0])["subject"] == prefix
 
 
 def test_a_performer_is_saved_or_calibrated_from_several_takes(scene, root, solution, tmp_path):
@@ -191,7 +191,7 @@ def test_the_sample_becomes_a_body(scene):
 def test_version_1_scene_solves_with_its_settings(scene):
     bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).with_name("data") / "scene-1.blend"))
     assert ops.solve() == {"FINISHED"}
-    report = settings.last_report(with_role(bpy.context.scene, "take")[0])
+    report = reports.last_report(with_role(bpy.context.scene, "take")[0])
     assert (report["frames"], report["sex"], report["muted_markers"], report["layout"]) == (4, "male", ["LTHI"], "cmu")
 
 

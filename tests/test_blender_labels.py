@@ -6,7 +6,7 @@ import pytest
 from support import evaluated_vertices, marker, with_prop, with_role
 
 from fleshout.panels.overlay import state_of
-from fleshout.scene import roles, settings
+from fleshout.scene import reports, roles, settings
 from fleshout.scene.markers import add_take, read_markers
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import find_layout, read_layout
@@ -85,7 +85,7 @@ def test_a_doubtful_stretch_is_listed_coloured_jumped_to_and_confirmed(scene, sh
     confidence = np.ones(short.seen.shape)
     confidence[40:50, short.labels.index("C7")] = 0.6
     root = add_take(scene, replace(short, confidence=confidence), Stage())
-    settings.show_doubts(root, read_markers(scene, root))
+    reports.show_doubts(root, read_markers(scene, root))
     chosen = settings.of(root)
     assert [(doubt.name, doubt.start, doubt.end) for doubt in chosen.doubts] == [("C7", 41, 50)]
     chosen.active_doubt = 0
@@ -119,7 +119,7 @@ def test_two_performers_get_a_body_each_and_keep_it(scene, short, truth):
         roles.select_only(bpy.context, body)
         ops.solve()
         assert with_role(scene, "body") == bodies
-    assert {settings.last_report(roles.take_of(body))["subject"] for body in bodies} == {"Ann", "Bo"}
+    assert {reports.last_report(roles.take_of(body))["subject"] for body in bodies} == {"Ann", "Bo"}
 
 
 def test_a_layout_passes_through_the_editor_unchanged(scene, tmp_path):

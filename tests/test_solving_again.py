@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import evaluated_vertices, marker, with_role
 
-from fleshout.scene import roles, settings
+from fleshout.scene import reports, roles, settings
 from fleshout.scene.bake import bake
 from fleshout.scene.markers import add_take, read_markers
 from fleshout.solver.capture.take import Stage
@@ -74,7 +74,7 @@ def test_a_body_whose_shape_was_applied_becomes_the_animators(scene, root, rig, 
     bake(bpy.context, root, moved)
     assert shows(scene, roles.own(rig, roles.BODY), moved)
     assert old.data.shape_keys is None
-    assert "a new body stands beside it" in settings.last_report(root)["warnings"][0]
+    assert "a new body stands beside it" in reports.last_report(root)["warnings"][0]
 
 
 def test_renamed_bones_are_followed(scene, root, rig, moved):
@@ -90,7 +90,7 @@ def test_another_action_keeps_playing_with_a_warning(root, rig, moved):
     rig.animation_data.action = mine = rig.animation_data.action.copy()
     bake(bpy.context, root, moved)
     assert rig.animation_data.action == mine
-    assert f"the rig plays {mine.name}" in settings.last_report(root)["warnings"][0]
+    assert f"the rig plays {mine.name}" in reports.last_report(root)["warnings"][0]
 
 
 def test_a_range_is_patched_into_the_solve(scene, root, rig, solution):

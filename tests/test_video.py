@@ -115,6 +115,7 @@ def test_one_unknown_camera_is_levelled_and_the_scene_gets_it(scene, body, truth
     x, y, _ = world_to_camera_view(scene, scene.camera, Vector(solution.markers[0, 4]))
     assert (x * SIZE[0], (1 - y) * SIZE[1]) == pytest.approx(true.pixels(person[0][0, 4]), abs=8)
     assert not bpy.ops.fleshout.solve.poll()
+    assert bpy.ops.fleshout.retarget.poll()
 
 
 def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capfd):

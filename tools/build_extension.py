@@ -58,8 +58,9 @@ def build(target: str, folder: Path) -> Path:
     path = folder / f"fleshout-{tomllib.loads(manifest)['version']}-{target}.zip"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("blender_manifest.toml", manifest)
-        for file in (*shipped_files(), Path("LICENSE"), Path("CREDITS.md")):
+        for file in (*shipped_files(), Path("LICENSE")):
             archive.write(ROOT / file, file)
+        archive.write(ROOT / "docs" / "credits.md", "CREDITS.md")
         for model in download_models() if wheels else ():
             archive.write(model, f"solver/assets/video/{model.name}")
         for wheel in wheels:

@@ -1,5 +1,7 @@
 """The optimiser of the networks' matrices."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +19,7 @@ class Muon:
         self.momenta = [torch.zeros(len(group), *group[0].shape) for group in self.groups]
 
     @torch.no_grad()
-    def step(self, rate: float, decay: float = DECAY) -> None:
+    def step(self, rate: float, decay: float) -> None:
         for group, momentum in zip(self.groups, self.momenta):
             gradients = torch.stack([matrix.grad for matrix in group])  # type: ignore[misc]
             update = gradients.lerp(momentum.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
@@ -34,18 +36,42 @@ class Muon:
 
 
 class Optimiser:
-    """Muon for the matrices of a network's `inner` layers, and Adam for the rest."""
+    """Muon for the matrices of a network's `inner` layers, and AdamW for the rest."""
 
-    def __init__(self, network: nn.Module, inner: nn.Module, adam_rate: float, matrix_rate: float) -> None:
-        matrices: list[Tensor] = [p for p in inner.parameters() if p.ndim == 2]
+    def __init__(
+        self,
+        network: nn.Module,
+        inner: nn.Module,
+        rates: tuple[float, float],
+        decays: tuple[float, float] = (0, DECAY),
+        betas: tuple[float, float] = (0.9, 0.999),
+        longest_gradient: float | None = None,
+    ) -> None:
+        """`rates` and `decays` are Adam's and then Muon's."""
+        matrices: list[Tensor] = [p for p in inner.parameters() if p.ndim == 2 and min(p.shape) > 1]
         others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-        self._network, self._rates = network, (adam_rate, matrix_rate)
-        self._muon, self._adam = Muon(matrices), torch.optim.Adam(others, fused=True)
+        self._network, self._rates, self._decay, self._longest = network, rates, decays[1], longest_gradient
+        self._muon = Muon(matrices)
+        self._adam = torch.optim.AdamW(others, betas=betas, weight_decay=decays[0], fused=True)
 
     def step(self, loss: Tensor, factor: float) -> None:
         """`factor` is on the rates."""
         self._network.zero_grad()
         loss.backward()
+        if self._longest:
+            nn.utils.clip_grad_norm_(self._network.parameters(), self._longest)
         self._adam.param_groups[0]["lr"] = self._rates[0] * factor
         self._adam.step()
-        self._muon.step(self._rates[1] * factor)
+        self._muon.step(self._rates[1] * factor, self._decay)
+
+    def save(self, checkpoint: Path, step: int) -> None:
+        torch.save((self._network.state_dict(), self._muon.momenta, self._adam.state_dict(), step), checkpoint)
+
+    def resume(self, checkpoint: Path) -> int:
+        """Returns the steps that are done."""
+        if not checkpoint.exists():
+            return 0
+        weights, self._muon.momenta, state, step = torch.load(checkpoint)
+        self._network.load_state_dict(weights)
+        self._adam.load_state_dict(state)
+        return step

@@ -46,7 +46,7 @@ def main() -> None:
             points = body.skin(shape, *clip.motion(body, shape), *probe_points(body, shape))
             splines.append(CubicSpline(np.arange(len(points)) / RATE, points))
     network, recent = Denoiser(), []
-    optimiser = Optimiser(network, network.encode[1:], ADAM_RATE, MATRIX_RATE)
+    optimiser = Optimiser(network, network.encode[1:], (ADAM_RATE, MATRIX_RATE))
     for step in range(1, STEPS + 1):
         truth, rates = batch(splines, rng)
         noises = torch.empty_like(rates).uniform_(*np.log(NOISES)).exp()

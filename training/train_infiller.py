@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from cmu_motion import RATE as CMU_RATE
 from cmu_motion import Clip, read_clips
-from muon import Muon
+from muon import Optimiser
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -101,32 +101,21 @@ def main() -> None:
     network, check, sample = Infiller(), held_out.batch(128), windows.batch(256)[1]
     origins, headings = own_frames(sample)
     network.usual[:] = turned(sample - origins, headings.conj()).mean(dim=(0, 1))
-    matrices: list[Tensor] = [p for p in network.blocks.parameters() if p.ndim == 2]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    muon, adam, first = Muon(matrices), torch.optim.AdamW(others, weight_decay=DECAY, fused=True), 0
-    if chosen.checkpoint.exists():
-        weights, muon.momenta, state, first = torch.load(chosen.checkpoint)
-        network.load_state_dict(weights)
-        adam.load_state_dict(state)
+    optimiser = Optimiser(network, network.blocks, (ADAM_RATE, MATRIX_RATE), (DECAY, DECAY), longest_gradient=1)
+    if first := optimiser.resume(chosen.checkpoint):
         rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
 
     started, recent = time.perf_counter(), []
     for step in range(first + 1, STEPS + 1):
-        factor = min(step / 100, 1.01 - step / STEPS)
-        network.zero_grad()
         loss, miss = losses(network.train(), *windows.batch(BATCH))
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        adam.param_groups[0]["lr"] = ADAM_RATE * factor
-        adam.step()
-        muon.step(MATRIX_RATE * factor, DECAY)
+        optimiser.step(loss, min(step / 100, 1.01 - step / STEPS))
         recent.append(float(miss))
         if step % 250 == 0:
             with torch.no_grad():
                 unseen, seconds = losses(network.eval(), *check)[1], time.perf_counter() - started
             print(f"step {step}: {np.mean(recent):.4f}, held out {unseen:.4f} in {seconds:.0f} s", flush=True)
             recent.clear()
-            torch.save((network.state_dict(), muon.momenta, adam.state_dict(), step), chosen.checkpoint)
+            optimiser.save(chosen.checkpoint, step)
             arrays = {name: values.numpy().astype(np.float16) for name, values in network.state_dict().items()}
             np.savez_compressed(ASSETS / "infiller.npz", **arrays)
 

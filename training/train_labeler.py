@@ -12,7 +12,7 @@ from types import MethodType
 import numpy as np
 import torch
 from clouds import GHOST, Cloud, Clouds
-from muon import Muon
+from muon import Optimiser
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
@@ -85,13 +85,8 @@ def main() -> None:
     patches, targets = skin_patches(clouds)
     shares = np.bincount(clouds.skin[clouds.skin != GHOST], minlength=len(targets)) @ targets[:, :GHOST]
     network = Network(len(patches))
-    matrices: list[Tensor] = [p for p in network.blocks.parameters() if p.ndim == 2 and min(p.shape) > 1]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    muon, adam, first = Muon(matrices), torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True), 0
-    if chosen.checkpoint.exists():
-        weights, muon.momenta, state, first = torch.load(chosen.checkpoint)
-        network.load_state_dict(weights)
-        adam.load_state_dict(state)
+    optimiser = Optimiser(network, network.blocks, (RATE, MATRIX_RATE), betas=(0.9, 0.98), longest_gradient=2)
+    if first := optimiser.resume(chosen.checkpoint):
         clouds.rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
     if chosen.bfloat16:
         multiply_in_bfloat16(network)
@@ -101,19 +96,14 @@ def main() -> None:
     started, recent = time.perf_counter(), []
     for step, cloud in zip(range(first + 1, chosen.steps + 1), clouds.batches()):
         factor = min(1, step / WARM_UP, 0.01 + (1 - step / chosen.steps) / COOL_DOWN)
-        network.zero_grad()
         loss = losses(network, *tensors(cloud, torch.from_numpy(targets)))
-        loss.sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        adam.param_groups[0]["lr"] = RATE * factor
-        adam.step()
-        muon.step(MATRIX_RATE * factor)
+        optimiser.step(loss.sum(), factor)
         recent.append(loss.detach())
         if step % 100 == 0 or step == chosen.steps:
             entropy, miss = torch.stack(recent).mean(dim=0).tolist()
             print(f"step {step}: {entropy:.3f} {miss:.3f} in {time.perf_counter() - started:.0f} s", flush=True)
             recent.clear()
-            torch.save((network.state_dict(), muon.momenta, adam.state_dict(), step), chosen.checkpoint)
+            optimiser.save(chosen.checkpoint, step)
             arrays = {name: values.numpy().astype(np.float16) for name, values in network.state_dict().items()}
             np.savez_compressed(chosen.out, patches=patches, shares=(shares / shares.sum()).astype("f4"), **arrays)
 

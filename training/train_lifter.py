@@ -133,7 +133,7 @@ def main() -> None:
     windows = Windows([clip for clip in clips if not clip.held_out], np.linspace(0, 1.3, VARIANTS).tolist(), rng)
     rays, seen, *truths = Windows([clip for clip in clips if clip.held_out], [0], rng).batch(400)
     network = Lifter()
-    optimiser = Optimiser(network, network.blocks, ADAM_RATE, MATRIX_RATE)
+    optimiser = Optimiser(network, network.blocks, (ADAM_RATE, MATRIX_RATE))
     for step in range(1, STEPS + 1):
         own_rays, own_seen, *own = windows.batch(BATCH)
         optimiser.step(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.tissue.model import load_tissue
+from ..bulk import places
 from ..flesh import KEY_LENGTH, drive_tissue, set_offsets
 from ..heat_map import paint_heat_map
 from .members import deforming_rig
@@ -75,10 +76,8 @@ def paint_character(part: Part, tissue: Array, size: float) -> None:
     obj: Any = bpy.data.objects[part.name]
     keys = obj.data.shape_keys.key_blocks if obj.data.shape_keys else {}
     if used := [(index, keys[name]) for index, name in enumerate(_key_names()) if name in keys]:
-        places = np.empty((len(used) + 1, part.count, 3), np.float32)
-        for values, key in zip(places, [obj.data.shape_keys.reference_key, *(key for _, key in used)]):
-            key.data.foreach_get("co", values.ravel())
-        directions = (places[1:] - places[0]) @ part.matrix[:3, :3].T.astype(np.float32) / (KEY_LENGTH * size)
+        offsets = np.array([places(key.points) for _, key in used]) - places(obj.data.shape_keys.reference_key.points)
+        directions = offsets @ part.matrix[:3, :3].T.astype(np.float32) / (KEY_LENGTH * size)
         paint_heat_map(obj, tissue[:, [index for index, _ in used]], directions)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ...solver.retarget.character import INFLUENCES, Character
+from ..bulk import places, triangles_of
 from .members import Members, deforming_rig
 
 
@@ -54,9 +55,7 @@ def read_character(context: bpy.types.Context, members: Members) -> tuple[Charac
         graph = context.evaluated_depsgraph_get()
         for obj, copy in zip(members.meshes, plain):
             mesh, (matrix, carrier) = copy.evaluated_get(graph).data, _at_rest(obj, rig)
-            vertices, triangles = np.empty((len(mesh.vertices), 3), "f4"), np.empty((len(mesh.loop_triangles), 3), "i4")
-            mesh.vertices.foreach_get("co", vertices.ravel())
-            mesh.loop_triangles.foreach_get("vertices", triangles.ravel())
+            vertices, triangles = places(mesh.vertices), triangles_of(mesh)
             skinned = bool(rig and deforming_rig(obj) == rig)
             deforming = (
                 {g.index: numbers[g.name] for g in obj.vertex_groups if _deforms(rig, g.name)} if skinned else {}

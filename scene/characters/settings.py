@@ -57,7 +57,7 @@ class FleshoutCharacter(bpy.types.PropertyGroup):
     )
     keep_clear: _switch("Keep Arms Clear", "Keep the arms out of the belly and head, and props above the floor", True)
     joints: CollectionProperty(type=FleshoutJoint, override=ON_OVERRIDE | {"USE_INSERTION"})
-    active_joint: IntProperty(name="Joint", override=ON_OVERRIDE)
+    active_joint: IntProperty(name="Joint", description="Click to choose its bone below", override=ON_OVERRIDE)
 
 
 def of(obj: bpy.types.ID) -> Any:

@@ -12,6 +12,7 @@ from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from .. import roles
 from ..animation import SLOTTED, Curves, played_span
+from ..bulk import places
 from ..characters.keys import actions_of
 from ..characters.members import members_of
 from ..timing import frame_rate
@@ -103,6 +104,4 @@ def in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:
 
 def mesh_vertices(mesh: Any, matrix: Array) -> Array:
     """(V, 3)"""
-    vertices = np.empty((len(mesh.vertices), 3), np.float32)
-    mesh.vertices.foreach_get("co", vertices.ravel())
-    return (vertices @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)
+    return (places(mesh.vertices) @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)

@@ -1,6 +1,6 @@
 """C3D files. The header says where the points are, as it is right in every dialect whose parameters are not.
 
-ezc3d lays out the parameters of the files that are written. It does not read: see docs/development.md.
+ezc3d lays out the parameters of the files that are written. It does not read: see docs/architecture.md.
 """
 
 import re

@@ -3,9 +3,11 @@
 Distances run along the skin. So the lips part, and the lids meet, though they lie side by side.
 """
 
+from itertools import islice
+
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, farthest_points
 from .landmarks import EYE_CORNERS, INNER_LIPS, eye_distance
 
 # Lengths are in distances between the eyes.
@@ -42,12 +44,9 @@ def face_weights(vertices: Array, edges: Array, places: Array) -> Array:
     used = np.arange(60 if distances[62, marks[66]] < SEALED else len(marks))  # a sealed mouth stretches as one
     marks, distances = marks[used], distances[used]
     nearest = distances.min(axis=0)
-    rim, held = np.flatnonzero((nearest > 0.8 * RIM) & (nearest < 1.5 * RIM)), list[int]()
-    gaps = np.full(len(rim), np.inf)
-    while len(held) < min(HELD, len(rim)):
-        held.append(rim[gaps.argmax()])
-        gaps = np.minimum(gaps, np.linalg.norm(points[rim] - points[held[-1]], axis=1))
-    centres, distances = np.r_[marks, held].astype(int), np.r_[distances, mesh.distances(np.array(held, int))]
+    rim = np.flatnonzero((nearest > 0.8 * RIM) & (nearest < 1.5 * RIM))
+    held = rim[list(islice(farthest_points(points[rim], np.full(len(rim), np.inf)), HELD))]
+    centres, distances = np.r_[marks, held], np.r_[distances, mesh.distances(held)]
     basis = np.r_[np.exp(-distances[:, skin] / WIDTH), np.c_[np.ones(skin.sum()), points[skin] - places.mean(axis=0)].T]
     at_centres = basis[:, skin.cumsum()[centres] - 1]
     system = np.c_[at_centres, np.r_[at_centres[-4:].T, np.zeros((4, 4))]] + 1e-3 * np.diag(

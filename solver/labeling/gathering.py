@@ -12,7 +12,7 @@ from ..capture.layout import DISCOVERED, Layout, Site, label_key
 from ..capture.recognition import NO_LABEL, Match, anonymous, bare
 from ..capture.site_names import made_up_labels
 from ..capture.take import PINNED, Take
-from ..report import listed
+from ..errors import listed
 from .figure import Figure
 from .fitted import sites_of
 from .labelling import Labelling

@@ -14,9 +14,8 @@ from ..capture.preparation import muted_labels
 from ..capture.recognition import FEWEST_MARKERS, NO_LABEL, Match, anonymous, bare, recognise
 from ..capture.staging import is_mirrored
 from ..capture.take import PINNED, Take
-from ..errors import FleshoutError
+from ..errors import FleshoutError, listed
 from ..options import Options
-from ..report import listed
 from .evidence import Evidence, key_frames, read_points
 from .figure import LEAST_PRESENCE, Figure, Marker
 from .gathering import gathered

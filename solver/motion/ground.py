@@ -75,11 +75,11 @@ def _samples(triangles: Array, path: Array) -> tuple[Array, Array]:
     points, normals = [np.zeros((0, 3), np.float32)], [np.zeros((0, 3), np.float32)]
     while len(triangles):
         lengths = np.linalg.norm(np.roll(triangles, -1, axis=1) - triangles, axis=2)
-        if (large := lengths.max(axis=1) > REACH / 4).any() or len(points) == 1:
+        if lengths.max() > REACH / 4 or len(points) == 1:
             parts = torch.from_numpy(triangles.mean(axis=1)).split(20_000)
             distances = torch.cat([torch.cdist(part, torch.from_numpy(stops)).amin(dim=1) for part in parts]).numpy()
             near = distances < lengths.max(axis=1) + 2 * REACH
-            triangles, lengths, large = triangles[near], lengths[near], large[near]
+            triangles, lengths = triangles[near], lengths[near]
         areas = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
         real, small = np.linalg.norm(areas, axis=1) > 1e-10, lengths.max(axis=1, initial=0) < 1.5 * CELL
         points.append(triangles[small & real].mean(axis=1))

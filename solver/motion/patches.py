@@ -1,10 +1,11 @@
 """The R patches of skin that can touch the ground. The first C can bear on it, and the rest only keep out of it."""
 
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array, directions, dot
+from ..arrays import Array, directions, dot, farthest_points
 from ..body.model import BodyModel, load_body
 
 CONTACTS = tuple(f"{part}_{side}" for part in ("heel", "toe", "hand", "knee", "buttock") for side in "lr")
@@ -44,9 +45,7 @@ def patches(dense: bool, body: BodyModel | None = None) -> Array:
         chosen = set((own @ directions(MANY if many else FEW).T).argmax(axis=0).tolist())
         gaps = np.linalg.norm(skin[part][:, None] - skin[part][list(chosen)], axis=2).min(axis=1)
         count = DENSE if dense else KNEE * name.startswith("knee")  # a bent knee leads with skin that is flat at rest
-        while len(chosen) < count and gaps.max() > CLOSEST:
-            chosen.add(farthest := int(gaps.argmax()))
-            gaps = np.minimum(gaps, np.linalg.norm(skin[part] - skin[part][farthest], axis=1))
+        chosen.update(islice(farthest_points(skin[part], gaps, CLOSEST), max(0, count - len(chosen))))
         rows.append(np.flatnonzero(part)[sorted(chosen)])
     return np.array([np.resize(row, max(map(len, rows))) for row in rows])
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import (
     Array,
+    distances_to,
     dot,
     envelope,
     matrices_from_rotvecs,
@@ -128,13 +129,10 @@ def _faded(values: Array, known: Array, rate: float) -> Array:
     """(F, N) values where they are (F,) known, eased across short gaps and to zero in long ones."""
     if not known.any():
         return np.zeros_like(values)
-    frames, count = np.arange(len(known)), len(known)
-    before = np.maximum.accumulate(np.where(known, frames, -2 * count))
-    after = np.minimum.accumulate(np.where(known, frames, 3 * count)[::-1])[::-1]
-    reach = np.minimum(FADE * rate, after - before).clip(1)
-    shares = [(1 + np.cos(np.pi * (np.abs(ends - frames) / reach).clip(max=1))) / 2 for ends in (before, after)]
-    shares = [shares[0] * (before >= 0), shares[1] * (after < count) * ~known]
-    return shares[0][:, None] * values[before.clip(0)] + shares[1][:, None] * values[after.clip(max=count - 1)]
+    waits, frames = np.stack(distances_to(known[:, None]))[..., 0], np.arange(len(known))
+    before, after = np.clip([frames - waits[0], frames + waits[1]], 0, len(known) - 1).astype(int)
+    shares = (1 + np.cos(np.pi * (waits / np.minimum(FADE * rate, waits.sum(axis=0)).clip(1)).clip(max=1))) / 2
+    return shares[0, :, None] * values[before] + (shares[1] * ~known)[:, None] * values[after]
 
 
 def _common_shift(pose: Pose, performance: Pose, legs: list[_Leg], fixes: list[Array], rate: float) -> Array:

@@ -19,7 +19,7 @@ from ..body.model import load_body
 from .puppet import Pose, Puppet
 from .style import Style
 
-AHEAD, DOWN = np.array([0.0, -1, 0]), np.array([0.0, 0, -1])
+AHEAD = np.array([0.0, -1, 0])
 LIMBS = (("upperarm", "lowerarm", "hand"), ("thigh", "calf", "foot"))
 TELLING_BEND = 0.1  # radians of a limb's bend at rest that say as much of its hinge as anatomy does
 PELVIS_DEPTH = 0.15  # how far below the hips the pelvis reaches, as a share of the trunk

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array, dot, unit
+from ..arrays import Array, dot, farthest_points, unit
 from ..body.fingers import FINGERS
 from ..body.model import load_body
 from ..capture.layout import Layout, Site
@@ -107,11 +107,9 @@ def _wearable_sites() -> tuple[Site, ...]:
     face = head & (skin[:, 2] < skin[:, 2].max() - 0.08) & (skin[:, 1] < at["head"][1] + 0.04)
     groin = np.linalg.norm(skin - at["pelvis"] + (0, 0.02, 0.08), axis=1) < 0.13
     usable = ~face & ~groin & (skin[:, 2] > 0.02) & (body.share_of(*FINGERS) < 0.2) & (skin[:, 0] > -0.001)
-    gaps, sites = np.where(usable, np.inf, 0), []
-    while gaps.max() > SPACING:
-        vertex = gaps.argmax()
-        away = skin - skin[vertex]
-        gaps = np.minimum(gaps, distances := np.linalg.norm(away, axis=1))
+    sites = []
+    for vertex in farthest_points(skin, np.where(usable, np.inf, 0), SPACING):
+        distances = np.linalg.norm(away := skin - skin[vertex], axis=1)
         if not ((distances < CLEARANCE) & (dot(away, normals[vertex]) > 0.8 * distances + 0.005)).any():
             x, y, z = skin[vertex].astype(float).round(4).tolist()
             cover = HAIR if head[vertex] else SHOE if foot[vertex] else {}

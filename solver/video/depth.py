@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from ..arrays import Array
+from ..arrays import Array, farthest_points
 from ..body.fingers import FINGERS
 from ..body.model import BodyModel
 from ..errors import FleshoutError
@@ -84,11 +85,8 @@ class DepthFrames:
 @lru_cache(4)
 def skin_samples(body: BodyModel) -> Array:
     """Vertices that are spread evenly, and not on the fingers."""
-    gaps, chosen = np.where(body.share_of(*FINGERS) < 0.3, np.inf, 0), []
-    for _ in range(SKIN_POINTS):
-        chosen.append(gaps.argmax())
-        gaps = np.minimum(gaps, np.linalg.norm(body.template - body.template[chosen[-1]], axis=1))
-    return np.array(chosen)
+    gaps = np.where(body.share_of(*FINGERS) < 0.3, np.inf, 0)
+    return np.array(list(islice(farthest_points(body.template, gaps), SKIN_POINTS)))
 
 
 def read_depth_frames(folder: Path, times: Array, count: int, rate: float, size: tuple[int, int]) -> DepthFrames:

@@ -1,0 +1,77 @@
+"""Imports run one way, also those inside functions."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ("solver", "scene", "cli", "operators", "panels")  # each may import those before it
+SOLVER_LAYERS = (
+    "arrays errors files lanes worker surroundings",
+    "body",
+    "capture options",
+    "performer tissue motion face",
+    "solution fitting retarget",
+    "labeling shape simulation thumbnail",
+    "report quality report_page export",
+    "performance",
+    "pipeline video",
+    "jobs server",
+)
+
+
+def modules(*folders):
+    return [path.relative_to(ROOT) for folder in folders for path in (ROOT / folder).rglob("*.py")]
+
+
+@cache
+def imports(module):
+    """The project's files and the libraries that it names."""
+    own, libraries = set(), set()
+    for node in ast.walk(ast.parse((ROOT / module).read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            libraries |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            libraries.add(node.module.partition(".")[0])
+        elif isinstance(node, ast.ImportFrom):
+            base = module.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for path in (base, *(base / alias.name for alias in node.names)):
+                own |= {file for file in (Path(f"{path}.py"), path / "__init__.py") if file in everything()}
+    return own, libraries
+
+
+@cache
+def everything():
+    return set(modules(*LAYERS))
+
+
+@pytest.mark.parametrize(
+    ("folders", "banned"),
+    [
+        (LAYERS[:1], {"bpy", "bmesh", "mathutils", "bpy_extras"}),
+        (LAYERS[1:], {"torch", "ezc3d", "av", "ai_edge_litert"}),
+    ],
+)
+def test_no_side_reaches_the_others_libraries(folders, banned):
+    reached = set(modules(*folders))
+    while further := {other for module in reached for other in imports(module)[0]} - reached:
+        reached |= further
+    assert len(reached) > 50
+    assert {str(module) for module in reached if imports(module)[1] & banned} == set()
+
+
+def test_imports_follow_the_flow():
+    within = {
+        name: number
+        for number, names in enumerate(SOLVER_LAYERS)
+        for name in ["__init__"] * (not number) + names.split()
+    }
+
+    def place(module):
+        top, name = module.with_suffix("").parts[:2]
+        return LAYERS.index(top), within[name] if top == "solver" else 0
+
+    against = [f"{a} imports {b}" for a in everything() for b in imports(a)[0] if place(b) > place(a)]
+    assert against == []
