@@ -21,5 +21,4 @@ def add_face(root: Any, chosen: Namespace, console: Console, folder: Path) -> li
     lines += console.worker.run_all(
         faces.find_landmarks(context.scene, own.character, chosen.options, folder), console.progress
     )
-    faces.put_face(context.scene, root, own.character, own.face_start)
-    return lines
+    return lines + faces.put_face(context.scene, root, own.character, own.face_start)

@@ -170,7 +170,7 @@ def _check_together(chosen: argparse.Namespace) -> None:
         _check_footage(chosen)
     if chosen.command != "batch" and (chosen.face_start, chosen.face_neutral) != (None, None) and not chosen.face:
         raise FleshoutError("the options for a face need one; add --face")
-    if chosen.command != "batch" and chosen.face and formats.isdisjoint(SCENE_FORMATS):
+    if chosen.command != "batch" and chosen.face and formats.isdisjoint({*SCENE_FORMATS} - {".bvh"}):
         raise FleshoutError("--face needs an output that holds a mesh; add a .blend, an export or a review")
     if chosen.scene and not chosen.contacts:
         raise FleshoutError("--scene needs contacts; leave out --no-contacts")

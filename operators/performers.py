@@ -7,6 +7,7 @@ from bpy.props import StringProperty
 
 from ..scene import roles, settings
 from ..scene.figure import PERFORMER, solved_performer
+from ..solver.errors import counted
 from ..solver.files import replacing
 from ..solver.performer import write_performer
 from ..solver.report import performer_line
@@ -52,4 +53,4 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
             report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": draft})
         for root in [find_again(*take) for take in takes]:
             settings.of(root).performer_file = str(path)
-        self.report({"INFO"}, f"Saved {path.name} from {len(takes)} take(s): {performer_line(report)}")
+        self.report({"INFO"}, f"Saved {path.name} from {counted(len(takes), 'take')}: {performer_line(report)}")

@@ -100,7 +100,7 @@ class FLESHOUT_OT_import_face(ClipReader):
         )
         root = yield from _with_landmarks(self, find_again(*take), folder)
         faces.store_expression(root, read_expression(out))
-        faces.put_face(bpy.context.scene, root, character_of(root), settings.of(root).face_start)
+        warnings += faces.put_face(bpy.context.scene, root, character_of(root), settings.of(root).face_start)
         for warning in warnings:
             self.report({"WARNING"}, warning)
 
@@ -128,7 +128,8 @@ class FLESHOUT_OT_apply_face(JobOperator):
         root = yield from _with_landmarks(self, roles.current_take(context := bpy.context), folder)
         if (rig := character_of(root)) and faces.shown_landmarks(rig):
             faces.hide_landmarks(context.scene, rig)
-        faces.put_face(context.scene, root, rig, settings.of(root).face_start)
+        for warning in faces.put_face(context.scene, root, rig, settings.of(root).face_start):
+            self.report({"WARNING"}, warning)
 
 
 class FLESHOUT_OT_face_landmarks(JobOperator):

@@ -15,6 +15,7 @@ from ..solver.face.expression import Expression
 from ..solver.face.landmarks import NAMES, eye_distance, guessed_places, landmarks_on
 from ..solver.worker import Job
 from . import roles
+from .action import own_action
 from .animation import Curves
 from .bulk import triangles_of
 from .characters.flesh import keyable
@@ -41,8 +42,8 @@ def stored_expression(root: bpy.types.Object) -> Expression:
     return Expression(names, moves, values, stored["rate"])
 
 
-def put_face(scene: bpy.types.Scene, root: bpy.types.Object, character: Any, start: float) -> None:
-    """The take's expression, from `start` seconds after its first frame, on its body and on a character's rig."""
+def put_face(scene: bpy.types.Scene, root: bpy.types.Object, character: Any, start: float) -> list[str]:
+    """The take's expression, from `start` seconds into it, on its body and on a character's rig. Returns warnings."""
     expression, body = stored_expression(root), solved_performer(root).body
     frames = Timing.of(root).start + (start + np.arange(len(expression.values)) / expression.rate) * frame_rate(scene)
     mesh: Any = roles.own(roles.own(root, roles.RIG), roles.BODY)
@@ -52,6 +53,9 @@ def put_face(scene: bpy.types.Scene, root: bpy.types.Object, character: Any, sta
     if character:
         head = _head_of(scene, character)
         _key_face(head, _places(character, head), expression, frames)
+    action = own_action(roles.own(root, roles.RIG))
+    missed = action and (frames[0] > action.frame_range[1] or frames[-1] < action.frame_range[0])
+    return [f"From {start:g} s the face clip lies outside {root.name}; give it another start."] * bool(missed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Array, runs
-from .errors import listed
+from .errors import counted, listed
 from .motion.faults import Fault
 from .motion.patches import CONTACTS
 from .motion.probes import LIMBS
@@ -51,7 +51,7 @@ def clean_up_line(report: Report) -> str:
     """Empty if nothing was repaired or filled."""
     repairs, parts = report.get("repairs", []), []
     if spikes := sum(repair["kind"] == "spike" for repair in repairs):
-        parts.append(f"{spikes} spike{'s' * (spikes != 1)} left out")
+        parts.append(f"{counted(spikes, 'spike')} left out")
     for kind in ("fell", "slipped"):
         if labels := dict.fromkeys(repair["label"] for repair in repairs if repair["kind"] == kind):
             parts.append(f"{listed(labels)} {REPAIRS[kind]}")

@@ -8,7 +8,7 @@ from .arrays import Array
 from .capture.layout import DISCOVERED, built_in_layouts
 from .capture.preparation import Prepared
 from .capture.recognition import Match
-from .errors import listed
+from .errors import counted, listed
 from .labeling.labelling import Labelling, doubtful_stretches
 from .performer import Performer
 from .shape.measurements import measurements
@@ -153,7 +153,9 @@ def take_lines(report: Report) -> list[str]:
         f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time",
     ]
     if report["layout"] == VIDEO:
-        lines[1:] = [f"{len(report['cameras'])} camera(s), {len(report['performers'])} person(s)"]
+        lines[1:] = [
+            f"{counted(len(report['cameras']), 'camera')}, {counted(len(report['performers']), 'person', 'people')}"
+        ]
     lines += [f"Timecode: {report['timecode']}"] if report.get("timecode") else []
     lines += [f"Events: {listed(dict.fromkeys(e['name'] for e in report['events']))}"] if report.get("events") else []
     lists = {"muted_markers": "Muted", "computed_points": "Computed, left out", "props": "Props"}
@@ -176,8 +178,8 @@ def _list_lines(report: Report, titles: dict[str, str]) -> list[str]:
 
 
 def labelling_line(report: Report) -> str:
-    count = len(report["doubtful"])
-    return f"{report['ghost_share']:.1%} of the points are ghosts; {count} doubtful stretch{'es' * (count != 1)}"
+    doubts = counted(len(report["doubtful"]), "doubtful stretch", "doubtful stretches")
+    return f"{report['ghost_share']:.1%} of the points are ghosts; {doubts}"
 
 
 def performer_line(report: Report) -> str:

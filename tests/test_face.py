@@ -50,6 +50,8 @@ def test_a_character_gets_it_late_and_by_dragged_landmarks(scene, solution, expr
     rig.rotation_euler.z, rig.scale = 2.0, (3, 3, 3)
     bpy.ops.fleshout.retarget(character=rig.name)
     faces.store_expression(root, expression)
+    assert "lies outside" in faces.put_face(scene, root, None, 1.0)[0]
+    assert faces.put_face(scene, root, None, 0.1) == []
     settings.of(root).face_start = 1.0
     bpy.ops.fleshout.apply_face()
 

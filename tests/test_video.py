@@ -85,8 +85,8 @@ def write_cameras(path, cameras):
     path.write_text("\r\n".join([*tables, "[metadata]", "error = 0.0"]), "utf-8-sig")
 
 
-def write_clip(path, pictures, times, rotation=0):
-    with av.open(str(path), "w") as container:
+def write_clip(path, pictures, times, rotation=0, **options):
+    with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("mpeg4", 30, options={"b": "8M"})
         (stream.height, stream.width), stream.codec_context.time_base = pictures[0].shape[:2], Fraction(1, 600)
         stream.set_display_rotation(rotation)
@@ -205,6 +205,35 @@ def test_a_phones_clip_is_upright_and_keeps_real_time(tmp_path):
     clip = open_clip(path)
     assert (clip.size, clip.rate, clip.count) == ((64, 96), pytest.approx(30, abs=0.04), 40)
     assert np.abs(next(clip.pictures(np.array([5]))).astype(int) - upright).mean() < 3
+
+
+def test_a_clip_that_is_cut_off_says_so(tmp_path):
+    pictures = np.random.default_rng(0).integers(0, 255, (60, 64, 96, 3), np.uint8)
+    write_clip(path := tmp_path / "a.mp4", pictures, np.arange(60) / 30, movflags="faststart")
+    assert open_clip(path).warnings == []
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "of its 2.0 s" in open_clip(path).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("solve clips/a.mp4", "a.mp4 is empty"),
+        ("solve clips", "name each camera's own"),
+        ("solve a.jpg", "still picture"),
+        ("calibrate clips/a.mp4", "has no markers"),
+        ("solve clips/a.mp4 clips/a.mp4 --cameras c.toml", "given twice"),
+        ("solve clips/a.mp4 --cameras c.toml --lens 50", "has the lens already"),
+        ("solve clips/a.mp4 --floor 0", "needs a calibrated camera"),
+    ],
+)
+def test_footage_that_cannot_be_meant_is_named(arguments, words, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clips").mkdir()
+    for name in ("clips/a.mp4", "a.jpg", "c.toml"):
+        (tmp_path / name).touch()
+    assert run(*arguments.split(), "-o", "out.json" if "calibrate" in arguments else "out.npz") == 1
+    assert words in capfd.readouterr().err
 
 
 def test_bad_input_is_named(tmp_path, take_file, capfd):

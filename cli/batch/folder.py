@@ -65,7 +65,7 @@ def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
     if paths == [folder]:
         raise FleshoutError(f"{folder} cannot be read; check its permissions.")
     if not paths:
-        raise FleshoutError(f"{folder} holds no C3D or TRC file; name the folder that holds the takes.")
+        raise FleshoutError(f"{folder} holds no C3D or TRC file; name the folder of takes, or solve videos one by one.")
     items, taken = [], set[str]()
     for path in paths:
         own = path.relative_to(folder)

@@ -64,6 +64,8 @@ def _with_labels(take: Take, labels: tuple[str, ...]) -> Take:
 
 
 def _known(take: Take, label: str) -> str:
+    if not label:
+        raise FleshoutError("A marker is missing; select it in the 3D view, or choose its label.")
     if label not in take.labels:
         raise FleshoutError(f"{take.name} has no marker {label}; check its spelling against the labels.")
     return label

@@ -22,6 +22,8 @@ class Clip:
     path: Path
     size: tuple[int, int]  # upright, in square pixels
     times: Array  # (F,) seconds from the first frame
+    filmed: tuple[int, int]  # the size before it was scaled down
+    promised: float  # seconds, by the file's header
 
     @property
     def rate(self) -> float:
@@ -38,6 +40,12 @@ class Clip:
     def count(self) -> int:
         """Of frames at that even rate."""
         return round(self.times[-1] * self.rate) + 1
+
+    @property
+    def warnings(self) -> list[str]:
+        held = self.count / self.rate
+        short = f"{self.path.name} ends after {held:.1f} of its {self.promised:.1f} s; copy it again."
+        return [short] * (self.promised - held > max(0.2, 0.05 * held))
 
     def pictures(self, wanted: Array) -> Iterator[Array]:
         """(H, W, 3) bytes for frames of the file, which are given in rising order."""
@@ -60,15 +68,15 @@ def open_clip(path: Path) -> Clip:
         stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
         even = np.arange(len(stamps)) / float(stream.average_rate or 30)
         times = even if None in stamps else np.unique(stamps) * float(stream.time_base)
+        promised = float((stream.duration or 0) * stream.time_base)
     with _video(path) as (container, stream):
         first = next(container.decode(stream), None)
         if first is None or not len(times):
             raise FleshoutError(f"{path} has no picture; record or export it again.")
         size = np.array([first.width * float(stream.sample_aspect_ratio or 1), first.height])
-    width, height = (
-        (size * min(1, LONGEST_SIDE / size.max())).round().astype(int)[:: -1 if round(first.rotation / 90) % 2 else 1]
-    )
-    return Clip(path, (int(width), int(height)), times - times[0])
+    upright = size[:: -1 if round(first.rotation / 90) % 2 else 1]
+    width, height = (upright * min(1, LONGEST_SIDE / size.max())).round().astype(int).tolist()
+    return Clip(path, (width, height), times - times[0], (round(upright[0]), round(upright[1])), promised)
 
 
 def read_depth(path: Path) -> Array:
@@ -84,6 +92,8 @@ def read_depth(path: Path) -> Array:
 def _video(path: Path) -> Iterator[tuple[Any, Any]]:
     """It is given the open file, so that neither its name nor its content can point elsewhere."""
     try:
+        if not path.stat().st_size:
+            raise FleshoutError(f"{path} is empty; copy it again.")
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             if not container.streams.video:
                 raise FleshoutError(f"{path} has no picture; choose a video.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array
-from ..errors import FleshoutError
+from ..errors import FleshoutError, listed
 from ..options import Options
 from .cameras import Camera, cameras_for
 from .depth import DepthFrames, read_depth_frames
@@ -30,12 +30,19 @@ class Footage:
     views: list[list[View]]  # for each camera, of each person
     calibrated: bool
     depth: DepthFrames | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[str, float], None]) -> Footage:
     """Several are of synchronised cameras."""
     if not options.cameras and (len(sources) > 1 or options.depth):
         raise FleshoutError(f"{sources[-1]} needs its camera's calibration; give the TOML file that has it.")
+    if len({path.resolve() for path in sources}) < len(sources):
+        raise FleshoutError(f"One of {listed(map(str, sources))} is given twice; give each camera's once.")
+    if options.cameras and options.lens:
+        raise FleshoutError(f"{options.cameras} has the lens already; leave the lens out.")
+    if options.floor is not None and not options.cameras:
+        raise FleshoutError("The floor's height needs a calibrated camera; leave it out, and it is found by the feet.")
     known = cameras_for(sources, Path(options.cameras)) if options.cameras else [None] * len(sources)
     read = [
         (_keypoints if path.is_dir() else _clip)(path, camera, options, progress)
@@ -59,6 +66,7 @@ def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[
         views,
         bool(options.cameras),
         depth,
+        tuple(warning for each in read for warning in each.warnings),
     )
 
 
@@ -69,6 +77,7 @@ class _Read:
     all_times: Array  # of its frames
     times: Array  # of those that were looked at
     people: list[dict[int, Array]]
+    warnings: Sequence[str] = ()
 
 
 def _clip(path: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
@@ -77,7 +86,9 @@ def _clip(path: Path, camera: Camera | None, options: Options, progress: Callabl
     clip, looker = open_clip(path), Looker(options.video_models, options.quick)
     rate = options.rate or clip.rate
     times = clip.times * clip.rate / rate
-    camera = camera.resized(clip.size) if camera else Camera.guessed(path.stem, clip.size, options.lens)
+    camera = (
+        camera.resized(clip.filmed).resized(clip.size) if camera else Camera.guessed(path.stem, clip.size, options.lens)
+    )
     inside = _within(path, times, rate, options)
     moments = np.arange(times[inside[0]], times[inside[-1]], max(1, int(rate / LOOKING_RATE + 0.1)) / rate)
     wanted = np.unique(np.r_[np.interp(moments, times, np.arange(len(times))).round(), inside[-1]].astype(int))
@@ -89,12 +100,12 @@ def _clip(path: Path, camera: Camera | None, options: Options, progress: Callabl
 
     people = follow_people(pictures(), times[wanted], looker)
     values = [{n: np.c_[seen.points, seen.sureness, seen.solid] for n, seen in person.items()} for person in people]
-    return _Read(camera, rate, times, times[wanted], values)
+    return _Read(camera, rate, times, times[wanted], values, clip.warnings)
 
 
 def _keypoints(folder: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
     if not options.rate:
-        raise FleshoutError(f"{folder} does not say its frame rate; give the rate.")
+        raise FleshoutError(f"{folder} does not say its frame rate; give it as --rate, or as Rate in Blender.")
     progress(f"Reading {folder.name}", 0)
     count, people = read_openpose(folder, options.rate)
     if camera is None:  # the picture's size is unknown, so its centre is taken to be where the people are

@@ -66,6 +66,7 @@ def solutions_of(fitted: Sequence[Fitted], footage: Footage, stage: Stage, about
         report = merged(
             describe_take(Prepared(take.select(own), stage, None, (), ())),
             {"layout": VIDEO, "subject": each.person.name, "unknown_markers": [], "sites": [], **about},
+            {"warnings": list(footage.warnings)},
             {"in_view": [first + int(each.person.frames.start), first + int(each.person.frames.stop) - 1]},
             describe_performer(each.performer),
             describe_tissue(dict.fromkeys(load_tissue().regions, False)),
