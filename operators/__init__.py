@@ -15,6 +15,7 @@ from . import (
     preferences,
     running,
     solving,
+    takes,
     video,
 )
 
@@ -24,6 +25,8 @@ CLASSES = (
     importing.FLESHOUT_OT_import_c3d,
     importing.FLESHOUT_OT_sample,
     importing.FLESHOUT_FH_c3d,
+    takes.FLESHOUT_OT_show_take,
+    takes.FLESHOUT_OT_remove_take,
     solving.FLESHOUT_OT_solve,
     solving.FLESHOUT_OT_show_worst_frame,
     clean_up.FLESHOUT_OT_set_contact,

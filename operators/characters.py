@@ -14,6 +14,7 @@ from ..scene.characters.probing import controls_for
 from ..scene.characters.reading import read_character
 from ..scene.characters.rigging import RIGGED_AT, add_landmarks, landmarks_of, rigged_landmarks
 from ..scene.characters.staging import bring_in
+from ..scene.viewing import look_at
 from ..solver.errors import FleshoutError
 from ..solver.retarget.anatomy import find_bone_map
 from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
@@ -100,8 +101,10 @@ class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)
         source = bpy.path.abspath(self.filepath) if self.source == "file" else self.source
-        settings.of(root).character = bring_in(context, source, root).main
+        members = bring_in(context, source, root)
+        settings.of(root).character = members.main
         roles.select_only(context, root)
+        look_at(context, root, *members.meshes)
 
 
 class FLESHOUT_OT_show_landmarks(PlainOperator):

@@ -9,6 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from ..scene import reports, roles
 from ..scene.bake import add_solved_take
 from ..scene.markers import add_take
+from ..scene.viewing import present
 from ..solver.capture.storage import read_take
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
 from ..solver.options import RANGES
@@ -43,6 +44,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
             selected = add_take(context.scene, *read_take(out))
             reports.show_report(selected, report)
             context.scene.frame_set(context.scene.frame_current)
+            present(context, selected)
             layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
             operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
             for warning in report["warnings"] * solve:
@@ -65,7 +67,7 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
     units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
     up: EnumProperty(name="Up", description="The file's vertical axis", items=UP_ITEMS, options={"SKIP_SAVE"})
     rate: FloatProperty(
-        name="Rate",
+        name="Rate (0: Own)",
         description="The file's frames a second; 0 to go by the file",
         min=0,
         max=RANGES["rate"][1],
@@ -85,6 +87,11 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
         if self.filepath or self.files:  # dropped
             return self.execute(context)
         return super().invoke(context, event)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        for name in ("solve", "units", "up", "rate", "partial", "use_floor", *["floor"] * self.use_floor):
+            self.layout.prop(self, name)
 
     def work(self, folder: Path) -> Work:
         options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}

@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 from bpy.props import FloatProperty, StringProperty
 
-from ..scene import reports, roles, settings
+from ..scene import progress, reports, roles, settings
 from ..scene.markers import SOURCE, label_of, put_markers, read_markers
 from ..scene.props import put_props
 from ..scene.timing import Timing
@@ -80,12 +80,19 @@ class Correction(PlainOperator):
         self.frame_start, self.frame_end = _stretch(context.scene, root, self.marker)
         return context.window_manager.invoke_props_dialog(self)
 
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        for name in ("marker", "other", "frame_start", "frame_end"):
+            self.layout.prop(self, name)
+
     def act(self, context: bpy.types.Context) -> None:
         root = roles.recording_of(roles.current_take(context))
         take = read_markers(context.scene, root)
         corrected = self.corrected(take, Timing.of(root).samples_within(self.frame_start, self.frame_end))
         put_markers(root, corrected, take)
         reports.show_doubts(root, corrected)
+        progress.note_correction(root)
+        settings.of(root).show_states = True
         context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
 
 
@@ -120,7 +127,10 @@ class FLESHOUT_OT_reassign(Correction):
     bl_label = "Reassign"
 
     other: StringProperty(
-        name="Is", description="Any label; empty to make the points ghosts", search=_labels, options={"SKIP_SAVE"}
+        name="Is",
+        description="Any label, whose own points become ghosts; empty to make these ghosts",
+        search=_labels,
+        options={"SKIP_SAVE"},
     )
 
     def corrected(self, take: Take, frames: tuple[int, int]) -> Take:

@@ -82,7 +82,7 @@ class FLESHOUT_OT_add_site(EditorOperator):
     bl_idname = "fleshout.add_site"
     bl_label = "Add Site"
 
-    label: StringProperty(name="Label", description="Its name; empty for one by its place", options={"SKIP_SAVE"})
+    label: StringProperty(name="Label", description="Its name; empty for a numbered one", options={"SKIP_SAVE"})
 
     def act(self, context: bpy.types.Context) -> None:
         editor = layout_editor.editor_in(context.scene)

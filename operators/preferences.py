@@ -38,6 +38,8 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
+        if not has_solver():
+            self.layout.label(text="This zip has no solver: choose a Python that has torch and ezc3d.", icon="ERROR")
         self.layout.prop(self, "solver_python")
         self.layout.prop(self, "device")
         self.layout.prop(self, "model")
@@ -45,8 +47,6 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
             self.layout.prop(self, "dmpl")
         self.layout.prop(self, "video_models")
         self.layout.operator("fleshout.get_models", icon="URL")
-        if not has_solver():
-            self.layout.label(text="This zip has no solver: choose a Python that has torch and ezc3d.", icon="ERROR")
 
 
 def solver_python() -> str:

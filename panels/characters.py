@@ -11,7 +11,7 @@ from ..scene.characters.rigging import RIGGED_AT
 from ..scene.flesh import EXAGGERATION, GAINS
 from .details import Rows
 from .flesh import BodyPanel
-from .main import SidebarPanel
+from .main import SidebarPanel, step_row
 
 
 class FLESHOUT_PT_character(BodyPanel):
@@ -23,13 +23,13 @@ class FLESHOUT_PT_character(BodyPanel):
         picker.prop(chosen, "character", text="")
         picker.operator_menu_enum("fleshout.add_character", "source", text="", icon="ADD")
         if not (picked := chosen_object(bpy.context)):
-            layout.label(text="Pick a character, or add one")
+            layout.label(text="Pick one, or add one with +")
             return
-        rig, step = rig_of(picked), layout.row()
-        step.scale_y = 1.3
-        step.operator("fleshout.retarget", icon="ARMATURE_DATA")
+        rig = rig_of(picked)
+        if step := step_row(layout, height=1):
+            step.operator("fleshout.retarget", icon="ARMATURE_DATA")
         if rig and EXAGGERATION in rig:
-            layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate", slider=True)
+            layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Character", slider=True)
         if not rig or RIGGED_AT in rig:
             layout.operator("fleshout.show_landmarks", icon="EMPTY_DATA")
 

@@ -4,17 +4,23 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
-from .details import DetailPanel, Rows, optional
+from ..scene import reports, roles, settings
+from ..solver.quality import clean_up_line
+from .details import MarkerPanel, Rows, optional
+from .main import paragraph
 
 ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER"}
 
 
-class FLESHOUT_PT_clean_up(DetailPanel):
+class FLESHOUT_PT_clean_up(MarkerPanel):
     bl_label = "Clean-Up"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        paragraph(
+            layout.column(align=True), bpy.context, clean_up_line(reports.last_report(chosen.id_data)), "MODIFIER"
+        )
         if chosen.moments:
+            layout.label(text="Frames to look at:")
             layout.template_list("FLESHOUT_UL_moments", "", chosen, "moments", chosen, "active_moment", rows=6)
             layout.prop(chosen, "show_timeline")
         layout.label(text="For the next solve:")

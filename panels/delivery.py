@@ -24,18 +24,16 @@ class FLESHOUT_PT_export(SolvedPanel):
         layout, chosen = self.layout, delivery.of(context.scene)
         suffix = f".{chosen.format}"
         layout.prop(chosen, "format")
-        if suffix in EXPORT_FORMATS:
-            layout.prop(chosen, "figures")
-        elif chosen.format in ("c3d", "trc"):
+        layout.operator("fleshout.export", text="Export…", icon="EXPORT")
+        if chosen.format in ("c3d", "trc"):
             layout.prop(chosen, "marker_layout")
-        _draw_time(layout, chosen)
         if suffix in EXPORT_FORMATS and suffix != ".abc":
             layout.prop(chosen, "root_motion")
             layout.prop(chosen, "centred")
         if suffix in GAME_FORMATS:
             layout.prop(chosen, "selected_takes")
             optional(layout, chosen, "tolerance")
-        layout.operator("fleshout.export", text="Export…", icon="EXPORT")
+        _draw_shared(layout, chosen)
 
 
 class FLESHOUT_PT_review(SolvedPanel):
@@ -43,15 +41,16 @@ class FLESHOUT_PT_review(SolvedPanel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, chosen = self.layout, delivery.of(context.scene)
-        layout.prop(chosen, "figures")
-        _draw_time(layout, chosen)
+        _draw_task(layout, context, "review", "fleshout.render", "Render…", "RENDER_ANIMATION")
         shown = layout.row()
         shown.prop(chosen, "markers")
         shown.prop(chosen, "heat_map")
         layout.prop(chosen, "engine")
-        optional(layout, chosen, "size")
+        layout.prop(chosen, "use_size")
+        if chosen.use_size:
+            layout.row().prop(chosen, "size", text="")
         layout.prop(chosen, "template")
-        _draw_task(layout, context, "review", "fleshout.render", "Render…", "RENDER_ANIMATION")
+        _draw_shared(layout, chosen)
 
 
 class FLESHOUT_PT_batch(SidebarPanel):
@@ -63,12 +62,15 @@ class FLESHOUT_PT_batch(SidebarPanel):
         layout.prop(chosen, "folder")
         layout.prop(chosen, "output")
         layout.grid_flow(row_major=True, columns=3, align=True).prop(chosen, "batch_formats", expand=True)
-        layout.prop(chosen, "calibrate_per", text="One per")
+        layout.label(text="One body shape for each:")
+        layout.prop(chosen, "calibrate_per", text="")
         layout.prop(chosen, "cores")
         _draw_task(layout, context, "batch", "fleshout.batch", "Start Batch", "PLAY")
 
 
-def _draw_time(layout: bpy.types.UILayout, chosen: Any) -> None:
+def _draw_shared(layout: bpy.types.UILayout, chosen: Any) -> None:
+    layout.label(text="For both Export and Review:")
+    layout.prop(chosen, "figures", text="")
     optional(layout, chosen, "fps")
     layout.prop(chosen, "use_scene_range")
 

@@ -24,6 +24,12 @@ class DetailPanel(SidebarPanel):
         raise NotImplementedError
 
 
+class MarkerPanel(DetailPanel):
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and reports.has_markers(roles.current_take(context))
+
+
 class FLESHOUT_PT_performer(DetailPanel):
     bl_label = "Performer"
 
@@ -46,13 +52,14 @@ class FLESHOUT_PT_performer(DetailPanel):
 
 class FLESHOUT_PT_markers(DetailPanel):
     bl_label = "Markers"
+    bl_parent_id = "FLESHOUT_PT_options"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         layout.template_list("FLESHOUT_UL_markers", "", chosen, "markers", chosen, "active_marker", rows=8)
 
 
-class FLESHOUT_PT_options(DetailPanel):
-    bl_label = "Options"
+class FLESHOUT_PT_options(MarkerPanel):
+    bl_label = "Solve Options"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         layout.prop(chosen, "layout")

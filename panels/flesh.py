@@ -4,10 +4,12 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
+from ..scene import reports, roles, settings
 from ..scene.flesh import GAINS
-from ..scene.heat_map import heat_map_shows
+from ..scene.heat_map import HOTTEST, heat_map_shows
+from ..solver.report import tissue_line
 from .details import DetailPanel
+from .main import paragraph
 
 
 class BodyPanel(DetailPanel):
@@ -20,10 +22,14 @@ class FLESHOUT_PT_flesh(BodyPanel):
     bl_label = "Flesh"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+        if "tissue" in (report := reports.last_report(chosen.id_data)):
+            paragraph(layout.column(align=True), bpy.context, tissue_line(report), "MOD_SOFT")
         rig, gains = roles.own(chosen.id_data, roles.RIG), layout.column(align=True)
         for group, name in GAINS.items():
             gains.prop(rig, f'["{name}"]', text=group.title(), slider=True)
         layout.operator("fleshout.toggle_heat_map", icon="COLOR", depress=heat_map_shows(bpy.context.space_data))
+        if heat_map_shows(bpy.context.space_data):
+            layout.label(text=f"Blue is still; red moves {HOTTEST * 1000:g} mm")
         layout.label(text="For the next solve or simulation:")
         dynamics = layout.column(align=True)
         dynamics.prop(chosen, "stiffness")
@@ -33,6 +39,7 @@ class FLESHOUT_PT_flesh(BodyPanel):
 
 class FLESHOUT_PT_another_body(BodyPanel):
     bl_label = "Another Body"
+    bl_parent_id = "FLESHOUT_PT_flesh"
 
     def draw_header(self, context: bpy.types.Context) -> None:
         self.layout.prop(settings.of(roles.current_take(context)), "use_other_body", text="")

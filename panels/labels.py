@@ -5,19 +5,25 @@ from typing import Any
 import bpy
 
 from ..scene import roles, settings
-from .details import DetailPanel, Rows
+from .details import MarkerPanel, Rows
+from .main import paragraph
+
+LEGEND = "Green is sure, orange doubtful, violet yours, grey a ghost"
 
 
-class FLESHOUT_PT_labels(DetailPanel):
+class FLESHOUT_PT_labels(MarkerPanel):
     bl_label = "Labels"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         chosen = settings.of(roles.recording_of(chosen.id_data))
         layout.operator("fleshout.label", icon="TRACKER")
         layout.prop(chosen, "show_states")
+        if chosen.show_states:
+            paragraph(layout.column(align=True), bpy.context, LEGEND, "COLOR")
         if chosen.doubts:
             layout.label(text="Doubtful stretches:")
             layout.template_list("FLESHOUT_UL_doubts", "", chosen, "doubts", chosen, "active_doubt", rows=4)
+        layout.label(text="Select the wrong markers, then:")
         corrections = layout.row(align=True)
         corrections.operator("fleshout.swap_labels", text="Swap…")
         corrections.operator("fleshout.reassign", text="Reassign…")

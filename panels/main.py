@@ -6,11 +6,11 @@ from typing import Any
 import bpy
 
 from ..operators import preferences, running
-from ..scene import reports, roles, settings
+from ..scene import delivery, progress, reports, roles, settings
 from ..scene.action import ERROR
 from ..scene.flesh import EXAGGERATION
-from ..solver.quality import clean_up_line
-from ..solver.report import VIDEO, Report, layout_lines, performer_line, tissue_line
+from ..solver.errors import counted
+from ..solver.report import VIDEO, Report, layout_lines, performer_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
 
@@ -29,28 +29,65 @@ class FLESHOUT_PT_main(SidebarPanel):
         if not preferences.has_solver() and preferences.preferences():
             paragraph(layout, context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR")
             layout.prop(preferences.preferences(), "solver_python", text="")
+            if not root:
+                return
         if root:
-            layout.label(text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
-        step = layout.row(align=True)
-        step.scale_y = 1.6
-        if running.JobOperator.running:
-            step.progress(factor=running.WORKER.done, text=running.progress_text())
-            step.operator("fleshout.cancel", text="", icon="X")
-        elif root and not reports.has_markers(root):
-            step.label(text="Motion without markers")
-        elif root:
-            again = " Again" * bool(roles.own(root, roles.RIG))
-            step.operator("fleshout.solve", text=f"Solve{again}", icon="OUTLINER_OB_ARMATURE")
-        else:
+            _draw_take(layout, context, root)
+            return
+        if step := step_row(layout):
             step.operator("fleshout.import_c3d", text="Body from C3D…", icon="OUTLINER_OB_ARMATURE").solve = True
-        if root:
-            if rig := roles.own(root, roles.RIG):
-                layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate", slider=True)
-            _draw_report(layout, context, root, reports.last_report(root))
-            layout.operator("fleshout.import_c3d", text="Another Take…", icon="IMPORT").solve = True
         layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
-        if not root:
-            layout.operator("fleshout.sample", icon="PLAY")
+        layout.operator("fleshout.sample", icon="PLAY")
+
+
+class FLESHOUT_MT_takes(bpy.types.Menu):
+    """Go to another take, add one, or remove this one"""
+
+    bl_label = "Takes"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.operator_context = "INVOKE_DEFAULT"
+        for take in roles.takes_in(context.scene):
+            layout.operator("fleshout.show_take", text=take.name, translate=False).take = take.name
+        layout.separator()
+        layout.operator("fleshout.import_c3d", text="Body from C3D…", icon="IMPORT").solve = True
+        layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
+        layout.separator()
+        layout.operator("fleshout.remove_take", icon="TRASH")
+
+
+def step_row(layout: bpy.types.UILayout, height: float = 1.6) -> Any:
+    """A row for a large button. While the solver runs, its progress stands there instead."""
+    row = layout.row(align=True)
+    row.scale_y = height
+    if not running.JobOperator.running:
+        return row
+    row.progress(factor=running.WORKER.done, text=running.progress_text())
+    row.operator("fleshout.cancel", text="", icon="X")
+    return None
+
+
+def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object) -> None:
+    heading = layout.row(align=True)
+    heading.menu("FLESHOUT_MT_takes", text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
+    heading.operator("fleshout.import_c3d", text="", icon="ADD").solve = True
+    rig, due = roles.own(root, roles.RIG), progress.next_step(context.scene, root)
+    if step := step_row(layout):
+        text, icon = {
+            "solve": (
+                "Solve with the New Labels" if rig and root.get(progress.CORRECTED) else "Solve",
+                "ARMATURE_DATA",
+            ),
+            "retarget": ("Retarget to the Character", "OUTLINER_OB_ARMATURE"),
+            "export": (f"Export {delivery.FORMATS[delivery.of(context.scene).format][0]}…", "EXPORT"),
+        }[due]
+        step.operator(f"fleshout.{due}", text=text, icon=icon)
+    if rig:
+        layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Body", slider=True)
+    _draw_report(layout, context, root, reports.last_report(root))
+    if due != "solve" and reports.has_markers(root):
+        layout.operator("fleshout.solve", text="Solve Again", icon="FILE_REFRESH")
 
 
 def _draw_report(
@@ -70,16 +107,14 @@ def _draw_report(
     else:
         paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
     if doubts := len(settings.of(roles.recording_of(root)).doubts):
-        paragraph(box, context, f"{doubts} doubtful, see Labels", "QUESTION")
+        paragraph(box, context, f"{counted(doubts, 'doubtful label')}: see Labels", "QUESTION")
     if (rig := roles.own(root, roles.RIG)) and "mean_error_mm" in report:
         paragraph(box, context, performer_line(report), "USER")
-        now = f", {rig[ERROR]:.1f} now" if rig.get(ERROR) else ""
-        paragraph(box, context, f"Error {report['mean_error_mm']:.1f} mm{now}", "DRIVER_DISTANCE")
-        paragraph(box, context, tissue_line(report), "MOD_SOFT")
-        paragraph(box, context, clean_up_line(report), "MODIFIER")
+        paragraph(box, context, f"Off its markers by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
+        if rig.get(ERROR):
+            paragraph(box, context, f"{rig[ERROR]:.1f} mm in this frame", "BLANK1")
     if report["layout"] and report["unknown_markers"]:
-        fate = "on no body" if "performers" in report else "not in the layout"
-        paragraph(box, context, f"{len(report['unknown_markers'])} {fate}", "QUESTION")
+        paragraph(box, context, f"{counted(len(report['unknown_markers']), 'marker')} left out", "QUESTION")
     for warning in report["warnings"]:
         paragraph(box, context, warning, "ERROR")
 

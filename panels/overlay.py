@@ -11,11 +11,12 @@ from mathutils import Vector
 from ..scene import layout_editor, roles, settings
 from ..scene.markers import CONFIDENCE, label_of
 from ..solver.capture.recognition import NO_LABEL, bare
-from ..solver.capture.take import DOUBTFUL
+from ..solver.capture.take import DOUBTFUL, PINNED
 
 COLOURS = {
     "sure": (0.25, 0.9, 0.35, 1),
     "doubtful": (1, 0.55, 0.05, 1),
+    "yours": (0.85, 0.45, 1, 1),
     "ghost": (0.6, 0.6, 0.65, 1),
     "site": (0.35, 0.75, 1, 1),
     "hidden": (0.35, 0.75, 1, 0.2),
@@ -27,6 +28,8 @@ _handlers: list[Any] = []
 def state_of(marker: bpy.types.Object) -> str:
     if NO_LABEL.fullmatch(bare(label_of(marker))):
         return "ghost"
+    if marker.get(CONFIDENCE) == PINNED:
+        return "yours"
     return "doubtful" if marker.get(CONFIDENCE, 1) < DOUBTFUL - 1e-3 else "sure"
 
 
@@ -58,7 +61,7 @@ def _draw() -> None:
             hidden = state == "site" and not obj.select_get() and _behind_the_body(context, obj, place)
             blf.color(0, *COLOURS["hidden" if hidden else state])
             blf.position(0, place.x - width / 2, place.y - height / 2, 0)
-            blf.draw(0, f"{DOT} {bare(label_of(obj))}" if obj.select_get() or state == "doubtful" else DOT)
+            blf.draw(0, f"{DOT} {bare(label_of(obj))}" if obj.select_get() or state in ("doubtful", "yours") else DOT)
 
 
 def register() -> None:

@@ -11,7 +11,7 @@ from ..solver.errors import FleshoutError
 from ..solver.report import merged
 from ..solver.solution import Solution
 from ..solver.tissue.model import tissue_of
-from . import reports, roles, settings, solve_options
+from . import progress, reports, roles, settings, solve_options
 from .action import key_rig, own_action
 from .cameras import add_cameras
 from .figure import PERFORMER, fit_figure, shown_shape
@@ -19,6 +19,7 @@ from .heat_map import paint_heat_map
 from .markers import add_take
 from .props import put_props
 from .timing import Timing, set_frame_rate
+from .viewing import present
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
 VIEW_DISTANCE = 6.0  # metres
@@ -40,6 +41,7 @@ def bake(
         paint_heat_map(roles.own(rig, roles.BODY), solution.tissue, tissue_of(solution.performer.body).directions)
     if not chosen.use_other_body:
         chosen.other_height, chosen.other_mass = solution.performer.height, solution.performer.mass
+    progress.note_solve(root, solution)
     reports.show_report(root, merged(solution.report, {"warnings": warnings}))
     context.scene.frame_set(context.scene.frame_current)
     return rig
@@ -109,6 +111,7 @@ def add_solved_take(
     reports.show_doubts(root, solutions[0].take)
     roles.select_only(context, bake_all(context, root, solutions))
     add_cameras(context.scene, root, solutions[0].report)
+    present(context, root)
     return root
 
 

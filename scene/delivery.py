@@ -35,7 +35,7 @@ BATCH_FORMATS = {
     "npz": ("Solve", "The solve itself, to import or export later"),
 }
 FIGURES = {
-    "auto": ("Automatic", "The character if the take is on one, and otherwise the body"),
+    "auto": ("Character, or Body", "The character if the take is on one, and otherwise the body"),
     "body": ("Body", "The performer"),
     "character": ("Character", "The character that the take is on"),
     "both": ("Both", "The performer beside the character"),
@@ -76,7 +76,7 @@ class FleshoutDelivery(bpy.types.PropertyGroup):
     centred: switch_property("Start at Origin", "Move each take so that it starts over the origin")
     use_tolerance: switch_property("Reduce Keys", "Drop the keys that matter less than the tolerance")
     tolerance: FloatProperty(
-        name="Tolerance (mm)",
+        name="Keys Within (mm)",
         description="No vertex moves further than this, in any exported frame",
         default=2,
         min=TOLERANCES[0],
@@ -90,7 +90,7 @@ class FleshoutDelivery(bpy.types.PropertyGroup):
         search=lambda self, context, text: list(built_in_layouts()),
     )
     engine: _choice("Engine", "What renders the review", ENGINES)
-    use_size: switch_property("Own Size", "Otherwise a small one, or the template's")
+    use_size: switch_property("Own Size", "Otherwise 800 by 600, or the template's")
     size: IntVectorProperty(
         name="Size", description="Width and height in pixels", size=2, default=(1920, 1080), min=SIDES[0], max=SIDES[1]
     )
@@ -107,7 +107,9 @@ class FleshoutDelivery(bpy.types.PropertyGroup):
         options={"ENUM_FLAG"},
     )
     calibrate_per: _choice("Calibrate per", "Which takes are of one performer", GROUPINGS)
-    cores: IntProperty(name="Cores", description="How many to use; 0 for all", min=0, soft_max=32, options=set())
+    cores: IntProperty(
+        name="Cores (0: All)", description="How many to use; 0 for all", min=0, soft_max=32, options=set()
+    )
 
 
 def of(scene: bpy.types.Scene) -> Any:

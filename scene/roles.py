@@ -15,6 +15,7 @@ TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body",
 LAYOUT, SITE = "layout", "site"
 CHARACTER, CHARACTER_RIG, LANDMARK = "character", "character_rig", "landmark"
 CAMERA, FACE_LANDMARK = "camera", "face_landmark"
+OF_A_TAKE = (TAKE, CLOUD, MARKER, RIG, BODY, PROP, CAMERA)
 COMPANION = "fleshout_companion"  # holds the subject
 
 _last_chosen: dict[int, int] = {}  # each scene's take; a panel that is being drawn may not write to the scene

@@ -140,7 +140,9 @@ class FleshoutTake(bpy.types.PropertyGroup):
     contacts: switch_property(
         "Hold Contacts", "Keep the skin that touches the ground from sliding, sinking or floating", True
     )
-    keep_contacts: switch_property("Keep Contacts", "Use the contacts as they are keyed. Editing one turns this on")
+    keep_contacts: switch_property(
+        "Use Keyed Contacts", "Use the contacts as they are keyed. Editing one turns this on"
+    )
     scenery: PointerProperty(name="Set", description="Meshes to rest on and stay out of", type=bpy.types.Collection)
     moments: CollectionProperty(type=FleshoutMoment)
     active_moment: IntProperty(name="Moment", description="Click to go there", update=_show_moment)
@@ -162,7 +164,7 @@ class FleshoutTake(bpy.types.PropertyGroup):
         "Keep Labels", "Solve with the labels as they stand, and leave out points that have none"
     )
     show_states: switch_property(
-        "Colour Markers", "Show sure labels in green, doubtful ones in orange and ghosts in grey"
+        "Colour Markers", "Show sure labels in green, doubtful ones in orange, yours in violet and ghosts in grey"
     )
     doubts: CollectionProperty(type=FleshoutDoubt)
     active_doubt: IntProperty(name="Doubtful Stretch", description="Click to go there", update=_show_doubt)

@@ -79,6 +79,8 @@ def test_corrections_outlast_labelling_solving_and_saving(scene, raw, tmp_path):
         assert read_markers(scene, root).seen.sum() == total
     with pytest.raises(RuntimeError, match="no marker Knee"):
         ops.swap_labels(marker="Knee", other="LKNE")
+    with pytest.raises(RuntimeError, match="select it"):
+        ops.swap_labels(marker="LKNE")
 
 
 def test_a_doubtful_stretch_is_listed_coloured_jumped_to_and_confirmed(scene, short):
@@ -92,7 +94,7 @@ def test_a_doubtful_stretch_is_listed_coloured_jumped_to_and_confirmed(scene, sh
     assert (scene.frame_current, bpy.context.object) == (41, marker(root, "C7"))
     assert state_of(bpy.context.object) == "doubtful"
     ops.reassign(marker="C7", other="C7", frame_start=41, frame_end=50)
-    assert (len(chosen.doubts), state_of(marker(root, "C7"))) == (0, "sure")
+    assert (len(chosen.doubts), state_of(marker(root, "C7"))) == (0, "yours")
 
 
 def test_a_prop_becomes_an_empty_that_carries_its_markers(scene, short):

@@ -1,10 +1,11 @@
-"""What a newcomer reads when they hover."""
+"""What a newcomer is offered, and reads when they hover."""
 
 import bpy
 import pytest
 
 from fleshout import operators
-from fleshout.scene import delivery, settings
+from fleshout.scene import delivery, progress, roles, settings
+from fleshout.scene.bake import add_solved_take
 from fleshout.scene.characters import settings as characters
 
 OPERATORS = [cls.bl_idname.partition(".")[2] for cls in operators.CLASSES if issubclass(cls, bpy.types.Operator)]
@@ -35,3 +36,30 @@ def test_every_disabled_button_says_why(scene, state, request, monkeypatch):
     for button in disabled:
         with pytest.raises(RuntimeError, match=r"poll\(\) [A-Z]\w+ \w+"):
             button()
+
+
+def test_the_next_step_follows_the_job(scene, solution):
+    scene.render.fps, ops = 30, bpy.ops.fleshout
+    root = add_solved_take(bpy.context, [solution.between(1, 20)], {})
+    steps = [progress.next_step(scene, root)]
+    for step in (
+        lambda: ops.add_character(source="pudge"),
+        ops.retarget,
+        lambda: ops.swap_labels(marker="LWRA", other="LWRB"),
+        ops.solve,
+    ):
+        step()
+        steps.append(progress.next_step(scene, root))
+    assert steps == ["export", "retarget", "export", "solve", "retarget"]
+
+
+def test_a_take_is_chosen_and_removed_and_what_hung_on_it_stays(scene, solution):
+    first, second = (add_solved_take(bpy.context, [solution.between(1, 5)], {}) for _ in range(2))
+    first.location.x = 2
+    scene.collection.objects.link(hat := bpy.data.objects.new("Hat", None))
+    hat.parent = roles.own(first, roles.RIG)
+    bpy.ops.fleshout.show_take(take=first.name)
+    assert roles.current_take(bpy.context) == first
+    bpy.ops.fleshout.remove_take()
+    assert set(scene.objects) == {hat, second, *second.children_recursive}
+    assert (hat.matrix_world.translation.x, len(scene.collection.children)) == (2, 1)

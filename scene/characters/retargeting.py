@@ -15,7 +15,7 @@ from ...solver.retarget.bone_map import BoneMap, check_bone_map
 from ...solver.retarget.job import Request, Result, read_record, write_record
 from ...solver.retarget.style import Style
 from ...solver.worker import Job
-from .. import roles
+from .. import progress, roles
 from ..flesh import EXAGGERATION, add_controls
 from . import settings
 from .flesh import BOUND, fleshy, paint_character, put_tissue_keys
@@ -89,6 +89,7 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
             obj.data[BOUND] = _signature(obj, settings.bone_map_of(rig))
         paint_character(part, pending.tissue, result.size)
     key_character(rig, root, result.animation, pending.frames, pending.tissue)
+    progress.note_retarget(root, rig)
     context.scene.frame_set(context.scene.frame_current)
     return rig, warnings
 

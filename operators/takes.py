@@ -1,0 +1,47 @@
+"""Go between the scene's takes, and remove one."""
+
+import bpy
+from bpy.props import StringProperty
+
+from ..scene import roles
+from ..scene.viewing import look_at
+from ..solver.errors import FleshoutError
+from .running import PlainOperator
+
+
+class FLESHOUT_OT_show_take(PlainOperator):
+    """Work on this take, and centre the view on it"""
+
+    bl_idname = "fleshout.show_take"
+    bl_label = "Show Take"
+
+    take: StringProperty(name="Take", description="The name of its empty")
+
+    def act(self, context: bpy.types.Context) -> None:
+        if not (root := roles.take_of(context.scene.objects.get(self.take))):
+            raise FleshoutError(f"The scene has no take {self.take}; give the name of its empty.")
+        roles.select_only(context, root)
+        look_at(context, root)
+
+
+class FLESHOUT_OT_remove_take(PlainOperator):
+    """Delete the take's markers and bodies. Characters keep their motion, and your own objects stay"""
+
+    bl_idname = "fleshout.remove_take"
+    bl_label = "Remove Take"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Choose a take of this file, in Object Mode")
+        return bool((root := roles.current_take(context)) and not root.library and context.mode == "OBJECT")
+
+    def act(self, context: bpy.types.Context) -> None:
+        root = roles.recording_of(roles.current_take(context))
+        collection, family = root.users_collection[0], {root, *root.children_recursive, *roles.markers_of(root)}
+        made = {obj for obj in family if obj.get(roles.ROLE) in roles.OF_A_TAKE}
+        places = {obj: obj.matrix_world.copy() for obj in family - made if obj.parent in made}
+        bpy.data.batch_remove(made)
+        for obj, place in places.items():
+            obj.matrix_world = place
+        if not (collection.all_objects or collection.children or collection.is_embedded_data):
+            bpy.data.collections.remove(collection)
