@@ -27,7 +27,9 @@ class FLESHOUT_PT_main(SidebarPanel):
     def draw(self, context: bpy.types.Context) -> None:
         layout, root = self.layout, roles.current_take(context)
         if not preferences.has_solver() and preferences.preferences():
-            paragraph(layout, context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR")
+            paragraph(
+                layout.column(align=True), context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR"
+            )
             layout.prop(preferences.preferences(), "solver_python", text="")
             if not root:
                 return

@@ -47,7 +47,8 @@ def _draw() -> None:
         low, most = BOTTOM * scale + len(rows) * height, max(errors[:, 1].max(), 1e-3)
         tall = min(room - len(rows) * height, 80 * scale)
         _shape("LINE_STRIP", np.c_[errors[:, 0], low + errors[:, 1] / most * tall], "error")
-        _words(f"marker error, 0 to {most:.0f} mm", low + max(tall - FONT * scale, 0), scale)
+        if tall > 2 * FONT * scale:
+            _words(f"marker error, 0 to {most:.0f} mm", low + tall - FONT * scale, scale)
     gpu.state.blend_set("NONE")
 
 

@@ -4,16 +4,17 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Vector
+from mathutils import Euler, Vector
 
 from . import roles
 
 SMALLEST_VIEW = 2.0  # metres across
 DISTANCE_PER_METRE = 2.2
+FRONT = Euler((1.4, 0, 0.2))  # characters stand in a row along X
 
 
 def look_at(context: bpy.types.Context, root: bpy.types.Object, *others: bpy.types.Object) -> None:
-    """Centre the 3D views on the take's bodies and markers as they now stand, and on other objects."""
+    """Centre the 3D views on the take's bodies and markers as they now stand, and on characters beside them."""
     if bpy.app.background:
         return
     context.view_layer.update()
@@ -27,6 +28,8 @@ def look_at(context: bpy.types.Context, root: bpy.types.Object, *others: bpy.typ
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):
         if isinstance(view := area.spaces.active, bpy.types.SpaceView3D):
             view.region_3d.view_location, view.region_3d.view_distance = (low + high) / 2, DISTANCE_PER_METRE * size
+            if others:
+                view.region_3d.view_rotation = FRONT.to_quaternion()
 
 
 def present(context: bpy.types.Context, root: bpy.types.Object) -> None:
