@@ -21,7 +21,7 @@ from fleshout.solver.fitting.terms.smoothness import Smoothness
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import staged
 
-SECONDS, SIDE, GROUP = 60, 4096, 10
+SECONDS, SIDE, GROUP = 60, 4096, 20
 
 
 def quickest(work: Callable[[], torch.Tensor]) -> float:

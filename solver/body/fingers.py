@@ -55,10 +55,10 @@ class RelaxedHands:
 
 def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, translations: Array, rate: float) -> Array:
     """(F, J, 4) local quaternions like `rotations`, whose fingers are at rest, with those opened that must."""
-    world, positions = body.pose_joints(shape, rotations, translations)
+    hands = [body.joint_index(f"hand_{side}") for side in "lr"]
+    world, positions = body.pose_joints(shape, rotations, translations, only=hands)
     heads, tails, opened = body.rest_joints(shape), body.rest_tails(shape), rotations.copy()
-    for side in "lr":
-        hand = body.joint_index(f"hand_{side}")
+    for side, hand in zip("lr", hands):
         wrist = positions[:, hand, 2]
         for finger in FINGERS:
             bones = [body.joint_index(f"{finger}_0{number}_{side}") for number in (1, 2, 3)]

@@ -3,6 +3,7 @@
 At rest it stands on Z = 0, faces -Y and has its left on +X. Every joint's rest frame is the world's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from pathlib import Path
@@ -116,16 +117,26 @@ class BodyModel:
 
     def local_rotations(self, angles: Array) -> Array:
         """(F, A) joint angles as (F, J, 4) local quaternions; the root's is the identity."""
-        rotvecs = np.tensordot(angles, self.angle_axes, (1, 2))
-        return quaternion_product(self.neutral_rotations, quaternions_from_rotvecs(rotvecs))
+        moving = self.angle_axes.any(axis=(1, 2))
+        rotvecs = np.tensordot(angles, self.angle_axes[moving], (1, 2))
+        turned = quaternion_product(self.neutral_rotations[moving], quaternions_from_rotvecs(rotvecs))
+        rotations = np.tile(self.neutral_rotations.astype(turned.dtype), (len(angles), 1, 1))
+        rotations[:, moving] = turned
+        return rotations
 
-    def pose_joints(self, shape: Array, rotations: Array, translations: Array) -> tuple[Array, Array]:
-        """World rotations (F, J, 3, 3) and positions (F, J, 3), from local quaternions and the root's position."""
+    def pose_joints(
+        self, shape: Array, rotations: Array, translations: Array, only: Sequence[int] = ()
+    ) -> tuple[Array, Array]:
+        """World rotations (F, J, 3, 3) and positions (F, J, 3), from local quaternions and the root's position.
+
+        With `only` some joints, the others that do not carry them are zero.
+        """
+        needed = self.lineage[list(only) or slice(None)].any(axis=0)
         rest = self.rest_joints(shape)
         by_joint = np.ascontiguousarray(rotations.transpose(1, 2, 0))
-        world = np.empty((len(rest), 3, 3, len(rotations)), rotations.dtype)  # frames last, for long rows
-        positions, offsets = np.empty_like(world[:, 0]), (rest - rest[self.parents]).astype(world.dtype)
-        for joint, parent in enumerate(self.parents):
+        world = np.zeros((len(rest), 3, 3, len(rotations)), rotations.dtype)  # frames last, for long rows
+        positions, offsets = np.zeros(world[:, 0].shape, world.dtype), (rest - rest[self.parents]).astype(world.dtype)
+        for joint, parent in zip(np.flatnonzero(needed), self.parents[needed]):
             local = matrices_from_quaternions(by_joint[joint].T).transpose(1, 2, 0)
             if parent < 0:
                 world[joint], positions[joint].T[:] = local, translations

@@ -43,7 +43,7 @@ def follow_fingers(
         if not (own := [number for number, site in enumerate(sites) if sign * site.position[0] > 0]):
             continue
         hand = _Hand(body, shape, side)
-        turns, wrists = (part[:, hand.joint] for part in body.pose_joints(shape, *motion))
+        turns, wrists = (part[:, hand.joint] for part in body.pose_joints(shape, *motion, only=[hand.joint]))
         local = _without_gaps((observed[:, own] - wrists[:, None]) @ turns)
         some = local[:: 1 + len(local) // SAMPLES]
         hand.place(some, [finger_named(sites[number].label) for number in own])

@@ -34,6 +34,7 @@ from .touching import Touching
 from .unflipping import unflipped
 
 KEY_RATE, ROUGH_KEY_RATE = 12.0, 10.0  # Hz
+GROUP_RATE = 6.0  # Hz; frames within one such period share a preconditioner
 SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
 MIDDLE_RATE = 28.0  # Hz at least; slower frames miss a footfall and the swing of the flesh
 NOISY = 0.001  # metres of jitter above which the learned prior is used unasked
@@ -109,8 +110,7 @@ class _Tracker:
     def start(self, stride: int) -> None:
         counts = self.observed[..., 0].isfinite().sum(dim=1).cpu().numpy()
         self.poses, self.stride = _key_poses(self.cold, counts, stride), stride
-        for _ in range(2):
-            self.step(stride)
+        self.step(stride)
 
     def mend(self, recorded: Array) -> None:
         for _ in range(MENDING_ROUNDS):
@@ -164,7 +164,7 @@ class _Tracker:
         terms = [Markers(self.points, observed, tissue=tissue, noise=self.mending.noise), *self.priors]
         terms += touching.holds(self.poses, stride) if touching else []
         smoothness = Smoothness(skeleton, self.rate / stride, smoothing * self.options.smoothing)
-        refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / KEY_RATE)))
+        refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / GROUP_RATE)))
 
 
 def _without_blanks(observed: Tensor) -> Tensor:
