@@ -43,11 +43,11 @@ def render(progress: Progress, blend: str, take: str, character: str, out: str, 
         rendering.render(root, Path(out), Delivery(**choices), only, lambda done: progress(stage, done))
 
 
-def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> str:
+def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> dict[str, Any]:
     """For the panel. Answers with how it went."""
     from .batch.running import run_batch
 
-    return run_batch(parse(arguments, defaults), _Relay(Worker(), progress)).summary
+    return vars(run_batch(parse(arguments, defaults), _Relay(Worker(), progress)))
 
 
 def batch_step(progress: Progress, command: dict[str, Any], step: str, **details: Any) -> Any:

@@ -23,7 +23,7 @@ from .running import redraw_panels
 
 POLL_SECONDS = 0.5
 
-Errand = Generator[Job, Any, tuple[Path, list[str]]]  # it ends with the file to look at, and what to say of it
+Errand = Generator[Job, Any, tuple[Path, list[str], bool]]  # the file to look at, what to say, and whether to warn
 
 
 class Task:
@@ -55,7 +55,7 @@ class Task:
             if self._errand and (job := self._next_job(self._errand)):
                 self.host.start(job)
         except StopIteration as end:
-            self.result, self.lines = end.value
+            self.result, self.lines, self.failed = end.value
             self.stop()
         except (FleshoutError, OSError) as error:
             self.lines, self.failed = [storage_fault(error) if isinstance(error, OSError) else str(error)], True
@@ -86,8 +86,9 @@ class TaskOperator(bpy.types.Operator):
                 TASKS[self.task].start(self.errand(context))
             else:
                 with closing(Host()) as host:
-                    for line in host.run_all(self.errand(context), lambda stage, done: None)[1]:
-                        self.report({"INFO"}, line)
+                    _, lines, warn = host.run_all(self.errand(context), lambda stage, done: None)
+                for line in lines:
+                    self.report({"WARNING" if warn else "INFO"}, line)
         except (FleshoutError, OSError) as error:
             self.report({"ERROR"}, storage_fault(error) if isinstance(error, OSError) else str(error))
             return {"CANCELLED"}
@@ -113,7 +114,7 @@ class FLESHOUT_OT_render(SolvedTakeWriter, TaskOperator):
             warnings = yield from review(
                 folder / "scene.blend", root.name, character.name if character else "", draft, chosen
             )
-        return path, [f"Rendered {path.name}", *warnings]
+        return path, [f"Rendered {path.name}", *warnings], bool(warnings)
 
 
 class FLESHOUT_OT_batch(TaskOperator):
@@ -142,8 +143,8 @@ class FLESHOUT_OT_batch(TaskOperator):
             ):
                 text = "" if value is True else "={}x{}".format(*value) if name == "size" else f"={value}"
                 arguments.append(f"--{name.replace('_', '-')}{text}")
-        summary = yield Job("batch", folder.name, {"arguments": arguments, "defaults": preferences.command_defaults()})
-        return out / "index.html", [summary.partition(";")[0]]
+        outcome = yield Job("batch", folder.name, {"arguments": arguments, "defaults": preferences.command_defaults()})
+        return out / "index.html", [outcome["summary"].partition(";")[0]], bool(outcome["failed"])
 
 
 class FLESHOUT_OT_stop_task(bpy.types.Operator):

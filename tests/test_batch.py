@@ -125,14 +125,24 @@ def test_a_cluster_that_loses_a_worker_finishes(truth, tmp_path):
     assert [row["status"] for row in index(tmp_path / "out")] == ["done"] * 3
 
 
-def test_the_panel_starts_one(scene, truth, tmp_path):
+def test_the_panel_starts_one(scene, truth, tmp_path, capfd):
     put(truth.take, tmp_path / "-takes" / "a.c3d")
     chosen = delivery.of(scene)
     chosen.folder, chosen.output, chosen.batch_formats = str(tmp_path / "-takes"), str(tmp_path / "out"), {"bvh"}
     chosen.use_fps, chosen.fps, chosen.markers, chosen.root_motion = True, 15, True, True
+    (tmp_path / "-takes" / "b.c3d").touch()
     bpy.ops.fleshout.batch()
+    assert "Warning: 1 of 2 takes are done, 1 failed" in capfd.readouterr().out
     assert "ROOT root" in (text := (tmp_path / "out" / "a.bvh").read_text())
     assert "Frames: 20\n" in text
+
+
+@pytest.mark.parametrize("report", ["out/reports/a.json", "ann.json"])
+def test_its_report_overwrites_nothing(report, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.c3d").touch()
+    assert run("batch", ".", "-o", "out", "--performer", "ann.json", "--report", report) == 1
+    assert "would overwrite" in capfd.readouterr().err
 
 
 def test_outputs_never_collide_with_each_other_or_a_take(tmp_path):

@@ -73,15 +73,17 @@ def run_batch(chosen: Namespace, console: Console) -> Outcome:
         with drafts_of([chosen.report], [], console) as drafts:
             write_report({"takes": [json.loads(path.read_text("utf-8")) for path in solved]}, drafts[chosen.report])
     parts = [f"{len(batch.solved)} of {len(items)} takes are done"]
-    parts += [f"{batch.kept} of them from before"] * bool(batch.kept) + [f"{len(batch.failures)} failed"] * bool(
-        batch.failures
-    )
+    parts += [f"{batch.kept} of them from before"] * bool(batch.kept)
+    parts += [f"{len(batch.failures)} failed"] * bool(batch.failures)
     return Outcome(f"{', '.join(parts)}; see {page}", len(batch.failures))
 
 
 def _check(chosen: Namespace, item: Item) -> None:
     """What would fail for every take."""
-    check_choices(chosen, [item.output(suffix) for suffix in chosen.format])
+    inputs = check_choices(chosen, [item.output(suffix) for suffix in chosen.format])
+    kept = [*filter(None, inputs), *(chosen.output / name for name in (files.RECORDS, files.REPORTS, files.PERFORMERS))]
+    if chosen.report and any(chosen.report.resolve().is_relative_to(Path(path).resolve()) for path in kept):
+        raise FleshoutError(f"{chosen.report} would overwrite a file that the batch uses; put the report elsewhere.")
     load_model(chosen.model, chosen.dmpl)
     if chosen.performer:
         body = read_performer(Path(chosen.performer), (chosen.model, chosen.dmpl)).body
@@ -177,7 +179,8 @@ class _Batch:
             else:
                 self._records[item] = record
                 self.solved.add(item)
-                self._console.result(f"{item.name}: {max(body['mean_error_mm'] for body in record['bodies']):.1f} mm")
+                error = max(body["mean_error_mm"] for body in record["bodies"])
+                self._console.result(" ".join([f"{item.name}: {error:.1f} mm.", *record["warnings"]]))
 
     def rows(self) -> list[Row]:
         rows = []
