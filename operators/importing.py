@@ -90,7 +90,15 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
-        for name in ("solve", "units", "up", "rate", "partial", "use_floor", *["floor"] * self.use_floor):
+        for name in (
+            "solve",
+            "units",
+            "up",
+            "rate",
+            "partial",
+            "use_floor",
+            *["floor"] * bool(self.use_floor or self.floor),
+        ):
             self.layout.prop(self, name)
 
     def work(self, folder: Path) -> Work:

@@ -6,13 +6,13 @@ import bpy
 
 from ..scene import reports, roles, settings
 from ..solver.quality import clean_up_line
-from .details import MarkerPanel, Rows, optional
+from .details import DetailPanel, Rows, optional
 from .main import paragraph
 
 ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER"}
 
 
-class FLESHOUT_PT_clean_up(MarkerPanel):
+class FLESHOUT_PT_clean_up(DetailPanel):
     bl_label = "Clean-Up"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
@@ -23,6 +23,8 @@ class FLESHOUT_PT_clean_up(MarkerPanel):
             layout.label(text="Frames to look at:")
             layout.template_list("FLESHOUT_UL_moments", "", chosen, "moments", chosen, "active_moment", rows=6)
             layout.prop(chosen, "show_timeline")
+        if not reports.has_markers(chosen.id_data):
+            return
         layout.label(text="For the next solve:")
         layout.prop(chosen, "infill")
         layout.prop(chosen, "contacts")

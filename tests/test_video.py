@@ -6,6 +6,7 @@ import av
 import bpy
 import numpy as np
 import pytest
+import torch
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 from support import SHARED, box, run, with_role
@@ -22,6 +23,7 @@ from fleshout.solver.video.clips import open_clip
 from fleshout.solver.video.depth import DepthFrames
 from fleshout.solver.video.footage import Footage, read_footage
 from fleshout.solver.video.keypoints import KEYPOINTS, MIRRORED, keypoint_model, limb_joints
+from fleshout.solver.video.lifting import lift
 from fleshout.solver.video.models import fetch_models, model_file, user_folder
 from fleshout.solver.video.openpose import BODY_25B, ORDERS, read_openpose
 from fleshout.solver.video.pipeline import solve_footage
@@ -171,6 +173,20 @@ def test_depth_gives_distance_and_the_room_holds_hidden_legs(body, truth, person
     )
     assert furnished[:, :6].mean() < 0.03
     assert furnished[:, 8:].mean() < 0.6 * bare[:, 8:].mean()
+
+
+@pytest.mark.parametrize(("nearer", "own"), [(0.45, True), (1.0, False)])
+def test_a_surface_before_a_wrist_is_the_hand_if_the_arm_can_reach_it(person, nearer, own):
+    seen_by, wrist, points = camera(0), KEYPOINTS.index("wrist_l"), person[0][:1].repeat(8, axis=0)
+    points[:, wrist] = points[:, KEYPOINTS.index("shoulder_l")] + (0.1, 0, -0.1)
+    view, maps = view_of(points, seen_by), np.zeros((8, 320, 180), np.float16)
+    away = (points - seen_by.position) @ seen_by.rotation[2]
+    away[:, wrist] -= nearer
+    x, y = np.moveaxis((view.pixels / 4).astype(int), 2, 0)
+    maps[np.arange(8)[:, None], y, x] = away
+    lifted = lift(view, 30, torch.device("cpu"))
+    lifted.relative[:, wrist, 2] = 0.1
+    assert DepthFrames(maps).without_hidden(view, lifted).seen[:, wrist].tolist() == [own] * 8
 
 
 def test_left_taken_for_right_is_put_back(person):

@@ -22,11 +22,11 @@ from .views import View, bridged
 
 LONGEST_SIDE = 400  # pixels that are kept
 SKIN_POINTS = 500
-ARMS = range(2, 6)  # elbows and wrists
+ARMS, THEIR_SHOULDERS = [2, 3, 4, 5], [0, 1, 0, 1]  # elbows and wrists
+REACHES = np.array([0.42, 0.42, 0.7, 0.7])  # metres from the shoulder that each can be
 UNDER_SKIN = np.array(
     [{"hip": 0.09, "shoulder": 0.06, "knee": 0.05}.get(n.split("_")[0], 0.02) for n in KEYPOINTS[:LIFTED]]
 )
-REACHES = np.where(np.isin(range(LIFTED), ARMS), 0.8, 0)  # metres before the hips that each can always be
 AGREEING = 0.08  # metres
 IN_FRONT = 0.3  # metres before a keypoint from which a surface is something else's, and hides it
 
@@ -53,8 +53,8 @@ class DepthFrames:
 
     def without_hidden(self, view: View, lifted: Lift) -> View:
         """A detector also guesses at the keypoints that furniture hides."""
-        sureness, nearest = view.sureness.copy(), np.minimum(lifted.relative[..., 2] - IN_FRONT, -REACHES)
-        sureness[:, :LIFTED][self.at_keypoints(view) < self.hip_depths(view, lifted)[:, None] + nearest] = 0
+        sureness, nearest = view.sureness.copy(), self.hip_depths(view, lifted)[:, None] + lifted.relative[..., 2]
+        sureness[:, :LIFTED][(self.at_keypoints(view) < nearest - IN_FRONT) & ~self._within_reach(view)] = 0
         return replace(view, sureness=sureness)
 
     def corrected(self, view: View, lifted: Lift, rate: float) -> tuple[Lift, float]:
@@ -64,12 +64,20 @@ class DepthFrames:
             return lifted, HEIGHT
         scale = float(np.median((depths / lifted.hips[:, 2])[known]))
         hips = lifted.hips * (steadied(bridged(depths, known), rate / 2) / scale / lifted.hips[:, 2])[:, None]
-        rays, measured = view.camera.rays(view.pixels[:, :LIFTED]), (self.at_keypoints(view) + UNDER_SKIN) / scale
-        relative = rays * (measured / rays[..., 2])[..., None] - hips[:, None]
-        likely = np.isin(range(LIFTED), ARMS) & (np.linalg.norm(relative - lifted.relative, axis=2) < 1.5 * IN_FRONT)
-        return replace(
-            lifted, hips=hips, relative=np.where(likely[..., None], relative, lifted.relative)
-        ), HEIGHT * scale
+        measured = self._places(view) / scale - hips[:, None]
+        relative = np.where(self._within_reach(view)[..., None], measured, lifted.relative)
+        return replace(lifted, hips=hips, relative=relative), HEIGHT * scale
+
+    def _places(self, view: View) -> Array:
+        """(F, L, 3) in the camera's axes, NaN where unknown."""
+        rays = view.camera.rays(view.pixels[:, :LIFTED])
+        return rays * ((self.at_keypoints(view) + UNDER_SKIN) / rays[..., 2])[..., None]
+
+    def _within_reach(self, view: View) -> Array:
+        """(F, L) the elbows and wrists whose surface can be their own. An arm that points at the camera lifts badly."""
+        places, within = self._places(view), np.zeros((len(self.maps), LIFTED), bool)
+        within[:, ARMS] = np.linalg.norm(places[:, ARMS] - places[:, THEIR_SHOULDERS], axis=2) < REACHES
+        return within
 
     def term(self, view: View, skeleton: Skeleton, shape: Array) -> Depths:
         body, camera, chosen = skeleton.body, view.camera, skin_samples(skeleton.body)
