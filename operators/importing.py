@@ -90,16 +90,10 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
-        for name in (
-            "solve",
-            "units",
-            "up",
-            "rate",
-            "partial",
-            "use_floor",
-            *["floor"] * bool(self.use_floor or self.floor),
-        ):
+        for name in ("solve", "units", "up", "rate", "partial", "use_floor"):
             self.layout.prop(self, name)
+        if self.use_floor or self.floor:
+            self.layout.prop(self, "floor")
 
     def work(self, folder: Path) -> Work:
         options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}

@@ -77,10 +77,7 @@ def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy
     rig, due = roles.own(root, roles.RIG), progress.next_step(context.scene, root)
     if step := step_row(layout):
         text, icon = {
-            "solve": (
-                "Solve with the New Labels" if rig and root.get(progress.CORRECTED) else "Solve",
-                "ARMATURE_DATA",
-            ),
+            "solve": ("Solve with the New Labels" if rig else "Solve", "ARMATURE_DATA"),
             "retarget": ("Retarget to the Character", "OUTLINER_OB_ARMATURE"),
             "export": (f"Export {delivery.FORMATS[delivery.of(context.scene).format][0]}…", "EXPORT"),
         }[due]

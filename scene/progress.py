@@ -7,15 +7,15 @@ import bpy
 from ..solver.solution import Solution
 from . import roles, settings
 from .characters.members import rig_of
+from .export.cast import with_companions
 
 CORRECTED = "fleshout_corrected"  # on a take whose labels changed since its solve
 SOLVE = "fleshout_solve"  # a solve's checksum, on its take and on each character's rig that was given it
 
 
 def note_correction(recording: bpy.types.Object) -> None:
-    for take in (recording, *recording.children):
-        if take.get(roles.ROLE) == roles.TAKE:
-            take[CORRECTED] = True
+    for take in with_companions(recording):
+        take[CORRECTED] = True
 
 
 def note_solve(root: bpy.types.Object, solution: Solution) -> None:

@@ -4,9 +4,10 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Euler, Vector
+from mathutils import Euler
 
 from . import roles
+from .characters.members import bounds
 
 SMALLEST_VIEW = 2.0  # metres across
 DISTANCE_PER_METRE = 2.2
@@ -20,10 +21,9 @@ def look_at(context: bpy.types.Context, root: bpy.types.Object, *others: bpy.typ
     context.view_layer.update()
     shown = [obj for obj in root.children_recursive if obj.get(roles.ROLE) in (roles.BODY, roles.MARKER)]
     shown = [obj for obj in shown if obj.type == "MESH"] or shown
-    corners = [(obj.matrix_world @ Vector(corner))[:] for obj in (*shown, *others) for corner in obj.bound_box]
-    if not corners:
+    if not (shown or others):
         return
-    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+    low, high = bounds([*shown, *others])
     size = max(float(np.max(high - low)), SMALLEST_VIEW * root.scale.x)
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):
         if isinstance(view := area.spaces.active, bpy.types.SpaceView3D):

@@ -86,9 +86,10 @@ def _clip(path: Path, camera: Camera | None, options: Options, progress: Callabl
     clip, looker = open_clip(path), Looker(options.video_models, options.quick)
     rate = options.rate or clip.rate
     times = clip.times * clip.rate / rate
-    camera = (
-        camera.resized(clip.filmed).resized(clip.size) if camera else Camera.guessed(path.stem, clip.size, options.lens)
-    )
+    if camera:  # by way of the size as filmed, which a mismatch should name
+        camera = camera.resized(clip.filmed).resized(clip.size)
+    else:
+        camera = Camera.guessed(path.stem, clip.size, options.lens)
     inside = _within(path, times, rate, options)
     moments = np.arange(times[inside[0]], times[inside[-1]], max(1, int(rate / LOOKING_RATE + 0.1)) / rate)
     wanted = np.unique(np.r_[np.interp(moments, times, np.arange(len(times))).round(), inside[-1]].astype(int))
