@@ -17,6 +17,7 @@ import torch
 from fleshout.solver.worker import THREADING
 
 Command = list[str | Path]
+FLESHOUT: Command = ["-c", "from fleshout.cli import run; run()"]
 
 
 def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
@@ -38,7 +39,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("solve_click", *peer, punch),
             script("inner_step", punch),
             script("long_take", punch),
-            ["-c", "from fleshout.cli import run; run()", "solve", jumps, "-o", scratch / "jumps.blend"],
+            [*FLESHOUT, "solve", jumps, "-o", scratch / "jumps.blend"],
             script("playback", scratch / "jumps.blend"),
         ],
         "cuda": [script("devices", jumps), script("inner_step", jumps, "--device=cuda")] * torch.cuda.is_available(),
@@ -53,6 +54,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         "characters": [[card, "retarget"], script("characters", "binding", *characters)],
         "flesh": [[card, "tissue"], script("tissue", *fleshy)],
         "video": [
+            [*FLESHOUT, "models"],
             *(script("video", table, shared / "video") for table in ("bodies", "people", "speed")),
             script("video_depth", scratch / "depth"),
             script("video_face", scratch / "face"),
