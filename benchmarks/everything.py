@@ -1,8 +1,9 @@
 """Reproduce the figures of docs/benchmarks.md, section by section. Run it on an idle machine.
 
-MOMENTUM_PYTHON=DIR/bin/python python benchmarks/everything.py ../shared [SECTION...]
+MOMENTUM_PYTHON=DIR/bin/python OPENSIM_PYTHON=OTHER/bin/python python benchmarks/everything.py ../shared [SECTION...]
 
-../shared/tools/momentum_peer.py says how to make DIR. A miss or a failure is listed at the end, and the rest goes on.
+../shared/tools/momentum_peer.py says how to make DIR, and OTHER has `opensim` from PyPI.
+A miss or a failure is listed at the end, and the rest goes on.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from fleshout.solver.worker import THREADING
 
 Command = list[str | Path]
 FLESHOUT: Command = ["-c", "from fleshout.cli import run; run()"]
+OTHER_PYTHONS = {"speed": "MOMENTUM_PYTHON", "opensim": "OPENSIM_PYTHON"}  # the environments that sections need
 
 
 def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
@@ -33,6 +35,13 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
     fleshy = takes("cmu_01_01 cmu_85_02 optitrack_walk pig_movement pig_walk qualisys_walk vicon53_squat")
     return {
         "takes": [[card, "fit", "custom", "shape", "formats"]],
+        "opensim": [
+            script(
+                "opensim_files",
+                os.environ.get("OPENSIM_PYTHON", ""),
+                *(shared / name for name in ("takes", "formats", "field")),
+            )
+        ],
         "speed": [
             [card, "speed"],
             script("speed", *peer, punch, jumps),
@@ -75,8 +84,10 @@ def main() -> int:
         known = sections(chosen.shared, Path(scratch))
         if unknown := set(chosen.sections) - set(known):
             parser.error(f"{min(unknown)} is none of {', '.join(known)}")
-        if "speed" in (names := chosen.sections or known) and "MOMENTUM_PYTHON" not in os.environ:
-            parser.error("the section speed needs MOMENTUM_PYTHON")
+        names = chosen.sections or known
+        for name, variable in OTHER_PYTHONS.items():
+            if name in names and variable not in os.environ:
+                parser.error(f"the section {name} needs {variable}")
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         for name in names:
             for command in known[name]:

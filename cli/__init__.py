@@ -1,20 +1,26 @@
 """The command line: `fleshout …` and `blender -b -c fleshout …`."""
 
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
+from ..solver.drafts import TEMP_VARIABLES, scratch, storage_fault
 from ..solver.errors import FleshoutError
-from ..solver.files import storage_fault
 from ..solver.worker import Worker
 from .commands import COMMANDS
 from .console import Console
 from .parser import parse
 
+STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # they act as Ctrl+C does, on the systems that have them
+
 
 def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None = None) -> int:
     """Run a command and return its exit status: 0 done, 1 bad input or a failed solve, 2 wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         chosen = parse(sys.argv[1:] if arguments is None else arguments, defaults or {})
     except SystemExit as stop:
@@ -29,7 +35,9 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
         console.say(storage_fault(error))
         return 1
     except KeyboardInterrupt:
-        console.say("Stopped; run it again to go on." if chosen.command == "batch" else "Stopped; nothing was written.")
+        outcome = "run it again to go on" if chosen.command == "batch" else "nothing was written"
+        with suppress(OSError):  # the terminal may be gone
+            console.say(f"Stopped; {outcome}.")
         return 130
     finally:
         console.worker.stop()
@@ -37,9 +45,23 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
 
 
 def run() -> None:
-    """The installed command. It ends the process abruptly, as the bpy module can hang while it shuts down."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = main()
-    sys.stdout.flush()
-    sys.stderr.flush()
+    """Be the installed command.
+
+    It ends the process abruptly, because the bpy module can hang while it shuts down. Blender then never removes its
+    temporary folder, so that is put inside one which is removed here.
+    """
+    for name in STOP_SIGNALS:
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
+            signal.signal(number, signal.default_int_handler)
+    try:
+        with scratch() as folder:
+            os.environ.update(dict.fromkeys(TEMP_VARIABLES, str(folder)))
+            status = main()
+    except OSError as error:
+        print(storage_fault(error), file=sys.stderr)
+        status = 1
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
     os._exit(status)

@@ -11,7 +11,7 @@ from ..scene import roles, settings
 from ..scene.characters import retargeting
 from ..scene.characters import settings as choices
 from ..scene.characters.staging import bring_in
-from ..solver.files import scratch
+from ..solver.drafts import scratch
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.retarget.style import Style
 from .console import Console

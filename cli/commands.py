@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import find_layout, is_example, read_layout, write_layout
+from ..solver.drafts import scratch, writing
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
-from ..solver.files import scratch
 from ..solver.quality import clean_up_line
 from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.shape.plan_page import plan_drawing
@@ -18,8 +18,10 @@ from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
 from ..solver.video.models import fetch_models, user_folder
 from .batch.running import run_batch
+from .chatter import blender_chatter_hidden
 from .console import Console
-from .outputs import blender_chatter_hidden, check_choices, drafts_of, write_outputs
+from .inputs import named_inputs
+from .outputs import check_choices, drafts_of, write_outputs
 from .parser import SOLVE_FORMATS
 from .solving import solve_to, whole_report, write_report
 
@@ -30,16 +32,16 @@ def info(chosen: Namespace, console: Console) -> None:
 
 
 def convert(chosen: Namespace, console: Console) -> None:
-    with drafts_of([chosen.output], [chosen.take], console) as drafts:
-        console.run(
-            "convert", chosen.take, source={"file": chosen.take}, options=chosen.options, out=drafts[chosen.output]
-        )
+    with drafts_of([chosen.output], named_inputs(chosen), console) as drafts:
+        files = {"source": {"file": chosen.take}, "out": drafts[chosen.output]}
+        for warning in console.run("convert", chosen.take, options=chosen.options, **files):
+            console.result(warning)
 
 
 def label(chosen: Namespace, console: Console) -> None:
     if chosen.report and chosen.save_layout and chosen.report.resolve() == chosen.save_layout.resolve():
         raise FleshoutError(f"{chosen.report} is named as both layout and report; give them different names.")
-    with drafts_of([chosen.output, chosen.save_layout, chosen.report], [chosen.take, chosen.layout], console) as drafts:
+    with drafts_of([chosen.output, chosen.save_layout, chosen.report], named_inputs(chosen), console) as drafts:
         outputs = {"out": drafts[chosen.output], "layout_out": drafts.get(chosen.save_layout)}
         report = console.run("label", chosen.take, source={"file": chosen.take}, options=chosen.options, **outputs)
         write_report(report, drafts.get(chosen.report))
@@ -51,9 +53,7 @@ def calibrate(chosen: Namespace, console: Console) -> None:
         raise FleshoutError(f"{chosen.output} would be a performer named like another kind of file; end it in .json.")
     if chosen.report and chosen.report.resolve() == chosen.output.resolve():
         raise FleshoutError(f"{chosen.output} is named as both performer and report; give them different names.")
-    with drafts_of(
-        [chosen.output, chosen.report], [*chosen.takes, chosen.layout, chosen.model, chosen.dmpl], console
-    ) as drafts:
+    with drafts_of([chosen.output, chosen.report], named_inputs(chosen), console) as drafts:
         sources, out = [{"file": take} for take in chosen.takes], drafts[chosen.output]
         report = console.run("calibrate", chosen.takes[0], sources=sources, options=chosen.options, out=out)
         write_report(report, drafts.get(chosen.report))
@@ -61,15 +61,17 @@ def calibrate(chosen: Namespace, console: Console) -> None:
 
 
 def solve(chosen: Namespace, console: Console) -> None:
-    inputs, page = check_choices(chosen, chosen.output), chosen.report and chosen.report.with_suffix(".html")
-    with drafts_of([*chosen.output, chosen.report, page], [chosen.take, *chosen.views, *inputs], console) as drafts:
+    check_choices(chosen, chosen.output)
+    page = chosen.report and chosen.report.with_suffix(".html")
+    with drafts_of([*chosen.output, chosen.report, page], named_inputs(chosen), console) as drafts:
         solutions, lines = solve_to(chosen.take, [drafts[path] for path in chosen.output], chosen, console)
         write_report(whole_report(solutions), drafts.get(chosen.report), drafts.get(page))
         _print_performers([solution.report for solution in solutions], console, lines)
 
 
 def export(chosen: Namespace, console: Console) -> None:
-    with drafts_of(chosen.output, [*chosen.solves, *check_choices(chosen, chosen.output)], console) as drafts:
+    check_choices(chosen, chosen.output)
+    with drafts_of(chosen.output, named_inputs(chosen), console) as drafts:
         takes = [_stored(path, chosen) for path in chosen.solves]
         lines = write_outputs(takes, [drafts[path] for path in chosen.output], chosen, console)
         about_files = [line for take in takes for line in take[0].report["warnings"] if not take[0].labels]
@@ -85,7 +87,7 @@ def batch(chosen: Namespace, console: Console) -> None:
 
 
 def plan(chosen: Namespace, console: Console) -> None:
-    with drafts_of(chosen.output, [chosen.layout], console) as drafts, scratch() as folder:
+    with drafts_of(chosen.output, named_inputs(chosen), console) as drafts, scratch() as folder:
         if is_example(chosen.layout):
             files = {"out": folder / "take.npz", "layout_out": folder / "worn.json"}
             console.run("label", chosen.layout, source={"file": chosen.layout}, options={}, **files)
@@ -95,7 +97,8 @@ def plan(chosen: Namespace, console: Console) -> None:
         found = plan_markers(worn, chosen.count)
         for path in drafts.values():
             if path.suffix == ".svg":
-                path.write_text(plan_drawing(found), "utf-8")
+                with writing(path):
+                    path.write_text(plan_drawing(found), "utf-8")
             else:
                 write_layout(found.layout(path.stem), path)
         console.result(*found.lines())
@@ -108,7 +111,8 @@ def models(chosen: Namespace, console: Console) -> None:
 
 def demo(chosen: Namespace, console: Console) -> None:
     outputs = [chosen.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")]
-    with drafts_of(outputs, check_choices(chosen, outputs), console) as drafts:
+    check_choices(chosen, outputs)
+    with drafts_of(outputs, named_inputs(chosen), console) as drafts:
         take, blend, picture = drafts.values()
         console.run("simulate", take.name, out=take)
         solutions, lines = solve_to(take, [blend], chosen, console)

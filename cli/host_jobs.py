@@ -30,10 +30,12 @@ def _solver(python: str) -> Worker:
     return Worker(python)
 
 
-def render(progress: Progress, blend: str, take: str, character: str, out: str, choices: dict[str, Any]) -> None:
+def render(progress: Progress, blend: str, take: str, character: str, out: str, choices: dict[str, Any]) -> list[str]:
+    """Answers with the files that it read, such as a template's textures."""
     import bpy
 
     from ..scene import settings
+    from ..scene.inputs import files_in_use
     from ..scene.review import rendering
 
     progress(stage := f"Rendering {Path(out).name}", 0)
@@ -41,6 +43,7 @@ def render(progress: Progress, blend: str, take: str, character: str, out: str, 
     root, only = bpy.data.objects[take], bpy.data.objects.get(character)
     with settings.registered():
         rendering.render(root, Path(out), Delivery(**choices), only, lambda done: progress(stage, done))
+    return files_in_use()
 
 
 def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        own_python = "solve in this Python or environment, which has torch and ezc3d"
+        own_python = "solve in this Python or environment, which has torch"
         added.add_argument(
             "--solver-python", metavar="PATH", default=defaults.get("solver_python", ""), help=own_python
         )
@@ -234,7 +234,9 @@ def _check_footage(chosen: argparse.Namespace) -> None:
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="of C3D and TRC files")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="gets the same tree of folders")
+    parser.add_argument(
+        "-o", "--output", type=values.folder, required=True, metavar="DIR", help="gets the same tree of folders"
+    )
     names = f"some of {', '.join(suffix.split('.')[1] for suffix in SOLVE_FORMATS)}; default: blend"
     parser.add_argument("--format", type=values.formats(*SOLVE_FORMATS), action="extend", metavar="A[,B]", help=names)
     shared = "which takes in a folder share a performer; default: subject, those with the same subject name"

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ..solver.drafts import spare
 from ..solver.errors import FleshoutError, WorkerError
 from ..solver.export.choices import Delivery
 from ..solver.worker import Job
@@ -20,14 +21,14 @@ def review(blend: Path, take: str, character: str, path: Path, chosen: Delivery)
         return Job("render", path.name, arguments)
 
     try:
-        yield job(chosen)
+        spare((yield job(chosen)) or ())
         return []
     except WorkerError as error:
         if chosen.engine == "cycles" or "EGL" not in error.log:
             raise
         if chosen.engine or chosen.template:
             raise FleshoutError(f"{path.name} needs OpenGL; {NO_DRIVER}, or choose the engine Cycles.") from error
-    yield job(replace(chosen, engine="cycles"))
+    spare((yield job(replace(chosen, engine="cycles"))) or ())
     return [f"{path.name} was rendered by Cycles, as there is no OpenGL; for speed, {NO_DRIVER}."]
 
 

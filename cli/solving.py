@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..solver.capture.take import is_footage
+from ..solver.drafts import scratch, writing
 from ..solver.errors import FleshoutError
-from ..solver.files import scratch
 from ..solver.report import Report
 from ..solver.report_page import report_page
 from ..solver.solution import Solution, read_solutions
 from ..solver.surroundings import SET_FORMATS
+from .chatter import blender_chatter_hidden
 from .console import Console
-from .outputs import blender_chatter_hidden, need_blender, write_outputs
+from .outputs import need_blender, write_outputs
 
 
 def solve_to(
@@ -29,7 +30,7 @@ def solve_to(
         else:
             console.run("solve", take, source={"file": take}, known=known, **files)
         solutions = read_solutions(solved)
-    return solutions, write_outputs([solutions], outputs, chosen, console)
+    return solutions, write_outputs([solutions], outputs, chosen, console, take)
 
 
 def whole_report(solutions: Sequence[Solution]) -> Report:
@@ -38,9 +39,11 @@ def whole_report(solutions: Sequence[Solution]) -> Report:
 
 def write_report(report: Report, path: Path | None, page: Path | None = None) -> None:
     if path:
-        path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        with writing(path):
+            path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", "utf-8")
     if page:
-        page.write_text(report_page(report), "utf-8")
+        with writing(page):
+            page.write_text(report_page(report), "utf-8")
 
 
 def check_set(source: Path) -> None:

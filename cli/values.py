@@ -1,6 +1,7 @@
 """The values that options take, as users type them."""
 
 import argparse
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,11 @@ def output(*suffixes: str) -> Any:
         return Path(text)
 
     return checked
+
+
+def folder(text: str) -> Path:
+    """A `..` is followed at once, since no check could see through a folder that does not exist yet."""
+    return Path(os.path.realpath(text)) if ".." in Path(text).parts else Path(text)
 
 
 def formats(*suffixes: str) -> Any:

@@ -14,6 +14,7 @@ from . import (
     performers,
     preferences,
     running,
+    solver_check,
     solving,
     takes,
     video,
@@ -21,6 +22,7 @@ from . import (
 
 CLASSES = (
     preferences.FleshoutPreferences,
+    solver_check.FLESHOUT_OT_check_solver,
     running.FLESHOUT_OT_cancel,
     importing.FLESHOUT_OT_import_c3d,
     importing.FLESHOUT_OT_sample,
@@ -74,6 +76,7 @@ def register() -> None:
 
 def unregister() -> None:
     running.WORKER.stop()
+    solver_check.forget()
     for task in background.TASKS.values():
         task.stop()
     for entry in IMPORT_ENTRIES:

@@ -13,9 +13,10 @@ from ..cli.reviews import check_template, review
 from ..scene import delivery, roles, settings
 from ..scene.characters.members import rig_of
 from ..scene.export.cast import cast_of, with_companions
+from ..scene.failures import blender_writing
+from ..solver.drafts import replacing, scratch, storage_fault
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import REVIEW_FORMATS
-from ..solver.files import replacing, scratch, storage_fault
 from ..solver.worker import Job
 from . import preferences
 from .exporting import SolvedTakeWriter
@@ -109,8 +110,9 @@ class FLESHOUT_OT_render(SolvedTakeWriter, TaskOperator):
         character = rig_of(settings.of(root).character)
         check_template(chosen.template)
         cast_of(context.scene, with_companions(root), chosen.figures, character)
-        with scratch() as folder, replacing(path) as draft:
-            bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
+        with scratch() as folder, replacing(path, self.inputs()) as draft:
+            with blender_writing(path.name):
+                bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
             warnings = yield from review(
                 folder / "scene.blend", root.name, character.name if character else "", draft, chosen
             )

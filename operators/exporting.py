@@ -9,17 +9,19 @@ from bpy.props import EnumProperty, FloatProperty, StringProperty
 from ..scene import delivery, roles, settings
 from ..scene.bake import add_solved_take
 from ..scene.characters.members import rig_of
+from ..scene.choice import stranger
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
+from ..scene.inputs import note_recording
 from ..scene.preferences import model_files
 from ..scene.solves import played_solution
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import find_layout
 from ..solver.capture.storage import write_take
 from ..solver.capture.take import TAKE_FORMATS, UP_AXES, Stage
+from ..solver.drafts import replacing
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
-from ..solver.files import replacing
 from ..solver.options import RANGES
 from ..solver.shape.virtual_markers import virtual_take
 from ..solver.solution import read_solutions
@@ -34,11 +36,23 @@ class SolvedTakeWriter(FileWriter):
         cls.poll_message_set("Solve a take first")
         if JobOperator.running:
             cls.poll_message_set("The solver is busy")
-        return bool(roles.solved_take(context) and not JobOperator.running)
+        root = roles.solved_take(context)
+        if not root or JobOperator.running:
+            return False
+        if delivery.of(context.scene).figures != "body" and (figure := stranger(context, root)):
+            cls.poll_message_set(
+                f"This writes {root.name}, which the selected {figure.name} does not play; "
+                "retarget it, or select the take that you mean"
+            )
+            return False
+        return True
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         folder = Path(self.filepath or bpy.data.filepath).parent
-        self.filepath = str(folder / (bpy.path.clean_name(roles.current_take(context).name) + self.suffixes[0]))
+        name = bpy.path.clean_name(roles.current_take(context).name)
+        if self.suffixes[0] in TAKE_FORMATS:
+            name += "_markers"  # the take's own name is its recording's
+        self.filepath = str(folder / (name + self.suffixes[0]))
         self.filter_glob = f"*{self.suffixes[0]}"
         return super().invoke(context, event)
 
@@ -56,14 +70,14 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
     def work(self, folder: Path) -> Work:
         context, path, warnings = bpy.context, self.path(), []
         root, own, chosen = roles.current_take(context), delivery.of(context.scene), delivery.delivery_of(context.scene)
-        with replacing(path) as draft:
+        with replacing(path, self.inputs()) as draft:
             if format_of(path) in TAKE_FORMATS:
                 takes = [take for take in with_companions(root) if roles.own(take, roles.RIG)]
                 solutions = [played_solution(context.scene, take, chosen.fps, chosen.span) for take in takes]
                 layout = find_layout(bpy.path.abspath(own.marker_layout))
                 write_take(virtual_take(solutions, layout), Stage(), folder / "markers.npz")
                 source, options = {"arrays": folder / "markers.npz"}, {"units": solutions[0].take.units}
-                yield Job("convert", path.name, {"source": source, "options": options, "out": draft})
+                warnings = yield Job("convert", path.name, {"source": source, "options": options, "out": draft})
             elif format_of(path) == AMASS:
                 write_amass(played_solution(context.scene, root, chosen.fps, chosen.span), draft)
             else:
@@ -99,8 +113,8 @@ class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
             else read_solutions(path, model_files())
             for path in self.paths()
         ]
-        for solutions in takes:
-            add_solved_take(context, solutions, {})
+        for path, solutions in zip(self.paths(), takes):
+            note_recording(add_solved_take(context, solutions, {}), path)
             for warning in solutions[0].report["warnings"]:
                 self.report({"WARNING"}, warning)
 

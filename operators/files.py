@@ -6,6 +6,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
+from ..scene.inputs import files_in_use, recordings
+
 
 class FileChooser(bpy.types.Operator):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
@@ -34,6 +36,10 @@ class FileWriter(FileChooser):
 
     def path(self) -> Path:
         return Path(bpy.path.abspath(self._named())).absolute()
+
+    def inputs(self) -> list[str]:
+        """Return the files that it may not write over."""
+        return [*recordings(), *files_in_use()]
 
     def _named(self) -> str:
         return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))

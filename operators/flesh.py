@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..scene import roles
+from ..scene.choice import other_figure
 from ..scene.heat_map import heat_map_shows, show_heat_map
 from ..scene.simulation import simulate_flesh
 
@@ -18,11 +19,27 @@ class BodyOperator(bpy.types.Operator):
 
 
 class FLESHOUT_OT_simulate_flesh(BodyOperator):
-    """Key simulated flesh for the rig's animation as it now plays, in place of what markers measured"""
+    """Key simulated flesh for the performer's animation as it now plays, in place of what markers measured"""
 
     bl_idname = "fleshout.simulate_flesh"
     bl_label = "Simulate Flesh"
     bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if not super().poll(context):
+            return False
+        root = roles.current_take(context)
+        if root.library:
+            cls.poll_message_set("The take is linked from another file")
+            return False
+        if figure := other_figure(context, root):
+            cls.poll_message_set(
+                f"This acts on the performer of {root.name}, and {figure.name} is active; select the performer. "
+                "A character gets its flesh from Retarget"
+            )
+            return False
+        return True
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
         simulate_flesh(context.scene, roles.current_take(context))

@@ -8,6 +8,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene import reports, roles
 from ..scene.bake import add_solved_take
+from ..scene.inputs import note_recording
 from ..scene.markers import add_take
 from ..scene.viewing import present
 from ..solver.capture.storage import read_take
@@ -39,7 +40,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
         results.append((out, report and merged(report, {"warnings": [failure] * bool(failure)})))
 
     context = bpy.context
-    for out, report in results:
+    for path, (out, report) in zip(paths, results):
         if report:
             selected = add_take(context.scene, *read_take(out))
             reports.show_report(selected, report)
@@ -53,6 +54,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
             solutions = read_solutions(out)
             selected = roles.own(add_solved_take(context, solutions, {}), roles.RIG)
             announce(operator, [solution.report for solution in solutions])
+        note_recording(roles.take_of(selected), path)
         roles.select_only(context, selected)
 
 

@@ -17,8 +17,8 @@ from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.storage import read_take, write_take
 from ..solver.capture.take import METRES_PER_UNIT, TAKE_FORMATS, Stage, Take
+from ..solver.drafts import replacing
 from ..solver.errors import FleshoutError
-from ..solver.files import replacing
 from ..solver.labeling.corrections import reassigned, swapped
 from ..solver.report import labelling_line, merged
 from ..solver.worker import Job
@@ -160,8 +160,9 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
         points = stage.to_file(take.points) / METRES_PER_UNIT[source["units"]]
         write_take(replace(take, points=points, units=source["units"]).select(labels), Stage(), folder / "take.npz")
         options = {"units": source["units"]}
-        with replacing(path) as draft:
-            yield Job(
-                "convert", take.name, {"source": {"arrays": folder / "take.npz"}, "options": options, "out": draft}
-            )
+        with replacing(path, self.inputs()) as draft:
+            arguments = {"source": {"arrays": folder / "take.npz"}, "options": options, "out": draft}
+            warnings = yield Job("convert", take.name, arguments)
         self.report({"INFO"}, f"Saved {path.name} with {len(labels)} markers")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)

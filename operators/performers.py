@@ -7,8 +7,8 @@ from bpy.props import StringProperty
 
 from ..scene import roles, settings
 from ..scene.figure import PERFORMER, solved_performer
+from ..solver.drafts import replacing
 from ..solver.errors import counted
-from ..solver.files import replacing
 from ..solver.performer import write_performer
 from ..solver.report import performer_line
 from ..solver.worker import Job

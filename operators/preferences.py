@@ -1,13 +1,15 @@
 """The add-on's preferences: where the solver runs, and on which body."""
 
-from importlib.util import find_spec
+import textwrap
 
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
 from ..scene.preferences import ADD_ON, model_files, preferences
 from ..solver.performer import MODEL_FILES
+from . import solver_check
 
+LINE_LENGTH = 80  # characters that fit in the preferences
 DEVICE_ITEMS = [
     ("auto", "Automatic", "CUDA if the solver's torch has it, otherwise the CPU"),
     ("cpu", "CPU", "Solve on the processor"),
@@ -20,7 +22,7 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
 
     solver_python: StringProperty(
         name="Solver Python",
-        description="A Python, or the folder of an environment, that has torch and ezc3d. Empty for the bundled solver",
+        description="A Python, or the folder of an environment, that has torch. Empty for the bundled solver",
         subtype="FILE_PATH",
     )
     device: EnumProperty(name="Device", description="What the solver runs on", items=DEVICE_ITEMS)
@@ -38,8 +40,11 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
-        if not has_solver():
-            self.layout.label(text="This zip has no solver: choose a Python that has torch and ezc3d.", icon="ERROR")
+        if fault := solver_fault():
+            lines = self.layout.column(align=True)
+            for number, line in enumerate(textwrap.wrap(fault, LINE_LENGTH)):
+                lines.label(text=line, icon="BLANK1" if number else "ERROR", translate=False)
+            self.layout.operator("fleshout.check_solver", icon="FILE_REFRESH")
         self.layout.prop(self, "solver_python")
         self.layout.prop(self, "device")
         self.layout.prop(self, "model")
@@ -69,5 +74,10 @@ def command_defaults() -> dict[str, str]:
     return solver_options() | {"solver_python": solver_python()}
 
 
+def solver_fault() -> str:
+    """Say why the solver cannot run. This is empty if it can, and while that is still being found out."""
+    return solver_check.fault_of(solver_python())
+
+
 def has_solver() -> bool:
-    return bool(solver_python() or find_spec("torch"))
+    return not solver_fault()

@@ -6,8 +6,8 @@ from typing import Any
 
 import bpy
 
+from ..solver.drafts import scratch, storage_fault
 from ..solver.errors import FleshoutError
-from ..solver.files import scratch, storage_fault
 from ..solver.worker import Job, Worker
 from . import preferences
 

@@ -4,6 +4,8 @@ import bpy
 from bpy.props import StringProperty
 
 from ..scene import roles
+from ..scene.choice import stranger
+from ..scene.orphans import dead_bodies
 from ..scene.viewing import look_at
 from ..solver.errors import FleshoutError
 from .running import PlainOperator
@@ -33,11 +35,21 @@ class FLESHOUT_OT_remove_take(PlainOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Choose a take of this file, in Object Mode")
-        return bool((root := roles.current_take(context)) and not root.library and context.mode == "OBJECT")
+        root = roles.current_take(context)
+        if not root or root.library or context.mode != "OBJECT":
+            return False
+        if (figure := stranger(context, root)) and len(roles.takes_in(context.scene)) > 1:
+            cls.poll_message_set(
+                f"This removes {root.name}, which the selected {figure.name} does not play; "
+                "select the take that you mean"
+            )
+            return False
+        return True
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.recording_of(roles.current_take(context))
         collection, family = root.users_collection[0], {root, *root.children_recursive, *roles.markers_of(root)}
+        family |= set(dead_bodies(root))
         made = {obj for obj in family if obj.get(roles.ROLE) in roles.OF_A_TAKE}
         places = {obj: obj.matrix_world.copy() for obj in family - made if obj.parent in made}
         bpy.data.batch_remove(made)

@@ -26,11 +26,10 @@ class FLESHOUT_PT_main(SidebarPanel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, root = self.layout, roles.current_take(context)
-        if not preferences.has_solver() and preferences.preferences():
-            paragraph(
-                layout.column(align=True), context, "Choose a Python that has torch and ezc3d to solve with.", "ERROR"
-            )
+        if preferences.preferences() and (fault := preferences.solver_fault()):
+            paragraph(layout.column(align=True), context, fault, "ERROR")
             layout.prop(preferences.preferences(), "solver_python", text="")
+            layout.operator("fleshout.check_solver", icon="FILE_REFRESH")
             if not root:
                 return
         if root:

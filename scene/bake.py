@@ -7,16 +7,18 @@ from typing import Any
 
 import bpy
 
-from ..solver.errors import FleshoutError
+from ..solver.export.completeness import check_complete
 from ..solver.report import merged
 from ..solver.solution import Solution
 from ..solver.tissue.model import tissue_of
 from . import progress, reports, roles, settings, solve_options
 from .action import key_rig, own_action
 from .cameras import add_cameras
+from .failures import blender_writing
 from .figure import PERFORMER, fit_figure, shown_shape
 from .heat_map import paint_heat_map
 from .markers import add_take
+from .orphans import adopt_rig
 from .props import put_props
 from .timing import Timing, set_frame_rate
 from .viewing import present
@@ -70,6 +72,7 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
     companion[roles.COMPANION], companion[roles.VERSION] = subject, roles.SCENE_VERSION
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
+    adopt_rig(companion)  # if an earlier empty of this performer was deleted
     for name in (
         *solve_options.FACTORS,
         "layout",
@@ -116,7 +119,6 @@ def add_solved_take(
 
 
 def save_blend(path: Path) -> None:
-    try:
+    with blender_writing(path.name):
         bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, relative_remap=False)
-    except RuntimeError as error:
-        raise FleshoutError(f"{path.name} cannot be written ({str(error).strip()}); choose another place.") from error
+    check_complete(path)

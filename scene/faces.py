@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..solver.archives import write_arrays
 from ..solver.arrays import Array, unit
 from ..solver.errors import FleshoutError
 from ..solver.face.binding import face_weights
@@ -135,11 +136,8 @@ def find_landmarks(
         triangles.append(triangles_of(obj.data) + first)
         first += len(obj.data.vertices)
     joined, skull = np.concatenate(triangles), head.vertices[head.on_head]
-    np.savez(
-        folder / "head.npz",
-        vertices=skull,
-        triangles=(head.on_head.cumsum() - 1)[joined[head.on_head[joined].all(axis=1)]],
-    )
+    skull_triangles = (head.on_head.cumsum() - 1)[joined[head.on_head[joined].all(axis=1)]]
+    write_arrays(folder / "head.npz", {"vertices": skull, "triangles": skull_triangles})
     found = yield Job("find_face_on_mesh", name, {"head": folder / "head.npz", "options": options})
     if (rig := bpy.data.objects.get(name)) is None:
         raise FleshoutError(f"{name} left the scene while its face was being found; try again.")

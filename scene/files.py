@@ -6,6 +6,7 @@ from typing import Any, cast
 import bpy
 
 from ..solver.errors import FleshoutError
+from .failures import cause_of
 
 
 def import_objects(context: bpy.types.Context, path: Path, purpose: str) -> bpy.types.Collection:
@@ -27,7 +28,7 @@ def import_objects(context: bpy.types.Context, path: Path, purpose: str) -> bpy.
             raise RuntimeError("it holds no mesh")
     except (RuntimeError, OSError) as error:
         bpy.data.batch_remove(set(bpy.data.user_map()) - before)
-        cause = str(error).strip().splitlines()[-1].removeprefix("Error: ").rstrip(". ")
+        cause = cause_of(error)
         raise FleshoutError(f"{path} cannot be read as {purpose} ({cause}); export it again.") from error
     finally:
         layer.active_layer_collection = active

@@ -9,6 +9,7 @@ from ..solver.arrays import Array
 from ..solver.body.model import BODY_NAME, MATERIALS, BodyModel
 from . import roles
 from .bulk import places
+from .orphans import adopt_body
 from .rig import bone_names
 
 PERFORMER_KEY = "Performer"
@@ -23,7 +24,8 @@ LOOKS = {  # linear colour and roughness
 
 def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
     """Give the rig a body, or change only the performer's shape key on the one it has. Returns warnings."""
-    obj, warnings = roles.own(rig, roles.BODY), []
+    obj = roles.own(rig, roles.BODY) or _adopted(rig, body)
+    warnings = []
     if obj and obj.get(MODEL, BODY_NAME) != body.name:
         warnings.append(f"{obj.name} is of another body model, so it is hidden and a new body takes its place.")
         obj.pop(roles.ROLE, None)
@@ -79,6 +81,18 @@ def skin_to(obj: Any, rig: bpy.types.Object, bones: list[str], weights: Array) -
         obj.modifiers.new("Armature", "ARMATURE").object = rig
         mirrors = [index for index, modifier in enumerate(obj.modifiers) if modifier.type == "MIRROR"]
         obj.modifiers.move(len(obj.modifiers) - 1, max(mirrors, default=-1) + 1)
+
+
+def _adopted(rig: bpy.types.Object, body: BodyModel) -> Any:
+    """Bind the body whose rig was deleted to this one, so that its materials, modifiers and shape keys stay."""
+    obj = adopt_body(rig)
+    if obj is None:
+        return None
+    bones = bone_names(rig, body)
+    was_renamed = any(bone not in obj.vertex_groups for bone in bones)  # the groups follow their bones' names
+    if was_renamed and len(obj.data.vertices) == len(body.weights):
+        skin_to(obj, rig, bones, body.weights)
+    return obj
 
 
 def _mesh(obj: bpy.types.Object) -> Any:

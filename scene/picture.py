@@ -9,8 +9,10 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
+from ..solver.export.completeness import check_complete
 from . import roles
 from .characters.members import bounds, rig_of
+from .failures import blender_writing
 from .mesh import plain_material
 from .timing import frame_rate
 
@@ -74,7 +76,10 @@ def _render(scene: Any, path: Path) -> None:
     cycles.samples = 12 if cycles.use_denoising else 48
     scene.view_settings.view_transform = "Standard"
     bpy.ops.render.render()
-    next(image for image in bpy.data.images if image.type == "RENDER_RESULT").save_render(str(path))
+    result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+    with blender_writing(path.name):
+        result.save_render(str(path))
+    check_complete(path)
 
 
 def _add(data: Any) -> bpy.types.Object:

@@ -1,6 +1,6 @@
 """Read what Blender evaluates, frame by frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import bpy
@@ -10,7 +10,7 @@ from ..solver.arrays import Array
 Objects = Sequence[bpy.types.Object]
 
 
-def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Objects = ()) -> Iterator[int]:
+def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Objects = ()) -> Generator[int, None, None]:
     """Set each frame in turn and yield its index, then put the scene back."""
     with enabled(scene, needed, skipped):
         for index, frame in enumerate(frames.tolist()):

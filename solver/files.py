@@ -1,54 +1,14 @@
 """Reading and writing the product's own versioned files."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .drafts import replacing as replacing  # released under this module's name
+from .drafts import scratch as scratch
 from .errors import FleshoutError
-
-DRAFT_PREFIX = ".fleshout-"
-TEXTURES = "textures"  # the folder that Blender writes beside a USD file
-SCRATCH_FOLDERS: set[str] = set()  # those in use, which the worker removes if this process is killed
-
-
-@contextmanager
-def scratch(beside: Path | None = None) -> Iterator[Path]:
-    """A temporary folder, in the system's place for them or hidden beside a file."""
-    prefix, parent = (DRAFT_PREFIX, beside.parent) if beside else ("fleshout-", None)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        SCRATCH_FOLDERS.add(str(folder))
-        try:
-            yield folder
-        finally:
-            SCRATCH_FOLDERS.discard(str(folder))
-
-
-def storage_fault(error: OSError) -> str:
-    place = error.filename or tempfile.gettempdir()
-    return f"{place} cannot be written ({error.strerror or error}); free some space there, or set TMPDIR elsewhere."
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which becomes `path` only if the block succeeds. The draft's suffix is in lower case."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch(beside=path) as folder:
-            draft = folder / path.with_suffix(path.suffix.lower()).name
-            yield draft
-            if (folder / TEXTURES).is_dir():
-                shutil.copytree(folder / TEXTURES, path.parent / TEXTURES, dirs_exist_ok=True)
-            draft.replace(path)
-    except FleshoutError as error:  # the user knows nothing of the draft
-        error.args = (str(error).replace(str(draft), str(path)),)
-        raise
-    except OSError as error:
-        raise FleshoutError(f"{path} cannot be written ({error.strerror or error}); choose another place.") from error
 
 
 def check_format(path: Path, stored: Any, kind: str, version: int) -> None:

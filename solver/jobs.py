@@ -21,7 +21,7 @@ from .errors import FleshoutError
 from .face.expression import expression_of, write_expression
 from .options import Options
 from .performer import ModelFiles, read_performer, write_performer
-from .report import Report, describe_take
+from .report import Report, describe_take, merged
 from .retarget import job as retargeting
 from .shape.virtual_markers import virtual_take
 from .solution import model_take, read_solutions, write_solutions
@@ -30,6 +30,13 @@ from .video.models import fetch_models, user_folder
 
 Progress = Callable[[str, float], None]
 Source = dict[str, str]  # {"file": a user's C3D or TRC} or {"arrays": a take that write_take saved}
+
+
+def check(progress: Progress) -> None:
+    """Fail as a solve would if torch cannot be loaded. What is left of a half-deleted one may still import."""
+    from torch import ones
+
+    ones(2).sum()
 
 
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
@@ -55,9 +62,10 @@ def subjects(progress: Progress, source: Source, options: dict[str, Any]) -> dic
     return {"frames": len(take.points), "performers": found or [["", only, "", 0]]}
 
 
-def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> None:
+def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> list[str]:
+    """Answers with warnings."""
     take = _take(source, options, progress)
-    write_recording(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
+    return write_recording(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
 
 
 def label(
@@ -66,13 +74,14 @@ def label(
     """To a C3D or TRC without the ghosts, or to arrays with them."""
     take, chosen, pipeline = _take(source, options, progress), Options.from_json(options), _pipeline(progress)
     labelling = pipeline.label(take, chosen, progress)
+    warnings = []
     if out.endswith(TAKE_FORMATS):
-        write_recording(labelling.without_ghosts(), Path(out))
+        warnings = write_recording(labelling.without_ghosts(), Path(out))
     else:
         write_take(labelling.mended(), Stage(), Path(out))
     if layout_out:
         write_layout(pipeline.measured_layout(labelling, chosen, Path(layout_out).stem), Path(layout_out))
-    return pipeline.labelling_report(take, labelling, chosen)
+    return merged(pipeline.labelling_report(take, labelling, chosen), {"warnings": warnings})
 
 
 def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any], out: str) -> Report:
@@ -149,14 +158,14 @@ def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: 
 
 def write_markers(
     progress: Progress, solution: str, out: str, layout: str | None = None, model: ModelFiles = (None, None)
-) -> None:
-    """The model's markers, or those that it would show in `layout`."""
+) -> list[str]:
+    """Write the model's markers, or those that it would show in `layout`. Answers with warnings."""
     solutions = read_solutions(Path(solution), model)
     if not (layout or solutions[0].labels):
         raise FleshoutError(
             f"{solutions[0].take.name} has no markers for {Path(out).name}; name a layout of virtual ones."
         )
-    write_recording(virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions), Path(out))
+    return write_recording(virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions), Path(out))
 
 
 def retarget(progress: Progress, request: str, bone_map: dict[str, str], out: str) -> None:
@@ -174,6 +183,7 @@ def simulate(progress: Progress, out: str) -> None:
 JOBS: dict[str, Callable[..., Any]] = {
     job.__name__: job
     for job in (
+        check,
         read,
         subjects,
         convert,

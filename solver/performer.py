@@ -11,8 +11,9 @@ from .body.model import BODY_NAME, SEXES, BodyModel, load_body
 from .body.smpl import SmplBody, load_model
 from .body.surface import Anchors
 from .capture.layout import Layout, Site
+from .drafts import replacing
 from .errors import FleshoutError
-from .files import json_text, read_json, reading, replacing
+from .files import json_text, read_json, reading
 
 PERFORMER_VERSION = 1
 MODEL_FILES = ("model", "dmpl")

@@ -1,4 +1,4 @@
-"""Take → Performer → Solution. Works from arrays alone: it needs torch, but neither ezc3d nor bpy."""
+"""Take → Performer → Solution. Works from arrays alone: it needs torch, but not bpy."""
 
 import time
 from collections.abc import Mapping, Sequence

@@ -1,26 +1,31 @@
 """The finished solve of one performer, and the .npz file that holds one or more."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
+from .archives import Archive, open_arrays, write_arrays
 from .arrays import Array, length
+from .capture.limits import MOST_FRAMES
 from .capture.storage import take_arrays, take_from_arrays
-from .capture.take import METRES_PER_UNIT, Stage, Take
+from .capture.take import METRES_PER_UNIT, UP_AXES, Stage, Take
+from .drafts import replacing
 from .errors import FleshoutError
-from .files import check_format, reading, replacing
+from .files import check_format
 from .motion.patches import CONTACTS
 from .motion.probes import LIMBS
+from .options import RANGES
 from .performer import ModelFiles, Performer
 from .tissue.model import load_tissue, tissue_of
 from .tissue.offsets import at_anchors, flesh_offsets
 
-SOLVE_VERSION = 1
+SOLVE_VERSION = 2  # 2 added the details of events to `take_notes`
+QUATERNION_TOLERANCE = 0.01  # of their length; rounding stays far below it
+REPORT_ENTRIES = ("subject", "labels", "muted_markers", "frame_errors_mm", "warnings")  # those that a scene needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,21 +111,19 @@ def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
     body, bodies = solutions[0].performer.body, dict[str, Any]()
     for number, solution in enumerate(solutions, 1):
         bodies |= {_prefix(number) + name: values for name, values in _body_arrays(solution).items()}
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(
-            file,
-            format="fleshout-solve",
-            version=SOLVE_VERSION,
-            body=body.name,
-            performers=len(solutions),
-            tissue_names=load_tissue().names,
-            contact_names=CONTACTS,
-            filled_names=list(LIMBS),
-            joint_names=body.joint_names,
-            parents=body.parents,
-            **take_arrays(solutions[0].take, solutions[0].stage),
-            **bodies,
-        )
+    shared = {
+        "format": "fleshout-solve",
+        "version": SOLVE_VERSION,
+        "body": body.name,
+        "performers": len(solutions),
+        "tissue_names": load_tissue().names,
+        "contact_names": CONTACTS,
+        "filled_names": list(LIMBS),
+        "joint_names": body.joint_names,
+        "parents": body.parents,
+    }
+    with replacing(path) as draft:
+        write_arrays(draft, shared | take_arrays(solutions[0].take, solutions[0].stage) | bodies)
 
 
 def read_solution(path: Path) -> Solution:
@@ -129,12 +132,22 @@ def read_solution(path: Path) -> Solution:
 
 
 def read_solutions(path: Path, elsewhere: ModelFiles = (None, None)) -> list[Solution]:
-    with reading(path, "solve", BadZipFile, EOFError), np.load(path) as stored:
+    with open_arrays(path, "solve") as stored:
         check_format(path, stored, "solve", SOLVE_VERSION)
         take, stage = take_from_arrays(stored)
-        return [
-            _solution(take, stage, stored, _prefix(n + 1), elsewhere) for n in range(int(stored.get("performers", 1)))
-        ]
+        _check_take(take, stage)
+        count = max(1, int(stored.get("performers", 1)))
+        return [_solution(take, stage, stored, _prefix(number), elsewhere) for number in range(1, count + 1)]
+
+
+def _check_take(take: Take, stage: Stage) -> None:
+    slowest, fastest, _ = RANGES["rate"]
+    if not 0 < len(take.points) <= MOST_FRAMES:
+        raise ValueError(f"it has {len(take.points):,} frames, where 1 to {MOST_FRAMES:,} are possible")
+    if not slowest <= take.rate <= fastest:
+        raise ValueError(f"its rate is {take.rate:g}")
+    if take.units not in METRES_PER_UNIT or stage.up not in UP_AXES:
+        raise ValueError("its units or its up axis are unknown")
 
 
 def _prefix(number: int) -> str:
@@ -162,17 +175,43 @@ def _body_arrays(solution: Solution) -> dict[str, Any]:
     }
 
 
-def _solution(take: Take, stage: Stage, stored: Mapping[str, Any], prefix: str, elsewhere: ModelFiles) -> Solution:
+def _solution(take: Take, stage: Stage, stored: Archive, prefix: str, elsewhere: ModelFiles) -> Solution:
+    """Raises ValueError unless every array has the take's frames and the body's joints."""
+    frames = len(take.points)
+    performer = Performer.from_json(json.loads(str(stored[f"{prefix}performer"])), elsewhere)
+    labels = stored.texts(f"{prefix}labels")
+    if unknown := set(labels) - set(take.labels):
+        raise ValueError(f"its take has no point {min(unknown)}")
+    rotations = stored.numbers(f"{prefix}poses", (frames, len(performer.body.parents), 4))
+    if np.abs(np.linalg.norm(rotations, axis=2) - 1).max() > QUATERNION_TOLERANCE:
+        raise ValueError(f"its {prefix}poses are not all unit quaternions")
     return Solution(
         take,
         stage,
-        performer=Performer.from_json(json.loads(str(stored[f"{prefix}performer"])), elsewhere),
-        rotations=stored[f"{prefix}poses"],
-        translations=stored[f"{prefix}translations"],
-        labels=tuple(stored[f"{prefix}labels"].tolist()),
-        markers=stored[f"{prefix}markers"],
-        report=json.loads(str(stored[f"{prefix}report"])),
-        tissue=stored[f"{prefix}tissue"],
-        exaggeration=float(stored[f"{prefix}exaggeration"]),
-        **{name: stored[prefix + name] for name in ("contacts", "filled") if np.size(stored.get(prefix + name, []))},
+        performer=performer,
+        rotations=rotations,
+        translations=stored.numbers(f"{prefix}translations", (frames, 3)),
+        labels=labels,
+        markers=stored.numbers(f"{prefix}markers", (frames, len(labels), 3), gaps=True),
+        report=_report(str(stored[f"{prefix}report"]), frames),
+        tissue=stored.numbers(f"{prefix}tissue", (frames, len(load_tissue().names))),
+        exaggeration=float(stored.numbers(f"{prefix}exaggeration", ())),
+        contacts=_switches(stored, f"{prefix}contacts", (frames, len(CONTACTS))),
+        filled=_switches(stored, f"{prefix}filled", (frames, len(LIMBS))),
     )
+
+
+def _switches(stored: Archive, name: str, shape: tuple[int, int]) -> Array | None:
+    """A solve that did not look for them has an empty array, or none."""
+    if name not in stored or 0 in stored.shape(name)[1:]:
+        return None
+    return stored.numbers(name, shape).astype(bool)
+
+
+def _report(text: str, frames: int) -> dict[str, Any]:
+    report = json.loads(text)
+    if missing := [name for name in REPORT_ENTRIES if name not in report]:
+        raise ValueError(f"its report lacks {missing[0]}")
+    if len(report["frame_errors_mm"]) != frames:
+        raise ValueError(f"its report is of {len(report['frame_errors_mm'])} frames, and its take has {frames}")
+    return report

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .archives import write_arrays
 from .arrays import Array
 
 SET_FORMATS = (".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".blend")
@@ -25,7 +26,7 @@ class Surroundings:
 
 
 def write_surroundings(around: Surroundings, path: Path) -> None:
-    np.savez(path, **{name: value for name, value in vars(around).items() if value is not None})
+    write_arrays(path, {name: value for name, value in vars(around).items() if value is not None})
 
 
 def read_surroundings(path: Path) -> Surroundings:

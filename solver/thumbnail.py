@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .arrays import Array, matrices_from_quaternions, matrices_from_rotvecs, unit
+from .drafts import writing
 from .solution import Solution
 
 HEIGHT, WIDTH = 132, 96  # pixels of each moment
@@ -27,7 +28,8 @@ def write_thumbnail(solution: Solution, path: Path) -> None:
         b"IEND",
     )
     framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    with writing(path):
+        path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
 
 
 def _moment(solution: Solution, frame: int, paper: tuple[int, ...]) -> Array:

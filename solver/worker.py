@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from .errors import FleshoutError, WorkerError
-from .files import SCRATCH_FOLDERS
 
 BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.server import serve; serve()"
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
@@ -54,7 +53,7 @@ class Worker:
             self.stop()
             self._launch()
         self.job, self.stage, self.done = job, self.starting, 0.0
-        request = {"job": job.name, "arguments": job.arguments, "scratch": sorted(SCRATCH_FOLDERS)}
+        request = {"job": job.name, "arguments": job.arguments}
         with suppress(OSError, ValueError):  # the process has ended, and `finished` will say why
             self._requests.write(json.dumps(request, default=str).encode() + b"\n")
             self._requests.flush()
@@ -111,14 +110,10 @@ class Worker:
         self._process = self.job = None
 
     def _launch(self) -> None:
-        environment = THREADING | dict(os.environ) | self._threads
+        environment = self._environment()
         folders = []
-        if self.python:
-            environment = {
-                name: value for name, value in environment.items() if name not in ("PYTHONHOME", "PYTHONPATH")
-            }
-        else:  # Blender puts an extension's wheels on its own path, which a child does not inherit
-            specs = map(find_spec, ("torch", "ezc3d", "numpy"))
+        if not self.python:  # Blender puts an extension's wheels on its own path, which a child does not inherit
+            specs = map(find_spec, ("torch", "numpy", "av"))
             folders += [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
         command, log = self._command(folders), tempfile.TemporaryFile()  # noqa: SIM115
         try:
@@ -132,12 +127,19 @@ class Worker:
             )
         except OSError as error:
             log.close()
-            advice = "set Solver Python to a Python that has torch and ezc3d"
+            advice = "set Solver Python to a Python that has torch"
             raise WorkerError(f"{command[0]} cannot be started ({error.strerror}); {advice}.") from error
         assert process.stdin and process.stdout
         self._process, self._requests, self._log = process, process.stdin, log
         self._replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(process.stdout, self._replies), daemon=True).start()
+
+    def _environment(self) -> dict[str, str]:
+        environment = THREADING | dict(os.environ) | self._threads
+        if self.python:  # these would point the user's Python at Blender's
+            environment.pop("PYTHONHOME", None)
+            environment.pop("PYTHONPATH", None)
+        return environment
 
     def _command(self, folders: list[str]) -> list[str]:
         python = _interpreter(self.python) if self.python else sys.executable

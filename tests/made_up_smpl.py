@@ -114,7 +114,7 @@ def forward(model, betas, poses, trans, dmpl=None, dmpls=None):
     return np.einsum("vk,kva->va", model["weights"], moved) + trans
 
 
-def write_pickle(model, path, protocol=2):
+def write_pickle(model, path, protocol=2, sparse="csc"):
     """As the releases are: with chumpy's arrays and a sparse matrix of scipy's, though neither is installed."""
     with ExitStack() as stack:
 
@@ -127,12 +127,17 @@ def write_pickle(model, path, protocol=2):
             return made
 
         columns, rows = np.nonzero(model["J_regressor"].T)
-        ends = np.searchsorted(columns, np.arange(model["J_regressor"].shape[1] + 1))
-        sparse = {"_shape": model["J_regressor"].shape, "indices": rows, "indptr": ends}
+        shape, data = model["J_regressor"].shape, model["J_regressor"][rows, columns]
+        ends = np.searchsorted(columns, np.arange(shape[1] + 1))
+        twice = np.tile(rows, 2), np.tile(columns, 2)  # COO adds up entries that share a place
+        states = {
+            "csc": {"_shape": shape, "indices": rows, "indptr": ends, "data": data},
+            "coo": {"_shape": shape, "row": rows, "col": columns, "data": data},
+            "coo, old": {"shape": shape, "row": rows, "col": columns, "data": data},
+            "coo, new": {"_shape": shape, "coords": twice, "data": np.tile(data / 2, 2)},
+        }
         wrapped = {
-            "J_regressor": instance(
-                "scipy.sparse.csc", "csc_matrix", data=model["J_regressor"][rows, columns], **sparse
-            ),
+            "J_regressor": instance(f"scipy.sparse.{sparse[:3]}", f"{sparse[:3]}_matrix", **states[sparse]),
             "shapedirs": instance("chumpy.ch", "Ch", x=np.asfortranarray(model["shapedirs"]), _dirty_vars=set()),
         }
         path.write_bytes(pickle.dumps(model | wrapped, protocol))

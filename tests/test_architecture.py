@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = ("solver", "scene", "cli", "operators", "panels")  # each may import those before it
 SOLVER_LAYERS = (
-    "arrays errors files lanes worker surroundings",
+    "arrays archives drafts errors files lanes surroundings sweeper worker",
     "body",
     "capture options",
     "performer tissue motion face",

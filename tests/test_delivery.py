@@ -8,6 +8,8 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+import zipfile
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -61,6 +63,38 @@ def test_the_manifest_and_the_package_have_one_version():
 
 def test_the_small_zip_is_valid_and_small(tmp_path):
     assert build_zip("no-wheels", tmp_path).stat().st_size < 12e6
+
+
+@pytest.fixture
+def builder(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    return import_module("build_extension")
+
+
+@pytest.mark.parametrize(
+    ("target", "length", "needs", "refusal"),
+    [
+        ("windows-x64", 140, "numpy>=1.23", None),
+        ("windows-x64", 141, "numpy", "has a path of 141 characters"),
+        ("linux-x64", 171, "scipy; extra == 'all'", None),
+        ("linux-x64", 20, "ML_dtypes (>=0.5)", "needs ml-dtypes"),
+        ("windows-x64", 20, 'colorama; platform_system == "Windows"', "needs colorama"),
+        ("macos-arm64", 20, 'colorama; platform_system == "Windows"', None),
+    ],
+)
+def test_the_build_refuses_a_wheel_that_would_not_work(builder, tmp_path, monkeypatch, target, length, needs, refusal):
+    wheel = tmp_path / "made-1-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("made-1.dist-info/METADATA", f"Name: made\nRequires-Dist: {needs}\n")
+        archive.writestr("x" * length, "")
+    monkeypatch.setattr(builder, "download_wheels", lambda target: [wheel])
+    monkeypatch.setattr(builder, "download_models", list)
+    if refusal:
+        with pytest.raises(builder.UnfitWheel, match=refusal):
+            builder.build(f"{target}-py3.11", tmp_path / "dist")
+    else:
+        builder.build(f"{target}-py3.11", tmp_path / "dist")
+    assert len(list(tmp_path.glob("dist/*.zip"))) == (0 if refusal else 1)
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="builds the Linux zip")

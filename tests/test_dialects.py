@@ -11,10 +11,10 @@ import ezc3d
 import numpy as np
 import pytest
 from fuzzing import fuzz, random_take
-from support import SHARED
+from support import SHARED, run
 
 from fleshout.solver.capture.recordings import read_recording, write_recording
-from fleshout.solver.capture.take import Notes, Take
+from fleshout.solver.capture.take import EventDetails, Notes, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.options import Options
 
@@ -212,3 +212,67 @@ def test_a_trc_leaves_out_computed_points_and_another_rate_keeps_events_on_their
     assert (set(take.labels) - set(back.labels), back.first_frame) == ({"C7"}, 20_000_001)
     path = written(replace(truth.take, notes=Notes(((2.0, "Hop"),))), tmp_path / "slow.c3d")
     assert read_recording(path, Options(rate=120)).events == [(61, "Hop")]
+
+
+def noted(**notes):
+    return Take("", ("A", "B"), np.ones((2, 2, 3), np.float32), 50, "mm", notes=Notes(**notes))
+
+
+@pytest.mark.parametrize("subjects", [("Ann (1)", "Ann (2)"), ("Zoë",), ("A", "Anneliese " * 20 + "Ł")])
+def test_subjects_names_are_written_whole(tmp_path, subjects):
+    path = tmp_path / "a.c3d"
+    assert write_recording(noted(subjects=subjects), path) == []
+    assert read_recording(path).notes.subjects == subjects
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        assert tuple(name.strip() for name in c3d.Reader(file).get("SUBJECTS:NAMES").string_array) == subjects
+
+
+def test_many_events_keep_their_contexts_and_long_names(tmp_path):
+    label = "Foot Strike on the second of the three force plates"
+    details = [EventDetails(side, "Ann (1)", "The heel lands", 1) for side in ("Left", "Right", "General") * 200]
+    events = [(number / 4, each.name_of(label)) for number, each in enumerate(details)]
+    take = noted(events=tuple(events), event_details=tuple(details))
+    (warning,) = write_recording(take, path := tmp_path / "a.c3d")
+    assert "all 600 events, but some programs read only the first 255" in warning
+    assert read_recording(path).notes == take.notes
+    assert [name for _, name in events[:3]] == [f"Left {label}", f"Right {label}", label]
+    group = ezc3d.c3d(str(path))["parameters"]["EVENT"]
+    assert (group["CONTEXTS"]["value"][:3], set(group["LABELS3"]["value"])) == (["Left", "Right", "General"], {label})
+    assert group["TIMES2"]["value"][:, 0].tolist() == [1, 3.75]
+
+
+def test_what_c3d_cannot_hold_is_cut_between_characters_and_told(tmp_path):
+    events = tuple((float(number), "Step") for number in range(33_000))
+    too_many, too_long = write_recording(noted(events=events, subjects=("é" * 200,)), path := tmp_path / "a.c3d")
+    assert "the first 32,767 of 33,000 events" in too_many
+    assert "cut short" in too_long
+    notes = read_recording(path).notes
+    assert (notes.events, notes.subjects) == (events[:32_767], ("é" * 127,))
+
+
+def test_contexts_pass_through_a_solve_and_a_scene_and_a_trc_says_that_it_drops_them(scene, truth, tmp_path, capfd):
+    import bpy
+
+    notes = Notes(((0.1, "Left Foot Off"),), subjects=("Ann (1)",), event_details=(EventDetails("Left", "Ann (1)"),))
+    path = written(replace(truth.take.between(1, 10), notes=notes), tmp_path / "a.c3d")
+    assert run("solve", path, "-o", tmp_path / "solved.c3d", "-o", tmp_path / "solved.trc") == 0
+    assert "solved.trc leaves out 1 event" in capfd.readouterr().out
+    bpy.ops.fleshout.import_c3d(filepath=str(path), use_floor=True)
+    bpy.ops.fleshout.export_labelled(filepath=str(tmp_path / "labelled.c3d"))
+    assert [read_recording(tmp_path / name).notes for name in ("solved.c3d", "labelled.c3d")] == [notes, notes]
+
+
+def test_a_copy_says_that_it_lacks_the_analog_channels(take_file, tmp_path, capfd):
+    file = ezc3d.c3d(str(take_file))
+    file["parameters"]["ANALOG"]["RATE"]["value"] = [60]
+    file["parameters"]["ANALOG"]["LABELS"]["value"] = ["Fx", "Fy", "Fz"]
+    file["data"]["analogs"] = np.ones((1, 3, 600))
+    file.write(str(tmp_path / "plates.c3d"))
+    assert run("convert", tmp_path / "plates.c3d", "-o", tmp_path / "plain.c3d") == 0
+    assert "leaves out the 3 analog channels of plates.c3d" in capfd.readouterr().out
+
+
+def test_a_trc_has_a_value_in_every_cell_as_opensim_needs(tmp_path):
+    take = Take("", ("A", "B"), np.array(POINTS, np.float32), 50, "mm")
+    rows = [line.split("\t")[2:] for line in written(take, tmp_path / "a.trc").read_text().splitlines()[6:]]
+    assert rows[1:] == [["NaN", "NaN", "NaN", "7", "8", "9.5"], ["1", "2", "3", "NaN", "NaN", "NaN"]]

@@ -1,6 +1,7 @@
 """Whatever goes wrong in mid-solve, no scene is harmed and nothing is left behind."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,9 +51,11 @@ def meanwhile(monkeypatch):
     return arrange
 
 
-def command(*arguments, before="pass"):
+def command(*arguments, before="pass", **options):
     script = f"{before}; from fleshout.cli import run; run()"
-    return subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], stdout=-1, stderr=-1, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", script, *map(str, arguments)], stdout=-1, stderr=-1, text=True, **options
+    )
 
 
 def until(condition):
@@ -64,7 +67,7 @@ def until(condition):
 
 
 @posix
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_stopped_command_keeps_the_old_output(take_file, tmp_path, temporary, stop):
     out = tmp_path / "out" / "solve.npz"
     out.parent.mkdir()
@@ -75,6 +78,51 @@ def test_a_stopped_command_keeps_the_old_output(take_file, tmp_path, temporary, 
         process.send_signal(getattr(signal, stop))
     assert until(lambda: list(out.parent.iterdir()) == [out] and not list(temporary.glob("fleshout*")))
     assert out.read_text() == "old"
+
+
+@posix
+@pytest.mark.parametrize(("stop", "name"), [("SIGHUP", "a.usda"), ("SIGKILL", "a.glb"), ("SIGKILL", "a.abc")])
+def test_an_export_whose_whole_process_group_is_stopped_leaves_nothing(solve_file, tmp_path, temporary, stop, name):
+    out = tmp_path / "out" / name
+    with command("export", solve_file, "-o", out, start_new_session=True) as process:
+        while "Writing" not in process.stderr.readline():
+            assert process.poll() is None
+        assert list(temporary.rglob("blender_*"))
+        os.killpg(process.pid, getattr(signal, stop))
+    assert until(lambda: not list(out.parent.iterdir()) and not list(temporary.iterdir()))
+
+
+def test_a_process_that_is_killed_while_it_writes_leaves_no_draft(tmp_path):
+    script = """if True:
+        import pathlib, sys
+        from fleshout.solver.drafts import replacing
+        with replacing(pathlib.Path(sys.argv[1])) as draft, draft.open("w"):
+            print(flush=True)
+            input()
+    """
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path / "a.txt"], stdin=-1, stdout=-1) as process:
+        process.stdout.readline()
+        assert list(tmp_path.iterdir())
+        process.kill()
+    assert until(lambda: not list(tmp_path.iterdir()))
+
+
+@posix
+def test_a_hangup_under_nohup_stops_nothing(take_file, tmp_path, temporary):
+    nohup = "import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)"
+    with command("convert", take_file, "-o", tmp_path / "a.trc", before=nohup) as process:
+        process.stderr.readline()
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+    assert (process.returncode, (tmp_path / "a.trc").exists()) == (0, True)
+
+
+def test_a_good_run_leaves_no_temporary_file(solve_file, tmp_path, temporary):
+    outputs = [f"--output={tmp_path / name}" for name in ("a.blend", "a.abc", "a.usdz", "a.c3d", "a.mp4")]
+    process = command("export", solve_file, "--frames", "1-2", "--size", "32x32", *outputs)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+    assert not list(temporary.iterdir())
 
 
 @posix
@@ -139,6 +187,26 @@ def test_a_solver_python_that_is_no_python(scene, root, tmp_path, monkeypatch, t
     with pytest.raises(RuntimeError, match="Solver Python"):
         ops.solve()
     assert not with_role(scene, "body")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("raise OSError(126, 'Error loading c10.dll')", "cannot load torch: OSError.*c10.dll"),
+        ("import torch._C", "cannot load torch: ModuleNotFoundError"),
+        ("", "cannot load torch: ImportError"),
+    ],
+)
+def test_a_torch_that_is_there_but_broken_is_noticed(add_on, tmp_path, monkeypatch, content, cause):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch" / "__init__.py").write_text(content)
+    with monkeypatch.context() as broken:
+        broken.setenv("PYTHONPATH", str(tmp_path))
+        ops.check_solver()
+        assert not preferences.has_solver()
+        assert re.search(f"{cause}.*set Solver Python", preferences.solver_fault())
+    ops.check_solver()
+    assert preferences.has_solver()
 
 
 def test_the_add_on_is_disabled_and_enabled_again(scene, root, take_file, temporary):

@@ -1,6 +1,9 @@
 """Performers, layouts and solves. The files in data/ were saved by earlier releases, and must open for good."""
 
+import io
 import json
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ import pytest
 
 from fleshout.solver.body.model import ASSETS
 from fleshout.solver.capture.layout import find_layout, read_layout
+from fleshout.solver.capture.take import EventDetails, Notes
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.files import replacing
 from fleshout.solver.performer import read_performer
@@ -87,3 +91,75 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         draft.write_text("new")
         draft.write_text(str(1 / 0))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def resaved(path, **changes):
+    """Save the stored solve with some arrays changed, or with None left out."""
+    with np.load(DATA / "solve-2.npz") as stored:
+        arrays = {name: changes[name](values) if name in changes else values for name, values in stored.items()}
+    np.savez(path, **{name: values for name, values in arrays.items() if values is not None})
+    return path
+
+
+TIMED = ("poses", "translations", "tissue", "markers", "contacts", "filled", "take_points", "take_confidence")
+
+
+@pytest.mark.parametrize("name", TIMED)
+@pytest.mark.parametrize(
+    "damage", [lambda a: a[:-1], lambda a: a[:, :-1], lambda a: a.ravel(), lambda a: a.astype(str)]
+)
+def test_a_solve_whose_arrays_disagree_is_explained(tmp_path, name, damage):
+    with pytest.raises(FleshoutError, match=r"a\.npz is not a valid solve file \(its \w+ (has the shape|is not all)"):
+        read_solution(resaved(tmp_path / "a.npz", **{name: damage}))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"poses": lambda a: a * np.nan}, "poses is not all numbers"),
+        ({"poses": lambda a: a * 0}, "not all unit quaternions"),
+        ({"poses": lambda a: None}, "lacks the entry 'poses'"),
+        ({"rate": lambda a: 0}, "its rate is 0"),
+        ({"up": lambda a: "sky"}, "up axis"),
+        ({"labels": lambda a: np.char.add(a, "?")}, "has no point"),
+        ({"report": lambda a: "{}"}, "report lacks"),
+        (dict.fromkeys(TIMED, lambda a: a[:0]), "it has 0 frames"),
+        (dict.fromkeys(TIMED, lambda a: a[:1]), "its report is of"),
+        ({"version": lambda a: 3}, "newer Fleshout"),
+    ],
+)
+def test_an_edited_solve_is_explained(tmp_path, changes, cause):
+    with pytest.raises(FleshoutError, match=cause):
+        read_solution(resaved(tmp_path / "a.npz", **changes))
+
+
+@pytest.mark.parametrize("name", ["poses", "take_points", "report"])
+def test_a_header_that_claims_a_billion_frames_is_refused_without_allocating(body, tmp_path, name):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (10**9, 59, 4)})
+    with zipfile.ZipFile(resaved(tmp_path / "a.npz", **{name: lambda a: None}), "a") as archive:
+        archive.writestr(f"{name}.npy", header.getvalue() + bytes(1000))
+    tracemalloc.start()
+    with pytest.raises(FleshoutError, match=r"claims the shape \(1000000000, 59, 4\), which is more than it holds"):
+        read_solution(tmp_path / "a.npz")
+    assert tracemalloc.get_traced_memory()[1] < 5e7
+    tracemalloc.stop()
+
+
+def test_the_events_of_version_1_have_no_details_and_those_of_version_2_have():
+    earlier = Notes.from_json('{"events": [[2.0, "Left Foot Strike"]], "timecode": {}, "subjects": []}')
+    assert earlier.labelled_events() == [(2.0, "Left Foot Strike", EventDetails())]
+    later = read_solution(DATA / "solve-2.npz").take.notes
+    assert later.labelled_events() == [(0.1, "Foot Strike", EventDetails("Left", "Ann", icon=1))]
+
+
+def test_a_version_2_scene_has_its_events_and_its_recording(add_on):
+    import bpy
+
+    from fleshout.scene.inputs import recordings
+    from fleshout.scene.markers import read_markers
+
+    bpy.ops.wm.open_mainfile(filepath=str(DATA / "scene-2.blend"))
+    take = read_markers(bpy.context.scene, bpy.data.objects["walk"])
+    assert take.notes == read_solution(DATA / "solve-2.npz").take.notes
+    assert recordings() == ["/takes/walk.c3d"]

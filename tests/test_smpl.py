@@ -22,6 +22,7 @@ from fleshout.solver.performer import read_performer, write_performer
 from fleshout.solver.pipeline import solve
 from fleshout.solver.retarget.bone_map import JOINTS
 from fleshout.solver.simulation.raw import stripped
+from fleshout.solver.solution import write_solution
 from fleshout.solver.tissue.offsets import flesh_offsets
 
 
@@ -80,6 +81,24 @@ def test_amass_gives_the_papers_mesh_both_ways(files, tmp_path, kind):
         assert (written["mocap_framerate"], written["surface_model_type"], written["gender"]) == (60, kind, "female")
         for name, values in motion.items():
             np.testing.assert_allclose(written[name], values, atol=1e-4)
+        widths = {"root_orient": 3, "pose_body": 63} | ({"pose_jaw": 3, "pose_eye": 6} if kind == "smplx" else {})
+        widths["pose_hand"] = 6 if kind == "smpl" else 90
+        assert {name: written[name].shape[1] for name in widths} == widths
+        np.testing.assert_array_equal(np.hstack([written[name] for name in widths]), written["poses"])
+
+
+def test_amass_whose_poses_were_trimmed_is_explained(files, tmp_path):
+    np.savez(tmp_path / "a.npz", poses=np.zeros((4, 156)), trans=np.zeros((8, 3)), mocap_framerate=60)
+    with pytest.raises(FleshoutError, match="its poses has 4 frames, and its trans 8"):
+        read_amass(tmp_path / "a.npz", load_model(files["smplh"]))
+
+
+def test_the_model_that_a_solve_was_made_with_is_not_overwritten(solved, files, tmp_path, capfd):
+    write_solution(solved.between(1, 2), tmp_path / "a.npz")
+    before = Path(files["smplh"]).read_bytes()
+    assert run("export", tmp_path / "a.npz", "-o", files["smplh"]) == 1
+    assert "is an input" in capfd.readouterr().err
+    assert Path(files["smplh"]).read_bytes() == before
 
 
 def test_a_solve_leaves_as_amass_and_comes_back_as_animation(scene, solved, files, tmp_path):
@@ -119,10 +138,12 @@ def test_a_performer_finds_a_model_that_moved(solved, files, tmp_path):
     assert read_performer(path, (files["smplh"], files["dmpl"])).height == solved.performer.height
 
 
-@pytest.mark.parametrize("protocol", [0, 4, 5])
-def test_pickles_of_any_protocol(tmp_path, protocol):
+@pytest.mark.parametrize(
+    ("protocol", "sparse"), [(0, "csc"), (4, "csc"), (5, "csc"), (2, "coo"), (2, "coo, old"), (4, "coo, new")]
+)
+def test_pickles_of_any_protocol_and_sparse_format(tmp_path, protocol, sparse):
     model = made_up("smpl")[0] | {"posedirs": np.zeros((13718, 3, 207), np.int8)}
-    write_pickle(model, tmp_path / "a.PKL", protocol)
+    write_pickle(model, tmp_path / "a.PKL", protocol, sparse)
     read = read_smpl(tmp_path / "a.PKL")
     np.testing.assert_allclose(read.regressor, model["J_regressor"], atol=1e-6)
     np.testing.assert_allclose(read.shape_directions[3], model["shapedirs"][..., 3], atol=1e-6)

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 from fractions import Fraction
 
@@ -87,11 +88,11 @@ def write_cameras(path, cameras):
     path.write_text("\r\n".join([*tables, "[metadata]", "error = 0.0"]), "utf-8-sig")
 
 
-def write_clip(path, pictures, times, rotation=0, **options):
+def write_clip(path, pictures, times, rotation=0, hflip=False, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("mpeg4", 30, options={"b": "8M"})
         (stream.height, stream.width), stream.codec_context.time_base = pictures[0].shape[:2], Fraction(1, 600)
-        stream.set_display_rotation(rotation)
+        stream.set_display_rotation(rotation, hflip=hflip)
         for picture, time in zip(pictures, times):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             frame.pts, frame.time_base = round(600 * time), Fraction(1, 600)
@@ -217,10 +218,67 @@ def test_a_phones_clip_is_upright_and_keeps_real_time(tmp_path):
     upright = np.zeros((96, 64, 3), np.uint8)
     upright[:30, :20] = 255
     times = np.delete(np.arange(40) / 30 + np.random.default_rng(0).uniform(0, 0.004, 40), [7, 8, 20])
-    write_clip(path := tmp_path / "a:b.mov", [np.rot90(upright)] * len(times), times, rotation=-90)
+    write_clip(
+        path := tmp_path / ("a b.mov" if os.name == "nt" else "a:b.mov"),
+        [np.rot90(upright)] * len(times),
+        times,
+        rotation=-90,
+    )
     clip = open_clip(path)
     assert (clip.size, clip.rate, clip.count) == ((64, 96), pytest.approx(30, abs=0.04), 40)
     assert np.abs(next(clip.pictures(np.array([5]))).astype(int) - upright).mean() < 3
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_clip_is_turned_and_mirrored_as_players_show_it(tmp_path, rotation, mirrored):
+    stored = np.zeros((64, 96, 3), np.uint8)
+    stored[:16, :32] = 255
+    write_clip(path := tmp_path / "a.mp4", [stored] * 2, [0, 1 / 30], rotation, hflip=mirrored)
+    shown = np.rot90(stored, rotation // 90)[:, :: -1 if mirrored else 1]
+    clip = open_clip(path)
+    assert np.abs(next(clip.pictures(np.array([1]))).astype(int) - shown).mean() < 3
+    if bpy.app.version >= (4, 4):  # the flip that a warning asks for makes Blender's background match
+        image = bpy.data.images.load(str(path))
+        background = 255 * np.reshape(image.pixels[:], (image.size[1], image.size[0], 4))[::-1, :, :3]
+        for warning in clip.warnings:
+            background = np.flip(background, axis=int("Flip Horizontally" in warning))
+        assert np.abs(background - shown).mean() < 6
+
+
+@pytest.fixture
+def two_cameras(person, tmp_path):
+    """Two OpenPose folders of one person, and what reads them."""
+    cameras = [camera(0.3, "cam1"), camera(1.9, "cam2")]
+    write_cameras(tmp_path / "cameras.toml", cameras)
+    for each in cameras:
+        write_openpose(tmp_path / each.name, [each.pixels(person[0])], ORDERS[26])
+    options = Options(cameras=str(tmp_path / "cameras.toml"), rate=30)
+    return lambda: read_footage([tmp_path / "cam1", tmp_path / "cam2"], options, lambda stage, done: None)
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_pose2sims_file_numbers_keep_cameras_in_step(two_cameras, tmp_path, late):
+    whole = two_cameras().views
+    files = [tmp_path / f"cam{late + 1}" / f"take2_{number}_keypoints.JSON" for number in range(50)]
+    for path in files[:7]:
+        path.unlink()
+    files[20].write_text('{"version": 1.3, "people": [{}]}')
+    footage = two_cameras()
+    (view,), (other,) = footage.views[late], footage.views[1 - late]
+    assert np.flatnonzero(~view.present).tolist() == [*range(7), 20]
+    np.testing.assert_allclose(view.pixels[view.present], whole[late][0].pixels[view.present], atol=0.01)
+    np.testing.assert_array_equal(other.pixels, whole[1 - late][0].pixels)
+    assert footage.warnings == ()
+
+
+def test_cameras_that_share_no_file_number_start_together_and_say_so(two_cameras, tmp_path):
+    whole = two_cameras().views
+    for number in range(50):
+        (tmp_path / "cam2" / f"take2_{number}_keypoints.JSON").rename(tmp_path / "cam2" / f"{number + 100}.json")
+    footage = two_cameras()
+    np.testing.assert_array_equal(footage.views[1][0].pixels, whole[1][0].pixels)
+    assert "file numbers do not match" in footage.warnings[0]
 
 
 def test_a_clip_that_is_cut_off_says_so(tmp_path):

@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 from project import ROOT, get_cpu_torch, pinned, shipped_files
+from wheel_checks import UnfitWheel, check_dependencies, check_paths
 
 SMALL = "no-wheels"
 PLATFORMS = {  # Blender's name: pip's
@@ -28,14 +29,15 @@ def download_wheels(target: str) -> list[Path]:
     platform, python = TARGETS[target]
     folder = ROOT / "wheels" / target
     receipt = folder / "pinned.txt"
-    if not receipt.exists() or receipt.read_text("utf-8").split() != pinned():
+    linux = platform.startswith("linux")
+    if not receipt.exists() or receipt.read_text("utf-8").split() != pinned(linux):
         for stale in folder.glob("*.whl"):
             stale.unlink()
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", str(folder), "--only-binary", ":all:"]
         pip += ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform])]
-        get_cpu_torch(pip, platform.startswith("linux"))
-        subprocess.run([*pip, "--no-deps", *pinned()[1:]], check=True)
-        receipt.write_text("\n".join(pinned()), "utf-8")
+        get_cpu_torch(pip, linux)
+        subprocess.run([*pip, "--no-deps", *pinned(linux)[1:]], check=True)
+        receipt.write_text("\n".join(pinned(linux)), "utf-8")
     return sorted(folder.glob("*.whl"))
 
 
@@ -52,6 +54,9 @@ def build(target: str, folder: Path) -> Path:
     wheels = [] if target == SMALL else download_wheels(target)
     if wheels:
         platform, python = TARGETS[target]
+        check_dependencies(wheels, platform.partition("-")[0])
+        if platform.startswith("windows"):
+            check_paths(wheels)
         added = {"platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in wheels], **PYTHONS[python]}
         manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in added.items()) + manifest
     folder.mkdir(parents=True, exist_ok=True)
@@ -82,6 +87,9 @@ def main() -> int:
             print(f"{path} ({path.stat().st_size / 1e6:.0f} MB)")
         except subprocess.CalledProcessError:
             print(f"{target} was not built: its wheels or the video models could not be downloaded.", file=sys.stderr)
+            failed = True
+        except UnfitWheel as error:
+            print(f"{target} was not built: {error}", file=sys.stderr)
             failed = True
     return int(failed)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED = ("__init__.py", "cli", "operators", "panels", "scene", "solver")
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+LINUX_TORCH = "torch==2.13.0+cpu"  # Linux has no short limit on paths, which holds the other platforms back
 
 
 def shipped_files() -> list[Path]:
@@ -15,14 +16,17 @@ def shipped_files() -> list[Path]:
     return [path.relative_to(ROOT) for path in found if path.suffix in (".py", ".json", ".npz")]
 
 
-def pinned() -> list[str]:
-    """The requirements that the zips carry, torch first."""
+def pinned(linux: bool = sys.platform == "linux") -> list[str]:
+    """Return the requirements that a platform's zips carry, torch first."""
     lines = (ROOT / "wheels" / "requirements.txt").read_text("utf-8").splitlines()
-    return [line for line in lines if line and not line.startswith("#")]
+    torch, *others = [line for line in lines if line and not line.startswith("#")]
+    return [LINUX_TORCH if linux else torch, *others]
 
 
 def get_cpu_torch(pip_command: list[str], linux: bool = sys.platform == "linux") -> None:
     """PyPI's torch for Linux is a CUDA build of several gigabytes. Take the CPU one from pip's sources or PyTorch's."""
-    command = [*pip_command, "--no-deps", pinned()[0] + "+cpu" * linux]
-    if not linux or subprocess.run(command, capture_output=True).returncode:
-        subprocess.run(command + ["--index-url", TORCH_CPU_INDEX] * linux, check=True)
+    command = [*pip_command, "--no-deps", pinned(linux)[0]]
+    if not linux:
+        subprocess.run(command, check=True)
+    elif subprocess.run(command, capture_output=True).returncode:
+        subprocess.run([*command, "--index-url", TORCH_CPU_INDEX], check=True)

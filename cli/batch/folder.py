@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ...solver.capture.take import TAKE_FORMATS
+from ...solver.drafts import DRAFT_PREFIX, replacing
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
-from ...solver.files import DRAFT_PREFIX, json_text, read_json, reading, replacing
+from ...solver.files import json_text, read_json, reading
 from ...solver.retarget.style import Style
 from ..parser import NEEDS
 

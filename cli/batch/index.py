@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ...solver.files import replacing
+from ...solver.drafts import replacing
 from ...solver.report import POOR_ERROR
 from .folder import Item
 
+INDEX_TABLE = "index.csv"
+INDEX_PAGE = "index.html"
 FIGURES = ("mean_error_mm", "worst_frame", "subject", "layout", "frames", "rate", "height_m", "mass_kg")
 STATUSES = ("failed", "done", "waiting")
 STYLE = """
@@ -39,7 +41,7 @@ def write_index(out: Path, rows: list[Row]) -> Path:
     """Returns the page."""
     rows = sorted(rows, key=lambda row: (STATUSES.index(row.status), -row.figures.get("mean_error_mm", 0)))
     with (
-        replacing(out / "index.csv") as draft,
+        replacing(out / INDEX_TABLE) as draft,
         draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
     ):
         table = csv.writer(file)
@@ -56,7 +58,7 @@ def write_index(out: Path, rows: list[Row]) -> Path:
         ", ".join(f"{counts[name]} {name}" for name in STATUSES if counts[name]),
     )
     heads = "".join(f"<th>{head}</th>" for head in ("Three moments, and the worst", "Marker error", "Take", "Notes"))
-    with replacing(out / "index.html") as draft:
+    with replacing(out / INDEX_PAGE) as draft:
         head = (
             f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>'
         )
@@ -65,7 +67,7 @@ def write_index(out: Path, rows: list[Row]) -> Path:
             f"<h1>{title}</h1><p>{summary}. The worst fits come first.</p><table><tr>{heads}</tr>\n{table_rows}</table>"
         )
         draft.write_text(f"{head}</head><body>{page}</body></html>\n", "utf-8", "replace")
-    return out / "index.html"
+    return out / INDEX_PAGE
 
 
 def _cell(value: object) -> object:

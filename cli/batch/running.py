@@ -11,17 +11,19 @@ from typing import Any, TypeVar
 
 from ...solver.body.smpl import SmplBody, load_model
 from ...solver.capture.layout import find_layout, is_example
+from ...solver.drafts import check_spared
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer
 from ...solver.worker import Job
 from ..console import Console
+from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of
 from ..solving import check_set, write_report
 from . import folder as files
 from .folder import Item, Record
 from .groups import Group, find_groups
-from .index import Row, write_index
+from .index import INDEX_PAGE, INDEX_TABLE, Row, write_index
 from .pools import allowed_cores, dask_pool, local_pool, outcome_of, run_step
 
 CALIBRATING = (
@@ -54,7 +56,7 @@ class Outcome:
 
 def run_batch(chosen: Namespace, console: Console) -> Outcome:
     items = files.find_takes(chosen.folder, chosen.output, chosen.format)
-    _check(chosen, items[0])
+    _check(chosen, items)
     files.remove_drafts(chosen.output)
     if files.writes_takes(chosen.format):
         files.write_record(chosen.output / files.RECORDS / files.WROTE_TAKES, {})
@@ -70,7 +72,7 @@ def run_batch(chosen: Namespace, console: Console) -> Outcome:
             page = write_index(chosen.output, batch.rows())
     if chosen.report:
         solved = [item.report(".json") for item in items if item in batch.solved]
-        with drafts_of([chosen.report], [], console) as drafts:
+        with drafts_of([chosen.report], named_inputs(chosen), console) as drafts:
             write_report({"takes": [json.loads(path.read_text("utf-8")) for path in solved]}, drafts[chosen.report])
     parts = [f"{len(batch.solved)} of {len(items)} takes are done"]
     parts += [f"{batch.kept} of them from before"] * bool(batch.kept)
@@ -78,10 +80,15 @@ def run_batch(chosen: Namespace, console: Console) -> Outcome:
     return Outcome(f"{', '.join(parts)}; see {page}", len(batch.failures))
 
 
-def _check(chosen: Namespace, item: Item) -> None:
-    """What would fail for every take."""
-    inputs = check_choices(chosen, [item.output(suffix) for suffix in chosen.format])
-    kept = [*filter(None, inputs), *(chosen.output / name for name in (files.RECORDS, files.REPORTS, files.PERFORMERS))]
+def _check(chosen: Namespace, items: list[Item]) -> None:
+    """Refuse what would fail for every take, or overwrite an input."""
+    check_choices(chosen, [items[0].output(suffix) for suffix in chosen.format])
+    inputs = named_inputs(chosen)
+    outputs = [item.output(suffix) for item in items for suffix in chosen.format]
+    outputs += [item.report(suffix) for item in items for suffix in REPORT_FORMATS]
+    outputs += [chosen.output / name for name in (INDEX_TABLE, INDEX_PAGE)]
+    check_spared(outputs, [*inputs, *(item.take for item in items)])
+    kept = [*inputs, *(chosen.output / name for name in (files.RECORDS, files.REPORTS, files.PERFORMERS))]
     if chosen.report and any(chosen.report.resolve().is_relative_to(Path(path).resolve()) for path in kept):
         raise FleshoutError(f"{chosen.report} would overwrite a file that the batch uses; put the report elsewhere.")
     load_model(chosen.model, chosen.dmpl)
@@ -131,6 +138,7 @@ class _Batch:
         chosen, stamp = self._chosen, files.digest(files.options_stamp(self._chosen, list(CALIBRATING)))
         surveys = {item: record["survey"] for item, record in self._records.items() if item not in self.failures}
         groups = [] if chosen.performer else find_groups(surveys, chosen.calibrate_per, chosen.subject)
+        check_spared([group.file for group in groups], named_inputs(chosen))
         records = [files.read_record(self._record_of(group)) for group in groups]
         jobs = {
             number: self._job(

@@ -72,4 +72,8 @@ class Mirror:
             finally:
                 bpy.app.handlers.frame_change_pre.remove(follow)
         if self._fault:
-            raise FleshoutError(f"{self._fault} changes its count of vertices as it plays; turn that modifier off.")
+            raise count_changed(self._fault)
+
+
+def count_changed(name: str) -> FleshoutError:
+    return FleshoutError(f"{name} changes its count of vertices as it plays; turn that modifier off.")

@@ -9,18 +9,18 @@ from typing import Any
 import addon_utils
 import bpy
 
-from ...solver.arrays import Array
+from ...solver.drafts import scratch, writing
 from ...solver.errors import FleshoutError
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
+from ...solver.export.completeness import check_complete
 from ...solver.export.gltf import write_gltf
-from ...solver.files import scratch
-from ..heat_map import HEAT
+from ..failures import blender_writing
 from ..timing import frame_rate, set_frame_rate
-from .cast import Actor, cast_of, frames_of, leaving_nothing, performing, with_companions
+from .alembic import write_alembic
+from .cast import cast_of, frames_of, leaving_nothing, performing, with_companions
 from .fbx import CENTIMETRES, write_fbx
-from .mirror import Mirror
 from .reading import Reader
 from .stand_ins import add_stand_in, key_stand_in
 
@@ -48,32 +48,28 @@ def export(context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, cha
             raise FleshoutError(f"{names} are not on the same character; retarget both, or choose the body.")
     rate = chosen.fps or frame_rate(scene)
     frames = [frames_of(scene, cast, chosen.span, rate) for cast in casts]
-    try:
-        with leaving_nothing():
-            stage = bpy.data.scenes.new(takes[0].name)
-            set_frame_rate(stage, rate)
-            stage.frame_start, stage.frame_end = 0, len(frames[0]) - 1
-            if suffix == ".abc":
-                _write_alembic(context, stage, casts[0], frames[0], path)
-                return []
-            readers, warnings = [Reader(context, actor) for actor in casts[0]], []
-            for cast, own in zip(casts, frames):
-                for reader, actor in zip(readers, cast):
-                    if (miss := reader.add_clip(actor, own)) > PROMISED_MISS and suffix != ".bvh":
-                        cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
-                        warnings.append(
-                            f"{actor.rig.name} is up to {1000 * miss:.0f} mm off in {path.name}, as {cause}."
-                        )
-            figures = [with_root(reader.figure, rate) if chosen.root_motion else reader.figure for reader in readers]
-            figures = centred(figures) if chosen.centred else figures
-            if suffix == ".bvh":
-                write_bvh(figures, rate, path)
-            else:
-                _write_skinned(context, stage, figures, readers, chosen, path)
-            return warnings
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[-1].removeprefix("Error: ").rstrip(". ")
-        raise FleshoutError(f"{path.name} cannot be written ({cause}); choose another place or format.") from error
+    with writing(path), blender_writing(path.name), leaving_nothing():
+        stage = bpy.data.scenes.new(takes[0].name)
+        set_frame_rate(stage, rate)
+        stage.frame_start, stage.frame_end = 0, len(frames[0]) - 1
+        if suffix == ".abc":
+            meshes = {obj.name: obj for actor in casts[0] for obj in actor.meshes}
+            with _names_freed(list(meshes)), performing(casts[0]):
+                write_alembic(context, stage, meshes, frames[0], path)
+            return []
+        readers, warnings = [Reader(context, actor) for actor in casts[0]], []
+        for cast, own in zip(casts, frames):
+            for reader, actor in zip(readers, cast):
+                if (miss := reader.add_clip(actor, own)) > PROMISED_MISS and suffix != ".bvh":
+                    cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
+                    warnings.append(f"{actor.rig.name} is up to {1000 * miss:.0f} mm off in {path.name}, as {cause}.")
+        figures = [with_root(reader.figure, rate) if chosen.root_motion else reader.figure for reader in readers]
+        figures = centred(figures) if chosen.centred else figures
+        if suffix == ".bvh":
+            write_bvh(figures, rate, path)
+        else:
+            _write_skinned(context, stage, figures, readers, chosen, path)
+        return warnings
 
 
 def _write_skinned(
@@ -113,19 +109,7 @@ def _write_skinned(
                 for objects, figure in zip(made, figures):
                     key_stand_in(objects, figure)
                 bpy.ops.wm.usd_export(filepath=str(path), export_animation=True, export_custom_properties=False)
-
-
-def _write_alembic(context: Any, stage: Any, cast: Sequence[Actor], frames: Array, path: Path) -> None:
-    mirror, meshes = Mirror(context, stage, frames), {obj.name: obj for actor in cast for obj in actor.meshes}
-    with _names_freed(list(meshes)), performing(cast):
-        for name, obj in meshes.items():
-            colours = mirror.add_copy(obj, name).data.color_attributes
-            if HEAT in colours:
-                colours.remove(colours[HEAT])
-        with mirror.following(), _showing(context, stage):
-            bpy.ops.wm.alembic_export(
-                filepath=str(path), start=0, end=stage.frame_end, face_sets=True, as_background_job=False
-            )
+                check_complete(path)
 
 
 def _enable(add_on: str) -> None:

@@ -9,12 +9,14 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
+from ...solver.drafts import scratch, writing
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import Delivery
-from ...solver.files import scratch
+from ...solver.export.completeness import check_complete
 from .. import roles, settings
 from ..export.cast import cast_of, frames_of, performing, with_companions
 from ..export.mirror import Mirror
+from ..failures import cause_of
 from ..timing import frame_rate, set_frame_rate
 from .camera import add_camera
 from .line_up import add_markers, line_up
@@ -65,7 +67,7 @@ def render(take: Any, path: Path, chosen: Delivery, character: Any, progress: Ca
             with mirror.following(lambda index: progress(index / len(frames))), bpy.context.temp_override(scene=scene):
                 _render_video(scene, path) if video else _render_moments(scene, grid, path)
         except RuntimeError as error:
-            cause = str(error).strip().removeprefix("Error: ").rstrip(". ")
+            cause = cause_of(error)
             raise FleshoutError(f"{path.name} cannot be rendered ({cause}); try another engine or place.") from error
 
 
@@ -94,7 +96,10 @@ def _render_video(scene: Any, path: Path) -> None:
     with scratch() as folder:  # Blender reads # and braces in a path as patterns
         output.filepath = str(folder / "review.mp4")
         bpy.ops.render.render(animation=True)
-        path.write_bytes(next(folder.iterdir()).read_bytes())
+        video = next(folder.iterdir(), folder / "review.mp4")
+        check_complete(video, path.name)
+        with writing(path):
+            path.write_bytes(video.read_bytes())
 
 
 def _render_moments(scene: Any, grid: tuple[int, int], path: Path) -> None:
@@ -107,6 +112,7 @@ def _render_moments(scene: Any, grid: tuple[int, int], path: Path) -> None:
             scene.frame_set(scene.frame_start + int((number + 0.5) / count * (scene.frame_end + 1 - scene.frame_start)))
             output.filepath = str(folder / f"{number}.png")
             bpy.ops.render.render(write_still=True)
+            check_complete(Path(output.filepath), path.name)
             tile: Any = bpy.data.images.load(output.filepath)
             tiles.append(np.empty((tile.size[1], tile.size[0], 4), np.float32))
             tile.pixels.foreach_get(tiles[-1].ravel())
@@ -114,3 +120,4 @@ def _render_moments(scene: Any, grid: tuple[int, int], path: Path) -> None:
     sheet: Any = bpy.data.images.new("Review", pixels.shape[1], pixels.shape[0], alpha=True)
     sheet.pixels.foreach_set(pixels.ravel())
     sheet.save(filepath=str(path))
+    check_complete(path)

@@ -1,17 +1,17 @@
 """The files of SMPL, SMPL+H, SMPL-X and DMPL, as .npz or as .pkl. Nothing in them is ever run."""
 
 import codecs
+import math
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
-from zlib import error as DamagedData
 
 import numpy as np
 
+from ..archives import open_arrays
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..files import reading
@@ -35,7 +35,7 @@ FAMILY = {
     52: ("smplh", (*LIMB_JOINTS, *FINGER_JOINTS)),
     55: ("smplx", (*LIMB_JOINTS, "", "", "", *FINGER_JOINTS)),
 }
-NOT_AN_ARCHIVE = (BadZipFile, DamagedData, EOFError, pickle.UnpicklingError)
+LARGEST_SPARSE = 100_000_000  # entries, once dense; SMPL-X's joint regressor has 576,125
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +98,12 @@ def read_dmpl(path: Path, count: int) -> Array:
 def _entries(path: Path, kind: str) -> Iterator[Mapping[str, Any]]:
     if path.suffix.lower() not in (".npz", ".pkl"):
         raise FleshoutError(f"{path} is no {kind} file; unpack the download, and choose a .npz or .pkl file in it.")
-    with reading(path, kind, *NOT_AN_ARCHIVE), path.open("rb") as file:
-        yield np.load(file) if path.suffix.lower() == ".npz" else _ArraysOnly(file, encoding="latin1").load()
+    if path.suffix.lower() == ".npz":
+        with open_arrays(path, kind) as stored:
+            yield stored
+    else:
+        with reading(path, kind, EOFError, MemoryError, pickle.UnpicklingError), path.open("rb") as file:
+            yield _ArraysOnly(file, encoding="latin1").load()
 
 
 class _Record:
@@ -139,7 +143,7 @@ def _numbers(stored: Mapping[str, Any], key: str) -> Array:
 
 
 def _array(value: Any) -> Array:
-    """Of numpy's arrays, chumpy's and scipy's compressed sparse ones."""
+    """Of numpy's arrays, chumpy's and scipy's sparse ones."""
     if not isinstance(value, _Record):
         return np.asarray(value)
     state, kind = value.state, type(value).__name__
@@ -154,10 +158,25 @@ def _array(value: Any) -> Array:
         return _array(state["x"])
     if "idxs" in state:
         return _array(state["a"]).ravel()[_array(state["idxs"])].reshape(state["preferred_shape"])
-    dense, ends = np.zeros(state["_shape"], np.float32), _array(state["indptr"])
-    outer = np.arange(len(ends) - 1).repeat(np.diff(ends))
-    by_rows = (value.arguments[0].__name__ if kind == "_reconstructor" else kind).startswith("csr")
-    (dense if by_rows else dense.T)[outer, _array(state["indices"])] = _array(state["data"])
+    return _dense(value.arguments[0].__name__ if kind == "_reconstructor" else kind, state)
+
+
+def _dense(kind: str, state: Mapping[str, Any]) -> Array:
+    """Return the matrix that one of scipy's sparse classes, such as `csc_matrix`, has as its state."""
+    shape = state["_shape"] if "_shape" in state else state["shape"]  # scipy renamed it
+    if math.prod(shape) > LARGEST_SPARSE:
+        raise ValueError(f"a sparse matrix in it claims the shape {shape}")
+    if kind.startswith("coo"):
+        rows, columns = map(_array, state.get("coords") or (state["row"], state["col"]))  # coords from scipy 1.13
+    elif kind.startswith(("csr", "csc")):
+        ends = _array(state["indptr"])
+        indices = _array(state["indices"])
+        lines = np.searchsorted(ends, np.arange(len(indices)), "right") - 1
+        rows, columns = (lines, indices) if kind.startswith("csr") else (indices, lines)
+    else:
+        raise ValueError(f"it holds a {kind}, and only dense, COO, CSR and CSC arrays are read")
+    dense = np.zeros(shape, np.float32)
+    np.add.at(dense, (rows, columns), _array(state["data"]))  # entries that share a place add up
     return dense
 
 

@@ -1,10 +1,6 @@
-"""C3D files. The header says where the points are, as it is right in every dialect whose parameters are not.
+"""Read C3D files. The header says where the points are, as it is right in every dialect whose parameters are not."""
 
-ezc3d lays out the parameters of the files that are written. It does not read: see docs/architecture.md.
-"""
-
-import re
-import struct
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,16 +8,15 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
-from ..files import reading, replacing
+from ..files import reading
 from ..options import Options
-from .c3d_parameters import TEXT, WORD, Parameters, Processor
+from .c3d_parameters import BLOCK, C3D_KEY, LARGEST_WORD, LONGEST_LIST, Parameters, Processor
+from .c3d_writing import write_c3d as write_c3d  # released under this module's name
 from .computed import computed_labels
 from .limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
-from .take import Notes, Take, unit_named
+from .take import EventDetails, Notes, Take, unit_named
 
-BLOCK, C3D_KEY = 512, 0x50
-LARGEST_WORD, LONGEST_LIST = 65_535, 255
-LARGEST_SECTION, CHUNK = 1 << 21, 1 << 24  # bytes of parameters, and of frames at a time
+LARGEST_SECTION, CHUNK = 1 << 24, 1 << 24  # bytes of parameters, and of frames at a time
 HEADER_EVENTS = 18
 COMPUTED_GROUPS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS", "MODELED_MARKERS")
 TIMECODE_NUMBERS = ("USED", "TIMECODES", "OFFSETS", "DROP_FRAMES", "FIELD_NUMBERS", "SUBFRAMESPERFRAME")
@@ -60,7 +55,9 @@ def read_c3d(path: Path, options: Options | None = None) -> Take:
     rates = (rate, parameters.number("POINT:RATE"), parameters.number("ANALOG:RATE") / max(per_frame, 1))
     labels = _labels(parameters.texts("POINT:LABELS")[:count], parameters.texts("POINT:DESCRIPTIONS")[:count], count)
     declared = {name for group in COMPUTED_GROUPS for name in parameters.texts(f"POINT:{group}")}
-    rate, events = chosen_rate(path, rates, options), _events(header, parameters, processor)
+    rate = chosen_rate(path, rates, options)
+    events, details = _events(header, parameters, processor)
+    subjects = tuple(filter(None, parameters.texts("SUBJECTS:NAMES")))
     if options.rate and rates[0] >= 1:  # events stay on their frames
         events = tuple((seconds * rates[0] / rate, name) for seconds, name in events)
     return Take(
@@ -71,7 +68,8 @@ def read_c3d(path: Path, options: Options | None = None) -> Take:
         units=unit_named("".join(parameters.texts("POINT:UNITS")[:1])),
         first_frame=first,
         computed=computed_labels(labels, declared, measured),
-        notes=Notes(events, _timecode(parameters), tuple(filter(None, parameters.texts("SUBJECTS:NAMES")))),
+        notes=Notes(events, _timecode(parameters), subjects, details),
+        analog_channels=analogs // max(per_frame, 1),
     )
 
 
@@ -111,16 +109,34 @@ def _labels(labels: list[str], descriptions: list[str], count: int) -> tuple[str
     return distinct_labels(labels, count)
 
 
-def _events(header: bytes, parameters: Parameters, processor: Processor) -> tuple[tuple[float, str], ...]:
-    """From their group, or else from the header."""
-    times, names = parameters.numbers("EVENT:TIMES"), parameters.texts("EVENT:LABELS")
-    contexts = [name * (name.lower() != "general") for name in parameters.texts("EVENT:CONTEXTS")] + [""] * len(names)
-    events = [(60 * m + s, f"{c} {name}".strip()) for m, s, c, name in zip(times[::2], times[1::2], contexts, names)]
-    events = events[: int(parameters.number("EVENT:USED"))]
-    if not events and (count := int(processor.words(header[300:302])[0])) <= HEADER_EVENTS:
-        names = [header[at : at + 4].strip(b" \0").decode(errors="backslashreplace") for at in range(396, 468, 4)]
-        events = list(zip(processor.floats(header[304:376]).tolist(), names[:count]))
-    return tuple(sorted((round(seconds, 5), name or "Event") for seconds, name in events if abs(seconds) < 1e6))
+def _events(
+    header: bytes, parameters: Parameters, processor: Processor
+) -> tuple[tuple[tuple[float, str], ...], tuple[EventDetails, ...]]:
+    """Return the events in order of time, and their details if any has some."""
+    found = _group_events(parameters) or _header_events(header, processor)
+    timed = [(round(seconds, 5), each.name_of(label), each) for seconds, label, each in found if abs(seconds) < 1e6]
+    timed.sort()
+    events = tuple((seconds, name) for seconds, name, _ in timed)
+    details = tuple(each for _, _, each in timed)
+    return events, details if any(each != EventDetails() for each in details) else ()
+
+
+def _group_events(parameters: Parameters) -> list[tuple[float, str, EventDetails]]:
+    times = parameters.numbers("EVENT:TIMES")
+    seconds = [60 * minutes + rest for minutes, rest in zip(times[::2], times[1::2])]
+    texts = [chain(parameters.texts(f"EVENT:{name}"), repeat("")) for name in ("CONTEXTS", "SUBJECTS", "DESCRIPTIONS")]
+    codes = [chain(map(int, parameters.numbers(f"EVENT:{name}")), repeat(0)) for name in ("ICON_IDS", "GENERIC_FLAGS")]
+    events = list(zip(seconds, parameters.texts("EVENT:LABELS"), map(EventDetails, *texts, *codes)))
+    return events[: int(parameters.number("EVENT:USED"))]
+
+
+def _header_events(header: bytes, processor: Processor) -> list[tuple[float, str, EventDetails]]:
+    """Older files keep a few events in the header, with labels of four letters."""
+    count = int(processor.words(header[300:302])[0])
+    if count > HEADER_EVENTS:
+        return []
+    labels = [header[at : at + 4].strip(b" \0").decode(errors="backslashreplace") for at in range(396, 468, 4)]
+    return list(zip(processor.floats(header[304:376]).tolist(), labels[:count], repeat(EventDetails())))
 
 
 def _timecode(parameters: Parameters) -> dict[str, Any]:
@@ -131,67 +147,3 @@ def _timecode(parameters: Parameters) -> dict[str, Any]:
     }
     found = numbers | {"STANDARD": parameters.texts("TIMECODE:STANDARD")}
     return {name: values[:LONGEST_LIST] for name, values in found.items() if values}
-
-
-def write_c3d(take: Take, path: Path) -> None:
-    """A plain Intel float C3D, with gaps marked as gaps."""
-    if long := [label for label in take.labels if len(label.encode()) > 120]:
-        raise FleshoutError(f"{path} cannot hold a label as long as {long[0][:40]}…; shorten it.")
-    # A residual of zero tells readers that a point was computed, and a negative one that it is unseen.
-    measured = np.array([label not in take.computed for label in take.labels], np.float32)[:, None]
-    with replacing(path) as draft, draft.open("w+b") as file:
-        file.write(_opening(take, draft.with_name("opening.c3d")))
-        for part in np.split(take.points, range(4096, len(take.points), 4096)):
-            file.write(
-                np.dstack([np.nan_to_num(part), np.where(np.isnan(part[..., :1]), -1, measured)])
-                .astype("<f4")
-                .tobytes()
-            )
-        file.write(bytes(-file.tell() % BLOCK))
-
-
-def _opening(take: Take, scratch: Path) -> bytes:
-    """Header and parameters. ezc3d makes them for one frame, and the counts are then put right."""
-    import ezc3d  # the solver runs without it, as long as no C3D is written
-
-    c3d, count = ezc3d.c3d(), len(take.points)
-    point = c3d["parameters"]["POINT"]
-    point["RATE"]["value"], point["UNITS"]["value"], point["LABELS"]["value"] = (
-        [take.rate],
-        [take.units],
-        [*take.labels],
-    )
-    c3d["data"]["points"] = np.ones((4, len(take.labels), 1))
-
-    def add(name: str, values: Any, kind: int | None = None) -> None:
-        group, _, own = name.partition(":")
-        c3d.add_parameter(group, own, values)
-        if kind == WORD:
-            c3d["parameters"][group][own] |= {
-                "type": WORD,
-                "value": np.array(values, np.uint16).view(np.int16).astype(int),
-            }
-
-    for number, first in enumerate(range(0, len(take.computed), LONGEST_LIST)):
-        add(f"POINT:MODELED_MARKERS{number + 1 if number else ''}", [*take.computed[first : first + LONGEST_LIST]])
-    for name, frame in (("START", take.first_frame), ("END", take.last_frame)):
-        add(f"TRIAL:ACTUAL_{name}_FIELD", [*divmod(frame, LARGEST_WORD + 1)][::-1], WORD)
-    if count > LARGEST_WORD:
-        add("POINT:LONG_FRAMES", [float(count)])
-    if events := take.notes.events[:LONGEST_LIST]:
-        add("EVENT:USED", [len(events)], WORD)
-        add("EVENT:LABELS", [name[:30] for _, name in events])
-        add("EVENT:TIMES", np.transpose([divmod(seconds, 60) for seconds, _ in events]))
-    if subjects := take.notes.subjects[:LONGEST_LIST]:
-        add("SUBJECTS:NAMES", [name[:30] for name in subjects])
-    for name, values in take.notes.timecode.items():
-        add(f"TIMECODE:{name}", values, TEXT if name == "STANDARD" else WORD)
-    c3d.write(str(scratch))
-
-    opening, stored = bytearray(scratch.read_bytes()), min(count, LARGEST_WORD)
-    first = min(take.first_frame, LARGEST_WORD + 1 - stored)
-    struct.pack_into("<2H", opening, 6, first, first + stored - 1)
-    frames = re.search(rb"[\x06\xfa].FRAMES..\x02(\x00|\x01\x01)", opening, re.DOTALL)
-    assert frames
-    struct.pack_into("<H", opening, frames.end(), stored)
-    return bytes(opening[: (struct.unpack_from("<H", opening, 16)[0] - 1) * BLOCK])

@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 
-DEC, MIPS = 85, 86  # processor types; any other is taken for Intel
+BLOCK = 512  # bytes; each section of a file starts on a block
+C3D_KEY = 0x50  # the second byte of every file
+LARGEST_WORD = 65_535
+LONGEST_LIST = 255  # entries in one parameter, and bytes in one text, as each size is a single byte
+INTEL, DEC, MIPS = 84, 85, 86  # processor types; any other is taken for Intel
 TEXT, BYTE, WORD, FLOAT = -1, 1, 2, 4  # parameter types, which are also their sizes
 
 
@@ -56,19 +61,22 @@ class Parameters:
         self._records = {f"{groups.get(record[0])}:{record[1]}": record[2:] for record in records[::-1]}
 
     def texts(self, name: str) -> list[str]:
-        """With its continuations, as one parameter holds only 255 entries."""
         found = []
-        for key in (name, *(f"{name}{number}" for number in range(2, 258))):
-            kind, sizes, raw = self._records.get(key, (0, b"", b""))
+        for kind, sizes, raw in self._continued(name):
             if kind == TEXT and (width := sizes[0] if sizes else 1):
                 found += [_text(raw[start : start + width]) for start in range(0, len(raw), width)]
         return found
 
     def numbers(self, name: str) -> list[float]:
         """Whatever its type; empty if it has none. Integers are unsigned."""
-        kind, _, raw = self._records.get(name, (0, b"", b""))
-        values = self._processor.floats(raw) if kind == FLOAT else self._processor.words(raw) if kind == WORD else raw
-        return [float(value) for value in values if math.isfinite(value)] if kind in (BYTE, WORD, FLOAT) else []
+        decoders: dict[int, Any] = {BYTE: list, WORD: self._processor.words, FLOAT: self._processor.floats}
+        values = (value for kind, _, raw in self._continued(name) if kind in decoders for value in decoders[kind](raw))
+        return [float(value) for value in values if math.isfinite(value)]
+
+    def _continued(self, name: str) -> list[tuple[int, bytes, bytes]]:
+        """Return a parameter's records. One holds 255 entries, and LABELS goes on in LABELS2, LABELS3 and so on."""
+        keys = (name, *(f"{name}{number}" for number in range(2, 258)))
+        return [self._records[key] for key in keys if key in self._records]
 
     def number(self, name: str) -> float:
         """Zero if it is missing."""

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..body.model import ASSETS
+from ..drafts import replacing
 from ..errors import FleshoutError
-from ..files import json_text, read_json, reading, replacing
+from ..files import json_text, read_json, reading
 from .take import TAKE_FORMATS
 
 LAYOUT_VERSION = 1

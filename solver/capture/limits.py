@@ -1,4 +1,4 @@
-"""What every reader of takes checks: their size, that they are whole, and that they hold markers at some rate."""
+"""What every format of takes checks: their size, that they are whole, and that they hold markers at some rate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array
-from ..errors import FleshoutError
+from ..errors import FleshoutError, counted
 from ..options import RANGES, Options
+from .take import Take
 
 MOST_FRAMES, MOST_POINTS, MOST_SAMPLES, MOST_BYTES = 1_000_000, 10_000, 120_000_000, 8 << 30
 FURTHEST = 1e9  # in any unit; a coordinate beyond it is some software's mark for a gap
@@ -30,6 +31,14 @@ def check_whole(path: Path, held: int, promised: int, options: Options) -> None:
     if held < promised and not (held and options.partial):
         offer = ", or take those with --partial, or with Cut-Off File when importing" * (held > 0)
         raise FleshoutError(f"{path} is cut off after {held:,} of its {promised:,} frames; copy it again{offer}.")
+
+
+def analog_warnings(take: Take, name: str) -> list[str]:
+    """Say that the file of that name, a copy of the take, is no replacement for it."""
+    if not take.analog_channels:
+        return []
+    channels = counted(take.analog_channels, "analog channel")
+    return [f"{name} leaves out the {channels} of {take.name}; keep that file if you need them."]
 
 
 def with_gaps(points: Array) -> Array:

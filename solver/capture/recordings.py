@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..errors import FleshoutError
 from ..options import Options
-from .c3d import read_c3d, write_c3d
+from .c3d import read_c3d
+from .c3d_writing import write_c3d
 from .take import Take, is_footage
 from .trc import read_trc, write_trc
 
@@ -22,5 +23,6 @@ def read_recording(path: Path, options: Options | None = None) -> Take:
     return replace(take, name=take.name.encode(errors="replace").decode())  # a file's name need not be valid text
 
 
-def write_recording(take: Take, path: Path) -> None:
-    (write_trc if path.suffix.lower() == ".trc" else write_c3d)(take, path)
+def write_recording(take: Take, path: Path) -> list[str]:
+    """Returns warnings of what the file does not hold."""
+    return (write_trc if path.suffix.lower() == ".trc" else write_c3d)(take, path)

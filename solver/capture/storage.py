@@ -1,11 +1,11 @@
 """A take and its stage as arrays: the form in which they reach the worker and are kept in a solve."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..archives import Archive, open_arrays, write_arrays
 from .take import Notes, Stage, Take
 
 
@@ -24,25 +24,29 @@ def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
     } | ({} if take.confidence is None else {"take_confidence": take.confidence})
 
 
-def take_from_arrays(stored: Mapping[str, Any]) -> tuple[Take, Stage]:
+def take_from_arrays(stored: Archive) -> tuple[Take, Stage]:
+    """Raises ValueError if the arrays do not agree with each other."""
+    labels = stored.texts("take_labels")
+    points = stored.numbers("take_points", (None, len(labels), 3), gaps=True)
+    confidence = stored.numbers("take_confidence", points.shape[:2], gaps=True) if "take_confidence" in stored else None
     take = Take(
         name=str(stored["take_name"]),
-        labels=tuple(stored["take_labels"].tolist()),
-        points=stored["take_points"],
-        rate=float(stored["rate"]),
+        labels=labels,
+        points=points,
+        rate=float(stored.numbers("rate", ())),
         units=str(stored["units"]),
-        first_frame=int(stored["first_frame"]),
-        confidence=stored.get("take_confidence"),
+        first_frame=int(stored.numbers("first_frame", ())),
+        confidence=confidence,
         notes=Notes.from_json(str(stored.get("take_notes", ""))),
     )
-    x, y = map(float, stored.get("tilt", (0, 0)))
-    return take, Stage(str(stored["up"]), float(stored["floor"]), (x, y))
+    x, y = stored.numbers("tilt", (2,)).tolist() if "tilt" in stored else (0.0, 0.0)
+    return take, Stage(str(stored["up"]), float(stored.numbers("floor", ())), (x, y))
 
 
 def write_take(take: Take, stage: Stage, path: Path) -> None:
-    np.savez(path, **take_arrays(take, stage))
+    write_arrays(path, take_arrays(take, stage))
 
 
 def read_take(path: Path) -> tuple[Take, Stage]:
-    with np.load(path) as stored:
+    with open_arrays(path, "take") as stored:
         return take_from_arrays(stored)

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,27 @@ def unit_named(text: str) -> str:
     return name if name in METRES_PER_UNIT else next((u for start, u in spelled.items() if name.startswith(start)), "")
 
 
+class EventDetails(NamedTuple):
+    """What a C3D says of an event beside its time and its label."""
+
+    context: str = ""  # such as Left, Right or General
+    subject: str = ""
+    description: str = ""
+    icon: int = 0  # Vicon's software knows a foot strike from a foot off by this
+    generic: int = 0
+
+    def name_of(self, label: str) -> str:
+        """Return the name that users see, such as Left Foot Strike."""
+        return f"{self._side()} {label}".strip() or "Event"
+
+    def label_of(self, name: str) -> str:
+        """Undo `name_of`."""
+        return name.removeprefix(self._side()).strip()
+
+    def _side(self) -> str:
+        return "" if self.context.lower() == "general" else self.context
+
+
 @dataclass(frozen=True)
 class Notes:
     """What a file says beside its points."""
@@ -44,6 +66,12 @@ class Notes:
     events: tuple[tuple[float, str], ...] = ()  # each one's seconds after frame number 1, and its name
     timecode: dict[str, list[Any]] = field(default_factory=dict)  # C3D's TIMECODE group
     subjects: tuple[str, ...] = ()  # the names in C3D's SUBJECTS group
+    event_details: tuple[EventDetails, ...] = ()  # one for each event, or none at all
+
+    def labelled_events(self) -> list[tuple[float, str, EventDetails]]:
+        """Return each event's seconds, its label without its context, and its details."""
+        details = self.event_details if len(self.event_details) == len(self.events) else repeat(EventDetails())
+        return [(seconds, each.label_of(name), each) for (seconds, name), each in zip(self.events, details)]
 
     @property
     def timecode_text(self) -> str | None:
@@ -56,7 +84,8 @@ class Notes:
     def from_json(text: str) -> "Notes":
         stored = json.loads(text or "{}")
         events = tuple((seconds, name) for seconds, name in stored.get("events", ()))
-        return Notes(events, stored.get("timecode", {}), tuple(stored.get("subjects", ())))
+        details = tuple(EventDetails(*each) for each in stored.get("event_details", ()))  # version 1 kept none
+        return Notes(events, stored.get("timecode", {}), tuple(stored.get("subjects", ())), details)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +99,7 @@ class Take:
     computed: tuple[str, ...] = ()  # labels of the points that software made: joint centres, angles, forces
     confidence: Array | None = None  # (F, N) in each sample's label: 1 for the file's own, less, or PINNED
     notes: Notes = field(default_factory=Notes)
+    analog_channels: int = 0  # how many the file has beside its points; Fleshout reads none of them
 
     @property
     def events(self) -> list[tuple[float, str]]:

@@ -11,11 +11,12 @@ from typing import IO
 import numpy as np
 
 from ..arrays import Array
-from ..errors import FleshoutError
-from ..files import reading, replacing
+from ..drafts import replacing
+from ..errors import FleshoutError, counted
+from ..files import reading
 from ..options import Options
 from .computed import computed_labels
-from .limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
+from .limits import analog_warnings, check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
 from .take import Take, unit_named
 
 HEADER_LINES, LONGEST_LINE = 60, 1 << 20
@@ -140,8 +141,13 @@ def _stated(header: dict[str, str], name: str) -> float:
         return np.nan
 
 
-def write_trc(take: Take, path: Path) -> None:
-    """With empty cells for gaps. Computed points are left out, as nothing could tell them from markers again."""
+def write_trc(take: Take, path: Path) -> list[str]:
+    """Write the markers, and return warnings of what the file does not hold.
+
+    A gap is NaN, because OpenSim refuses a row that ends in empty cells. Computed points are left out, because nothing
+    could tell them from markers again.
+    """
+    whole = take
     take = take.select(tuple(label for label in take.labels if label not in take.computed) or take.labels)
     count, rate = len(take.points), f"{take.rate:.7g}"
     header = {"DataRate": rate, "CameraRate": rate, "NumFrames": count, "NumMarkers": len(take.labels)}
@@ -158,5 +164,17 @@ def write_trc(take: Take, path: Path) -> None:
         table.writerow(["Frame#", "Time", *(cell for label in take.labels for cell in (label, "", ""))])
         table.writerows([["", "", *(f"{axis}{n + 1}" for n in range(len(take.labels)) for axis in "XYZ")], []])
         for frame, points in enumerate(take.points, take.first_frame):
-            values = (coordinates % tuple(points.ravel().tolist())).replace("nan", "")
+            values = (coordinates % tuple(points.ravel().tolist())).replace("nan", "NaN")
             file.write(f"{frame}\t{(frame - 1) / take.rate:.6f}\t{values}\n")
+    return _warnings(whole, len(whole.labels) - len(take.labels), path.name)
+
+
+def _warnings(take: Take, computed: int, name: str) -> list[str]:
+    counts = {"computed point": computed, "event": len(take.notes.events)}
+    lost = [counted(count, thing) for thing, count in counts.items() if count]
+    if take.notes.timecode:
+        lost.append("the timecode")
+    warnings = []
+    if lost:
+        warnings.append(f"{name} leaves out {' and '.join(lost)}, for which TRC has no place; a .c3d has.")
+    return warnings + analog_warnings(take, name)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..archives import Archive, open_arrays, write_arrays
 from ..arrays import (
     Array,
     matrices_from_quaternions,
@@ -16,10 +17,11 @@ from ..arrays import (
 )
 from ..body.model import BodyModel
 from ..body.smpl import FROM_FILE, SmplBody
-from ..body.smpl_files import DMPLS, FAMILY, LIMB_JOINTS, NOT_AN_ARCHIVE
+from ..body.smpl_files import DMPLS, FAMILY, LIMB_JOINTS
+from ..capture.limits import MOST_FRAMES
 from ..capture.take import Stage, Take
+from ..drafts import replacing
 from ..errors import FleshoutError
-from ..files import reading, replacing
 from ..options import RANGES
 from ..performer import Performer
 from ..report import REPORT_VERSION, describe_performer
@@ -51,33 +53,57 @@ def write_amass(solution: Solution, path: Path) -> None:
         dmpls[:] = solution.exaggeration * solution.tissue @ nearest.T
     entries: dict[str, Any] = {
         "poses": poses.reshape(len(poses), -1),
+        **{name: poses[:, joints].reshape(len(poses), -1) for name, joints in _pose_parts(poses.shape[1]).items()},
         "trans": solution.translations - _pelvis(body, shape).astype(float),
         "betas": shape.astype(float),
+        "num_betas": len(shape),
         "dmpls": dmpls,
         "gender": _gender(body),
         "surface_model_type": body.kind,
         **dict.fromkeys(RATE_KEYS, float(solution.take.rate)),
+        "mocap_time_length": len(poses) / solution.take.rate,
     }
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, **entries)
+    with replacing(path) as draft:
+        write_arrays(draft, entries)
+
+
+def _pose_parts(joints: int) -> dict[str, slice]:
+    """Return the joints of each part of `poses` that SMPL-X's loaders read as an entry of its own, in their order."""
+    body = len(LIMB_JOINTS)
+    parts = {"root_orient": slice(0, 1), "pose_body": slice(1, body)}
+    if FAMILY[joints][0] != "smplx":
+        return parts | {"pose_hand": slice(body, joints)}
+    face = {"pose_jaw": slice(body, body + 1), "pose_eye": slice(body + 1, body + 3)}
+    return parts | face | {"pose_hand": slice(body + 3, joints)}
 
 
 def is_amass(path: Path) -> bool:
-    with reading(path, "solve or AMASS", *NOT_AN_ARCHIVE), np.load(path) as stored:
+    with open_arrays(path, "solve or AMASS") as stored:
         return "format" not in stored and ("poses" in stored or "betas" in stored)
+
+
+def _frame_count(stored: Archive) -> int:
+    """Return it from the headers alone. Raises ValueError if the arrays disagree, or it passes the limit."""
+    counts = {name: stored.shape(name)[0] for name in ("poses", "trans", "dmpls") if name in stored}
+    for name, count in counts.items():
+        if count != counts["poses"]:
+            raise ValueError(f"its poses has {counts['poses']:,} frames, and its {name} {count:,}")
+    if not 0 < counts["poses"] <= MOST_FRAMES:
+        raise ValueError(f"it has {counts['poses']:,} frames, where 1 to {MOST_FRAMES:,} are possible")
+    return counts["poses"]
 
 
 def read_amass(path: Path, body: BodyModel, up: str | None = None, rate: float | None = None) -> Solution:
     """As a solution without markers. Its tissue is the file's if the body has DMPL, and otherwise simulated."""
     if not isinstance(body, SmplBody):
         raise FleshoutError(f"{path} is motion for a body of the SMPL family; {NEEDS_MODEL}.")
-    with reading(path, "AMASS", *NOT_AN_ARCHIVE), np.load(path) as stored:
+    with open_arrays(path, "AMASS") as stored:
         if "poses" not in stored:
             raise FleshoutError(f"{path} holds a shape and no motion; choose one of that subject's other files.")
         rate = rate or next((float(stored[key].item()) for key in RATE_KEYS if key in stored), 0)
         if not RANGES["rate"][0] <= rate <= RANGES["rate"][1]:
             raise FleshoutError(f"{path} does not say its frame rate; give the rate.")
-        poses = stored["poses"].astype(float).reshape(len(stored["poses"]), -1, 3)
+        poses = stored["poses"].astype(float).reshape(_frame_count(stored), -1, 3)
         trans, shape = stored["trans"].astype(float).reshape(len(poses), 3), np.zeros(len(body.shape_directions))
         betas = np.atleast_2d(stored.get("betas", shape))[0, : len(shape)]
         shape[: len(betas)], dmpls = betas, np.asarray(stored.get("dmpls", np.zeros((len(poses), DMPLS))), float)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..archives import write_arrays
 from ..arrays import Array, rotvecs_from_matrices, smoothed, unit
 from ..errors import FleshoutError
 from .landmarks import BROWS, COUNT, EYE_CORNERS, LOWER_LIDS, MOUTH, STEADY, UPPER_LIDS, eye_distance
@@ -116,7 +117,7 @@ def _calmest(points: Array, openings: Array) -> Array:
 
 
 def write_expression(expression: Expression, path: Path) -> None:
-    np.savez(path, **vars(expression))
+    write_arrays(path, vars(expression))
 
 
 def read_expression(path: Path) -> Expression:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..body.fingers import FINGERS
+from ..drafts import replacing
 from ..errors import FleshoutError
-from ..files import json_text, read_json, reading, replacing
+from ..files import json_text, read_json, reading
 
 BONE_MAP_VERSION = 1
 TRUNK = ("pelvis", "spine_01", "spine_02", "spine_03", "neck_01", "head")

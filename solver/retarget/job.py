@@ -7,6 +7,7 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from ..archives import write_arrays
 from ..arrays import Array
 from .animation import Animation, Performance, animate
 from .bone_map import BoneMap
@@ -65,7 +66,7 @@ def retarget(request: Request, bone_map: BoneMap, progress: Callable[[str, float
 
 
 def write_record(record: Any, path: Path) -> None:
-    np.savez(path, **_flat(record, ""))
+    write_arrays(path, _flat(record, ""))
 
 
 def read_record(kind: type, path: Path) -> Any:

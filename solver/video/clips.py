@@ -17,6 +17,39 @@ LONGEST_SIDE = 1280  # pixels; a larger picture is scaled down
 USUAL_RATES = (24000 / 1001, 24, 25, 30000 / 1001, 30, 48, 50, 60000 / 1001, 60, 100, 120, 240)
 
 
+@dataclass(frozen=True)
+class _Orientation:
+    """How a player turns and mirrors a frame: it may exchange the axes, and then reverse either."""
+
+    transposed: bool = False
+    x_reversed: bool = False
+    y_reversed: bool = False
+
+    @staticmethod
+    def of(frame: av.VideoFrame) -> "_Orientation":
+        """Read its display matrix, by which the pixel (x, y) is shown at (a x + c y, b x + d y).
+
+        The angle alone would not do: a mirror has the same one as a half turn.
+        """
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return _Orientation()
+        (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+        if abs(b) + abs(c) > abs(a) + abs(d):
+            return _Orientation(True, c < 0, b < 0)
+        return _Orientation(False, a < 0, d < 0)
+
+    @property
+    def mirrored(self) -> bool:
+        return self.transposed ^ self.x_reversed ^ self.y_reversed
+
+    def shown(self, picture: Array) -> Array:
+        """(H, W, 3)"""
+        if self.transposed:
+            picture = picture.swapaxes(0, 1)
+        return picture[:: -1 if self.y_reversed else 1, :: -1 if self.x_reversed else 1]
+
+
 @dataclass(frozen=True, eq=False)
 class Clip:
     path: Path
@@ -24,6 +57,7 @@ class Clip:
     times: Array  # (F,) seconds from the first frame
     filmed: tuple[int, int]  # the size before it was scaled down
     promised: float  # seconds, by the file's header
+    orientation: _Orientation = _Orientation()
 
     @property
     def rate(self) -> float:
@@ -43,9 +77,17 @@ class Clip:
 
     @property
     def warnings(self) -> list[str]:
+        warnings = []
         held = self.count / self.rate
-        short = f"{self.path.name} ends after {held:.1f} of its {self.promised:.1f} s; copy it again."
-        return [short] * (self.promised - held > max(0.2, 0.05 * held))
+        if self.promised - held > max(0.2, 0.05 * held):
+            warnings.append(f"{self.path.name} ends after {held:.1f} of its {self.promised:.1f} s; copy it again.")
+        if self.orientation.mirrored:  # Blender reads only the matrix's angle
+            flip = "Horizontally" if self.orientation.transposed else "Vertically"
+            warnings.append(
+                f"{self.path.name} is solved mirrored, as players show it; "
+                f"for the camera's background to match in Blender, turn on its Flip {flip}."
+            )
+        return warnings
 
     def pictures(self, wanted: Array) -> Iterator[Array]:
         """(H, W, 3) bytes for frames of the file, which are given in rising order."""
@@ -55,10 +97,10 @@ class Clip:
             stream.codec_context.thread_type = "AUTO"
             for number, frame in enumerate(container.decode(stream)):
                 if number in chosen:
-                    turns = round(frame.rotation / 90)
-                    width, height = self.size[:: -1 if turns % 2 else 1]
+                    orientation = _Orientation.of(frame)
+                    width, height = self.size[::-1] if orientation.transposed else self.size
                     scaled = scaler.reformat(frame, width, height, interpolation="FAST_BILINEAR")
-                    yield np.rot90(converter.reformat(scaled, format="rgb24").to_ndarray(), turns)
+                    yield orientation.shown(converter.reformat(scaled, format="rgb24").to_ndarray())
                 if number == last:
                     return
 
@@ -74,9 +116,11 @@ def open_clip(path: Path) -> Clip:
         if first is None or not len(times):
             raise FleshoutError(f"{path} has no picture; record or export it again.")
         size = np.array([first.width * float(stream.sample_aspect_ratio or 1), first.height])
-    upright = size[:: -1 if round(first.rotation / 90) % 2 else 1]
+    orientation = _Orientation.of(first)
+    upright = size[::-1] if orientation.transposed else size
     width, height = (upright * min(1, LONGEST_SIDE / size.max())).round().astype(int).tolist()
-    return Clip(path, (width, height), times - times[0], (round(upright[0]), round(upright[1])), promised)
+    filmed = round(upright[0]), round(upright[1])
+    return Clip(path, (width, height), times - times[0], filmed, promised, orientation)
 
 
 def read_depth(path: Path) -> Array:

@@ -12,12 +12,13 @@ from ..options import Options
 from .cameras import Camera, cameras_for
 from .depth import DepthFrames, read_depth_frames
 from .looking import Looker
-from .openpose import read_openpose
+from .openpose import numbered_files, read_openpose
 from .people import follow_people
 from .views import View, even_view
 
 LOOKING_RATE = 30.0  # Hz; a faster clip has only some of its frames looked at
 FASTEST = 120.0  # Hz that are solved
+LATEST_START = 20  # times its own length; a folder whose numbers start later than that counts something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,9 @@ def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[
     if options.floor is not None and not options.cameras:
         raise FleshoutError("The floor's height needs a calibrated camera; leave it out, and it is found by the feet.")
     known = cameras_for(sources, Path(options.cameras)) if options.cameras else [None] * len(sources)
+    origin, warnings = _shared_origin(sources)
     read = [
-        (_keypoints if path.is_dir() else _clip)(path, camera, options, progress)
+        _keypoints(path, origin, camera, options, progress) if path.is_dir() else _clip(path, camera, options, progress)
         for path, camera in zip(sources, known)
     ]
     rate, first = min(read[0].rate, FASTEST), options.frames[0] if options.frames else 1
@@ -66,8 +68,29 @@ def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[
         views,
         bool(options.cameras),
         depth,
-        tuple(warning for each in read for warning in each.warnings),
+        (*warnings, *(warning for each in read for warning in each.warnings)),
     )
+
+
+def _shared_origin(sources: Sequence[Path]) -> tuple[int | None, list[str]]:
+    """Return the file number at which the take starts in every OpenPose folder, or None if each has its own.
+
+    Pose2Sim synchronises cameras by renumbering their files, so equal numbers are the same moment. Also return a
+    warning if the numbers cannot mean that.
+    """
+    numbers = [list(numbered_files(path)) for path in sources if path.is_dir()]
+    if not numbers:
+        return None, []
+    origin = min(own[0] for own in numbers)
+    if len(numbers) < len(sources) and origin > 1:
+        origin = 0  # beside a video, the numbers are its frames, from 0 or from 1
+    late = any(own[0] - origin > LATEST_START * len(own) for own in numbers)
+    if late or max(own[0] for own in numbers) > min(own[-1] for own in numbers):
+        advice = "if they do not, give files of the same moment the same number"
+        return None, [
+            f"The cameras' file numbers do not match, so their first files were taken as one moment; {advice}."
+        ]
+    return origin, []
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +127,13 @@ def _clip(path: Path, camera: Camera | None, options: Options, progress: Callabl
     return _Read(camera, rate, times, times[wanted], values, clip.warnings)
 
 
-def _keypoints(folder: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
+def _keypoints(
+    folder: Path, origin: int | None, camera: Camera | None, options: Options, progress: Callable[[str, float], None]
+) -> _Read:
     if not options.rate:
         raise FleshoutError(f"{folder} does not say its frame rate; give it as --rate, or as Rate in Blender.")
     progress(f"Reading {folder.name}", 0)
-    count, people = read_openpose(folder, options.rate)
+    count, people = read_openpose(folder, options.rate, origin)
     if camera is None:  # the picture's size is unknown, so its centre is taken to be where the people are
         places = np.concatenate([values[:, :2] for person in people for values in person.values()] or [np.ones((1, 2))])
         width, height = (

@@ -30,16 +30,27 @@ BODY_25B = f"{COCO} - - {FEET}"
 SURE = 0.6  # the confidence that OpenPose gives a plain keypoint
 
 
-def read_openpose(folder: Path, rate: float) -> tuple[int, list[dict[int, Array]]]:
-    """The count of frames, and for each person their (K, 6) values by frame, as `even_view` takes them."""
+def numbered_files(folder: Path) -> dict[int, Path]:
+    """Return the folder's files in order, by the last number in their names."""
     files = [path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith(".")]
     numbers = [int(found[-1]) if (found := re.findall(r"\d+", path.stem)) else -1 for path in files]
     if not files or min(numbers) < 0 or len(set(numbers)) < len(files) or np.ptp(numbers) > 20 * len(files):
         raise FleshoutError(f"{folder} does not hold one numbered JSON file for each frame; give one camera's folder.")
-    frames, first = dict[int, list[Array]](), min(numbers)
-    for number, path in sorted(zip(numbers, files)):
+    return dict(sorted(zip(numbers, files)))
+
+
+def read_openpose(folder: Path, rate: float, first: int | None = None) -> tuple[int, list[dict[int, Array]]]:
+    """Return the count of frames, and for each person their (K, 6) values by frame, as `even_view` takes them.
+
+    Frames count from the file number `first`, which by default is the folder's lowest.
+    """
+    files = numbered_files(folder)
+    first = min(files) if first is None else first
+    frames: dict[int, list[Array]] = {}
+    for number, path in files.items():
         with reading(path, "OpenPose"):
-            listed = (person["pose_keypoints_2d"] for person in json.loads(path.read_bytes())["people"])
+            persons = filter(None, json.loads(path.read_bytes())["people"])  # Pose2Sim writes {} for one that is unseen
+            listed = (person["pose_keypoints_2d"] for person in persons)
             people = (np.array(each, float).reshape(-1, 3) for each in listed if each)
             frames[number - first] = [np.where(np.isfinite(each).all(axis=1)[:, None], each, 0) for each in people]
     everyone = [person for people in frames.values() for person in people]
