@@ -1,5 +1,6 @@
 """The command line: `fleshout …` and `blender -b -c fleshout …`."""
 
+import ctypes
 import io
 import os
 import signal
@@ -64,4 +65,7 @@ def run() -> None:
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
+    if sys.platform == "win32":  # there even os._exit lets Blender's library report its memory as leaked
+        kernel = ctypes.windll.kernel32
+        kernel.TerminateProcess(ctypes.c_void_p(kernel.GetCurrentProcess()), status)
     os._exit(status)

@@ -1,5 +1,6 @@
 """Render a saved scene in a host."""
 
+import sys
 from collections.abc import Generator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,7 +11,10 @@ from ..solver.errors import FleshoutError, WorkerError
 from ..solver.export.choices import Delivery
 from ..solver.worker import Job
 
-NO_DRIVER = "install a graphics driver (on Debian: libegl1 libegl-mesa0 libgl1-mesa-dri)"
+NO_DRIVER = "install a graphics driver"
+if sys.platform == "linux":
+    NO_DRIVER += " (on Debian: libegl1 libegl-mesa0 libgl1-mesa-dri)"
+OPENGL_FAILURES = ("EGL", "WGL", "OpenGL", "ChoosePixelFormat")  # in what Blender prints before it ends for lack of it
 
 
 def review(blend: Path, take: str, character: str, path: Path, chosen: Delivery) -> Generator[Job, Any, list[str]]:
@@ -24,7 +28,7 @@ def review(blend: Path, take: str, character: str, path: Path, chosen: Delivery)
         spare((yield job(chosen)) or ())
         return []
     except WorkerError as error:
-        if chosen.engine == "cycles" or "EGL" not in error.log:
+        if chosen.engine == "cycles" or not any(word in error.log for word in OPENGL_FAILURES):
             raise
         if chosen.engine or chosen.template:
             raise FleshoutError(f"{path.name} needs OpenGL; {NO_DRIVER}, or choose the engine Cycles.") from error

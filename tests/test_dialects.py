@@ -73,6 +73,7 @@ def test_any_take_comes_back_from_both_formats_and_opens_in_other_readers(tmp_pa
         )
         np.testing.assert_allclose(back.points, take.points, rtol=1e-6)
     assert back.notes == take.notes
+    path = path.rename(tmp_path / "plain.c3d")  # on Windows, ezc3d opens no path that is not ASCII
     np.testing.assert_array_equal(ezc3d.c3d(str(path))["data"]["points"][:3].T, take.points)
     if take.last_frame > 65_535:
         return  # the c3d package miscounts frames that are numbered past 16 bits

@@ -1,6 +1,7 @@
 import json
 import struct
 from dataclasses import replace
+from zipfile import ZipFile
 
 import bpy
 import numpy as np
@@ -81,7 +82,7 @@ def document(path):
     return json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])
 
 
-@pytest.mark.parametrize("suffix", [".fbx", ".glb", ".gltf", ".usd", ".abc"])
+@pytest.mark.parametrize("suffix", [".fbx", ".glb", ".gltf", ".usd", ".usdz", ".abc"])
 def test_the_skin_comes_back_at_another_rate_and_the_file_is_as_before(scene, take, tmp_path, suffix):
     take.location, take.rotation_euler.z = (1, 2, 0), 0.5
     chosen(fps=20)
@@ -189,11 +190,15 @@ def test_textures_a_retimed_strip_and_a_decimated_mesh(scene, take, tmp_path):
     for key in mesh.data.shape_keys.key_blocks[3:]:
         mesh.shape_key_remove(key)
     chosen(fps=5)
-    for suffix in (".fbx", ".usd", ".bvh"):
+    for suffix in (".fbx", ".usd", ".usdz", ".bvh"):
         ops.export(filepath=str(tmp_path / f"a{suffix}"))
     wanted = skin(scene, 161, with_role(scene, "character"))
     assert "Frames: 16\n" in (tmp_path / "a.bvh").read_text()
     assert len(list((tmp_path / "textures").iterdir())) == 2
+    package = (tmp_path / "a.usdz").read_bytes()
+    with ZipFile(tmp_path / "a.usdz") as archive:
+        assert archive.namelist() == ["stage.usdc", "textures/paint0.png", "textures/paint1.png"]
+        assert [package.index(archive.read(name)) % 64 for name in archive.namelist()] == [0, 0, 0]
     assert furthest(wanted, skin(imported(tmp_path / "a.fbx", 5), 10)) < 0.06
     assert len(bpy.data.images) == 2
 

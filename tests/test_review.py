@@ -68,9 +68,10 @@ def test_the_panel_renders_the_heat_map_in_a_template_by_its_camera(scene, solut
         bpy.ops.fleshout.render(filepath=str(tmp_path / "b.png"))
 
 
-def test_without_opengl_cycles_stands_in_unless_an_engine_was_chosen():
+@pytest.mark.parametrize("log", ["Couldn't open libEGL.so.1", "Warning! Using result of ChoosePixelFormat."])
+def test_without_opengl_cycles_stands_in_unless_an_engine_was_chosen(log):
     crash = WorkerError("Blender stopped")
-    crash.log = "Couldn't open libEGL.so.1"
+    crash.log = log
     plain, named = (review(Path("a.blend"), "", "", Path("a.mp4"), Delivery(engine=e)) for e in (None, "eevee"))
     next(plain), next(named)
     assert plain.throw(crash).arguments["choices"]["engine"] == "cycles"

@@ -16,6 +16,7 @@ from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
 from ...solver.export.completeness import check_complete
 from ...solver.export.gltf import write_gltf
+from ...solver.export.usdz import write_usdz
 from ..failures import blender_writing
 from ..timing import frame_rate, set_frame_rate
 from .alembic import write_alembic
@@ -108,8 +109,11 @@ def _write_skinned(
             else:
                 for objects, figure in zip(made, figures):
                     key_stand_in(objects, figure)
-                bpy.ops.wm.usd_export(filepath=str(path), export_animation=True, export_custom_properties=False)
-                check_complete(path)
+                layer = folder / "stage.usdc" if suffix == ".usdz" else path
+                bpy.ops.wm.usd_export(filepath=str(layer), export_animation=True, export_custom_properties=False)
+                check_complete(layer, path.name)
+                if suffix == ".usdz":
+                    write_usdz(layer, path)
 
 
 def _enable(add_on: str) -> None:

@@ -4,12 +4,10 @@ Blender's writers of USD, video and pictures report success on a full disk. Each
 that its writer puts last, or says at its start how long it is.
 """
 
-import io
 import struct
 from collections.abc import Callable
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO
-from zipfile import BadZipFile, ZipFile
 
 from ..errors import FleshoutError
 
@@ -30,7 +28,7 @@ def is_complete(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return CHECKS[path.suffix.lower()](file, path.stat().st_size)
-    except (FileNotFoundError, struct.error, BadZipFile):
+    except (FileNotFoundError, struct.error):
         return False
 
 
@@ -68,16 +66,6 @@ def _usd_binary(file: IO[bytes], size: int) -> bool:
     return sections > 0 and table + 8 + sections * CRATE_SECTION_BYTES <= size
 
 
-def _usd_package(file: IO[bytes], size: int) -> bool:
-    """Its first member is the stage, which was written to the temporary folder first."""
-    with ZipFile(file) as package:
-        if not package.namelist() or package.testzip():
-            return False
-        name = package.namelist()[0]
-        stage = package.read(name)
-    return CHECKS[PurePath(name).suffix](io.BytesIO(stage), len(stage))
-
-
 def _alembic(file: IO[bytes], size: int) -> bool:
     """The header is marked as frozen once the root group, which comes last, is written."""
     frozen, root = _read(file, 5, "<B2xQ")
@@ -108,7 +96,6 @@ CHECKS: dict[str, Callable[[IO[bytes], int], bool]] = {
     ".usda": _usd_text,
     ".usd": _usd_binary,
     ".usdc": _usd_binary,
-    ".usdz": _usd_package,
     ".abc": _alembic,
     ".mp4": _mp4,
 }
