@@ -1,4 +1,12 @@
-"""Every analytic derivative against finite differences."""
+"""The kinematics' and every term's analytic derivatives against finite differences.
+
+A term that reports a cost must have that cost's gradient. A term with robust weights holds them still within a step,
+so its Jacobian is checked where its residuals are zero, and the weights have no slope.
+"""
+
+import inspect
+import pkgutil
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -6,15 +14,27 @@ import torch
 
 from fleshout.solver.arrays import unit
 from fleshout.solver.body.pose_prior import load_pose_prior
-from fleshout.solver.fitting import sequence
+from fleshout.solver.body.surface import Anchors
+from fleshout.solver.fitting import sequence, terms
 from fleshout.solver.fitting.equations import linearise
+from fleshout.solver.fitting.joint_equations import Estimate
 from fleshout.solver.fitting.kinematics import Skeleton, SkinPoints
 from fleshout.solver.fitting.poses import Poses
+from fleshout.solver.fitting.terms.depth import Depths
+from fleshout.solver.fitting.terms.holds import Holds
+from fleshout.solver.fitting.terms.known_size import KnownSize
 from fleshout.solver.fitting.terms.limits import Limits
 from fleshout.solver.fitting.terms.markers import Markers
+from fleshout.solver.fitting.terms.pictures import Measured, Offsets, Rays
+from fleshout.solver.fitting.terms.placed_markers import PlacedMarkers
+from fleshout.solver.fitting.terms.sites import NearSites
+from fleshout.solver.fitting.terms.skin import SkinDistance
 from fleshout.solver.fitting.terms.smoothness import Smoothness
+from fleshout.solver.fitting.terms.soles import Soles
+from fleshout.solver.fitting.terms.targets import TargetAngles, Targets
 from fleshout.solver.fitting.terms.toes import ToesAboveFloor
 from fleshout.solver.fitting.terms.usual_pose import UsualPose
+from fleshout.solver.fitting.terms.usual_shape import UsualShape
 
 FRAMES, EPSILON = 7, 1e-6
 SOME = slice(None, None, 150)
@@ -46,14 +66,20 @@ def positions(points, poses):
     return points.positions(points.pose(poses))
 
 
-def slopes(function, count):
-    return torch.stack([(function(step) - function(-step)) / (2 * EPSILON) for step in EPSILON * np.eye(count)], dim=-1)
+def slopes(function, count, epsilon=EPSILON):
+    return torch.stack([(function(step) - function(-step)) / (2 * epsilon) for step in epsilon * np.eye(count)], dim=-1)
 
 
-def pose_slopes(function, skeleton, poses):
-    return slopes(
-        lambda step: function(poses.stepped(skeleton.tensor(np.tile(step, (len(poses), 1))))), skeleton.freedoms
-    )
+def pose_slopes(function, skeleton, poses, epsilon=EPSILON):
+    def stepped(step):
+        return function(poses.stepped(skeleton.tensor(np.tile(step, (len(poses), 1)))))
+
+    return slopes(stepped, skeleton.freedoms, epsilon)
+
+
+def assert_same_slopes(analytic, numeric, tolerance):
+    assert numeric.abs().max() > 1
+    np.testing.assert_allclose(analytic, numeric, atol=tolerance * float(numeric.abs().max()))
 
 
 def test_solver_skins_as_the_body_does(body, skeleton, shape, poses):
@@ -78,23 +104,152 @@ def test_shape_and_placement_jacobians(skeleton, shape, poses):
     np.testing.assert_allclose(points.rest_jacobian(points.pose(poses)), by_placement, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["markers", "usual pose", "limits"])
-def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, name):
-    points = points_of(skeleton, shape)
-    observed = positions(points_of(skeleton, shape, 0.02), poses)
+WITH_A_COST = (Markers, UsualPose, Limits, Targets, TargetAngles, Holds, Offsets)
+OF_CALIBRATION = (KnownSize, PlacedMarkers, NearSites, SkinDistance, Soles, UsualShape)
+CHECKED_ALONE = (Rays, Measured, Depths, ToesAboveFloor, Smoothness)
+
+
+def test_no_term_is_left_unchecked():
+    modules = [import_module(f"{terms.__name__}.{each.name}") for each in pkgutil.iter_modules(terms.__path__)]
+    classes = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
+    own = {kind for kind in classes if kind.__module__.startswith(terms.__name__)}
+    assert {kind.__name__ for kind in own - {*WITH_A_COST, *OF_CALIBRATION, *CHECKED_ALONE}} == {
+        "Measure"
+    }  # a protocol
+
+
+@pytest.mark.parametrize("kind", WITH_A_COST)
+def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
+    points, rng = points_of(skeleton, shape), np.random.default_rng(4)
+    targets = positions(points_of(skeleton, shape, 0.02), poses)
+    observed = targets.clone()
     observed[:, ::5] = np.nan
-    terms = {
-        "markers": Markers(points, observed),
-        "usual pose": UsualPose(skeleton, load_pose_prior()),
-        "limits": Limits(skeleton),
-    }
+    scales = skeleton.tensor(100 * rng.random((FRAMES, points.count)))
+    metrics = skeleton.tensor(rng.normal(0, 30, (FRAMES, points.count, 3, 3)))
+    prior = load_pose_prior()
+
+    def holds(at):
+        """It is made anew for each step, from where the skin then is."""
+        places, carried = positions(points, at), skeleton.tensor(points.weights @ skeleton.lineage)
+        rigid = (carried - carried.round()).abs().amax(dim=1) < 1e-6  # it takes each place for a point of one bone
+        rows = metrics * rigid[:, None, None]
+        return Holds(skeleton, 1, places, carried.expand(FRAMES, -1, -1), places - targets, rows)
+
+    make = {
+        Markers: lambda at: Markers(points, observed),
+        UsualPose: lambda at: UsualPose(skeleton, prior),
+        Limits: lambda at: Limits(skeleton),
+        Targets: lambda at: Targets(points, targets, scales),
+        TargetAngles: lambda at: TargetAngles(poses.angles + 0.1, 1 + 50 * poses.angles.abs()),
+        Holds: holds,
+        Offsets: lambda at: Measured(points, [Offsets(1.1 * targets[:, :12], metrics[:, :12])]),
+    }[kind]
 
     def equations(at):
-        return linearise([terms[name]], points.pose(at), torch.arange(FRAMES))
+        return linearise([make(at)], points.pose(at), torch.arange(FRAMES))
 
     numeric = pose_slopes(lambda moved: equations(moved).cost, skeleton, poses)
     assert numeric.abs().max() > 1
     np.testing.assert_allclose(2 * equations(poses).gradient, numeric, rtol=1e-4, atol=1e-2)
+
+
+def test_reprojection_jacobian(skeleton, shape, poses):
+    points, camera = points_of(skeleton, shape), skeleton.tensor(np.array([1.0, -6, 2]))
+    rays = torch.nn.functional.normalize(positions(points, poses) - camera, dim=2)
+    term = Measured(points, [Rays(camera, rays, torch.full(rays.shape[:2], 50.0))])
+
+    def rows(at):
+        return term.rows(points.pose(at), torch.arange(FRAMES))
+
+    assert_same_slopes(rows(poses)[2].mT, pose_slopes(lambda moved: rows(moved)[0], skeleton, poses), 1e-5)
+
+
+def test_depth_jacobian_is_that_of_the_distance_to_the_measured_plane(body, skeleton, shape, poses):
+    """A camera with pixels of a few micrometres looks at one point of the hand, and at a slanted plane through it."""
+    hand, pose, side, focal = [body.share_of("hand_l").argmax()], poses[1:2], 400, 1e6
+    point = SkinPoints(skeleton, shape, body.template[hand].astype(float), body.weights[hand].astype(float))
+    normal, away = unit(np.array([0.3, -0.2, -1])), np.array([0, 0, 3.0])
+    projection = np.array([[focal, 0, side / 2], [0, focal, side / 2], [0, 0, 1]])
+    y, x = np.mgrid[:side, :side] + 0.5
+    depths = away @ normal / (np.dstack([x, y, 1 + 0 * x]) @ np.linalg.inv(projection).T @ normal)
+    at_rest = np.linalg.solve(point.rest_jacobian(point.pose(pose))[0, 0].numpy(), normal)
+    camera = positions(point, pose)[0, 0].numpy() - away
+    term = Depths(point, *map(skeleton.tensor, (at_rest[None], depths[None], projection, camera)))
+
+    def rows(at):
+        return term.rows(point.pose(at), torch.arange(1))
+
+    assert_same_slopes(rows(pose)[2].mT, pose_slopes(lambda moved: rows(moved)[0], skeleton, pose, 3e-4), 0.01)
+
+
+def test_smoothness_has_the_gradient_and_the_diagonal_of_its_cost(skeleton):
+    term, size = Smoothness(skeleton, 60, 1), skeleton.freedoms
+    path = skeleton.tensor(np.random.default_rng(5).normal(0, 0.01, (FRAMES, size)))
+
+    def half_cost(step):
+        moved = path + skeleton.tensor(step).view(FRAMES, size)
+        return (term._moving * moved.diff(dim=0) ** 2).sum() / 2 + (term._bending * moved.diff(2, 0) ** 2).sum() / 2
+
+    assert_same_slopes(term.gradient(path.diff(dim=0)).flatten(), slopes(half_cost, FRAMES * size), 1e-6)
+    pulse = torch.zeros_like(path)
+    pulse[3] = 1
+    np.testing.assert_allclose(term.gradient(pulse.diff(dim=0))[3], term.diagonal)
+
+
+class Rows:
+    """Collects what a term of calibration adds: its residuals, and their derivatives by the shared unknowns."""
+
+    def __init__(self, size):
+        self.size, self.residuals, self.by_shared = size, [], []
+        self.by_pose = self.frame_residuals = None
+
+    def add_rows(self, jacobian, residuals):
+        self.residuals.append(torch.as_tensor(residuals))
+        self.by_shared.append(torch.as_tensor(np.pad(jacobian, ((0, 0), (0, self.size - jacobian.shape[1])))))
+
+    def add_frame_rows(self, by_pose, by_shared, residuals):
+        self.by_pose, self.frame_residuals = by_pose, residuals
+        self.add_rows(by_shared.flatten(0, 1).numpy(), residuals.flatten().numpy())
+
+
+@pytest.mark.parametrize("kind", OF_CALIBRATION)
+def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
+    anchors = Anchors(body.triangles[::3000], np.full((len(body.triangles[::3000]), 3), 1 / 3))
+    count, weights = len(anchors.corners), anchors.blend(body.weights)
+    if kind is Soles:  # upright, as the soles' residuals are small only then
+        poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.freedoms - 3)][None]))
+    start = Estimate(skeleton, shape, anchors.blend(body.rest_vertices(shape)), np.zeros(1), anchors)
+
+    def estimate(step):
+        """Within a step each marker keeps its place on the skin, and the correctives are held."""
+        moved = start.stepped(step)
+        vars(moved).update(anchors=anchors, markers=SkinPoints(skeleton, moved.shape, moved.placements, weights))
+        return moved
+
+    still, sigmas = np.zeros(start.size), np.full(count, 0.01)
+    term = {
+        KnownSize: lambda: KnownSize(1.8, 80),
+        PlacedMarkers: lambda: PlacedMarkers(positions(estimate(still).markers, poses), 0.03),
+        NearSites: lambda: NearSites(anchors, np.zeros(count), sigmas),
+        SkinDistance: lambda: SkinDistance(np.zeros(count), sigmas, 0.002),
+        Soles: lambda: Soles(skeleton, np.ones((1, 2)), np.zeros(1, int)),
+        UsualShape: lambda: UsualShape(body, "female"),
+    }[kind]()
+
+    def rows(step=still, at=poses):
+        found, moved = Rows(start.size), estimate(step)
+        term.add(found, moved, *([] if kind is UsualShape else [moved.markers.pose(at)]))
+        return found
+
+    # The step is long because the body's vertices have single precision.
+    by_shared = slopes(lambda step: torch.cat(rows(step).residuals), start.size, 5e-4)
+    for columns in (slice(len(shape)), slice(len(shape), None)):  # the shape's slopes are far smaller than the rest
+        largest = float(by_shared[:, columns].abs().max())
+        np.testing.assert_allclose(torch.cat(rows().by_shared)[:, columns], by_shared[:, columns], atol=0.03 * largest)
+    assert by_shared[:, : len(shape)].abs().max() > 1
+    if kind in (PlacedMarkers, Soles):
+        by_pose = pose_slopes(lambda moved: rows(at=moved).frame_residuals, skeleton, poses)
+        assert_same_slopes(rows().by_pose.mT, by_pose, 0.03)
 
 
 def test_toes_gradient_is_that_of_its_cost(body, skeleton):
