@@ -16,6 +16,7 @@ from fleshout.solver.capture.c3d import write_c3d
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.performer import read_performer
+from fleshout.solver.solution import read_solution
 
 ops = bpy.ops.fleshout
 
@@ -193,6 +194,23 @@ def test_version_1_scene_solves_with_its_settings(scene):
     assert ops.solve() == {"FINISHED"}
     report = reports.last_report(with_role(bpy.context.scene, "take")[0])
     assert (report["frames"], report["sex"], report["muted_markers"], report["layout"]) == (4, "male", ["LTHI"], "cmu")
+
+
+def test_version_1_scene_with_a_body_and_a_character_plays_and_is_worked_on(scene, tmp_path):
+    data = Path(__file__).with_name("data")
+    bpy.ops.wm.open_mainfile(filepath=str(data / "scene-1-character.blend"), use_scripts=False)
+    scene = bpy.context.scene
+    (body,), (character,) = with_role(scene, "body"), with_role(scene, "character")
+    solved = read_solution(data / "solve-1.npz").vertices([2])[0]
+    as_saved = [(1.4156, -0.2, 1.1282), (1.4216, 0.1778, 0.4688), (1.9483, 0.1568, 1.5637)]
+    np.testing.assert_allclose(evaluated_vertices(scene, 3), solved, atol=2e-4)
+    np.testing.assert_allclose(evaluated_vertices(scene, 3, character)[::200], as_saved, atol=2e-4)
+
+    actions = set(bpy.data.actions)
+    assert ops.solve() == ops.retarget() == ops.export(filepath=str(tmp_path / "a.glb")) == {"FINISHED"}
+    assert (with_role(scene, "body"), with_role(scene, "character")) == ([body], [character])
+    assert set(bpy.data.actions) == actions
+    np.testing.assert_allclose(evaluated_vertices(scene, 3, character)[::200], as_saved, atol=0.03)
 
 
 def test_a_long_take_is_kept_as_samples_and_reads_plays_and_patches_the_same(scene, solution, monkeypatch):

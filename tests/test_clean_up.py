@@ -99,7 +99,7 @@ def test_a_noisy_marker_is_known_and_counts_for_less(truth, known):
     assert np.nanmean(misses(solved, truth, ["LFHD"], slice(None))) < 4
 
 
-def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, known):
+def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, solution, known):
     gap = slice(135, 180)  # a whole squat
     take = changed(truth.take, gap, LEGS)
     filled, turned = (solve(take, replace(known, infill=each, contacts=each)) for each in (True, False))
@@ -113,6 +113,11 @@ def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, known):
         "leg_r": [[136, 180]],
     }
     assert np.nanmean(misses(filled, truth, LEGS, [gap.start, gap.stop - 1]), axis=1).max() < 8
+    # A pop is more acceleration at either end of the gap than the take has when it is solved with its legs in view.
+    paths = [solved.model_take().select(tuple(LEGS)).points for solved in (solution, filled)]
+    seen, guessed = (np.linalg.norm(np.diff(path, 2, axis=0), axis=2).max(axis=1) for path in paths)  # mm a frame²
+    for end in (gap.start, gap.stop):
+        assert (guessed - seen)[end - 3 : end + 1].max() < 4
 
 
 def test_jitter_is_removed_unasked_from_a_noisy_take(known):

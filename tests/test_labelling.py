@@ -280,4 +280,4 @@ def test_a_numbered_series_is_no_labels_unless_they_are_to_be_kept(short):
 
 def test_clusters_that_a_chosen_layout_renames_are_no_props(takes):
     labelling = label(read_c3d(takes / "clusters_kneel_to_prone.c3d"), Options(layout="cmu", frames=(1, 240)))
-    assert {name for markers in labelling.props.values() for name in markers} <= set(labelling.take.labels)
+    assert labelling.props == {}
