@@ -1,5 +1,7 @@
 """Fleshout turns motion capture into a living body. This file is importable without Blender."""
 
+__version__ = "0.1.0"
+
 _commands: list[object] = []
 
 

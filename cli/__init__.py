@@ -5,9 +5,12 @@ import io
 import os
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
+from .. import __version__
+from ..solver import log
 from ..solver.drafts import TEMP_VARIABLES, scratch, storage_fault
 from ..solver.errors import FleshoutError
 from ..solver.worker import Worker
@@ -28,7 +31,8 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
         return int(stop.code or 0)
     console = Console(Worker(chosen.solver_python))
     try:
-        COMMANDS[chosen.command](chosen, console)
+        with log.printed() if chosen.verbose else nullcontext():
+            _run_command(chosen, console)
     except FleshoutError as error:
         console.say(str(error))
         return 1
@@ -43,6 +47,17 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
     finally:
         console.worker.stop()
     return 0
+
+
+def _run_command(chosen: Namespace, console: Console) -> None:
+    if chosen.verbose:
+        log.LOG.debug("Fleshout %s, %s", __version__, log.versions())
+    try:
+        COMMANDS[chosen.command](chosen, console)
+    except (FleshoutError, OSError) as error:
+        if not hasattr(error, "__notes__"):  # a job's failure is in the log already
+            log.LOG.debug("%s failed", chosen.command, exc_info=True)
+        raise
 
 
 def run() -> None:
@@ -62,6 +77,11 @@ def run() -> None:
     except OSError as error:
         print(storage_fault(error), file=sys.stderr)
         status = 1
+    end_process(status)
+
+
+def end_process(status: int) -> None:
+    """End at once, without the bpy module's own shutdown."""
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()

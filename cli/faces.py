@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 
 from ..scene import faces, settings
+from ..scene.inputs import note_input
 from ..solver.face.expression import read_expression
 from .console import Console
 
@@ -17,6 +18,7 @@ def add_face(root: Any, chosen: Namespace, console: Console, folder: Path) -> li
     out, own = folder / "face.npz", settings.of(root)
     arguments = {"clip": chosen.face, "options": chosen.options, "neutral": chosen.face_neutral, "out": out}
     lines, own.face_start = console.run("follow_face", chosen.face, **arguments), chosen.face_start or 0
+    note_input(root, "face", chosen.face)
     faces.store_expression(root, read_expression(out))
     lines += console.worker.run_all(
         faces.find_landmarks(context.scene, own.character, chosen.options, folder), console.progress

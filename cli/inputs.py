@@ -22,16 +22,22 @@ NAMING_FILES = (
     "model",
     "dmpl",
 )
+NAMING_FOLDERS = ("take", "views", "depth")  # those that may be a folder of frames
 FRAME_FORMATS = (".json", ".png")  # what is read from a folder: OpenPose's keypoints, and depth
 
 
 def named_inputs(chosen: Namespace) -> list[Path]:
-    """Return every file that the arguments name, with the frames of each folder. Built-in names are harmless here."""
+    """Return every file that the arguments name, with the frames of each folder."""
+    paths = _paths(chosen, NAMING_FILES)
+    paths += [Path.home().joinpath(*path.parts[1:]) for path in paths if path.parts[:1] == ("~",)]
+    for folder in _paths(chosen, NAMING_FOLDERS):
+        paths += [path for path in folder.glob("*") if path.suffix.lower() in FRAME_FORMATS]
+    return paths
+
+
+def _paths(chosen: Namespace, names: tuple[str, ...]) -> list[Path]:
     paths: list[Path] = []
-    for name in NAMING_FILES:
+    for name in names:
         value = getattr(chosen, name, None) or []
         paths += map(Path, value if isinstance(value, list) else [value])
-    paths += [Path.home().joinpath(*path.parts[1:]) for path in paths if path.parts[:1] == ("~",)]
-    for folder in list(filter(Path.is_dir, paths)):
-        paths += [path for path in folder.glob("*") if path.suffix.lower() in FRAME_FORMATS]
     return paths

@@ -90,7 +90,7 @@ def _write_scene(
     from ..scene.bake import new_file, save_blend
     from ..scene.export.cast import with_companions
     from ..scene.export.writing import export
-    from ..scene.inputs import files_in_use, note_recording
+    from ..scene.inputs import files_in_use, note_input
     from .characters import add_characters
     from .faces import add_face
     from .sets import add_set
@@ -99,7 +99,7 @@ def _write_scene(
         console.progress("Building the scene")
         roots = new_file(takes, chosen.options)
         if recording:
-            note_recording(roots[0], recording)
+            note_input(roots[0], "recording", recording)
         if chosen.scene:
             add_set(chosen.scene)
         lines = add_characters(chosen, console, on_one_rig=len(takes) > 1)

@@ -53,6 +53,9 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
         added.add_argument(
             "--solver-python", metavar="PATH", default=defaults.get("solver_python", ""), help=own_python
         )
+        added.add_argument(
+            "-v", "--verbose", action="store_true", help="print a log, with tracebacks, for a bug report"
+        )
         return added
 
     demo = command("demo", "simulate a take, solve it, and leave a .blend and a picture")

@@ -2,10 +2,12 @@
 
 import bpy
 
+from ..solver import log
 from . import (
     background,
     characters,
     clean_up,
+    diagnostics,
     exporting,
     flesh,
     importing,
@@ -23,6 +25,7 @@ from . import (
 CLASSES = (
     preferences.FleshoutPreferences,
     solver_check.FLESHOUT_OT_check_solver,
+    diagnostics.FLESHOUT_OT_copy_diagnostics,
     running.FLESHOUT_OT_cancel,
     importing.FLESHOUT_OT_import_c3d,
     importing.FLESHOUT_OT_sample,
@@ -68,6 +71,7 @@ IMPORT_ENTRIES = (importing.draw_menu_entry, video.draw_import_entry, exporting.
 
 
 def register() -> None:
+    log.start_remembering()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     for entry in IMPORT_ENTRIES:
@@ -83,3 +87,4 @@ def unregister() -> None:
         bpy.types.TOPBAR_MT_file_import.remove(entry)
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
+    log.stop_remembering()

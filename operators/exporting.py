@@ -12,7 +12,7 @@ from ..scene.characters.members import rig_of
 from ..scene.choice import stranger
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
-from ..scene.inputs import note_recording
+from ..scene.inputs import note_input
 from ..scene.preferences import model_files
 from ..scene.solves import played_solution
 from ..solver.body.smpl import load_model
@@ -114,7 +114,7 @@ class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
             for path in self.paths()
         ]
         for path, solutions in zip(self.paths(), takes):
-            note_recording(add_solved_take(context, solutions, {}), path)
+            note_input(add_solved_take(context, solutions, {}), "recording", path)
             for warning in solutions[0].report["warnings"]:
                 self.report({"WARNING"}, warning)
 

@@ -6,7 +6,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..scene.inputs import files_in_use, recordings
+from ..scene import roles
+from ..scene.inputs import files_in_use, inputs_of
 
 
 class FileChooser(bpy.types.Operator):
@@ -38,8 +39,8 @@ class FileWriter(FileChooser):
         return Path(bpy.path.abspath(self._named())).absolute()
 
     def inputs(self) -> list[str]:
-        """Return the files that it may not write over."""
-        return [*recordings(), *files_in_use()]
+        """Return the files that an export of the current take may not write over."""
+        return [*inputs_of(roles.current_take(bpy.context)), *files_in_use()]
 
     def _named(self) -> str:
         return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))

@@ -8,7 +8,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene import reports, roles
 from ..scene.bake import add_solved_take
-from ..scene.inputs import note_recording
+from ..scene.inputs import note_input
 from ..scene.markers import add_take
 from ..scene.viewing import present
 from ..solver.capture.storage import read_take
@@ -54,7 +54,7 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
             solutions = read_solutions(out)
             selected = roles.own(add_solved_take(context, solutions, {}), roles.RIG)
             announce(operator, [solution.report for solution in solutions])
-        note_recording(roles.take_of(selected), path)
+        note_input(roles.take_of(selected), "recording", path)
         roles.select_only(context, selected)
 
 

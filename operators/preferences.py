@@ -52,6 +52,7 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
             self.layout.prop(self, "dmpl")
         self.layout.prop(self, "video_models")
         self.layout.operator("fleshout.get_models", icon="URL")
+        self.layout.operator("fleshout.copy_diagnostics", icon="COPYDOWN")
 
 
 def solver_python() -> str:

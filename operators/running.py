@@ -8,6 +8,7 @@ import bpy
 
 from ..solver.drafts import scratch, storage_fault
 from ..solver.errors import FleshoutError
+from ..solver.log import LOG
 from ..solver.worker import Job, Worker
 from . import preferences
 
@@ -31,6 +32,9 @@ class PlainOperator(bpy.types.Operator):
         except FleshoutError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        except Exception:
+            LOG.debug("%s failed", self.bl_idname, exc_info=True)
+            raise
         return {"FINISHED"}
 
 
@@ -114,6 +118,9 @@ class JobOperator(bpy.types.Operator):
             self.report({"ERROR"}, str(error))
         except OSError as error:
             self.report({"ERROR"}, storage_fault(error))
+        except Exception:
+            LOG.debug("%s failed", self.bl_idname, exc_info=True)
+            raise
         finally:
             if status != {"RUNNING_MODAL"}:
                 self.cancel(context)

@@ -10,6 +10,7 @@ from bpy.props import BoolProperty, FloatProperty, StringProperty
 from ..scene import faces, roles, settings
 from ..scene.bake import add_solved_take
 from ..scene.characters.members import rig_of
+from ..scene.inputs import note_input
 from ..solver.capture.take import VIDEO_FORMATS
 from ..solver.face.expression import read_expression
 from ..solver.options import RANGES
@@ -99,6 +100,7 @@ class FLESHOUT_OT_import_face(ClipReader):
             {"clip": clip, "options": preferences.solver_options(), "neutral": neutral, "out": out},
         )
         root = yield from _with_landmarks(self, find_again(*take), folder)
+        note_input(root, "face", clip)
         faces.store_expression(root, read_expression(out))
         warnings += faces.put_face(bpy.context.scene, root, character_of(root), settings.of(root).face_start)
         for warning in warnings:

@@ -56,6 +56,8 @@ class FLESHOUT_MT_takes(bpy.types.Menu):
         layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
         layout.separator()
         layout.operator("fleshout.remove_take", icon="TRASH")
+        layout.separator()
+        layout.operator("fleshout.copy_diagnostics", icon="COPYDOWN")
 
 
 def step_row(layout: bpy.types.UILayout, height: float = 1.6) -> Any:

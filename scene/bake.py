@@ -7,6 +7,7 @@ from typing import Any
 
 import bpy
 
+from ..solver.capture.layout import label_key
 from ..solver.export.completeness import check_complete
 from ..solver.report import merged
 from ..solver.solution import Solution
@@ -66,7 +67,8 @@ def bake_all(
 def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
     """The take of a further performer, made with the first one's settings if there is none."""
     for child in root.children:
-        if child.get(roles.COMPANION) and settings.of(child).subject == subject:
+        if child.get(roles.COMPANION) and label_key(settings.of(child).subject) == label_key(subject):
+            child[roles.COMPANION] = subject  # version 1 kept Ann (2) as Ann (2
             return child
     companion = roles.add_object(f"{root.name} {subject}", None, roles.TAKE, root)
     companion[roles.COMPANION], companion[roles.VERSION] = subject, roles.SCENE_VERSION

@@ -6,17 +6,23 @@ from typing import Any
 import bpy
 
 from ..solver.drafts import is_temporary
+from . import roles
 
-RECORDING = "fleshout_recording"  # on a take: the path of the file that it was imported from
+INPUTS = "fleshout_inputs"  # on a take or a character: the path of each file that it was made from, by its kind
 
 
-def note_recording(root: bpy.types.Object, path: Path) -> None:
+def note_input(obj: bpy.types.Object, kind: str, path: Path) -> None:
+    """`kind` is recording, face or character."""
     if not is_temporary(path):
-        root[RECORDING] = str(path.absolute()).encode(errors="replace").decode()  # a path need not be valid text
+        text = str(path.absolute()).encode(errors="replace").decode()  # a path need not be valid text
+        obj[INPUTS] = {**obj.get(INPUTS, {}), kind: text}
 
 
-def recordings() -> list[str]:
-    return [path for obj in bpy.data.objects if (path := obj.get(RECORDING))]
+def inputs_of(root: bpy.types.Object) -> list[str]:
+    """Return the paths that the take and the file's characters were made from."""
+    characters = [obj for obj in bpy.data.objects if obj.get(roles.ROLE) != roles.TAKE]
+    owners = [root, roles.recording_of(root), *characters]
+    return list(dict.fromkeys(path for obj in owners for path in obj.get(INPUTS, {}).values()))
 
 
 def files_in_use() -> list[str]:

@@ -9,7 +9,7 @@ import bpy
 
 from ..solver.errors import FleshoutError
 
-SCENE_VERSION = 2  # 2 added the details of events, and the path of the recording
+SCENE_VERSION = 2  # 2 added the details of events, and the paths of inputs
 ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
 TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
 LAYOUT, SITE = "layout", "site"

@@ -148,7 +148,7 @@ def _solve(
     performers: Mapping[str, Performer] | None = None,
 ) -> list[Solution]:
     started, known = time.perf_counter(), _saved_performer(options)
-    performers = performers or {}
+    performers = {label_key(subject): performer for subject, performer in (performers or {}).items()}
     sole = performers.get("") if len(performers) == 1 else None
     labelling = _labelled_for(take, options, known or sole, progress)
     labelling_seconds, solutions = round(time.perf_counter() - started, 3), list[Solution]()
@@ -158,7 +158,9 @@ def _solve(
             prepared, options = replace(prepared, stage=solutions[0].stage), replace(options, floor=0.0)
             around = Surroundings(around.triangles)
         try:
-            own = known or performers.get(prepared.matched().subject, sole if len(labelling.matches) == 1 else None)
+            own = known or performers.get(
+                label_key(prepared.matched().subject), sole if len(labelling.matches) == 1 else None
+            )
             solution = solve_performer(prepared, options, own, progress, around)
         except FleshoutError:
             if not solutions:

@@ -13,6 +13,7 @@ from typing import IO, Any
 from . import sweeper
 from .drafts import storage_fault
 from .errors import FleshoutError
+from .log import versions
 
 FOR_SOLVER = "install Fleshout's zip for your platform, or set Solver Python to one with a working torch"
 FOR_VIDEO = "for video, install av and ai-edge-litert there, as Fleshout's extra [video] does"
@@ -41,7 +42,7 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
             answer = job(lambda stage, done: reply(stage=stage, done=done), **request["arguments"])
             reply(answer=answer)
         except Exception as error:
-            reply(**_failure(error))
+            reply(**_failure(error), traceback=f"{traceback.format_exc()}{versions()}")
 
 
 def _failure(error: Exception) -> dict[str, str]:

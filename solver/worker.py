@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,11 +17,13 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from .errors import FleshoutError, WorkerError
+from .log import LOG
 
 BOOTSTRAP = "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.server import serve; serve()"
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
 THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
-DEFAULT_ADVICE = "try again, and report it with the take if it happens again"
+DEFAULT_ADVICE = "try again, and if it happens again, report it with the text of --verbose or Copy Diagnostics"
+LOGGED_OUTPUT = 4000  # characters of what a failed process printed, which holds the trace of a crash
 
 Result = TypeVar("Result")
 
@@ -53,6 +56,8 @@ class Worker:
             self.stop()
             self._launch()
         self.job, self.stage, self.done = job, self.starting, 0.0
+        self._started = time.perf_counter()
+        LOG.debug("%s starts on %s", job.name, job.subject)
         request = {"job": job.name, "arguments": job.arguments}
         with suppress(OSError, ValueError):  # the process has ended, and `finished` will say why
             self._requests.write(json.dumps(request, default=str).encode() + b"\n")
@@ -150,14 +155,24 @@ class Worker:
             self.stage, self.done = reply["stage"], reply["done"]
             return
         self.job, self.answer = None, reply.get("answer")
-        if "error" in reply:
-            raise FleshoutError(reply["error"])
-        if "answer" not in reply:
-            cause, advice = (reply["fault"], reply["advice"]) if reply else self._cause_of_death()
-            error = WorkerError(f"{self.what} stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
-            error.log = self._logged()
-            self.stop()
-            raise error
+        if "answer" in reply:
+            LOG.debug("%s is done after %.1f s", job.name, time.perf_counter() - self._started)
+            return
+        error = FleshoutError(reply["error"]) if "error" in reply else self._fault(reply, job)
+        if "traceback" in reply:
+            error.add_note(f"In the process that ran {job.name}:\n{reply['traceback']}")
+        LOG.debug("%s failed at: %s", job.name, self.stage, exc_info=error)
+        raise error
+
+    def _fault(self, reply: dict[str, Any], job: Job) -> WorkerError:
+        """Stop the process, and describe how it failed. An empty reply means that it died."""
+        cause, advice = (reply["fault"], reply["advice"]) if reply else self._cause_of_death()
+        error = WorkerError(f"{self.what} stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
+        error.log = self._logged()
+        if error.log.strip():
+            error.add_note(f"Its last output:\n{error.log[-LOGGED_OUTPUT:]}")
+        self.stop()
+        return error
 
     def _logged(self) -> str:
         self._log.seek(0)

@@ -1,14 +1,30 @@
+import atexit
 import os
+import sys
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", GOMP_SPINCOUNT="2000")  # as in the worker, before numpy and torch load
 
 import pytest
 from support import SHARED, Simulated
 
+from fleshout.cli import end_process
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.c3d import write_c3d
 from fleshout.solver.pipeline import solve
 from fleshout.solver.solution import write_solution
+
+_statuses = []
+
+
+def pytest_sessionfinish(exitstatus):
+    _statuses.append(int(exitstatus))
+
+
+@atexit.register  # before pytest's own clean-up is registered, and so it runs after that
+def _end_abruptly():
+    """As it shuts down, the bpy module prints a screen about leaks, and after a failed test it can hang."""
+    if _statuses and "bpy" in sys.modules:
+        end_process(_statuses[-1])
 
 
 @pytest.fixture(scope="session")

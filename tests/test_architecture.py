@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = ("solver", "scene", "cli", "operators", "panels")  # each may import those before it
 SOLVER_LAYERS = (
-    "arrays archives drafts errors files lanes surroundings sweeper worker",
+    "arrays archives drafts errors files lanes log surroundings sweeper worker",
     "body",
     "capture options",
     "performer tissue motion face",

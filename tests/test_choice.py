@@ -147,7 +147,15 @@ def test_each_performer_gets_their_own_parts_back(scene, pair, how):
             np.testing.assert_allclose(evaluated_vertices(scene, 5, body), solution.vertices([4])[0], atol=2e-4)
 
 
+def test_a_performer_whose_name_version_1_cut_short_is_not_doubled(scene, pair):
+    take = add_solved_take(bpy.context, pair, {})
+    second = with_role(scene, "take")[1]
+    second.fleshout.subject = second[roles.COMPANION] = "Ann (2"
+    bake_all(bpy.context, take, pair)
+    assert (len(with_role(scene, "body")), second.fleshout.subject) == (2, "Ann (2)")
+
+
 @pytest.fixture(scope="module")
 def pair(truth):
     takes = [truth.take.between(1, 10), truth.take.between(150, 159)]
-    return solve_all(side_by_side(takes, ["Ann", "Bo"], (1.5, 0, 0)))
+    return solve_all(side_by_side(takes, ["Ann (1)", "Ann (2)"], (1.5, 0, 0)))

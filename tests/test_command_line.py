@@ -108,13 +108,13 @@ def test_label_writes_the_labelled_take_and_its_layout(truth, tmp_path):
 
 
 def test_every_output_holds_every_performer(truth, tmp_path, scene):
-    both = side_by_side([truth.take.between(1, 90), truth.take.between(150, 239)], ["Ann", "Bo"], (1.5, 0, 0))
+    both = side_by_side([truth.take.between(1, 90), truth.take.between(150, 239)], ["Ann (1)", "Ann (2)"], (1.5, 0, 0))
     write_c3d(both, tmp_path / "both.c3d")
     outputs = [part for suffix in ("blend", "c3d", "npz") for part in ("-o", tmp_path / f"out.{suffix}")]
     assert run("solve", tmp_path / "both.c3d", *outputs, "--report", tmp_path / "report.json") == 0
     fitted = read_c3d(tmp_path / "out.c3d").select(both.labels)
     assert np.nanmean(np.linalg.norm(fitted.metres - both.metres, axis=2)) < 0.005
     assert len(read_solutions(tmp_path / "out.npz")) == 2
-    assert json.loads((tmp_path / "report.json").read_text())["others"][0]["subject"] == "Bo"
+    assert json.loads((tmp_path / "report.json").read_text())["others"][0]["subject"] == "Ann (2)"
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert len(with_role(bpy.context.scene, "body")) == 2

@@ -17,6 +17,8 @@ import bpy
 import pytest
 from support import ROOT
 
+import fleshout
+
 SOLVE_THROUGH_ZIP = """
 import importlib.util, json, os, sys
 import bpy
@@ -58,7 +60,7 @@ def test_the_manifest_and_the_package_have_one_version():
     manifest, project = (
         tomllib.loads((ROOT / name).read_text()) for name in ("blender_manifest.toml", "pyproject.toml")
     )
-    assert manifest["version"] == project["project"]["version"]
+    assert manifest["version"] == project["project"]["version"] == fleshout.__version__
 
 
 def test_the_small_zip_is_valid_and_small(tmp_path):

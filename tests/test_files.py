@@ -156,10 +156,10 @@ def test_the_events_of_version_1_have_no_details_and_those_of_version_2_have():
 def test_a_version_2_scene_has_its_events_and_its_recording(add_on):
     import bpy
 
-    from fleshout.scene.inputs import recordings
+    from fleshout.scene.inputs import inputs_of
     from fleshout.scene.markers import read_markers
 
     bpy.ops.wm.open_mainfile(filepath=str(DATA / "scene-2.blend"))
     take = read_markers(bpy.context.scene, bpy.data.objects["walk"])
     assert take.notes == read_solution(DATA / "solve-2.npz").take.notes
-    assert recordings() == ["/takes/walk.c3d"]
+    assert inputs_of(bpy.data.objects["walk"]) == ["/takes/walk.c3d"]

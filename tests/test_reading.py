@@ -8,7 +8,7 @@ from support import changed
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.capture.preparation import prepare
-from fleshout.solver.capture.recognition import recognise
+from fleshout.solver.capture.recognition import bare, recognise
 from fleshout.solver.capture.take import METRES_PER_UNIT, UP_AXES, Stage
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.options import Options
@@ -120,3 +120,22 @@ def test_real_takes(takes, name, layout, markers, units, up):
 
 def test_the_extra_points_of_cmu_are_computed(takes):
     assert len(read_c3d(takes / "cmu_05_03.c3d").computed) == 289
+
+
+@pytest.mark.parametrize(
+    ("prefix", "subject"),
+    [
+        ("Ann (1):", "Ann (1)"),
+        ("Ann Jr.:", "Ann Jr."),
+        ("Ann [b]_", "Ann [b]"),
+        ("Ann (1)", "Ann (1)"),
+        ("Ann - ", "Ann"),
+        ("Stage:Ann_", "Stage:Ann"),
+        ("*", ""),
+    ],
+)
+def test_a_subjects_name_keeps_its_last_character(truth, prefix, subject):
+    (match,) = recognise(tuple(prefix + label for label in truth.take.labels))
+    assert match.subject == subject
+    if subject and ":" not in subject:
+        assert bare(f"{prefix}LKNE", subject) == "LKNE"

@@ -18,7 +18,7 @@ from fleshout.scene import delivery
 from fleshout.scene.bake import add_solved_take
 from fleshout.solver.drafts import TEXTURES, replacing, replacing_all
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.export.completeness import CHECKS, is_complete
+from fleshout.solver.export.completeness import CHECKS, check_textures, is_complete
 
 ops = bpy.ops.fleshout
 OVERWRITTEN = "is an input, and would be overwritten"
@@ -119,6 +119,11 @@ def test_every_kind_of_input_is_spared(here, capfd, arguments):
     assert_refused(here, capfd, *arguments.split())
 
 
+def test_a_folder_that_is_named_like_a_built_in_layout_holds_no_inputs(here):
+    for _ in range(2):
+        assert run("plan", "--layout", "cmu", "-n", "1", "-o", "cmu/more.json") == 0
+
+
 def test_a_batch_does_not_reach_its_takes_through_a_missing_folder(here, capfd):
     before = contents(here)
     assert run("batch", ".", "-o", "new/..", "--format", "c3d") == 1
@@ -153,6 +158,30 @@ def test_virtual_markers_spare_the_recording_of_a_solve_from_the_shell(scene, he
     bpy.ops.wm.open_mainfile(filepath=str(here / "shot.blend"))
     with pytest.raises(RuntimeError, match=OVERWRITTEN):
         ops.export(filepath="t.c3d")
+
+
+def test_an_export_spares_the_characters_file_but_not_another_takes(scene, solution, here):
+    take = add_solved_take(bpy.context, [solution.between(1, 2)], {})
+    ops.export(filepath="markers.c3d")
+    ops.import_c3d(filepath="markers.c3d", use_floor=True)
+    ops.show_take(take=take.name)
+    assert ops.export(filepath="markers.c3d") == {"FINISHED"}
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.ops.export_scene.gltf(filepath="hero.glb", use_selection=True, export_animations=False)
+    ops.add_character(filepath="hero.glb")
+    with pytest.raises(RuntimeError, match=OVERWRITTEN):
+        ops.export(filepath="hero.glb")
+
+
+def test_a_texture_that_was_copied_in_part_is_noticed(tmp_path):
+    (tmp_path / TEXTURES).mkdir()
+    (source := tmp_path / "skin.tga").write_bytes(b"whole picture")
+    for content in (b"whole picture", b"another"):
+        (tmp_path / TEXTURES / source.name).write_bytes(content)
+        check_textures(tmp_path / TEXTURES, [source], "a.usd")
+    (tmp_path / TEXTURES / source.name).write_bytes(b"whole")
+    with pytest.raises(FleshoutError, match=r"a\.usd cannot be written"):
+        check_textures(tmp_path / TEXTURES, [source], "a.usd")
 
 
 def test_one_usd_does_not_repaint_another(scene, solution, tmp_path):

@@ -17,6 +17,7 @@ from fleshout.solver.arrays import matrices_from_rotvecs, rotvecs_from_matrices,
 from fleshout.solver.capture.trc import read_trc
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.options import Options
+from fleshout.solver.report import tissue_line
 from fleshout.solver.solution import read_solutions
 from fleshout.solver.surroundings import Surroundings
 from fleshout.solver.video.cameras import Camera, cameras_for
@@ -253,8 +254,12 @@ def two_cameras(person, tmp_path):
     write_cameras(tmp_path / "cameras.toml", cameras)
     for each in cameras:
         write_openpose(tmp_path / each.name, [each.pixels(person[0])], ORDERS[26])
-    options = Options(cameras=str(tmp_path / "cameras.toml"), rate=30)
-    return lambda: read_footage([tmp_path / "cam1", tmp_path / "cam2"], options, lambda stage, done: None)
+
+    def read(**more):
+        options = Options(cameras=str(tmp_path / "cameras.toml"), rate=30, **more)
+        return read_footage([tmp_path / "cam1", tmp_path / "cam2"], options, lambda stage, done: None)
+
+    return read
 
 
 @pytest.mark.parametrize("late", [0, 1])
@@ -270,6 +275,25 @@ def test_pose2sims_file_numbers_keep_cameras_in_step(two_cameras, tmp_path, late
     np.testing.assert_allclose(view.pixels[view.present], whole[late][0].pixels[view.present], atol=0.01)
     np.testing.assert_array_equal(other.pixels, whole[1 - late][0].pixels)
     assert footage.warnings == ()
+
+
+def test_depth_frames_start_with_their_camera(two_cameras, tmp_path):
+    (tmp_path / "depth").mkdir()
+    for number in range(50):
+        if number < 5:
+            (tmp_path / "cam1" / f"take2_{number}_keypoints.JSON").unlink()
+            continue
+        encoder = av.CodecContext.create("png", "w")
+        encoder.width, encoder.height, encoder.pix_fmt = 9, 16, "gray16be"
+        frame = av.VideoFrame.from_ndarray(np.full((16, 9), 100 * number, np.uint16), "gray16be")
+        (tmp_path / "depth" / f"{number}.png").write_bytes(b"".join(map(bytes, encoder.encode(frame))))
+    depths = two_cameras(depth=str(tmp_path / "depth")).depth.maps[:, 0, 0]
+    np.testing.assert_allclose(depths, [0] * 5 + [number / 10 for number in range(5, 50)], atol=0.005)
+
+
+def test_footage_without_tissue_says_so(two_cameras):
+    (solution,) = solve_footage(two_cameras(), Options(tissue=False, contacts=False))
+    assert (tissue_line(solution.report), solution.tissue.any()) == ("Flesh not solved", False)
 
 
 def test_cameras_that_share_no_file_number_start_together_and_say_so(two_cameras, tmp_path):

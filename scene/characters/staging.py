@@ -9,6 +9,7 @@ from ...solver.retarget.cartoons import CARTOONS, check_sources
 from .. import roles
 from ..animation import animated_paths
 from ..files import import_objects
+from ..inputs import note_input
 from .cartoons import add_cartoon
 from .members import Members, bounds, is_candidate, members_of
 from .reading import read_character
@@ -28,6 +29,8 @@ def bring_in(context: bpy.types.Context, source: str, root: bpy.types.Object) ->
     else:
         objects = list(filter(is_candidate, import_objects(context, Path(source), "a character").all_objects))
     members = members_of(context.scene, objects, whole=True)
+    if source.lower() not in CARTOONS and not members.main.library:
+        note_input(members.main, "character", Path(source))
     vertices, origin = read_character(context, members)[0].vertices, root.matrix_world.translation
     edges = [bounds([obj])[1, 0] for obj in others]
     low, high = vertices.min(axis=0), vertices.max(axis=0)

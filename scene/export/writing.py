@@ -9,15 +9,16 @@ from typing import Any
 import addon_utils
 import bpy
 
-from ...solver.drafts import scratch, writing
+from ...solver.drafts import TEXTURES, scratch, writing
 from ...solver.errors import FleshoutError
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
-from ...solver.export.completeness import check_complete
+from ...solver.export.completeness import check_complete, check_textures
 from ...solver.export.gltf import write_gltf
 from ...solver.export.usdz import write_usdz
 from ..failures import blender_writing
+from ..inputs import files_in_use
 from ..timing import frame_rate, set_frame_rate
 from .alembic import write_alembic
 from .cast import cast_of, frames_of, leaving_nothing, performing, with_companions
@@ -112,6 +113,8 @@ def _write_skinned(
                 layer = folder / "stage.usdc" if suffix == ".usdz" else path
                 bpy.ops.wm.usd_export(filepath=str(layer), export_animation=True, export_custom_properties=False)
                 check_complete(layer, path.name)
+                sources = [Path(source) for source in files_in_use()]
+                check_textures(layer.parent / TEXTURES, sources, path.name)
                 if suffix == ".usdz":
                     write_usdz(layer, path)
 

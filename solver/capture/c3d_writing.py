@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def write_c3d(take: Take, path: Path) -> list[str]:
     """Write every point, with gaps marked as gaps. Returns warnings of what the file does not hold."""
     if long := [label for label in take.labels if len(label.encode()) > LONGEST_LABEL]:
         raise FleshoutError(f"{path} cannot hold a label as long as {long[0][:40]}…; shorten it.")
+    take = replace(take, first_frame=max(take.first_frame, 1))  # C3D has no lower number
     # The parameters say in which block the frames start, so they are laid out once to learn their own length.
     first_block = 2 + len(_parameters(take, 0).as_bytes()) // BLOCK
     parameters = _parameters(take, first_block)

@@ -41,7 +41,8 @@ def recognise(labels: tuple[str, ...], layout: Layout | None = None) -> list[Mat
 
 def bare(label: str, subject: str = "") -> str:
     """Without its subject's prefix."""
-    return re.sub(rf"^.*:|^{re.escape(subject)}[\W_]+" if subject else "^.*:", "", label) or label
+    separator = r"([\W_]+|(?<=\W))"  # none need follow a name that ends in a bracket
+    return re.sub(rf"^.*:|^{re.escape(subject)}{separator}" if subject else "^.*:", "", label) or label
 
 
 def anonymous(take: Take) -> set[str]:
@@ -59,6 +60,15 @@ def _merit(match: Match) -> tuple[int, int, int]:
     return len(match.sites), exact, -len(match.layout.sites)
 
 
+def _subject_named(prefix: str) -> str:
+    """Return the prefix without its separator. A name may end in a bracket, or before a colon in anything."""
+    if not label_key(prefix):
+        return ""
+    if prefix.rstrip().endswith(":"):
+        return prefix.rstrip().removesuffix(":").rstrip()
+    return re.sub(r"([^\w)\]}]|_)+$", "", prefix)
+
+
 def _match_subjects(labels: tuple[str, ...], layout: Layout) -> list[Match]:
     """A label is a site's name after the shortest prefix that ends in a separator."""
     claims: dict[str, dict[Site, str]] = defaultdict(dict)
@@ -67,7 +77,7 @@ def _match_subjects(labels: tuple[str, ...], layout: Layout) -> list[Match]:
         for cut in (0, *(separator.end() for separator in re.finditer(r"[\W_]+", label))):
             if ":" not in label[cut:] and (site := layout.site_by_key.get(label_key(label[cut:]))):
                 subject = label_key(label[:cut])
-                prefixes.setdefault(subject, re.sub(r"[\W_]+$", "", label[:cut]))
+                prefixes.setdefault(subject, _subject_named(label[:cut]))
                 if site not in claims[subject] or label_key(label[cut:]) == label_key(site.label):
                     claims[subject][site] = label
                 break

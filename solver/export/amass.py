@@ -85,6 +85,8 @@ def is_amass(path: Path) -> bool:
 def _frame_count(stored: Archive) -> int:
     """Return it from the headers alone. Raises ValueError if the arrays disagree, or it passes the limit."""
     counts = {name: stored.shape(name)[0] for name in ("poses", "trans", "dmpls") if name in stored}
+    if not counts.get("dmpls"):
+        counts.pop("dmpls", None)  # an empty one stands for none
     for name, count in counts.items():
         if count != counts["poses"]:
             raise ValueError(f"its poses has {counts['poses']:,} frames, and its {name} {count:,}")

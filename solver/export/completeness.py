@@ -5,7 +5,7 @@ that its writer puts last, or says at its start how long it is.
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
@@ -20,8 +20,20 @@ CRATE_SECTION_BYTES = 32  # an entry in a binary USD file's table of contents: a
 def check_complete(path: Path, name: str = "") -> None:
     """Refuse a file that Blender left missing or cut off. `name` is what the message calls it, if not by its own."""
     if not is_complete(path):
-        cause = "it came out cut off, as on a full disk"
-        raise FleshoutError(f"{name or path.name} cannot be written ({cause}); {SPACE_ADVICE}.")
+        raise _cut_off(name or path.name)
+
+
+def check_textures(folder: Path, sources: Iterable[Path], name: str) -> None:
+    """Refuse the file of that name if a texture in the folder is only the start of the source that was copied there."""
+    for source in sources:
+        copy = folder / source.name
+        is_shorter = copy.is_file() and source.is_file() and copy.stat().st_size < source.stat().st_size
+        if is_shorter and source.read_bytes().startswith(copy.read_bytes()):
+            raise _cut_off(name)
+
+
+def _cut_off(name: str) -> FleshoutError:
+    return FleshoutError(f"{name} cannot be written (it came out cut off, as on a full disk); {SPACE_ADVICE}.")
 
 
 def is_complete(path: Path) -> bool:

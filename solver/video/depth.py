@@ -115,4 +115,6 @@ def read_depth_frames(folder: Path, times: Array, count: int, rate: float, size:
             ((np.arange(round(side * scale)) + 0.5) / scale).astype(int).clip(max=side - 1) for side in depth.shape
         )
         maps.append(depth[np.ix_(rows, columns)].astype(np.float16))
-    return DepthFrames(np.array(maps))
+    stacked = np.array(maps)
+    stacked[(np.arange(count) + 0.5) / rate < times[0]] = 0  # before a camera that starts late, depth is unknown
+    return DepthFrames(stacked)

@@ -143,7 +143,8 @@ def _keypoints(
     times = np.arange(count) / options.rate
     end = _within(folder, times, options.rate, options)[-1] + 1
     people = [own for person in people if (own := {frame: person[frame] for frame in person if frame < end})]
-    return _Read(camera, options.rate, times, times[:end], people)
+    late = 0 if origin is None else min(numbered_files(folder)) - origin  # frames before its first file
+    return _Read(camera, options.rate, times[late:], times[:end], people)
 
 
 def _within(path: Path, times: Array, rate: float, options: Options) -> Array:

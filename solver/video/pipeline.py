@@ -108,6 +108,5 @@ def _solve(
         lambda done: progress(f"Tracking {person.name}", done),
     )
     performer = known or Performer(fit.shape.round(5), options.sex or "neutral", {}, VIDEO, body=skeleton.body)
-    return Fitted(
-        person, performer, tracked, model_markers(points, tracked.poses, tracked.tissue), time.perf_counter() - started
-    )
+    keypoints = model_markers(points, tracked.poses, tracked.tissue)
+    return Fitted(person, performer, tracked, keypoints, time.perf_counter() - started, options.tissue)

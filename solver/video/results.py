@@ -31,6 +31,7 @@ class Fitted:
     tracked: Tracked
     keypoints: Array  # (F, K, 3) the model's
     seconds: float
+    has_tissue: bool = True
 
 
 def solutions_of(fitted: Sequence[Fitted], footage: Footage, stage: Stage, about: dict[str, object]) -> list[Solution]:
@@ -69,7 +70,7 @@ def solutions_of(fitted: Sequence[Fitted], footage: Footage, stage: Stage, about
             {"warnings": list(footage.warnings)},
             {"in_view": [first + int(each.person.frames.start), first + int(each.person.frames.stop) - 1]},
             describe_performer(each.performer),
-            describe_tissue(dict.fromkeys(load_tissue().regions, False)),
+            describe_tissue(dict.fromkeys(load_tissue().regions, False) if each.has_tissue else {}),
             fit | {"warnings": [poor] * (fit["mean_error_mm"] > POOR_MISS)},
             describe_moments(errors, own, first, footage.rate),
             describe_clean_up([], contacts, filled, own, first),
