@@ -25,9 +25,11 @@ def fit_rig(
     """
     rig = roles.own(root, roles.RIG)
     if rig is None:
-        made = bpy.data.armatures.new(f"{root.name} Rig")
+        roles.forget_deleted(root, roles.RIG)
+        name = f"{root.name} Rig"
+        made = bpy.data.armatures.new(name)
         made.display_type = "STICK"
-        rig = roles.add_own(made.name, made, roles.RIG, root)
+        rig = roles.add_own(name, made, roles.RIG, root)
         if cloud := roles.own(root, roles.CLOUD):
             rig.matrix_parent_inverse, rig.matrix_basis = cloud.matrix_parent_inverse, cloud.matrix_basis
     armature: Any = rig.data

@@ -35,6 +35,13 @@ def own(parent: bpy.types.Object, role: str) -> bpy.types.Object | None:
     return obj if obj and obj.users_collection and take_of(obj) == take_of(parent) else None
 
 
+def forget_deleted(parent: bpy.types.Object, role: str) -> None:
+    """Free the name of a deleted object, which lingers outside the scene for as long as its parent refers to it."""
+    obj = parent.get(f"{ROLE}_{role}")
+    if obj and not obj.users_collection:
+        bpy.data.objects.remove(obj)
+
+
 def add_own(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
     parent[f"{ROLE}_{role}"] = obj = add_object(name, data, role, parent)
     return obj

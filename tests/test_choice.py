@@ -112,6 +112,7 @@ def test_a_body_whose_rig_was_deleted_lives_again(scene, take, part, how, change
     bake(bpy.context, take, part)
     assert with_role(scene, "body") == [body]
     assert "Mine" in body.modifiers
+    assert body.parent.name == f"{take.name} Rig"
     np.testing.assert_allclose(evaluated_vertices(scene, 12), part.vertices([11])[0] + (2, 0, 0), atol=2e-4)
 
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SHIPPED = ("__init__.py", "cli", "operators", "panels", "scene", "solver")
+SHIPPED = ("__init__.py", "api.py", "cli", "operators", "panels", "scene", "solver")
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 LINUX_TORCH = "torch==2.13.0+cpu"  # Linux has no short limit on paths, which holds the other platforms back
 

@@ -34,7 +34,9 @@ class Footage:
     warnings: tuple[str, ...] = ()
 
 
-def read_footage(sources: Sequence[Path], options: Options, progress: Callable[[str, float], None]) -> Footage:
+def read_footage(
+    sources: Sequence[Path], options: Options, progress: Callable[[str, float], None] = lambda stage, done: None
+) -> Footage:
     """Several are of synchronised cameras."""
     if not options.cameras and (len(sources) > 1 or options.depth):
         raise FleshoutError(f"{sources[-1]} needs its camera's calibration; give the TOML file that has it.")
