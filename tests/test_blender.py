@@ -166,7 +166,7 @@ def test_a_bad_file_imports_nothing(scene, tmp_path, take_file):
 
 def test_awkward_names_stay_text(scene, truth, tmp_path):
     prefix = 'Zoë "the \\ [dancer]" %s {0} ' + "x" * 60
-    path = tmp_path / 'a "take" #1; $HOME.c3d'
+    path = tmp_path / ("a 'take' #1; %HOME%.c3d" if os.name == "nt" else 'a "take" #1; $HOME.c3d')
     write_c3d(replace(truth.take, labels=tuple(f"{prefix}:{label}" for label in truth.take.labels)), path)
     assert ops.import_c3d(filepath=str(path), solve=True) == {"FINISHED"}
     assert ops.solve() == {"FINISHED"}

@@ -92,10 +92,10 @@ def test_the_skin_comes_back_at_another_rate_and_the_file_is_as_before(scene, ta
     assert {(block.name, type(block)) for block in bpy.data.user_map()} == before
     assert (scene.frame_current, bpy.context.scene, with_role(scene, "body")[0].hide_viewport) == (7, scene, False)
     wanted = {frame: skin(scene, 1 + 1.5 * frame) for frame in (0, 9, 19, 30)}
-    scene = imported(path, 20)
+    scene = imported(path.rename(tmp_path / f"plain{suffix}"), 20)  # on Windows, USD opens only names in ASCII
     assert max(furthest(points, skin(scene, frame)) for frame, points in wanted.items()) < 2e-4
     if suffix == ".glb":
-        (animation,) = document(path)["animations"]
+        (animation,) = document(tmp_path / "plain.glb")["animations"]
         assert {channel["target"]["path"] for channel in animation["channels"]} >= {"rotation", "weights"}
 
 
