@@ -8,20 +8,27 @@ from ...body.model import DENSITY
 from ..joint_equations import Estimate, JointEquations
 from ..kinematics import Bones
 
-HEIGHT_SLACK = 0.001  # metres
-MASS_SLACK = 0.1  # kilograms
+HEIGHT_SIGMA = 0.001  # metres
+MASS_SIGMA = 0.1  # kilograms
 
 
 @dataclass(frozen=True)
 class KnownSize:
+    """Measurements of the performer, each of which may be absent.
+
+    cost = (height(β) − height)² / σ_height² + (density · volume(β) − mass)² / σ_mass²
+    """
+
     height: float | None  # metres
     mass: float | None  # kilograms
 
     def add(self, equations: JointEquations, estimate: Estimate, bones: Bones) -> None:
-        body, heights = estimate.skeleton.body, estimate.vertices[:, 2]
+        body = estimate.skeleton.body
         if self.height:
-            slope = body.height_slopes(estimate.vertices)
-            equations.add_rows(slope[None] / HEIGHT_SLACK, np.array([np.ptp(heights) - self.height]) / HEIGHT_SLACK)
+            by_shape = body.height_slopes(estimate.vertices)
+            residual = np.ptp(estimate.vertices[:, 2]) - self.height
+            equations.add_rows(by_shape[None] / HEIGHT_SIGMA, np.array([residual]) / HEIGHT_SIGMA)
         if self.mass:
-            slope = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
-            equations.add_rows(slope[None] / MASS_SLACK, np.array([body.mass(estimate.shape) - self.mass]) / MASS_SLACK)
+            by_shape = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
+            residual = body.mass(estimate.shape) - self.mass
+            equations.add_rows(by_shape[None] / MASS_SIGMA, np.array([residual]) / MASS_SIGMA)

@@ -13,6 +13,13 @@ OUTLIER_DISTANCE = 0.03  # metres at which a marker's pull is halved
 
 @dataclass(frozen=True)
 class Markers:
+    """The data term of tracking.
+
+    cost = Σᵢ ρ(‖pᵢ(θ) − yᵢ‖²; c) / σᵢ²
+
+    pᵢ is the model's marker, with its tissue, and yᵢ the observed one. The sum is over the markers that are seen.
+    """
+
     points: SkinPoints
     observed: Tensor  # (T, N, 3) metres, NaN where unseen
     outlier_distance: float = OUTLIER_DISTANCE
@@ -20,14 +27,14 @@ class Markers:
     noise: Tensor | float = NOISE  # (N,) each marker's own
 
     def residuals(self, bones: Bones, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Weighted residuals (F, N, 3), the (F, N) scales that weighted them, and the (F,) cost."""
+        """Return the (F, N, 3) weighted residuals, the (F, N) scales that weighted them, and the (F,) cost."""
         tissue = None if self.tissue is None else self.tissue[frames]
-        misses = self.points.positions(bones, tissue) - self.observed[frames]
-        seen = misses[..., 0].isfinite()
-        misses = misses.nan_to_num()
-        costs, weights = cauchy((misses * misses).sum(dim=2), self.outlier_distance)
+        differences = self.points.positions(bones, tissue) - self.observed[frames]
+        seen = differences[..., 0].isfinite()
+        differences = differences.nan_to_num()
+        costs, weights = cauchy((differences * differences).sum(dim=2), self.outlier_distance)
         scales = weights.sqrt() * seen / self.noise
-        return misses * scales[..., None], scales, (costs / self.noise**2).sum(dim=1)
+        return differences * scales[..., None], scales, (costs / self.noise**2).sum(dim=1)
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)

@@ -12,15 +12,26 @@ from .markers import Markers
 
 @dataclass(frozen=True)
 class PlacedMarkers:
+    """The data term of calibration.
+
+    cost = Σ_frames Σᵢ ρ(‖pᵢ(θ, β, mᵢ) − yᵢ‖²; c) / σ²
+
+    mᵢ is the marker's place on the body at rest, and yᵢ where it was seen. Each frame has its own θ, and all share β
+    and m.
+    """
+
     observed: Tensor  # (F, N, 3) metres, NaN where unseen
     outlier_distance: float
 
     def add(self, equations: JointEquations, estimate: Estimate, bones: Bones) -> None:
-        points, frames = estimate.markers, torch.arange(len(self.observed), device=self.observed.device)
+        points = estimate.markers
+        frames = torch.arange(len(self.observed), device=self.observed.device)
         residuals, scales, _ = Markers(points, self.observed, self.outlier_distance).residuals(bones, frames)
-        first, count = len(estimate.shape), points.count
+        first = len(estimate.shape)  # the places follow the shape among the shared unknowns
+        count = points.count
         by_shared = residuals.new_zeros(*residuals.shape, estimate.size)
         by_shared[..., :first] = points.shape_jacobian(bones) * scales[..., None, None]
+        # Each marker depends on its own place alone, so those derivatives fill a diagonal of blocks.
         own_placements = by_shared[..., first : first + 3 * count].unflatten(3, (count, 3)).diagonal(dim1=1, dim2=3)
         own_placements.copy_((points.rest_jacobian(bones) * scales[..., None, None]).movedim(1, 3))
         equations.add_frame_rows(points.pose_jacobian(bones, scales), by_shared.flatten(1, 2), residuals.flatten(1))

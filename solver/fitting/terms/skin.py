@@ -8,20 +8,29 @@ from ...arrays import Array
 from ..joint_equations import Estimate, JointEquations
 from ..kinematics import Bones
 
-OUTLIER_SLACKS = 3.0  # beyond this many slacks a marker is more likely on clothing or a mount than the body is larger
+OUTLIER_SIGMAS = 3.0  # beyond this a marker is more likely on clothing or a mount than on a larger body
 
 
 @dataclass(frozen=True)
 class SkinDistance:
+    """The term that ties the shape to the markers.
+
+    eᵢ = nᵢ·(mᵢ − sᵢ(β)) − hᵢ
+    cost = eᵀ (diag(σᵢ²) + σ_common² 11ᵀ)⁻¹ e
+
+    mᵢ is the marker at rest, sᵢ the skin under it, nᵢ the normal there and hᵢ the standoff. A marker that stands too
+    high has its σᵢ widened by Cauchy's weight, and one that is too deep does not.
+    """
+
     standoffs: Array  # (N,) metres
-    slacks: Array  # (N,) metres
-    common_slack: float  # metres by which all standoffs may be off together, as when the markers' size is a guess
+    sigmas: Array  # (N,) metres
+    common_sigma: float  # metres by which all standoffs may be off together, as when the markers' size is a guess
 
     def add(self, equations: JointEquations, estimate: Estimate, bones: Bones) -> None:
         offsets, jacobian, normals = estimate.offsets_from(estimate.anchors)
-        excess = ((offsets * normals).sum(axis=1) - self.standoffs) / self.slacks
-        scales = 1 / np.hypot(1, excess.clip(0) / OUTLIER_SLACKS)
-        rows = np.einsum("na,nag->ng", normals * (scales / self.slacks)[:, None], jacobian)
-        common = self.common_slack * scales / self.slacks
+        excess = ((offsets * normals).sum(axis=1) - self.standoffs) / self.sigmas
+        scales = 1 / np.hypot(1, excess.clip(0) / OUTLIER_SIGMAS)
+        rows = np.einsum("na,nag->ng", normals * (scales / self.sigmas)[:, None], jacobian)
+        common = self.common_sigma * scales / self.sigmas
         whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(rows)) + np.outer(common, common)))
         equations.add_rows(whitening @ rows, whitening @ (excess * scales))

@@ -11,9 +11,14 @@ from ..poses import ROOT_FREEDOMS
 
 @dataclass(frozen=True)
 class Targets:
+    """Position targets, as in inverse kinematics.
+
+    cost = Σᵢ ‖pᵢ(θ) − targetᵢ‖² / σᵢ²
+    """
+
     points: SkinPoints
     targets: Tensor  # (T, N, 3) metres
-    scales: Tensor  # (T, N) one over the metres that each may give
+    scales: Tensor  # (T, N) 1 / σ, in one over metres; zero for a point that is free
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         if (scales := self.scales[frames]).any():
@@ -24,11 +29,17 @@ class Targets:
 
 @dataclass(frozen=True)
 class TargetAngles:
+    """Joint-angle targets.
+
+    cost = Σⱼ (θⱼ − targetⱼ)² / σⱼ²
+    """
+
     angles: Tensor  # (T, A) radians
-    weights: Tensor  # (T, A) one over the square of what each may give
+    weights: Tensor  # (T, A) 1 / σ²
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        weights, misses = self.weights[frames], bones.poses.angles - self.angles[frames]
+        weights = self.weights[frames]
+        residuals = bones.poses.angles - self.angles[frames]
         equations.diagonal[:, ROOT_FREEDOMS:] += weights
-        equations.gradient[:, ROOT_FREEDOMS:] += weights * misses
-        equations.cost += (weights * misses * misses).sum(dim=1)
+        equations.gradient[:, ROOT_FREEDOMS:] += weights * residuals
+        equations.cost += (weights * residuals * residuals).sum(dim=1)

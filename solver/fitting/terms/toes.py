@@ -11,32 +11,43 @@ from ..equations import FrameEquations
 from ..kinematics import Bones, Skeleton
 from ..poses import ROOT_FREEDOMS
 
-GIVE = 0.004  # metres
+SIGMA = 0.004  # metres
 DEEPEST_FLOOR = 0.05  # metres; a foot further under the floor is on something else, such as stairs going down
 
 
 class ToesAboveFloor:
+    """A one-sided penalty on the tip of each foot's toes.
+
+    cost = Σ w · min(z_tip(θ) − min(z_sole, 0), 0)² / σ²
+
+    z_sole is the height of the sole under the ball of the foot, so a foot that is in the floor keeps its toes level.
+    w fades from 1 to 0 as that sole sinks from half of DEEPEST_FLOOR to all of it.
+    """
+
     def __init__(self, skeleton: Skeleton, shape: Array) -> None:
         body = skeleton.body
-        vertices, joints = body.rest_vertices(shape), body.rest_joints(shape)
+        vertices = body.rest_vertices(shape)
+        joints = body.rest_joints(shape)
         names = ("ball_l", "ball_r")
         balls = joints[[body.joint_index(name) for name in names]]
         tips = balls.copy()
         for tip, name in zip(tips, names):
             tip[1:] = vertices[body.share_of(name) > 0.5, 1:].min(axis=0)
         freedoms = [ROOT_FREEDOMS + body.angle_index(f"toes_{side}.flex") for side in "lr"]
-        self._joints, self._freedoms = [skeleton.joint(name) for name in names], freedoms
+        self._joints = [skeleton.joint(name) for name in names]
+        self._freedoms = freedoms
         self._axes = [list(skeleton.axis_freedoms).index(freedom) for freedom in freedoms]
         self._reach = skeleton.tensor(tips - balls)[..., None, None]
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        transforms, axes = bones.transforms[self._joints], bones.axes[self._axes]
+        transforms = bones.transforms[self._joints]
+        axes = bones.axes[self._axes]
         reach = (transforms[:, :3] * self._reach).sum(dim=1)
         ball = transforms[:, 3, 2] + bones.poses.translations[:, 2]
         sole = ball + self._reach[:, 2, 0]
         depth = (ball + reach[:, 2] - sole.clamp(max=0)).clamp(max=0).T
-        rise = (axes[:, 0] * reach[:, 1] - axes[:, 1] * reach[:, 0]).T
-        weight = torch.where(depth < 0, (2 + 2 * sole.T / DEEPEST_FLOOR).clamp(0, 1), 0) / GIVE**2
+        rise = (axes[:, 0] * reach[:, 1] - axes[:, 1] * reach[:, 0]).T  # the tip's height per radian
+        weight = torch.where(depth < 0, (2 + 2 * sole.T / DEEPEST_FLOOR).clamp(0, 1), 0) / SIGMA**2
         equations.diagonal[:, self._freedoms] += weight * rise * rise
         equations.gradient[:, self._freedoms] += weight * rise * depth
         equations.cost += (weight * depth * depth).sum(dim=1)

@@ -11,11 +11,20 @@ from ..kinematics import Bones, Skeleton
 from ..poses import ROOT_FREEDOMS
 
 STRENGTH = 0.15  # below one, as a pose lasts for many frames and would otherwise be counted in each
-TAIL_DEGREES = 30.0
-SOFTNESS = 4.0  # a temperature that blends the components, so the pose does not jump from one to the next
+TAIL_DEGREES = 30.0  # ν, the degrees of freedom; fewer make the tails heavier
+TEMPERATURE = 4.0  # it blends the components, so the pose does not jump from one to the next
 
 
 class UsualPose:
+    """The pose prior: a mixture of Student's t distributions over the A joint angles.
+
+    Eₖ = log det Σₖ − 2 log πₖ + (ν + A) log(1 + (θ − μₖ)ᵀ Σₖ⁻¹ (θ − μₖ) / ν)
+    cost = −strength · 2T log Σₖ exp(−Eₖ / 2T)
+
+    That is a soft minimum, at the temperature T, of the components' negative log likelihoods. Its Hessian is
+    approximated by the components' precisions, weighted as in the gradient.
+    """
+
     def __init__(self, skeleton: Skeleton, prior: PosePrior) -> None:
         self.strength = STRENGTH
         covariances = prior.covariances.astype(float)
@@ -33,11 +42,11 @@ class UsualPose:
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         offsets = bones.poses.angles - self._means  # (K, F, A)
-        pulls = offsets @ self._precisions
-        squares = (offsets * pulls).sum(dim=2)
+        precision_offsets = offsets @ self._precisions
+        mahalanobis = (offsets * precision_offsets).sum(dim=2)
         power = TAIL_DEGREES + offsets.shape[2]
-        scores = -(self._bases + power * (squares / TAIL_DEGREES).log1p()) / (2 * SOFTNESS)
-        weights = self.strength * scores.softmax(dim=0) * power / (TAIL_DEGREES + squares)
+        scores = -(self._bases + power * (mahalanobis / TAIL_DEGREES).log1p()) / (2 * TEMPERATURE)
+        weights = self.strength * scores.softmax(dim=0) * power / (TAIL_DEGREES + mahalanobis)
         equations.hessian.flatten(1).addmm_(weights.T, self._hessians)
-        equations.gradient[:, ROOT_FREEDOMS:] += (weights[..., None] * pulls).sum(dim=0)
-        equations.cost -= self.strength * 2 * SOFTNESS * scores.logsumexp(dim=0)
+        equations.gradient[:, ROOT_FREEDOMS:] += (weights[..., None] * precision_offsets).sum(dim=0)
+        equations.cost -= self.strength * 2 * TEMPERATURE * scores.logsumexp(dim=0)
