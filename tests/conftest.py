@@ -13,7 +13,19 @@ from fleshout.solver.capture.c3d import write_c3d
 from fleshout.solver.pipeline import solve
 from fleshout.solver.solution import write_solution
 
+# `--quick` runs these files alone. They cover the readers and the solver, without the slow commands and exports.
+QUICK = ("architecture", "body", "dialects", "files", "manual", "reading", "solving")
+
 _statuses = []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run a subset that takes under two minutes")
+
+
+def pytest_ignore_collect(collection_path, config):
+    is_left_out = collection_path.stem.startswith("test_") and collection_path.stem.removeprefix("test_") not in QUICK
+    return True if config.getoption("quick") and is_left_out else None
 
 
 def pytest_sessionfinish(exitstatus):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import bpy
 import numpy as np
@@ -62,14 +63,15 @@ def test_the_body_stands_on_a_set_in_a_moved_take(scene, root):
 def test_the_command_line_reads_a_set_and_writes_a_page(scene, take_file, tmp_path, capfd):
     bpy.ops.mesh.primitive_plane_add(location=(0, 0, 0.012))
     bpy.ops.wm.stl_export(filepath=str(tmp_path / "mat.STL"))
-    take = tmp_path / "<b>&.c3d"
+    name, escaped = ("&lt;", "&amp;lt;") if os.name == "nt" else ("<b>&", "&lt;b&gt;&amp;")  # Windows allows no <
+    take = tmp_path / f"{name}.c3d"
     take.write_bytes(take_file.read_bytes())
     flags = [str(part) for part in ("solve", take, "-o", tmp_path / "out.blend", "--report", tmp_path / "report.json")]
     assert main([*flags, "--scene", str(tmp_path / "gone.obj")]) == 1
     assert "gone.obj does not exist" in capfd.readouterr().err
     assert main([*flags, "--scene", str(next(tmp_path.glob("mat*")))]) == 0
-    page, report = (tmp_path / "report.html").read_text(), json.loads((tmp_path / "report.json").read_text())
-    assert "&lt;b&gt;&amp;.c3d" in page
+    page, report = (tmp_path / "report.html").read_text("utf-8"), json.loads((tmp_path / "report.json").read_text())
+    assert f"{escaped}.c3d" in page
     assert "<b>" not in page
     assert f"<td>{report['worst_frame']}</td>" in page
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))

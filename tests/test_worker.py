@@ -71,4 +71,4 @@ def test_it_dies_with_its_parent(take_file):
 )
 def test_each_process_loads_only_its_own_libraries(imports, absent):
     script = f"import os, sys, {imports}; print(set({absent.split()}) & set(sys.modules), flush=True); os._exit(0)"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("set()\n")
+    assert "set()" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.splitlines()

@@ -1,7 +1,7 @@
 """Set up an environment in .venv, if that is not done yet, and run something in it.
 
 python3 tools/run.py demo [-o DIR]         the demo; any other fleshout command works too
-python3 tools/run.py test [PYTEST OPTIONS]
+python3 tools/run.py test [--quick] [PYTEST OPTIONS]
 python3 tools/run.py lint                  ruff on all code, and mypy on the source
 """
 
