@@ -4,6 +4,7 @@ import errno
 import filecmp
 import os
 import secrets
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +20,7 @@ TEXTURES = "textures"  # the folder that Blender writes beside a USD file
 TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")  # where Python and Blender look for the temporary folder
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-Input = Path | str | None  # a file or a folder; None and a built-in name stand for no file
+Input = Path | str | None  # None, or a name that no file has, protects nothing
 
 
 @dataclass(eq=False)
@@ -154,6 +155,7 @@ def _ready_moves(draft: _Draft) -> list[tuple[Path, Path]]:
         check_spared([target for _, target in textures], draft.inputs)
         moves = [*textures, (draft.file, draft.output)]
         for source, target in moves:
+            source.chmod(source.stat().st_mode | stat.S_IWUSR)  # a texture is copied with its source's read-only flag
             with source.open("r+b") as file:
                 os.fsync(file.fileno())  # a network drive may tell of a failed write only now
             place = located(target)

@@ -234,6 +234,14 @@ def test_a_file_that_is_cut_off_anywhere_is_noticed(scene, solution, tmp_path):
             assert not is_complete(cut), (suffix, length)
 
 
+def test_a_read_only_texture_arrives_and_can_be_replaced_later(tmp_path):
+    with replacing(tmp_path / "a.usda") as draft:
+        draft.write_text("stage")
+        (draft.parent / TEXTURES).mkdir()
+        (draft.parent / TEXTURES / "skin.png").touch(mode=0o444)
+    assert (tmp_path / TEXTURES / "skin.png").stat().st_mode & stat.S_IWUSR
+
+
 def test_no_output_is_replaced_unless_all_are_written(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     first.write_text("old")
