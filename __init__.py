@@ -10,9 +10,9 @@ def register() -> None:
 
     from . import operators, panels
     from .cli import main
-    from .scene import delivery, settings
+    from .scene.settings import delivery, take_settings
 
-    for part in (settings, delivery, operators, panels):
+    for part in (take_settings, delivery, operators, panels):
         part.register()
 
     def run(arguments: list[str]) -> int:
@@ -26,8 +26,8 @@ def unregister() -> None:
     import bpy
 
     from . import operators, panels
-    from .scene import delivery, settings
+    from .scene.settings import delivery, take_settings
 
     bpy.utils.unregister_cli_command(_commands.pop())
-    for part in (panels, operators, delivery, settings):
+    for part in (panels, operators, delivery, take_settings):
         part.unregister()

@@ -26,7 +26,7 @@ _DATA_AND_FILES = {
 _SOLVERS = {  # these load torch
     "pipeline": ("label", "calibrate_performer", "solve", "solve_all"),
     "video.footage": ("read_footage",),
-    "video.pipeline": ("solve_footage",),
+    "video.solving": ("solve_footage",),
 }
 _MODULE_OF = {name: module for module, names in (_DATA_AND_FILES | _SOLVERS).items() for name in names}
 
@@ -51,7 +51,7 @@ def __getattr__(name: str) -> Any:
 
 def _imported_with_torch(module: str) -> ModuleType:
     """Have torch's idle threads sleep soon, as in the worker. Its OpenMP reads this setting once, as it loads."""
-    from .solver.worker import THREADING
+    from .solver.runtime.worker import THREADING
 
     variable = "GOMP_SPINCOUNT"
     was_set = variable in os.environ

@@ -16,8 +16,8 @@ import bpy
 import numpy as np
 
 import fleshout
-from fleshout.scene import roles
-from fleshout.scene.picture import write_picture
+from fleshout.scene.blender import roles
+from fleshout.scene.review.picture import write_picture
 
 # A take, the frames to solve, and the seconds into those to show.
 POSES = (("cmu_01_01", "100-900", 6.25), ("cmu_135_02", "4200-4600", 2.0), ("vicon53_squat", "300-800", 2.14))

@@ -17,13 +17,13 @@ import torch
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import find_layout
-from fleshout.solver.fitting.flesh import Flesh
-from fleshout.solver.fitting.kinematics import Skeleton, SkinPoints
-from fleshout.solver.fitting.terms import smoothness
-from fleshout.solver.fitting.tracking import track
-from fleshout.solver.motion.probes import SOLES, probe_points
+from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.terms import smoothness
 from fleshout.solver.options import Options
+from fleshout.solver.priors.probes import SOLES, probe_points
 from fleshout.solver.simulation.capture import place_markers
+from fleshout.solver.stages.tissue_fitting import TissueFit
+from fleshout.solver.stages.tracking import track
 from fleshout.solver.surroundings import Surroundings
 from fleshout.solver.tissue.dynamics import Dynamics
 
@@ -53,7 +53,9 @@ class Bench:
             SkinPoints(skeleton, self.shape, placed, weights),
             SkinPoints(skeleton, self.shape, probes[0], probes[1]),
         )
-        self.flesh = Flesh(SkinPoints(skeleton, self.shape, placed, weights, anchors), Dynamics(self.shape), firm=True)
+        self.flesh = TissueFit(
+            SkinPoints(skeleton, self.shape, placed, weights, anchors), Dynamics(self.shape), firm=True
+        )
         self.cases = []
         for clip in read_clips(folder, body):
             frames = slice(max(0, len(clip.good) - FRAMES) // 2, (len(clip.good) + FRAMES) // 2)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-from fleshout.solver.worker import THREADING
+from fleshout.solver.runtime.worker import THREADING
 
 Command = list[str | Path]
 FLESHOUT: Command = ["-c", "from fleshout.cli import run; run()"]

@@ -10,8 +10,10 @@ import numpy as np
 from mathutils import Matrix
 from mathutils.bvhtree import BVHTree
 
-from fleshout.solver.arrays import Array, rotvecs_from_matrices, unit
-from fleshout.solver.video.cameras import Camera
+from fleshout.solver.arrays import Array
+from fleshout.solver.geometry.rotations import rotvecs_from_matrices
+from fleshout.solver.geometry.vectors import unit
+from fleshout.solver.video.camera_model import Camera
 
 RATE = 30
 DEPTH_SHRINKING = 4  # the colour picture's pixels across one of depth

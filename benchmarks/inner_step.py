@@ -14,12 +14,12 @@ import torch
 from speed import to_and_fro
 from torch.utils.flop_counter import FlopCounterMode
 
-from fleshout.solver.fitting.cold_start import ColdStart
-from fleshout.solver.fitting.kinematics import Skeleton, SkinPoints
-from fleshout.solver.fitting.sequence import ITERATIONS, refine
-from fleshout.solver.fitting.terms.smoothness import Smoothness
+from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.pcg import ITERATIONS, refine
+from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import staged
+from fleshout.solver.stages.initialisation import PoseInitialiser
 
 SECONDS, SIDE, GROUP = 60, 4096, 20
 
@@ -38,10 +38,10 @@ def main() -> None:
     skeleton = Skeleton(performer.body, chosen.device, torch.float32)
     labels = [site.label for site in prepared.matched().sites.values()]
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers(labels))
-    start = ColdStart(points, skeleton.tensor(prepared.markers))
+    start = PoseInitialiser(points, skeleton.tensor(prepared.markers))
     frames, smoothness = (
         torch.arange(len(start.observed), device=chosen.device),
-        Smoothness(skeleton, prepared.take.rate, 1),
+        SmoothnessTerm(skeleton, prepared.take.rate, 1),
     )
     poses, matrix = start.solve(frames), torch.randn(SIDE, SIDE, device=chosen.device)
 
@@ -53,7 +53,7 @@ def main() -> None:
     torch.set_num_threads(1)  # the counter sees its own thread only
     with FlopCounterMode(display=False) as counter:
         step()
-    dense = len(frames) * 2 * skeleton.freedoms**2 * (3 * points.count + 2 * ITERATIONS)
+    dense = len(frames) * 2 * skeleton.dofs**2 * (3 * points.count + 2 * ITERATIONS)
     print(f"A step takes {1e6 * seconds / len(frames):.1f} µs a frame. Large matrices: {peak / 1e9:,.0f} GFLOP/s.\n")
     print("| Products | MFLOP a frame | GFLOP/s | Share of that rate |\n|---|---|---|---|")
     for name, count in (("That the step does", counter.get_total_flops()), ("That a dense Jacobian needs", dense)):

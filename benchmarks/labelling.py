@@ -19,12 +19,12 @@ from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.layout import Layout
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take
-from fleshout.solver.labeling.evidence import key_frames, read_points
+from fleshout.solver.labeling.assignment import sinkhorn
 from fleshout.solver.labeling.labeler import label_take
 from fleshout.solver.labeling.linking import link
-from fleshout.solver.labeling.matching import sinkhorn
 from fleshout.solver.labeling.network import load_labeler
-from fleshout.solver.labeling.skin import site_kernels
+from fleshout.solver.labeling.predictions import key_frames, read_points
+from fleshout.solver.labeling.skin_kernels import site_kernels
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label
 from fleshout.solver.simulation.raw import RawTake, side_by_side, stripped

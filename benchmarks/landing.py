@@ -12,13 +12,13 @@ from typing import Any
 import bpy
 import numpy as np
 
-from fleshout.scene.mesh import body_mesh
+from fleshout.scene.body.mesh import body_mesh
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import MATERIALS, load_body
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.pipeline import solve
-from fleshout.solver.tissue.model import load_tissue
+from fleshout.solver.tissue.modes import load_tissue
 
 FACTORS = (0, 1, 2, 4)
 MOMENTS = (-0.12, 0.03, 0.17, 0.27, 0.42)  # seconds from the hardest push of the floor

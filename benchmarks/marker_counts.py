@@ -26,7 +26,7 @@ from fleshout.solver.pipeline import calibrate_performer, solve
 from fleshout.solver.shape.planner import plan_markers
 from fleshout.solver.shape.virtual_markers import virtual_markers
 from fleshout.solver.simulation.capture import record
-from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.solution import Solution
 

@@ -9,7 +9,7 @@ from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.pipeline import solve
 from fleshout.solver.simulation.capture import own_tissue, record
-from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.sample import RATE, random_shape
 from fleshout.solver.tissue.offsets import flesh_offsets
 

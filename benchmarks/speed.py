@@ -20,8 +20,8 @@ from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take
 from fleshout.solver.options import Options
+from fleshout.solver.runtime.worker import Job, Worker
 from fleshout.solver.solution import read_solution
-from fleshout.solver.worker import Job, Worker
 
 Figures = dict[str, float]
 

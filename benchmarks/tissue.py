@@ -22,9 +22,9 @@ from fleshout.solver.options import Options
 from fleshout.solver.performer import Performer, Placement, write_performer
 from fleshout.solver.pipeline import solve
 from fleshout.solver.simulation.capture import place_markers, record
-from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.sample import random_shape
-from fleshout.solver.tissue.model import load_tissue
+from fleshout.solver.tissue.modes import load_tissue
 from fleshout.solver.tissue.offsets import flesh_offsets
 
 RATE, PEOPLE, FOLDS = 120.0, 4, 8

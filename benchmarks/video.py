@@ -16,15 +16,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.capture.trc import read_trc
+from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.options import Options
 from fleshout.solver.solution import Solution
-from fleshout.solver.video.cameras import Camera
-from fleshout.solver.video.clips import open_clip
+from fleshout.solver.video.camera_model import Camera
+from fleshout.solver.video.decoding import open_clip
 from fleshout.solver.video.footage import Footage, read_footage
 from fleshout.solver.video.keypoints import LIMB_JOINTS, PAIRED, TRUNK, limb_joints
-from fleshout.solver.video.pipeline import solve_footage
+from fleshout.solver.video.solving import solve_footage
 from fleshout.solver.video.views import bridged
 
 COLOURS = ((90, 160, 255), (255, 170, 60), (120, 230, 120), (240, 120, 220))

@@ -14,17 +14,17 @@ import bpy
 import numpy as np
 from filming import RATE, add, camera_at, film, new_stage, sensed_depth, write_calibration, write_depth
 
-from fleshout.scene.mesh import body_mesh, plain_material
+from fleshout.scene.body.mesh import body_mesh, plain_material
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
 from fleshout.solver.options import Options
-from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.routine import KEYS, SIT, SQUATS, STAND
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.surroundings import Surroundings
 from fleshout.solver.video.footage import read_footage
 from fleshout.solver.video.keypoints import limb_joints
-from fleshout.solver.video.pipeline import solve_footage
+from fleshout.solver.video.solving import solve_footage
 
 CAMERA = camera_at((1.0, -2.7, 1.45), (0, 0.1, 0.95), (480, 640), 30)
 LOWER_LEGS = slice(8, 12)

@@ -15,12 +15,13 @@ import anny
 import numpy as np
 from filming import RATE, add, camera_at, film, new_stage
 
-from fleshout.scene.mesh import body_mesh
-from fleshout.solver.arrays import Array, matrices_from_rotvecs
+from fleshout.scene.body.mesh import body_mesh
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import MATERIALS, load_body
 from fleshout.solver.face.binding import face_weights
 from fleshout.solver.face.expression import expression_of
 from fleshout.solver.face.landmarks import BROWS, LOWER_LIDS, UPPER_LIDS, landmarks_on
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.video.face_finding import find_face
 
 CAMERA = camera_at((0, -0.7, 1.57), (0, 0, 1.56), (480, 480), 62)

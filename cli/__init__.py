@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 from .. import __version__
-from ..solver import log
-from ..solver.drafts import TEMP_VARIABLES, scratch, storage_fault
 from ..solver.errors import FleshoutError
-from ..solver.worker import Worker
+from ..solver.runtime import log
+from ..solver.runtime.worker import Worker
+from ..solver.storage.drafts import TEMP_VARIABLES, scratch, storage_fault
 from .commands import COMMANDS
 from .console import Console
 from .parser import parse

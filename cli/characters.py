@@ -7,13 +7,13 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
-from ..scene.characters import retargeting
-from ..scene.characters import settings as choices
+from ..scene.blender import roles
+from ..scene.characters import character_settings, retargeting
 from ..scene.characters.staging import bring_in
-from ..solver.drafts import scratch
+from ..scene.settings import take_settings
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.retarget.style import Style
+from ..solver.storage.drafts import scratch
 from .console import Console
 from .parser import given_fields
 
@@ -31,16 +31,21 @@ def add_characters(chosen: Namespace, console: Console, on_one_rig: bool = False
         root, source = roots[number % len(roots)], chosen.character[number % len(chosen.character)]
         console.progress(f"Reading {Path(source).name}")
         members = bring_in(context, source, root)
-        choices.set_style(members.main, style)
+        character_settings.set_style(members.main, style)
         if members.rig and getattr(chosen, "bone_map", None):
             preset = read_bone_map(chosen.bone_map)
-            choices.set_bone_map(members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name))
+            character_settings.set_bone_map(
+                members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name)
+            )
         verb = "mapped" if members.rig else "added"
         for take in roots if on_one_rig else [root]:
             with scratch() as folder:
                 pending = retargeting.ask(context, take, members, folder, Path(source).name)
                 console.worker.run(pending.job, console.progress)
                 rig, warnings = retargeting.apply(context, take, pending)
-            settings.of(take).character, members = rig, replace(members, rig=rig)
-            lines += [f"Character: {Path(source).name}, {len(choices.bone_map_of(rig))} bones {verb}", *warnings]
+            take_settings.of(take).character, members = rig, replace(members, rig=rig)
+            lines += [
+                f"Character: {Path(source).name}, {len(character_settings.bone_map_of(rig))} bones {verb}",
+                *warnings,
+            ]
     return lines

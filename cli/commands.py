@@ -7,15 +7,15 @@ from pathlib import Path
 
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import find_layout, is_example, read_layout, write_layout
-from ..solver.drafts import scratch, writing
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
-from ..solver.quality import clean_up_line
-from ..solver.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
+from ..solver.reports.quality import clean_up_line
+from ..solver.reports.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
+from ..solver.storage.drafts import scratch, writing
 from ..solver.video.models import fetch_models, user_folder
 from .batch.running import run_batch
 from .chatter import blender_chatter_hidden
@@ -118,7 +118,7 @@ def demo(chosen: Namespace, console: Console) -> None:
         solutions, lines = solve_to(take, [blend], chosen, console)
         _print_performers([solution.report for solution in solutions], console, lines)
         console.progress("Rendering")
-        from ..scene.picture import write_picture
+        from ..scene.review.picture import write_picture
 
         with blender_chatter_hidden():
             write_picture(blend, HIGHLIGHTS, picture)

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from ..solver.worker import Job, Worker
+from ..solver.runtime.worker import Job, Worker
 
 QUIET_STEP = 0.25  # the share of a stage between lines, when standard error is a log and not a terminal
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import bpy
 
-from ..scene import faces, settings
-from ..scene.inputs import note_input
+from ..scene.body import faces
+from ..scene.settings import take_settings
+from ..scene.take.inputs import note_input
 from ..solver.face.expression import read_expression
 from .console import Console
 
@@ -15,7 +16,7 @@ from .console import Console
 def add_face(root: Any, chosen: Namespace, console: Console, folder: Path) -> list[str]:
     """Returns lines to print."""
     context: Any = bpy.context
-    out, own = folder / "face.npz", settings.of(root)
+    out, own = folder / "face.npz", take_settings.of(root)
     arguments = {"clip": chosen.face, "options": chosen.options, "neutral": chosen.face_neutral, "out": out}
     lines, own.face_start = console.run("follow_face", chosen.face, **arguments), chosen.face_start or 0
     note_input(root, "face", chosen.face)

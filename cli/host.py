@@ -1,6 +1,6 @@
 """The Blender that renders reviews and runs the takes of a batch."""
 
-from ..scene.second_blender import SecondBlender
+from ..scene.blender.second_blender import SecondBlender
 
 
 class Host(SecondBlender):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..solver.export.choices import Delivery
-from ..solver.worker import Worker
+from ..solver.runtime.worker import Worker
 from .console import Console
 from .parser import parse
 
@@ -34,14 +34,14 @@ def render(progress: Progress, blend: str, take: str, character: str, out: str, 
     """Answers with the files that it read, such as a template's textures."""
     import bpy
 
-    from ..scene import settings
-    from ..scene.inputs import files_in_use
     from ..scene.review import rendering
+    from ..scene.settings import take_settings
+    from ..scene.take.inputs import files_in_use
 
     progress(stage := f"Rendering {Path(out).name}", 0)
     bpy.ops.wm.open_mainfile(filepath=blend)
     root, only = bpy.data.objects[take], bpy.data.objects.get(character)
-    with settings.registered():
+    with take_settings.registered():
         rendering.render(root, Path(out), Delivery(**choices), only, lambda done: progress(stage, done))
     return files_in_use()
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from ..solver.body.smpl import SmplBody
 from ..solver.capture.layout import find_layout
 from ..solver.capture.take import TAKE_FORMATS
-from ..solver.drafts import Input, replacing_all, scratch, spare
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, REVIEW_FORMATS, format_of
 from ..solver.retarget.bone_map import read_bone_map
 from ..solver.retarget.cartoons import check_sources
 from ..solver.solution import Solution, write_solutions
+from ..solver.storage.drafts import Input, replacing_all, scratch, spare
 from .chatter import blender_chatter_hidden, blender_errors_hidden
 from .console import Console
 from .host import Host
@@ -86,16 +86,16 @@ def _write_scene(
 ) -> list[str]:
     import bpy
 
-    from ..scene import settings
-    from ..scene.bake import new_file, save_blend
     from ..scene.export.cast import with_companions
     from ..scene.export.writing import export
-    from ..scene.inputs import files_in_use, note_input
+    from ..scene.settings import take_settings
+    from ..scene.take.bake import new_file, save_blend
+    from ..scene.take.inputs import files_in_use, note_input
     from .characters import add_characters
     from .faces import add_face
     from .sets import add_set
 
-    with settings.registered():
+    with take_settings.registered():
         console.progress("Building the scene")
         roots = new_file(takes, chosen.options)
         if recording:

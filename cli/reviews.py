@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..solver.drafts import spare
 from ..solver.errors import FleshoutError, WorkerError
 from ..solver.export.choices import Delivery
-from ..solver.worker import Job
+from ..solver.runtime.worker import Job
+from ..solver.storage.drafts import spare
 
 NO_DRIVER = "install a graphics driver"
 if sys.platform == "linux":

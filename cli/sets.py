@@ -5,9 +5,10 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
-from ..scene.files import import_objects
-from ..scene.sets import set_triangles
+from ..scene.blender import roles
+from ..scene.blender.file_import import import_objects
+from ..scene.settings import take_settings
+from ..scene.take.sets import set_triangles
 from ..solver.surroundings import Surroundings, write_surroundings
 
 
@@ -21,5 +22,5 @@ def save_set(source: Path, out: Path) -> None:
 def add_set(source: Path) -> None:
     context: Any = bpy.context
     root, active = roles.recording_of(roles.takes_in(context.scene)[0]), context.view_layer.objects.active
-    settings.of(root).scenery = import_objects(bpy.context, source, "a set")
+    take_settings.of(root).scenery = import_objects(bpy.context, source, "a set")
     roles.select_only(bpy.context, active)

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..solver.capture.take import is_footage
-from ..solver.drafts import scratch, writing
 from ..solver.errors import FleshoutError
-from ..solver.report import Report
-from ..solver.report_page import report_page
+from ..solver.reports.page import report_page
+from ..solver.reports.report import Report
 from ..solver.solution import Solution, read_solutions
+from ..solver.storage.drafts import scratch, writing
 from ..solver.surroundings import SET_FORMATS
 from .chatter import blender_chatter_hidden
 from .console import Console

@@ -2,20 +2,20 @@
 
 import bpy
 
-from ..solver import log
+from ..solver.runtime import log
 from . import (
     background,
     characters,
     clean_up,
     diagnostics,
     exporting,
-    flesh,
     importing,
     labelling,
     layouts,
     performers,
     preferences,
     running,
+    simulating,
     solver_check,
     solving,
     takes,
@@ -46,8 +46,8 @@ CLASSES = (
     layouts.FLESHOUT_OT_plan_sites,
     layouts.FLESHOUT_OT_save_layout,
     layouts.FLESHOUT_OT_close_layout,
-    flesh.FLESHOUT_OT_simulate_flesh,
-    flesh.FLESHOUT_OT_toggle_heat_map,
+    simulating.FLESHOUT_OT_simulate_flesh,
+    simulating.FLESHOUT_OT_toggle_heat_map,
     characters.FLESHOUT_OT_retarget,
     characters.FLESHOUT_OT_add_character,
     characters.FLESHOUT_OT_show_landmarks,

@@ -10,14 +10,15 @@ import bpy
 from ..cli.host import Host
 from ..cli.parser import NEEDS
 from ..cli.reviews import check_template, review
-from ..scene import delivery, roles, settings
+from ..scene.blender import roles
+from ..scene.blender.failures import blender_writing
 from ..scene.characters.members import rig_of
 from ..scene.export.cast import cast_of, with_companions
-from ..scene.failures import blender_writing
-from ..solver.drafts import replacing, scratch, storage_fault
+from ..scene.settings import delivery, take_settings
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import REVIEW_FORMATS
-from ..solver.worker import Job
+from ..solver.runtime.worker import Job
+from ..solver.storage.drafts import replacing, scratch, storage_fault
 from . import preferences
 from .exporting import SolvedTakeWriter
 from .running import redraw_panels
@@ -107,7 +108,7 @@ class FLESHOUT_OT_render(SolvedTakeWriter, TaskOperator):
         if TASKS[self.task].running:
             raise FleshoutError("A review is being rendered; wait for it, or cancel it.")
         root, chosen, path = roles.current_take(context), delivery.delivery_of(context.scene), self.path()
-        character = rig_of(settings.of(root).character)
+        character = rig_of(take_settings.of(root).character)
         check_template(chosen.template)
         cast_of(context.scene, with_companions(root), chosen.figures, character)
         with scratch() as folder, replacing(path, self.inputs()) as draft:

@@ -6,20 +6,20 @@ from typing import Any
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
-from ..scene import roles, settings
-from ..scene.characters import retargeting
-from ..scene.characters import settings as choices
+from ..scene.blender import roles
+from ..scene.blender.viewing import look_at
+from ..scene.characters import character_settings, retargeting
+from ..scene.characters.character_reading import read_character
 from ..scene.characters.members import Members, is_candidate, members_of, rig_of
 from ..scene.characters.probing import controls_for
-from ..scene.characters.reading import read_character
 from ..scene.characters.rigging import RIGGED_AT, add_landmarks, landmarks_of, rigged_landmarks
 from ..scene.characters.staging import bring_in
-from ..scene.viewing import look_at
+from ..scene.settings import take_settings
 from ..solver.errors import FleshoutError
 from ..solver.retarget.anatomy import find_bone_map
 from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
 from ..solver.retarget.cartoons import CARTOONS
-from ..solver.retarget.landmarks import guessed_landmarks
+from ..solver.retarget.joint_landmarks import guessed_landmarks
 from ..solver.retarget.style import CHARACTER_FORMATS
 from .files import FileChooser, FileWriter, SourceChooser
 from .running import JobOperator, PlainOperator, Work
@@ -34,7 +34,7 @@ SOURCE_ITEMS = [
 def chosen_object(context: bpy.types.Context) -> Any:
     """The character in the take's field; without one, the active object, if that is not the take's own."""
     root, active = roles.current_take(context), context.view_layer.objects.active
-    picked = settings.of(root).character if root else None
+    picked = take_settings.of(root).character if root else None
     if picked and picked.name in context.scene.objects:
         return picked
     return active if active and is_candidate(active) else None
@@ -77,7 +77,7 @@ class FLESHOUT_OT_retarget(JobOperator):
         yield pending.job
         root = find_again(identity, name)
         rig, warnings = retargeting.apply(bpy.context, root, pending)
-        settings.of(root).character = rig
+        take_settings.of(root).character = rig
         self.report({"INFO"}, f"{rig.name} now plays {root.name}")
         for warning in warnings:
             self.report({"WARNING"}, warning)
@@ -102,7 +102,7 @@ class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
         root = roles.current_take(context)
         source = bpy.path.abspath(self.filepath) if self.source == "file" else self.source
         members = bring_in(context, source, root)
-        settings.of(root).character = members.main
+        take_settings.of(root).character = members.main
         roles.select_only(context, root)
         look_at(context, root, *members.meshes)
 
@@ -141,7 +141,7 @@ class FLESHOUT_OT_find_bones(RigOperator):
     def act(self, context: bpy.types.Context) -> None:
         members = chosen_members(context)
         found = find_bone_map(read_character(context, members)[0])
-        choices.set_bone_map(members.rig, controls_for(members.rig, found))
+        character_settings.set_bone_map(members.rig, controls_for(members.rig, found))
 
 
 class FLESHOUT_OT_save_bone_map(FileWriter, RigOperator):
@@ -153,7 +153,7 @@ class FLESHOUT_OT_save_bone_map(FileWriter, RigOperator):
     filepath: StringProperty(name="File", subtype="FILE_PATH", default="bone map.json")
 
     def act(self, context: bpy.types.Context) -> None:
-        if not (bone_map := choices.bone_map_of(chosen_members(context).rig)):
+        if not (bone_map := character_settings.bone_map_of(chosen_members(context).rig)):
             raise FleshoutError("The bone map is empty; click Find Bones first.")
         write_bone_map(bone_map, self.path())
         self.report({"INFO"}, f"Saved {self.path().name} with {len(bone_map)} bones")
@@ -170,4 +170,4 @@ class FLESHOUT_OT_load_bone_map(FileChooser, RigOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         rig, path = chosen_members(context).rig, Path(bpy.path.abspath(self.filepath))
-        choices.set_bone_map(rig, fitted_to(read_bone_map(path), rig.data.bones.keys(), rig.name))
+        character_settings.set_bone_map(rig, fitted_to(read_bone_map(path), rig.data.bones.keys(), rig.name))

@@ -6,15 +6,16 @@ import bpy
 import numpy as np
 from bpy.props import BoolProperty, EnumProperty, IntProperty
 
-from ..scene import roles, settings
-from ..scene.action import own_action
-from ..scene.animation import Curves
-from ..scene.contacts import key_states
-from ..scene.sets import is_scenery
-from ..scene.timing import Timing
+from ..scene.blender import roles
+from ..scene.blender.animation import Curves
+from ..scene.blender.timing import Timing
+from ..scene.body.action import own_action
+from ..scene.body.contacts import key_states
+from ..scene.settings import take_settings
+from ..scene.take.sets import is_scenery
+from ..solver.contact.patches import CONTACTS
 from ..solver.errors import FleshoutError
-from ..solver.motion.patches import CONTACTS
-from ..solver.quality import part_words
+from ..solver.reports.quality import part_words
 from .running import PlainOperator
 
 PART_ITEMS = [(name, part_words(name).title(), f"The skin of the {part_words(name)}") for name in CONTACTS]
@@ -53,7 +54,7 @@ class FLESHOUT_OT_set_contact(PlainOperator):
         frames = timing.frames(first, last - first + 1)
         states = np.full((len(frames), 1), self.touching)
         key_states(rig, Curves(own_action(rig)), [f"contact_{self.part}"], frames, states, patch=True)
-        settings.of(root).keep_contacts = True
+        take_settings.of(root).keep_contacts = True
         context.scene.frame_set(context.scene.frame_current)
 
 
@@ -72,7 +73,7 @@ class FLESHOUT_OT_add_to_set(PlainOperator):
         root = roles.recording_of(roles.current_take(context))
         if not (picked := list(filter(is_scenery, context.view_layer.objects.selected))):
             raise FleshoutError("No mesh is selected; select the stairs, the chair or the room.")
-        chosen = settings.of(root)
+        chosen = take_settings.of(root)
         if not chosen.scenery:
             chosen.scenery = bpy.data.collections.new(f"{root.name} Set")
             context.scene.collection.children.link(chosen.scenery)

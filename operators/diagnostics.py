@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from .. import __version__
-from ..solver import log
+from ..solver.runtime import log
 from . import preferences
 
 

@@ -6,26 +6,27 @@ from typing import Any
 import bpy
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 
-from ..scene import delivery, roles, settings
-from ..scene.bake import add_solved_take
+from ..scene.blender import roles
+from ..scene.blender.preferences import model_files
 from ..scene.characters.members import rig_of
-from ..scene.choice import stranger
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
-from ..scene.inputs import note_input
-from ..scene.preferences import model_files
-from ..scene.solves import played_solution
+from ..scene.settings import delivery, take_settings
+from ..scene.take.bake import add_solved_take
+from ..scene.take.choice import stranger
+from ..scene.take.inputs import note_input
+from ..scene.take.played_motion import played_solution
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import find_layout
-from ..solver.capture.storage import write_take
 from ..solver.capture.take import TAKE_FORMATS, UP_AXES, Stage
-from ..solver.drafts import replacing
+from ..solver.capture.take_arrays import write_take
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
 from ..solver.options import RANGES
+from ..solver.runtime.worker import Job
 from ..solver.shape.virtual_markers import virtual_take
 from ..solver.solution import read_solutions
-from ..solver.worker import Job
+from ..solver.storage.drafts import replacing
 from .files import FilesReader, FileWriter
 from .running import JobOperator, PlainOperator, Work
 
@@ -84,7 +85,7 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
                 several = own.selected_takes and format_of(path) in GAME_FORMATS
                 selected = map(roles.take_of, context.view_layer.objects.selected if several else ())
                 takes = list(dict.fromkeys([root, *filter(None, selected)]))
-                warnings = export(context, takes, draft, chosen, rig_of(settings.of(root).character))
+                warnings = export(context, takes, draft, chosen, rig_of(take_settings.of(root).character))
         self.report({"INFO"}, f"Exported {path.name}")
         for warning in warnings:
             self.report({"WARNING"}, warning)

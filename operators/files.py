@@ -6,8 +6,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..scene import roles
-from ..scene.inputs import files_in_use, inputs_of
+from ..scene.blender import roles
+from ..scene.take.inputs import files_in_use, inputs_of
 
 
 class FileChooser(bpy.types.Operator):

@@ -6,17 +6,18 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
-from ..scene import reports, roles
-from ..scene.bake import add_solved_take
-from ..scene.inputs import note_input
-from ..scene.markers import add_take
-from ..scene.viewing import present
-from ..solver.capture.storage import read_take
+from ..scene.blender import roles
+from ..scene.blender.viewing import present
+from ..scene.take import reports
+from ..scene.take.bake import add_solved_take
+from ..scene.take.inputs import note_input
+from ..scene.take.marker_empties import add_take
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
+from ..solver.capture.take_arrays import read_take
 from ..solver.options import RANGES
-from ..solver.report import merged
+from ..solver.reports.report import merged
+from ..solver.runtime.worker import Job
 from ..solver.solution import read_solutions
-from ..solver.worker import Job
 from . import preferences
 from .files import FilesReader
 from .running import JobOperator, Work

@@ -8,20 +8,22 @@ from typing import Any
 import bpy
 from bpy.props import FloatProperty, StringProperty
 
-from ..scene import progress, reports, roles, settings
-from ..scene.markers import SOURCE, label_of, put_markers, read_markers
-from ..scene.props import put_props
-from ..scene.timing import Timing
-from ..solver.arrays import runs
+from ..scene.blender import roles
+from ..scene.blender.timing import Timing
+from ..scene.settings import take_settings
+from ..scene.take import progress, reports
+from ..scene.take.marker_empties import SOURCE, label_of, put_markers, read_markers
+from ..scene.take.prop_empties import put_props
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
-from ..solver.capture.storage import read_take, write_take
 from ..solver.capture.take import METRES_PER_UNIT, TAKE_FORMATS, Stage, Take
-from ..solver.drafts import replacing
+from ..solver.capture.take_arrays import read_take, write_take
 from ..solver.errors import FleshoutError
+from ..solver.geometry.filters import runs
 from ..solver.labeling.corrections import reassigned, swapped
-from ..solver.report import labelling_line, merged
-from ..solver.worker import Job
+from ..solver.reports.report import labelling_line, merged
+from ..solver.runtime.worker import Job
+from ..solver.storage.drafts import replacing
 from .files import FileWriter
 from .running import PlainOperator, Work
 from .solving import TakeOperator, find_again, job_inputs, show_labels
@@ -43,7 +45,7 @@ class FLESHOUT_OT_label(TakeOperator):
             raise FleshoutError(f"The markers of {name} changed while they were being labelled; label them again.")
         put_props(bpy.context.scene, root, report["props"], complete=True)
         reports.show_report(root, reports.last_report(root) | report)
-        settings.of(root).show_states = True
+        take_settings.of(root).show_states = True
         bpy.context.scene.frame_set(bpy.context.scene.frame_current)
         roles.select_only(bpy.context, root)
         self.report({"INFO"}, f"{name}: {report['layout']} layout; {labelling_line(report)}")
@@ -92,14 +94,14 @@ class Correction(PlainOperator):
         put_markers(root, corrected, take)
         reports.show_doubts(root, corrected)
         progress.note_correction(root)
-        settings.of(root).show_states = True
+        take_settings.of(root).show_states = True
         context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
 
 
 def _stretch(scene: bpy.types.Scene, root: bpy.types.Object, label: str) -> tuple[float, float]:
     """Around the current frame: the label's doubtful stretch, or else all in which it is seen without a gap."""
     now = scene.frame_current_final
-    stretches = [(doubt.start, doubt.end) for doubt in settings.of(root).doubts if doubt.name == label]
+    stretches = [(doubt.start, doubt.end) for doubt in take_settings.of(root).doubts if doubt.name == label]
     if label:
         take = read_markers(scene, root).select((label,))
         frames = Timing.of(root).frames(take.first_frame, len(take.points))

@@ -9,9 +9,11 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from mathutils import Quaternion, Vector
 
-from ..scene import layout_editor, roles, settings
-from ..scene.figure import PERFORMER, solved_performer
-from ..scene.markers import label_of
+from ..scene.blender import roles
+from ..scene.body.figure import PERFORMER, solved_performer
+from ..scene.settings import take_settings
+from ..scene.take import layout_editor
+from ..scene.take.marker_empties import label_of
 from ..solver.capture.layout import (
     Layout,
     Site,
@@ -144,7 +146,7 @@ class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):
         layout = Layout(self.path().stem, "Made in the layout editor", tuple(sites))
         write_layout(layout, self.path())
         if self.use and (root := roles.current_take(context)):
-            settings.of(root).layout, settings.of(root).layout_file = "file", str(self.path())
+            take_settings.of(root).layout, take_settings.of(root).layout_file = "file", str(self.path())
         self.report({"INFO"}, f"Saved {self.path().name} with {len(layout.sites)} sites")
 
 

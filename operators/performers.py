@@ -5,13 +5,14 @@ from pathlib import Path
 import bpy
 from bpy.props import StringProperty
 
-from ..scene import roles, settings
-from ..scene.figure import PERFORMER, solved_performer
-from ..solver.drafts import replacing
+from ..scene.blender import roles
+from ..scene.body.figure import PERFORMER, solved_performer
+from ..scene.settings import take_settings
 from ..solver.errors import counted
 from ..solver.performer import write_performer
-from ..solver.report import performer_line
-from ..solver.worker import Job
+from ..solver.reports.report import performer_line
+from ..solver.runtime.worker import Job
+from ..solver.storage.drafts import replacing
 from .files import FileWriter
 from .running import PlainOperator, Work
 from .solving import TakeOperator, find_again, job_inputs
@@ -52,5 +53,5 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
         with replacing(path) as draft:
             report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": draft})
         for root in [find_again(*take) for take in takes]:
-            settings.of(root).performer_file = str(path)
+            take_settings.of(root).performer_file = str(path)
         self.report({"INFO"}, f"Saved {path.name} from {counted(len(takes), 'take')}: {performer_line(report)}")

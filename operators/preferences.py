@@ -5,7 +5,7 @@ import textwrap
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
-from ..scene.preferences import ADD_ON, model_files, preferences
+from ..scene.blender.preferences import ADD_ON, model_files, preferences
 from ..solver.performer import MODEL_FILES
 from . import solver_check
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import bpy
 
-from ..solver.drafts import scratch, storage_fault
 from ..solver.errors import FleshoutError
-from ..solver.log import LOG
-from ..solver.worker import Job, Worker
+from ..solver.runtime.log import LOG
+from ..solver.runtime.worker import Job, Worker
+from ..solver.storage.drafts import scratch, storage_fault
 from . import preferences
 
 WORKER = Worker()

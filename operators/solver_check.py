@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 
 from ..solver.errors import FleshoutError
-from ..solver.worker import Job, Worker
+from ..solver.runtime.worker import Job, Worker
 
 POLL_SECONDS = 0.5
 NO_TORCH = "This Blender has no torch. Install the zip for your platform, or choose a Solver Python that has torch."

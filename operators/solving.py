@@ -6,25 +6,27 @@ from typing import Any
 
 import bpy
 
-from ..scene import reports, roles, settings, solve_options
-from ..scene.action import own_action
-from ..scene.animation import Curves
-from ..scene.bake import bake_all, can_patch
-from ..scene.contacts import keyed_contacts, were_edited
-from ..scene.figure import solved_performer
-from ..scene.markers import put_markers, read_markers
-from ..scene.sets import set_triangles
-from ..scene.timing import Timing
+from ..scene.blender import roles
+from ..scene.blender.animation import Curves
+from ..scene.blender.timing import Timing
+from ..scene.body.action import own_action
+from ..scene.body.contacts import keyed_contacts, were_edited
+from ..scene.body.figure import solved_performer
+from ..scene.settings import solve_options, take_settings
+from ..scene.take import reports
+from ..scene.take.bake import bake_all, can_patch
+from ..scene.take.marker_empties import put_markers, read_markers
+from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous
-from ..solver.capture.storage import read_take, write_take
 from ..solver.capture.take import Stage, Take
+from ..solver.capture.take_arrays import read_take, write_take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import same_points, spliced
 from ..solver.performer import write_performer
-from ..solver.report import Report, merged, performer_line
+from ..solver.reports.report import Report, merged, performer_line
+from ..solver.runtime.worker import Job
 from ..solver.solution import read_solutions
 from ..solver.surroundings import Surroundings, write_surroundings
-from ..solver.worker import Job
 from . import preferences
 from .running import JobOperator, Work
 
@@ -75,8 +77,8 @@ def show_labels(root: bpy.types.Object, labelled: Take, sent: Path) -> bool:
 
 
 def _surroundings(root: bpy.types.Object) -> Surroundings:
-    recording, chosen, rig = roles.recording_of(root), settings.of(root), roles.own(root, roles.RIG)
-    scenery = settings.of(recording).scenery if chosen.contacts else None
+    recording, chosen, rig = roles.recording_of(root), take_settings.of(root), roles.own(root, roles.RIG)
+    scenery = take_settings.of(recording).scenery if chosen.contacts else None
     triangles = set_triangles(bpy.context, scenery, recording) if scenery else None
     if not (rig and (action := own_action(rig)) and (chosen.keep_contacts or were_edited(Curves(action)))):
         return Surroundings(triangles)
@@ -129,7 +131,7 @@ class FLESHOUT_OT_show_worst_frame(bpy.types.Operator):
     index: bpy.props.IntProperty(name="Marker", description="The marker's place in the take's list")
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
-        chosen = settings.of(roles.current_take(context))
+        chosen = take_settings.of(roles.current_take(context))
         context.scene.frame_set(round(chosen.markers[self.index].worst_frame))
         chosen.active_marker = self.index
         return {"FINISHED"}

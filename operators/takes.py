@@ -3,10 +3,10 @@
 import bpy
 from bpy.props import StringProperty
 
-from ..scene import roles
-from ..scene.choice import stranger
-from ..scene.orphans import dead_bodies
-from ..scene.viewing import look_at
+from ..scene.blender import roles
+from ..scene.blender.viewing import look_at
+from ..scene.take.choice import stranger
+from ..scene.take.orphans import dead_bodies
 from ..solver.errors import FleshoutError
 from .running import PlainOperator
 

@@ -7,15 +7,17 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty, StringProperty
 
-from ..scene import faces, roles, settings
-from ..scene.bake import add_solved_take
+from ..scene.blender import roles
+from ..scene.body import faces
 from ..scene.characters.members import rig_of
-from ..scene.inputs import note_input
+from ..scene.settings import take_settings
+from ..scene.take.bake import add_solved_take
+from ..scene.take.inputs import note_input
 from ..solver.capture.take import VIDEO_FORMATS
 from ..solver.face.expression import read_expression
 from ..solver.options import RANGES
+from ..solver.runtime.worker import Job
 from ..solver.solution import read_solutions
-from ..solver.worker import Job
 from . import preferences
 from .files import FileReader, FilesReader
 from .running import JobOperator, Work
@@ -65,7 +67,7 @@ class FLESHOUT_OT_import_video(FilesReader, ClipReader):
 
 def character_of(root: bpy.types.Object) -> Any:
     """Its rig, once the take is on it."""
-    rig = rig_of(settings.of(root).character)
+    rig = rig_of(take_settings.of(root).character)
     return rig if rig and rig.get(roles.ROLE) == roles.CHARACTER_RIG else None
 
 
@@ -102,7 +104,7 @@ class FLESHOUT_OT_import_face(ClipReader):
         root = yield from _with_landmarks(self, find_again(*take), folder)
         note_input(root, "face", clip)
         faces.store_expression(root, read_expression(out))
-        warnings += faces.put_face(bpy.context.scene, root, character_of(root), settings.of(root).face_start)
+        warnings += faces.put_face(bpy.context.scene, root, character_of(root), take_settings.of(root).face_start)
         for warning in warnings:
             self.report({"WARNING"}, warning)
 
@@ -130,7 +132,7 @@ class FLESHOUT_OT_apply_face(JobOperator):
         root = yield from _with_landmarks(self, roles.current_take(context := bpy.context), folder)
         if (rig := character_of(root)) and faces.shown_landmarks(rig):
             faces.hide_landmarks(context.scene, rig)
-        for warning in faces.put_face(context.scene, root, rig, settings.of(root).face_start):
+        for warning in faces.put_face(context.scene, root, rig, take_settings.of(root).face_start):
             self.report({"WARNING"}, warning)
 
 

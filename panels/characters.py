@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from ..operators.characters import chosen_object
-from ..scene.characters import settings as choices
+from ..scene.body.flesh_keys import EXAGGERATION, GAINS
+from ..scene.characters import character_settings
 from ..scene.characters.members import rig_of
 from ..scene.characters.rigging import RIGGED_AT
-from ..scene.flesh import EXAGGERATION, GAINS
 from .details import Rows
 from .flesh import BodyPanel
 from .main import SidebarPanel, step_row
@@ -52,7 +52,7 @@ class FLESHOUT_PT_character_style(CharacterPanel):
 
     def draw(self, context: bpy.types.Context) -> None:
         picked = chosen_object(context)
-        chosen, offsets = choices.of(rig_of(picked) or picked), self.layout.column(align=True)
+        chosen, offsets = character_settings.of(rig_of(picked) or picked), self.layout.column(align=True)
         offsets.prop(chosen, "arm_spacing")
         offsets.prop(chosen, "stance")
         for name in ("hands", "in_place", "full_leaps", "plant_feet", "keep_clear"):
@@ -77,7 +77,7 @@ class FLESHOUT_PT_bone_map(CharacterPanel):
     bl_label = "Bone Map"
 
     def draw(self, context: bpy.types.Context) -> None:
-        chosen, buttons = choices.of(rig_of(chosen_object(context))), self.layout.row(align=True)
+        chosen, buttons = character_settings.of(rig_of(chosen_object(context))), self.layout.row(align=True)
         buttons.operator("fleshout.find_bones", text="Find")
         buttons.operator("fleshout.load_bone_map", text="Load…")
         buttons.operator("fleshout.save_bone_map", text="Save…")

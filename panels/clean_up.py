@@ -4,8 +4,10 @@ from typing import Any
 
 import bpy
 
-from ..scene import reports, roles, settings
-from ..solver.quality import clean_up_line
+from ..scene.blender import roles
+from ..scene.settings import take_settings
+from ..scene.take import reports
+from ..solver.reports.quality import clean_up_line
 from .details import DetailPanel, Rows, optional
 from .main import paragraph
 
@@ -32,7 +34,7 @@ class FLESHOUT_PT_clean_up(DetailPanel):
         contacts.active = chosen.contacts
         contacts.prop(chosen, "keep_contacts")
         contacts.operator("fleshout.set_contact", text="Set Contact…", icon="KEY_HLT")
-        contacts.prop(settings.of(roles.recording_of(chosen.id_data)), "scenery")
+        contacts.prop(take_settings.of(roles.recording_of(chosen.id_data)), "scenery")
         contacts.operator("fleshout.add_to_set", icon="ADD")
         optional(layout, chosen, "denoise")
 

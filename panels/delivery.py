@@ -5,7 +5,8 @@ from typing import Any
 import bpy
 
 from ..operators.background import TASKS
-from ..scene import delivery, roles
+from ..scene.blender import roles
+from ..scene.settings import delivery
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS
 from .details import DetailPanel, optional
 from .main import SidebarPanel, paragraph

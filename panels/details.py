@@ -4,8 +4,10 @@ from typing import Any
 
 import bpy
 
-from ..scene import reports, roles, settings
-from ..solver.report import measurement_rows
+from ..scene.blender import roles
+from ..scene.settings import take_settings
+from ..scene.take import reports
+from ..solver.reports.report import measurement_rows
 from .main import SidebarPanel
 
 
@@ -18,7 +20,7 @@ class DetailPanel(SidebarPanel):
         return roles.current_take(context) is not None
 
     def draw(self, context: bpy.types.Context) -> None:
-        self.draw_settings(self.layout, settings.of(roles.current_take(context)))
+        self.draw_settings(self.layout, take_settings.of(roles.current_take(context)))
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         raise NotImplementedError

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..operators.video import character_of
-from ..scene import faces
+from ..scene.body import faces
 from .delivery import SolvedPanel
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import bpy
 
-from ..scene import reports, roles, settings
-from ..scene.flesh import GAINS
-from ..scene.heat_map import HOTTEST, heat_map_shows
-from ..solver.report import tissue_line
+from ..scene.blender import roles
+from ..scene.body.flesh_keys import GAINS
+from ..scene.body.heat_map import HOTTEST, heat_map_shows
+from ..scene.settings import take_settings
+from ..scene.take import reports
+from ..solver.reports.report import tissue_line
 from .details import DetailPanel
 from .main import paragraph
 
@@ -42,7 +44,7 @@ class FLESHOUT_PT_another_body(BodyPanel):
     bl_parent_id = "FLESHOUT_PT_flesh"
 
     def draw_header(self, context: bpy.types.Context) -> None:
-        self.layout.prop(settings.of(roles.current_take(context)), "use_other_body", text="")
+        self.layout.prop(take_settings.of(roles.current_take(context)), "use_other_body", text="")
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
         sliders = layout.column(align=True)

@@ -4,7 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..scene import roles, settings
+from ..scene.blender import roles
+from ..scene.settings import take_settings
 from .details import MarkerPanel, Rows
 from .main import paragraph
 
@@ -15,7 +16,7 @@ class FLESHOUT_PT_labels(MarkerPanel):
     bl_label = "Labels"
 
     def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        chosen = settings.of(roles.recording_of(chosen.id_data))
+        chosen = take_settings.of(roles.recording_of(chosen.id_data))
         layout.operator("fleshout.label", icon="TRACKER")
         layout.prop(chosen, "show_states")
         if chosen.show_states:

@@ -2,7 +2,9 @@
 
 import bpy
 
-from ..scene import layout_editor, roles
+from ..scene.blender import roles
+from ..scene.take import layout_editor
+from ..solver.capture.layout import LENGTH_ENTRIES
 from .main import SidebarPanel
 
 
@@ -22,7 +24,7 @@ class FLESHOUT_PT_layout_editor(SidebarPanel):
         if site and site.get(roles.ROLE) == roles.SITE:
             layout.prop(site, f'["{roles.LABEL}"]', text="Label")
             lengths = layout.column(align=True)
-            for name in layout_editor.LENGTHS:
+            for name in LENGTH_ENTRIES.values():
                 lengths.prop(site, f'["{name}"]', text=f"{name.replace('_', ' ').title()} (m)")
         else:
             layout.label(text="Click a site; G drags it, X deletes")

@@ -6,11 +6,13 @@ from typing import Any
 import bpy
 
 from ..operators import preferences, running
-from ..scene import delivery, progress, reports, roles, settings
-from ..scene.action import ERROR
-from ..scene.flesh import EXAGGERATION
+from ..scene.blender import roles
+from ..scene.body.action import ERROR
+from ..scene.body.flesh_keys import EXAGGERATION
+from ..scene.settings import delivery, take_settings
+from ..scene.take import progress, reports
 from ..solver.errors import counted
-from ..solver.report import VIDEO, Report, layout_lines, performer_line
+from ..solver.reports.report import VIDEO, Report, layout_lines, performer_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
 
@@ -106,7 +108,7 @@ def _draw_report(
         paragraph(box, context, f"{subject}{count} markers, {report['layout']} layout", "TRACKER")
     else:
         paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
-    if doubts := len(settings.of(roles.recording_of(root)).doubts):
+    if doubts := len(take_settings.of(roles.recording_of(root)).doubts):
         paragraph(box, context, f"{counted(doubts, 'doubtful label')}: see Labels", "QUESTION")
     if (rig := roles.own(root, roles.RIG)) and "mean_error_mm" in report:
         paragraph(box, context, performer_line(report), "USER")

@@ -8,8 +8,10 @@ import bpy
 from bpy_extras.view3d_utils import location_3d_to_region_2d, region_2d_to_vector_3d
 from mathutils import Vector
 
-from ..scene import layout_editor, roles, settings
-from ..scene.markers import CONFIDENCE, label_of
+from ..scene.blender import roles
+from ..scene.settings import take_settings
+from ..scene.take import layout_editor
+from ..scene.take.marker_empties import CONFIDENCE, label_of
 from ..solver.capture.recognition import NO_LABEL, bare
 from ..solver.capture.take import DOUBTFUL, PINNED
 
@@ -37,7 +39,9 @@ def _shown(scene: bpy.types.Scene) -> Iterator[tuple[bpy.types.Object, str]]:
     for obj in scene.objects:
         if obj.get(roles.ROLE) == roles.SITE:
             yield obj, "site"
-        elif obj.get(roles.ROLE) == roles.MARKER and (take := roles.take_of(obj)) and settings.of(take).show_states:
+        elif (
+            obj.get(roles.ROLE) == roles.MARKER and (take := roles.take_of(obj)) and take_settings.of(take).show_states
+        ):
             yield obj, state_of(obj)
 
 

@@ -8,11 +8,12 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from ..scene import roles, settings
-from ..scene.action import ERROR, own_action
-from ..scene.animation import Curves, curve_keys
-from ..scene.contacts import CONTACT_NAMES, FILLED_NAMES
-from ..solver.quality import part_words
+from ..scene.blender import roles
+from ..scene.blender.animation import Curves, curve_keys
+from ..scene.body.action import ERROR, own_action
+from ..scene.body.contacts import CONTACT_NAMES, FILLED_NAMES
+from ..scene.settings import take_settings
+from ..solver.reports.quality import part_words
 
 COLOURS = {"contact": (0.25, 0.7, 0.4, 0.75), "filled": (1, 0.55, 0.1, 0.8), "error": (0.4, 0.65, 1, 0.9)}
 TOP, BOTTOM, TALLEST_ROW, FONT = 46, 14, 13, 9  # pixels at a UI scale of one
@@ -23,7 +24,12 @@ _handlers: list[Any] = []
 def _draw() -> None:
     context: Any = bpy.context
     root = roles.current_take(context)
-    rig = root and settings.of(root).show_timeline and context.area.ui_type == "TIMELINE" and roles.own(root, roles.RIG)
+    rig = (
+        root
+        and take_settings.of(root).show_timeline
+        and context.area.ui_type == "TIMELINE"
+        and roles.own(root, roles.RIG)
+    )
     if not (rig and (action := own_action(rig))):
         return
     curves, region, scale = Curves(action), context.region, context.preferences.system.ui_scale

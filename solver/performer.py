@@ -11,9 +11,9 @@ from .body.model import BODY_NAME, SEXES, BodyModel, load_body
 from .body.smpl import SmplBody, load_model
 from .body.surface import Anchors
 from .capture.layout import Layout, Site
-from .drafts import replacing
 from .errors import FleshoutError
-from .files import json_text, read_json, reading
+from .storage.drafts import replacing
+from .storage.versioned_files import json_text, read_json, reading
 
 PERFORMER_VERSION = 1
 MODEL_FILES = ("model", "dmpl")
@@ -58,7 +58,7 @@ class Performer:
         heights = ((positions - anchors.blend(vertices)) * anchors.blend(body.surface.normals(vertices))).sum(axis=1)
         lifts = (heights - USUAL_STANDOFF).clip(0).round(3).tolist()
         sites = [
-            Site(label, self.placements[own].skin, lift=lift, lift_slack=round(0.004 + lift / 3, 3))
+            Site(label, self.placements[own].skin, lift=lift, lift_sigma=round(0.004 + lift / 3, 3))
             for (own, label), lift in zip(labels.items(), lifts)
         ]
         return Layout(name or self.layout, "Measured on a performer", tuple(sites))

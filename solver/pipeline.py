@@ -18,17 +18,10 @@ from .errors import FleshoutError
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
 from .options import Options
-from .performance import Progress, calibration_of, chosen_device, on_its_floor, solve_performer
 from .performer import Performer, read_performer
-from .report import (
-    Report,
-    describe_labelling,
-    describe_performer,
-    describe_placements,
-    describe_take,
-    merged,
-)
+from .reports.report import Report, describe_labelling, describe_performer, describe_placements, describe_take, merged
 from .solution import Solution
+from .stages.marker_motion import Progress, calibration_of, chosen_device, on_its_floor, solve_performer
 from .surroundings import Surroundings
 
 UNLIKE_FACTOR, UNLIKE_METRES = 1.25, 0.001  # by which takes of unlike sessions, together, grow the error

@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .archives import Archive, open_arrays, write_arrays
-from .arrays import Array, length
+from .arrays import Array
 from .capture.limits import MOST_FRAMES
-from .capture.storage import take_arrays, take_from_arrays
 from .capture.take import METRES_PER_UNIT, UP_AXES, Stage, Take
-from .drafts import replacing
+from .capture.take_arrays import take_arrays, take_from_arrays
+from .contact.patches import CONTACTS
 from .errors import FleshoutError
-from .files import check_format
-from .motion.patches import CONTACTS
-from .motion.probes import LIMBS
+from .geometry.vectors import length
 from .options import RANGES
 from .performer import ModelFiles, Performer
-from .tissue.model import load_tissue, tissue_of
+from .priors.probes import LIMBS
+from .storage.archives import Archive, open_arrays, write_arrays
+from .storage.drafts import replacing
+from .storage.versioned_files import check_format
+from .tissue.modes import load_tissue, tissue_of
 from .tissue.offsets import at_anchors, flesh_offsets
 
 SOLVE_VERSION = 2  # 2 added the details of events to `take_notes`

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .archives import write_arrays
 from .arrays import Array
+from .storage.archives import write_arrays
 
 SET_FORMATS = (".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".blend")
 

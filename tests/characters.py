@@ -4,9 +4,9 @@ import bpy
 import numpy as np
 from support import with_role
 
-from fleshout.scene.characters import settings as choices
-from fleshout.scene.characters.cartoons import add_cartoon
-from fleshout.scene.rig import editing
+from fleshout.scene.body.rig import editing
+from fleshout.scene.characters import character_settings
+from fleshout.scene.characters.cartoon_objects import add_cartoon
 
 LIMBS = [
     (f"{start}_{side}", f"{end}_{side}")
@@ -44,7 +44,7 @@ def scrambled(rig):
 
 def unplanted(obj):
     """So that nothing but the performer's angles poses it."""
-    chosen = choices.of(obj)
+    chosen = character_settings.of(obj)
     chosen.plant_feet = chosen.keep_clear = False
 
 

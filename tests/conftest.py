@@ -97,7 +97,7 @@ def scene(add_on):
 @pytest.fixture
 def root(scene, solution):
     """The take at 30 frames a second, so that sample n is on frame n + 1."""
-    from fleshout.scene.markers import add_take
+    from fleshout.scene.take.marker_empties import add_take
 
     scene.render.fps = 30
     return add_take(scene, solution.take, solution.stage)

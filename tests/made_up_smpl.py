@@ -12,9 +12,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from fleshout.solver.arrays import matrices_from_rotvecs, quaternions_from_matrices, swing, unit
 from fleshout.solver.body.model import load_body
-from fleshout.solver.tissue.model import load_tissue
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs, quaternions_from_matrices, swing
+from fleshout.solver.geometry.vectors import unit
+from fleshout.solver.tissue.modes import load_tissue
 
 BODY = (
     "pelvis thigh_l thigh_r spine_01 calf_l calf_r spine_02 foot_l foot_r spine_03 ball_l ball_r neck_01 "

@@ -8,7 +8,7 @@ from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.take import Take
 from fleshout.solver.simulation.capture import own_tissue, record
-from fleshout.solver.simulation.performance import perform
+from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.routine import KEYS
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.tissue.offsets import flesh_offsets

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 from fleshout import api
-from fleshout.solver.worker import THREADING
+from fleshout.solver.runtime.worker import THREADING
 
 MANUAL = (ROOT / "docs" / "python.md").read_text("utf-8")
 RELEASED = {

@@ -1,6 +1,7 @@
 """Imports run one way, also those inside functions."""
 
 import ast
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -8,17 +9,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ("solver", "scene", "cli", "operators", "panels")  # each may import those before it
-SOLVER_LAYERS = (
-    "arrays archives drafts errors files lanes log surroundings sweeper worker",
+SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
+    "__init__ arrays errors geometry storage runtime surroundings",
     "body",
     "capture options",
-    "performer tissue motion face",
-    "solution fitting retarget",
-    "labeling shape simulation thumbnail",
-    "report quality report_page export",
-    "performance",
-    "pipeline video",
-    "jobs server",
+    "performer tissue priors contact face",
+    "data",
+    "optim retarget",
+    "stages solution",
+    "labeling shape simulation",
+    "reports export",
+    "pipeline video stages/marker_motion",
+    "runtime/jobs runtime/server",
 )
 
 
@@ -63,15 +65,18 @@ def test_no_side_reaches_the_others_libraries(folders, banned):
 
 
 def test_imports_follow_the_flow():
-    within = {
-        name: number
-        for number, names in enumerate(SOLVER_LAYERS)
-        for name in ["__init__"] * (not number) + names.split()
-    }
+    within = {name: number for number, names in enumerate(SOLVER_LAYERS) for name in names.split()}
 
     def place(module):
-        top, name = module.with_suffix("").parts[:2]
-        return LAYERS.index(top), within[name] if top == "solver" else 0
+        top, *rest = module.with_suffix("").parts
+        return LAYERS.index(top), within.get("/".join(rest), within[rest[0]]) if top == "solver" else 0
 
     against = [f"{a} imports {b}" for a in everything() for b in imports(a)[0] if place(b) > place(a)]
     assert against == []
+
+
+def test_one_name_means_one_thing():
+    files = Counter(module.name for module in modules("solver", "scene") if module.name != "__init__.py")
+    trees = [ast.parse((ROOT / module).read_text("utf-8")) for module in everything()]
+    classes = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in (files + classes).items() if count > 1] == []

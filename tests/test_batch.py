@@ -15,7 +15,7 @@ from support import run
 
 from fleshout.cli.batch.folder import Item, find_takes
 from fleshout.cli.batch.groups import find_groups
-from fleshout.scene import delivery
+from fleshout.scene.settings import delivery
 from fleshout.solver.capture.recordings import write_recording
 from fleshout.solver.capture.take import Notes
 from fleshout.solver.errors import FleshoutError

@@ -8,10 +8,12 @@ import pytest
 from support import changed, evaluated_vertices, marker, with_role
 
 from fleshout.operators.running import WORKER
-from fleshout.scene import animation, reports, roles, settings
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import bake
-from fleshout.scene.markers import add_take, read_markers
+from fleshout.scene.blender import animation, roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take import reports
+from fleshout.scene.take.bake import bake
+from fleshout.scene.take.marker_empties import add_take, read_markers
 from fleshout.solver.capture.c3d import write_c3d
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.errors import FleshoutError
@@ -113,7 +115,7 @@ def test_solving_again_replaces_its_action_and_keeps_layers(scene, root, solutio
 def test_a_pushed_down_solve_follows_a_new_range(scene, root, solution):
     playing = bake(bpy.context, root, solution).animation_data
     strip = playing.nla_tracks.new().strips.new("Solve", 1, playing.action)
-    playing.action, chosen = None, settings.of(root)
+    playing.action, chosen = None, take_settings.of(root)
     chosen.use_range, chosen.frame_start, chosen.frame_end, chosen.sex = True, 101, 180, "male"
     assert ops.solve() == {"FINISHED"}
     assert (strip.frame_start, strip.frame_end, strip.action_frame_start) == (101, 180, 101)
@@ -122,7 +124,7 @@ def test_a_pushed_down_solve_follows_a_new_range(scene, root, solution):
 
 def test_settings_reach_the_solver(scene, root, solution):
     reports.show_report(root, solution.report)
-    chosen = settings.of(root)
+    chosen = take_settings.of(root)
     chosen.use_height, chosen.height, chosen.sex, chosen.markers["LTHI"].used = True, 1.8, "male", False
     assert ops.solve() == {"FINISHED"}
     report = reports.last_report(root)
@@ -181,7 +183,7 @@ def test_a_performer_is_saved_or_calibrated_from_several_takes(scene, root, solu
     for take in (root, other):
         take.select_set(True)
     assert ops.calibrate(filepath=str(tmp_path / "both.json")) == {"FINISHED"}
-    assert {settings.of(take).performer_file for take in (root, other)} == {str(tmp_path / "both.json")}
+    assert {take_settings.of(take).performer_file for take in (root, other)} == {str(tmp_path / "both.json")}
 
 
 def test_the_sample_becomes_a_body(scene):
@@ -224,7 +226,7 @@ def test_a_long_take_is_kept_as_samples_and_reads_plays_and_patches_the_same(sce
         solution.stage.scene_take(solution.take).points,
         atol=1e-6,
     )
-    chosen = settings.of(root)
+    chosen = take_settings.of(root)
     chosen.use_range, chosen.frame_start, chosen.frame_end = True, 100, 110
     ops.solve()
     chosen.use_other_body = True

@@ -7,10 +7,11 @@ import pytest
 from support import evaluated_vertices, with_role
 
 from fleshout.cli import main
-from fleshout.scene import roles, settings
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import bake
-from fleshout.scene.contacts import keyed_contacts
+from fleshout.scene.blender import roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.body.contacts import keyed_contacts
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take.bake import bake
 
 ops, FRAMES = bpy.ops.fleshout, np.arange(1.0, 301)
 
@@ -23,13 +24,13 @@ def rig(root, solution):
 def test_contacts_are_keyed_and_the_worst_moment_is_a_click_away(scene, root, rig, solution):
     np.testing.assert_array_equal(keyed_contacts(Curves.playing_on(rig), FRAMES), solution.contacts)
     assert rig.animation_data.action.frame_range[:] == (1, 300)
-    settings.of(root).active_moment = 0
+    take_settings.of(root).active_moment = 0
     assert scene.frame_current == solution.report["worst_frame"]
     assert rig["contact_toe_l"] == solution.contacts[scene.frame_current - 1, 2]
 
 
 def test_edited_contacts_are_kept_by_the_next_solve_and_by_a_range(scene, root, rig, solution):
-    chosen, expected = settings.of(root), solution.contacts.copy()
+    chosen, expected = take_settings.of(root), solution.contacts.copy()
     rig["contact_heel_r"], expected[149:, 1] = False, False
     curve = Curves.playing_on(rig).find('["contact_heel_r"]')
     for key in [key for key in curve.keyframe_points if key.co.x > 150][::-1]:
@@ -55,7 +56,7 @@ def test_the_body_stands_on_a_set_in_a_moved_take(scene, root):
     ops.add_to_set()
     ops.solve()
     assert evaluated_vertices(scene, 170)[:, 2].min() == pytest.approx(2.012, abs=0.003)
-    settings.of(root).scenery.objects[0].hide_viewport = True
+    take_settings.of(root).scenery.objects[0].hide_viewport = True
     with pytest.raises(RuntimeError, match="no visible faces"):
         ops.solve()
 
@@ -76,4 +77,4 @@ def test_the_command_line_reads_a_set_and_writes_a_page(scene, take_file, tmp_pa
     assert f"<td>{report['worst_frame']}</td>" in page
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert evaluated_vertices(bpy.context.scene, 170)[:, 2].min() == pytest.approx(0.012, abs=0.003)
-    assert len(settings.of(with_role(bpy.context.scene, roles.TAKE)[0]).scenery.objects) == 1
+    assert len(take_settings.of(with_role(bpy.context.scene, roles.TAKE)[0]).scenery.objects) == 1

@@ -6,10 +6,11 @@ import pytest
 from mathutils import Quaternion
 from support import evaluated_vertices
 
-from fleshout.scene import roles, settings
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import bake
-from fleshout.solver.tissue.model import load_tissue
+from fleshout.scene.blender import roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take.bake import bake
+from fleshout.solver.tissue.modes import load_tissue
 from fleshout.solver.tissue.offsets import flesh_offsets
 
 
@@ -92,7 +93,7 @@ def test_simulating_the_solve_gives_the_flesh_that_was_recorded(rig, truth):
 
 
 def test_another_body_stands_on_the_floor_and_can_be_taken_back(scene, root, rig, solution):
-    chosen, standing = settings.of(root), solution.vertices([0])[0]
+    chosen, standing = take_settings.of(root), solution.vertices([0])[0]
     chosen.use_other_body = True
     chosen.other_height, chosen.other_mass = 1.5, 90
     for again in (False, True):

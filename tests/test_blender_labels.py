@@ -6,8 +6,10 @@ import pytest
 from support import evaluated_vertices, marker, with_prop, with_role
 
 from fleshout.panels.overlay import state_of
-from fleshout.scene import reports, roles, settings
-from fleshout.scene.markers import add_take, read_markers
+from fleshout.scene.blender import roles
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take import reports
+from fleshout.scene.take.marker_empties import add_take, read_markers
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import find_layout, read_layout
 from fleshout.solver.capture.take import Stage
@@ -88,7 +90,7 @@ def test_a_doubtful_stretch_is_listed_coloured_jumped_to_and_confirmed(scene, sh
     confidence[40:50, short.labels.index("C7")] = 0.6
     root = add_take(scene, replace(short, confidence=confidence), Stage())
     reports.show_doubts(root, read_markers(scene, root))
-    chosen = settings.of(root)
+    chosen = take_settings.of(root)
     assert [(doubt.name, doubt.start, doubt.end) for doubt in chosen.doubts] == [("C7", 41, 50)]
     chosen.active_doubt = 0
     assert (scene.frame_current, bpy.context.object) == (41, marker(root, "C7"))
@@ -145,7 +147,7 @@ def test_sites_are_dragged_on_the_skin_mirrored_named_and_saved(scene, root, bod
     saved = {each.label: np.array(each.position) for each in read_layout(tmp_path / "mine.json").sites}
     assert np.linalg.norm(body.template - saved['L "knee" é'], axis=1).min() < 0.02
     np.testing.assert_allclose(saved['R "knee" é'], saved['L "knee" é'] * (-1, 1, 1), atol=0.001)
-    assert settings.of(root).layout_file == str(tmp_path / "mine.json")
+    assert take_settings.of(root).layout_file == str(tmp_path / "mine.json")
     site(scene, 'L "knee" é')["fleshout_label"] = "lkne"
     with pytest.raises(RuntimeError, match="stands twice"):
         ops.save_layout(filepath=str(tmp_path / "mine.json"))
@@ -155,22 +157,22 @@ def test_sites_are_dragged_on_the_skin_mirrored_named_and_saved(scene, root, bod
 def test_ranges_of_a_raw_take_are_solved_for_the_same_performers(scene, short, truth):
     both = side_by_side([short, truth.take.between(150, 269)], ["Ann", "Bo"], (1.5, 0, 0))
     root = add_take(scene, stripped(both, np.random.default_rng(0)).take, Stage())
-    chosen = settings.of(root)
+    chosen = take_settings.of(root)
     chosen.use_range, chosen.frame_start, chosen.frame_end = True, 61, 90
     ops.solve()
     necks = points_of(scene, root, "Performer1:C7", "Performer2:C7")[..., 0]
     assert np.isfinite(necks).mean() > 0.9
     assert np.nanmax(np.abs(necks - np.nanmean(necks, axis=0))) < 0.5
     roles.select_only(bpy.context, marker(root, "Performer2:C7"))
-    assert settings.of(roles.current_take(bpy.context)).subject == "Performer2"
+    assert take_settings.of(roles.current_take(bpy.context)).subject == "Performer2"
 
 
 def test_labelling_keeps_mutes_renames_and_what_is_aimed_at_a_marker(scene, short):
     root = add_take(scene, stripped(short, np.random.default_rng(0), tracked=True).take, Stage())
-    row, aimed = settings.of(root).markers.add(), bpy.data.objects.new("Camera", None)
+    row, aimed = take_settings.of(root).markers.add(), bpy.data.objects.new("Camera", None)
     row.name, row.used = "*5", False
     aimed.constraints.new("TRACK_TO").target = marker(root, "*6")
-    settings.of(root).layout = "cmu"
+    take_settings.of(root).layout = "cmu"
     ops.label()
     marker(root, "LTHI")["fleshout_label"] = "Pocket"
     before = points_of(scene, root, "Pocket", "*5")

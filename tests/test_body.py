@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 
-from fleshout.solver.arrays import matrices_from_quaternions, quaternions_from_matrices, quaternions_from_rotvecs, unit
-from fleshout.solver.body.fingers import fingers_above_floor
+from fleshout.solver.body.hands import fingers_above_floor
 from fleshout.solver.body.model import DENSITY, SEXES
-from fleshout.solver.body.pose_prior import load_pose_prior
+from fleshout.solver.body.pose_mixture import load_pose_prior
+from fleshout.solver.geometry.rotations import (
+    matrices_from_quaternions,
+    quaternions_from_matrices,
+    quaternions_from_rotvecs,
+)
+from fleshout.solver.geometry.vectors import unit
 
 
 def test_mesh_is_closed_quads_with_uvs(body):

@@ -10,7 +10,7 @@ from characters import cartoon, head_of, limb_errors, unrigged
 from support import evaluated_vertices, with_role
 
 from fleshout.cli import main
-from fleshout.scene.characters import settings as choices
+from fleshout.scene.characters import character_settings
 from fleshout.solver.performer import write_performer
 from fleshout.solver.retarget.bone_map import JOINTS, read_bone_map
 
@@ -46,7 +46,7 @@ def test_each_format_plays_without_scripts(scene, solve, tmp_path):
     rigs = with_role(scene, "character_rig")
     assert (len(rigs), scene.render.fps) == (4, 30)
     for rig in rigs:
-        assert limb_errors(scene, rig, choices.bone_map_of(rig)).max() < 0.5
+        assert limb_errors(scene, rig, character_settings.bone_map_of(rig)).max() < 0.5
         skin = max(
             (obj for obj in with_role(scene, "character") if obj.find_armature() == rig), key=lambda o: o.dimensions.z
         )

@@ -6,9 +6,10 @@ import pytest
 from characters import cartoon, unrigged
 from support import evaluated_vertices, with_role
 
-from fleshout.scene import delivery, roles
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import add_solved_take, bake, bake_all
+from fleshout.scene.blender import roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.settings import delivery
+from fleshout.scene.take.bake import add_solved_take, bake, bake_all
 from fleshout.solver.pipeline import solve_all
 from fleshout.solver.simulation.raw import side_by_side
 

@@ -7,11 +7,11 @@ import pytest
 from support import Simulated, box, chair_for, changed, depth_inside
 
 from fleshout.solver.capture.take import Stage
-from fleshout.solver.motion.patches import CONTACTS
+from fleshout.solver.contact.patches import CONTACTS
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import solve
-from fleshout.solver.report_page import report_page
+from fleshout.solver.reports.page import report_page
 from fleshout.solver.simulation.routine import SIT
 from fleshout.solver.solution import read_solution, write_solution
 from fleshout.solver.surroundings import Surroundings

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import evaluated_vertices, run, with_role
 
-from fleshout.scene import settings
+from fleshout.scene.settings import take_settings
 from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import read_layout
 from fleshout.solver.capture.take import Stage, Take
@@ -48,7 +48,7 @@ def test_calibrate_then_solve_to_every_format(truth, tmp_path, scene):
     vertices = evaluated_vertices(scene, 3)
     assert np.abs(vertices - read_solution(tmp_path / "out.npz").vertices([2])[0]).max() < 1e-3
     assert abs(vertices[:, 2].min()) < 0.008
-    assert settings.of(with_role(scene, "take")[0]).performer_file == str(performer)
+    assert take_settings.of(with_role(scene, "take")[0]).performer_file == str(performer)
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,14 @@ from characters import cartoon, scrambled
 from mathutils.kdtree import KDTree
 from support import evaluated_vertices, marker, run, with_role
 
-from fleshout.scene import delivery, roles
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import add_solved_take
-from fleshout.solver.arrays import matrices_from_rotvecs
+from fleshout.scene.blender import roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.settings import delivery
+from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.export.clips import euler_angles, from_euler_angles
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.shape.virtual_markers import virtual_take
 from fleshout.solver.solution import read_solution, write_solution
 

@@ -4,13 +4,14 @@ import pytest
 from characters import cartoon
 from support import SHARED, evaluated_vertices, with_role
 
-from fleshout.scene import faces, settings
-from fleshout.scene.bake import add_solved_take
-from fleshout.solver.arrays import matrices_from_rotvecs
+from fleshout.scene.body import faces
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.body.model import MATERIALS
 from fleshout.solver.face.binding import face_weights
 from fleshout.solver.face.expression import expression_of
 from fleshout.solver.face.landmarks import BROWS, LOWER_LIDS, NAMES, UPPER_LIDS, landmarks_on
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.video.models import fetch_models, user_folder
 
 BLINK, SURPRISE, SPEECH = 10, 25, 45  # frames
@@ -52,7 +53,7 @@ def test_a_character_gets_it_late_and_by_dragged_landmarks(scene, solution, expr
     faces.store_expression(root, expression)
     assert "lies outside" in faces.put_face(scene, root, None, 1.0)[0]
     assert faces.put_face(scene, root, None, 0.1) == []
-    settings.of(root).face_start = 1.0
+    take_settings.of(root).face_start = 1.0
     bpy.ops.fleshout.apply_face()
 
     def spoken(obj):

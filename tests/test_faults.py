@@ -17,8 +17,8 @@ from support import with_role
 import fleshout
 from fleshout.operators import preferences
 from fleshout.operators.running import WORKER
-from fleshout.scene import roles
-from fleshout.scene.bake import bake
+from fleshout.scene.blender import roles
+from fleshout.scene.take.bake import bake
 
 ops = bpy.ops.fleshout
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses signals and resource limits")

@@ -13,9 +13,9 @@ from fleshout.solver.body.model import ASSETS
 from fleshout.solver.capture.layout import find_layout, read_layout
 from fleshout.solver.capture.take import EventDetails, Notes
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.files import replacing
 from fleshout.solver.performer import read_performer
 from fleshout.solver.solution import read_solution, write_solution
+from fleshout.solver.storage.drafts import replacing
 from fleshout.solver.tissue.offsets import flesh_offsets
 
 DATA = Path(__file__).with_name("data")
@@ -156,8 +156,8 @@ def test_the_events_of_version_1_have_no_details_and_those_of_version_2_have():
 def test_a_version_2_scene_has_its_events_and_its_recording(add_on):
     import bpy
 
-    from fleshout.scene.inputs import inputs_of
-    from fleshout.scene.markers import read_markers
+    from fleshout.scene.take.inputs import inputs_of
+    from fleshout.scene.take.marker_empties import read_markers
 
     bpy.ops.wm.open_mainfile(filepath=str(DATA / "scene-2.blend"))
     take = read_markers(bpy.context.scene, bpy.data.objects["walk"])

@@ -4,9 +4,11 @@ import bpy
 import pytest
 
 from fleshout import operators
-from fleshout.scene import delivery, progress, roles, settings
-from fleshout.scene.bake import add_solved_take
-from fleshout.scene.characters import settings as characters
+from fleshout.scene.blender import roles
+from fleshout.scene.characters import character_settings as characters
+from fleshout.scene.settings import delivery, take_settings
+from fleshout.scene.take import progress
+from fleshout.scene.take.bake import add_solved_take
 
 OPERATORS = [cls.bl_idname.partition(".")[2] for cls in operators.CLASSES if issubclass(cls, bpy.types.Operator)]
 FILE_BROWSERS_OWN = ("rna_type", "name", "filepath")
@@ -21,7 +23,12 @@ def untipped(struct):
 
 def test_everything_has_a_tooltip(add_on):
     buttons = [getattr(bpy.ops.fleshout, name).get_rna_type() for name in OPERATORS]
-    groups = (settings.FleshoutTake, settings.FleshoutMarker, characters.FleshoutCharacter, delivery.FleshoutDelivery)
+    groups = (
+        take_settings.FleshoutTake,
+        take_settings.FleshoutMarker,
+        characters.FleshoutCharacter,
+        delivery.FleshoutDelivery,
+    )
     assert [button.identifier for button in buttons if len(button.description.split()) < 4] == []
     assert [name for struct in (*buttons, *(group.bl_rna for group in groups)) for name in untipped(struct)] == []
 

@@ -12,29 +12,29 @@ import numpy as np
 import pytest
 import torch
 
-from fleshout.solver.arrays import unit
-from fleshout.solver.body.pose_prior import load_pose_prior
+from fleshout.solver.body.pose_mixture import load_pose_prior
 from fleshout.solver.body.surface import Anchors
-from fleshout.solver.fitting import sequence, terms
-from fleshout.solver.fitting.equations import linearise
-from fleshout.solver.fitting.joint_equations import Estimate
-from fleshout.solver.fitting.kinematics import Skeleton, SkinPoints
-from fleshout.solver.fitting.poses import Poses
-from fleshout.solver.fitting.terms.depth import Depths
-from fleshout.solver.fitting.terms.holds import Holds
-from fleshout.solver.fitting.terms.known_size import KnownSize
-from fleshout.solver.fitting.terms.limits import Limits
-from fleshout.solver.fitting.terms.markers import Markers
-from fleshout.solver.fitting.terms.pictures import Measured, Offsets, Rays
-from fleshout.solver.fitting.terms.placed_markers import PlacedMarkers
-from fleshout.solver.fitting.terms.sites import NearSites
-from fleshout.solver.fitting.terms.skin import SkinDistance
-from fleshout.solver.fitting.terms.smoothness import Smoothness
-from fleshout.solver.fitting.terms.soles import Soles
-from fleshout.solver.fitting.terms.targets import TargetAngles, Targets
-from fleshout.solver.fitting.terms.toes import ToesAboveFloor
-from fleshout.solver.fitting.terms.usual_pose import UsualPose
-from fleshout.solver.fitting.terms.usual_shape import UsualShape
+from fleshout.solver.geometry.vectors import unit
+from fleshout.solver.optim import pcg, terms
+from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.normal_equations import linearise
+from fleshout.solver.optim.poses import Poses
+from fleshout.solver.optim.schur import Estimate
+from fleshout.solver.optim.terms.contact import ContactTerm
+from fleshout.solver.optim.terms.depth import DepthTerm
+from fleshout.solver.optim.terms.joint_limits import JointLimitTerm
+from fleshout.solver.optim.terms.known_size import KnownSizeTerm
+from fleshout.solver.optim.terms.marker_placement import MarkerPlacementTerm
+from fleshout.solver.optim.terms.markers import MarkerTerm
+from fleshout.solver.optim.terms.pose_prior import PosePriorTerm
+from fleshout.solver.optim.terms.reprojection import KeypointTerm, LiftedOffsets, Reprojection
+from fleshout.solver.optim.terms.shape_prior import ShapePriorTerm
+from fleshout.solver.optim.terms.site_prior import SitePriorTerm
+from fleshout.solver.optim.terms.skin_distance import SkinDistanceTerm
+from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
+from fleshout.solver.optim.terms.soles import SoleTerm
+from fleshout.solver.optim.terms.targets import AngleTargetTerm, PointTargetTerm
+from fleshout.solver.optim.terms.toes import ToeFloorTerm
 
 FRAMES, EPSILON = 7, 1e-6
 SOME = slice(None, None, 150)
@@ -53,7 +53,7 @@ def shape(body):
 @pytest.fixture(scope="module")
 def poses(skeleton):
     rng = np.random.default_rng(1)
-    angles = rng.normal(0, 0.6, (FRAMES, skeleton.freedoms - 6)) * (np.arange(FRAMES) > 0)[:, None]
+    angles = rng.normal(0, 0.6, (FRAMES, skeleton.dofs - 6)) * (np.arange(FRAMES) > 0)[:, None]
     return Poses(skeleton.tensor(np.c_[rng.normal(size=(FRAMES, 3)), unit(rng.normal(size=(FRAMES, 4))), angles]))
 
 
@@ -74,7 +74,7 @@ def pose_slopes(function, skeleton, poses, epsilon=EPSILON):
     def stepped(step):
         return function(poses.stepped(skeleton.tensor(np.tile(step, (len(poses), 1)))))
 
-    return slopes(stepped, skeleton.freedoms, epsilon)
+    return slopes(stepped, skeleton.dofs, epsilon)
 
 
 def assert_same_slopes(analytic, numeric, tolerance):
@@ -104,9 +104,9 @@ def test_shape_and_placement_jacobians(skeleton, shape, poses):
     np.testing.assert_allclose(points.rest_jacobian(points.pose(poses)), by_placement, atol=1e-6)
 
 
-WITH_A_COST = (Markers, UsualPose, Limits, Targets, TargetAngles, Holds, Offsets)
-OF_CALIBRATION = (KnownSize, PlacedMarkers, NearSites, SkinDistance, Soles, UsualShape)
-CHECKED_ALONE = (Rays, Measured, Depths, ToesAboveFloor, Smoothness)
+WITH_A_COST = (MarkerTerm, PosePriorTerm, JointLimitTerm, PointTargetTerm, AngleTargetTerm, ContactTerm, LiftedOffsets)
+OF_CALIBRATION = (KnownSizeTerm, MarkerPlacementTerm, SitePriorTerm, SkinDistanceTerm, SoleTerm, ShapePriorTerm)
+CHECKED_ALONE = (Reprojection, KeypointTerm, DepthTerm, ToeFloorTerm, SmoothnessTerm)
 
 
 def test_no_term_is_left_unchecked():
@@ -114,7 +114,7 @@ def test_no_term_is_left_unchecked():
     classes = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
     own = {kind for kind in classes if kind.__module__.startswith(terms.__name__)}
     assert {kind.__name__ for kind in own - {*WITH_A_COST, *OF_CALIBRATION, *CHECKED_ALONE}} == {
-        "Measure"
+        "KeypointMeasurement"
     }  # a protocol
 
 
@@ -133,16 +133,16 @@ def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
         places, carried = positions(points, at), skeleton.tensor(points.weights @ skeleton.lineage)
         rigid = (carried - carried.round()).abs().amax(dim=1) < 1e-6  # it takes each place for a point of one bone
         rows = metrics * rigid[:, None, None]
-        return Holds(skeleton, 1, places, carried.expand(FRAMES, -1, -1), places - targets, rows)
+        return ContactTerm(skeleton, 1, places, carried.expand(FRAMES, -1, -1), places - targets, rows)
 
     make = {
-        Markers: lambda at: Markers(points, observed),
-        UsualPose: lambda at: UsualPose(skeleton, prior),
-        Limits: lambda at: Limits(skeleton),
-        Targets: lambda at: Targets(points, targets, scales),
-        TargetAngles: lambda at: TargetAngles(poses.angles + 0.1, 1 + 50 * poses.angles.abs()),
-        Holds: holds,
-        Offsets: lambda at: Measured(points, [Offsets(1.1 * targets[:, :12], metrics[:, :12])]),
+        MarkerTerm: lambda at: MarkerTerm(points, observed),
+        PosePriorTerm: lambda at: PosePriorTerm(skeleton, prior),
+        JointLimitTerm: lambda at: JointLimitTerm(skeleton),
+        PointTargetTerm: lambda at: PointTargetTerm(points, targets, scales),
+        AngleTargetTerm: lambda at: AngleTargetTerm(poses.angles + 0.1, 1 + 50 * poses.angles.abs()),
+        ContactTerm: holds,
+        LiftedOffsets: lambda at: KeypointTerm(points, [LiftedOffsets(1.1 * targets[:, :12], metrics[:, :12])]),
     }[kind]
 
     def equations(at):
@@ -156,7 +156,7 @@ def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
 def test_reprojection_jacobian(skeleton, shape, poses):
     points, camera = points_of(skeleton, shape), skeleton.tensor(np.array([1.0, -6, 2]))
     rays = torch.nn.functional.normalize(positions(points, poses) - camera, dim=2)
-    term = Measured(points, [Rays(camera, rays, torch.full(rays.shape[:2], 50.0))])
+    term = KeypointTerm(points, [Reprojection(camera, rays, torch.full(rays.shape[:2], 50.0))])
 
     def rows(at):
         return term.rows(points.pose(at), torch.arange(FRAMES))
@@ -174,7 +174,7 @@ def test_depth_jacobian_is_that_of_the_distance_to_the_measured_plane(body, skel
     depths = away @ normal / (np.dstack([x, y, 1 + 0 * x]) @ np.linalg.inv(projection).T @ normal)
     at_rest = np.linalg.solve(point.rest_jacobian(point.pose(pose))[0, 0].numpy(), normal)
     camera = positions(point, pose)[0, 0].numpy() - away
-    term = Depths(point, *map(skeleton.tensor, (at_rest[None], depths[None], projection, camera)))
+    term = DepthTerm(point, *map(skeleton.tensor, (at_rest[None], depths[None], projection, camera)))
 
     def rows(at):
         return term.rows(point.pose(at), torch.arange(1))
@@ -183,7 +183,7 @@ def test_depth_jacobian_is_that_of_the_distance_to_the_measured_plane(body, skel
 
 
 def test_smoothness_has_the_gradient_and_the_diagonal_of_its_cost(skeleton):
-    term, size = Smoothness(skeleton, 60, 1), skeleton.freedoms
+    term, size = SmoothnessTerm(skeleton, 60, 1), skeleton.dofs
     path = skeleton.tensor(np.random.default_rng(5).normal(0, 0.01, (FRAMES, size)))
 
     def half_cost(step):
@@ -216,8 +216,8 @@ class Rows:
 def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
     anchors = Anchors(body.triangles[::3000], np.full((len(body.triangles[::3000]), 3), 1 / 3))
     count, weights = len(anchors.corners), anchors.blend(body.weights)
-    if kind is Soles:  # upright, as the soles' residuals are small only then
-        poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.freedoms - 3)][None]))
+    if kind is SoleTerm:  # upright, as the soles' residuals are small only then
+        poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.dofs - 3)][None]))
     start = Estimate(skeleton, shape, anchors.blend(body.rest_vertices(shape)), np.zeros(1), anchors)
 
     def estimate(step):
@@ -228,17 +228,17 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
 
     still, sigmas = np.zeros(start.size), np.full(count, 0.01)
     term = {
-        KnownSize: lambda: KnownSize(1.8, 80),
-        PlacedMarkers: lambda: PlacedMarkers(positions(estimate(still).markers, poses), 0.03),
-        NearSites: lambda: NearSites(anchors, np.zeros(count), sigmas),
-        SkinDistance: lambda: SkinDistance(np.zeros(count), sigmas, 0.002),
-        Soles: lambda: Soles(skeleton, np.ones((1, 2)), np.zeros(1, int)),
-        UsualShape: lambda: UsualShape(body, "female"),
+        KnownSizeTerm: lambda: KnownSizeTerm(1.8, 80),
+        MarkerPlacementTerm: lambda: MarkerPlacementTerm(positions(estimate(still).markers, poses), 0.03),
+        SitePriorTerm: lambda: SitePriorTerm(anchors, np.zeros(count), sigmas),
+        SkinDistanceTerm: lambda: SkinDistanceTerm(np.zeros(count), sigmas, 0.002),
+        SoleTerm: lambda: SoleTerm(skeleton, np.ones((1, 2)), np.zeros(1, int)),
+        ShapePriorTerm: lambda: ShapePriorTerm(body, "female"),
     }[kind]()
 
     def rows(step=still, at=poses):
         found, moved = Rows(start.size), estimate(step)
-        term.add(found, moved, *([] if kind is UsualShape else [moved.markers.pose(at)]))
+        term.add(found, moved, *([] if kind is ShapePriorTerm else [moved.markers.pose(at)]))
         return found
 
     # The step is long because the body's vertices have single precision.
@@ -247,15 +247,15 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
         largest = float(by_shared[:, columns].abs().max())
         np.testing.assert_allclose(torch.cat(rows().by_shared)[:, columns], by_shared[:, columns], atol=0.03 * largest)
     assert by_shared[:, : len(shape)].abs().max() > 1
-    if kind in (PlacedMarkers, Soles):
+    if kind in (MarkerPlacementTerm, SoleTerm):
         by_pose = pose_slopes(lambda moved: rows(at=moved).frame_residuals, skeleton, poses)
         assert_same_slopes(rows().by_pose.mT, by_pose, 0.03)
 
 
 def test_toes_gradient_is_that_of_its_cost(body, skeleton):
     shape, toes = body.shape_means[0], 6 + body.angle_index("toes_l.flex")
-    points, term = points_of(skeleton, shape), ToesAboveFloor(skeleton, shape)
-    poses = Poses(skeleton.tensor(np.r_[body.joints[0], 1, np.zeros(skeleton.freedoms - 3)][None]))
+    points, term = points_of(skeleton, shape), ToeFloorTerm(skeleton, shape)
+    poses = Poses(skeleton.tensor(np.r_[body.joints[0], 1, np.zeros(skeleton.dofs - 3)][None]))
     poses.values[0, toes + 1] = -0.3
 
     def equations(at):
@@ -267,17 +267,19 @@ def test_toes_gradient_is_that_of_its_cost(body, skeleton):
 
 
 def test_conjugate_gradients_solve_the_banded_system(skeleton, shape, poses, monkeypatch):
-    monkeypatch.setattr(sequence, "ITERATIONS", 400)
-    points, smoothness, size = points_of(skeleton, shape), Smoothness(skeleton, 60, 1), skeleton.freedoms
+    monkeypatch.setattr(pcg, "ITERATIONS", 400)
+    points, smoothness, size = points_of(skeleton, shape), SmoothnessTerm(skeleton, 60, 1), skeleton.dofs
     still = poses[torch.ones(FRAMES, dtype=torch.long)]
     noise = skeleton.tensor(np.random.default_rng(2).normal(0, 0.003, (FRAMES, points.count, 3)))
-    equations = linearise([Markers(points, positions(points, still) + noise)], points.pose(still), torch.arange(FRAMES))
+    equations = linearise(
+        [MarkerTerm(points, positions(points, still) + noise)], points.pose(still), torch.arange(FRAMES)
+    )
     units = torch.eye(FRAMES * size, dtype=torch.float64).view(-1, FRAMES, size)
     whole = torch.block_diag(*equations.hessian) + torch.stack(
         [smoothness.gradient(u.diff(dim=0)).flatten() for u in units]
     )
     exact = torch.linalg.solve(whole, -equations.gradient.flatten())
-    steps = sequence.smooth_steps(equations, smoothness, still, group=3)
+    steps = pcg.smooth_steps(equations, smoothness, still, group=3)
     np.testing.assert_allclose(steps.flatten(), exact, atol=1e-5)
 
 

@@ -9,10 +9,10 @@ from fleshout.solver.capture.c3d import read_c3d, write_c3d
 from fleshout.solver.capture.layout import DISCOVERED, find_layout, read_layout, write_layout
 from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
+from fleshout.solver.labeling.assignment import sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.labelling import doubtful_stretches
 from fleshout.solver.labeling.linking import link
-from fleshout.solver.labeling.matching import sinkhorn
 from fleshout.solver.labeling.network import load_labeler, network_inputs
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support import Simulated
 
-from fleshout.solver.arrays import matrices_from_rotvecs
 from fleshout.solver.capture.layout import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.capture.take import METRES_PER_UNIT
 from fleshout.solver.errors import FleshoutError
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
 

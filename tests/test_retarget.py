@@ -6,12 +6,13 @@ from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 from support import SHARED, evaluated_vertices, with_role
 
-from fleshout.scene import roles, settings
-from fleshout.scene.animation import Curves
-from fleshout.scene.bake import bake
-from fleshout.scene.characters import settings as choices
-from fleshout.scene.markers import add_take
-from fleshout.scene.rig import editing
+from fleshout.scene.blender import roles
+from fleshout.scene.blender.animation import Curves
+from fleshout.scene.body.rig import editing
+from fleshout.scene.characters import character_settings
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take.bake import bake
+from fleshout.scene.take.marker_empties import add_take
 from fleshout.solver.retarget.bone_map import JOINTS
 
 ops = bpy.ops.fleshout
@@ -41,17 +42,17 @@ def test_limbs_follow_on_a_rig_with_no_names_and_any_rolls_facing_scale_and_rota
         bone.rotation_mode = mode
     unplanted(rig)
     assert ops.retarget() == {"FINISHED"}
-    assert choices.bone_map_of(rig) == {joint: names[joint] for joint in JOINTS}
+    assert character_settings.bone_map_of(rig) == {joint: names[joint] for joint in JOINTS}
     assert limb_errors(scene, rig, names).max() < 0.5
 
 
 @pytest.mark.parametrize("file", sorted(path.name for path in (SHARED / "characters").glob("*.[gvbo]*")))
 def test_each_limb_of_a_real_character_points_as_the_performers(scene, root, file):
     ops.add_character(filepath=str(SHARED / "characters" / file))
-    unplanted(settings.of(root).character)
+    unplanted(take_settings.of(root).character)
     ops.retarget()
-    rig = settings.of(root).character
-    names = {f"hand_{side}": f"Palm2.{side.upper()}" for side in "lr"} | choices.bone_map_of(rig)
+    rig = take_settings.of(root).character
+    names = {f"hand_{side}": f"Palm2.{side.upper()}" for side in "lr"} | character_settings.bone_map_of(rig)
     assert limb_errors(scene, rig, names).max() < 5
 
 
@@ -96,7 +97,7 @@ def test_hands_stay_out_of_a_big_belly(scene):
     chosen = {vertex.index for vertex in skin.data.vertices if any(g.group in trunk for g in vertex.groups)}
     faces, deepest = [face.vertices[:] for face in skin.data.polygons if chosen.issuperset(face.vertices)], []
     for clear in (False, True):
-        choices.of(rig).keep_clear, choices.of(rig).arm_spacing, depths = clear, -20, []
+        character_settings.of(rig).keep_clear, character_settings.of(rig).arm_spacing, depths = clear, -20, []
         ops.retarget()
         for frame in range(1, 300, 20):
             tree = BVHTree.FromPolygons(evaluated_vertices(scene, frame, skin).tolist(), faces)
@@ -122,7 +123,7 @@ def test_offsets_hand_poses_and_in_place(scene, root):
         scene.frame_set(300)
         return np.array([*widths, np.linalg.norm(head_of(rig, "pelvis") - start)])
 
-    plain, chosen = measures(), choices.of(rig)
+    plain, chosen = measures(), character_settings.of(rig)
     chosen.arm_spacing, chosen.stance, chosen.hands, chosen.in_place = 20, 8, "fist", True
     changes = measures() / plain
     assert (changes[:2] > 1.2).all()
@@ -241,21 +242,21 @@ def test_a_linked_rig_is_refused_and_its_override_is_keyed(scene, tmp_path):
     override = loaded.collections[0].override_hierarchy_create(scene, bpy.context.view_layer, do_fully_editable=True)
     rig = override.objects["Pudge"]
     unplanted(rig)
-    settings.of(roles.current_take(bpy.context)).character = rig
+    take_settings.of(roles.current_take(bpy.context)).character = rig
     ops.retarget()
     for _ in range(2):
         bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
         bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     rig = bpy.data.objects["Pudge", None]
     assert limb_errors(bpy.context.scene, rig, SAME).max() < 0.5
-    assert (choices.bone_map_of(rig), choices.of(rig).plant_feet) == (SAME, False)
+    assert (character_settings.bone_map_of(rig), character_settings.of(rig).plant_feet) == (SAME, False)
 
 
 def test_an_edited_bone_map_is_used_saved_and_loaded_under_another_namespace(scene, tmp_path):
     rig, _ = cartoon()
     roles.select_only(bpy.context, rig)
     ops.find_bones()
-    choices.of(rig).joints["head"].bone = ""
+    character_settings.of(rig).joints["head"].bone = ""
     ops.save_bone_map(filepath=str(tmp_path / "map"))
     for bone in rig.data.bones:
         bone.name = f'é "x":{bone.name.upper()}'
@@ -317,7 +318,7 @@ def test_clicking_a_character_keeps_the_take_that_was_chosen(scene, root, soluti
     bake(bpy.context, add_take(scene, solution.take, solution.stage), solution)
     roles.select_only(bpy.context, root)
     ops.add_character(source="brute")
-    roles.select_only(bpy.context, settings.of(root).character)
+    roles.select_only(bpy.context, take_settings.of(root).character)
     assert roles.current_take(bpy.context) == root
 
 

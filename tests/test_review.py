@@ -6,9 +6,9 @@ import pytest
 from support import run
 
 from fleshout.cli.reviews import review
-from fleshout.scene import delivery
-from fleshout.scene.bake import add_solved_take
-from fleshout.scene.mesh import plain_material
+from fleshout.scene.body.mesh import plain_material
+from fleshout.scene.settings import delivery
+from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.errors import FleshoutError, WorkerError
 from fleshout.solver.export.choices import Delivery
 

@@ -14,11 +14,11 @@ import pytest
 from support import run, with_role
 
 from fleshout.cli.parser import SOLVE_FORMATS
-from fleshout.scene import delivery
-from fleshout.scene.bake import add_solved_take
-from fleshout.solver.drafts import TEXTURES, replacing, replacing_all
+from fleshout.scene.settings import delivery
+from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.export.completeness import CHECKS, check_textures, is_complete
+from fleshout.solver.storage.drafts import TEXTURES, replacing, replacing_all
 
 ops = bpy.ops.fleshout
 OVERWRITTEN = "is an input, and would be overwritten"

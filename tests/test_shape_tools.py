@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import run
 
-from fleshout.scene import layout_editor
+from fleshout.scene.take import layout_editor
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.layout import find_layout, read_layout
 from fleshout.solver.capture.recordings import read_recording

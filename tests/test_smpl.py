@@ -11,8 +11,8 @@ from characters import cartoon, limb_errors, unplanted
 from made_up_smpl import forward, made_up, write_pickle
 from support import evaluated_vertices, run, with_role
 
-from fleshout.scene import roles
-from fleshout.scene.bake import add_solved_take, bake
+from fleshout.scene.blender import roles
+from fleshout.scene.take.bake import add_solved_take, bake
 from fleshout.solver.body.smpl import load_model
 from fleshout.solver.body.smpl_files import read_dmpl, read_smpl
 from fleshout.solver.errors import FleshoutError

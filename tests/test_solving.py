@@ -5,15 +5,15 @@ import pytest
 import torch
 from support import Simulated, changed, fastest_turn
 
-from fleshout.solver import lanes
-from fleshout.solver.arrays import matrices_from_quaternions, quaternions_from_rotvecs
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.c3d import read_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.errors import FleshoutError
+from fleshout.solver.geometry.rotations import matrices_from_quaternions, quaternions_from_rotvecs
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, solve
+from fleshout.solver.runtime import windows
 
 
 @pytest.fixture(scope="module")
@@ -147,7 +147,7 @@ def test_smoothing_means_the_same_at_any_rate(saved):
 
 
 def test_windows_leave_no_seam_on_any_number_of_cores(truth, solution, monkeypatch):
-    monkeypatch.setattr(lanes, "WINDOW", 40)
+    monkeypatch.setattr(windows, "WINDOW", 40)
     cores, found = torch.get_num_threads(), []
     for count in (1, 2):
         torch.set_num_threads(count)

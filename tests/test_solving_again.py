@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from support import evaluated_vertices, marker, with_role
 
-from fleshout.scene import reports, roles, settings
-from fleshout.scene.bake import bake
-from fleshout.scene.markers import add_take, read_markers
+from fleshout.scene.blender import roles
+from fleshout.scene.settings import take_settings
+from fleshout.scene.take import reports
+from fleshout.scene.take.bake import bake
+from fleshout.scene.take.marker_empties import add_take, read_markers
 from fleshout.solver.capture.take import Stage
 
 
@@ -96,7 +98,7 @@ def test_another_action_keeps_playing_with_a_warning(root, rig, moved):
 def test_a_range_is_patched_into_the_solve(scene, root, rig, solution):
     for obj in roles.markers_of(root):
         obj.delta_location.x = 0.5
-    chosen = settings.of(root)
+    chosen = take_settings.of(root)
     chosen.use_range, chosen.frame_start, chosen.frame_end = True, 100, 110
     assert bpy.ops.fleshout.solve() == {"FINISHED"}
     assert shows(scene, roles.own(rig, roles.BODY), solution)

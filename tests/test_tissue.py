@@ -8,9 +8,9 @@ from fleshout.solver.body.correctives import load_correctives
 from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
-from fleshout.solver.report import tissue_line
+from fleshout.solver.reports.report import tissue_line
 from fleshout.solver.tissue.dynamics import Dynamics
-from fleshout.solver.tissue.model import load_tissue
+from fleshout.solver.tissue.modes import load_tissue
 from fleshout.solver.tissue.offsets import flesh_offsets
 
 SQUAT = {"hip_?.flex": 115, "knee_?.flex": 130, "ankle_?.flex": 30, "spine_0?.flex": 12, "elbow_?.flex": 90}

@@ -12,23 +12,24 @@ from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 from support import SHARED, box, run, with_role
 
-from fleshout.scene.bake import add_solved_take
-from fleshout.solver.arrays import matrices_from_rotvecs, rotvecs_from_matrices, unit
+from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.capture.trc import read_trc
 from fleshout.solver.errors import FleshoutError
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
+from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.options import Options
-from fleshout.solver.report import tissue_line
+from fleshout.solver.reports.report import tissue_line
 from fleshout.solver.solution import read_solutions
 from fleshout.solver.surroundings import Surroundings
-from fleshout.solver.video.cameras import Camera, cameras_for
-from fleshout.solver.video.clips import open_clip
-from fleshout.solver.video.depth import DepthFrames
+from fleshout.solver.video.camera_model import Camera, cameras_for
+from fleshout.solver.video.decoding import open_clip
+from fleshout.solver.video.depth_frames import DepthFrames
 from fleshout.solver.video.footage import Footage, read_footage
 from fleshout.solver.video.keypoints import KEYPOINTS, MIRRORED, keypoint_model, limb_joints
 from fleshout.solver.video.lifting import lift
 from fleshout.solver.video.models import fetch_models, model_file, user_folder
 from fleshout.solver.video.openpose import BODY_25B, ORDERS, read_openpose
-from fleshout.solver.video.pipeline import solve_footage
+from fleshout.solver.video.solving import solve_footage
 from fleshout.solver.video.views import LEGS, even_view
 
 SQUAT = slice(125, 175)
@@ -153,8 +154,8 @@ def test_an_openpose_point_without_a_number_is_unseen(value, tmp_path):
     points[ORDERS[17].split().index("wrist_l")][0] = value
     listed = [{"pose_keypoints_2d": [number for point in points for number in point]}]
     (tmp_path / "0.json").write_text(json.dumps({"people": listed}))
-    sureness = dict(zip(KEYPOINTS, read_openpose(tmp_path, 30)[1][0][0][:, 2]))
-    assert (sureness["wrist_l"], sureness["wrist_r"]) == (0, 1)
+    confidence = dict(zip(KEYPOINTS, read_openpose(tmp_path, 30)[1][0][0][:, 2]))
+    assert (confidence["wrist_l"], confidence["wrist_r"]) == (0, 1)
 
 
 def test_depth_gives_distance_and_the_room_holds_hidden_legs(body, truth, person):

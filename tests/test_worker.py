@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from fleshout.solver.errors import FleshoutError, WorkerError
-from fleshout.solver.worker import Job, Worker
+from fleshout.solver.runtime.worker import Job, Worker
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_solver_python_that_cannot_solve_is_explained(take_file, tmp_path):
 def test_it_dies_with_its_parent(take_file):
     script = """if True:
         import sys
-        from fleshout.solver.worker import Job, Worker
+        from fleshout.solver.runtime.worker import Job, Worker
         worker = Worker()
         worker.run(Job("read", "", {"source": {"file": sys.argv[1]}, "options": {}}))
         print(worker.pid, flush=True)

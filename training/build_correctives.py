@@ -8,9 +8,11 @@ shrunk around the joint until the body nearly has its rest volume.
 
 import numpy as np
 
-from fleshout.solver.arrays import Array, matrices_from_quaternions, quaternions_from_matrices, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, BodyModel, load_body
-from fleshout.solver.body.pose_prior import load_pose_prior
+from fleshout.solver.body.pose_mixture import load_pose_prior
+from fleshout.solver.geometry.rotations import matrices_from_quaternions, quaternions_from_matrices
+from fleshout.solver.geometry.vectors import unit
 
 SEED = 1
 POSES = 160

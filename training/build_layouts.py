@@ -8,7 +8,7 @@ from sites import skin_sites
 
 from fleshout.solver.body.model import ASSETS, load_body
 from fleshout.solver.capture.layout import LAYOUT_VERSION
-from fleshout.solver.files import json_text
+from fleshout.solver.storage.versioned_files import json_text
 
 # How a marker is mounted: slack along the skin, lift and its slack, in metres.
 MOUNTS = {
@@ -260,7 +260,7 @@ def main() -> None:
                 label, *aliases = spellings.replace("?", side).split(",")
                 mirrored = side == "R" or site.startswith("-")
                 position = sites[site.lstrip("-")] * (-1 if mirrored else 1, 1, 1)
-                mounting = dict(zip(("slack", "lift", "lift_slack"), MOUNTS[mount]))
+                mounting = dict(zip(("sigma", "lift", "lift_sigma"), MOUNTS[mount]))
                 marker = {"label": label, "position": (np.round(position, 4) + 0.0).tolist(), **mounting}
                 markers.append(marker | ({"aliases": aliases} if aliases else {}) | dict.fromkeys(optional, True))
         content = {"name": name, "description": description, "markers": markers}

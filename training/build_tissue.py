@@ -8,8 +8,9 @@ A region of flesh shifts along three axes, fading smoothly to nothing at its rim
 import numpy as np
 from sites import BACK, FRONT, LEFT, UP, exit_point
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, BodyModel, load_body
+from fleshout.solver.geometry.vectors import unit
 
 SHAPE_MODES = 8
 # Left regions of the trunk: a ray from inside to the centre, and the radii along X, Y and Z in metres.

@@ -9,8 +9,10 @@ from marker_sets import MOST_MARKERS, MarkerSets
 from postures import Postures
 from scipy.spatial.transform import Rotation
 
-from fleshout.solver.arrays import Array, matrices_from_quaternions, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import SEXES, BodyModel
+from fleshout.solver.geometry.rotations import matrices_from_quaternions
+from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.simulation.sample import random_shape
 
 SHAPES, MARKER_SETS = 200, 20_000

@@ -9,9 +9,10 @@ from zlib import crc32
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import BodyModel
-from fleshout.solver.motion.probes import SOLES, probe_points
+from fleshout.solver.geometry.vectors import unit
+from fleshout.solver.priors.probes import SOLES, probe_points
 
 RATE = 60
 HELD_OUT = 12  # one clip in so many

@@ -131,7 +131,7 @@ class MarkerSets:
         return self.mirror[marker[0]], marker[1]
 
     def _put_on(self, site: Site) -> Marker:
-        lift = max(0, site.lift + site.lift_slack * self.rng.normal())
+        lift = max(0, site.lift + site.lift_sigma * self.rng.normal())
         return self._site(site)[1][self.rng.integers(VARIANTS)], 0.0085 + lift
 
     def _site(self, site: Site) -> tuple[int, Array]:
@@ -139,9 +139,9 @@ class MarkerSets:
         if site not in self._variants:
             vertex = self._nearest(np.array(site.position))
             squares = ((self.body.template - site.position) ** 2).sum(axis=1)
-            facing = (self.normals @ self.normals[vertex] > -0.2) | (site.slack > 0.1)
+            facing = (self.normals @ self.normals[vertex] > -0.2) | (site.sigma > 0.1)
             limb = self.body.weights @ self.body.weights[vertex] > 0.02
-            odds = self.areas * facing * limb * np.exp(-squares / (2 * (0.7 * site.slack + 0.005) ** 2))
+            odds = self.areas * facing * limb * np.exp(-squares / (2 * (0.7 * site.sigma + 0.005) ** 2))
             self._variants[site] = vertex, self.rng.choice(len(odds), VARIANTS, p=odds / odds.sum())
         return self._variants[site]
 

@@ -9,7 +9,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from suit import smoother
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
+from fleshout.solver.geometry.vectors import unit
 
 # Anny's local sliders that change build, with their spread. Left and right move together.
 GIRTH_SLIDERS = {

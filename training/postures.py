@@ -7,9 +7,10 @@ import numpy as np
 from build_pose_prior import mirrored
 from cmu_motion import read_subjects
 
-from fleshout.solver.arrays import Array, quaternions_from_rotvecs
-from fleshout.solver.body.fingers import FINGERS
+from fleshout.solver.arrays import Array
+from fleshout.solver.body.hands import FINGERS
 from fleshout.solver.body.model import BodyModel
+from fleshout.solver.geometry.rotations import quaternions_from_rotvecs
 from fleshout.solver.simulation.routine import ARMS_AHEAD, ARMS_DOWN, ARMS_OUT, ARMS_UP
 
 LIMBS = {

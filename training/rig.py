@@ -6,7 +6,8 @@ import numpy as np
 from population import Topology
 from scipy.spatial.transform import Rotation
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
+from fleshout.solver.geometry.vectors import unit
 
 # Twist bone: its parent, the joint at the parent's far end, and its own head and tail as shares of the way there.
 TWIST_BONES = {

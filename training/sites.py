@@ -5,8 +5,9 @@ Sites off the midline are given for the left side. Heights follow the mean landm
 
 import numpy as np
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import BodyModel
+from fleshout.solver.geometry.vectors import unit
 
 LEFT, BACK, UP = np.eye(3)
 FRONT = -BACK

@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.spatial import ConvexHull
 
-from fleshout.solver.arrays import Array, unit
+from fleshout.solver.arrays import Array
+from fleshout.solver.geometry.vectors import unit
 
 Filter = Callable[[Array], Array]  # (V, N) values on the vertices, to the same
 

@@ -13,10 +13,10 @@ from muon import Optimiser
 from scipy.interpolate import CubicSpline
 from torch import Tensor
 
-from fleshout.solver.arrays import matrices_from_rotvecs
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.motion.denoiser import NOISES, RATES, Denoiser
-from fleshout.solver.motion.probes import PROBES, probe_points
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
+from fleshout.solver.priors.denoiser import NOISES, RATES, Denoiser
+from fleshout.solver.priors.probes import PROBES, probe_points
 
 SEED = 7
 STEPS, CLIPS, POINTS, FRAMES = 4000, 10, 4, 96

@@ -17,8 +17,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.motion.infiller import RATE, WINDOW, Infiller, filling_loss, own_frames, turned
-from fleshout.solver.motion.probes import PROBES, SOLES, leg_length, probe_points
+from fleshout.solver.priors.infiller import RATE, WINDOW, Infiller, filling_loss, own_frames, turned
+from fleshout.solver.priors.probes import PROBES, SOLES, leg_length, probe_points
 
 SEED = 6
 STEPS, BATCH = 9000, 16

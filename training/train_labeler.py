@@ -18,7 +18,7 @@ from torch.nn.functional import linear
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.labeling.network import LENGTH, WIDTH, Network, network_inputs
+from fleshout.solver.labeling.network import LENGTH, WIDTH, LabelerNetwork, network_inputs
 
 SEED = 4
 STEPS = 26_000
@@ -45,7 +45,7 @@ def skin_patches(clouds: Clouds) -> tuple[Array, Array]:
     return template[chosen], targets.astype(np.float32)
 
 
-def multiply_in_bfloat16(network: Network) -> None:
+def multiply_in_bfloat16(network: LabelerNetwork) -> None:
     """The wide layers only: distances between points need float32."""
 
     def forward(layer: nn.Linear, values: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ def multiply_in_bfloat16(network: Network) -> None:
             layer.forward = MethodType(forward, layer)  # type: ignore[method-assign]
 
 
-def losses(network: Network, inputs: tuple[Tensor, ...], targets: Tensor, directions: Tensor) -> Tensor:
+def losses(network: LabelerNetwork, inputs: tuple[Tensor, ...], targets: Tensor, directions: Tensor) -> Tensor:
     """The mean cross entropy, and the mean miss of the directions."""
     scores, predicted = network(*inputs)
     seen, real = inputs[1], inputs[1] & (targets[..., GHOST] == 0)
@@ -84,7 +84,7 @@ def main() -> None:
     clouds = Clouds(load_body(), chosen.motion, np.random.default_rng(SEED))
     patches, targets = skin_patches(clouds)
     shares = np.bincount(clouds.skin[clouds.skin != GHOST], minlength=len(targets)) @ targets[:, :GHOST]
-    network = Network(len(patches))
+    network = LabelerNetwork(len(patches))
     optimiser = Optimiser(network, network.blocks, (RATE, MATRIX_RATE), betas=(0.9, 0.98), longest_gradient=2)
     if first := optimiser.resume(chosen.checkpoint):
         clouds.rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]

@@ -15,15 +15,11 @@ from cmu_motion import Clip, read_clips
 from muon import Optimiser
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from fleshout.solver.arrays import (
-    Array,
-    matrices_from_rotvecs,
-    quaternion_product,
-    quaternions_from_rotvecs,
-    resampled,
-    unit,
-)
+from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, SEXES, BodyModel, load_body
+from fleshout.solver.geometry.filters import resampled
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs, quaternion_product, quaternions_from_rotvecs
+from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.video.keypoints import LIFTED, MIRRORED, SOLES, TRUNK, keypoint_model
 from fleshout.solver.video.lifter import HEIGHT, RATE, Lifted, Lifter

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ...solver.capture.take import TAKE_FORMATS
-from ...solver.drafts import DRAFT_PREFIX, replacing
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
-from ...solver.files import json_text, read_json, reading
 from ...solver.retarget.style import Style
+from ...solver.storage.drafts import DRAFT_PREFIX, replacing
+from ...solver.storage.versioned_files import json_text, read_json, reading
 from ..parser import NEEDS
 
 RECORD_VERSION = 1

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ...solver.drafts import replacing
-from ...solver.report import POOR_ERROR
+from ...solver.reports.report import POOR_ERROR
+from ...solver.storage.drafts import replacing
 from .folder import Item
 
 INDEX_TABLE = "index.csv"

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from ...solver.errors import FleshoutError, WorkerError
-from ...solver.worker import Job
+from ...solver.runtime.worker import Job
 from ..host import Host
 
 CONNECTING = 20  # seconds

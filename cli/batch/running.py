@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from ...solver.body.smpl import SmplBody, load_model
 from ...solver.capture.layout import find_layout, is_example
-from ...solver.drafts import check_spared
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer
-from ...solver.worker import Job
+from ...solver.runtime.worker import Job
+from ...solver.storage.drafts import check_spared
 from ..console import Console
 from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of

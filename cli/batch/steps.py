@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...solver.errors import FleshoutError
-from ...solver.report import merged
-from ...solver.thumbnail import write_thumbnail
+from ...solver.reports.report import merged
+from ...solver.reports.thumbnail import write_thumbnail
 from ..console import Console
 from ..outputs import drafts_of
 from ..solving import solve_to, whole_report, write_report

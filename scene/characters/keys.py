@@ -7,10 +7,12 @@ import bpy
 import numpy as np
 from mathutils import Euler, Quaternion
 
-from ...solver.arrays import Array, quaternions_from_matrices, rotvecs_from_matrices, unit, without_sign_jumps
-from ...solver.retarget.animation import Animation
-from ..animation import Curves, animated_paths
-from ..flesh import key_tissue
+from ...solver.arrays import Array
+from ...solver.geometry.rotations import quaternions_from_matrices, rotvecs_from_matrices, without_sign_jumps
+from ...solver.geometry.vectors import unit
+from ...solver.retarget.character_animation import Animation
+from ..blender.animation import Curves, animated_paths
+from ..body.flesh_keys import key_tissue
 
 ACTIONS = "fleshout_actions"  # on a take, those that it gave; on a character's rig, those that it got
 SMALLEST_SHIFT = 1e-4  # of the rig's size

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
-from .. import roles
+from ..blender import roles
 
 NEAR = 0.03  # of a character's size: the gap across which a separate part belongs to it
 

@@ -5,18 +5,20 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...solver.arrays import Array, unit
+from ...solver.arrays import Array
 from ...solver.body.smpl import as_bundled
-from ...solver.retarget.animation import Performance
-from ...solver.tissue.model import tissue_of
-from .. import roles, settings
-from ..animation import Curves, played_span, sample_curve
-from ..contacts import keyed_contacts
-from ..figure import shown_shape, solved_performer
-from ..flesh import coefficient_names
-from ..playback import play
-from ..rig import bone_names, rest_axes
-from ..timing import Timing, frame_rate
+from ...solver.geometry.vectors import unit
+from ...solver.retarget.character_animation import Performance
+from ...solver.tissue.modes import tissue_of
+from ..blender import roles
+from ..blender.animation import Curves, played_span, sample_curve
+from ..blender.playback import play
+from ..blender.timing import Timing, frame_rate
+from ..body.contacts import keyed_contacts
+from ..body.figure import shown_shape, solved_performer
+from ..body.flesh_keys import coefficient_names
+from ..body.rig import bone_names, rest_axes
+from ..settings import take_settings
 
 
 def read_performance(scene: bpy.types.Scene, root: bpy.types.Object) -> tuple[Performance, Array, Array]:
@@ -30,7 +32,7 @@ def read_performance(scene: bpy.types.Scene, root: bpy.types.Object) -> tuple[Pe
     shape, turns, heads = as_bundled(body, shown_shape(root), turns, heads)
     hips = heads[:, [body.joint_index("thigh_l"), body.joint_index("thigh_r")]].mean(axis=1)
     heading = np.array(rig.matrix_world.to_quaternion().to_matrix())
-    contacts = keyed_contacts(curves, frames) if curves and settings.of(root).contacts else None
+    contacts = keyed_contacts(curves, frames) if curves and take_settings.of(root).contacts else None
     grounded = None if contacts is None else contacts[:, :2] | contacts[:, 2:4]
     performance = Performance(shape, turns, hips, frame_rate(scene) / timing.step, heading, grounded)
     return performance, frames, tissue * tissue_of(body).scales(performer.shape, np.zeros_like(performer.shape))

@@ -6,12 +6,13 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...solver.arrays import Array, rotvecs_from_matrices
+from ...solver.arrays import Array
+from ...solver.geometry.rotations import rotvecs_from_matrices
 from ...solver.retarget.bone_map import BoneMap
 from ...solver.retarget.character import Character
 from ...solver.retarget.controls import Response
 from ...solver.retarget.names import rigify_twins
-from .reading import copies
+from .character_reading import copies
 
 PROBE = Matrix.Rotation(0.3, 4, (0.6, 0.48, 0.64))
 COPYING = ("COPY_TRANSFORMS", "COPY_ROTATION")

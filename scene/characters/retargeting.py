@@ -14,17 +14,18 @@ from ...solver.retarget.anatomy import find_bone_map
 from ...solver.retarget.bone_map import BoneMap, check_bone_map
 from ...solver.retarget.job import Request, Result, read_record, write_record
 from ...solver.retarget.style import Style
-from ...solver.worker import Job
-from .. import progress, roles
-from ..flesh import EXAGGERATION, add_controls
-from . import settings
-from .flesh import BOUND, fleshy, paint_character, put_tissue_keys
+from ...solver.runtime.worker import Job
+from ..blender import roles
+from ..body.flesh_keys import EXAGGERATION, add_controls
+from ..take import progress
+from . import character_settings
+from .character_reading import Part, read_character
 from .keys import key_character
 from .members import Members
 from .performance import read_performance
 from .probing import controls_for, probe
-from .reading import Part, read_character
 from .rigging import RIGGED_AT, placed_landmarks, put_correctives, put_rig
+from .tissue_keys import BOUND, fleshy, paint_character, put_tissue_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +48,13 @@ def ask(context: bpy.types.Context, root: bpy.types.Object, members: Members, fo
     landmarks = placed_landmarks(members) if not rig or RIGGED_AT in rig else None
     bone_map, response, unbound = BoneMap(), None, True
     if rig and landmarks is None:
-        bone_map = settings.bone_map_of(rig) or controls_for(rig, find_bone_map(character))
+        bone_map = character_settings.bone_map_of(rig) or controls_for(rig, find_bone_map(character))
         check_bone_map(bone_map, character.bones.tolist(), character.name)
         response = probe(context, rig, character, bone_map)
         meshes = [bpy.data.objects[part.name] for part in fleshy(rig, parts)[0]]
         unbound = any(obj.data.get(BOUND) != _signature(obj, bone_map) for obj in meshes)
     performance, frames, tissue = read_performance(context.scene, root)
-    style = settings.style_of(members.main)
+    style = character_settings.style_of(members.main)
     write_record(Request(performance, character, style, unbound, response, landmarks), folder / "request.npz")
     job = Job(
         "retarget",
@@ -71,8 +72,8 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
     if new := result.new_rig:
         rig = put_rig(context, members, pending.parts, new)
         bone_map = {name: name for name in new.character.bones.tolist()}
-        settings.set_style(rig, pending.style)
-    settings.set_bone_map(rig, bone_map)
+        character_settings.set_style(rig, pending.style)
+    character_settings.set_bone_map(rig, bone_map)
     rig[roles.ROLE], rig[roles.VERSION] = roles.CHARACTER_RIG, roles.SCENE_VERSION
     for obj in (obj for obj in members.meshes if not obj.library):
         obj[roles.ROLE] = roles.CHARACTER
@@ -86,7 +87,7 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
         if result.modes is not None:
             put_tissue_keys(rig, part, result.modes)
             obj = bpy.data.objects[part.name]
-            obj.data[BOUND] = _signature(obj, settings.bone_map_of(rig))
+            obj.data[BOUND] = _signature(obj, character_settings.bone_map_of(rig))
         paint_character(part, pending.tissue, result.size)
     key_character(rig, root, result.animation, pending.frames, pending.tissue)
     progress.note_retarget(root, rig)

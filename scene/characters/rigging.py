@@ -7,18 +7,19 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...solver.arrays import Array, unit
+from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
+from ...solver.geometry.vectors import unit
 from ...solver.retarget.job import NewRig
-from ...solver.retarget.landmarks import LANDMARKS
-from .. import roles
-from ..drivers import drive_by_rotation, linear_in_rotation
-from ..flesh import set_offsets
-from ..mesh import skin_to
-from ..rig import editing
-from .flesh import local_offsets
+from ...solver.retarget.joint_landmarks import LANDMARKS
+from ..blender import roles
+from ..blender.drivers import drive_by_rotation, linear_in_rotation
+from ..body.flesh_keys import set_offsets
+from ..body.mesh import skin_to
+from ..body.rig import editing
+from .character_reading import Part
 from .members import Members, deforming_rig
-from .reading import Part
+from .tissue_keys import local_offsets
 
 RIGGED_AT = "fleshout_rigged_at"  # on a rig that Fleshout made: its landmarks, in its own space
 LANDMARK_SIZE = 0.015  # of the character's

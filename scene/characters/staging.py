@@ -6,13 +6,13 @@ import bpy
 from mathutils import Vector
 
 from ...solver.retarget.cartoons import CARTOONS, check_sources
-from .. import roles
-from ..animation import animated_paths
-from ..files import import_objects
-from ..inputs import note_input
-from .cartoons import add_cartoon
+from ..blender import roles
+from ..blender.animation import animated_paths
+from ..blender.file_import import import_objects
+from ..take.inputs import note_input
+from .cartoon_objects import add_cartoon
+from .character_reading import read_character
 from .members import Members, bounds, is_candidate, members_of
-from .reading import read_character
 
 BROUGHT = "fleshout_brought_in"
 GAP = 0.8  # metres from the performer's centre

@@ -13,14 +13,14 @@ from typing import Any
 import bpy
 
 from ...solver.arrays import Array
-from ...solver.drafts import scratch, writing
 from ...solver.errors import WorkerError
 from ...solver.export.completeness import check_complete
-from ...solver.worker import Job
-from ..heat_map import HEAT
-from ..playback import play
-from ..second_blender import SecondBlender
-from ..timing import frame_rate, set_frame_rate
+from ...solver.runtime.worker import Job
+from ...solver.storage.drafts import scratch, writing
+from ..blender.playback import play
+from ..blender.second_blender import SecondBlender
+from ..blender.timing import frame_rate, set_frame_rate
+from ..body.heat_map import HEAT
 from .mirror import Mirror, count_changed
 
 MESHES = "meshes.blend"

@@ -10,12 +10,12 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
-from .. import roles
-from ..animation import SLOTTED, Curves, played_span
-from ..bulk import places
+from ..blender import roles
+from ..blender.animation import SLOTTED, Curves, played_span
+from ..blender.bulk import places
+from ..blender.timing import frame_rate
 from ..characters.keys import actions_of
 from ..characters.members import members_of
-from ..timing import frame_rate
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ Element = list[Any]  # its name, its values, a letter of WRITERS for each of tho
 
 def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
     """Each clip is one take of all bones and shape keys."""
-    file = _File(still, rate)
+    file = _FbxFile(still, rate)
     for clips in zip(*(figure.clips for figure in figures)):
         file.start_take(clips[0].name, len(clips[0].poses))
         for figure, clip in zip(figures, clips):
@@ -46,7 +46,7 @@ def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: fl
     file.write(path)
 
 
-class _File:
+class _FbxFile:
     def __init__(self, still: Path, rate: float) -> None:
         self._root, self._version = import_module("io_scene_fbx.parse_fbx").parse(str(still), use_namedtuple=False)
         self._sections, self._rate = {element[0]: element[3] for element in self._root[3]}, rate

@@ -7,9 +7,10 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...solver.arrays import Array, resampled
+from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
-from ..playback import enabled, go_to
+from ...solver.geometry.filters import resampled
+from ..blender.playback import enabled, go_to
 from .cast import in_metres, mesh_vertices
 
 Shown = Callable[[], Array]  # (V, 3) for the first scene's present frame

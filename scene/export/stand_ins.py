@@ -6,13 +6,13 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from ...solver.arrays import quaternion_product, quaternions_from_matrices
 from ...solver.export.clips import Figure
 from ...solver.export.keying import keyed
-from ..animation import Curves
-from ..flesh import set_offsets
-from ..mesh import skin_to
-from ..rig import editing
+from ...solver.geometry.rotations import quaternion_product, quaternions_from_matrices
+from ..blender.animation import Curves
+from ..body.flesh_keys import set_offsets
+from ..body.mesh import skin_to
+from ..body.rig import editing
 
 
 def add_stand_in(context: bpy.types.Context, scene: Any, figure: Figure, meshes: Sequence[Any]) -> list[Any]:

@@ -9,7 +9,6 @@ from typing import Any
 import addon_utils
 import bpy
 
-from ...solver.drafts import TEXTURES, scratch, writing
 from ...solver.errors import FleshoutError
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
@@ -17,13 +16,14 @@ from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
 from ...solver.export.completeness import check_complete, check_textures
 from ...solver.export.gltf import write_gltf
 from ...solver.export.usdz import write_usdz
-from ..failures import blender_writing
-from ..inputs import files_in_use
-from ..timing import frame_rate, set_frame_rate
+from ...solver.storage.drafts import TEXTURES, scratch, writing
+from ..blender.failures import blender_writing
+from ..blender.timing import frame_rate, set_frame_rate
+from ..take.inputs import files_in_use
+from .actor_reading import Reader
 from .alembic import write_alembic
 from .cast import cast_of, frames_of, leaving_nothing, performing, with_companions
 from .fbx import CENTIMETRES, write_fbx
-from .reading import Reader
 from .stand_ins import add_stand_in, key_stand_in
 
 PROMISED_MISS = 0.002  # metres

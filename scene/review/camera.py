@@ -5,8 +5,10 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...solver.arrays import Array, envelope, matrices_from_rotvecs, resampled, smoothed
-from ..animation import Curves
+from ...solver.arrays import Array
+from ...solver.geometry.filters import envelope, resampled, smoothed
+from ...solver.geometry.rotations import matrices_from_rotvecs
+from ..blender.animation import Curves
 from .studio import add_to
 
 LENS, DIP, MARGIN = 45.0, 0.2, 1.12  # millimetres on the picture's height of 36, radians below level, and a factor

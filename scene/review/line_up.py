@@ -8,13 +8,14 @@ import bmesh
 import bpy
 import numpy as np
 
-from ...solver.arrays import Array, directions
-from .. import roles
+from ...solver.arrays import Array
+from ...solver.geometry.vectors import directions
+from ..blender import roles
+from ..blender.playback import enabled, play
+from ..body.mesh import plain_material
+from ..body.rig import JOINT
 from ..export.cast import Actor, in_metres
 from ..export.mirror import Mirror
-from ..mesh import plain_material
-from ..playback import enabled, play
-from ..rig import JOINT
 from .camera import view_axes
 
 THREE_QUARTERS = np.radians(30)

@@ -9,15 +9,16 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.drafts import scratch, writing
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import Delivery
 from ...solver.export.completeness import check_complete
-from .. import roles, settings
+from ...solver.storage.drafts import scratch, writing
+from ..blender import roles
+from ..blender.failures import cause_of
+from ..blender.timing import frame_rate, set_frame_rate
 from ..export.cast import cast_of, frames_of, performing, with_companions
 from ..export.mirror import Mirror
-from ..failures import cause_of
-from ..timing import frame_rate, set_frame_rate
+from ..settings import take_settings
 from .camera import add_camera
 from .line_up import add_markers, line_up
 from .studio import add_shadow, furnish, set_engine, show_heat, template_scene
@@ -54,7 +55,7 @@ def render(take: Any, path: Path, chosen: Delivery, character: Any, progress: Ca
             furnish(scene, placed.outlines.min(axis=(0, 1)), placed.outlines.max(axis=(0, 1)), placed.heading)
             for figure in figures if scene.render.engine == "BLENDER_WORKBENCH" else ():
                 add_shadow(mirror, figure, placed.heading)
-            scenery = settings.of(roles.recording_of(take)).scenery
+            scenery = take_settings.of(roles.recording_of(take)).scenery
             for obj in [
                 obj for obj in (scenery.all_objects if scenery else ()) if obj.type == "MESH" and not obj.hide_render
             ]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
+from ..body.heat_map import HEAT
+from ..body.mesh import plain_material
 from ..export.mirror import Mirror
-from ..heat_map import HEAT
-from ..mesh import plain_material
 
 TILES = ((0.42, 0.43, 0.45, 1), (0.5, 0.51, 0.53, 1))
 SKY, UNPAINTED = (0.7, 0.72, 0.76), (0.3, 0.3, 0.3, 1)

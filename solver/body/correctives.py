@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_quaternions, quaternion_product
+from ..arrays import Array
+from ..geometry.rotations import matrices_from_quaternions, quaternion_product
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
+from ..arrays import Array
+from ..geometry.rotations import matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
 from .correctives import Correctives, load_correctives
 from .surface import Anchors, Surface, triangulated
 

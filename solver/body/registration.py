@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_rotvecs, rotated, swing, unit
+from ..arrays import Array
+from ..geometry.rotations import matrices_from_rotvecs, rotated, swing
+from ..geometry.vectors import unit
 from .model import BodyModel, load_body
 from .smpl_files import LIMB_JOINTS
 from .surface import Anchors, Surface
@@ -48,7 +50,7 @@ class Registration:
 
 def register(other: Other) -> Registration:
     """By iterated closest points, over the body's place, its limbs' turns and its shape."""
-    fit, areas = _Fit(other), np.linalg.norm(other.surface.volume_gradient(other.vertices), axis=1)
+    fit, areas = _RegistrationFit(other), np.linalg.norm(other.surface.volume_gradient(other.vertices), axis=1)
     rng = np.random.default_rng(0)
     for _ in range(STEPS):
         some = rng.choice(len(areas), SAMPLES, p=areas / areas.sum())
@@ -59,7 +61,7 @@ def register(other: Other) -> Registration:
     return Registration(anchors, fit.turns, fit.heads(), fit.shape, fit.shape_slopes)
 
 
-class _Fit:
+class _RegistrationFit:
     def __init__(self, other: Other) -> None:
         self.body = body = load_body()
         self.other, self.shape = other, body.shape_means[0].astype(float)

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_quaternions, quaternions_from_matrices, rotated
+from ..arrays import Array
 from ..errors import FleshoutError
-from ..files import reading
+from ..geometry.rotations import matrices_from_quaternions, quaternions_from_matrices, rotated
+from ..storage.versioned_files import reading
 from .correctives import Correctives
 from .model import MATERIALS, SEXES, BodyModel, load_body
 from .registration import Other, Registration, register

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..archives import open_arrays
 from ..arrays import Array
 from ..errors import FleshoutError
-from ..files import reading
+from ..storage.archives import open_arrays
+from ..storage.versioned_files import reading
 
 BETAS, DMPLS = 16, 8  # as many as AMASS uses
 _TRUNK = (

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
+from ..geometry.vectors import unit
 
 FACES_PER_VERTEX = {3: 10, 4: 6}  # by a face's corners
 

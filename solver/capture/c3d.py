@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
-from ..files import reading
 from ..options import Options
+from ..storage.versioned_files import reading
 from .c3d_parameters import BLOCK, C3D_KEY, LARGEST_WORD, LONGEST_LIST, Parameters, Processor
 from .c3d_writing import write_c3d as write_c3d  # released under this module's name
 from .computed import computed_labels

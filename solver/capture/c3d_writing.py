@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..drafts import replacing
 from ..errors import FleshoutError, listed
+from ..storage.drafts import replacing
 from .c3d_parameters import BLOCK, C3D_KEY, FLOAT, INTEL, LARGEST_WORD, LONGEST_LIST, TEXT, WORD
 from .limits import analog_warnings
 from .take import Notes, Take

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..body.model import ASSETS
-from ..drafts import replacing
 from ..errors import FleshoutError
-from ..files import json_text, read_json, reading
+from ..storage.drafts import replacing
+from ..storage.versioned_files import json_text, read_json, reading
 from .take import TAKE_FORMATS
 
 LAYOUT_VERSION = 1
@@ -28,11 +28,16 @@ class Site:
 
     label: str
     position: tuple[float, ...]  # on the skin of the neutral body at rest
-    slack: float = 0.02  # how far along the skin the marker is likely to be from there
+    sigma: float = 0.02  # the standard deviation of the marker's place along the skin
     lift: float = 0.0  # what is between the skin and the marker's base: hair, a shoe, a wand
-    lift_slack: float = 0.003
+    lift_sigma: float = 0.003  # the standard deviation of the lift
     aliases: tuple[str, ...] = ()
     optional: bool = False  # labs often leave it off
+
+
+# What a layout file, and the layout editor, call each field of a site.
+LENGTH_ENTRIES = {"sigma": "slack", "lift": "lift", "lift_sigma": "lift_slack"}
+SITE_ENTRIES = {name: name for name in Site.__annotations__} | LENGTH_ENTRIES
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +85,7 @@ def read_layout(path: Path) -> Layout:
 
 
 def layout_text(layout: Layout) -> str:
-    markers = [{name: value for name, value in asdict(site).items() if value} for site in layout.sites]
+    markers = [{SITE_ENTRIES[name]: value for name, value in asdict(site).items() if value} for site in layout.sites]
     return json_text(
         "layout", LAYOUT_VERSION, {"name": layout.name, "description": layout.description, "markers": markers}
     )
@@ -121,11 +126,11 @@ def find_layout(name_or_path: str) -> Layout:
 
 def _site(stored: dict[str, Any]) -> Site:
     label = str(stored["label"])
-    if unknown := set(stored) - set(Site.__annotations__):
+    if unknown := set(stored) - set(SITE_ENTRIES.values()):
         raise ValueError(f"{label} has the unknown entry {min(unknown)}")
     try:
         position = tuple(map(float, stored["position"]))
-        lengths = {name: float(stored[name]) for name in ("slack", "lift", "lift_slack") if name in stored}
+        lengths = {name: float(stored[entry]) for name, entry in LENGTH_ENTRIES.items() if entry in stored}
     except (TypeError, ValueError):
         raise ValueError(f"the position, slack or lift of {label} is not a number") from None
     aliases = stored.get("aliases", [])
@@ -135,6 +140,6 @@ def _site(stored: dict[str, Any]) -> Site:
     site = Site(label, position, **lengths, aliases=tuple(map(str, aliases)), optional=optional)
     if len(position) != 3 or not math.hypot(*position) < 2.5:
         raise ValueError(f"the position of {label} is not three numbers in metres")
-    if not (0 < site.slack < 1 and 0 < site.lift_slack < 1 and abs(site.lift) < 1):
+    if not (0 < site.sigma < 1 and 0 < site.lift_sigma < 1 and abs(site.lift) < 1):
         raise ValueError(f"the slack or lift of {label} is not a length in metres")
     return site

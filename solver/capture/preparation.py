@@ -11,8 +11,8 @@ from ..errors import FleshoutError
 from ..options import Options
 from .layout import Layout, find_layout, is_example, label_key
 from .recognition import FEWEST_MARKERS, Match, recognise
-from .staging import find_floor, find_tilt, find_units, find_up, is_mirrored
 from .take import Stage, Take
+from .units_and_axes import find_floor, find_tilt, find_units, find_up, is_mirrored
 
 FURTHEST_FLOOR = 6.0  # metres from the markers
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..body.fingers import FINGERS
+from ..body.hands import FINGERS
 from ..body.model import load_body
 from .layout import Site, label_key
 

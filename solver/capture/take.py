@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, swing
+from ..arrays import Array
+from ..geometry.rotations import swing
 
 METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "in": 0.0254, "dm": 0.1, "m": 1.0}
 # For each up axis, the file's directions that become the scene's X, Y and Z.

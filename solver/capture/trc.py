@@ -11,10 +11,10 @@ from typing import IO
 import numpy as np
 
 from ..arrays import Array
-from ..drafts import replacing
 from ..errors import FleshoutError, counted
-from ..files import reading
 from ..options import Options
+from ..storage.drafts import replacing
+from ..storage.versioned_files import reading
 from .computed import computed_labels
 from .limits import analog_warnings, check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
 from .take import Take, unit_named

@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from ..archives import Archive, open_arrays, write_arrays
-from ..arrays import (
-    Array,
+from ..arrays import Array
+from ..body.model import BodyModel
+from ..body.smpl import FROM_FILE, SmplBody
+from ..body.smpl_files import DMPLS, FAMILY, LIMB_JOINTS
+from ..capture.limits import MOST_FRAMES
+from ..capture.take import Stage, Take
+from ..errors import FleshoutError
+from ..geometry.rotations import (
     matrices_from_quaternions,
     matrices_from_rotvecs,
     quaternions_from_matrices,
     rotvecs_from_matrices,
     without_sign_jumps,
 )
-from ..body.model import BodyModel
-from ..body.smpl import FROM_FILE, SmplBody
-from ..body.smpl_files import DMPLS, FAMILY, LIMB_JOINTS
-from ..capture.limits import MOST_FRAMES
-from ..capture.take import Stage, Take
-from ..drafts import replacing
-from ..errors import FleshoutError
 from ..options import RANGES
 from ..performer import Performer
-from ..report import REPORT_VERSION, describe_performer
+from ..reports.report import REPORT_VERSION, describe_performer
 from ..solution import Solution
+from ..storage.archives import Archive, open_arrays, write_arrays
+from ..storage.drafts import replacing
 from ..tissue.dynamics import Dynamics
-from ..tissue.model import tissue_of
+from ..tissue.modes import tissue_of
 from .choices import AMASS
 
 RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")  # of the SMPL+H and the SMPL-X releases

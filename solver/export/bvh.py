@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, rotated
+from ..arrays import Array
+from ..geometry.rotations import rotated
 from .clips import Figure, euler_angles, squared_up
 
 Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])

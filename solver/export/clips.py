@@ -5,7 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_rotvecs, rotated, smoothed, unit
+from ..arrays import Array
+from ..geometry.filters import smoothed
+from ..geometry.rotations import matrices_from_rotvecs, rotated
+from ..geometry.vectors import unit
 
 ROOT, NEGATIVE = "root", " negative"
 HEADING_SECONDS = 0.25  # over which the root's heading is smoothed

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, quaternion_product, unit
+from ..arrays import Array
+from ..geometry.rotations import quaternion_product
+from ..geometry.vectors import unit
 from .clips import Figure
 from .keying import Curve, keyed
 
@@ -19,7 +21,7 @@ TO_Y_UP = np.array([0.5**0.5, -(0.5**0.5), 0, 0])
 
 def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
     """As a .glb, or as a .gltf with its data in it. Each clip is one animation of all bones and shape keys."""
-    file = _File(still.read_bytes())
+    file = _GltfFile(still.read_bytes())
     for clips in zip(*(figure.clips for figure in figures)):
         file.start_animation(clips[0].name, rate)
         for figure, clip in zip(figures, clips):
@@ -37,7 +39,7 @@ def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: f
     path.write_bytes(file.as_text() if path.suffix.lower() == ".gltf" else file.as_binary())
 
 
-class _File:
+class _GltfFile:
     def __init__(self, glb: bytes) -> None:
         (length,) = struct.unpack_from("<I", glb, 12)
         self.document, self.data = json.loads(glb[20 : 20 + length]), bytearray(glb[28 + length :])

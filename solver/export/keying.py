@@ -6,7 +6,10 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_quaternions, quaternions_from_matrices, resampled, unit, without_sign_jumps
+from ..arrays import Array
+from ..geometry.filters import resampled
+from ..geometry.rotations import matrices_from_quaternions, quaternions_from_matrices, without_sign_jumps
+from ..geometry.vectors import unit
 from .clips import Clip, Figure, Skin, composed, euler_angles, from_euler_angles
 
 STILL = 1e-5  # a curve that changes by less has two keys

@@ -7,7 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array, farthest_points
+from ..arrays import Array
+from ..geometry.vectors import farthest_points
 from .landmarks import EYE_CORNERS, INNER_LIPS, eye_distance
 
 # Lengths are in distances between the eyes.

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..archives import write_arrays
-from ..arrays import Array, rotvecs_from_matrices, smoothed, unit
+from ..arrays import Array
 from ..errors import FleshoutError
+from ..geometry.filters import smoothed
+from ..geometry.rotations import rotvecs_from_matrices
+from ..geometry.vectors import unit
+from ..storage.archives import write_arrays
 from .landmarks import BROWS, COUNT, EYE_CORNERS, LOWER_LIDS, MOUTH, STEADY, UPPER_LIDS, eye_distance
 
 EASING, BLINK_EASING = 0.03, 0.012  # seconds

@@ -13,17 +13,20 @@ from ..capture.recognition import NO_LABEL, Match, anonymous, bare
 from ..capture.site_names import made_up_labels
 from ..capture.take import PINNED, Take
 from ..errors import listed
-from .figure import Figure
-from .fitted import sites_of
+from .fitted_body import sites_of
 from .labelling import Labelling
-from .props import moving_props, rigid_groups
-from .settling import Settling
+from .marker_set import MarkerSet
+from .prop_detection import moving_props, rigid_groups
+from .refinement import LabelRefiner
 
 MOST_CONFIDENCE = 0.99  # less than that of the file's own labels
 
 
 def gathered(
-    take: Take, matches: Sequence[Match], settling: Settling | None = None, exchanged: Sequence[tuple[int, int]] = ()
+    take: Take,
+    matches: Sequence[Match],
+    settling: LabelRefiner | None = None,
+    exchanged: Sequence[tuple[int, int]] = (),
 ) -> Labelling:
     """Without `settling`, the take's labels stand."""
     columns = _Columns(take)
@@ -50,7 +53,7 @@ def gathered(
     return Labelling(columns.take(), tuple(fullest), props, pairs, tuple(warnings))
 
 
-def _matched(figure: Figure, subject: str, several: bool, settling: Settling, columns: "_Columns") -> Match:
+def _matched(figure: MarkerSet, subject: str, several: bool, settling: LabelRefiner, columns: "_Columns") -> Match:
     labels, cloud, found = columns.names, settling.cloud, sites_of(figure)
     sources = figure.samples(cloud.columns, -1)
     confidence = figure.samples(np.where(settling.leads > 0, 1 - np.exp(-settling.leads / 2) / 2, 0.5), 0)
@@ -110,7 +113,7 @@ class _Columns:
                 )
         return props
 
-    def moving_props(self, settling: Settling) -> dict[str, tuple[str, ...]]:
+    def moving_props(self, settling: LabelRefiner) -> dict[str, tuple[str, ...]]:
         cloud, props = settling.cloud, {}
         names = (f"Prop{n}" for n in count(1) if not any(label.startswith(f"Prop{n}:") for label in self.names))
         for name, markers in zip(names, moving_props(cloud, settling.free())):

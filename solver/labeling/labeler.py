@@ -12,20 +12,20 @@ from ..arrays import Array
 from ..capture.layout import Layout, label_key
 from ..capture.preparation import muted_labels
 from ..capture.recognition import FEWEST_MARKERS, NO_LABEL, Match, anonymous, bare, recognise
-from ..capture.staging import is_mirrored
 from ..capture.take import PINNED, Take
+from ..capture.units_and_axes import is_mirrored
 from ..errors import FleshoutError, listed
 from ..options import Options
-from .evidence import Evidence, key_frames, read_points
-from .figure import LEAST_PRESENCE, Figure, Marker
 from .gathering import gathered
+from .grouping import owners
 from .labelling import Labelling
 from .linking import link
+from .marker_set import LEAST_PRESENCE, Marker, MarkerSet
 from .naming import exchange_labels, mark_fingers, move_sites, name_markers
 from .network import load_labeler
-from .performers import owners
-from .props import rigid_groups
-from .settling import Settling
+from .predictions import Predictions, key_frames, read_points
+from .prop_detection import rigid_groups
+from .refinement import LabelRefiner
 from .tracklets import Cloud
 
 LEAST_REAL = 0.1  # the network's belief that a labelled point is on a body, below which the body is not asked
@@ -63,7 +63,7 @@ def label_take(
         return gathered(take, matches)
     evidence = read_points(load_labeler(device), cloud, frames, cloud.seen[frames])
     progress(0.15)
-    settling = Settling(cloud, given, pinned, _figures(take, cloud, given, evidence, matches))
+    settling = LabelRefiner(cloud, given, pinned, _figures(take, cloud, given, evidence, matches))
 
     def rename() -> None:
         for figure in settling.figures:
@@ -104,7 +104,7 @@ def _named(take: Take, matched: set[str], layout_given: bool, relabel: bool) -> 
     return counting & bool(matched or not layout_given) | [label in matched for label in take.labels]
 
 
-def _figures(take: Take, cloud: Cloud, given: Array, evidence: Evidence, matches: list[Match]) -> list[Figure]:
+def _figures(take: Take, cloud: Cloud, given: Array, evidence: Predictions, matches: list[Match]) -> list[MarkerSet]:
     """One for each performer, with the markers that have labels."""
     keyed, count = given[evidence.frames], len(take.labels)
     reads = np.bincount(keyed[keyed >= 0], evidence.read[keyed >= 0], count)
@@ -144,6 +144,6 @@ def _figures(take: Take, cloud: Cloud, given: Array, evidence: Evidence, matches
         markers = [Marker(np.zeros(len(own.labeler.patches)), int(c), site) for c, site in zip(labelled, sites)]
         holders = np.full(count + 1, -1)
         holders[labelled] = np.arange(len(labelled))
-        figures.append(Figure(subject, match, own, markers, holders[given]))
+        figures.append(MarkerSet(subject, match, own, markers, holders[given]))
         figures[-1].learn_kernels()
     return figures

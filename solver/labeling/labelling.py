@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from ..arrays import runs
 from ..capture.recognition import Match, anonymous
 from ..capture.take import DOUBTFUL, Take
+from ..geometry.filters import runs
 
 JOINED = 0.25  # seconds between two doubtful stretches that count as one
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..arrays import Array, dot
-from ..lanes import side_by_side
+from ..arrays import Array
+from ..geometry.vectors import dot
+from ..runtime.windows import side_by_side
 from .tracklets import Cloud
 
 JITTER = 0.012  # metres by which a marker may miss its predicted place at any rate

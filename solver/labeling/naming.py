@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..body.fingers import FINGERS
+from ..body.hands import FINGERS
 from ..body.model import load_body
 from ..capture.layout import Layout, Site, built_in_layouts
 from ..capture.recognition import bare
-from ..fitting.fingers import finger_named
-from .evidence import relative
-from .figure import Figure
-from .matching import paired
-from .skin import discovered_sites, joint_shares, site_kernels
+from ..stages.finger_fitting import finger_named
+from .assignment import paired
+from .marker_set import MarkerSet
+from .predictions import relative
+from .skin_kernels import discovered_sites, joint_shares, site_kernels
 
 EXTRA = 0.02  # how much rarer than a usual marker is one that its layout lacks
 WORN = (0.85, 0.25)  # the chance that a layout's site has a marker, and that an optional one has
@@ -27,7 +27,7 @@ PLAINLY_ELSEWHERE, FURTHEST_MOVE = -5.5, 0.3  # log odds, and metres beyond whic
 ON_FINGER = 0.7  # the fingers' share of a marker's skin
 
 
-def name_markers(figure: Figure, given: Layout | None) -> Layout | None:
+def name_markers(figure: MarkerSet, given: Layout | None) -> Layout | None:
     """Set the sites of the markers that have no label. Returns their layout, or None if no built-in one fits."""
     for marker in figure.markers:
         marker.site = marker.site if marker.column >= 0 else None
@@ -54,7 +54,7 @@ def name_markers(figure: Figure, given: Layout | None) -> Layout | None:
     return layout
 
 
-def mark_fingers(figure: Figure, labels: tuple[str, ...]) -> None:
+def mark_fingers(figure: MarkerSet, labels: tuple[str, ...]) -> None:
     """By their labels or their skin. A hand keeps one marker for the body's solve, if it has any."""
     names, shares = load_body().joint_names, joint_shares(figure.kernels, figure.evidence.labeler)
     built_in = {site.label for layout in built_in_layouts().values() for site in layout.sites}
@@ -71,7 +71,7 @@ def mark_fingers(figure: Figure, labels: tuple[str, ...]) -> None:
             figure.markers[on_hand[on_fingers[on_hand].argmin()]].on_finger = False
 
 
-def exchange_labels(figure: Figure, pinned: set[int]) -> list[tuple[int, int]]:
+def exchange_labels(figure: MarkerSet, pinned: set[int]) -> list[tuple[int, int]]:
     """Exchange the sites of labelled markers that plainly sit on each other's, but for `pinned` ones; as columns."""
     markers = [m for m in figure.markers if m.held and m.kernel.any() and m.column not in pinned]
     if not markers:
@@ -87,7 +87,7 @@ def exchange_labels(figure: Figure, pinned: set[int]) -> list[tuple[int, int]]:
     return exchanged
 
 
-def move_sites(figure: Figure) -> list[int]:
+def move_sites(figure: MarkerSet) -> list[int]:
     """Where a lab plainly means another place by a label than its layout does, go by the take. Returns the columns."""
     markers = [marker for marker in figure.markers if marker.held and marker.kernel.any()]
     if not markers:
@@ -122,7 +122,7 @@ def _worn_share(sites: Sequence[Site], worn: Array) -> float:
     return len(worn) / (near & [not site.optional for site in sites]).sum().clip(1)
 
 
-def _odds(figure: Figure, kernels: Array, sites: Sequence[Site]) -> Array:
+def _odds(figure: MarkerSet, kernels: Array, sites: Sequence[Site]) -> Array:
     """(K, S) that each marker is a site's, against its being any usual marker."""
     labeler = figure.evidence.labeler
     return kernels @ relative(site_kernels(sites, labeler), labeler).T

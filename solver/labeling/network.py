@@ -23,7 +23,7 @@ LENGTH = 0.3  # metres in the network's unit
 DIRECTIONS = 5  # that each point predicts: to its performer's chest, and four more that only guide the training
 
 
-class Block(nn.Module):
+class AttentionBlock(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.attention_norm, self.feed_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
@@ -72,12 +72,12 @@ def _dot(left: Tensor, right: Tensor) -> Tensor:
     return left[0] * right[0] + left[1] * right[1] + left[2] * right[2]
 
 
-class Network(nn.Module):
+class LabelerNetwork(nn.Module):
     def __init__(self, patches: int) -> None:
         super().__init__()
         self.embed = nn.Sequential(nn.Linear(NEIGHBOURS, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH))
         self.start = nn.Linear(NEIGHBOURS, VECTORS, bias=False)
-        self.blocks = nn.ModuleList(Block() for _ in range(LAYERS))
+        self.blocks = nn.ModuleList(AttentionBlock() for _ in range(LAYERS))
         self.classify = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, patches + 1))
         self.point = nn.Linear(VECTORS, DIRECTIONS, bias=False)
 
@@ -108,7 +108,7 @@ def network_inputs(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 @dataclass(frozen=True, eq=False)
 class Labeler:
-    network: Network
+    network: LabelerNetwork
     patches: Array  # (P, 3) metres on the neutral body at rest
     shares: Array  # (P,) of the markers in training that were on each
 
@@ -118,6 +118,6 @@ def load_labeler(device: torch.device) -> Labeler:
     with np.load(ASSETS / "labeler.npz") as file:
         stored = dict(file)
     patches, shares = stored.pop("patches"), stored.pop("shares")
-    network = Network(len(patches))
+    network = LabelerNetwork(len(patches))
     network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()})
     return Labeler(network.to(device).eval(), patches, shares)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, dot, unit
-from ..body.fingers import FINGERS
+from ..arrays import Array
+from ..body.hands import FINGERS
 from ..capture.take import UP_AXES
+from ..geometry.vectors import dot, unit
 from .bone_map import NEEDED, BoneMap
 from .character import Character
 from .names import means, rigify_map

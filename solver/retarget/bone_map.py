@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from ..body.fingers import FINGERS
-from ..drafts import replacing
+from ..body.hands import FINGERS
 from ..errors import FleshoutError
-from ..files import json_text, read_json, reading
+from ..storage.drafts import replacing
+from ..storage.versioned_files import json_text, read_json, reading
 
 BONE_MAP_VERSION = 1
 TRUNK = ("pelvis", "spine_01", "spine_02", "spine_03", "neck_01", "head")

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
 from ..body.model import MATERIALS, SEXES, load_body
 from ..body.reshaping import reshaped
 from ..errors import FleshoutError
+from ..geometry.vectors import unit
 from .style import CHARACTER_FORMATS
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
+from ..geometry.vectors import unit
 
 INFLUENCES = 4
 STAND_IN_RADIUS = 0.03  # of the skeleton's height

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, directions, dot, envelope, matrices_from_rotvecs, rotated, smoothed, unit
+from ..arrays import Array
+from ..geometry.filters import envelope, smoothed
+from ..geometry.rotations import matrices_from_rotvecs, rotated
+from ..geometry.vectors import directions, dot, unit
 from .puppet import Pose, Puppet
-from .transfer import LIMBS, bend_to, hinge
+from .transfer import LIMBS, hinge, two_bone_ik
 
 FACES = 48  # of each part's convex hull
 OUTLIERS = 0.01  # the share of a part's skin that may stick out of its hull: ears, a nose, a tail
@@ -104,7 +107,7 @@ class _Arm:
         for _ in range(2 if len(hand) else 0):
             lift = envelope((self.floor - pose.skin(hand)[..., 2].min(axis=1)).clip(0), round(2 * EASING * rate))
             turns, lifted = pose.turns.copy(), lift > 0
-            bend_to(pose, LIMBS[0], self.side, pose.heads()[:, self.joints[2]] + np.outer(lift, (0, 0, 1)))
+            two_bone_ik(pose, LIMBS[0], self.side, pose.heads()[:, self.joints[2]] + np.outer(lift, (0, 0, 1)))
             followed = pose.turns[:, self.joints[1]] @ turns[:, self.joints[1]].swapaxes(1, 2)
             pose.turn(below, followed)
             pose.turns[~lifted] = turns[~lifted]

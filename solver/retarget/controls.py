@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, matrices_from_rotvecs, rotated, rotvecs_from_matrices, swing
+from ..arrays import Array
+from ..geometry.rotations import matrices_from_rotvecs, rotated, rotvecs_from_matrices, swing
 from .character import Character
 
 

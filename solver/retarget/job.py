@@ -7,17 +7,17 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from ..archives import write_arrays
 from ..arrays import Array
-from .animation import Animation, Performance, animate
+from ..storage.archives import write_arrays
+from .auto_rigging import CorrectiveKeys, corrective_keys, rig_character
 from .bone_map import BoneMap
 from .character import Character
+from .character_animation import Animation, Performance, animate
 from .controls import Response
-from .flesh import flesh_modes
-from .landmarks import LANDMARKS, find_landmarks
+from .joint_landmarks import LANDMARKS, find_landmarks
 from .puppet import bind
-from .rigging import CorrectiveKeys, corrective_keys, rig_character
 from .style import Style
+from .tissue_transfer import flesh_modes
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array, dot, swing, unit
+from ..arrays import Array
+from ..geometry.rotations import swing
+from ..geometry.vectors import dot, unit
 from .puppet import Pose, Puppet
 from .transfer import LIMBS, hinge
 

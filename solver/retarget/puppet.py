@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, directions, unit
-from ..body.fingers import FINGERS
+from ..arrays import Array
+from ..body.hands import FINGERS
 from ..body.model import load_body
+from ..geometry.vectors import directions, unit
 from .bone_map import ARM, LEG, TRUNK, BoneMap
 from .character import Character
 from .controls import Response

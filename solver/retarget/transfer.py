@@ -4,18 +4,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import (
-    Array,
-    dot,
+from ..arrays import Array
+from ..body.hands import FINGERS
+from ..body.model import load_body
+from ..geometry.rotations import (
     matrices_from_quaternions,
     matrices_from_rotvecs,
     quaternions_from_matrices,
     rotvecs_from_matrices,
     swing,
-    unit,
 )
-from ..body.fingers import FINGERS
-from ..body.model import load_body
+from ..geometry.vectors import dot, unit
 from .puppet import Pose, Puppet
 from .style import Style
 
@@ -63,7 +62,7 @@ def transfer(performance: Pose, puppet: Puppet, style: Style) -> Pose:
     return pose
 
 
-def bend_to(pose: Pose, limb: tuple[str, str, str], side: str, target: Array) -> None:
+def two_bone_ik(pose: Pose, limb: tuple[str, str, str], side: str, target: Array) -> None:
     """Flex a limb about its hinge, and swing its end to the (F, 3) target. The hand or foot keeps its turn."""
     joints = [pose.puppet[f"{part}_{side}"] for part in limb]
     top, middle, end = pose.heads()[:, joints].swapaxes(0, 1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import runs, smoothed
-from .footing import foot_contacts
+from ..geometry.filters import runs, smoothed
+from .foot_planting import foot_contacts
 from .puppet import HEIGHT, Pose
 
 SWAY = 0.4  # seconds; in place, the hips keep what motion is quicker

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
+from ..geometry.vectors import unit
 from .character import Character
 from .solid import Solid
 

@@ -4,9 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array
 from ..body.model import BodyModel, load_body
 from ..body.smpl import SmplBody
+from ..geometry.vectors import unit
 
 REPORTED = {  # the survey's name for each
     "chest_girth": "chestcircumference",

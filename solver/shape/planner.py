@@ -11,18 +11,19 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array, dot, farthest_points, unit
-from ..body.fingers import FINGERS
+from ..arrays import Array
+from ..body.hands import FINGERS
 from ..body.model import load_body
 from ..capture.layout import Layout, Site
 from ..capture.site_names import made_up_labels
 from ..errors import FleshoutError
+from ..geometry.vectors import dot, farthest_points, unit
 
 SKIN_SLACK = 0.004  # metres by which the best shape misses real skin
 PLACE_SLACKS, TURN_SLACK = (1.0, 1.0, 0.005), 0.1  # metres, where the floor gives the height; and radians
 SPACING, CLOSEST = 0.025, 0.05  # metres between candidates, and between markers that cameras are to tell apart
 CLEARANCE = 0.07  # metres that must be free over a site
-HAIR, SHOE = {"lift": 0.008, "lift_slack": 0.01}, {"lift": 0.003, "lift_slack": 0.006}
+HAIR, SHOE = {"lift": 0.008, "lift_sigma": 0.01}, {"lift": 0.003, "lift_sigma": 0.006}
 MOST_MARKERS = 100  # to add at once
 
 
@@ -82,7 +83,7 @@ def _rows(sites: Sequence[Site]) -> Array:
     by_turn = np.cross(axes.swapaxes(1, 2), levers[:, :, None]).sum(axis=1).swapaxes(1, 2)
     by_shape = anchors.blend(body.shape_directions.transpose(1, 2, 0))
     across = normals[:, :, None] * normals[:, None]
-    slacks = np.array([(np.hypot(site.lift_slack, SKIN_SLACK), site.slack) for site in sites])[..., None, None]
+    slacks = np.array([(np.hypot(site.lift_sigma, SKIN_SLACK), site.sigma) for site in sites])[..., None, None]
     whitening = across / slacks[:, 0] + (np.eye(3) - across) / slacks[:, 1]
     return whitening @ np.concatenate([by_shape, np.tile(np.eye(3), (len(sites), 1, 1)), by_turn], axis=2)
 
@@ -114,7 +115,7 @@ def _wearable_sites() -> tuple[Site, ...]:
             x, y, z = skin[vertex].astype(float).round(4).tolist()
             cover = HAIR if head[vertex] else SHOE if foot[vertex] else {}
             sites += [
-                Site("", (side, y, z), 0.02, cover.get("lift", 0), cover.get("lift_slack", 0.003))
+                Site("", (side, y, z), 0.02, cover.get("lift", 0), cover.get("lift_sigma", 0.003))
                 for side in sorted({x, -x})
             ]
     return tuple(sites)

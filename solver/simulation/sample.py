@@ -7,7 +7,7 @@ from ..body.model import SEXES, BodyModel, load_body
 from ..capture.layout import find_layout
 from ..capture.take import Take
 from .capture import record
-from .performance import perform
+from .keyed_poses import perform
 
 RATE = 60.0
 SEED = 2

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, dot
+from ..arrays import Array
 from ..body.model import BodyModel, load_body
-from .model import tissue_of
+from ..geometry.vectors import dot
+from .modes import tissue_of
 
 GRAVITY = np.array([0, 0, -9.81])
 DAMPING_RATIO = 0.2

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Array, blurred, length
-from .model import SHAPE_SPREAD, load_tissue
+from ..arrays import Array
+from ..geometry.filters import blurred
+from ..geometry.vectors import length
+from .modes import SHAPE_SPREAD, load_tissue
 
 NOISE = 0.0025  # metres of a marker's miss that are not tissue
 # A marker has less and less say beyond this many times its usual miss, kept within these metres.

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.model import BodyModel, load_body
 from ..body.surface import Anchors
-from .model import tissue_of
+from .modes import tissue_of
 
 
 def flesh_offsets(

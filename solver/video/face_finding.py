@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array, resampled, unit
+from ..arrays import Array
 from ..errors import FleshoutError
+from ..geometry.filters import resampled
+from ..geometry.vectors import unit
 from .networks import Region, detect, load_network, sigmoid
 from .views import bridged
 
@@ -103,7 +105,7 @@ def _upright(points: Array, across: Array) -> Region:
 
 def find_face(path: Path, folder: str | None, progress: Callable[[str, float], None]) -> tuple[Array, float, float]:
     """(F, 68, 3) pixels at the clip's even rate, that rate, and the share of frames that show the face."""
-    from .clips import open_clip
+    from .decoding import open_clip
 
     clip, finder = open_clip(path), FaceFinder(folder)
     points = np.full((len(clip.times), len(ORDER), 3), np.nan, np.float32)

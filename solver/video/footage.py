@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError, listed
 from ..options import Options
-from .cameras import Camera, cameras_for
-from .depth import DepthFrames, read_depth_frames
-from .looking import Looker
+from .camera_model import Camera, cameras_for
+from .depth_frames import DepthFrames, read_depth_frames
+from .detection import PersonDetector
 from .openpose import numbered_files, read_openpose
-from .people import follow_people
+from .person_tracking import follow_people
 from .views import View, even_view
 
 LOOKING_RATE = 30.0  # Hz; a faster clip has only some of its frames looked at
@@ -106,9 +106,9 @@ class _Read:
 
 
 def _clip(path: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]) -> _Read:
-    from .clips import open_clip
+    from .decoding import open_clip
 
-    clip, looker = open_clip(path), Looker(options.video_models, options.quick)
+    clip, looker = open_clip(path), PersonDetector(options.video_models, options.quick)
     rate = options.rate or clip.rate
     times = clip.times * clip.rate / rate
     if camera:  # by way of the size as filmed, which a mismatch should name
@@ -125,7 +125,7 @@ def _clip(path: Path, camera: Camera | None, options: Options, progress: Callabl
             yield picture
 
     people = follow_people(pictures(), times[wanted], looker)
-    values = [{n: np.c_[seen.points, seen.sureness, seen.solid] for n, seen in person.items()} for person in people]
+    values = [{n: np.c_[seen.points, seen.confidence, seen.solid] for n, seen in person.items()} for person in people]
     return _Read(camera, rate, times, times[wanted], values, clip.warnings)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad, softplus
 
-from ..motion.layers import Block, loaded
+from ..priors.layers import Block, loaded
 from .keypoints import LIFTED, SOLES
 
 RATE = 30.0

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array, dot, resampled, smoothed, unit
+from ..arrays import Array
+from ..geometry.filters import resampled, smoothed
+from ..geometry.vectors import dot, unit
 from .keypoints import KEYPOINTS, LIFTED, LIMB_JOINTS, MIRRORED, TRUNK
 from .lifter import HEIGHT, RATE, load_lifter
 from .views import View, bridged
@@ -55,7 +57,7 @@ def lift(view: View, rate: float, device: torch.device) -> Lift:
     depths -= depths[:, TRUNK[2:]].mean(axis=1, keepdims=True)
     relative = relative + DETECTOR_SHARE * smoothed(np.nan_to_num(depths) * seen, 0.03 * rate)[..., None] * ahead
 
-    across = (np.eye(3) - rays[..., None] * rays[..., None, :]) * (seen * view.sureness[:, :LIFTED])[..., None, None]
+    across = (np.eye(3) - rays[..., None] * rays[..., None, :]) * (seen * view.confidence[:, :LIFTED])[..., None, None]
     hips = np.linalg.solve(across.sum(axis=1) + 1e-9 * np.eye(3), -(across @ relative[..., None]).sum(axis=1))[..., 0]
     hips = bridged(hips, view.present)
     hips = unit(hips) * steadied(np.linalg.norm(hips, axis=1).clip(0.3), rate)[:, None]
@@ -74,19 +76,19 @@ def triangulated(views: Sequence[View]) -> tuple[Array, Array]:
     """(F, K, 3), NaN where fewer than two views see a keypoint, and the (V, F, K) metres by which each view misses."""
     rays = np.nan_to_num([view.camera.rays(view.pixels) @ view.camera.rotation for view in views])
     origins = np.array([view.camera.position for view in views])[:, None, None]
-    sureness, across = (
-        np.array([view.sureness * view.seen for view in views]),
+    confidence, across = (
+        np.array([view.confidence * view.seen for view in views]),
         np.eye(3) - rays[..., None] * rays[..., None, :],
     )
-    misses = np.zeros(sureness.shape)
+    misses = np.zeros(confidence.shape)
     for _ in range(4):
-        weighted = across * (sureness / (1 + (misses / 0.04) ** 2))[..., None, None]
+        weighted = across * (confidence / (1 + (misses / 0.04) ** 2))[..., None, None]
         points = np.linalg.solve(weighted.sum(axis=0) + 1e-9 * np.eye(3), (weighted @ origins[..., None]).sum(axis=0))[
             ..., 0
         ]
         misses = np.linalg.norm((across @ (points - origins)[..., None])[..., 0], axis=3)
-    known = (sureness > 0).sum(axis=0) > 1
-    return np.where(known[..., None], points, np.nan), np.where(known & (sureness > 0), misses, np.nan)
+    known = (confidence > 0).sum(axis=0) > 1
+    return np.where(known[..., None], points, np.nan), np.where(known & (confidence > 0), misses, np.nan)
 
 
 def matched(by_camera: Sequence[Sequence[View]]) -> list[list[View]]:
@@ -96,7 +98,10 @@ def matched(by_camera: Sequence[Sequence[View]]) -> list[list[View]]:
         pairs = []
         for number, view in enumerate(views):
             turned = replace(
-                view, pixels=view.pixels[:, MIRRORED], sureness=view.sureness[:, MIRRORED], solid=np.nan * view.solid
+                view,
+                pixels=view.pixels[:, MIRRORED],
+                confidence=view.confidence[:, MIRRORED],
+                solid=np.nan * view.solid,
             )
             for person, others in enumerate(people):
                 miss, better = min(

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.request import urlopen
 
-from ..drafts import replacing
 from ..errors import FleshoutError
+from ..storage.drafts import replacing
 
 WHEEL = (
     "https://files.pythonhosted.org/packages/ad/83/56f760fecdc60de84c529d6c05c9dfc7d972617c6632bd254d5e021e5b16/"

@@ -57,7 +57,7 @@ def _cells(pixels: int) -> torch.Tensor:
     return pad(affine_grid(torch.eye(2, 3)[None], [1, 1, pixels, pixels], False).view(-1, 2), (0, 1), value=1)
 
 
-class Network:
+class MediaPipeModel:
     def __init__(self, name: str, folder: str | None) -> None:
         from ai_edge_litert.interpreter import Interpreter  # an optional extra, which keypoint files do without
 
@@ -76,11 +76,13 @@ class Network:
 
 
 @cache
-def load_network(name: str, folder: str | None) -> Network:
-    return Network(name, folder)
+def load_network(name: str, folder: str | None) -> MediaPipeModel:
+    return MediaPipeModel(name, folder)
 
 
-def detect(network: Network, picture: Array, region: Region, sure: float = SURE) -> list[tuple[float, Array, Array]]:
+def detect(
+    network: MediaPipeModel, picture: Array, region: Region, sure: float = SURE
+) -> list[tuple[float, Array, Array]]:
     """Of faces or people: each one's score, (2, 2) box corners and (N, 2) points, best first."""
     boxes, odds = network.run(picture, region, darkest=-1)
     scores = sigmoid(odds[:, 0])

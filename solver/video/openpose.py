@@ -8,10 +8,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
-from ..files import reading
+from ..storage.versioned_files import reading
 from .keypoints import KEYPOINTS, LIMB_JOINTS
 from .networks import Region
-from .people import COASTING, FEWEST_SECONDS, GATE, Filter
+from .person_tracking import COASTING, FEWEST_SECONDS, GATE, Filter
 
 COCO = (
     "nose eye_l eye_r ear_l ear_r shoulder_l shoulder_r elbow_l elbow_r wrist_l wrist_r hip_l hip_r knee_l knee_r "

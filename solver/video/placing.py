@@ -8,10 +8,10 @@ import torch
 from ..arrays import Array
 from ..options import Options
 from ..surroundings import Surroundings
-from .depth import DepthFrames
-from .fitting import Evidence
-from .flooring import SOLE_HEIGHT, floor_under, levelling
+from .depth_frames import DepthFrames
+from .floor_estimation import SOLE_HEIGHT, floor_under, levelling
 from .footage import Footage
+from .keypoint_fitting import Observations
 from .keypoints import KEYPOINTS, LIFTED, SOLES
 from .lifting import lift, triangulated
 from .views import View
@@ -23,7 +23,7 @@ STATURES = (0.82, 1.18)  # the factors within which a person's height is set by 
 class Person:
     name: str
     frames: slice  # from first seen to last
-    evidence: Evidence
+    evidence: Observations
 
     def moved(self, turn: Array, rise: float) -> "Person":
         views = [replace(view, camera=view.camera.moved(turn, rise)) for view in self.evidence.views]
@@ -57,7 +57,7 @@ def first_guess(name: str, views: list[View], footage: Footage, height: float, d
         shifts = np.ma.median(np.ma.masked_invalid(points - start), axis=1, keepdims=True).filled(0)
         start = np.where(np.isfinite(points), points, start + shifts)
     start[~np.any([view.present for view in views], axis=0)] = np.nan
-    return Person(name, frames, Evidence(views, lifts, start, height, depth))
+    return Person(name, frames, Observations(views, lifts, start, height, depth))
 
 
 def on_the_floor(

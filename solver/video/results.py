@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, dot
-from ..body.fingers import RelaxedHands, fingers_above_floor
+from ..arrays import Array
+from ..body.hands import RelaxedHands, fingers_above_floor
 from ..capture.preparation import Prepared
 from ..capture.take import Stage, Take
-from ..fitting.tracking import Tracked
-from ..performance import local_rotations
+from ..geometry.vectors import dot
 from ..performer import Performer
-from ..quality import describe_clean_up, describe_moments
-from ..report import VIDEO, describe_errors, describe_performer, describe_take, describe_tissue, merged
+from ..reports.quality import describe_clean_up, describe_moments
+from ..reports.report import VIDEO, describe_errors, describe_performer, describe_take, describe_tissue, merged
 from ..solution import Solution
-from ..tissue.model import load_tissue
+from ..stages.marker_motion import local_rotations
+from ..stages.tracking import Tracked
+from ..tissue.modes import load_tissue
 from .footage import Footage
 from .keypoints import KEYPOINTS
 from .placing import Person

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, resampled
-from .cameras import Camera
+from ..arrays import Array
+from ..geometry.filters import resampled
+from .camera_model import Camera
 from .keypoints import KEYPOINTS, LIMB_JOINTS, MIRRORED
 
-SEEN = 0.1  # the sureness from which a keypoint counts
+SEEN = 0.1  # the confidence from which a keypoint counts
 LEGS = np.array([name.startswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
 # The ways in which a detector takes left for right: not at all, throughout, in the legs alone, and in all but those.
 EXCHANGES = np.array([np.where(part, MIRRORED, range(len(KEYPOINTS))) for part in (False, True, LEGS, ~LEGS)])
@@ -20,12 +21,12 @@ EXCHANGE_COST = 0.25  # a second, in the person's sizes
 class View:
     camera: Camera
     pixels: Array  # (F, K, 2), NaN where the person was not found
-    sureness: Array  # (F, K) from zero to one
+    confidence: Array  # (F, K) from zero to one
     solid: Array  # (F, K, 3) the detector's own metres from between the hips; NaN if it has none
 
     @property
     def seen(self) -> Array:
-        return self.sureness > SEEN
+        return self.confidence > SEEN
 
     @property
     def present(self) -> Array:
@@ -33,19 +34,19 @@ class View:
         return self.seen[:, :LIMB_JOINTS].sum(axis=1) > 1
 
     def part(self, frames: slice) -> "View":
-        return replace(self, pixels=self.pixels[frames], sureness=self.sureness[frames], solid=self.solid[frames])
+        return replace(self, pixels=self.pixels[frames], confidence=self.confidence[frames], solid=self.solid[frames])
 
 
 def even_view(camera: Camera, found: Mapping[int, Array], times: Array, count: int, rate: float) -> View:
-    """`found` has (K, 6) pixels, sureness and solid places for some of the pictures that were taken at (T,) `times`."""
+    """`found` has (K, 6) pixels, confidence and solid places for some of the pictures taken at (T,) `times`."""
     numbers = sorted(found)
     values = np.full((len(times), len(KEYPOINTS), 6), np.nan, np.float32)
     values[numbers] = _sides_kept(np.array([found[number] for number in numbers]), times[numbers])
     positions = np.interp(np.arange(count) / rate, times, np.arange(len(times)))
     between, nearest = resampled(values, positions), values[positions.round().astype(int)]
     values = np.where(np.isfinite(between[..., :1]), between, nearest)
-    sureness = np.nan_to_num(values[..., 2]) * np.isfinite(values[..., 0])
-    return View(camera, values[..., :2], sureness, values[..., 3:])
+    confidence = np.nan_to_num(values[..., 2]) * np.isfinite(values[..., 0])
+    return View(camera, values[..., :2], confidence, values[..., 3:])
 
 
 def _sides_kept(values: Array, times: Array) -> Array:

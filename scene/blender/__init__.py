@@ -1,0 +1,1 @@
+"""What hides Blender's API: animation, drivers, timing, roles, files and a second Blender."""

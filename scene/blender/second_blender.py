@@ -1,0 +1,45 @@
+"""A second Blender without a window. It may crash, and this one goes on."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from ...solver.runtime.worker import Worker
+from ...solver.storage.drafts import TEMP_VARIABLES, scratch
+
+BOOTSTRAP = """
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+root, jobs, *folders = sys.argv[sys.argv.index("--") + 1 :]
+sys.path += folders
+spec = spec_from_file_location("fleshout", root)
+sys.modules["fleshout"] = module_from_spec(spec)
+spec.loader.exec_module(sys.modules["fleshout"])
+from fleshout.solver.runtime.server import serve
+serve(jobs)
+"""
+
+
+class SecondBlender(Worker):
+    """It has a temporary folder of its own, because it is stopped before Blender can clear up."""
+
+    what = "Blender"
+    starting = "Starting"
+    jobs: str  # the module whose JOBS it runs
+
+    def __init__(self, python: str = "", threads: int | None = None) -> None:
+        super().__init__(python, threads)
+        self._temporary = ExitStack()
+
+    def stop(self) -> None:
+        super().stop()
+        self._temporary.close()
+
+    def _environment(self) -> dict[str, str]:
+        folder = self._temporary.enter_context(scratch())
+        return super()._environment() | dict.fromkeys(TEMP_VARIABLES, str(folder))
+
+    def _command(self, folders: list[str]) -> list[str]:
+        blender = sys.modules["bpy"].app.binary_path if "bpy" in sys.modules else ""  # the module has none
+        start = [blender, "-b", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-P", "-c"]
+        return [*start, BOOTSTRAP, "--", str(Path(__file__).parents[2] / "__init__.py"), self.jobs, *folders]

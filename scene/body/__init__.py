@@ -1,0 +1,1 @@
+"""The performer in the scene: armature, mesh, shape keys and action."""

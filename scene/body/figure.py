@@ -1,0 +1,53 @@
+"""Which human a take shows: its performer, or another body that the sliders describe."""
+
+import json
+
+import bpy
+import numpy as np
+
+from ...solver.arrays import Array
+from ...solver.body.model import BODY_NAME
+from ...solver.body.reshaping import reshaped
+from ...solver.performer import Performer
+from ...solver.tissue.modes import tissue_of
+from ..blender import roles
+from ..blender.preferences import model_files
+from .action import scale_travel
+from .flesh_keys import add_controls, fit_flesh_keys
+from .mesh import MODEL, fit_mesh
+from .rig import fit_rig
+
+PERFORMER, SHOWN_SHAPE = "fleshout_performer", "fleshout_shown_shape"
+
+
+def solved_performer(root: bpy.types.Object) -> Performer:
+    return Performer.from_json(json.loads(root[PERFORMER]), model_files())
+
+
+def shown_shape(root: bpy.types.Object) -> Array:
+    return np.array(root[SHOWN_SHAPE])
+
+
+def tissue_scales(root: bpy.types.Object) -> Array:
+    """(T,) the performer's tissue moves further on a softer body."""
+    performer = solved_performer(root)
+    return tissue_of(performer.body).scales(performer.shape, shown_shape(root))
+
+
+def fit_figure(
+    context: bpy.types.Context, root: bpy.types.Object, size: tuple[float, float, float] | None, exaggeration: float = 1
+) -> list[str]:
+    """Fit rig and mesh to the performer, or to another height, mass and build. Returns warnings.
+
+    `exaggeration` is for a new rig only.
+    """
+    body = (performer := solved_performer(root)).body
+    shape = reshaped(performer.shape, performer.sex, *size, body) if size else performer.shape
+    before = shown_shape(root) if root.get(SHOWN_SHAPE) and root.get(MODEL, BODY_NAME) == body.name else shape
+    root[SHOWN_SHAPE], root[MODEL] = shape.tolist(), body.name
+    rig = fit_rig(context, root, body, shape, performer.shape)
+    add_controls(rig, exaggeration)
+    warnings = fit_mesh(rig, body, shape)
+    fit_flesh_keys(roles.own(rig, roles.BODY), rig, body, shape, performer.shape)
+    scale_travel(rig, body, before, shape)
+    return warnings

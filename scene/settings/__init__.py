@@ -1,0 +1,1 @@
+"""The settings that are kept on a take and on the scene."""

@@ -1,0 +1,46 @@
+"""Tell when the active object is another figure than the one that an operator would act on.
+
+The panel goes on showing the last take while a character is active, so that the take can be put on it. An operator
+that overwrites, deletes or exports must not mistake that take for what the user has selected.
+"""
+
+from typing import Any
+
+import bpy
+
+from ..blender import roles
+from ..characters.keys import actions_of
+from ..characters.members import is_candidate, rig_of
+from ..settings import take_settings
+
+
+def other_figure(context: bpy.types.Context, root: bpy.types.Object) -> Any:
+    """Return the active character, or copy of a rig, by its armature if it has one. Return None for anything else."""
+    active = context.view_layer.objects.active
+    if not active:
+        return None
+    if not is_candidate(active):
+        rig = rig_of(active)
+        return rig if rig != roles.own(root, roles.RIG) and roles.take_of(active) else None
+    rigs = filter(None, map(rig_of, (active, *active.children_recursive)))
+    is_unrigged_character = active == take_settings.of(root).character or (
+        active.type == "MESH" and _is_animated(active)
+    )
+    return next(rigs, active if is_unrigged_character else None)
+
+
+def stranger(context: bpy.types.Context, root: bpy.types.Object) -> Any:
+    """Return the selected character if it is animated, and has nothing to do with this take."""
+    figure = other_figure(context, root)
+    if not (figure and figure.type == "ARMATURE" and _is_animated(figure)):
+        return None
+    if not context.view_layer.objects.active.select_get() or figure == rig_of(take_settings.of(root).character):
+        return None
+    recording = roles.recording_of(root)
+    own_actions = {action for take in (recording, *recording.children) for action in actions_of(take)}
+    return figure if own_actions.isdisjoint(actions_of(figure)) else None
+
+
+def _is_animated(obj: bpy.types.Object) -> bool:
+    playing = obj.animation_data
+    return bool(playing and (playing.action or any(track.strips for track in playing.nla_tracks)))

@@ -1,0 +1,68 @@
+"""Give a take back the parts that lost their parent, so that solving again leaves no dead body beside the new one."""
+
+from typing import Any
+
+import bpy
+
+from ..blender import roles
+
+
+def dead_bodies(root: bpy.types.Object) -> list[bpy.types.Object]:
+    """Return the bodies whose rig was deleted, of those in the take's collection or named after it.
+
+    A copy that the animator keeps is not dead: a living rig still moves it, or it is bound to none.
+    """
+    candidates = {*root.users_collection[0].objects, bpy.data.objects.get(_given_name(root, roles.BODY))}
+    bodies = [obj for obj in candidates if _is_orphan(obj, roles.BODY)]
+    return [obj for obj in bodies if (rigs := _rigs_of(obj)) and not any(map(_is_alive, rigs))]
+
+
+def adopt_body(rig: bpy.types.Object) -> Any:
+    """Make a dead body the new rig's own, and return it. Return None unless it is clear which one is the take's."""
+    root = roles.take_of(rig)
+    bodies = dead_bodies(root)
+    named = [obj for obj in bodies if obj.name == _given_name(root, roles.BODY)]
+    takes = [obj for obj in bpy.data.objects if obj.get(roles.ROLE) == roles.TAKE]
+    renamed = [obj for obj in bodies if all(obj.name != _given_name(take, roles.BODY) for take in takes)]
+    candidates = named or renamed
+    if len(candidates) != 1:
+        return None
+    body: Any = candidates[0]
+    _adopt(body, rig, roles.BODY)
+    for modifier in body.modifiers:
+        if modifier.type == "ARMATURE":
+            modifier.object = rig
+    return body
+
+
+def adopt_rig(companion: bpy.types.Object) -> None:
+    """Give a further performer's new empty the rig that their deleted one left in the take's collection."""
+    name = _given_name(companion, roles.RIG)
+    nearby = companion.users_collection[0].objects
+    rigs = [obj for obj in nearby if _is_orphan(obj, roles.RIG) and obj.name.startswith(name)]  # it may end in .001
+    if len(rigs) == 1:
+        _adopt(rigs[0], companion, roles.RIG)
+
+
+def _adopt(orphan: Any, parent: bpy.types.Object, role: str) -> None:
+    orphan.parent = parent
+    orphan.matrix_parent_inverse.identity()
+    orphan.matrix_basis.identity()
+    parent[f"{roles.ROLE}_{role}"] = orphan
+
+
+def _given_name(root: bpy.types.Object, role: str) -> str:
+    return f"{root.name} {role.title()}"
+
+
+def _is_orphan(obj: Any, role: str) -> bool:
+    return _is_alive(obj) and obj.get(roles.ROLE) == role and not obj.library and not _is_alive(obj.parent)
+
+
+def _is_alive(obj: Any) -> bool:
+    """A deleted object lingers outside every collection for as long as something refers to it."""
+    return bool(obj and obj.users_collection)
+
+
+def _rigs_of(body: Any) -> list[Any]:
+    return [modifier.object for modifier in body.modifiers if modifier.type == "ARMATURE"]

@@ -1,0 +1,38 @@
+"""How far a take has come, so that the panel can offer the next step."""
+
+import zlib
+
+import bpy
+
+from ...solver.solution import Solution
+from ..blender import roles
+from ..characters.members import rig_of
+from ..export.cast import with_companions
+from ..settings import take_settings
+
+CORRECTED = "fleshout_corrected"  # on a take whose labels changed since its solve
+SOLVE = "fleshout_solve"  # a solve's checksum, on its take and on each character's rig that was given it
+
+
+def note_correction(recording: bpy.types.Object) -> None:
+    for take in with_companions(recording):
+        take[CORRECTED] = True
+
+
+def note_solve(root: bpy.types.Object, solution: Solution) -> None:
+    root.pop(CORRECTED, None)
+    root[SOLVE] = f"{zlib.crc32(solution.translations.tobytes() + solution.tissue.tobytes()):x}"
+
+
+def note_retarget(root: bpy.types.Object, rig: bpy.types.Object) -> None:
+    rig[SOLVE] = root.get(SOLVE, "")
+
+
+def next_step(scene: bpy.types.Scene, root: bpy.types.Object) -> str:
+    """The name of its operator."""
+    if not roles.own(root, roles.RIG) or root.get(CORRECTED):
+        return "solve"
+    character = take_settings.of(root).character
+    if character and character.name in scene.objects and (rig_of(character) or {}).get(SOLVE) != root.get(SOLVE, ""):
+        return "retarget"
+    return "export"

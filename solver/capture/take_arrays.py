@@ -1,0 +1,52 @@
+"""A take and its stage as arrays: the form in which they reach the worker and are kept in a solve."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..storage.archives import Archive, open_arrays, write_arrays
+from .take import Notes, Stage, Take
+
+
+def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
+    return {
+        "take_name": take.name,
+        "take_labels": np.array(take.labels, str),
+        "take_points": take.points,
+        "rate": take.rate,
+        "units": take.units,
+        "first_frame": take.first_frame,
+        "up": stage.up,
+        "floor": stage.floor,
+        "tilt": stage.tilt,
+        "take_notes": take.notes.as_json(),
+    } | ({} if take.confidence is None else {"take_confidence": take.confidence})
+
+
+def take_from_arrays(stored: Archive) -> tuple[Take, Stage]:
+    """Raises ValueError if the arrays do not agree with each other."""
+    labels = stored.texts("take_labels")
+    points = stored.numbers("take_points", (None, len(labels), 3), gaps=True)
+    confidence = stored.numbers("take_confidence", points.shape[:2], gaps=True) if "take_confidence" in stored else None
+    take = Take(
+        name=str(stored["take_name"]),
+        labels=labels,
+        points=points,
+        rate=float(stored.numbers("rate", ())),
+        units=str(stored["units"]),
+        first_frame=int(stored.numbers("first_frame", ())),
+        confidence=confidence,
+        notes=Notes.from_json(str(stored.get("take_notes", ""))),
+    )
+    x, y = stored.numbers("tilt", (2,)).tolist() if "tilt" in stored else (0.0, 0.0)
+    return take, Stage(str(stored["up"]), float(stored.numbers("floor", ())), (x, y))
+
+
+def write_take(take: Take, stage: Stage, path: Path) -> None:
+    write_arrays(path, take_arrays(take, stage))
+
+
+def read_take(path: Path) -> tuple[Take, Stage]:
+    with open_arrays(path, "take") as stored:
+        return take_from_arrays(stored)

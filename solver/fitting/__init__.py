@@ -1,1 +1,0 @@
-"""Calibration and tracking: one least-squares core, and one file for each energy term."""

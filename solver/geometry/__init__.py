@@ -1,0 +1,1 @@
+"""Vectors, rotations, filters and rigid alignment. They need numpy alone, so both processes use them."""

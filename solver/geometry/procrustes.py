@@ -1,0 +1,29 @@
+"""Align one set of points to another rigidly: the orthogonal Procrustes problem, by Kabsch's algorithm."""
+
+import numpy as np
+
+from ..arrays import Array
+
+
+def rigid_alignment(source: Array, target: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """Return the (..., 3, 3) rotations R and (..., 3) translations t that take `source` nearest to `target`.
+
+    R, t = argmin Σ wᵢ ‖R sᵢ + t − yᵢ‖²,  with det R = +1
+
+    `source` s and `target` y are (..., N, 3), and `weights` w are (..., N). They broadcast against each other.
+    A point that is NaN on either side has no weight.
+    """
+    is_known = np.isfinite(source[..., 0]) & np.isfinite(target[..., 0])
+    weights = is_known.astype(target.dtype) if weights is None else weights * is_known
+    shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None]
+    source = np.nan_to_num(source)
+    target = np.nan_to_num(target)
+    source_centres = (shares * source).sum(axis=-2, keepdims=True)
+    target_centres = (shares * target).sum(axis=-2, keepdims=True)
+
+    covariances = (shares * (target - target_centres)).swapaxes(-1, -2) @ (source - source_centres)
+    left, _, right = np.linalg.svd(covariances)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]  # a reflection becomes the nearest rotation
+    rotations = left @ right
+    translations = target_centres - source_centres @ rotations.swapaxes(-1, -2)
+    return rotations, translations[..., 0, :]

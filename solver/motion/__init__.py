@@ -1,1 +1,0 @@
-"""What a solved motion does in its surroundings."""

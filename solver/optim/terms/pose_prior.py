@@ -1,0 +1,52 @@
+"""Poses should be ones that people take. The mixture has Student's heavy tails, so an acrobat is not held back."""
+
+import copy
+
+import numpy as np
+from torch import Tensor
+
+from ...body.pose_mixture import PoseMixture
+from ..kinematics import Bones, Skeleton
+from ..normal_equations import FrameEquations
+from ..poses import ROOT_DOFS
+
+STRENGTH = 0.15  # below one, as a pose lasts for many frames and would otherwise be counted in each
+TAIL_DEGREES = 30.0  # ν, the degrees of freedom; fewer make the tails heavier
+TEMPERATURE = 4.0  # it blends the components, so the pose does not jump from one to the next
+
+
+class PosePriorTerm:
+    """The pose prior: a mixture of Student's t distributions over the A joint angles.
+
+    Eₖ = log det Σₖ − 2 log πₖ + (ν + A) log(1 + (θ − μₖ)ᵀ Σₖ⁻¹ (θ − μₖ) / ν)
+    cost = −strength · 2T log Σₖ exp(−Eₖ / 2T)
+
+    That is a soft minimum, at the temperature T, of the components' negative log likelihoods. Its Hessian is
+    approximated by the components' precisions, weighted as in the gradient.
+    """
+
+    def __init__(self, skeleton: Skeleton, prior: PoseMixture) -> None:
+        self.strength = STRENGTH
+        covariances = prior.covariances.astype(float)
+        self._means = skeleton.tensor(prior.means)[:, None]
+        self._precisions = skeleton.tensor(np.linalg.inv(covariances))
+        padding = ((0, 0), (ROOT_DOFS, 0), (ROOT_DOFS, 0))
+        self._hessians = skeleton.tensor(np.pad(np.linalg.inv(covariances), padding)).flatten(1)
+        bases = np.linalg.slogdet(covariances)[1] - 2 * np.log(prior.shares)
+        self._bases = skeleton.tensor(bases - bases.min())[:, None]
+
+    def scaled(self, factor: float) -> "PosePriorTerm":
+        scaled = copy.copy(self)
+        scaled.strength *= factor
+        return scaled
+
+    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
+        offsets = bones.poses.angles - self._means  # (K, F, A)
+        precision_offsets = offsets @ self._precisions
+        mahalanobis = (offsets * precision_offsets).sum(dim=2)
+        power = TAIL_DEGREES + offsets.shape[2]
+        scores = -(self._bases + power * (mahalanobis / TAIL_DEGREES).log1p()) / (2 * TEMPERATURE)
+        weights = self.strength * scores.softmax(dim=0) * power / (TAIL_DEGREES + mahalanobis)
+        equations.hessian.flatten(1).addmm_(weights.T, self._hessians)
+        equations.gradient[:, ROOT_DOFS:] += (weights[..., None] * precision_offsets).sum(dim=0)
+        equations.cost -= self.strength * 2 * TEMPERATURE * scores.logsumexp(dim=0)

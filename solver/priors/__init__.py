@@ -1,0 +1,1 @@
+"""The learned priors over time: the denoiser and the infiller."""
