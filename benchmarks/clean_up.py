@@ -16,7 +16,7 @@ import torch
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
-from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
 from fleshout.solver.optim.terms import smoothness
 from fleshout.solver.options import Options

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.layout import Layout
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take

@@ -16,7 +16,7 @@ from fleshout.scene.body.mesh import body_mesh
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import MATERIALS, load_body
 from fleshout.solver.body.reshaping import reshaped
-from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.pipeline import solve
 from fleshout.solver.tissue.modes import load_tissue
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from speed import to_and_fro
 
-from fleshout.solver.capture.c3d import write_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -18,8 +18,9 @@ import numpy as np
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
-from fleshout.solver.capture.c3d import read_c3d
-from fleshout.solver.capture.layout import Layout, Site, find_layout, write_layout
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.layout import Layout, Site, write_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import Take
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import calibrate_performer, solve

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from fleshout.solver.capture.recordings import read_recording, write_recording
-from fleshout.solver.capture.take import TAKE_FORMATS, Take
+from fleshout.solver.capture.registry import WRITE_SUFFIXES
+from fleshout.solver.capture.take import Take
 from fleshout.solver.errors import FleshoutError
 
 # It runs in OpenSim's Python, and saves the (F, 3 N) coordinates beside the file.
@@ -37,7 +38,7 @@ def failure(python: str, take: Take, path: Path) -> str:
 
 
 def main(python: str, *folders: str) -> int:
-    paths = [path for folder in folders for path in sorted(Path(folder).rglob("*")) if path.suffix in TAKE_FORMATS]
+    paths = [path for folder in folders for path in sorted(Path(folder).rglob("*")) if path.suffix in WRITE_SUFFIXES]
     count = 0
     loaded = 0
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@ import numpy as np
 from speed import run_momentum, to_and_fro
 
 import fleshout
-from fleshout.solver.capture.c3d import write_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.simulation.raw import stripped
 
 SECONDS = 60

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.take import Take
 from fleshout.solver.options import Options

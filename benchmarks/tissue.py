@@ -15,8 +15,8 @@ from lattice_flesh import LatticeFlesh
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import load_body
 from fleshout.solver.body.surface import Anchors
-from fleshout.solver.capture.c3d import read_c3d
-from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.options import Options
 from fleshout.solver.performer import Performer, Placement, write_performer

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from fleshout.solver.arrays import Array
-from fleshout.solver.capture.trc import read_trc
+from fleshout.solver.capture.formats.trc import read_trc
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.options import Options
 from fleshout.solver.solution import Solution

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..solver.body.smpl import load_model
-from ..solver.capture.layout import find_layout, is_example, read_layout, write_layout
+from ..solver.capture.layout import read_layout, write_layout
+from ..solver.capture.layout_lookup import find_layout, is_example
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
 from ..solver.reports.quality import clean_up_line

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..solver.body.smpl import SmplBody
-from ..solver.capture.layout import find_layout
-from ..solver.capture.take import TAKE_FORMATS
+from ..solver.capture.layout_lookup import find_layout
+from ..solver.capture.registry import WRITE_SUFFIXES
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, REVIEW_FORMATS, format_of
@@ -58,7 +58,7 @@ def write_outputs(
     with scratch() as folder:
         for path in (path for path in outputs if format_of(path) not in SCENE_FORMATS):
             console.progress(f"Writing {path.name}")
-            if format_of(path) in TAKE_FORMATS:
+            if format_of(path) in WRITE_SUFFIXES:
                 write_solutions(solutions, solved := folder / "solve.npz")
                 files = {"solution": solved, "out": path, "model": [chosen.model, chosen.dmpl]}
                 lines += console.run("write_markers", path.name, layout=chosen.virtual_markers, **files)

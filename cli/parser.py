@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..solver.capture.layout import built_in_layouts
-from ..solver.capture.take import TAKE_FORMATS, is_footage
+from ..solver.capture.registry import READ_NAMES, WRITE_NAMES, WRITE_SUFFIXES
+from ..solver.capture.take import is_footage
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import (
     AMASS,
@@ -26,7 +27,7 @@ from ..solver.surroundings import SET_FORMATS
 from . import values
 
 SCENE_FORMATS = (".blend", *EXPORT_FORMATS, *REVIEW_FORMATS)  # those that Blender makes
-SOLVE_FORMATS = (*SCENE_FORMATS, *TAKE_FORMATS, ".npz", AMASS)
+SOLVE_FORMATS = (*SCENE_FORMATS, *WRITE_SUFFIXES, ".npz", AMASS)
 GROUPINGS = ("subject", "folder", "take")
 VIDEO_OPTIONS, MARKER_OPTIONS = (
     ("lens", "cameras", "depth", "quick"),
@@ -34,7 +35,7 @@ VIDEO_OPTIONS, MARKER_OPTIONS = (
 )
 NEEDS = {  # the formats that each option acts on
     "character": SCENE_FORMATS,
-    "virtual_markers": TAKE_FORMATS,
+    "virtual_markers": WRITE_SUFFIXES,
     "tolerance": GAME_FORMATS,
     **dict.fromkeys(("figures", "fps"), (*EXPORT_FORMATS, *REVIEW_FORMATS)),
     **dict.fromkeys(("root_motion", "centred"), tuple(suffix for suffix in EXPORT_FORMATS if suffix != ".abc")),
@@ -64,21 +65,31 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
     _add_device(demo, defaults)
 
     info = command("info", "say what a take holds")
-    info.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    info.add_argument("take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file")
     info.add_argument("--json", action="store_true", help="print JSON")
     _add_reading(info)
 
-    convert = command("convert", "write every point of a take as a plain C3D or TRC")
-    convert.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    convert = command("convert", f"write every point of a take as a plain {WRITE_NAMES}")
+    convert.add_argument("take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file")
     convert.add_argument(
-        "-o", "--output", type=values.output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+        "-o",
+        "--output",
+        type=values.output(*WRITE_SUFFIXES),
+        required=True,
+        metavar="OUT",
+        help=f"a {WRITE_NAMES} file",
     )
     _add_file_options(convert)
 
     label = command("label", "label a take's points, and write them without the ghosts")
-    label.add_argument("take", type=Path, metavar="TAKE", help="a C3D or TRC file")
+    label.add_argument("take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file")
     label.add_argument(
-        "-o", "--output", type=values.output(*TAKE_FORMATS), required=True, metavar="OUT", help="a .c3d or .trc file"
+        "-o",
+        "--output",
+        type=values.output(*WRITE_SUFFIXES),
+        required=True,
+        metavar="OUT",
+        help=f"a {WRITE_NAMES} file",
     )
     saved = "also write where the markers sit, to give as --layout"
     label.add_argument("--save-layout", type=values.output(".json"), metavar="FILE.json", help=saved)
@@ -89,7 +100,7 @@ def parse(arguments: Sequence[str], defaults: dict[str, str]) -> argparse.Namesp
 
     solve = command("solve", "turn a take into an animated body")
     solve.add_argument(
-        "take", type=Path, metavar="TAKE", help="a C3D or TRC file, a video, or a folder of OpenPose JSON"
+        "take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file, a video, or a folder of OpenPose JSON"
     )
     solve.add_argument("views", type=Path, nargs="*", metavar="VIEW", help="the same from further calibrated cameras")
     _add_video(solve)
@@ -236,7 +247,7 @@ def _check_footage(chosen: argparse.Namespace) -> None:
 
 
 def _add_batch(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="of C3D and TRC files")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help=f"of {READ_NAMES} files")
     parser.add_argument(
         "-o", "--output", type=values.folder, required=True, metavar="DIR", help="gets the same tree of folders"
     )
@@ -256,7 +267,7 @@ def _add_delivery(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--centred", "--centered", action="store_true", help="each take starts over the origin")
     fewer = "drop the keys of FBX and glTF that move the skin by less"
     group.add_argument("--tolerance", type=values.number, metavar="MM", help=fewer)
-    virtual = "a .c3d or .trc gets this layout's markers, in place of the take's own"
+    virtual = f"a {WRITE_NAMES} output gets this layout's markers, in place of the take's own"
     group.add_argument("--virtual-markers", metavar="NAME|FILE", help=virtual)
     group.add_argument("--engine", type=str.lower, choices=ENGINES, help="default: workbench, or the template's")
     group.add_argument("--size", type=values.size, metavar="WIDTHxHEIGHT", help="in pixels")

@@ -17,8 +17,9 @@ from ..scene.take.choice import stranger
 from ..scene.take.inputs import note_input
 from ..scene.take.played_motion import played_solution
 from ..solver.body.smpl import load_model
-from ..solver.capture.layout import find_layout
-from ..solver.capture.take import TAKE_FORMATS, UP_AXES, Stage
+from ..solver.capture.layout_lookup import find_layout
+from ..solver.capture.registry import WRITE_SUFFIXES
+from ..solver.capture.take import UP_AXES, Stage
 from ..solver.capture.take_arrays import write_take
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
@@ -51,7 +52,7 @@ class SolvedTakeWriter(FileWriter):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         folder = Path(self.filepath or bpy.data.filepath).parent
         name = bpy.path.clean_name(roles.current_take(context).name)
-        if self.suffixes[0] in TAKE_FORMATS:
+        if self.suffixes[0] in WRITE_SUFFIXES:
             name += "_markers"  # the take's own name is its recording's
         self.filepath = str(folder / (name + self.suffixes[0]))
         self.filter_glob = f"*{self.suffixes[0]}"
@@ -66,13 +67,13 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
 
     @property
     def suffixes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (f".{delivery.of(bpy.context.scene).format}", *EXPORT_FORMATS, *TAKE_FORMATS, AMASS)
+        return (f".{delivery.of(bpy.context.scene).format}", *EXPORT_FORMATS, *WRITE_SUFFIXES, AMASS)
 
     def work(self, folder: Path) -> Work:
         context, path, warnings = bpy.context, self.path(), []
         root, own, chosen = roles.current_take(context), delivery.of(context.scene), delivery.delivery_of(context.scene)
         with replacing(path, self.inputs()) as draft:
-            if format_of(path) in TAKE_FORMATS:
+            if format_of(path) in WRITE_SUFFIXES:
                 takes = [take for take in with_companions(root) if roles.own(take, roles.RIG)]
                 solutions = [played_solution(context.scene, take, chosen.fps, chosen.span) for take in takes]
                 layout = find_layout(bpy.path.abspath(own.marker_layout))

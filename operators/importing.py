@@ -12,6 +12,7 @@ from ..scene.take import reports
 from ..scene.take.bake import add_solved_take
 from ..scene.take.inputs import note_input
 from ..scene.take.marker_empties import add_take
+from ..solver.capture.registry import READ_NAMES, READ_SUFFIXES, file_filter
 from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
 from ..solver.capture.take_arrays import read_take
 from ..solver.options import RANGES
@@ -60,12 +61,12 @@ def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, An
 
 
 class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
-    """Bring a C3D or TRC take in as animated markers"""
+    """Bring a marker take in as animated markers"""
 
     bl_idname = "fleshout.import_c3d"
     bl_label = "Import C3D"
 
-    filter_glob: StringProperty(default="*.c3d;*.trc", options={"HIDDEN"})
+    filter_glob: StringProperty(default=file_filter(READ_SUFFIXES), options={"HIDDEN"})
     solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
     units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
     up: EnumProperty(name="Up", description="The file's vertical axis", items=UP_ITEMS, options={"SKIP_SAVE"})
@@ -84,7 +85,7 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
 
     @classmethod
     def description(cls, context: bpy.types.Context, properties: Any) -> str:
-        return "Choose a C3D or TRC take, and get its performer as an animated body" if properties.solve else ""
+        return f"Choose a {READ_NAMES} take, and get its performer as an animated body" if properties.solve else ""
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped
@@ -120,7 +121,7 @@ class FLESHOUT_OT_sample(JobOperator):
 class FLESHOUT_FH_c3d(bpy.types.FileHandler):
     bl_label = "C3D Motion Capture"
     bl_import_operator = FLESHOUT_OT_import_c3d.bl_idname
-    bl_file_extensions = ".c3d;.trc"
+    bl_file_extensions = ";".join(READ_SUFFIXES)
 
     @classmethod
     def poll_drop(cls, context: bpy.types.Context) -> bool:
@@ -128,4 +129,4 @@ class FLESHOUT_FH_c3d(bpy.types.FileHandler):
 
 
 def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
-    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text="Motion Capture (.c3d, .trc)")
+    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text=f"Motion Capture ({', '.join(READ_SUFFIXES)})")

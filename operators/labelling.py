@@ -16,7 +16,8 @@ from ..scene.take.marker_empties import SOURCE, label_of, put_markers, read_mark
 from ..scene.take.prop_empties import put_props
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
-from ..solver.capture.take import METRES_PER_UNIT, TAKE_FORMATS, Stage, Take
+from ..solver.capture.registry import WRITE_SUFFIXES, file_filter
+from ..solver.capture.take import METRES_PER_UNIT, Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
 from ..solver.errors import FleshoutError
 from ..solver.geometry.filters import runs
@@ -144,9 +145,9 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
 
     bl_idname = "fleshout.export_labelled"
     bl_label = "Export Labelled C3D"
-    suffixes = TAKE_FORMATS
+    suffixes = WRITE_SUFFIXES
 
-    filter_glob: StringProperty(default="*.c3d;*.trc", options={"HIDDEN"})
+    filter_glob: StringProperty(default=file_filter(WRITE_SUFFIXES), options={"HIDDEN"})
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         source = roles.recording_of(roles.current_take(context))[SOURCE]

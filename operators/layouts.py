@@ -14,15 +14,8 @@ from ..scene.body.figure import PERFORMER, solved_performer
 from ..scene.settings import take_settings
 from ..scene.take import layout_editor
 from ..scene.take.marker_empties import label_of
-from ..solver.capture.layout import (
-    Layout,
-    Site,
-    built_in_layouts,
-    is_example,
-    mirrored_label,
-    read_layout,
-    write_layout,
-)
+from ..solver.capture.layout import Layout, Site, built_in_layouts, mirrored_label, read_layout, write_layout
+from ..solver.capture.layout_lookup import is_example
 from ..solver.errors import FleshoutError
 from ..solver.shape.planner import MOST_MARKERS, plan_markers
 from .files import FileWriter, SourceChooser

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from .body.smpl import load_model
-from .capture.layout import Layout, built_in_layouts, find_layout, is_example, label_key
+from .capture.layout import Layout, built_in_layouts, label_key
+from .capture.layout_lookup import find_layout, is_example
 from .capture.preparation import Prepared, check_muted, chosen_subject, prepare, prepare_labelled
 from .capture.recognition import FEWEST_MARKERS, anonymous, bare, recognise
 from .capture.recordings import read_recording

@@ -9,7 +9,7 @@ from support import SHARED, Simulated
 
 from fleshout.cli import end_process
 from fleshout.solver.body.model import load_body
-from fleshout.solver.capture.c3d import write_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.pipeline import solve
 from fleshout.solver.solution import write_solution
 

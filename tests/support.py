@@ -5,7 +5,7 @@ import numpy as np
 
 from fleshout.cli import main
 from fleshout.solver.body.model import load_body
-from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import Take
 from fleshout.solver.simulation.capture import own_tissue, record
 from fleshout.solver.simulation.keyed_poses import perform

@@ -14,7 +14,7 @@ from fleshout.scene.settings import take_settings
 from fleshout.scene.take import reports
 from fleshout.scene.take.bake import bake
 from fleshout.scene.take.marker_empties import add_take, read_markers
-from fleshout.solver.capture.c3d import write_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.performer import read_performer

@@ -10,8 +10,10 @@ from fleshout.scene.blender import roles
 from fleshout.scene.settings import take_settings
 from fleshout.scene.take import reports
 from fleshout.scene.take.marker_empties import add_take, read_markers
-from fleshout.solver.capture.c3d import read_c3d, write_c3d
-from fleshout.solver.capture.layout import find_layout, read_layout
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
+from fleshout.solver.capture.layout import read_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.simulation.raw import side_by_side, stripped
 

@@ -6,7 +6,8 @@ import pytest
 from support import evaluated_vertices, run, with_role
 
 from fleshout.scene.settings import take_settings
-from fleshout.solver.capture.c3d import read_c3d, write_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import read_layout
 from fleshout.solver.capture.take import Stage, Take
 from fleshout.solver.performer import read_performer

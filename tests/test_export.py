@@ -14,7 +14,7 @@ from fleshout.scene.blender import roles
 from fleshout.scene.blender.animation import Curves
 from fleshout.scene.settings import delivery
 from fleshout.scene.take.bake import add_solved_take
-from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.export.clips import euler_angles, from_euler_angles
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs

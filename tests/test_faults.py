@@ -95,7 +95,7 @@ def test_an_export_whose_whole_process_group_is_stopped_leaves_nothing(solve_fil
 def test_a_process_that_is_killed_while_it_writes_leaves_no_draft(tmp_path):
     script = """if True:
         import pathlib, sys
-        from fleshout.solver.drafts import replacing
+        from fleshout.solver.storage.drafts import replacing
         with replacing(pathlib.Path(sys.argv[1])) as draft, draft.open("w"):
             print(flush=True)
             input()

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from fleshout.solver.body.model import ASSETS
-from fleshout.solver.capture.layout import find_layout, read_layout
+from fleshout.solver.capture.layout import read_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import EventDetails, Notes
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.performer import read_performer

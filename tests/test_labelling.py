@@ -5,8 +5,10 @@ import pytest
 import torch
 from support import Simulated, changed, with_prop
 
-from fleshout.solver.capture.c3d import read_c3d, write_c3d
-from fleshout.solver.capture.layout import DISCOVERED, find_layout, read_layout, write_layout
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
+from fleshout.solver.capture.layout import DISCOVERED, read_layout, write_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import sinkhorn

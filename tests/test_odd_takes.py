@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import Simulated
 
-from fleshout.solver.capture.layout import find_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.capture.take import METRES_PER_UNIT
 from fleshout.solver.errors import FleshoutError

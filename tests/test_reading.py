@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from support import changed
 
-from fleshout.solver.capture.c3d import read_c3d, write_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.recognition import bare, recognise

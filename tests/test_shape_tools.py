@@ -8,7 +8,8 @@ from support import run
 
 from fleshout.scene.take import layout_editor
 from fleshout.solver.body.reshaping import reshaped
-from fleshout.solver.capture.layout import find_layout, read_layout
+from fleshout.solver.capture.layout import read_layout
+from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.pipeline import calibrate_performer, solve
 from fleshout.solver.shape.measurements import measurements

@@ -6,7 +6,7 @@ import torch
 from support import Simulated, changed, fastest_turn
 
 from fleshout.solver.body.reshaping import reshaped
-from fleshout.solver.capture.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.rotations import matrices_from_quaternions, quaternions_from_rotvecs

@@ -13,7 +13,7 @@ from mathutils import Vector
 from support import SHARED, box, run, with_role
 
 from fleshout.scene.take.bake import add_solved_take
-from fleshout.solver.capture.trc import read_trc
+from fleshout.solver.capture.formats.trc import read_trc
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
 from fleshout.solver.geometry.vectors import unit

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from ...solver.capture.take import TAKE_FORMATS
+from ...solver.capture.registry import READ_NAMES, READ_SUFFIXES, WRITE_SUFFIXES
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
 from ...solver.retarget.style import Style
@@ -66,7 +66,9 @@ def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
     if paths == [folder]:
         raise FleshoutError(f"{folder} cannot be read; check its permissions.")
     if not paths:
-        raise FleshoutError(f"{folder} holds no C3D or TRC file; name the folder of takes, or solve videos one by one.")
+        raise FleshoutError(
+            f"{folder} holds no {READ_NAMES} file; name the folder of takes, or solve videos one by one."
+        )
     items, taken = [], set[str]()
     for path in paths:
         own = path.relative_to(folder)
@@ -79,16 +81,16 @@ def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
 
 
 def writes_takes(formats: list[str]) -> bool:
-    return not set(formats).isdisjoint(TAKE_FORMATS)
+    return not set(formats).isdisjoint(WRITE_SUFFIXES)
 
 
 def _holds_outputs(folder: Path) -> bool:
-    """Whether its C3D and TRC files are a batch's."""
+    """Whether its takes are a batch's."""
     return (folder / RECORDS / WROTE_TAKES).is_file()
 
 
 def _is_take(path: Path) -> bool:
-    return path.name.lower().endswith(TAKE_FORMATS) and not path.name.startswith(".")
+    return path.name.lower().endswith(READ_SUFFIXES) and not path.name.startswith(".")
 
 
 def remove_drafts(out: Path) -> None:

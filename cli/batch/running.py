@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...solver.body.smpl import SmplBody, load_model
-from ...solver.capture.layout import find_layout, is_example
+from ...solver.capture.layout_lookup import find_layout, is_example
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer

@@ -11,7 +11,6 @@ from ..body.model import ASSETS
 from ..errors import FleshoutError
 from ..storage.drafts import replacing
 from ..storage.versioned_files import json_text, read_json, reading
-from .take import TAKE_FORMATS
 
 LAYOUT_VERSION = 1
 DISCOVERED = "discovered"  # the name of a layout that was found from a take
@@ -101,27 +100,9 @@ def write_layout(layout: Layout, path: Path) -> None:
         draft.write_text(layout_text(layout), "utf-8")
 
 
-def is_example(name_or_path: str | None) -> bool:
-    """Whether a layout is given as a labelled take."""
-    return (name_or_path or "").lower().endswith(TAKE_FORMATS)
-
-
 @cache
 def built_in_layouts() -> dict[str, Layout]:
     return {path.stem: read_layout(path) for path in sorted((ASSETS / "layouts").glob("*.json"))}
-
-
-def find_layout(name_or_path: str) -> Layout:
-    for name, layout in built_in_layouts().items():
-        if label_key(name) == label_key(name_or_path):
-            return layout
-    if is_example(name_or_path):
-        raise FleshoutError(f"{name_or_path} is a take; make a layout of it first, with label --save-layout.")
-    if not Path(name_or_path).is_file():
-        raise FleshoutError(
-            f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}."
-        )
-    return read_layout(Path(name_or_path))
 
 
 def _site(stored: dict[str, Any]) -> Site:

@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..options import Options
-from .layout import Layout, find_layout, is_example, label_key
+from .layout import Layout, label_key
+from .layout_lookup import find_layout, is_example
 from .recognition import FEWEST_MARKERS, Match, recognise
 from .take import Stage, Take
 from .units_and_axes import find_floor, find_tilt, find_units, find_up, is_mirrored

@@ -22,7 +22,6 @@ UP_AXES = {
     "-X": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
 }
 DOUBTFUL = 0.8  # a label's confidence below this
-TAKE_FORMATS = (".c3d", ".trc")
 VIDEO_FORMATS = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".mpg", ".mpeg", ".wmv", ".gif")
 PINNED = 2.0  # the confidence of a label that the user chose, which no labelling changes
 

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..capture.layout import find_layout, is_example, write_layout
+from ..capture.layout import write_layout
+from ..capture.layout_lookup import find_layout, is_example
 from ..capture.preparation import check_muted, prepare, recorded_points
 from ..capture.recognition import recognise
 from ..capture.recordings import read_recording, write_recording
-from ..capture.take import TAKE_FORMATS, Stage, Take
+from ..capture.registry import WRITE_SUFFIXES
+from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
 from ..errors import FleshoutError
 from ..face.expression import expression_of, write_expression
@@ -75,7 +77,7 @@ def label(
     take, chosen, pipeline = _take(source, options, progress), Options.from_json(options), _pipeline(progress)
     labelling = pipeline.label(take, chosen, progress)
     warnings = []
-    if out.endswith(TAKE_FORMATS):
+    if out.endswith(WRITE_SUFFIXES):
         warnings = write_recording(labelling.without_ghosts(), Path(out))
     else:
         write_take(labelling.mended(), Stage(), Path(out))

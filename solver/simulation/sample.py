@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import SEXES, BodyModel, load_body
-from ..capture.layout import find_layout
+from ..capture.layout_lookup import find_layout
 from ..capture.take import Take
 from .capture import record
 from .keyed_poses import perform

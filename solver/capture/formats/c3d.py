@@ -6,15 +6,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import FleshoutError
-from ..options import Options
-from ..storage.versioned_files import reading
+from ...arrays import Array
+from ...errors import FleshoutError
+from ...options import Options
+from ...storage.versioned_files import reading
+from ..computed import computed_labels
+from ..limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
+from ..take import EventDetails, Notes, Take, unit_named
+from . import TakeFormat
 from .c3d_parameters import BLOCK, C3D_KEY, LARGEST_WORD, LONGEST_LIST, Parameters, Processor
-from .c3d_writing import write_c3d as write_c3d  # released under this module's name
-from .computed import computed_labels
-from .limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
-from .take import EventDetails, Notes, Take, unit_named
+from .c3d_writing import write_c3d
 
 LARGEST_SECTION, CHUNK = 1 << 24, 1 << 24  # bytes of parameters, and of frames at a time
 HEADER_EVENTS = 18
@@ -147,3 +148,6 @@ def _timecode(parameters: Parameters) -> dict[str, Any]:
     }
     found = numbers | {"STANDARD": parameters.texts("TIMECODE:STANDARD")}
     return {name: values[:LONGEST_LIST] for name, values in found.items() if values}
+
+
+FORMAT = TakeFormat("C3D", ".c3d", read_c3d, write_c3d, reads_any_suffix=True)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FleshoutError, listed
-from ..storage.drafts import replacing
+from ...errors import FleshoutError, listed
+from ...storage.drafts import replacing
+from ..limits import analog_warnings
+from ..take import Notes, Take
 from .c3d_parameters import BLOCK, C3D_KEY, FLOAT, INTEL, LARGEST_WORD, LONGEST_LIST, TEXT, WORD
-from .limits import analog_warnings
-from .take import Notes, Take
 
 LONGEST_RECORD = 32_000  # bytes of values; the link to the next record is a signed 16-bit number
 LONGEST_LABEL = 120  # bytes, so that a full list of labels fits in one record

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 
 BLOCK = 512  # bytes; each section of a file starts on a block
 C3D_KEY = 0x50  # the second byte of every file

@@ -10,14 +10,15 @@ from typing import IO
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import FleshoutError, counted
-from ..options import Options
-from ..storage.drafts import replacing
-from ..storage.versioned_files import reading
-from .computed import computed_labels
-from .limits import analog_warnings, check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
-from .take import Take, unit_named
+from ...arrays import Array
+from ...errors import FleshoutError, counted
+from ...options import Options
+from ...storage.drafts import replacing
+from ...storage.versioned_files import reading
+from ..computed import computed_labels
+from ..limits import analog_warnings, check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
+from ..take import Take, unit_named
+from . import TakeFormat
 
 HEADER_LINES, LONGEST_LINE = 60, 1 << 20
 COLUMNS_START = re.compile(r"""[\s"']*frame\s?#?["']?( *[\t,;|]| )[ "']*time""", re.I)
@@ -178,3 +179,7 @@ def _warnings(take: Take, computed: int, name: str) -> list[str]:
     if lost:
         warnings.append(f"{name} leaves out {' and '.join(lost)}, for which TRC has no place; a .c3d has.")
     return warnings + analog_warnings(take, name)
+
+
+# A spreadsheet saves a TRC under one of the other suffixes.
+FORMAT = TakeFormat("TRC", ".trc", read_trc, write_trc, other_suffixes=(".csv", ".tsv", ".txt"))

@@ -1,0 +1,25 @@
+"""Find the layout that a user names: a built-in one, a layout file or a labelled take."""
+
+from pathlib import Path
+
+from ..errors import FleshoutError
+from .layout import Layout, built_in_layouts, label_key, read_layout
+from .registry import READ_SUFFIXES
+
+
+def is_example(name_or_path: str | None) -> bool:
+    """Whether a layout is given as a labelled take."""
+    return (name_or_path or "").lower().endswith(READ_SUFFIXES)
+
+
+def find_layout(name_or_path: str) -> Layout:
+    for name, layout in built_in_layouts().items():
+        if label_key(name) == label_key(name_or_path):
+            return layout
+    if is_example(name_or_path):
+        raise FleshoutError(f"{name_or_path} is a take; make a layout of it first, with label --save-layout.")
+    if not Path(name_or_path).is_file():
+        raise FleshoutError(
+            f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}."
+        )
+    return read_layout(Path(name_or_path))
