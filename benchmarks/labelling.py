@@ -17,7 +17,7 @@ import torch
 
 from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.layout import Layout
-from fleshout.solver.capture.preparation import prepare
+from fleshout.solver.capture.preparation import prepare, recognise_take
 from fleshout.solver.capture.take import Take
 from fleshout.solver.labeling.assignment import sinkhorn
 from fleshout.solver.labeling.labeler import label_take
@@ -62,7 +62,10 @@ def network_accuracy(raw: RawTake, layout: Layout) -> float:
 
 @torch.inference_mode()
 def stage_accuracies(raw: RawTake, layout: Layout) -> list[float]:
-    later = (label_take(raw.take, layout, Options(), CPU, lambda _: None, bodies) for bodies in (False, True))
+    later = (
+        label_take(recognise_take(raw.take, Options(), layout), Options(), CPU, lambda _: None, bodies)
+        for bodies in (False, True)
+    )
     return [network_accuracy(raw, layout), *(raw.accuracy(labelling.without_ghosts()) for labelling in later)]
 
 

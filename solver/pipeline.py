@@ -11,10 +11,11 @@ import torch
 from .body.smpl import load_model
 from .capture.layout import Layout, built_in_layouts, label_key
 from .capture.layout_lookup import find_layout, is_example
-from .capture.preparation import Prepared, check_muted, chosen_subject, prepare, prepare_labelled
+from .capture.preparation import Prepared, Recognised, no_performer, prepare_labelled, recognise_take
 from .capture.recognition import FEWEST_MARKERS, anonymous, bare, recognise
 from .capture.recordings import read_recording
-from .capture.take import Stage, Take
+from .capture.selection import check_muted, chosen_subject
+from .capture.take import Take
 from .errors import FleshoutError
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
@@ -37,7 +38,7 @@ def label(take: Take, options: Options | None = None, progress: Progress = _sile
     """Label what the take leaves unlabelled, and overrule what is plainly wrong."""
     options = options or Options()
     labelling = _labelled(take, options, chosen_layout(options), progress)
-    check_muted([take, labelling.take], options)
+    check_muted([take, labelling.take], options.mute)
     return labelling
 
 
@@ -76,12 +77,15 @@ def calibrate_performer(
     """One performer from takes that were recorded with the same markers in place."""
     options = options or Options()
     given = chosen_layout(options)
-    counts = [len(match.sites) if (match := _by_its_labels(take, options, given).match) else 0 for take in takes]
+    counts = [
+        len(match.sites) if (match := next(iter(_by_its_labels(take, options, given).matches), None)) else 0
+        for take in takes
+    ]
     fullest = takes[int(np.argmax(counts))]
     first = _labelled(fullest, options, given, progress)
     layout = _prepared(fullest, first, options)[0].matched().layout
     labellings = [first if take is fullest else _labelled(take, options, layout, progress) for take in takes]
-    check_muted([*takes, *(labelling.take for labelling in labellings)], options)
+    check_muted([*takes, *(labelling.take for labelling in labellings)], options.mute)
     prepared = [_prepared(take, labelling, options)[0] for take, labelling in zip(takes, labellings)]
     performer = calibration_of(prepared, options, None, progress).performer
     notes: Report = {}
@@ -172,9 +176,9 @@ def _saved_performer(options: Options) -> Performer | None:
     return read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
 
 
-def _by_its_labels(take: Take, options: Options, layout: Layout | None) -> Prepared:
-    prepared = prepare(take, replace(options, subject=None), layout)
-    if options.layout and not prepared.match and (other := next(iter(recognise(take.labels)), None)):
+def _by_its_labels(take: Take, options: Options, layout: Layout | None) -> Recognised:
+    prepared = recognise_take(take, options, layout)
+    if options.layout and not prepared.matches and (other := next(iter(recognise(take.labels)), None)):
         fitting = f"{other.layout.name} fits them"
         raise FleshoutError(f"{take.name} has too few of the labels of the layout {options.layout}; {fitting}.")
     return prepared
@@ -182,19 +186,17 @@ def _by_its_labels(take: Take, options: Options, layout: Layout | None) -> Prepa
 
 def _labelled(take: Take, options: Options, layout: Layout | None, progress: Progress) -> Labelling:
     progress("Labelling", 0)
-    recorded = prepare(take, replace(options, subject=None, floor=None), layout).take
-    labelling = label_take(
-        recorded, layout, options, chosen_device(options.device), lambda done: progress("Labelling", done)
-    )
+    recorded = recognise_take(take, options, layout)
+    labelling = label_take(recorded, options, chosen_device(options.device), lambda done: progress("Labelling", done))
     if not labelling.matches:
-        Prepared(recorded, Stage(), None, (), ()).matched()
+        raise no_performer(take)
     return labelling
 
 
 def _labelled_for(take: Take, options: Options, known: Performer | None, progress: Progress) -> Labelling:
     """In the layout that is asked for, or else in the known performer's if that suits the take as well as any."""
     layout = chosen_layout(options)
-    match = _by_its_labels(take, options, layout).match
+    match = next(iter(_by_its_labels(take, options, layout).matches), None)
     if known and known.placements and not layout:
         usual = built_in_layouts().get(known.layout, Layout(known.layout, "", ()))
         extra = [site for site in known.measured_layout().sites if label_key(site.label) not in usual.site_by_key]
@@ -203,7 +205,7 @@ def _labelled_for(take: Take, options: Options, known: Performer | None, progres
         raw = len(anonymous(take)) > len(take.labels) / 2
         layout = own if (count >= len(match.sites) if match else count or raw) else None
     labelling = _labelled(take, options, layout, progress)
-    check_muted([take, labelling.take], options)
+    check_muted([take, labelling.take], options.mute)
     return labelling
 
 

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 
 from ..arrays import Array
-from ..capture.layout import Layout, label_key
-from ..capture.preparation import muted_labels
-from ..capture.recognition import FEWEST_MARKERS, NO_LABEL, Match, anonymous, bare, recognise
+from ..capture.layout import label_key
+from ..capture.preparation import Recognised
+from ..capture.recognition import FEWEST_MARKERS, NO_LABEL, Match, anonymous, bare
 from ..capture.take import PINNED, Take
-from ..capture.units_and_axes import is_mirrored
 from ..errors import FleshoutError, listed
 from ..options import Options
 from .gathering import gathered
@@ -34,16 +33,17 @@ STRANGERS = 0.1  # the share of other points among a performer's at which the ne
 
 
 def label_take(
-    take: Take,
-    layout: Layout | None,
+    recognised: Recognised,
     options: Options,
     device: torch.device,
     progress: Callable[[float], None],
     with_bodies: bool = True,
 ) -> Labelling:
-    """`take` has its units, and recorded points only. Without bodies, the network's votes stand."""
-    muted = muted_labels(take, options)
-    matches = [_unmirrored(take, match) for match in recognise(tuple(n for n in take.labels if n not in muted), layout)]
+    """Without bodies, the network's votes stand."""
+    take = recognised.take
+    layout = recognised.layout
+    muted = recognised.muted
+    matches = list(recognised.matches)
     matched = {label for match in matches for label in match.sites}
     named = _named(take, matched, layout is not None, options.relabel)
     used = np.array([label not in muted for label in take.labels]) & (named | options.relabel)
@@ -86,11 +86,6 @@ def label_take(
     labelling = gathered(take, matches, settling, exchanged)
     elsewhere = [f"These markers are not where their layout has them, and were placed anew: {listed(moved)}."]
     return replace(labelling, warnings=(*labelling.warnings, *elsewhere * bool(moved)))
-
-
-def _unmirrored(take: Take, match: Match) -> Match:
-    sites = np.array([site.position for site in match.sites.values()])
-    return match.mirror() if is_mirrored(take.select(tuple(match.sites)).metres, sites) else match
 
 
 def _named(take: Take, matched: set[str], layout_given: bool, relabel: bool) -> Array:

@@ -13,10 +13,11 @@ import numpy as np
 
 from ..capture.layout import write_layout
 from ..capture.layout_lookup import find_layout, is_example
-from ..capture.preparation import check_muted, prepare, recorded_points
+from ..capture.preparation import prepare
 from ..capture.recognition import recognise
 from ..capture.recordings import read_recording, write_recording
 from ..capture.registry import WRITE_SUFFIXES
+from ..capture.selection import check_muted, recorded_points
 from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
 from ..errors import FleshoutError
@@ -44,7 +45,7 @@ def check(progress: Progress) -> None:
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
     """Describe a take. With `out`, also find its stage by the performer, and save it there as arrays, as labelled."""
     take, chosen = _take(source, options, progress), Options.from_json(options)
-    check_muted([take], chosen)
+    check_muted([take], chosen.mute)
     prepared = prepare(take, chosen)
     if out and (chosen.floor is None or not (prepared.match or chosen.up)):
         with suppress(FleshoutError):  # markers that no body fits can still be imported and mended

@@ -1,0 +1,68 @@
+"""Select what the options ask for in a take: its frames, its markers and its subject."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..errors import FleshoutError
+from .layout import label_key
+from .recognition import Match, recognise
+from .take import Take
+
+
+def recorded_points(take: Take) -> Take:
+    """Return the points that cameras saw, or the computed ones if the take has no others."""
+    recorded = take.recorded()
+    return recorded if recorded.labels else replace(take, computed=()).recorded()
+
+
+def in_range(take: Take, frames: tuple[int, int] | None) -> Take:
+    """Return those frames of the take, with the points that are seen in them."""
+    if frames is None:
+        return take
+    first = max(frames[0], take.first_frame)
+    last = min(frames[1], take.last_frame)
+    if first > last:
+        whole = f"{take.first_frame} to {take.last_frame}"
+        raise FleshoutError(f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {whole}.")
+    part = take.between(first, last).recorded()
+    if not part.labels:
+        raise FleshoutError(f"{take.name} shows no marker in those frames; choose others.")
+    return part
+
+
+def muted_labels(take: Take, names: Sequence[str]) -> tuple[str, ...]:
+    """Return the labels that a user means by `names`, each once."""
+    return tuple(dict.fromkeys(label for name in names for label in _labels_meant(take, name)))
+
+
+def check_muted(takes: Sequence[Take], names: Sequence[str]) -> None:
+    """Refuse a name that means no label in any of the takes, since it is likely a typing error."""
+    for name in names:
+        if not any(_labels_meant(take, name) for take in takes):
+            raise FleshoutError(f"{takes[0].name} has no marker {name} to mute; check its spelling against the labels.")
+
+
+def chosen_subject(take: Take, matches: Sequence[Match], subject: str | None) -> Match | None:
+    """Return the match of the named subject, or else the first one."""
+    if not matches:
+        return None
+    if not subject:
+        return matches[0]
+    for match in matches:
+        if label_key(match.subject) == label_key(subject):
+            return match
+    names = ", ".join(match.subject or "one without a name" for match in matches)
+    raise FleshoutError(f"{take.name} has no subject {subject}; it has {names}.")
+
+
+def _labels_meant(take: Take, name: str) -> list[str]:
+    """Return the labels that `name` stands for. It may leave out the subject's prefix."""
+    if name in take.labels:
+        return [name]
+    subject_of = {label: match.subject for match in recognise(take.labels) for label in match.sites}
+    meant = []
+    for label in take.labels:
+        spellings = (label, label.rpartition(":")[2], label.removeprefix(subject_of.get(label, "")))
+        if label_key(name) in map(label_key, spellings):
+            meant.append(label)
+    return meant
