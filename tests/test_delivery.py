@@ -73,6 +73,13 @@ def builder(monkeypatch):
     return import_module("build_extension")
 
 
+@pytest.mark.parametrize("linux", [True, False])
+def test_each_python_gets_its_own_scipy(builder, linux):
+    pins = [[pin for pin in builder.pinned(linux, python) if pin.startswith("scipy")] for python in builder.PYTHONS]
+    assert [len(each) for each in pins] == [1] * len(builder.PYTHONS)
+    assert len({each[0] for each in pins}) == len(builder.PYTHONS)
+
+
 @pytest.mark.parametrize(
     ("target", "length", "needs", "refusal"),
     [

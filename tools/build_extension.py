@@ -25,24 +25,25 @@ TARGETS = {f"{platform}-py{python}": (platform, python) for platform in PLATFORM
 
 
 def download_wheels(target: str) -> list[Path]:
-    """Into wheels/, which keeps them until the pinned list changes."""
+    """Download a target's wheels into wheels/, which keeps them until the pinned list changes."""
     platform, python = TARGETS[target]
     folder = ROOT / "wheels" / target
     receipt = folder / "pinned.txt"
     linux = platform.startswith("linux")
-    if not receipt.exists() or receipt.read_text("utf-8").split() != pinned(linux):
+    requirements = pinned(linux, python)
+    if not receipt.exists() or receipt.read_text("utf-8").split() != requirements:
         for stale in folder.glob("*.whl"):
             stale.unlink()
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", str(folder), "--only-binary", ":all:"]
         pip += ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform])]
         get_cpu_torch(pip, linux)
-        subprocess.run([*pip, "--no-deps", *pinned(linux)[1:]], check=True)
-        receipt.write_text("\n".join(pinned(linux)), "utf-8")
+        subprocess.run([*pip, "--no-deps", *requirements[1:]], check=True)
+        receipt.write_text("\n".join(requirements), "utf-8")
     return sorted(folder.glob("*.whl"))
 
 
 def download_models() -> list[Path]:
-    """Into wheels/ too. The solver's own module for it needs nothing but Python."""
+    """Download the video models into wheels/ too. The solver's own module for that needs nothing but Python."""
     folder = ROOT / "wheels" / "video"
     fetching = "import sys, pathlib; from solver.video.models import fetch_models as f; f(pathlib.Path(sys.argv[1]))"
     subprocess.run([sys.executable, "-c", fetching, folder], cwd=ROOT, check=True)
@@ -66,8 +67,9 @@ def build(target: str, folder: Path) -> Path:
         for file in (*shipped_files(), Path("LICENSE")):
             archive.write(ROOT / file, file)
         archive.write(ROOT / "docs" / "credits.md", "CREDITS.md")
-        for model in download_models() if wheels else ():
-            archive.write(model, f"solver/assets/video/{model.name}")
+        if wheels:
+            for model in download_models():
+                archive.write(model, f"solver/assets/video/{model.name}")
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
     return path
@@ -78,9 +80,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"any of {', '.join(known)}; default: all")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", metavar="DIR")
-    chosen, failed = parser.parse_args(), False
-    if unknown := set(chosen.targets) - set(known):
+    chosen = parser.parse_args()
+    unknown = set(chosen.targets) - set(known)
+    if unknown:
         parser.error(f"{min(unknown)} is none of {', '.join(known)}")
+    failed = False
     for target in chosen.targets or known:
         try:
             path = build(target, chosen.output)

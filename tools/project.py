@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED = ("__init__.py", "api.py", "cli", "operators", "panels", "scene", "solver")
+DEVELOPMENT_PYTHON = "3.11"  # the only one that bpy 4.5 has wheels for
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 LINUX_TORCH = "torch==2.13.0+cpu"  # Linux has no short limit on paths, which holds the other platforms back
 
@@ -16,11 +17,21 @@ def shipped_files() -> list[Path]:
     return [path.relative_to(ROOT) for path in found if path.suffix in (".py", ".json", ".npz")]
 
 
-def pinned(linux: bool = sys.platform == "linux") -> list[str]:
-    """Return the requirements that a platform's zips carry, torch first."""
-    lines = (ROOT / "wheels" / "requirements.txt").read_text("utf-8").splitlines()
-    torch, *others = [line for line in lines if line and not line.startswith("#")]
-    return [LINUX_TORCH if linux else torch, *others]
+def pinned(linux: bool = sys.platform == "linux", python: str = DEVELOPMENT_PYTHON) -> list[str]:
+    """Return the requirements that the zip for a platform and a Python carries, torch first.
+
+    A line may be limited to one Python. That is decided here, because pip would go by the Python that runs the build.
+    """
+    requirements = []
+    for line in (ROOT / "wheels" / "requirements.txt").read_text("utf-8").splitlines():
+        if not line or line.startswith("#"):
+            continue
+        requirement, _, condition = line.partition("; ")
+        if condition in ("", f'python_version == "{python}"'):
+            requirements.append(requirement)
+    if linux:
+        requirements[0] = LINUX_TORCH
+    return requirements
 
 
 def get_cpu_torch(pip_command: list[str], linux: bool = sys.platform == "linux") -> None:

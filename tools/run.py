@@ -10,14 +10,14 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from ctypes.util import find_library
 from pathlib import Path
 
-from project import ROOT, get_cpu_torch, pinned, shipped_files
+from project import DEVELOPMENT_PYTHON, ROOT, get_cpu_torch, pinned, shipped_files
 
 ENVIRONMENT = ROOT / ".venv"
-PYTHON_VERSION = (3, 11)  # the only one that bpy 4.5 has wheels for
 BPY_LIBRARIES = "libgl1 libsm6 libice6 libx11-6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0"
 GRAPHICS_DRIVER = "libegl1 libegl-mesa0 libgl1-mesa-dri"  # renders Workbench and EEVEE on the processor
 SCRIPT_FOLDERS = ("tools", "training", "benchmarks")
@@ -32,14 +32,13 @@ def call(*command: object) -> None:
 
 
 def create_environment() -> None:
-    if sys.version_info[:2] == PYTHON_VERSION:
+    if sysconfig.get_python_version() == DEVELOPMENT_PYTHON:
         call(sys.executable, "-m", "venv", ENVIRONMENT)
         return
     with tempfile.TemporaryDirectory() as folder:  # uv finds the right Python, or fetches it
         call(sys.executable, "-m", "venv", folder)
         call(program("python", Path(folder)), "-m", "pip", "install", "--quiet", "uv")
-        version = ".".join(map(str, PYTHON_VERSION))
-        call(program("uv", Path(folder)), "venv", "--clear", "--seed", "--python", version, ENVIRONMENT)
+        call(program("uv", Path(folder)), "venv", "--clear", "--seed", "--python", DEVELOPMENT_PYTHON, ENVIRONMENT)
 
 
 def install_system_libraries() -> None:
@@ -93,10 +92,8 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "lint":
         return lint()
     if arguments[0] == "test":
-        side_by_side, one_thread = (
-            ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"],
-            os.environ | {"OMP_NUM_THREADS": "1"},
-        )
+        side_by_side = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
         return subprocess.call([program("pytest"), *side_by_side, *arguments[1:]], cwd=ROOT, env=one_thread)
     return subprocess.call([program("fleshout"), *arguments])
 

@@ -35,7 +35,8 @@ def check_dependencies(wheels: Sequence[Path], system: str) -> None:
     """`system` is a key of SYSTEM_NAMES."""
     present = {_normalised(wheel.name.partition("-")[0]) for wheel in wheels}
     for wheel in wheels:
-        if missing := _dependencies(wheel, system) - present - BLENDERS_OWN:
+        missing = _dependencies(wheel, system) - present - BLENDERS_OWN
+        if missing:
             raise UnfitWheel(f"{wheel.name} needs {', '.join(sorted(missing))}; pin that in wheels/requirements.txt.")
 
 
