@@ -2,121 +2,109 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..geometry.filters import smoothed
-from ..geometry.rotations import rotvecs_from_matrices
-from ..geometry.vectors import unit
 from ..storage.archives import write_arrays
-from .landmarks import BROWS, COUNT, EYE_CORNERS, LOWER_LIDS, MOUTH, STEADY, UPPER_LIDS, eye_distance
+from .head_motion import remove_crosstalk, stabilise
+from .landmarks import (
+    BROWS,
+    COUNT,
+    INNER_LIP_CENTRES,
+    JAW,
+    LOWER_LIDS,
+    LOWER_LIP_BOTTOM,
+    MOUTH,
+    MOUTH_CORNERS,
+    UPPER_LIDS,
+    eye_distance,
+    gap,
+)
 
-EASING, BLINK_EASING = 0.03, 0.012  # seconds
-SHUT, WIDE = (
-    0.35,
-    0.85,
-)  # shares of its usual opening at which the network sees an eye that is shut, and one that is open
-DEPTH_TRUST, OUTLINE_TRUST = 0.5, 0.3  # the network guesses depth, and the jaw's outline slides as the head turns
-JAW = 0.7 * np.sin(np.linspace(0, np.pi, 17)) ** 2  # the share of the lower lip's move that the outline takes instead
-BROW_GAIN = 1.5  # the network sees only part of a brow's move
-SMALL_TURN = 0.02  # radians, which say too little of what a turn does
-MODES = {"Brows": (BROWS, 3), "Mouth": (MOUTH, 8)}
-FAINTEST = 0.004  # of the eyes' distance
+SMOOTHING = 0.03  # seconds: the sigma of the Gaussian that takes out the landmarks' jitter
+BLINK_SMOOTHING = 0.012  # seconds; less, as a blink lasts only a few frames
+
+OPEN_EYE_PERCENTILE = 70  # of an eye's opening over the clip, which is its usual one: above blinks and squints
+# Shares of that opening at which the network sees an eye that is shut, and one that is open.
+SHUT_SHARE = 0.35
+OPEN_SHARE = 0.85
+# Shares of the gap between the lids that each travels in a blink. They overlap a little, so that no slit is left.
+UPPER_LID_TRAVEL = 0.95
+LOWER_LID_TRAVEL = 0.15
+LID_BULGE = (0, -0.2, 0)  # the upper lid also moves forwards by this share of the gap, to clear the eyeball
+
+# Gains on what the network sees of a displacement.
+DEPTH_GAIN = 0.5  # it only guesses depth
+BROW_GAIN = 1.5  # it sees only part of a brow's
+JAW_GAIN = 0.3  # the jaw's outline slides over the face as the head turns
+JAW_FROM_LIP = 0.7 * np.sin(np.linspace(0, np.pi, len(JAW))) ** 2  # so it takes this share of the lower lip's instead
+
+# The neutral face is the mean of the calmest frames.
+FRAMES_PER_CALM_FRAME = 15
+PARTED_LIPS_WEIGHT = 2  # parted lips count most against a frame
+RESTING_MOUTH_PERCENTILE = 20  # of its width; low, as a smile widens it
+RESTING_BROW_PERCENTILE = 40  # of their height; a little low, as brows rise further than they fall
+
+PARTS = {"Brows": (BROWS, 3), "Mouth": (MOUTH, 8)}  # each one's landmarks, and the most modes that it gets
+MIN_MODE_DISPLACEMENT = 0.004  # in distances between the eyes; a fainter mode is not worth a shape key
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """K modes. The first two shut the left and the right eye, and have no moves."""
+    """A face's motion as K linear modes, or blend shapes: in a frame t, the displacements are Σₖ valuesₜₖ movesₖ.
+
+    The first two modes shut the left and the right eye. Their moves are zero here, as they depend on the face.
+    """
 
     names: Array  # (K,)
-    moves: Array  # (K, 68, 3) in distances between the eyes
+    moves: Array  # (K, 68, 3) displacements, in distances between the eyes
     values: Array  # (F, K) from -1 to 1
-    rate: float
+    rate: float  # Hz
 
     def moves_on(self, places: Array) -> Array:
-        """(K, 68, 3) for a face whose landmarks are at (68, 3) places. Its lids meet, however large its eyes."""
+        """Return the (K, 68, 3) moves for a face with (68, 3) landmarks. Its lids meet, however large its eyes are."""
         moves = self.moves * eye_distance(places)
-        for move, upper, lower in zip(moves, UPPER_LIDS, LOWER_LIDS):
+        for blink, upper, lower in zip(moves, UPPER_LIDS, LOWER_LIDS):
             gaps = places[lower] - places[upper]
-            forward = np.outer(np.abs(gaps[:, 2]), (0, -0.2, 0))  # to clear the eyeball
-            move[upper], move[lower] = 0.95 * gaps + forward, -0.15 * gaps
+            blink[upper] = UPPER_LID_TRAVEL * gaps + np.outer(np.abs(gaps[:, 2]), LID_BULGE)
+            blink[lower] = -LOWER_LID_TRAVEL * gaps
         return moves
 
 
+class _ExpressionMode(NamedTuple):
+    name: str
+    moves: Array  # (68, 3)
+    values: Array  # (F,)
+
+
 def expression_of(pixels: Array, rate: float, neutral: float | None = None) -> Expression:
-    """From (F, 68, 3) landmarks in a picture. `neutral` is the second at which the face is at rest, if known."""
-    points = pixels[..., [0, 2, 1]] * (1, 1, -1)
-    points, turns = _aligned(points, _facing_front(_aligned(points, points[len(points) // 2])[0].mean(axis=0)))
-    openings = np.linalg.norm(points[:, UPPER_LIDS] - points[:, LOWER_LIDS], axis=3).mean(axis=2)
-    shares = smoothed(openings / np.maximum(np.percentile(openings, 70, axis=0), 1e-6), BLINK_EASING * rate)
-    shut = ((WIDE - shares) / (WIDE - SHUT)).clip(0, 1)
-    points = smoothed(
-        _without_leaks(points, np.c_[rotvecs_from_matrices(turns)[:, [0, 2]], 0.3 * shut.mean(axis=1)]), EASING * rate
-    )
-    if neutral is not None and not 0 <= neutral * rate < len(points):
-        raise FleshoutError(f"The face clip has no moment at {neutral:g} s; give one up to {len(points) / rate:.1f} s.")
-    calm = _calmest(points, openings) if neutral is None else [int(neutral * rate)]
-    names, moves, values = ["Blink L", "Blink R"], [np.zeros((COUNT, 3))] * 2, list(shut.T)
-    offsets = (points - points[calm].mean(axis=0)) * (1, DEPTH_TRUST, 1)
-    offsets[:, BROWS] *= BROW_GAIN
-    offsets[:, :17] = OUTLINE_TRUST * offsets[:, :17] + JAW[:, None] * offsets[:, 57:58]
-    for part, (own, most) in MODES.items():
-        flat = (offsets * np.isin(np.arange(COUNT), own)[:, None]).reshape(len(offsets), -1)
-        for number, direction in enumerate(np.linalg.eigh(flat.T @ flat)[1].T[: -most - 1 : -1], 1):
-            amounts = flat @ direction
-            if abs(peak := amounts[np.abs(amounts).argmax()]) * np.abs(direction).max() > FAINTEST:
-                names, moves, values = (
-                    [*names, f"{part} {number}"],
-                    [*moves, peak * direction.reshape(COUNT, 3)],
-                    [*values, amounts / peak],
-                )
-    return Expression(np.array(names), np.array(moves), np.transpose(values), rate)
+    """Return the expression in (F, 68, 3) landmarks of a picture, which have X right, Y down and Z away.
 
-
-def _facing_front(points: Array) -> Array:
-    """(68, 3), in distances between the eyes."""
-    corners = points[EYE_CORNERS]
-    left = unit(corners[2:].sum(axis=0) - corners[:2].sum(axis=0))
-    back = unit(np.cross(points[27] - points[57], left))
-    return points @ np.array([left, back, np.cross(left, back)]).T / eye_distance(points)
-
-
-def _without_leaks(points: Array, causes: Array) -> Array:
-    """The network's face bends a little with (F, N) causes: the head's turn, and a blink. That is taken out.
-
-    The mouth's own opening and width are fitted beside them, to keep a smile that comes with a nod.
+    `neutral` is the second at which the face is at rest, if that is known.
     """
-    flat, mouth = points.reshape(len(points), -1), np.linalg.norm(points[:, [62, 48]] - points[:, [66, 54]], axis=2)
-    rows, weights = np.c_[causes, 10 * mouth, np.ones(len(points))], np.ones(len(points))
-    rows[:, :-1] -= rows[:, :-1].mean(axis=0)
-    for _ in range(8):  # frames with an expression of their own lose their say
-        weighted = rows.T * weights / weights.sum()
-        slopes = np.linalg.solve(
-            weighted @ rows + np.diag([SMALL_TURN**2] * (len(weighted) - 1) + [0]), weighted @ flat
-        )
-        misses = np.linalg.norm((flat - rows @ slopes).reshape(points.shape)[:, 17:27], axis=2).mean(axis=1)
-        weights = 1 / (1 + (misses / (np.median(misses) + 1e-6)) ** 4)
-    return points - (rows[:, : causes.shape[1]] @ slopes[: causes.shape[1]]).reshape(points.shape)
+    if neutral is not None and not 0 <= neutral * rate < len(pixels):
+        raise FleshoutError(f"The face clip has no moment at {neutral:g} s; give one up to {len(pixels) / rate:.1f} s.")
+    with_z_up = pixels[..., [0, 2, 1]] * (1, 1, -1)
+    points, rotations = stabilise(with_z_up)
+    eye_openings = np.linalg.norm(points[:, UPPER_LIDS] - points[:, LOWER_LIDS], axis=3).mean(axis=2)
+    closures = _eye_closures(eye_openings, rate)
+    points = smoothed(remove_crosstalk(points, rotations, closures), SMOOTHING * rate)
 
-
-def _aligned(points: Array, reference: Array) -> tuple[Array, Array]:
-    """(F, 68, 3) with each frame's steady landmarks laid on the reference's, and the (F, 3, 3) turns."""
-    centres, wanted = points[:, STEADY].mean(axis=1, keepdims=True), reference[STEADY] - reference[STEADY].mean(axis=0)
-    own = points[:, STEADY] - centres
-    left, sizes, right = np.linalg.svd(own.swapaxes(1, 2) @ wanted)
-    return (points - centres) @ left @ right * (sizes.sum(axis=1) / (own**2).sum(axis=(1, 2)))[
-        :, None, None
-    ], left @ right
-
-
-def _calmest(points: Array, openings: Array) -> Array:
-    """The frames with the lips together, and the mouth, brows and eyes least changed from their usual."""
-    parted, width = (np.linalg.norm(points[:, a] - points[:, b], axis=1) for a, b in ((62, 66), (48, 54)))
-    usual = ((width, 20), (points[:, BROWS, 2].mean(axis=1), 40), (openings.mean(axis=1), 70))
-    unrest = 2 * parted + sum(np.abs(values - np.percentile(values, share)) for values, share in usual)
-    return np.argsort(unrest)[: 1 + len(points) // 15]
+    neutral_frames = _calmest_frames(points, eye_openings) if neutral is None else [int(neutral * rate)]
+    displacements = _apply_gains(points - points[neutral_frames].mean(axis=0))
+    modes = [_ExpressionMode(f"Blink {side}", np.zeros((COUNT, 3)), values) for side, values in zip("LR", closures.T)]
+    for part, (landmarks, max_count) in PARTS.items():
+        modes += _principal_modes(part, displacements, landmarks, max_count)
+    return Expression(
+        names=np.array([mode.name for mode in modes]),
+        moves=np.array([mode.moves for mode in modes]),
+        values=np.transpose([mode.values for mode in modes]),
+        rate=rate,
+    )
 
 
 def write_expression(expression: Expression, path: Path) -> None:
@@ -126,3 +114,50 @@ def write_expression(expression: Expression, path: Path) -> None:
 def read_expression(path: Path) -> Expression:
     with np.load(path) as stored:
         return Expression(stored["names"], stored["moves"], stored["values"], float(stored["rate"]))
+
+
+def _eye_closures(openings: Array, rate: float) -> Array:
+    """Return (F, 2) values from zero for an open eye to one for a shut one, given the gaps between their lids."""
+    usual = np.maximum(np.percentile(openings, OPEN_EYE_PERCENTILE, axis=0), 1e-6)
+    shares = smoothed(openings / usual, BLINK_SMOOTHING * rate)
+    return ((OPEN_SHARE - shares) / (OPEN_SHARE - SHUT_SHARE)).clip(0, 1)
+
+
+def _calmest_frames(points: Array, eye_openings: Array) -> Array:
+    """Return the frames that have the lips together, and the mouth, brows and eyes nearest to their resting values."""
+
+    def deviations(values: Array, resting_percentile: float) -> Array:
+        return np.abs(values - np.percentile(values, resting_percentile))
+
+    mouth = deviations(gap(points, MOUTH_CORNERS), RESTING_MOUTH_PERCENTILE)
+    brows = deviations(points[:, BROWS, 2].mean(axis=1), RESTING_BROW_PERCENTILE)
+    eyes = deviations(eye_openings.mean(axis=1), OPEN_EYE_PERCENTILE)
+    activity = PARTED_LIPS_WEIGHT * gap(points, INNER_LIP_CENTRES) + (mouth + brows + eyes)
+    return np.argsort(activity)[: 1 + len(points) // FRAMES_PER_CALM_FRAME]
+
+
+def _apply_gains(displacements: Array) -> Array:
+    """Return (F, 68, 3) displacements, corrected for what the network sees too much or too little of."""
+    corrected = displacements * (1, DEPTH_GAIN, 1)
+    corrected[:, BROWS] *= BROW_GAIN
+    corrected[:, JAW] = JAW_GAIN * corrected[:, JAW] + JAW_FROM_LIP[:, None] * corrected[:, [LOWER_LIP_BOTTOM]]
+    return corrected
+
+
+def _principal_modes(part: str, displacements: Array, landmarks: list[int], max_count: int) -> list[_ExpressionMode]:
+    """Return the principal components of some landmarks' (F, 68, 3) displacements, each scaled to peak at one.
+
+    They are the leading eigenvectors of XᵀX. X is not centred, so that all values are zero on the neutral face.
+    """
+    mask = np.isin(np.arange(COUNT), landmarks)[:, None]
+    samples = (displacements * mask).reshape(len(displacements), -1)
+    _, eigenvectors = np.linalg.eigh(samples.T @ samples)
+    largest_first = eigenvectors.T[::-1]
+    modes = []
+    for number, direction in enumerate(largest_first[:max_count], start=1):
+        scores = samples @ direction
+        peak = scores[np.abs(scores).argmax()]
+        moves = peak * direction.reshape(COUNT, 3)
+        if np.abs(moves).max() > MIN_MODE_DISPLACEMENT:
+            modes.append(_ExpressionMode(f"{part} {number}", moves, scores / peak))
+    return modes
