@@ -21,16 +21,17 @@ from fleshout.solver.options import Options
 from fleshout.solver.reports.report import tissue_line
 from fleshout.solver.solution import read_solutions
 from fleshout.solver.surroundings import Surroundings
-from fleshout.solver.video.camera_model import Camera, cameras_for
+from fleshout.solver.video.camera_files import cameras_for
+from fleshout.solver.video.camera_model import Camera
 from fleshout.solver.video.decoding import open_clip
 from fleshout.solver.video.depth_frames import DepthFrames
 from fleshout.solver.video.footage import Footage, read_footage
 from fleshout.solver.video.keypoints import KEYPOINTS, MIRRORED, keypoint_model, limb_joints
 from fleshout.solver.video.lifting import lift
 from fleshout.solver.video.models import fetch_models, model_file, user_folder
-from fleshout.solver.video.openpose import BODY_25B, ORDERS, read_openpose
+from fleshout.solver.video.openpose import BODY_25, BODY_25B, COCO, HALPE, read_openpose
 from fleshout.solver.video.solving import solve_footage
-from fleshout.solver.video.views import LEGS, even_view
+from fleshout.solver.video.views import LEGS, resampled_view
 
 SQUAT = slice(125, 175)
 SIZE = (720, 1280)
@@ -62,7 +63,7 @@ def camera(angle, name="cam1", roll=0.0):
 def view_of(points, seen_by, known_as=None, hidden=False):
     pixels = seen_by.pixels(points) + np.random.default_rng(0).normal(0, 1.5, (*points.shape[:2], 2))
     values = np.dstack([pixels, np.broadcast_to(1.0 - hidden, pixels.shape[:2]), np.full(points.shape, np.nan)])
-    return even_view(known_as or seen_by, dict(enumerate(values)), np.arange(len(points)) / 30, len(points), 30)
+    return resampled_view(known_as or seen_by, dict(enumerate(values)), np.arange(len(points)) / 30, len(points), 30)
 
 
 def joints_of(solution):
@@ -74,7 +75,7 @@ def write_openpose(folder, people, order):
     for frame, everyone in enumerate(zip(*people)):
         named = [dict(zip(KEYPOINTS, pixels)) for pixels in everyone[:: (-1) ** frame]]
         rows = [[[*own[n], 0.8] if n in own else [0, 0, 0] for n in order.split()] for own in named]
-        if order == ORDERS[25]:
+        if order == BODY_25:
             for row in rows:
                 row[1], row[8] = np.mean([row[2], row[5]], axis=0), np.mean([row[9], row[12]], axis=0)
         listed = [{"pose_keypoints_2d": np.ravel(row).tolist()} for row in rows]
@@ -129,7 +130,7 @@ def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capf
     ]
     write_cameras(tmp_path / "cameras.toml", cameras)
     people = [person[0][:20], person[0][30:] * (-1, -1, 1) + (0.3, 0.9, 0)]
-    for each, order in zip(cameras, (ORDERS[25], BODY_25B, ORDERS[26])):
+    for each, order in zip(cameras, (BODY_25, BODY_25B, HALPE)):
         write_openpose(tmp_path / each.name, [each.pixels(points) for points in people], order)
     folders, out = [tmp_path / each.name for each in cameras[::-1]], ("-o", tmp_path / "a.npz")
     assert run("solve", *folders, "--rate", "30", *out) == 1
@@ -151,7 +152,7 @@ def test_openpose_folders_of_two_people_and_three_cameras(person, tmp_path, capf
 @pytest.mark.parametrize("value", [None, float("nan"), float("inf")])
 def test_an_openpose_point_without_a_number_is_unseen(value, tmp_path):
     points = [[100 + 10 * n, 200 + 20 * n, 0.9] for n in range(17)]
-    points[ORDERS[17].split().index("wrist_l")][0] = value
+    points[COCO.split().index("wrist_l")][0] = value
     listed = [{"pose_keypoints_2d": [number for point in points for number in point]}]
     (tmp_path / "0.json").write_text(json.dumps({"people": listed}))
     confidence = dict(zip(KEYPOINTS, read_openpose(tmp_path, 30)[1][0][0][:, 2]))
@@ -189,7 +190,7 @@ def test_a_surface_before_a_wrist_is_the_hand_if_the_arm_can_reach_it(person, ne
     maps[np.arange(8)[:, None], y, x] = away
     lifted = lift(view, 30, torch.device("cpu"))
     lifted.relative[:, wrist, 2] = 0.1
-    assert DepthFrames(maps).without_hidden(view, lifted).seen[:, wrist].tolist() == [own] * 8
+    assert DepthFrames(maps).without_occluded(view, lifted).seen[:, wrist].tolist() == [own] * 8
 
 
 def test_left_taken_for_right_is_put_back(person):
@@ -201,7 +202,7 @@ def test_left_taken_for_right_is_put_back(person):
         np.where(LEGS[:, None], clean[30:36][:, MIRRORED], clean[30:36]),
     )
     np.testing.assert_allclose(
-        even_view(seen_by, dict(enumerate(wrong)), np.arange(50) / 30, 50, 30).pixels, clean[..., :2], atol=0.01
+        resampled_view(seen_by, dict(enumerate(wrong)), np.arange(50) / 30, 50, 30).pixels, clean[..., :2], atol=0.01
     )
 
 
@@ -254,7 +255,7 @@ def two_cameras(person, tmp_path):
     cameras = [camera(0.3, "cam1"), camera(1.9, "cam2")]
     write_cameras(tmp_path / "cameras.toml", cameras)
     for each in cameras:
-        write_openpose(tmp_path / each.name, [each.pixels(person[0])], ORDERS[26])
+        write_openpose(tmp_path / each.name, [each.pixels(person[0])], HALPE)
 
     def read(**more):
         options = Options(cameras=str(tmp_path / "cameras.toml"), rate=30, **more)

@@ -22,7 +22,7 @@ from fleshout.solver.geometry.rotations import matrices_from_rotvecs, quaternion
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.video.keypoints import LIFTED, MIRRORED, SOLES, TRUNK, keypoint_model
-from fleshout.solver.video.lifter import HEIGHT, RATE, Lifted, Lifter
+from fleshout.solver.video.lifter import HEIGHT, RATE, Lifter, LifterOutput
 from fleshout.solver.video.views import LEGS
 
 SEED = 9
@@ -93,10 +93,10 @@ def filmed(points: Array, planted: Array, rng: np.random.Generator) -> list[torc
     return [rays, torch.from_numpy(seen), *truths]
 
 
-def losses(found: Lifted, truth: torch.Tensor, ups: torch.Tensor, planted: torch.Tensor) -> torch.Tensor:
+def losses(found: LifterOutput, truth: torch.Tensor, ups: torch.Tensor, planted: torch.Tensor) -> torch.Tensor:
     """The mean miss in metres, its likelihood, the miss of up in radians, and the contacts' cross entropy."""
     misses = (found.points - truth).norm(dim=3)
-    likelihood = (misses.detach() / found.spreads + found.spreads.log()).mean()
+    likelihood = (misses.detach() / found.expected_errors + found.expected_errors.log()).mean()
     contacts = binary_cross_entropy_with_logits(found.contacts, planted)
     return torch.stack([misses.mean(), likelihood, (found.ups - ups).norm(dim=2).mean(), contacts])
 

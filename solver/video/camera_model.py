@@ -1,29 +1,33 @@
-"""Cameras as OpenCV has them, with X right, Y down and Z ahead, and Pose2Sim's calibration files."""
+"""OpenCV's pinhole camera with lens distortion. A camera's axes have X right, Y down and Z ahead."""
 
-import re
-import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
-from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import unit
-from ..storage.versioned_files import reading
 
-USUAL_LENS = 30.0  # millimetres on a picture 36 across: a phone's main camera, filming
-FURTHEST = 100.0  # metres from the origin; a camera beyond it was calibrated in millimetres
+FILM_WIDTH = 36  # millimetres across a frame of 35 mm film, for which focal lengths are quoted
+DEFAULT_LENS = 30.0  # millimetres: a phone's main camera, filming
+UNDISTORT_ITERATIONS = 12  # each shrinks the error by the slope of the distortion, which is well below one
+MIN_DEPTH = 1e-3  # metres; this keeps the projection finite for a point beside or behind the camera
+ASPECT_TOLERANCE = 0.02  # the share by which two aspect ratios of one view may differ, as codecs pad a side
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
+    """A pinhole camera, which projects the world point p to the pixel u.
+
+    (X, Y, Z) = R (p − c),  u = f ⊙ distort(X / Z, Y / Z) + u₀
+
+    R is `rotation` and c is `position`. `matrix` holds the focal lengths f and the principal point u₀.
+    """
+
     name: str
-    size: tuple[int, int]
-    matrix: Array  # (3, 3) pixels
+    size: tuple[int, int]  # width and height in pixels
+    matrix: Array  # (3, 3) the intrinsic matrix, in pixels
     rotation: Array  # (3, 3) from the world's axes to its own
     position: Array  # (3,) metres
     distortions: tuple[float, ...] = ()  # k1, k2, p1, p2 and k3, or for a fisheye k1 to k4
@@ -31,93 +35,97 @@ class Camera:
 
     @staticmethod
     def guessed(name: str, size: tuple[int, int], lens: float | None) -> "Camera":
-        focal = (lens or USUAL_LENS) / 36 * max(size)
-        return Camera(
-            name, size, np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]]), np.eye(3), np.zeros(3)
-        )
+        """Return an undistorted camera at the origin. `lens` is its focal length in millimetres, as for 35 mm film."""
+        width, height = size
+        focal_length = (lens or DEFAULT_LENS) / FILM_WIDTH * max(size)
+        matrix = np.array([[focal_length, 0, width / 2], [0, focal_length, height / 2], [0, 0, 1]])
+        return Camera(name, size, matrix, rotation=np.eye(3), position=np.zeros(3))
 
-    def rays(self, pixels: Array) -> Array:
-        """(..., 3) unit directions in its own axes, for (..., 2) pixels."""
-        bent = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        flat = bent.copy()
-        for _ in range(12 * any(self.distortions) or 12 * self.fisheye):
-            flat += bent - self._distorted(flat)
-        return unit(np.concatenate([flat, np.ones_like(flat[..., :1])], axis=-1))
+    @property
+    def focal_lengths(self) -> Array:
+        return self.matrix.diagonal()[:2]
+
+    @property
+    def principal_point(self) -> Array:
+        return self.matrix[:2, 2]
+
+    @property
+    def is_distorted(self) -> bool:
+        return self.fisheye or any(self.distortions)
 
     def pixels(self, points: Array) -> Array:
-        """(..., 2) for (..., 3) points in the world."""
-        own = (points - self.position) @ self.rotation.T
-        return self._distorted(own[..., :2] / own[..., 2:].clip(1e-3)) * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        """Project (..., 3) points in the world to (..., 2) pixels."""
+        in_camera = (points - self.position) @ self.rotation.T
+        normalised = in_camera[..., :2] / in_camera[..., 2:].clip(MIN_DEPTH)
+        return self._distort(normalised) * self.focal_lengths + self.principal_point
 
-    def _distorted(self, flat: Array) -> Array:
-        (a, b, c, d, e), squares = (*self.distortions, 0, 0, 0, 0, 0)[:5], (flat**2).sum(axis=-1, keepdims=True)
-        if self.fisheye:
-            angles = np.arctan(radii := np.sqrt(squares).clip(1e-9))
-            return flat / radii * angles * np.polyval([d, c, b, a, 1], angles**2)
-        return flat * (np.polyval([e, b, a, 1], squares) + 2 * flat @ [[d], [c]]) + squares * (d, c)
+    def rays(self, pixels: Array) -> Array:
+        """Return the (..., 3) unit directions through (..., 2) pixels, in the camera's own axes."""
+        normalised = self._undistort((pixels - self.principal_point) / self.focal_lengths)
+        return unit(np.concatenate([normalised, np.ones_like(normalised[..., :1])], axis=-1))
 
     def resized(self, size: tuple[int, int]) -> "Camera":
-        """For the same view in more or fewer pixels. Codecs pad a side by a few."""
-        if abs(size[0] / size[1] / (self.size[0] / self.size[1]) - 1) > 0.02:
+        """Return the camera for the same view in more or fewer pixels."""
+        if not have_same_aspect(size, self.size):
             sizes = "{}×{}, and its clip is {}×{}".format(*self.size, *size)
             raise FleshoutError(f"The camera {self.name} was calibrated at {sizes}; calibrate it as it filmed.")
         scale = max(size) / max(self.size)
         return replace(self, size=size, matrix=np.diag([scale, scale, 1]) @ self.matrix)
 
-    def moved(self, turn: Array, lift: float) -> "Camera":
-        """In a world that is turned, and then raised."""
-        return replace(self, rotation=self.rotation @ turn.T, position=turn @ self.position + (0, 0, lift))
+    def moved(self, rotation: Array, rise: float) -> "Camera":
+        """Return the camera in a world that is turned by a (3, 3) rotation, and then raised by `rise` metres."""
+        return replace(self, rotation=self.rotation @ rotation.T, position=rotation @ self.position + (0, 0, rise))
 
     def as_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
+    def _distort(self, normalised: Array) -> Array:
+        model = _fisheye_distortion if self.fisheye else _brown_conrady_distortion
+        return model(normalised, self.distortions)
 
-def read_cameras(path: Path) -> list[Camera]:
-    with reading(path, "calibration"):
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        cameras = [
-            _camera(name, table) for name, table in tables.items() if isinstance(table, dict) and "matrix" in table
-        ]
-        if not cameras:
-            raise ValueError("it has no table with a camera's matrix")
-    scale = 0.001 if max(np.linalg.norm(camera.position) for camera in cameras) > FURTHEST else 1
-    return [replace(camera, position=scale * camera.position) for camera in cameras]
+    def _undistort(self, distorted: Array) -> Array:
+        """Solve distort(x) = x′ for (..., 2) points by fixed-point iteration, as there is no closed form.
 
-
-def cameras_for(sources: Sequence[Path], path: Path) -> list[Camera]:
-    """By the last number in each one's name, or else in order."""
-    cameras = read_cameras(path)
-    own, wanted = [_number(camera.name) for camera in cameras], [_number(source.stem) for source in sources]
-    if None not in wanted and len(set(wanted)) == len(wanted) and all(own.count(number) == 1 for number in wanted):
-        return [cameras[own.index(number)] for number in wanted]
-    if len(cameras) != len(sources):
-        names = ", ".join(camera.name for camera in cameras)
-        raise FleshoutError(
-            f"{path} has the cameras {names}; give a clip for each, or end the clips' names in their numbers."
-        )
-    return cameras
+        x ← x + x′ − distort(x),  from x = x′
+        """
+        if not self.is_distorted:
+            return distorted
+        estimate = distorted.copy()
+        for _ in range(UNDISTORT_ITERATIONS):
+            estimate += distorted - self._distort(estimate)
+        return estimate
 
 
-def _number(name: str) -> int | None:
-    return next(map(int, reversed(re.findall(r"\d+", name))), None)
+def have_same_aspect(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Return whether pictures of these widths and heights can show the same view."""
+    aspect = size[0] / size[1]
+    other_aspect = other[0] / other[1]
+    return abs(aspect / other_aspect - 1) <= ASPECT_TOLERANCE
 
 
-def _camera(name: str, table: dict[str, Any]) -> Camera:
-    matrix, turn, shift = (np.array(table[key], float) for key in ("matrix", "rotation", "translation"))
-    (width, height), rotation = map(round, table["size"]), matrices_from_rotvecs(turn.reshape(3))
-    distortions = tuple(map(float, table.get("distortions", ())))
-    if not (
-        np.isfinite([*matrix.reshape(9), *turn, *shift, *distortions]).all()
-        and min(width, height, *matrix.diagonal()) > 0
-    ):
-        raise ValueError(f"the numbers of {name} make no camera")
-    position = -rotation.T @ shift.reshape(3)
-    return Camera(
-        str(table.get("name", name)),
-        (width, height),
-        matrix,
-        rotation,
-        position,
-        distortions,
-        bool(table.get("fisheye")),
-    )
+def _brown_conrady_distortion(points: Array, coefficients: tuple[float, ...]) -> Array:
+    """Apply radial and tangential distortion to (..., 2) points (x, y) on the plane Z = 1.
+
+    (x′, y′) = (x, y) (1 + k₁r² + k₂r⁴ + k₃r⁶ + 2p₂x + 2p₁y) + r² (p₂, p₁),  r² = x² + y²
+    """
+    k1, k2, p1, p2, k3 = _first_coefficients(coefficients, 5)
+    squared_radii = (points**2).sum(axis=-1, keepdims=True)
+    radial = np.polyval([k3, k2, k1, 1], squared_radii)
+    tangential = 2 * points @ [[p2], [p1]]
+    return points * (radial + tangential) + squared_radii * (p2, p1)
+
+
+def _fisheye_distortion(points: Array, coefficients: tuple[float, ...]) -> Array:
+    """Apply Kannala and Brandt's equidistant fisheye model to (..., 2) points (x, y) on the plane Z = 1.
+
+    (x′, y′) = (x, y) θ (1 + k₁θ² + k₂θ⁴ + k₃θ⁶ + k₄θ⁸) / r,  r² = x² + y²,  θ = arctan r
+    """
+    k1, k2, k3, k4 = _first_coefficients(coefficients, 4)
+    radii = np.sqrt((points**2).sum(axis=-1, keepdims=True)).clip(1e-9)
+    angles = np.arctan(radii)
+    return points / radii * angles * np.polyval([k4, k3, k2, k1, 1], angles**2)
+
+
+def _first_coefficients(coefficients: tuple[float, ...], count: int) -> tuple[float, ...]:
+    """Return exactly `count` coefficients. Those that a calibration leaves out are zero."""
+    return (coefficients + (0,) * count)[:count]

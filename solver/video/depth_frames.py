@@ -1,4 +1,4 @@
-"""The depth frames of an RGB-D camera, which line up with its colour frames."""
+"""The depth frames of an RGB-D camera, which are registered to its colour frames."""
 
 import re
 from dataclasses import dataclass, replace
@@ -16,106 +16,151 @@ from ..errors import FleshoutError
 from ..geometry.vectors import farthest_points
 from ..optim.kinematics import Skeleton, SkinPoints
 from ..optim.terms.depth import DepthTerm
-from .keypoints import KEYPOINTS, LIFTED, TRUNK
+from .camera_model import have_same_aspect
+from .keypoints import KEYPOINTS, LIFTED, TRUNK, keypoint_indices
 from .lifter import HEIGHT
-from .lifting import Lift, steadied
-from .views import View, bridged
+from .lifting import Lift, smooth_distances
+from .views import View, bridged, fractional_frames
 
-LONGEST_SIDE = 400  # pixels that are kept
-SKIN_POINTS = 500
-ARMS, THEIR_SHOULDERS = [2, 3, 4, 5], [0, 1, 0, 1]  # elbows and wrists
-REACHES = np.array([0.42, 0.42, 0.7, 0.7])  # metres from the shoulder that each can be
-UNDER_SKIN = np.array(
-    [{"hip": 0.09, "shoulder": 0.06, "knee": 0.05}.get(n.split("_")[0], 0.02) for n in KEYPOINTS[:LIFTED]]
-)
-AGREEING = 0.08  # metres
-IN_FRONT = 0.3  # metres before a keypoint from which a surface is something else's, and hides it
+MAX_MAP_SIDE = 400  # pixels; larger maps are subsampled, as all frames' are held in memory
+SKIN_SAMPLES = 500  # points of the depth term, which trades detail for time
+MAX_FINGER_WEIGHT = 0.3  # the skinning weight from which a vertex is a finger's, whose pose is not solved
+
+# Metres from the skin, which the sensor sees, to each lifted keypoint behind it.
+DEEP_KEYPOINTS = {"hip": 0.09, "shoulder": 0.06, "knee": 0.05}
+SHALLOW_DEPTH = 0.02
+DEPTHS_UNDER_SKIN = np.array([DEEP_KEYPOINTS.get(name.partition("_")[0], SHALLOW_DEPTH) for name in KEYPOINTS[:LIFTED]])
+
+INLIER_DISTANCE = 0.08  # metres within which two keypoints agree on the depth of the hips
+VOTE_WEIGHTS = np.where(np.isin(range(LIFTED), TRUNK), 2, 1)  # the trunk is broad, so its pixels seldom miss the body
+OCCLUDER_DISTANCE = 0.3  # metres before a keypoint from which a surface is something else's, and hides it
+ARM_REACHES = {"elbow": 0.42, "wrist": 0.7}  # the most metres that each can be from its shoulder
 
 
 @dataclass(frozen=True, eq=False)
 class DepthFrames:
-    maps: Array  # (F, H, W) metres
+    maps: Array  # (F, H, W) metres along the camera's axis; zero where unknown
 
-    def at_keypoints(self, view: View) -> Array:
-        """(F, L) metres along the camera's axis, NaN where unknown."""
-        height, width = self.maps.shape[1:]
-        x, y = np.moveaxis(np.nan_to_num(view.pixels[:, :LIFTED]) * width / view.camera.size[0], 2, 0).astype(int)
-        found = self.maps[np.arange(len(x))[:, None], y.clip(0, height - 1), x.clip(0, width - 1)].astype(float)
-        return np.where((found > 0) & view.seen[:, :LIFTED], found, np.nan)
-
-    def hip_depths(self, view: View, lifted: Lift) -> Array:
-        """(F,) where most keypoints say that the hips' centre is; NaN where none does."""
-        said = self.at_keypoints(view) + UNDER_SKIN - lifted.relative[..., 2]
-        agreeing = (np.abs(said[:, None] - said[..., None]) < AGREEING).sum(axis=2) * (
-            1 + np.isin(range(LIFTED), TRUNK)
-        )
-        best = np.take_along_axis(said, agreeing.argmax(axis=1)[:, None], axis=1)
-        return np.ma.median(np.ma.masked_where(~(np.abs(said - best) < AGREEING), said), axis=1).filled(np.nan)
-
-    def without_hidden(self, view: View, lifted: Lift) -> View:
-        """A detector also guesses at the keypoints that furniture hides."""
-        confidence, nearest = view.confidence.copy(), self.hip_depths(view, lifted)[:, None] + lifted.relative[..., 2]
-        confidence[:, :LIFTED][(self.at_keypoints(view) < nearest - IN_FRONT) & ~self._within_reach(view)] = 0
+    def without_occluded(self, view: View, lifted: Lift) -> View:
+        """Return the view without the keypoints that lie behind something else, at which a detector only guesses."""
+        expected = self._hip_depths(view, lifted)[:, None] + lifted.relative[..., 2]
+        is_behind_surface = self._surface_depths(view) < expected - OCCLUDER_DISTANCE
+        confidence = view.confidence.copy()
+        confidence[:, :LIFTED][is_behind_surface & ~self._shows_own_arm(view)] = 0
         return replace(view, confidence=confidence)
 
     def corrected(self, view: View, lifted: Lift, rate: float) -> tuple[Lift, float]:
-        """At the measured distance, with its hands and elbows too; and the person's height."""
-        depths = self.hip_depths(view, lifted)
-        if not (known := np.isfinite(depths)).any():
+        """Return the lift with its hips, elbows and wrists at their measured depths, and the person's height in metres.
+
+        A lift is of someone HEIGHT tall, so the ratio of the measured distance to its own gives the true height.
+        """
+        depths = self._hip_depths(view, lifted)
+        is_known = np.isfinite(depths)
+        if not is_known.any():
             return lifted, HEIGHT
-        scale = float(np.median((depths / lifted.hips[:, 2])[known]))
-        hips = lifted.hips * (steadied(bridged(depths, known), rate / 2) / scale / lifted.hips[:, 2])[:, None]
-        measured = self._places(view) / scale - hips[:, None]
-        relative = np.where(self._within_reach(view)[..., None], measured, lifted.relative)
+        scale = float(np.median((depths / lifted.hips[:, 2])[is_known]))
+        depths = smooth_distances(bridged(depths, is_known), rate / 2)  # over half the time, as these are measured
+        hips = lifted.hips * (depths / scale / lifted.hips[:, 2])[:, None]
+        measured = self._back_projected(view) / scale - hips[:, None]
+        relative = np.where(self._shows_own_arm(view)[..., None], measured, lifted.relative)
         return replace(lifted, hips=hips, relative=relative), HEIGHT * scale
 
-    def _places(self, view: View) -> Array:
-        """(F, L, 3) in the camera's axes, NaN where unknown."""
-        rays = view.camera.rays(view.pixels[:, :LIFTED])
-        return rays * ((self.at_keypoints(view) + UNDER_SKIN) / rays[..., 2])[..., None]
-
-    def _within_reach(self, view: View) -> Array:
-        """(F, L) the elbows and wrists whose surface can be their own. An arm that points at the camera lifts badly."""
-        places, within = self._places(view), np.zeros((len(self.maps), LIFTED), bool)
-        within[:, ARMS] = np.linalg.norm(places[:, ARMS] - places[:, THEIR_SHOULDERS], axis=2) < REACHES
-        return within
-
     def term(self, view: View, skeleton: Skeleton, shape: Array) -> DepthTerm:
-        body, camera, chosen = skeleton.body, view.camera, skin_samples(skeleton.body)
-        vertices, scale = body.rest_vertices(shape), self.maps.shape[2] / camera.size[0]
-        points = SkinPoints(skeleton, shape, vertices[chosen], body.weights[chosen])
+        """Return the term that draws the skin of a body of that shape to the measured surface."""
+        body = skeleton.body
+        camera = view.camera
+        samples = skin_samples(body)
+        vertices = body.rest_vertices(shape)
+        scale = self.maps.shape[2] / camera.size[0]
         projection = np.diag([scale, scale, 1]) @ camera.matrix @ camera.rotation
-        maps, normals = torch.from_numpy(self.maps).to(skeleton.device), body.surface.normals(vertices)[chosen]
         return DepthTerm(
-            points, skeleton.tensor(normals), maps, skeleton.tensor(projection), skeleton.tensor(camera.position)
+            points=SkinPoints(skeleton, shape, vertices[samples], body.weights[samples]),
+            normals=skeleton.tensor(body.surface.normals(vertices)[samples]),
+            maps=torch.from_numpy(self.maps).to(skeleton.device),
+            projection=skeleton.tensor(projection),
+            origin=skeleton.tensor(camera.position),
         )
+
+    def _surface_depths(self, view: View) -> Array:
+        """Return the (F, L) metres that the sensor measured at each keypoint's pixel, NaN where unknown."""
+        height, width = self.maps.shape[1:]
+        map_pixels = np.nan_to_num(view.pixels[:, :LIFTED]) * width / view.camera.size[0]
+        x, y = np.moveaxis(map_pixels, 2, 0).astype(int)
+        frames = np.arange(len(x))[:, None]
+        depths = self.maps[frames, y.clip(0, height - 1), x.clip(0, width - 1)].astype(float)
+        return np.where((depths > 0) & view.seen[:, :LIFTED], depths, np.nan)
+
+    def _hip_depths(self, view: View, lifted: Lift) -> Array:
+        """Return the (F,) depth of the hips' centre in metres, NaN where no keypoint has a depth.
+
+        Each keypoint votes with its measured depth less its lifted offset from the hips. As in RANSAC, the vote with
+        the most inliers wins, and their median is the answer.
+        """
+        votes = self._surface_depths(view) + DEPTHS_UNDER_SKIN - lifted.relative[..., 2]
+        agree = np.abs(votes[:, None] - votes[..., None]) < INLIER_DISTANCE
+        support = agree.sum(axis=2) * VOTE_WEIGHTS
+        is_inlier = agree[np.arange(len(votes)), support.argmax(axis=1)]
+        return np.ma.median(np.ma.masked_where(~is_inlier, votes), axis=1).filled(np.nan)
+
+    def _back_projected(self, view: View) -> Array:
+        """Return the (F, L, 3) measured keypoints in the camera's axes, NaN where unknown."""
+        rays = view.camera.rays(view.pixels[:, :LIFTED])
+        depths = self._surface_depths(view) + DEPTHS_UNDER_SKIN
+        return rays * (depths / rays[..., 2])[..., None]
+
+    def _shows_own_arm(self, view: View) -> Array:
+        """Return (F, L) whether each keypoint is an elbow or a wrist whose measured surface the arm can reach.
+
+        An arm that points at the camera lifts badly, so there the sensor is believed over the lifter.
+        """
+        points = self._back_projected(view)
+        shoulders = points[:, keypoint_indices("shoulder")]
+        within_reach = np.zeros((len(self.maps), LIFTED), bool)
+        for part, reach in ARM_REACHES.items():
+            joints = keypoint_indices(part)
+            within_reach[:, joints] = np.linalg.norm(points[:, joints] - shoulders, axis=2) < reach
+        return within_reach
 
 
 @lru_cache(4)
 def skin_samples(body: BodyModel) -> Array:
-    """Vertices that are spread evenly, and not on the fingers."""
-    gaps = np.where(body.share_of(*FINGERS) < 0.3, np.inf, 0)
-    return np.array(list(islice(farthest_points(body.template, gaps), SKIN_POINTS)))
+    """Return vertices that cover the body evenly, apart from its fingers, by farthest point sampling."""
+    initial_distances = np.where(body.share_of(*FINGERS) < MAX_FINGER_WEIGHT, np.inf, 0)
+    return np.array(list(islice(farthest_points(body.template, initial_distances), SKIN_SAMPLES)))
 
 
 def read_depth_frames(folder: Path, times: Array, count: int, rate: float, size: tuple[int, int]) -> DepthFrames:
-    """`times` are those of the clip's frames, and `size` is its size. The maps are at the even `rate`."""
-    from .decoding import read_depth
+    """Return `count` maps at `rate` Hz from a folder that has a PNG for each frame of a clip.
+
+    `times` are the seconds of the clip's frames, and `size` is its width and height.
+    """
+    from .decoding import read_depth  # it needs PyAV, an optional extra, which keypoint files do without
 
     files = [path for path in folder.glob("*") if path.suffix.lower() == ".png" and not path.name.startswith(".")]
     if len(files) != len(times):
         raise FleshoutError(f"{folder} has {len(files)} PNG files for {len(times)} frames; give one of depth for each.")
     files.sort(key=lambda path: [int(number) for number in re.findall(r"\d+", path.stem)])
-    maps = list[Array]()
-    for number in np.interp(np.arange(count) / rate, times, np.arange(len(times))).round().astype(int):
+
+    maps: list[Array] = []
+    for number in fractional_frames(times, count, rate).round().astype(int):
         depth = read_depth(files[number])
-        if abs(depth.shape[1] / depth.shape[0] * size[1] / size[0] - 1) > 0.02:
+        height, width = depth.shape
+        if not have_same_aspect((width, height), size):
             raise FleshoutError(f"{files[number]} is not of the clip's shape; register the depth to the colour camera.")
-        scale = min(1, LONGEST_SIDE / max(depth.shape)) if not maps else maps[0].shape[1] / depth.shape[1]
-        rows, columns = (
-            ((np.arange(round(side * scale)) + 0.5) / scale).astype(int).clip(max=side - 1) for side in depth.shape
-        )
-        maps.append(depth[np.ix_(rows, columns)].astype(np.float16))
+        scale = maps[0].shape[1] / width if maps else min(1, MAX_MAP_SIDE / max(width, height))
+        maps.append(_subsampled(depth, scale).astype(np.float16))
+
     stacked = np.array(maps)
     stacked[(np.arange(count) + 0.5) / rate < times[0]] = 0  # before a camera that starts late, depth is unknown
     return DepthFrames(stacked)
+
+
+def _subsampled(depth: Array, scale: float) -> Array:
+    """Resize an (H, W) map by nearest neighbours, as a blend across an edge would be a surface that is not there."""
+
+    def nearest(length: int) -> Array:
+        centres = (np.arange(round(length * scale)) + 0.5) / scale
+        return centres.astype(int).clip(max=length - 1)
+
+    height, width = depth.shape
+    return depth[np.ix_(nearest(height), nearest(width))]

@@ -1,4 +1,7 @@
-"""Find people in one picture, and the keypoints of each."""
+"""Find people in one picture, and the keypoints of each, with MediaPipe's BlazePose.
+
+Its detector proposes regions. Its landmark network then estimates the pose of the one person in a region.
+"""
 
 from dataclasses import dataclass
 
@@ -6,103 +9,170 @@ import numpy as np
 
 from ..arrays import Array
 from .keypoints import KEYPOINTS, LIMB_JOINTS, MIRRORED
-from .networks import Region, detect, load_network, sigmoid
+from .networks import detect_boxes, load_network, sigmoid
+from .regions import Region, picture_size
 
-# MediaPipe's number for each keypoint on the left. The one on the right is the next, but for the eye.
-LEFT = {"shoulder": 11, "elbow": 13, "wrist": 15, "hip": 23, "knee": 25, "ankle": 27, "heel": 29, "toe": 31, "ear": 7}
-NUMBERS = {
-    f"{part}_{side}": n + (side == "r") for part, n in (LEFT | {"index": 19, "pinky": 17}).items() for side in "lr"
+# BlazePose's numbers for the left and the right landmark of each part.
+LANDMARK_PAIRS = {
+    "eye": (2, 5),
+    "ear": (7, 8),
+    "shoulder": (11, 12),
+    "elbow": (13, 14),
+    "wrist": (15, 16),
+    "pinky": (17, 18),
+    "index": (19, 20),
+    "hip": (23, 24),
+    "knee": (25, 26),
+    "ankle": (27, 28),
+    "heel": (29, 30),
+    "toe": (31, 32),
 }
-ORDER = [(NUMBERS | {"eye_l": 2, "eye_r": 5, "nose": 0})[name] for name in KEYPOINTS]
-CENTRE, TOP, MARGIN = 33, 34, 1.25  # its points for the next frame's region, and the room around them
-HEAT_REACH = 3  # cells
-# What is worn is read between these pairs of keypoints: across the trunk, on the thighs, shins and upper arms.
-PATCHES = ((0, 7), (1, 6), (6, 8), (7, 9), (8, 10), (9, 11), (0, 2), (1, 3))
-ABOVE_BELT = [0, 1, 6, 7]
-TILES = (0.5, 0.28)  # shares of the picture's longer side
+LANDMARK_NUMBERS = {"nose": 0} | {
+    f"{part}_{side}": number for part, pair in LANDMARK_PAIRS.items() for side, number in zip("lr", pair)
+}
+KEYPOINT_LANDMARKS = [LANDMARK_NUMBERS[name] for name in KEYPOINTS]
+# Two more landmarks frame the person for the next picture.
+CENTRE_LANDMARK = 33
+TOP_LANDMARK = 34
+REGION_MARGIN = 1.25  # a region's size over the person's, as in MediaPipe's own pipeline
+
+MIN_PROPOSAL_SCORE = 0.35  # low, because the landmark network checks each proposal
+TILE_SIDES = (0.5, 0.28)  # shares of the picture's longer side; the detector sees a small person only in a tile
+TILE_OVERLAP = 0.25  # the least that neighbouring tiles overlap, as a share of the step between them
+HEATMAP_RADIUS = 3  # cells around a landmark in which its heatmap's centroid is taken
+MIN_HEATMAP_PEAK = 0.5  # the probability under which a heatmap is too faint to improve on the regressed landmark
+VISIBLE = 0.5  # the confidence above which a keypoint is more likely in view than not
+MASK_STRIDE = 4  # pixels of the segmentation mask to each one that is kept, which saves memory
+
+# The colour of clothes is sampled along the line between each of these pairs of keypoints.
+PATCHES = {
+    "trunk_l": ("shoulder_l", "hip_r"),
+    "trunk_r": ("shoulder_r", "hip_l"),
+    "thigh_l": ("hip_l", "knee_l"),
+    "thigh_r": ("hip_r", "knee_r"),
+    "shin_l": ("knee_l", "ankle_l"),
+    "shin_r": ("knee_r", "ankle_r"),
+    "sleeve_l": ("shoulder_l", "elbow_l"),
+    "sleeve_r": ("shoulder_r", "elbow_r"),
+}
+PATCH_STARTS = [KEYPOINTS.index(start) for start, _ in PATCHES.values()]
+PATCH_ENDS = [KEYPOINTS.index(end) for _, end in PATCHES.values()]
+PATCH_SAMPLES = np.linspace(0.2, 0.8, 9)  # shares of the way along a line, clear of its ends
+UPPER_BODY_PATCHES = [index for index, name in enumerate(PATCHES) if name.startswith(("trunk", "sleeve"))]
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """Of one person in one picture."""
+    """One person in one picture."""
 
     points: Array  # (K, 2) pixels
     confidence: Array  # (K,) that each is in view, from zero to one
-    solid: Array  # (K, 3) the network's own guess: metres from between the hips, in the picture's axes
+    points_3d: Array  # (K, 3) the network's own guess: metres from between the hips, in the picture's axes
     region: Region  # around the whole person
-    colours: Array  # (P, 3) of PATCHES, NaN where unseen
-    presence: float
-    looked_at: Region
-    mask: Array  # (M, M) whether each part of that shows the person
+    colours: Array  # (P, 3) RGB of PATCHES from zero to one, NaN where unseen
+    presence: float  # the network's confidence that there is a person at all
+    input_region: Region  # what the network was shown
+    mask: Array  # (M, M) whether each cell of the input region shows the person
 
-    def covers(self, points: Array) -> float:
-        """The share of (N, 2) points that are on the person."""
-        shares = np.linalg.solve(self.looked_at.axes, (points - self.looked_at.centre).T) + 0.5
-        x, y = (shares * len(self.mask)).astype(int).clip(0, len(self.mask) - 1)
-        return float((self.mask[y, x] & ((shares > 0) & (shares < 1)).all(axis=0)).mean())
+    def share_on_mask(self, points: Array) -> float:
+        """Return the share of (N, 2) pixels that lie on the person."""
+        coordinates = self.input_region.from_picture(points)
+        is_inside = ((coordinates > 0) & (coordinates < 1)).all(axis=1)
+        x, y = (coordinates * len(self.mask)).astype(int).clip(0, len(self.mask) - 1).T
+        return float((self.mask[y, x] & is_inside).mean())
 
     def distance(self, other: "Detection") -> float:
-        """Between the limbs' joints, whichever side each is taken for, as a share of the larger one's region."""
-        apart = np.linalg.norm(self.points - np.array([other.points, other.points[MIRRORED]]), axis=2)[:, :LIMB_JOINTS]
-        return float(np.median(apart, axis=1).min()) / max(self.region.side, other.region.side)
+        """Return the median distance between their limbs' joints, as a share of the larger region's side.
+
+        The network may have taken left for right, so the nearer of the two pairings counts.
+        """
+        pairings = np.array([other.points, other.points[MIRRORED]])
+        distances = np.linalg.norm(self.points - pairings, axis=2)[:, :LIMB_JOINTS]
+        return float(np.median(distances, axis=1).min()) / max(self.region.side, other.region.side)
 
 
 class PersonDetector:
-    def __init__(self, folder: str | None, quick: bool) -> None:
-        self._detector, self._quick = load_network("pose_detection", folder), load_network("pose_landmark_full", folder)
-        self._careful, self.hurried = load_network("pose_landmark_heavy", folder), quick
+    def __init__(self, folder: str | None, prefers_quick: bool) -> None:
+        """`folder` has the models. With `prefers_quick`, tracking tries the smaller landmark network first."""
+        self.prefers_quick = prefers_quick
+        self._detector = load_network("pose_detection", folder)
+        self._quick_network = load_network("pose_landmark_full", folder)
+        self._accurate_network = load_network("pose_landmark_heavy", folder)
 
-    def regions(self, picture: Array) -> list[Region]:
-        """Where people may be, likeliest first. The detector sees small ones only in a tile of the picture."""
-        size = np.array(picture.shape[1::-1])
-        tiles = [Region(size / 2, size.max())]
-        for side in size.max() * np.array(TILES):
-            x, y = (np.linspace(0, 1, 2 * max(1, int(np.ceil(1.25 * each / side - 0.25))) + 1)[1::2] for each in size)
-            spans = [
-                (share - 0.5) * max(each - side, 0) / max(np.ptp(share), 1e-9) + each / 2
-                for share, each in zip((x, y), size)
-            ]
-            tiles += [Region(np.array([a, b]), side) for a in spans[0] for b in spans[1]]
-        found = sorted(
-            (each for tile in tiles for each in detect(self._detector, picture, tile, 0.35)), key=lambda each: -each[0]
-        )
-        return [Region.around(points[0], points[1], MARGIN) for _, _, points in found]
+    def propose_regions(self, picture: Array) -> list[Region]:
+        """Return the regions in which people may be, likeliest first."""
+        boxes = []
+        for tile in _tiles(picture_size(picture)):
+            boxes += detect_boxes(self._detector, picture, tile, MIN_PROPOSAL_SCORE)
+        boxes.sort(key=lambda box: -box.score)
+        return [Region.around(centre=box.points[0], top=box.points[1], margin=REGION_MARGIN) for box in boxes]
 
-    def look(self, picture: Array, region: Region, quick: bool = False) -> Detection:
-        network = self._quick if quick else self._careful
-        values, presence, mask, heat, solid = network.run(picture, region)
-        values = values.reshape(-1, 5)
-        points = region.to_picture(_sharpened(values[:, :2] / network.pixels, heat))
-        inside = ((points >= 0) & (points < picture.shape[1::-1])).all(axis=1)
-        confidence, solid = (sigmoid(values[:, 3:]).min(axis=1) * inside)[ORDER], solid.reshape(-1, 3)[ORDER]
-        solid[:, :2] = solid[:, :2] @ region.axes.T / region.side
-        colours = _colours(picture, points[ORDER], confidence)
+    def estimate_pose(self, picture: Array, region: Region, quick: bool = False) -> Detection:
+        """Return the person in a region. If there is none, the detection has a low `presence`."""
+        network = self._quick_network if quick else self._accurate_network
+        landmarks, presence, mask_logits, heatmaps, world_landmarks = network.run(picture, region)
+        landmarks = landmarks.reshape(-1, 5)  # x, y, z, and the logits of being unoccluded and of being in the frame
+
+        pixels = region.to_picture(_refine_by_heatmaps(landmarks[:, :2] / network.input_size, heatmaps))
+        is_inside = ((pixels >= 0) & (pixels < picture_size(picture))).all(axis=1)
+        confidence = np.where(is_inside, sigmoid(landmarks[:, 3:]).min(axis=1), 0)[KEYPOINT_LANDMARKS]
+        points = pixels[KEYPOINT_LANDMARKS]
+        points_3d = world_landmarks.reshape(-1, 3)[KEYPOINT_LANDMARKS]
+        points_3d[:, :2] = points_3d[:, :2] @ region.axes.T / region.side  # this undoes the region's rotation
+        cell_centres = slice(MASK_STRIDE // 2, None, MASK_STRIDE)
         return Detection(
-            points[ORDER],
-            confidence,
-            solid,
-            Region.around(points[CENTRE], points[TOP], MARGIN),
-            colours,
-            presence.item(),
-            region,
-            mask[2::4, 2::4, 0] > 0,
+            points=points,
+            confidence=confidence,
+            points_3d=points_3d,
+            region=Region.around(pixels[CENTRE_LANDMARK], pixels[TOP_LANDMARK], REGION_MARGIN),
+            colours=_patch_colours(picture, points, confidence),
+            presence=presence.item(),
+            input_region=region,
+            mask=mask_logits[cell_centres, cell_centres, 0] > 0,
         )
 
 
-def _sharpened(shares: Array, heat: Array) -> Array:
-    """(N, 2) places, moved to the centre of their (H, H, N) heat where that is clear."""
-    steps, size = np.indices((2 * HEAT_REACH + 1,) * 2).reshape(2, -1).T - HEAT_REACH, len(heat)
-    cells = (shares * size).astype(int)[:, None] + steps
+def _tiles(size: Array) -> list[Region]:
+    """Return the whole of a picture of that width and height, and then grids of smaller squares that cover it."""
+    width, height = size
+    tiles = [Region(size / 2, size.max())]
+    for side in size.max() * np.array(TILE_SIDES):
+        tiles += [
+            Region(np.array([x, y]), side) for x in _tile_centres(width, side) for y in _tile_centres(height, side)
+        ]
+    return tiles
+
+
+def _tile_centres(length: float, side: float) -> Array:
+    """Return the centres of evenly spaced tiles that reach from one end of a length to the other, in pixels."""
+    count = max(1, int(np.ceil((1 + TILE_OVERLAP) * length / side - TILE_OVERLAP)))
+    shares = np.linspace(0, 1, 2 * count + 1)[1::2]  # the middles of `count` equal parts
+    span = max(length - side, 0)  # from the first centre to the last
+    return (shares - 0.5) * span / max(np.ptp(shares), 1e-9) + length / 2
+
+
+def _refine_by_heatmaps(coordinates: Array, heatmaps: Array) -> Array:
+    """Move each of (N, 2) landmarks to the centroid of its heatmap near it, if that has a clear peak.
+
+    The coordinates run from zero to one, and the heatmaps are (H, H, N) logits.
+    """
+    size = len(heatmaps)
+    window = 2 * HEATMAP_RADIUS + 1
+    offsets = np.indices((window, window)).reshape(2, -1).T - HEATMAP_RADIUS
+    cells = (coordinates * size).astype(int)[:, None] + offsets
+    is_inside = ((cells >= 0) & (cells < size)).all(axis=2)
     x, y = np.moveaxis(cells.clip(0, size - 1), 2, 0)
-    weights = sigmoid(heat[y, x, np.arange(len(shares))[:, None]]) * ((cells >= 0) & (cells < size)).all(axis=2)
-    centres = (cells * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True).clip(1e-9) / size
-    return np.where(weights.max(axis=1, keepdims=True) > 0.5, centres, shares)
+    landmarks = np.arange(len(coordinates))[:, None]
+    weights = sigmoid(heatmaps[y, x, landmarks]) * is_inside
+    centroids = (cells * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True).clip(1e-9) / size
+    return np.where(weights.max(axis=1, keepdims=True) > MIN_HEATMAP_PEAK, centroids, coordinates)
 
 
-def _colours(picture: Array, points: Array, confidence: Array) -> Array:
-    starts, ends = np.transpose(PATCHES)
-    places = points[starts, None] + np.linspace(0.2, 0.8, 9)[:, None] * (points[ends] - points[starts])[:, None]
-    x, y = np.moveaxis(places.clip(0, np.array(picture.shape[1::-1]) - 1).astype(int), 2, 0)
-    return np.where(
-        np.minimum(confidence[starts], confidence[ends])[:, None] > 0.5, np.median(picture[y, x], axis=1) / 255, np.nan
-    )
+def _patch_colours(picture: Array, points: Array, confidence: Array) -> Array:
+    """Return the (P, 3) median colour along each of PATCHES, which is NaN unless both of its ends are in view."""
+    starts = points[PATCH_STARTS, None]
+    ends = points[PATCH_ENDS, None]
+    samples = starts + PATCH_SAMPLES[:, None] * (ends - starts)
+    x, y = np.moveaxis(samples.clip(0, picture_size(picture) - 1).astype(int), 2, 0)
+    is_visible = np.minimum(confidence[PATCH_STARTS], confidence[PATCH_ENDS]) > VISIBLE
+    return np.where(is_visible[:, None], np.median(picture[y, x], axis=1) / 255, np.nan)

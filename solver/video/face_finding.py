@@ -1,118 +1,155 @@
-"""The 68 landmarks of the largest face in a clip."""
+"""Find the 68 landmarks of the largest face in a clip, or on a head's mesh, with MediaPipe's face networks."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import FleshoutError
+from ..face.landmarks import COUNT, LEFT_EYE, RIGHT_EYE
 from ..geometry.filters import resampled
-from ..geometry.vectors import unit
-from .networks import Region, detect, load_network, sigmoid
-from .views import bridged
+from .head_drawing import draw_head
+from .networks import detect_boxes, load_network, sigmoid
+from .regions import Region, picture_size
+from .views import bridged, fractional_frames
 
-# MediaPipe's number for each.
-ORDER = [
-    *(127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356),
-    *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),
-    *(168, 197, 5, 4, 75, 97, 2, 326, 305),
-    *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),
-    *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181),
-    *(78, 82, 13, 312, 308, 317, 14, 87),
+
+class _Eye(NamedTuple):
+    landmarks: list[int]  # its six among the 68
+    outline: list[int]  # the same points in the eye network's outline
+    mirrored: bool  # the network knows one eye, and is shown the other in a mirror
+
+
+# The vertex of MediaPipe's face mesh for each of the 68 landmarks.
+MESH_VERTICES = [
+    *(127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356),  # jaw
+    *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),  # brows
+    *(168, 197, 5, 4, 75, 97, 2, 326, 305),  # nose
+    *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),  # eyes
+    *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181),  # outer lips
+    *(78, 82, 13, 312, 308, 317, 14, 87),  # inner lips
 ]
-# For each eye: its landmarks, the same in the eye network's outline, and whether that sees it in a mirror.
-EYES = ((slice(36, 42), (0, 11, 13, 8, 5, 3), False), (slice(42, 48), (8, 13, 11, 0, 3, 5), True))
-FACE_MARGIN, EYE_MARGIN = 1.5, 2.3
-DRAWING = 320  # pixels
-TILES = ((0.5, 0.5, 1), (0.5, 0.3, 0.5), (0.3, 0.3, 0.5), (0.7, 0.3, 0.5), (0.5, 0.55, 0.5))  # centres and sides
+MESH_OUTER_EYE_CORNERS = [33, 263]  # right and left
+EYES = (_Eye(RIGHT_EYE, [0, 11, 13, 8, 5, 3], mirrored=False), _Eye(LEFT_EYE, [8, 13, 11, 0, 3, 5], mirrored=True))
+# Among an eye's six landmarks:
+CORNERS = [0, 3]
+LIDS = [1, 2, 4, 5]
+
+# A region's side over the size of what is in it, as in MediaPipe's own pipeline.
+FACE_MARGIN = 1.5
+EYE_MARGIN = 2.3
+MIN_FACE_SCORE = 0.5  # for the detector and the mesh network: a face is more likely there than not
+# The detector sees only a face that is large in its input, so after the whole picture it tries where a head may be.
+# Each has its centre's x and y as shares of the picture, and its side as a share of the longer side.
+SEARCH_TILES = ((0.5, 0.5, 1), (0.5, 0.3, 0.5), (0.3, 0.3, 0.5), (0.7, 0.3, 0.5), (0.5, 0.55, 0.5))
+# On a drawn eye, which has no iris, the network's outline is too small. These scale its six landmarks in x and y.
+DRAWN_EYE_SCALES = np.array([(1.15, 1), (1.15, 2), (1.15, 2), (1.15, 1), (1.15, 1.3), (1.15, 1.3)])
+
+
+class FaceTrack(NamedTuple):
+    landmarks: Array  # (F, 68, 3) pixels, with Z away from the camera
+    rate: float  # Hz
+    share_seen: float  # of the frames; the rest are interpolated
 
 
 class FaceFinder:
+    """Follows one face from picture to picture, and runs the detector only when that is lost."""
+
     def __init__(self, folder: str | None) -> None:
-        names = ("face_detection_short_range", "face_landmark", "iris_landmark")
-        self._detector, self._mesh, self._eye = (load_network(name, folder) for name in names)
-        self._region: Region | None = None
+        self._detector = load_network("face_detection_short_range", folder)
+        self._mesh_network = load_network("face_landmark", folder)
+        self._eye_network = load_network("iris_landmark", folder)
+        self._region: Region | None = None  # where the face was last
 
     def find(self, picture: Array) -> Array | None:
-        """(68, 3) pixels, with Z away from the camera. It looks first where the face was last."""
-        if (mesh := self._followed(picture)) is None and self._detect(picture):
-            self._followed(picture)
-            mesh = self._followed(picture)
+        """Return (68, 3) pixels with Z away from the camera, or None if there is no face."""
+        mesh = self._track_mesh(picture)
+        if mesh is None:
+            self._region = self._detect(picture)
+            self._track_mesh(picture)  # the detector's box is rough, so this only centres the region
+            mesh = self._track_mesh(picture)
         if mesh is None:
             return None
-        points = mesh[ORDER]
-        for own, outline, mirrored in EYES:
-            (x, y), centre = points[own][3, :2] - points[own][0, :2], points[own][[0, 3], :2].mean(axis=0)
-            region = Region(centre, EYE_MARGIN * np.hypot(x, y), np.arctan2(y, x), mirrored)
-            found = self._eye.run(picture, region)[0].reshape(-1, 3)[list(outline), :2]
-            # The lids alone, as its corners shift when the eye shuts.
-            points[own][[1, 2, 4, 5], :2] = region.to_picture(found / self._eye.pixels)[[1, 2, 4, 5]]
-        return points
+        landmarks = mesh[MESH_VERTICES]
+        for eye in EYES:
+            landmarks[eye.landmarks, :2] = self._refine_lids(picture, landmarks[eye.landmarks, :2], eye)
+        return landmarks
 
-    def _detect(self, picture: Array) -> bool:
-        size = np.array(picture.shape[1::-1])
-        for x, y, side in TILES:
-            if found := detect(self._detector, picture, Region(size * (x, y), side * size.max())):
-                _, box, points = max(found, key=lambda each: np.ptp(each[1][:, 0]))
-                self._region = _upright(box, points[1] - points[0])
-                return True
-        return False
+    def _detect(self, picture: Array) -> Region | None:
+        """Return the region of the largest face in the first tile that has one."""
+        size = picture_size(picture)
+        for x, y, side in SEARCH_TILES:
+            boxes = detect_boxes(self._detector, picture, Region(size * (x, y), side * size.max()), MIN_FACE_SCORE)
+            if boxes:
+                largest = max(boxes, key=lambda box: box.width)
+                return _face_region(largest.corners, eyes=largest.points[:2])
+        return None
 
-    def _followed(self, picture: Array) -> Array | None:
-        if (region := self._region) is None:
+    def _track_mesh(self, picture: Array) -> Array | None:
+        """Return the face mesh's (V, 3) pixels in the last region, and move the region with it. None if it is lost."""
+        region = self._region
+        if region is None:
             return None
-        values, odds = self._mesh.run(picture, region)
-        shares = values.reshape(-1, 3) / self._mesh.pixels
-        mesh = np.c_[region.to_picture(shares[:, :2]), shares[:, 2] * region.side]
-        self._region = _upright(mesh[:, :2], mesh[263, :2] - mesh[33, :2]) if sigmoid(odds).item() > 0.5 else None
-        return mesh if self._region else None
+        vertices, logit = self._mesh_network.run(picture, region)
+        if sigmoid(logit).item() <= MIN_FACE_SCORE:
+            self._region = None
+            return None
+        coordinates = vertices.reshape(-1, 3) / self._mesh_network.input_size
+        mesh = np.c_[region.to_picture(coordinates[:, :2]), coordinates[:, 2] * region.side]
+        self._region = _face_region(mesh[:, :2], eyes=mesh[MESH_OUTER_EYE_CORNERS, :2])
+        return mesh
+
+    def _refine_lids(self, picture: Array, pixels: Array, eye: _Eye) -> Array:
+        """Return an eye's (6, 2) pixels with the eye network's lids. Its corners shift in a blink, so are not used."""
+        corners = pixels[CORNERS]
+        x, y = corners[1] - corners[0]
+        region = Region(corners.mean(axis=0), EYE_MARGIN * np.hypot(x, y), np.arctan2(y, x), eye.mirrored)
+        outline = self._eye_network.run(picture, region)[0].reshape(-1, 3)[eye.outline, :2]
+        refined = pixels.copy()
+        refined[LIDS] = region.to_picture(outline / self._eye_network.input_size)[LIDS]
+        return refined
+
+
+def find_face(path: Path, folder: str | None, progress: Callable[[str, float], None]) -> FaceTrack:
+    """Follow the largest face through a clip, and resample it at the clip's even rate. `folder` has the models."""
+    from .decoding import open_clip  # it needs PyAV, an optional extra, which a mesh does without
+
+    clip = open_clip(path)
+    finder = FaceFinder(folder)
+    frame_count = len(clip.times)
+    landmarks = np.full((frame_count, COUNT, 3), np.nan, np.float32)
+    for frame, picture in enumerate(clip.pictures(np.arange(frame_count))):
+        progress(f"Following the face in {path.name}", frame / frame_count)
+        found = finder.find(picture)
+        if found is not None:
+            landmarks[frame] = found
+
+    is_seen = np.isfinite(landmarks[:, 0, 0])
+    if not is_seen.any():
+        raise FleshoutError(f"No face was found in {path.name}; give a close-up, lit and from the front.")
+    even = resampled(bridged(landmarks, is_seen), fractional_frames(clip.times, clip.count, clip.rate))
+    return FaceTrack(even, clip.rate, float(is_seen.mean()))
 
 
 def find_on_mesh(vertices: Array, triangles: Array, folder: str | None) -> Array | None:
-    """(68, 2) in X and Z, on a head that is drawn from the front. None if it does not pass for a face."""
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-    scale, centre = 0.8 * DRAWING / (high - low)[[0, 2]].max(), (low + high) / 2
-    corners = (vertices - centre)[triangles] * (scale, 1, -scale) + DRAWING / 2
-    faces, normals = (
-        np.cross(*(vertices[triangles[:, n]] - vertices[triangles[:, 0]] for n in (1, 2))),
-        np.zeros(vertices.shape),
-    )
-    np.add.at(normals, triangles, faces[:, None])
-    corners = np.dstack(
-        [corners, 0.15 + 0.85 * np.abs(unit(normals) @ unit(np.array([-0.2, -1, 0.55])))[triangles] ** 2]
-    )
-    cuts, parts = np.ceil(1.5 * np.ptp(corners[..., [0, 2]], axis=1).max(axis=1) / 4).astype(int).clip(1) * 4, []
-    for count in np.unique(cuts):  # each triangle as points that are under a pixel apart
-        shares = np.array([(a, b, count - a - b) for a in range(count + 1) for b in range(count + 1 - a)]) / count
-        parts.append((shares @ corners[cuts == count]).reshape(-1, 4))
-    points, picture = np.concatenate(parts), np.full((DRAWING, DRAWING, 3), 200, np.uint8)
-    x, _, y, shades = points[np.argsort(-points[:, 1])].T
-    picture[y.astype(int), x.astype(int)] = np.outer(shades, (235, 185, 160))
-    found = FaceFinder(folder).find(picture)
-    if found is None:
+    """Return (68, 2) landmarks in X and Z on a head that faces -Y, or None if it does not pass for a face."""
+    drawing = draw_head(vertices, triangles)
+    landmarks = FaceFinder(folder).find(drawing.picture)
+    if landmarks is None:
         return None
-    for own, _, _ in EYES:  # on an eye without an iris, the network draws the outline too small
-        middle = found[own][[0, 3]].mean(axis=0)
-        found[own] = middle + (found[own] - middle) * [(1.15, up, 1) for up in (1, 2, 2, 1, 1.3, 1.3)]
-    return (found[:, :2] - DRAWING / 2) / (scale, -scale) + centre[[0, 2]]
+    pixels = landmarks[:, :2]
+    for eye in EYES:
+        outline = pixels[eye.landmarks]
+        middle = outline[CORNERS].mean(axis=0)
+        pixels[eye.landmarks] = middle + (outline - middle) * DRAWN_EYE_SCALES
+    return drawing.to_mesh(pixels)
 
 
-def _upright(points: Array, across: Array) -> Region:
-    low, high = points.min(axis=0), points.max(axis=0)
-    return Region((low + high) / 2, FACE_MARGIN * (high - low).max(), np.arctan2(across[1], across[0]))
-
-
-def find_face(path: Path, folder: str | None, progress: Callable[[str, float], None]) -> tuple[Array, float, float]:
-    """(F, 68, 3) pixels at the clip's even rate, that rate, and the share of frames that show the face."""
-    from .decoding import open_clip
-
-    clip, finder = open_clip(path), FaceFinder(folder)
-    points = np.full((len(clip.times), len(ORDER), 3), np.nan, np.float32)
-    for number, picture in enumerate(clip.pictures(np.arange(len(clip.times)))):
-        progress(f"Following the face in {path.name}", number / len(points))
-        points[number] = finder.find(picture)
-    if not (found := np.isfinite(points[:, 0, 0])).any():
-        raise FleshoutError(f"No face was found in {path.name}; give a close-up, lit and from the front.")
-    positions = np.interp(np.arange(clip.count) / clip.rate, clip.times, np.arange(len(points)))
-    return resampled(bridged(points, found), positions), clip.rate, float(found.mean())
+def _face_region(pixels: Array, eyes: Array) -> Region:
+    """Return the region around (N, 2) pixels in which the face's (2, 2) right and left eyes are level."""
+    low = pixels.min(axis=0)
+    high = pixels.max(axis=0)
+    x, y = eyes[1] - eyes[0]
+    return Region((low + high) / 2, FACE_MARGIN * (high - low).max(), np.arctan2(y, x))

@@ -1,7 +1,8 @@
-"""A first guess at a person in space: lifted from one view, or triangulated from several."""
+"""A first guess at people in space: lift each view to 3D, and find which views show the same person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,114 +11,156 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..arrays import Array
 from ..geometry.filters import resampled, smoothed
 from ..geometry.vectors import dot, unit
-from .keypoints import KEYPOINTS, LIFTED, LIMB_JOINTS, MIRRORED, TRUNK
+from .association import gated_assignment
+from .keypoints import HIPS, LIFTED, LIMB_JOINTS, MIRRORED, SOLES
 from .lifter import HEIGHT, RATE, load_lifter
+from .triangulation import nearest_point_to_lines, perpendicular_projectors, triangulate
 from .views import View, bridged
 
+MIRRORED_LIFTED = MIRRORED[:LIFTED]
+MIRRORED_SOLES = [SOLES.index(MIRRORED[sole]) for sole in SOLES]
+FLIP_X = (-1, 1, 1)
+
 DETECTOR_SHARE = 0.35  # of a depth, where the detector has one: it sees shading and overlap, which the lifter does not
-STEADYING = 0.15  # seconds over which the distance from the camera is smoothed
-AGREEING = 0.15  # metres by which the views of one person may miss each other, as the median of their joints
+DETECTOR_SMOOTHING = 0.03  # seconds: the sigma of the Gaussian that takes the jitter out of the detector's depths
+DISTANCE_SMOOTHING = 0.15  # seconds, likewise for the distance from the camera, which one view gives only roughly
+MIN_DISTANCE = 0.3  # metres from the camera to the hips
+ABSENT_CONTACT_ODDS = -5  # log odds that a sole is planted while its person is out of view: all but never
+
+MAX_VIEW_DISAGREEMENT = 0.15  # metres by which the rays of one person may miss each other, as a median over joints
+MIN_SHARED_JOINTS = 26  # summed over frames, so it takes at least three; fewer rays could meet by chance
+COMPARED_FRAMES = 100  # the most that are triangulated to compare views, which bounds the time on a long clip
 
 
 @dataclass(frozen=True, eq=False)
 class Lift:
-    """Of one view, in the camera's axes, for a person who is HEIGHT tall."""
+    """One view's keypoints in 3D, in the camera's axes, for a person who is HEIGHT tall."""
 
     relative: Array  # (F, L, 3) metres from between the hips
-    spreads: Array  # (F, L)
-    hips: Array  # (F, 3)
-    up: Array  # (3,) the sum over frames
-    planted: Array  # (F, 4) log odds
+    spreads: Array  # (F, L) metres: the error that the lifter expects of each
+    hips: Array  # (F, 3) metres from the camera to between the hips
+    up: Array  # (3,) the sum over frames of the unit direction against gravity
+    planted: Array  # (F, 4) log odds for each of SOLES
 
     def points(self, view: View, height: float) -> Array:
-        """(F, L, 3) in the world."""
-        return (self.hips[:, None] + self.relative) * height / HEIGHT @ view.camera.rotation + view.camera.position
+        """Return the (F, L, 3) keypoints in the world. A taller person looks the same from further away."""
+        in_camera = (self.hips[:, None] + self.relative) * height / HEIGHT
+        return in_camera @ view.camera.rotation + view.camera.position
+
+
+class _LifterEstimate(NamedTuple):
+    """The fields of `LifterOutput`, for one view's F frames."""
+
+    points: Array
+    expected_errors: Array
+    ups: Array
+    contacts: Array
 
 
 def lift(view: View, rate: float, device: torch.device) -> Lift:
-    rays, seen, count = view.camera.rays(view.pixels[:, :LIFTED]), view.seen[:, :LIFTED], len(view.pixels)
-    moments = np.arange(0, count - 1 + rate / RATE, rate / RATE)
-    given, shown = resampled(rays, moments), resampled(seen.astype(np.float32), moments) > 0.99
-    # Once as it is and once in a mirror, and the two averaged.
-    both = np.stack([given, given[:, MIRRORED[:LIFTED]] * (-1, 1, 1)]), np.stack([shown, shown[:, MIRRORED[:LIFTED]]])
-    found = load_lifter(device)(
-        torch.tensor(both[0], dtype=torch.float32, device=device), torch.tensor(both[1], device=device)
+    """Estimate the pose in 3D from one view at `rate` Hz, and then place it on the camera's rays."""
+    rays = view.camera.rays(view.pixels[:, :LIFTED])
+    seen = view.seen[:, :LIFTED]
+    estimate = _run_lifter(rays, seen, rate, device)
+    seen_rays = np.nan_to_num(rays) * seen[..., None]
+    relative = _blend_detector_depths(estimate.points, view, seen_rays, rate)
+    return Lift(
+        relative=relative,
+        spreads=estimate.expected_errors,
+        hips=_locate_hips(relative, view, seen_rays, rate),
+        up=estimate.ups[view.present].sum(axis=0),
+        planted=np.where(view.present[:, None], estimate.contacts, ABSENT_CONTACT_ODDS),
     )
-    points, spreads, ups, contacts = (each.cpu().numpy() for each in vars(found).values())
-    means = [
-        (points[0] + points[1][:, MIRRORED[:LIFTED]] * (-1, 1, 1)) / 2,
-        (spreads[0] + spreads[1][:, MIRRORED[:LIFTED]]) / 2,
-        (ups[0] + ups[1] * (-1, 1, 1)) / 2,
-        (contacts[0] + contacts[1][:, [1, 0, 3, 2]]) / 2,
-    ]
-    relative, spreads, ups, contacts = (resampled(each, np.arange(count) * RATE / rate) for each in means)
-    rays = np.nan_to_num(rays) * seen[..., None]
-    ahead = unit(bridged(rays.sum(axis=1), view.present))[:, None]
-    depths = view.solid[:, :LIFTED, 2] - dot(relative, ahead)
-    depths -= depths[:, TRUNK[2:]].mean(axis=1, keepdims=True)
-    relative = relative + DETECTOR_SHARE * smoothed(np.nan_to_num(depths) * seen, 0.03 * rate)[..., None] * ahead
 
-    across = (np.eye(3) - rays[..., None] * rays[..., None, :]) * (seen * view.confidence[:, :LIFTED])[..., None, None]
-    hips = np.linalg.solve(across.sum(axis=1) + 1e-9 * np.eye(3), -(across @ relative[..., None]).sum(axis=1))[..., 0]
+
+def smooth_distances(distances: Array, rate: float) -> Array:
+    """Return (F,) distances after a median filter, which removes leaps, and a Gaussian one, which removes jitter."""
+    radius = round(DISTANCE_SMOOTHING * rate)
+    windows = sliding_window_view(np.pad(distances, radius, "edge"), 2 * radius + 1)
+    return smoothed(np.median(windows, axis=1), DISTANCE_SMOOTHING * rate)
+
+
+def _run_lifter(rays: Array, seen: Array, rate: float, device: torch.device) -> _LifterEstimate:
+    """Run the network at its own rate on (F, L, 3) rays and on their mirror image, and average the two answers."""
+    frame_count = len(rays)
+    positions = np.arange(0, frame_count - 1 + rate / RATE, rate / RATE)
+    rays = resampled(rays, positions)
+    seen = resampled(seen.astype(np.float32), positions) > 0.99  # in both of the frames that it lies between
+    both_rays = np.stack([rays, rays[:, MIRRORED_LIFTED] * FLIP_X])
+    both_seen = np.stack([seen, seen[:, MIRRORED_LIFTED]])
+    output = load_lifter(device)(
+        torch.tensor(both_rays, dtype=torch.float32, device=device), torch.tensor(both_seen, device=device)
+    )
+
+    def average(plain: Array, unmirrored: Array) -> Array:
+        return resampled((plain + unmirrored) / 2, np.arange(frame_count) * RATE / rate)
+
+    points, mirrored_points = output.points.cpu().numpy()
+    errors, mirrored_errors = output.expected_errors.cpu().numpy()
+    ups, mirrored_ups = output.ups.cpu().numpy()
+    contacts, mirrored_contacts = output.contacts.cpu().numpy()
+    return _LifterEstimate(
+        points=average(points, mirrored_points[:, MIRRORED_LIFTED] * FLIP_X),
+        expected_errors=average(errors, mirrored_errors[:, MIRRORED_LIFTED]),
+        ups=average(ups, mirrored_ups * FLIP_X),
+        contacts=average(contacts, mirrored_contacts[:, MIRRORED_SOLES]),
+    )
+
+
+def _blend_detector_depths(relative: Array, view: View, rays: Array, rate: float) -> Array:
+    """Move (F, L, 3) lifted points along the line of sight, a share of the way to the detector's own depths."""
+    line_of_sight = unit(bridged(rays.sum(axis=1), view.present))[:, None]
+    differences = view.solid[:, :LIFTED, 2] - dot(relative, line_of_sight)
+    differences -= differences[:, HIPS].mean(axis=1, keepdims=True)  # so that the hips' centre stays the origin
+    differences = smoothed(np.nan_to_num(differences) * view.seen[:, :LIFTED], DETECTOR_SMOOTHING * rate)
+    return relative + DETECTOR_SHARE * differences[..., None] * line_of_sight
+
+
+def _locate_hips(relative: Array, view: View, rays: Array, rate: float) -> Array:
+    """Return the (F, 3) translations t that put the (F, L, 3) lifted points xₖ nearest to their rays dₖ.
+
+    t = argmin Σₖ confidenceₖ ‖(I − dₖdₖᵀ)(t + xₖ)‖²
+
+    That is the point nearest to the lines through −xₖ along dₖ. Its distance is then smoothed, and its direction kept.
+    """
+    weights = (view.seen * view.confidence)[:, :LIFTED]
+    hips = nearest_point_to_lines(perpendicular_projectors(rays) * weights[..., None, None], -relative, axis=1)
     hips = bridged(hips, view.present)
-    hips = unit(hips) * steadied(np.linalg.norm(hips, axis=1).clip(0.3), rate)[:, None]
-    return Lift(relative, spreads, hips, ups[view.present].sum(axis=0), np.where(view.present[:, None], contacts, -5))
-
-
-def steadied(distances: Array, rate: float) -> Array:
-    """(F,) without leaps or jitter."""
-    reach = round(STEADYING * rate)
-    return smoothed(
-        np.median(sliding_window_view(np.pad(distances, reach, "edge"), 2 * reach + 1), axis=1), STEADYING * rate
-    )
-
-
-def triangulated(views: Sequence[View]) -> tuple[Array, Array]:
-    """(F, K, 3), NaN where fewer than two views see a keypoint, and the (V, F, K) metres by which each view misses."""
-    rays = np.nan_to_num([view.camera.rays(view.pixels) @ view.camera.rotation for view in views])
-    origins = np.array([view.camera.position for view in views])[:, None, None]
-    confidence, across = (
-        np.array([view.confidence * view.seen for view in views]),
-        np.eye(3) - rays[..., None] * rays[..., None, :],
-    )
-    misses = np.zeros(confidence.shape)
-    for _ in range(4):
-        weighted = across * (confidence / (1 + (misses / 0.04) ** 2))[..., None, None]
-        points = np.linalg.solve(weighted.sum(axis=0) + 1e-9 * np.eye(3), (weighted @ origins[..., None]).sum(axis=0))[
-            ..., 0
-        ]
-        misses = np.linalg.norm((across @ (points - origins)[..., None])[..., 0], axis=3)
-    known = (confidence > 0).sum(axis=0) > 1
-    return np.where(known[..., None], points, np.nan), np.where(known & (confidence > 0), misses, np.nan)
+    distances = np.linalg.norm(hips, axis=1).clip(MIN_DISTANCE)
+    return unit(hips) * smooth_distances(distances, rate)[:, None]
 
 
 def matched(by_camera: Sequence[Sequence[View]]) -> list[list[View]]:
-    """Each person's views, at most one from a camera. A view that has left for right is turned about."""
+    """Group each camera's views by person, those whom most cameras see first.
+
+    Camera by camera, each view joins the person whose views it triangulates with, or else starts a new one. A view that
+    has left for right throughout is corrected.
+    """
     people: list[list[View]] = []
     for views in by_camera:
-        pairs = []
-        for number, view in enumerate(views):
-            turned = replace(
-                view,
-                pixels=view.pixels[:, MIRRORED],
-                confidence=view.confidence[:, MIRRORED],
-                solid=np.nan * view.solid,
-            )
-            for person, others in enumerate(people):
-                miss, better = min(
-                    ((_disagreement([*others, each]), each) for each in (view, turned)), key=lambda pair: pair[0]
-                )
-                pairs.append((miss, number, person, better))
-        owners = dict[int, int]()
-        for miss, number, person, better in sorted(pairs, key=lambda pair: pair[0]):
-            if miss < AGREEING and number not in owners and person not in owners.values():
-                owners[number] = person
-                people[person].append(better)
-        people += [[view] for number, view in enumerate(views) if number not in owners]
-    return sorted(people, key=lambda views: -len(views))
+        costs = np.zeros((len(views), len(people)))
+        corrected = {}
+        for row, view in enumerate(views):
+            for column, person in enumerate(people):
+                corrected[row, column], costs[row, column] = _better_sides(view, person)
+        pairs = gated_assignment(costs, MAX_VIEW_DISAGREEMENT)
+        for row, column in pairs.items():
+            people[column].append(corrected[row, column])
+        people += [[view] for row, view in enumerate(views) if row not in pairs]
+    return sorted(people, key=lambda person: -len(person))
 
 
-def _disagreement(views: Sequence[View]) -> float:
-    misses = triangulated([view.part(slice(None, None, 1 + len(view.pixels) // 100)) for view in views])[1]
-    own = np.ma.masked_invalid(misses[..., :LIMB_JOINTS].reshape(len(views), -1))
-    return 2 * float(np.ma.median(own, axis=1).max()) if own[-1].count() > len(KEYPOINTS) else np.inf
+def _better_sides(view: View, others: Sequence[View]) -> tuple[View, float]:
+    """Return the view as it is or with its sides swapped, whichever suits the others, and its disagreement."""
+    candidates = [(candidate, _disagreement(candidate, others)) for candidate in (view, view.with_sides_swapped())]
+    return min(candidates, key=lambda pair: pair[1])
+
+
+def _disagreement(view: View, others: Sequence[View]) -> float:
+    """Return the metres by which the worst view's rays miss the rest, or infinity if `view` shares too little."""
+    frames = slice(None, None, 1 + len(view.pixels) // COMPARED_FRAMES)
+    views = [each.part(frames) for each in (*others, view)]
+    residuals = np.ma.masked_invalid(triangulate(views).residuals[..., :LIMB_JOINTS].reshape(len(views), -1))
+    if residuals[-1].count() < MIN_SHARED_JOINTS:
+        return np.inf
+    return 2 * float(np.ma.median(residuals, axis=1).max())  # a point lies halfway between two rays

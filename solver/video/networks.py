@@ -1,4 +1,4 @@
-"""Run MediaPipe's networks on square regions of a picture. Places are pixels, with X right and Y down."""
+"""Run MediaPipe's networks on regions of a picture, and decode the output of its single-shot detectors."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,73 +6,49 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import affine_grid, grid_sample, interpolate, pad
 
 from ..arrays import Array
 from .models import model_file
+from .regions import Region
 
-SURE = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    centre: Array  # (2,)
-    side: float
-    angle: float = 0.0  # radians by which its up is turned clockwise
-    mirrored: bool = False
-
-    @staticmethod
-    def around(centre: Array, top: Array, margin: float) -> "Region":
-        x, y = top - centre
-        return Region(centre, 2 * margin * float(np.hypot(x, y)), float(np.arctan2(x, -y)))
-
-    @property
-    def axes(self) -> Array:
-        """(2, 2) with its right and its down as columns, each as long as its side."""
-        cosine, sine, sign = np.cos(self.angle), np.sin(self.angle), -1 if self.mirrored else 1
-        return self.side * np.array([[sign * cosine, -sine], [sign * sine, cosine]])
-
-    def to_picture(self, shares: Array) -> Array:
-        """(..., 2) from zero to one across it."""
-        return self.centre + (shares - 0.5) @ self.axes.T
-
-    def cut(self, picture: Array, pixels: int) -> Array:
-        """(pixels, pixels, 3) from zero to one, and black beyond the picture."""
-        reach = np.abs(self.axes).sum(axis=1) / 2
-        low, high = (np.clip(self.centre + sign * (reach + 1), 0, picture.shape[1::-1]).astype(int) for sign in (-1, 1))
-        if (high - low).min() < 2:
-            return np.zeros((pixels, pixels, 3), np.float32)
-        part = torch.from_numpy(picture[low[1] : high[1], low[0] : high[0]].copy()).permute(2, 0, 1)[None]
-        if (shrinking := 1.4 * pixels / self.side) < 1:
-            size = [max(2, round(shrinking * side)) for side in part.shape[2:]]
-            part = interpolate(part, size, mode="bilinear", antialias=True)
-        mapping = np.c_[self.axes, 2 * self.centre - low - high] / (high - low)[:, None]
-        grid = (_cells(pixels) @ torch.tensor(mapping.T, dtype=torch.float32)).view(1, pixels, pixels, 2)
-        return (grid_sample(part.float(), grid, align_corners=False)[0].permute(1, 2, 0) / 255).numpy()
-
-
-@cache
-def _cells(pixels: int) -> torch.Tensor:
-    """(pixels², 3) each pixel's centre, from -1 to 1, and a one."""
-    return pad(affine_grid(torch.eye(2, 3)[None], [1, 1, pixels, pixels], False).view(-1, 2), (0, 1), value=1)
+MERGE_DISTANCE = 0.6  # in a box's width and height; boxes whose centres are nearer than this show the same thing
+# By a detector's input size: the stride in pixels of each of its grids, and the anchors in a cell of that grid.
+ANCHOR_GRIDS = {128: ((8, 2), (16, 6)), 224: ((8, 2), (16, 2), (32, 6))}
 
 
 class MediaPipeModel:
+    """A LiteRT network whose input is a square picture, `input_size` pixels across."""
+
     def __init__(self, name: str, folder: str | None) -> None:
         from ai_edge_litert.interpreter import Interpreter  # an optional extra, which keypoint files do without
 
-        self._model: Any = Interpreter(
-            model_content=model_file(name, folder).read_bytes(), num_threads=torch.get_num_threads()
-        )
-        self._model.allocate_tensors()
-        (given,) = self._model.get_input_details()
-        self.pixels, self._input = int(given["shape"][1]), given["index"]
-        self._outputs = [each["index"] for each in self._model.get_output_details()]
+        content = model_file(name, folder).read_bytes()
+        self._interpreter: Any = Interpreter(model_content=content, num_threads=torch.get_num_threads())
+        self._interpreter.allocate_tensors()
+        (input_details,) = self._interpreter.get_input_details()
+        self.input_size = int(input_details["shape"][1])
+        self._input = input_details["index"]
+        self._outputs = [details["index"] for details in self._interpreter.get_output_details()]
 
-    def run(self, picture: Array, region: Region, darkest: float = 0) -> list[Array]:
-        self._model.set_tensor(self._input, (darkest + (1 - darkest) * region.cut(picture, self.pixels))[None])
-        self._model.invoke()
-        return [self._model.get_tensor(index)[0] for index in self._outputs]
+    def run(self, picture: Array, region: Region, black: float = 0) -> list[Array]:
+        """Return the outputs for a region of (H, W, 3) bytes, which the network gets as values from `black` to one."""
+        values = black + (1 - black) * region.crop(picture, self.input_size)
+        self._interpreter.set_tensor(self._input, values[None])
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredBox:
+    """A face or a person, as a detector proposes it."""
+
+    score: float  # from zero to one
+    corners: Array  # (2, 2) pixels: the top left and the bottom right
+    points: Array  # (N, 2) pixels of the detector's few keypoints
+
+    @property
+    def width(self) -> float:
+        return float(np.ptp(self.corners[:, 0]))
 
 
 @cache
@@ -80,40 +56,47 @@ def load_network(name: str, folder: str | None) -> MediaPipeModel:
     return MediaPipeModel(name, folder)
 
 
-def detect(
-    network: MediaPipeModel, picture: Array, region: Region, sure: float = SURE
-) -> list[tuple[float, Array, Array]]:
-    """Of faces or people: each one's score, (2, 2) box corners and (N, 2) points, best first."""
-    boxes, odds = network.run(picture, region, darkest=-1)
-    scores = sigmoid(odds[:, 0])
-    found = np.flatnonzero(scores > sure)
-    values, anchors = (
-        boxes[found].reshape(len(found), boxes.shape[1] // 2, 2) / network.pixels,
-        _anchors(network.pixels)[found],
-    )
-    centres, sizes, scores, results = values[:, 0] + anchors, values[:, 1], scores[found], []
+def detect_boxes(detector: MediaPipeModel, picture: Array, region: Region, min_score: float) -> list[ScoredBox]:
+    """Return what a single-shot detector (SSD) finds in a region, best first.
+
+    For each anchor the detector gives a score, a box's size, and the offsets of the box's centre and keypoints.
+    Weighted non-maximum suppression then merges the best box with those near it, by their scores, until none is left.
+    """
+    regressions, logits = detector.run(picture, region, black=-1)
+    all_scores = sigmoid(logits[:, 0])
+    found = np.flatnonzero(all_scores > min_score)
+    anchors = _anchors(detector.input_size)[found]
+    pairs = regressions[found].reshape(len(found), regressions.shape[1] // 2, 2) / detector.input_size
+    centres = pairs[:, 0] + anchors
+    sizes = pairs[:, 1]
+    keypoints = pairs[:, 2:] + anchors[:, None]
+
+    boxes = []
+    scores = all_scores[found]
     while scores.any():
         best = scores.argmax()
-        alike = scores * (np.abs(centres - centres[best]) < 0.6 * np.abs(sizes[best]) + 1e-6).all(axis=1)
-        centre, size, points = (
-            np.average(each, axis=0, weights=alike) for each in (centres, sizes, values[:, 2:] + anchors[:, None])
-        )
-        results.append(
-            (float(scores[best]), region.to_picture(centre + np.outer([-0.5, 0.5], size)), region.to_picture(points))
-        )
-        scores = scores * (alike == 0)
-    return results
+        is_near = (np.abs(centres - centres[best]) < MERGE_DISTANCE * np.abs(sizes[best]) + 1e-6).all(axis=1)
+        weights = np.where(is_near, scores, 0)
+        centre = np.average(centres, axis=0, weights=weights)
+        size = np.average(sizes, axis=0, weights=weights)
+        points = np.average(keypoints, axis=0, weights=weights)
+        corners = centre + np.outer([-0.5, 0.5], size)
+        boxes.append(ScoredBox(float(scores[best]), region.to_picture(corners), region.to_picture(points)))
+        scores = np.where(is_near, 0, scores)
+    return boxes
 
 
-def sigmoid(odds: Array) -> Array:
-    return 1 / (1 + np.exp(-odds.clip(-50, 50)))
+def sigmoid(logits: Array) -> Array:
+    return 1 / (1 + np.exp(-logits.clip(-50, 50)))  # the clip keeps single precision from overflowing
 
 
 @cache
-def _anchors(pixels: int) -> Array:
-    """(A, 2). The last grid has six to a cell, and the finer ones two."""
-    grids = [(8, 2), (16, 6)] if pixels == 128 else [(8, 2), (16, 2), (32, 6)]
-    cells = [
-        (np.indices((pixels // stride,) * 2)[::-1].reshape(2, -1).T + 0.5) * stride / pixels for stride, _ in grids
-    ]
-    return np.concatenate([centres.repeat(count, axis=0) for centres, (_, count) in zip(cells, grids)])
+def _anchors(input_size: int) -> Array:
+    """Return the (A, 2) centres of a detector's anchors, from zero to one, in the order of its output."""
+    anchors = []
+    for stride, per_cell in ANCHOR_GRIDS[input_size]:
+        cell_count = input_size // stride
+        rows, columns = np.indices((cell_count, cell_count)).reshape(2, -1)
+        centres = (np.array([columns, rows]).T + 0.5) * stride / input_size
+        anchors.append(centres.repeat(per_cell, axis=0))
+    return np.concatenate(anchors)

@@ -1,211 +1,245 @@
-"""Follow everyone through a clip. A Kalman filter says where each should be next, and their colours say who is who."""
+"""Follow everyone through a clip.
 
-from collections.abc import Iterable, Iterator
+In each picture, the landmark network looks for each person where their track predicts them. A search for new people
+runs the detector on many tiles, so it is made only now and then. A newcomer is followed back in time, and then either
+continues the track of someone who was lost, or starts a new one.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from ..arrays import Array
-from .detection import ABOVE_BELT, Detection, PersonDetector
+from .detection import VISIBLE, Detection, PersonDetector
+from .kalman_filter import RegionFilter
 from .keypoints import LIMB_JOINTS
-from .networks import Region
+from .person_tracks import OTHER_PERSON_COLOURS, RETRY_SECONDS, PersonTrack, colour_distance
+from .regions import Region
 
-SEARCH_SECONDS = 2.0  # between searches for new people, who are then followed back in time too
-COASTING, RETRYING = 0.8, 0.1  # seconds for which someone who is lost is looked for where they should be, and how often
-HANDOVER = 0.5  # seconds within which a newcomer can be someone who was just lost there
-LONGEST_EXIT = 10.0  # seconds after which someone who comes back is a new person
-FEWEST_SECONDS = 0.4  # that a person must be seen for
-PRESENT, NEW = 0.6, 0.99  # how sure the network must be of someone who is followed, and of someone new
-SAME = 0.06  # of a region: two sightings that are nearer are of one person
-COVERED = 0.55  # the share of a newcomer's joints on someone else, above which they are that one
-FALSE_ALARMS = 7  # after which a search ends; the detector gives its likeliest first
-SMALLEST = 70  # pixels across the joints; clutter that is smaller passes for a person
-TURNS = (-0.9, 0.9)  # radians
-JITTER, HASTE, FIRST_SPEED = 0.02, 3.0, 0.5  # in regions: a sighting's error, acceleration a second², speed a second
-GATE = 6.0  # standard deviations from the prediction
-OTHER_COLOURS = 0.2  # the mean distance between the colours of two people
-OTHER_HUE = 0.1  # and between two colours once their brightness is taken out
+SEARCH_SECONDS = 2.0  # between searches for new people; it trades speed for those who are in view only briefly
+MIN_TRACK_SECONDS = 0.4  # for which a person must be seen; a shorter track is taken for a false positive
 
+# Following a person.
+LIKELY_PRESENCE = 0.6  # the landmark network's score that is enough for someone who is expected there
+CERTAIN_PRESENCE = 0.99  # and for someone who is not
+MAX_ASSOCIATION_COST = 1.5  # over one, since the network looked where this person was expected
+SAME_PERSON_DISTANCE = 0.06  # in sides of a region; two detections that are nearer are of one person
+RETRY_ANGLES = (-0.9, 0.9)  # radians by which a region is turned when it shows no one
 
-class Filter:
-    """Constant velocity, for a region's centre and side. Lengths scale with the side, so they share a covariance."""
+# Searching for new people.
+MAX_FALSE_PROPOSALS = 7  # after which a search ends; the detector gives its likeliest first
+SAME_REGION_DISTANCE = 0.1  # in sides; a proposal so near to a region that was tried is skipped,
+SAME_REGION_SCALES = (0.7, 1.4)  # if the ratio of their sides is within these
+MIN_PERSON_SIZE = 70  # pixels across the joints; clutter that is smaller passes for a person
+MAX_SHARE_ON_OTHERS = 0.55  # of a newcomer's joints on someone else's mask, above which they are that person
 
-    def __init__(self, region: Region, time: float) -> None:
-        self._state, self._time = np.array([[*region.centre, region.side], [0, 0, 0]]), time
-        self._covariance = np.diag([JITTER**2, FIRST_SPEED**2])
-
-    def predicted(self, time: float) -> tuple[Array, Array]:
-        step = time - self._time
-        moving, push = np.array([[1, step], [0, 1]]), HASTE * np.array([step**2 / 2, step])
-        state = moving @ (self._state * [[1], [1 / (1 + abs(step) / COASTING)]])
-        state[0, 2] = state[0, 2].clip(0.7 * self._state[0, 2], 1.4 * self._state[0, 2])
-        return state, moving @ self._covariance @ moving.T + np.outer(push, push)
-
-    def surprise(self, region: Region, time: float) -> float:
-        """In standard deviations. The side is the less sure."""
-        state, covariance = self.predicted(time)
-        misses = ([*region.centre, region.side] - state[0]) * (1, 1, 0.25) / state[0, 2]
-        return float(np.linalg.norm(misses) / np.sqrt(covariance[0, 0] + JITTER**2))
-
-    def update(self, region: Region, time: float) -> None:
-        state, covariance = self.predicted(time)
-        gain = covariance[0] / (covariance[0, 0] + JITTER**2)
-        self._state = state + np.outer(gain, [*region.centre, region.side] - state[0])
-        self._covariance, self._time = covariance - np.outer(gain, covariance[0]), time
+# Knowing a lost person again.
+HANDOVER_SECONDS = 0.5  # within which a newcomer can be someone who was just lost in the same place
+MAX_OVERLAP_SECONDS = 2 * HANDOVER_SECONDS  # for which both of their tracks may have run at once
+MAX_ABSENCE_SECONDS = 10.0  # after which someone who comes back is a new person
+MAX_REIDENTIFICATION_COST = 1
 
 
-class Track:
-    def __init__(self, frame: int, time: float, first: Detection) -> None:
-        self.sightings, self.last, self.time = dict[int, Detection](), first, time
-        self.filter, self._tried = Filter(first.region, time), time
-        self._sums, self._counts = np.zeros(first.colours.shape), np.zeros((len(first.colours), 1))
-        self.add(frame, time, first)
+def follow_people(pictures: Iterator[Array], times: Array, detector: PersonDetector) -> list[dict[int, Detection]]:
+    """Return each person's detections by the picture's number. The one who fills most of the clip comes first.
 
-    @property
-    def colours(self) -> Array:
-        return np.where(self._counts > 0, self._sums / self._counts.clip(1), np.nan)
+    The pictures are (H, W, 3) bytes, taken at (T,) `times` in seconds.
+    """
+    tracker = _PeopleTracker(times, detector)
+    window_length = max(1, int(np.searchsorted(times, times[0] + SEARCH_SECONDS)))
+    numbered_pictures = enumerate(pictures)
+    while window := dict(islice(numbered_pictures, window_length)):
+        tracker.forget_pictures_before(min(window) - window_length // 2)
+        for frame, picture in window.items():
+            tracker.step(frame, picture, search=frame in (0, max(window)))
 
-    def add(self, frame: int, time: float, seen: Detection) -> None:
-        self.filter.update(seen.region, time)
-        self.sightings[frame], self.last, self.time, self._tried = seen, seen, time, time
-        self._sums, self._counts = (
-            self._sums + np.nan_to_num(seen.colours),
-            self._counts + np.isfinite(seen.colours[:, :1]),
-        )
+    min_detections = min(MIN_TRACK_SECONDS / SEARCH_SECONDS * window_length, len(times))
+    people = [track.detections for track in tracker.tracks if _count_certain(track) >= min_detections]
+    return sorted(people, key=lambda detections: -sum(detection.region.side for detection in detections.values()))
 
-    def region_at(self, time: float) -> Region | None:
-        """Where to look, if it is time to."""
-        lost = self._tried != self.time
-        if abs(time - self.time) > COASTING or (lost and abs(time - self._tried) < RETRYING):
+
+def _count_certain(track: PersonTrack) -> int:
+    return sum(detection.presence > CERTAIN_PRESENCE for detection in track.detections.values())
+
+
+class _PeopleTracker:
+    def __init__(self, times: Array, detector: PersonDetector) -> None:
+        self.tracks: list[PersonTrack] = []
+        self._times = times
+        self._detector = detector
+        self._pictures: dict[int, Array] = {}  # the recent ones, through which a newcomer is followed back
+
+    def forget_pictures_before(self, first: int) -> None:
+        self._pictures = {frame: picture for frame, picture in self._pictures.items() if frame >= first}
+
+    def step(self, frame: int, picture: Array, search: bool) -> None:
+        """Extend the tracks by a picture. Look for newcomers in front of them, and with `search` everywhere."""
+        self._pictures[frame] = picture
+        proposals = self._extend(self.tracks, frame, taken=[])
+        if search:
+            proposals += self._detector.propose_regions(picture)
+        for newcomer in _find_newcomers(proposals, self._detections_in(frame), picture, self._detector):
+            self._admit(newcomer, frame)
+
+    def _detections_in(self, frame: int) -> list[Detection]:
+        return [track.detections[frame] for track in self.tracks if frame in track.detections]
+
+    def _extend(self, tracks: Sequence[PersonTrack], frame: int, taken: Sequence[Detection]) -> list[Region]:
+        """Add this frame's detection to each track, and return the regions of strangers who stand in the way.
+
+        Each track makes one detection of its own, so data association only has to accept or reject that. Where two
+        tracks land on one person, the one with the lower cost keeps them. `taken` are detections that others own.
+        """
+        time = self._times[frame]
+        candidates = []
+        for track in tracks:
+            if track.is_due(time):
+                detection = _redetect(self._pictures[frame], track.begin_attempt(time), self._detector)
+                cost = track.association_cost(detection.region, detection.colours, time)
+                candidates.append((cost, track, detection))
+
+        taken = list(taken)
+        occluders = []
+        for cost, track, detection in sorted(candidates, key=lambda candidate: candidate[0]):
+            if detection.presence <= LIKELY_PRESENCE:
+                continue
+            if any(detection.distance(other) <= SAME_PERSON_DISTANCE for other in taken):
+                continue
+            if track.is_occluded_by(detection):
+                occluders.append(detection.region)
+            elif cost < MAX_ASSOCIATION_COST or _has_kept_pose(track, detection):
+                track.add(frame, time, detection)
+                taken.append(detection)
+        return occluders
+
+    def _admit(self, newcomer: Detection, frame: int) -> None:
+        """Follow a newcomer back in time, and give their detections to someone who was lost or to a new track."""
+        tracklet = PersonTrack(frame, self._times[frame], newcomer)
+        for earlier in reversed(range(min(self._pictures), frame)):
+            self._extend([tracklet], earlier, taken=self._detections_in(earlier))
+        first = min(tracklet.detections)
+        earliest = tracklet.detections[first]
+
+        track = self._reidentify(tracklet)
+        if track is None:
+            track = PersonTrack(first, self._times[first], earliest)
+            self.tracks.append(track)
+        track.filter = RegionFilter(earliest.region, self._times[first])
+        for number in sorted(tracklet.detections):
+            track.add(number, self._times[number], tracklet.detections[number])
+
+    def _reidentify(self, tracklet: PersonTrack) -> PersonTrack | None:
+        """Return the lost track that a newcomer's tracklet continues, if there is one."""
+        frame = max(tracklet.detections)
+        start_time = self._times[min(tracklet.detections)]
+        lost = [
+            track
+            for track in self.tracks
+            if frame not in track.detections
+            and -MAX_OVERLAP_SECONDS < start_time - track.last_time < MAX_ABSENCE_SECONDS
+        ]
+        costs = [_reidentification_cost(track, tracklet, start_time) for track in lost]
+        if not lost or min(costs) > MAX_REIDENTIFICATION_COST:
             return None
-        (x, y, side), self._tried = self.filter.predicted(time)[0][0], time
-        return replace(self.last.region, centre=np.array([x, y]), side=side)
-
-    def is_hidden_by(self, seen: Detection) -> bool:
-        """Whether that is someone who stepped in front. Light spares the hue, and turning round spares the sleeves."""
-        apart = (self.colours - seen.colours)[ABOVE_BELT].std(axis=1)
-        return bool((apart > OTHER_HUE).any() and not (apart < OTHER_HUE / 2).any())
-
-    def doubt(self, seen: Detection, time: float) -> float:
-        """That it is of this person: one is too much."""
-        return float(
-            np.hypot(
-                self.filter.surprise(seen.region, time) / GATE, unlikeness(self.colours, seen.colours) / OTHER_COLOURS
-            )
-        )
+        return lost[np.argmin(costs)]
 
 
-def unlikeness(colours: Array, others: Array) -> float:
-    apart = np.linalg.norm(colours - others, axis=1) / np.sqrt(3)
-    return float(np.nanmean(apart)) if np.isfinite(apart).any() else OTHER_COLOURS / 2
+def _has_kept_pose(track: PersonTrack, detection: Detection) -> bool:
+    return detection.presence > CERTAIN_PRESENCE and detection.distance(track.last_detection) < SAME_PERSON_DISTANCE
 
 
-def follow_people(pictures: Iterator[Array], times: Array, looker: PersonDetector) -> list[dict[int, Detection]]:
-    """Each person's sightings by the picture's number, the one who fills most of the clip first."""
-    tracks, kept = list[Track](), dict[int, Array]()
-    length, numbered = max(1, int(np.searchsorted(times, times[0] + SEARCH_SECONDS))), enumerate(pictures)
-    while part := dict(islice(numbered, length)):
-        kept = {frame: picture for frame, picture in kept.items() if frame >= min(part) - length // 2} | part
-        for frame, picture in part.items():
-            likely = _follow(tracks, [], frame, picture, times[frame], looker)
-            likely += looker.regions(picture) if frame in (0, max(part)) else []
-            for seen in _newcomers(likely, _sightings_in(tracks, frame), picture, looker):
-                _take_in(tracks, frame, seen, kept, times, looker)
-    enough = min(FEWEST_SECONDS / SEARCH_SECONDS * length, len(times))
-    people = [
-        track.sightings for track in tracks if sum(seen.presence > NEW for seen in track.sightings.values()) >= enough
-    ]
-    return sorted(people, key=lambda sightings: -sum(seen.region.side for seen in sightings.values()))
+def _reidentification_cost(lost: PersonTrack, tracklet: PersonTrack, start_time: float) -> float:
+    """Return the cost of taking a newcomer's tracklet, which starts at `start_time`, for a person who was lost."""
+    first = min(tracklet.detections)
+    earliest = tracklet.detections[first]
+    latest = tracklet.detections[max(tracklet.detections)]
+    if lost.is_occluded_by(latest):
+        return np.inf
+
+    nearest_in_time = lost.detections[min(lost.detections, key=lambda frame: abs(frame - first))]
+    shift = np.linalg.norm(earliest.region.centre - nearest_in_time.region.centre)
+    if shift < nearest_in_time.region.side / 2 and start_time - lost.last_time < HANDOVER_SECONDS:
+        # Over a moment, as in a fall, a change of light is likelier than another person in the same place.
+        return colour_distance(nearest_in_time.colours, earliest.colours) / (2 * OTHER_PERSON_COLOURS)
+    if start_time < lost.last_time:  # they were in two places at once
+        return np.inf
+    return lost.association_cost(earliest.region, tracklet.colours, max(start_time, lost.last_time + RETRY_SECONDS))
 
 
-def _sightings_in(tracks: Iterable[Track], frame: int) -> list[Detection]:
-    return [track.sightings[frame] for track in tracks if frame in track.sightings]
+def _redetect(picture: Array, region: Region, detector: PersonDetector) -> Detection:
+    """Return the person in a predicted region, by the cheapest attempt that is certain of them."""
+    if detector.prefers_quick:
+        detection = detector.estimate_pose(picture, region, quick=True)
+        if detection.presence > CERTAIN_PRESENCE:
+            return detection
+    detection = detector.estimate_pose(picture, region)
+    if detection.presence > CERTAIN_PRESENCE:
+        return detection
+
+    # The network wants a person upright, and in a somersault they turn faster than their region follows.
+    turned_regions = [replace(region, angle=region.angle + angle) for angle in RETRY_ANGLES]
+    rough = _most_present([detector.estimate_pose(picture, turned, quick=True) for turned in turned_regions])
+    if rough.presence > CERTAIN_PRESENCE:
+        return _most_present([detection, detector.estimate_pose(picture, rough.region)])
+    return detection
 
 
-def _follow(
-    tracks: Iterable[Track], taken: list[Detection], frame: int, picture: Array, time: float, looker: PersonDetector
-) -> list[Region]:
-    """Where two land on one person, the one that it surprises less keeps them. Returns where others are in the way."""
-    looks = [(track, _look_again(picture, region, looker)) for track in tracks if (region := track.region_at(time))]
-    taken, strangers = taken.copy(), []
-    for track, seen in sorted(looks, key=lambda look: look[0].doubt(look[1], time)):
-        if seen.presence <= PRESENT or any(seen.distance(other) <= SAME for other in taken):
-            continue
-        if track.is_hidden_by(seen):
-            strangers.append(seen.region)
-        elif track.doubt(seen, time) < 1.5 or (seen.presence > NEW and seen.distance(track.last) < SAME):
-            track.add(frame, time, seen)
-            taken.append(seen)
-    return strangers
+def _most_present(detections: Sequence[Detection]) -> Detection:
+    return max(detections, key=lambda detection: detection.presence)
 
 
-def _look_again(picture: Array, region: Region, looker: PersonDetector) -> Detection:
-    """The network wants a person upright, which in a somersault takes a further turn or two."""
-    if looker.hurried and (seen := looker.look(picture, region, quick=True)).presence > NEW:
-        return seen
-    if (seen := looker.look(picture, region)).presence > NEW:
-        return seen
-    turned = (looker.look(picture, replace(region, angle=region.angle + turn), quick=True) for turn in TURNS)
-    best = max(turned, key=lambda each: each.presence)
-    return max(seen, looker.look(picture, best.region), key=lambda each: each.presence) if best.presence > NEW else seen
-
-
-def _newcomers(
-    regions: list[Region], known: list[Detection], picture: Array, looker: PersonDetector
+def _find_newcomers(
+    proposals: Sequence[Region], known: Sequence[Detection], picture: Array, detector: PersonDetector
 ) -> list[Detection]:
-    found, tried, chances = list[Detection](), [seen.region for seen in known], FALSE_ALARMS
-
-    def is_new(seen: Detection, presence: float) -> bool:
-        joints = seen.points[:LIMB_JOINTS][seen.confidence[:LIMB_JOINTS] > 0.5]
-        others = (seen.distance(other) < SAME or other.covers(joints) > COVERED for other in known + found)
-        large = len(joints) > 1 and np.ptp(seen.points[:LIMB_JOINTS], axis=0).max() > SMALLEST
-        return seen.presence > presence and large and not any(others)
-
-    for region in regions:
-        if any(
-            np.linalg.norm(region.centre - r.centre) < 0.1 * r.side and 0.7 < region.side / r.side < 1.4 for r in tried
-        ):
-            continue
-        if (chances := chances - 1) < 0:
+    """Return the people in the proposed regions who are not among those already known in this picture."""
+    newcomers: list[Detection] = []
+    tried = [detection.region for detection in known]
+    false_proposals = 0
+    for region in proposals:
+        if false_proposals == MAX_FALSE_PROPOSALS:
             break
+        if any(_is_same_region(region, other) for other in tried):
+            continue
         tried.append(region)
-        if is_new(rough := looker.look(picture, region, quick=True), PRESENT) and is_new(
-            first := looker.look(picture, rough.region), NEW
-        ):
-            seen = looker.look(picture, first.region)  # a real person stays put when the region is centred on them
-            if is_new(seen, NEW) and seen.distance(first) < SAME / 2:
-                found.append(seen)
-                tried.append(seen.region)
-                chances += 1
-    return found
+        newcomer = _verify_proposal(region, [*known, *newcomers], picture, detector)
+        if newcomer is None:
+            false_proposals += 1
+        else:
+            newcomers.append(newcomer)
+            tried.append(newcomer.region)
+    return newcomers
 
 
-def _take_in(
-    tracks: list[Track], frame: int, seen: Detection, pictures: dict[int, Array], times: Array, looker: PersonDetector
-) -> None:
-    """Follow a newcomer back in time. They may then turn out to be someone who was lost."""
-    backwards = Track(frame, times[frame], seen)
-    for earlier in range(frame - 1, min(pictures) - 1, -1):
-        _follow([backwards], _sightings_in(tracks, earlier), earlier, pictures[earlier], times[earlier], looker)
-    first, *later = sorted(backwards.sightings)
+def _is_same_region(region: Region, other: Region) -> bool:
+    least, most = SAME_REGION_SCALES
+    is_near = np.linalg.norm(region.centre - other.centre) < SAME_REGION_DISTANCE * other.side
+    return bool(is_near and least < region.side / other.side < most)
 
-    def doubt(track: Track) -> float:
-        """Over a moment, as in a fall, light changes the colours more than another person is likely to be there."""
-        surprise = track.filter.surprise(backwards.last.region, max(times[first], track.time + RETRYING)) / GATE
-        then = track.sightings[min(track.sightings, key=lambda own: abs(own - first))]
-        near = np.linalg.norm(backwards.last.region.centre - then.region.centre) < then.region.side / 2
-        if track.is_hidden_by(seen):
-            return np.inf
-        if near and times[first] - track.time < HANDOVER:
-            return unlikeness(then.colours, backwards.last.colours) / (2 * OTHER_COLOURS)
-        if times[first] < track.time:
-            return np.inf
-        return float(np.hypot(surprise, unlikeness(track.colours, backwards.colours) / OTHER_COLOURS))
 
-    lost = [t for t in tracks if frame not in t.sightings and -2 * HANDOVER < times[first] - t.time < LONGEST_EXIT]
-    if (track := min(lost, key=doubt, default=None)) is None or doubt(track) > 1:
-        tracks.append(track := Track(first, times[first], backwards.last))
-    track.filter = Filter(backwards.last.region, times[first])
-    for own in (first, *later):
-        track.add(own, times[own], backwards.sightings[own])
+def _verify_proposal(
+    region: Region, known: Sequence[Detection], picture: Array, detector: PersonDetector
+) -> Detection | None:
+    """Return the new person in a proposed region, if three estimates find them, each centred on the one before."""
+    rough = detector.estimate_pose(picture, region, quick=True)
+    if not _is_new_person(rough, known, LIKELY_PRESENCE):
+        return None
+    centred = detector.estimate_pose(picture, rough.region)
+    if not _is_new_person(centred, known, CERTAIN_PRESENCE):
+        return None
+    final = detector.estimate_pose(picture, centred.region)
+    stays_put = final.distance(centred) < SAME_PERSON_DISTANCE / 2  # a real person does, and clutter does not
+    return final if stays_put and _is_new_person(final, known, CERTAIN_PRESENCE) else None
+
+
+def _is_new_person(detection: Detection, known: Sequence[Detection], min_presence: float) -> bool:
+    joints = detection.points[:LIMB_JOINTS]
+    visible_joints = joints[detection.confidence[:LIMB_JOINTS] > VISIBLE]
+    is_large = len(visible_joints) > 1 and np.ptp(joints, axis=0).max() > MIN_PERSON_SIZE
+    if not (detection.presence > min_presence and is_large):
+        return False
+    return not any(
+        detection.distance(other) < SAME_PERSON_DISTANCE or other.share_on_mask(visible_joints) > MAX_SHARE_ON_OTHERS
+        for other in known
+    )

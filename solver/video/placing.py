@@ -1,5 +1,6 @@
-"""A first guess at each person, and the floor that they all stand on."""
+"""Make a first guess at each person in space, and stand everyone on one floor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,87 +10,111 @@ from ..arrays import Array
 from ..options import Options
 from ..surroundings import Surroundings
 from .depth_frames import DepthFrames
-from .floor_estimation import SOLE_HEIGHT, floor_under, levelling
+from .floor_estimation import FLOOR_PERCENTILE, SOLE_HEIGHT, estimate_floor, levelling_rotation
 from .footage import Footage
 from .keypoint_fitting import Observations
 from .keypoints import KEYPOINTS, LIFTED, SOLES
-from .lifting import lift, triangulated
+from .lifting import lift
+from .triangulation import triangulate
 from .views import View
 
-STATURES = (0.82, 1.18)  # the factors within which a person's height is set by standing on the same floor as the others
+MAX_HEIGHT_OVER_FLOOR = 0.5  # metres above the lowest soles, beyond which a person stands on something else
+STATURE_LIMITS = (0.82, 1.18)  # factors on a person's height; one beyond these means that they are not on the floor
 
 
 @dataclass(frozen=True, eq=False)
 class Person:
     name: str
-    frames: slice  # from first seen to last
+    frames: slice  # of the footage, from first seen to last
     evidence: Observations
 
-    def moved(self, turn: Array, rise: float) -> "Person":
-        views = [replace(view, camera=view.camera.moved(turn, rise)) for view in self.evidence.views]
-        return replace(
-            self, evidence=replace(self.evidence, views=views, start=self.evidence.start @ turn.T + (0, 0, rise))
-        )
+    def moved(self, rotation: Array, rise: float) -> "Person":
+        """Return the person in a world that is turned by a (3, 3) rotation, and then raised by `rise` metres."""
+        views = [replace(view, camera=view.camera.moved(rotation, rise)) for view in self.evidence.views]
+        start = self.evidence.start @ rotation.T + (0, 0, rise)
+        return replace(self, evidence=replace(self.evidence, views=views, start=start))
 
-    def soles(self) -> Array:
-        """(N, 3) those that are planted, or else the lowest of each frame."""
-        soles, planted = self.evidence.start[:, SOLES], self.evidence.planted > 0
-        lowest = np.nan_to_num(soles[..., 2], nan=np.inf).argmin(axis=1)[:, None] == np.arange(len(SOLES))
-        known = np.isfinite(soles[..., 0]) & lowest
-        seen = known & planted & self.evidence.seen[:, SOLES]
-        return soles[seen if seen.any() else known]
+    def standing_soles(self) -> Array:
+        """Return (N, 3) metres of each frame's lowest sole: where it is seen planted, or if it never is, throughout."""
+        soles = self.evidence.start[:, SOLES]
+        lowest = np.nan_to_num(soles[..., 2], nan=np.inf).argmin(axis=1)
+        is_lowest = (lowest[:, None] == np.arange(len(SOLES))) & np.isfinite(soles[..., 0])
+        is_planted = is_lowest & (self.evidence.planted > 0) & self.evidence.seen[:, SOLES]
+        return soles[is_planted if is_planted.any() else is_lowest]
 
 
 def first_guess(name: str, views: list[View], footage: Footage, height: float, device: torch.device) -> Person:
-    present = np.flatnonzero(np.any([view.present for view in views], axis=0))
-    frames = slice(present[0], present[-1] + 1)
-    views, depth = [view.part(frames) for view in views], None
+    """Place a person's keypoints in the cameras' world: triangulated where they can be, and otherwise lifted.
+
+    `height` in metres sets their distance from a single camera, unless that measures depth.
+    """
+    is_present = np.any([view.present for view in views], axis=0)
+    present_frames = np.flatnonzero(is_present)
+    frames = slice(present_frames[0], present_frames[-1] + 1)
+    views = [view.part(frames) for view in views]
     lifts = [lift(view, footage.rate, device) for view in views]
+
+    depth = None
     if footage.depth and views[0].camera is footage.cameras[0]:
         depth = DepthFrames(footage.depth.maps[frames])
-        views[0] = depth.without_hidden(views[0], lifts[0])
-        lifts[0], height = depth.corrected(views[0], lift(views[0], footage.rate, device), footage.rate)
-    start = np.pad(
-        lifts[0].points(views[0], height), ((0, 0), (0, len(KEYPOINTS) - LIFTED), (0, 0)), constant_values=np.nan
-    )
+        views[0] = depth.without_occluded(views[0], lifts[0])
+        relifted = lift(views[0], footage.rate, device)
+        lifts[0], height = depth.corrected(views[0], relifted, footage.rate)
+
+    hands = len(KEYPOINTS) - LIFTED  # these are not lifted
+    start = np.pad(lifts[0].points(views[0], height), ((0, 0), (0, hands), (0, 0)), constant_values=np.nan)
     if len(views) > 1:
-        points = triangulated(views)[0]
-        shifts = np.ma.median(np.ma.masked_invalid(points - start), axis=1, keepdims=True).filled(0)
-        start = np.where(np.isfinite(points), points, start + shifts)
+        start = _fill_from_lifted(triangulate(views).points, start)
     start[~np.any([view.present for view in views], axis=0)] = np.nan
     return Person(name, frames, Observations(views, lifts, start, height, depth))
 
 
 def on_the_floor(
-    people: list[Person], footage: Footage, options: Options, sized: str, around: Surroundings
+    people: list[Person], footage: Footage, options: Options, reference: str, around: Surroundings
 ) -> tuple[Array, float, list[Person]]:
-    """The turn and the lift into the scene, and the people in that. `sized` keeps their height."""
-    turn = (
-        np.eye(3)
-        if footage.calibrated
-        else levelling(np.sum([person.evidence.lifts[0].up for person in people], axis=0))
-    )
-    if footage.calibrated and (options.floor is not None or around.triangles is not None):
-        rise = -(options.floor or 0.0)
-        return turn, rise, [person.moved(turn, rise) for person in people]
-    soles = {person.name: person.soles() @ turn.T for person in people}
-    lowest = min(np.percentile(each[:, 2], 25) for each in soles.values())
-    level = {name: np.median(each[:, 2]) for name, each in soles.items()}
-    on_floor = [name for name in soles if level[name] < lowest + 0.5]
-    tilt, rise = floor_under(soles[sized if sized in on_floor else next(iter(on_floor), sized)], footage.calibrated)
-    placed = [person.moved(tilt @ turn, rise) for person in people]
-    return (
-        tilt @ turn,
-        rise,
-        [person if person.name == sized else _as_tall_as_the_floor_says(person) for person in placed],
-    )
+    """Return the (3, 3) rotation and the rise in metres from the cameras' world to the scene, and the people in that.
+
+    The person named `reference` keeps their height, and so sets the scale of an uncalibrated scene.
+    """
+    if footage.calibrated:
+        levelling = np.eye(3)
+        if options.floor is not None or around.triangles is not None:
+            rise = -(options.floor or 0.0)
+            return levelling, rise, [person.moved(levelling, rise) for person in people]
+    else:
+        levelling = levelling_rotation(np.sum([person.evidence.lifts[0].up for person in people], axis=0))
+
+    tilt, rise = estimate_floor(_soles_on_floor(people, levelling, reference), is_level=footage.calibrated)
+    rotation = tilt @ levelling
+    placed = [person.moved(rotation, rise) for person in people]
+    return rotation, rise, [person if person.name == reference else _scaled_to_floor(person) for person in placed]
 
 
-def _as_tall_as_the_floor_says(person: Person) -> Person:
-    evidence, eye = person.evidence, person.evidence.views[0].camera.position
-    factor = (eye[2] - SOLE_HEIGHT) / (eye[2] - np.median(person.soles()[:, 2]))
-    if len(evidence.views) > 1 or evidence.depth or not STATURES[0] < factor < STATURES[1]:
+def _fill_from_lifted(triangulated: Array, lifted: Array) -> Array:
+    """Fill the gaps in (F, K, 3) triangulated points with lifted ones, shifted by each frame's median difference."""
+    shifts = np.ma.median(np.ma.masked_invalid(triangulated - lifted), axis=1, keepdims=True).filled(0)
+    return np.where(np.isfinite(triangulated), triangulated, lifted + shifts)
+
+
+def _soles_on_floor(people: Sequence[Person], levelling: Array, reference: str) -> Array:
+    """Return the (N, 3) levelled soles of one person: the reference, unless only others stand on the lowest level."""
+    soles = {person.name: person.standing_soles() @ levelling.T for person in people}
+    lowest = min(np.percentile(points[:, 2], FLOOR_PERCENTILE) for points in soles.values())
+    on_floor = [name for name, points in soles.items() if np.median(points[:, 2]) < lowest + MAX_HEIGHT_OVER_FLOOR]
+    if reference in on_floor or not on_floor:
+        return soles[reference]
+    return soles[on_floor[0]]
+
+
+def _scaled_to_floor(person: Person) -> Person:
+    """Scale a person about the camera until they stand on the floor. To one camera, they look the same at any scale."""
+    evidence = person.evidence
+    if len(evidence.views) > 1 or evidence.depth:
         return person
-    return replace(
-        person, evidence=replace(evidence, height=factor * evidence.height, start=eye + factor * (evidence.start - eye))
-    )
+    camera = evidence.views[0].camera.position
+    factor = (camera[2] - SOLE_HEIGHT) / (camera[2] - np.median(person.standing_soles()[:, 2]))
+    least, most = STATURE_LIMITS
+    if not least < factor < most:
+        return person
+    start = camera + factor * (evidence.start - camera)
+    return replace(person, evidence=replace(evidence, height=factor * evidence.height, start=start))

@@ -10,11 +10,23 @@ from ..geometry.filters import resampled
 from .camera_model import Camera
 from .keypoints import KEYPOINTS, LIMB_JOINTS, MIRRORED
 
-SEEN = 0.1  # the confidence from which a keypoint counts
+# One frame's keypoints arrive from a detector or a file as a (K, COLUMNS) array with these columns.
+PIXELS = slice(0, 2)
+CONFIDENCE = 2
+POINTS_3D = slice(3, 6)
+COLUMNS = 6
+
+MIN_CONFIDENCE = 0.1  # above which a keypoint counts as seen; low, as the fit also weighs each by its confidence
+MIN_SEEN_JOINTS = 2  # of the limbs, for a person to count as present; one alone gives no distance
+
 LEGS = np.array([name.startswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
-# The ways in which a detector takes left for right: not at all, throughout, in the legs alone, and in all but those.
-EXCHANGES = np.array([np.where(part, MIRRORED, range(len(KEYPOINTS))) for part in (False, True, LEGS, ~LEGS)])
-EXCHANGE_COST = 0.25  # a second, in the person's sizes
+UNSWAPPED = np.arange(len(KEYPOINTS))
+# The ways in which a detector takes left for right, as permutations: not at all, throughout, in the legs alone, and in
+# all but the legs.
+SIDE_SWAPS = np.array([UNSWAPPED, MIRRORED, np.where(LEGS, MIRRORED, UNSWAPPED), np.where(LEGS, UNSWAPPED, MIRRORED)])
+SWAP_COST = 0.25  # for each second, in the person's sizes, so that the detector is believed when in doubt
+SWAP_COST_FACTORS = np.array([0, 1, 1, 2])  # the last of SIDE_SWAPS is the two before it at once
+MAX_COMPARED_INTERVAL = 0.15  # seconds between two frames, beyond which the motion says nothing about sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,55 +34,94 @@ class View:
     camera: Camera
     pixels: Array  # (F, K, 2), NaN where the person was not found
     confidence: Array  # (F, K) from zero to one
-    solid: Array  # (F, K, 3) the detector's own metres from between the hips; NaN if it has none
+    solid: Array  # (F, K, 3) the detector's own 3D guess, in metres from between the hips; NaN if it has none
 
     @property
     def seen(self) -> Array:
-        return self.confidence > SEEN
+        """(F, K) whether each keypoint is seen."""
+        return self.confidence > MIN_CONFIDENCE
 
     @property
     def present(self) -> Array:
-        """(F,)"""
-        return self.seen[:, :LIMB_JOINTS].sum(axis=1) > 1
+        """(F,) whether the person is seen."""
+        return self.seen[:, :LIMB_JOINTS].sum(axis=1) >= MIN_SEEN_JOINTS
 
     def part(self, frames: slice) -> "View":
         return replace(self, pixels=self.pixels[frames], confidence=self.confidence[frames], solid=self.solid[frames])
 
-
-def even_view(camera: Camera, found: Mapping[int, Array], times: Array, count: int, rate: float) -> View:
-    """`found` has (K, 6) pixels, confidence and solid places for some of the pictures taken at (T,) `times`."""
-    numbers = sorted(found)
-    values = np.full((len(times), len(KEYPOINTS), 6), np.nan, np.float32)
-    values[numbers] = _sides_kept(np.array([found[number] for number in numbers]), times[numbers])
-    positions = np.interp(np.arange(count) / rate, times, np.arange(len(times)))
-    between, nearest = resampled(values, positions), values[positions.round().astype(int)]
-    values = np.where(np.isfinite(between[..., :1]), between, nearest)
-    confidence = np.nan_to_num(values[..., 2]) * np.isfinite(values[..., 0])
-    return View(camera, values[..., :2], confidence, values[..., 3:])
+    def with_sides_swapped(self) -> "View":
+        """Return it with left and right exchanged. The detector's 3D guess faced the wrong way, so that is dropped."""
+        unknown = np.full_like(self.solid, np.nan)
+        return replace(self, pixels=self.pixels[:, MIRRORED], confidence=self.confidence[:, MIRRORED], solid=unknown)
 
 
-def _sides_kept(values: Array, times: Array) -> Array:
-    """(T, K, 6) with the fewest exchanges of left and right that make the keypoints move least, by Viterbi's method."""
-    options = values[:, EXCHANGES]
-    places, weights = np.nan_to_num(options[..., :LIMB_JOINTS, :2]), options[..., :LIMB_JOINTS, 2]
-    size = np.nanmedian(np.nanmax(values[..., :2], axis=1) - np.nanmin(values[..., :2], axis=1), axis=0).max() + 1e-6
-    costs, choices, steps = np.zeros(len(EXCHANGES)), list[Array](), np.diff(times)
-    penalty = EXCHANGE_COST * np.median(steps if len(steps) else 0) * np.array([0, 1, 1, 2])
-    for index in range(1, len(values)):
-        shared = np.minimum(weights[index - 1, :, None], weights[index]).clip(1e-3)
-        moves = np.linalg.norm(places[index - 1, :, None] - places[index], axis=3) / size
-        totals = costs[:, None] + (moves * shared).sum(axis=2) / shared.sum(axis=2) * (steps[index - 1] < 0.15)
-        costs = totals.min(axis=0) + penalty
-        choices.append(totals.argmin(axis=0))
-    path = [int(costs.argmin())]
-    for choice in reversed(choices):
-        path.append(choice[path[-1]])
-    kept, flipped = options[np.arange(len(values)), path[::-1]], np.array(path[::-1]) > 0
-    kept[flipped, :, 3:] = np.nan  # it took the person to face another way
-    return kept
+def resampled_view(camera: Camera, keypoints: Mapping[int, Array], times: Array, count: int, rate: float) -> View:
+    """Return a view of `count` frames at `rate` Hz, starting at the time zero.
+
+    `keypoints` has a (K, COLUMNS) array for some of the pictures that were taken at (T,) `times` in seconds.
+    """
+    found = sorted(keypoints)
+    values = np.full((len(times), len(KEYPOINTS), COLUMNS), np.nan, np.float32)
+    values[found] = _undo_side_swaps(np.array([keypoints[number] for number in found]), times[found])
+
+    positions = fractional_frames(times, count, rate)
+    interpolated = resampled(values, positions)
+    nearest = values[positions.round().astype(int)]  # for a keypoint that only one of the two neighbours has
+    values = np.where(np.isfinite(interpolated[..., :1]), interpolated, nearest)
+    confidence = np.nan_to_num(values[..., CONFIDENCE]) * np.isfinite(values[..., 0])
+    return View(camera, values[..., PIXELS], confidence, values[..., POINTS_3D])
+
+
+def fractional_frames(times: Array, count: int, rate: float) -> Array:
+    """Return where `count` even frames at `rate` Hz fall among pictures that were taken at (T,) `times` in seconds."""
+    return np.interp(np.arange(count) / rate, times, np.arange(len(times)))
 
 
 def bridged(values: Array, known: Array) -> Array:
-    """(F, ...) values, on straight lines between the (F,) frames that are known."""
+    """Return (F, ...) values with their gaps filled linearly from the (F,) frames that are known. The ends hold."""
     frames = np.flatnonzero(known)
     return resampled(values[frames], np.interp(np.arange(len(known)), frames, np.arange(len(frames))))
+
+
+def _undo_side_swaps(values: Array, times: Array) -> Array:
+    """Return (T, K, COLUMNS) keypoints with the detector's confusions of left and right put back."""
+    candidates = values[:, SIDE_SWAPS]
+    extents = np.nanmax(values[..., PIXELS], axis=1) - np.nanmin(values[..., PIXELS], axis=1)
+    person_size = np.nanmedian(extents, axis=0).max() + 1e-6
+    swaps = _smoothest_swaps(candidates[:, :, :LIMB_JOINTS], times, person_size)
+    corrected = candidates[np.arange(len(values)), swaps]
+    corrected[swaps > 0, :, POINTS_3D] = np.nan  # the detector took the person to face another way
+    return corrected
+
+
+def _smoothest_swaps(candidates: Array, times: Array, person_size: float) -> Array:
+    """Return the (T,) choice sₜ among SIDE_SWAPS for each frame, by the Viterbi algorithm.
+
+    cost = Σₜ motion(sₜ₋₁, sₜ) + penalty(sₜ)
+
+    The motion is the mean distance that the joints move between two frames, weighted by confidence, over the person's
+    size in pixels. `candidates` are (T, swaps, joints, COLUMNS).
+    """
+    pixels = np.nan_to_num(candidates[..., PIXELS])
+    confidence = candidates[..., CONFIDENCE]
+    intervals = np.diff(times)
+    usual_interval = np.median(intervals) if len(intervals) else 0
+    penalties = SWAP_COST * usual_interval * SWAP_COST_FACTORS
+
+    costs = np.zeros(len(SIDE_SWAPS))
+    back_pointers = []
+    for previous, interval in enumerate(intervals):
+        current = previous + 1
+        motion = np.zeros((len(SIDE_SWAPS), len(SIDE_SWAPS)))  # from each previous swap to each current one
+        if interval < MAX_COMPARED_INTERVAL:
+            weights = np.minimum(confidence[previous, :, None], confidence[current]).clip(1e-3)
+            distances = np.linalg.norm(pixels[previous, :, None] - pixels[current], axis=3) / person_size
+            motion = (distances * weights).sum(axis=2) / weights.sum(axis=2)
+        totals = costs[:, None] + motion
+        costs = totals.min(axis=0) + penalties
+        back_pointers.append(totals.argmin(axis=0))
+
+    path = [int(costs.argmin())]
+    for pointers in reversed(back_pointers):
+        path.append(pointers[path[-1]])
+    return np.array(path[::-1])
