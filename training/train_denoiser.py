@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fleshout.solver.body.model import ASSETS, load_body
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
-from fleshout.solver.priors.denoiser import NOISES, RATES, Denoiser
+from fleshout.solver.priors.denoiser import RATE_RANGE, SIGMA_RANGE, Denoiser
 from fleshout.solver.priors.probes import PROBES, probe_points
 
 SEED = 7
@@ -25,7 +25,7 @@ ADAM_RATE, MATRIX_RATE = 4e-3, 0.015
 
 def batch(splines: list[CubicSpline], rng: np.random.Generator) -> list[Tensor]:
     """(B, T, 3) true tracks, and their (B, 1, 1) rates."""
-    tracks, rates = [], np.exp(rng.uniform(np.log(RATES[0]), np.log(RATES[1]), size=CLIPS))
+    tracks, rates = [], np.exp(rng.uniform(np.log(RATE_RANGE[0]), np.log(RATE_RANGE[1]), size=CLIPS))
     for rate in rates:
         times = np.arange(FRAMES) / rate * rng.uniform(0.85, 1.2)
         while (spline := splines[rng.integers(len(splines))]).x[-1] < times[-1]:
@@ -49,7 +49,7 @@ def main() -> None:
     optimiser = Optimiser(network, network.encode[1:], (ADAM_RATE, MATRIX_RATE))
     for step in range(1, STEPS + 1):
         truth, rates = batch(splines, rng)
-        noises = torch.empty_like(rates).uniform_(*np.log(NOISES)).exp()
+        noises = torch.empty_like(rates).uniform_(*np.log(SIGMA_RANGE)).exp()
         noisy = truth + noises * torch.randn_like(truth) * (0.12 * torch.randn(len(truth), 1, 3)).exp()
         errors = (network(noisy, noises, rates) - truth) / noises
         miss = errors.norm(dim=2).mean()

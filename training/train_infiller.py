@@ -17,7 +17,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.priors.infiller import RATE, WINDOW, Infiller, filling_loss, own_frames, turned
+from fleshout.solver.priors.infiller import INFILLER_RATE, WINDOW, BodyFrame, Infiller, filling_loss
 from fleshout.solver.priors.probes import PROBES, SOLES, leg_length, probe_points
 
 SEED = 6
@@ -58,7 +58,7 @@ class Windows:
         """(T, P, 3), and the (T,) frames that the clip covers. Past those it stands still."""
         rng = self.rng
         track = self.tracks[rng.choice(len(self.tracks), p=self.odds)]
-        times = np.arange(WINDOW) * CMU_RATE / RATE * np.exp(rng.uniform(*np.log(TEMPOS)))
+        times = np.arange(WINDOW) * CMU_RATE / INFILLER_RATE * np.exp(rng.uniform(*np.log(TEMPOS)))
         times += rng.uniform(*sorted((0, len(track) - 1 - times[-1])))
         real, times = (times >= 0) & (times < len(track) - 1), times.clip(0, len(track) - 1.001)
         first, share = times.astype(int), (times % 1)[:, None, None]
@@ -70,7 +70,7 @@ class Windows:
         odds = np.array([share for _, share in GAPS])
         for _ in range(rng.integers(2, 6)):
             parts, sides = GAPS[rng.choice(len(GAPS), p=odds / odds.sum())][0], rng.choice(["l", "r", "lr"])
-            length = 2 * WINDOW if rng.random() < 0.05 else RATE * np.exp(rng.normal(-0.15, 0.55))
+            length = 2 * WINDOW if rng.random() < 0.05 else INFILLER_RATE * np.exp(rng.normal(-0.15, 0.55))
             middle = rng.uniform(0, WINDOW)
             for number, name in enumerate(PROBES):
                 if name.partition("_")[0] in parts and name.partition("_")[2] in sides:
@@ -83,9 +83,9 @@ def losses(network: Infiller, seen: Tensor, truth: Tensor, known: Tensor, scored
     """The whole, and the mean miss in legs."""
     filled, soles = network(seen, known), truth[:, :, SOLES]
     misses = (filled.points.detach() - truth).norm(dim=3)
-    doubt = ((misses / filled.misses + filled.misses.log()) * scored).sum() / scored.sum()
-    down = (torch.gradient(soles, dim=1)[0].norm(dim=3) * RATE < SLOW) & (soles[..., 2] < LOW)
-    contact = binary_cross_entropy_with_logits(filled.contacts, down.float())
+    doubt = ((misses / filled.expected_errors + filled.expected_errors.log()) * scored).sum() / scored.sum()
+    down = (torch.gradient(soles, dim=1)[0].norm(dim=3) * INFILLER_RATE < SLOW) & (soles[..., 2] < LOW)
+    contact = binary_cross_entropy_with_logits(filled.contact_log_odds, down.float())
     return 10 * filling_loss(filled, truth, scored) + 0.15 * doubt + 0.5 * contact, misses[scored].mean()
 
 
@@ -99,8 +99,7 @@ def main() -> None:
     clips = list(read_clips(chosen.motion, load_body()))
     windows, held_out = (Windows([clip for clip in clips if clip.held_out == held], rng) for held in (False, True))
     network, check, sample = Infiller(), held_out.batch(128), windows.batch(256)[1]
-    origins, headings = own_frames(sample)
-    network.usual[:] = turned(sample - origins, headings.conj()).mean(dim=(0, 1))
+    network.usual[:] = BodyFrame.of(sample).to_local(sample).mean(dim=(0, 1))
     optimiser = Optimiser(network, network.blocks, (ADAM_RATE, MATRIX_RATE), (DECAY, DECAY), longest_gradient=1)
     if first := optimiser.resume(chosen.checkpoint):
         rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]

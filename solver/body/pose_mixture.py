@@ -17,7 +17,7 @@ class PoseMixture:
     means: Array  # (K, A)
     covariances: Array  # (K, A, A)
 
-    def spreads(self) -> Array:
+    def sigmas(self) -> Array:
         """(A,) each angle's standard deviation."""
         squares = self.covariances.diagonal(axis1=1, axis2=2) + (self.means - self.shares @ self.means) ** 2
         return np.sqrt(self.shares @ squares)

@@ -1,4 +1,4 @@
-"""When a foot is on the floor, from the skin of its sole."""
+"""Detect when a foot is planted on the floor, from the skin of its sole alone. Retargeting uses this."""
 
 from dataclasses import dataclass
 
@@ -7,41 +7,60 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.filters import runs, smoothed
 
-LOW = 0.03  # metres above the floor
-SLIP, STILL = 0.3, 0.12  # m/s: of the part of a planted sole that touches, and of all of a still one
-SOLE_DEPTH = 0.003  # metres within which points share the weight
-SHORTEST, EASING = 0.04, 0.015  # seconds
+LOW = 0.03  # metres above the floor, under which a sole may be planted
+PLANTED_SPEED = 0.3  # m/s, under which the loaded part of a sole is planted; the rest of it may be rolling
+STILL_SPEED = 0.12  # m/s, under which every point of a still sole stays
+LOAD_DEPTH = 0.003  # metres above the lowest point, over which a point's share of the load falls to 1 / e
+VELOCITY_SMOOTHING = 0.015  # seconds, so that jitter does not count as speed
+SHORTEST_RUN = 0.04  # seconds; a briefer contact, or a briefer break in one, is flicker
 
 
 @dataclass(frozen=True, eq=False)
 class Contact:
+    """One foot's state in F frames."""
+
     heights: Array  # (F,) metres from the floor to the sole's lowest point
     planted: Array  # (F,) some of the sole bears on the floor, perhaps rolling from heel to toe
-    still: Array  # (F,) planted, and none of it moves
+    still: Array  # (F,) it is planted, and none of it moves
 
 
 def find_contact(sole: Array, rate: float, allowed: Array) -> Contact:
-    """From (F, P, 3) metres with the floor at zero, within the (F,) frames that are allowed."""
+    """Return when a sole of (F, P, 3) metres is low and slow, within the (F,) `allowed` frames. The floor is at 0."""
+    sigma = VELOCITY_SMOOTHING * rate
     heights = sole[..., 2].min(axis=1)
-    slip = np.linalg.norm(smoothed(slips(sole), EASING * rate), axis=1) * rate
-    speeds = np.linalg.norm(np.diff(smoothed(sole, EASING * rate), axis=0, prepend=sole[:1]), axis=2) * rate
-    planted = steady((heights < LOW) & (slip < SLIP) & allowed, rate)
-    return Contact(heights, planted, planted & steady(speeds.max(axis=1) < STILL, rate))
+    slip_speeds = np.linalg.norm(smoothed(slips(sole), sigma), axis=1) * rate
+    planted = steady((heights < LOW) & (slip_speeds < PLANTED_SPEED) & allowed, rate)
+
+    displacements = np.diff(smoothed(sole, sigma), axis=0, prepend=sole[:1])
+    point_speeds = np.linalg.norm(displacements, axis=2) * rate
+    still = planted & steady(point_speeds.max(axis=1) < STILL_SPEED, rate)
+    return Contact(heights, planted, still)
 
 
 def slips(sole: Array) -> Array:
-    """(F, 2) how far the lowest of (F, P, 3) points have slid since the frame before."""
+    """Return the (F, 2) metres that the loaded part of a sole of (F, P, 3) points has slid since the frame before.
+
+    The load is shared by a soft minimum of the points' heights, so a foot that only rolls has no slip.
+    """
+    if len(sole) < 2:
+        return np.zeros((1, 2))
     heights = (sole[1:, :, 2] + sole[:-1, :, 2]) / 2
-    bearing = np.exp((heights.min(axis=1, keepdims=True) - heights) / SOLE_DEPTH)
-    steps = np.einsum("fp,fpa->fa", bearing / bearing.sum(axis=1, keepdims=True), np.diff(sole[..., :2], axis=0))
-    return np.r_[steps[:1], steps] if len(steps) else np.zeros((1, 2))
+    loads = np.exp((heights.min(axis=1, keepdims=True) - heights) / LOAD_DEPTH)
+    loads = loads / loads.sum(axis=1, keepdims=True)
+    displacements = np.einsum("fp,fpa->fa", loads, np.diff(sole[..., :2], axis=0))
+    return np.r_[displacements[:1], displacements]
 
 
 def steady(states: Array, rate: float) -> Array:
-    """Without the briefest gaps, and then without the briefest stretches."""
+    """Debounce (F,) states: fill the briefest false runs, and then clear the briefest true ones.
+
+    A run at either end is kept, since it may go on outside the take.
+    """
     states = states.copy()
     for value in (False, True):
         for first, last in runs(states == value):
-            if last - first + 1 < SHORTEST * rate and first and last < len(states) - 1:
+            is_brief = last - first + 1 < SHORTEST_RUN * rate
+            is_inside = first > 0 and last < len(states) - 1
+            if is_brief and is_inside:
                 states[first : last + 1] = not value
     return states

@@ -1,5 +1,6 @@
 """What the body can touch: the floor at zero, and the meshes of a set."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -17,8 +18,17 @@ EDGE = 0.02  # metres by which the way up out of an edge may be longer than the 
 # A plane is its normal and then its level: a point's height over it is normal·point - level.
 FLOOR, NOTHING = np.array([0, 0, 1, 0], np.float32), np.array([0, 0, 1, -10], np.float32)
 
+UP = FLOOR[:3]
+NO_FLOOR_LEVEL = NOTHING[3]
 
-class Set:
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    floor_levels: Array  # (F,) metres: zero, or NO_FLOOR_LEVEL in frames that have no floor
+    set_surface: "SetSurface | None"
+
+
+class SetSurface:
     """Its triangles need neither close a volume nor face outwards: a surface faces the bone that comes near it."""
 
     def __init__(self, triangles: Array, path: Array) -> None:

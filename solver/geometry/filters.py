@@ -1,57 +1,91 @@
-"""Filters over time, which is the first axis of every array here."""
+"""Filters over time, which is the first axis of every array here. Beyond its ends, an array holds its end values."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Array
 
-BLOCK = 32  # frames that are blurred by one matrix product
+BLOCK_FRAMES = 32  # that one matrix product blurs; a longer block would multiply mostly zeros
+KERNEL_SIGMAS = 3  # at which a Gaussian kernel is cut off
 
 
-def blurred(values: Array, spread: float) -> Array:
-    """(F, N, M) finite values along the first axis, by three boxes that make nearly a Gaussian of `spread` frames."""
-    half_width = (np.sqrt((2 * spread) ** 2 + 1) - 1) / 2
-    rim = half_width % 1  # the weight of the outermost pair, for a fractional box
-    box = np.r_[rim, np.ones(2 * int(half_width) + 1), rim] / (2 * half_width + 1)
-    kernel = np.convolve(np.convolve(box, box), box)
-    reach, band = len(kernel) // 2, np.zeros((BLOCK, BLOCK + len(kernel) - 1), np.float32)
-    band[np.arange(BLOCK)[:, None], np.arange(BLOCK)[:, None] + np.arange(len(kernel))] = kernel
-    padded = np.pad(values.reshape(len(values), -1), ((reach, reach + -len(values) % BLOCK), (0, 0)), "edge")
-    blocks = sliding_window_view(padded.astype(np.float32, copy=False), band.shape[1], axis=0)[::BLOCK]
+def blurred(values: Array, sigma: float) -> Array:
+    """Blur (F, N, M) finite values by nearly a Gaussian of `sigma` frames, in single precision.
+
+    The convolution is a product with a banded Toeplitz matrix, a block of frames at a time, which suits many columns.
+    """
+    kernel = _triple_box_kernel(sigma)
+    radius = len(kernel) // 2
+    band = np.zeros((BLOCK_FRAMES, BLOCK_FRAMES + 2 * radius), np.float32)
+    rows = np.arange(BLOCK_FRAMES)[:, None]
+    band[rows, rows + np.arange(len(kernel))] = kernel
+
+    to_whole_blocks = -len(values) % BLOCK_FRAMES
+    columns = values.reshape(len(values), -1)
+    padded = np.pad(columns, ((radius, radius + to_whole_blocks), (0, 0)), "edge").astype(np.float32, copy=False)
+    blocks = sliding_window_view(padded, band.shape[1], axis=0)[::BLOCK_FRAMES]
     return (band @ blocks.swapaxes(1, 2)).reshape(-1, *values.shape[1:])[: len(values)]
 
 
-def smoothed(values: Array, spread: float) -> Array:
-    """(F, ...) values blurred along the first axis, in double precision."""
-    reach = int(3 * spread) + 1
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(spread, 1e-6)) ** 2)
-    padded = np.pad(values.reshape(len(values), -1).T, ((0, 0), (reach, reach)), "edge")
-    return np.transpose([np.convolve(row, kernel / kernel.sum(), "valid") for row in padded]).reshape(values.shape)
+def _triple_box_kernel(sigma: float) -> Array:
+    """Return three box filters in a row. Those of half-width h have a variance of h (h + 1), which is set to σ²."""
+    half_width = (np.sqrt((2 * sigma) ** 2 + 1) - 1) / 2
+    end_weight = half_width % 1  # of the outermost pair, for a fractional box
+    box = np.r_[end_weight, np.ones(2 * int(half_width) + 1), end_weight] / (2 * half_width + 1)
+    return np.convolve(np.convolve(box, box), box)
 
 
-def envelope(values: Array, reach: int) -> Array:
-    """Smoothed over `reach` frames each way, without ever falling below the (F,) values."""
-    for combine in (np.max, np.mean):
-        values = combine(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1), axis=1)
-    return values
+def smoothed(values: Array, sigma: float) -> Array:
+    """Blur (F, ...) values by a Gaussian of `sigma` frames, in double precision."""
+    radius = int(KERNEL_SIGMAS * sigma) + 1
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-6)) ** 2)
+    kernel /= kernel.sum()
+    series = values.reshape(len(values), -1).T
+    padded = np.pad(series, ((0, 0), (radius, radius)), "edge")
+    return np.transpose([np.convolve(row, kernel, "valid") for row in padded]).reshape(values.shape)
+
+
+def envelope(values: Array, radius: int) -> Array:
+    """Return a smooth upper envelope of (F,) values: a moving maximum, then a moving mean, `radius` frames each way."""
+
+    def windows(series: Array) -> Array:
+        return sliding_window_view(np.pad(series, radius, "edge"), 2 * radius + 1)
+
+    peaks = windows(values).max(axis=1)
+    return windows(peaks).mean(axis=1)
 
 
 def runs(values: Array) -> list[tuple[int, int]]:
-    """The first and last index of each stretch of true (F,) values."""
+    """Return the first and the last index of each run of true (F,) values."""
     edges = np.flatnonzero(np.diff(values, prepend=False, append=False))
-    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist()))
+    firsts = edges[::2]
+    lasts = edges[1::2] - 1
+    return list(zip(firsts.tolist(), lasts.tolist()))
 
 
 def resampled(values: Array, positions: Array) -> Array:
-    """(F, ...) values at fractional frames, on straight lines. The ends hold."""
-    positions = positions.clip(0, len(values) - 1)
+    """Interpolate (F, ...) values linearly at fractional frames."""
+    last = len(values) - 1
+    positions = positions.clip(0, last)
     before = positions.astype(int)
-    share = (positions - before).astype(np.float32).reshape(-1, *(1,) * (values.ndim - 1))
-    return values[before] * (1 - share) + values[np.minimum(before + 1, len(values) - 1)] * share
+    after = np.minimum(before + 1, last)
+    fractions = (positions - before).astype(np.float32)
+    fractions = np.expand_dims(fractions, tuple(range(1, values.ndim)))
+    return values[before] * (1 - fractions) + values[after] * fractions
 
 
 def distances_to(marked: Array) -> tuple[Array, Array]:
-    """For (F, N) states, the frames since the last true one and until the next; infinite if there is none."""
+    """Return, for (F, N) states, the frames since the last true one and until the next one.
+
+    Both are zero at a true state, and infinite where there is none.
+    """
     frames = np.arange(len(marked))[:, None]
-    before = np.maximum.accumulate(np.where(marked, frames, -np.inf))
-    return frames - before, np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1] - frames
+    previous = np.maximum.accumulate(np.where(marked, frames, -np.inf))
+    following = np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1]
+    return frames - previous, following - frames
+
+
+def distances_to_nearest(marked: Array) -> Array:
+    """Return, for (F, N) states, the frames to the nearest true one in either direction."""
+    since, until = distances_to(marked)
+    return np.minimum(since, until)

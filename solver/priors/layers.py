@@ -1,4 +1,4 @@
-"""What the networks over time have in common."""
+"""What the temporal convolutional networks have in common."""
 
 from typing import TypeVar
 
@@ -13,21 +13,31 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class Block(nn.Module):
-    """A dilated convolution over (B, T, width) values, added to them."""
+    """A residual block over (B, T, width) values: y = x + out(gelu(conv(norm(x)))).
 
-    def __init__(self, width: int, dilation: int, dropped: float = 0) -> None:
+    The convolution has three taps, `dilation` frames apart. It is a linear layer, `mix`, over the taps side by side.
+    The layers' names are the keys of the stored weights.
+    """
+
+    def __init__(self, width: int, dilation: int, dropout_rate: float = 0) -> None:
         super().__init__()
-        self.dilation, self.dropped, self.norm = dilation, dropped, nn.LayerNorm(width)
-        self.mix, self.out = nn.Linear(3 * width, width), nn.Linear(width, width)
+        self.dilation = dilation
+        self.dropout_rate = dropout_rate
+        self.norm = nn.LayerNorm(width)
+        self.mix = nn.Linear(3 * width, width)
+        self.out = nn.Linear(width, width)
 
     def forward(self, values: Tensor) -> Tensor:
-        own, reach = self.norm(values), self.dilation
-        padded = pad(own, (0, 0, reach, reach))
-        near = torch.cat([padded[:, : -2 * reach], own, padded[:, 2 * reach :]], dim=2)
-        return values + dropout(self.out(gelu(self.mix(near))), self.dropped, self.training)
+        present = self.norm(values)
+        padded = pad(present, (0, 0, self.dilation, self.dilation))
+        past = padded[:, : -2 * self.dilation]
+        future = padded[:, 2 * self.dilation :]
+        update = self.out(gelu(self.mix(torch.cat([past, present, future], dim=2))))
+        return values + dropout(update, self.dropout_rate, self.training)
 
 
 def loaded(network: Network, name: str, device: torch.device) -> Network:
+    """Return the network with the bundled weights of that name, on the device and ready for inference."""
     with np.load(ASSETS / f"{name}.npz") as stored:
         network.load_state_dict({key: torch.from_numpy(stored[key]).float() for key in stored})
     return network.to(device).eval().requires_grad_(False)

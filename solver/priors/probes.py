@@ -1,12 +1,12 @@
-"""P points that stand for a body's pose, whatever markers it wears."""
+"""The probes: P points that stand for a body's pose, whatever markers it wears. The learned priors work on them."""
 
 import numpy as np
 
 from ..arrays import Array
 from ..body.model import BodyModel
 
-# Each one's joint, and the metres from it at rest on the left side. Heels and balls are put down on the sole.
-PLACES = {
+# Each probe's joint, and its offset from that joint at rest, in metres. The order is that of the infiller's weights.
+PLACEMENTS = {
     "hip": ("thigh", (0, 0, 0)),
     "shoulder": ("upperarm", (0, 0, 0)),
     "sacrum": ("pelvis", (0, 0.12, 0.05)),
@@ -20,32 +20,52 @@ PLACES = {
     "heel": ("foot", (0, 0.04, 0)),
     "ball": ("ball", (0, 0, 0)),
 }
-CENTRAL = ("sacrum", "back", "crown", "face")
-PROBES = tuple(name + side for name in PLACES for side in (("",) if name in CENTRAL else ("_l", "_r")))
-LIMBS = {"head": ["crown", "face"]} | {
-    f"{limb}_{side}": [f"{part}_{side}" for part in parts]
-    for limb, parts in (("arm", ("elbow", "wrist")), ("leg", ("knee", "ankle", "heel", "ball")))
-    for side in "lr"
+ON_MIDLINE = ("sacrum", "back", "crown", "face")  # the others come in pairs
+
+
+def _probe_names() -> tuple[str, ...]:
+    names = []
+    for part in PLACEMENTS:
+        names += [part] if part in ON_MIDLINE else [f"{part}_l", f"{part}_r"]
+    return tuple(names)
+
+
+PROBES = _probe_names()
+TRUNK_PROBES = 6  # the first so many: hips, shoulders, sacrum and back
+HEELS = [PROBES.index("heel_l"), PROBES.index("heel_r")]
+BALLS = [PROBES.index("ball_l"), PROBES.index("ball_r")]
+SOLES = [PROBES.index(name) for name in ("heel_l", "ball_l", "heel_r", "ball_r")]
+LIMBS = {
+    "head": ["crown", "face"],
+    "arm_l": ["elbow_l", "wrist_l"],
+    "arm_r": ["elbow_r", "wrist_r"],
+    "leg_l": ["knee_l", "ankle_l", "heel_l", "ball_l"],
+    "leg_r": ["knee_r", "ankle_r", "heel_r", "ball_r"],
 }
-TRUNK = 6  # the first so many
-SOLES = [PROBES.index(f"{name}_{side}") for side in "lr" for name in ("heel", "ball")]
 
 
 def probe_points(body: BodyModel, shape: Array) -> tuple[Array, Array]:
-    """(P, 3) at rest, and their (P, J) skin weights."""
-    places = [(PLACES[name.partition("_")[0]], "".join(name.partition("_")[1:])) for name in PROBES]
-    joints = np.array([body.joint_index(joint + side) for (joint, _), side in places])
-    points = body.rest_joints(shape)[joints] + [offset for (_, offset), _ in places]
+    """Return the probes' (P, 3) positions at rest, and their (P, J) skin weights. Heels and balls are on the soles."""
+    joint_indices = []
+    offsets = []
+    for name in PROBES:
+        part, separator, side = name.partition("_")
+        joint, offset = PLACEMENTS[part]
+        joint_indices.append(body.joint_index(joint + separator + side))
+        offsets.append(offset)
+    joints = np.array(joint_indices)
+    points = body.rest_joints(shape)[joints] + offsets
     points[SOLES, 2] = body.rest_vertices(shape)[:, 2].min()
-    joints[SOLES[1::2]] = joints[SOLES[::2]]  # the foot carries the ball, as CMU's toes do not move
+    joints[BALLS] = joints[HEELS]  # the foot carries the ball, since the toes do not move in CMU's training motion
     return points, np.eye(len(body.parents))[joints]
 
 
-def leg_length(rest: Array) -> float:
-    """Of (P, 3) probes."""
-    return float(rest[PROBES.index("hip_l"), 2] - rest[SOLES[0], 2])
+def leg_length(rest_probes: Array) -> float:
+    """Return the metres from the sole to the hip, of (P, 3) probes at rest."""
+    return float(rest_probes[PROBES.index("hip_l"), 2] - rest_probes[PROBES.index("heel_l"), 2])
 
 
-def by_limb(states: Array) -> Array:
-    """(F, L) whether any of each limb's (F, P) probes is marked."""
-    return np.transpose([states[:, [PROBES.index(name) for name in names]].any(axis=1) for names in LIMBS.values()])
+def by_limb(mask: Array) -> Array:
+    """Return the (F, L) mask of the LIMBS that have a probe in an (F, P) mask."""
+    limb_probes = [[PROBES.index(name) for name in names] for names in LIMBS.values()]
+    return np.transpose([mask[:, probes].any(axis=1) for probes in limb_probes])

@@ -1,202 +1,198 @@
-"""When the body's patches bear on the ground, and what holds them there in the next step of tracking."""
+"""Contact detection: decide when each heel, toe, hand, knee and buttock bears on the ground.
 
-from dataclasses import dataclass
+Contacts pass through four files:
+
+1. contact/patches.py divides the skin into patches, and contact/ground.py finds the plane of the ground at each point.
+2. patch_measurement.py poses the patches, and measures how high each one is and how its loaded skin moves.
+3. This file calls a patch in contact while it is low and slow, and works out how far it really slides meanwhile.
+4. Before each Gauss-Newton step, contact_targets.py makes of that the residuals and weights of the contact term.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
 
 from ..arrays import Array
-from ..body.surface import Anchors
 from ..contact.foot_contacts import steady
-from ..contact.ground import FLOOR, NOTHING, Set
-from ..contact.patches import CONTACTS, FEET, cores, patches
-from ..geometry.filters import distances_to, resampled, smoothed
-from ..geometry.vectors import dot, length
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..contact.ground import NO_FLOOR_LEVEL, Ground, SetSurface
+from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
+from ..contact.sliding import real_slides
+from ..geometry.filters import distances_to_nearest, resampled, smoothed
+from ..optim.kinematics import Skeleton
 from ..optim.poses import Poses
-from ..optim.terms.contact import ContactTerm
-from ..runtime.windows import by_window
-
-BEARING_DEPTH = 0.003  # metres within which points share a patch's load
-NEAR = 0.1  # metres; a patch that never comes nearer to the ground is left out
-# For CONTACTS in pairs: the metres above the ground, and the m/s over it, under which a patch bears on it.
-HEIGHTS, SPEEDS = np.repeat([0.025, 0.025, 0.03, 0.025, 0.03], 2), np.repeat([0.3, 0.3, 0.25, 0.2, 0.15], 2)
-ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
-SLOWEST_BELT = 0.25  # m/s
-DEEPEST = 0.06  # metres; a foot further under the floor is on something else, such as stairs going down
-STEP = 0.4  # seconds around such a foot in which the floor is not believed
-MOST_LIFT = 0.01  # metres
-PLAY = 0.006  # metres that a patch must slide before that counts as real
-LOOSE, FIRM, RAMP = 0.02, 0.0008, 0.12  # metres that a hold gives as it begins and these seconds later
-SOLID, CLEAR = 0.002, 0.008  # metres that the ground gives, and over it that count as clear
-LONGEST_PUSH = 0.04  # metres in one step
-FURTHEST = 0.15  # metres from which a contact that the user gave pulls the skin to the ground
+from .contact_targets import ContactTargets
+from .patch_measurement import PatchMeasurement, SkinPatches
 
 
-@dataclass(frozen=True, eq=False)
-class _Touch:
-    """Of R patches in F frames."""
+class ContactThresholds(NamedTuple):
+    height: float  # metres over the ground, under which a patch is low
+    speed: float  # m/s over the ground, under which it is slow
 
-    heights: Array  # (F, R) of the lowest point
-    normals: Array  # (F, R, 3) of the ground under the load
-    places: Array  # (F, R, 3) where the load is
-    carried: Array  # (F, R, K)
-    steps: Array  # (F, R, 3) how that skin has moved since the frame before
+
+# Wider thresholds find more contacts in a poor fit, and also hold skin that only passes close to the ground.
+THRESHOLDS = {
+    "heel": ContactThresholds(height=0.025, speed=0.3),
+    "toe": ContactThresholds(height=0.025, speed=0.3),
+    "hand": ContactThresholds(height=0.03, speed=0.25),
+    "knee": ContactThresholds(height=0.025, speed=0.2),
+    "buttock": ContactThresholds(height=0.03, speed=0.15),
+}
+MAX_HEIGHTS, MAX_SPEEDS = np.transpose([THRESHOLDS[name.partition("_")[0]] for name in CONTACTS])  # each (C,)
+FOOT_ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
+VELOCITY_SMOOTHING = 0.015  # seconds, so that jitter does not count as speed
+SLOWEST_TREADMILL = 0.25  # m/s; feet that usually move less than this are on still ground
+
+INFILL_LOG_ODDS = 0.5  # above which the infiller is believed, when it says that a hidden heel or toe is down
+INFILL_MAX_HEIGHT = 2 * THRESHOLDS["heel"].height  # metres; lenient, as the height of a hidden foot is a guess
+
+BELOW_FLOOR_DEPTH = 0.06  # metres; a foot further under the floor is on something else, such as stairs going down
+BELOW_FLOOR_SECONDS = 0.4  # before and after such a foot, in which the floor is not believed
+NEAR_GROUND = 0.1  # metres; a patch that never comes nearer to the ground is left out of the term, to save time
+MOST_LIFT = 0.01  # metres by which flesh in the floor may lift the body; any more depth is allowed as compression
+COMPRESSION_SMOOTHING = 0.12  # seconds
 
 
 class ContactDetector:
-    def __init__(self, skeleton: Skeleton, shape: Array, rate: float, count: int, triangles: Array | None) -> None:
-        """For a take of `count` frames, among a set's (T, 3, 3) triangles."""
-        self._skeleton, self._shape, self._rate, self._triangles = skeleton, shape, rate, triangles
-        self.contacts = np.zeros((count, len(CONTACTS)), bool)
-        self._patches = patches(triangles is not None, skeleton.body)
+    """Detect the C contacts of a take of F frames, against the floor at zero and against a set if there is one."""
 
-    def _use(self, chosen: Array) -> None:
-        body, rows = self._skeleton.body, self._patches[chosen]
-        vertices, columns = np.unique(rows, return_inverse=True)
-        anchors = Anchors(vertices[:, None], np.ones((len(vertices), 1), np.float32)) if chosen.max() >= FEET else None
-        rest = body.rest_vertices(self._shape)[vertices]
-        self._points = SkinPoints(self._skeleton, self._shape, rest, body.weights[vertices], anchors)
-        if self._triangles is not None:
-            self._cores = SkinPoints(
-                self._skeleton, self._shape, cores(self._shape, vertices, body), body.weights[vertices]
-            )
-        self._columns = self._skeleton.index(columns.reshape(rows.shape))
-        self._counted = self._skeleton.tensor(np.diff(np.maximum.accumulate(rows, axis=1), prepend=-1) > 0)
-        self._carried = self._skeleton.tensor(self._points.weights @ self._skeleton.lineage)[self._columns]
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        shape: Array,
+        rate: float,
+        frame_count: int,
+        set_triangles: Array | None,
+        infill_log_odds: Array | None,
+    ) -> None:
+        """`set_triangles` is (T, 3, 3) metres in the scene.
 
-    def find(self, poses: Poses, stride: int, expected: Array | None, given: Array | None) -> None:
-        """From the poses of every `stride`th frame. `expected` (F, FEET) odds stand for hidden feet, and are NaN for
-        others. `given` (F, C) contacts are taken as they are.
+        `infill_log_odds` is (F, FOOT_PATCHES): the infiller's belief that a hidden heel or toe is down, and NaN for
+        one that is seen.
         """
-        self._find_floor(poses, stride, expected)
-        self._use(np.arange(len(self._patches)))
-        if self._triangles is not None:
-            joints = self._points.pose(poses).transforms[:, 3] + poses.translations.T
-            self._set = Set(self._triangles, joints.mT.flatten(0, 1).cpu().numpy())
-        rate, self._stride, touches = self._rate / stride, stride, self._touches(poses, stride)
-        heights, steps, count = touches[0].heights, touches[0].steps, len(CONTACTS)
-        speeds = smoothed(steps[:, :count], 0.015 * rate) * rate
-        belt = np.median(speeds[np.arange(len(speeds)), heights[:, :FEET].argmin(axis=1)], axis=0) * (1, 1, 0)
-        belt *= np.linalg.norm(belt) > SLOWEST_BELT
-        slip = np.minimum(*(np.linalg.norm(speeds - each, axis=2) for each in (belt, 0)))
-        soles = np.tile(heights[:, :FEET].reshape(-1, 2, 2).min(axis=1), 2)
-        level = np.c_[heights[:, :FEET] < soles + ROLL, np.ones((len(heights), count - FEET), bool)]
-        low = np.c_[soles, heights[:, FEET:count]] < HEIGHTS
-        found = low & level & (slip < SPEEDS)
-        if expected is not None:
-            odds = expected[::stride]
-            found[:, :FEET] |= (odds > 0.5) & (soles < 2 * HEIGHTS[0]) & level[:, :FEET]
-        found = np.transpose([steady(column, rate) for column in found.T])
-        frames = np.arange(len(self.contacts))
-        self.contacts = resampled(found.astype(np.float32), frames / stride) > 0.5 if given is None else given
+        self._skeleton = skeleton
+        self._shape = shape
+        self._rate = rate
+        self._frame_count = frame_count
+        self._set_triangles = set_triangles
+        self._infill_log_odds = infill_log_odds
+        self._patch_vertices = patch_vertices(skeleton.body, dense=set_triangles is not None)
 
-        near = np.min([touch.heights.min(axis=0) for touch in touches], axis=0) < NEAR
-        near[:count] |= self.contacts.any(axis=0)
-        near[:FEET] = True
-        self._use(np.flatnonzero(near))
-        # Flesh that the markers put deep in the floor is squashed there, or too stout. Lifting it out would be wrong.
-        in_floor = touches[0].places[..., 2] < self._floor[::stride, None]
-        squashed = (-heights - MOST_LIFT).clip(0) * (np.arange(len(near)) >= FEET) * in_floor
-        self._squashed = smoothed(squashed[:, near], RAMP * rate)
-        self._held = np.pad(self.contacts, ((0, 0), (0, len(near) - count)))[:, near]
-        self._slides = _real_slides(steps[:, near] * self._held[::stride, :, None], self._held[::stride])
+    def detect(self, poses: Poses, stride: int, given: Array | None = None) -> ContactTargets:
+        """Return the contacts that the poses of every `stride`th frame show, with what is needed to hold them.
 
-    def _find_floor(self, poses: Poses, stride: int, expected: Array | None) -> None:
-        """Its level in each frame of the take: zero, or far down around a foot that is seen well under it."""
-        self._use(np.arange(FEET))
-        deep = np.zeros((len(self.contacts), 1), bool)
-        deep[::stride, 0] = self._points.placed(poses)[..., 2].amin(dim=1).cpu().numpy() < -DEEPEST
-        if expected is not None:
-            deep &= np.isnan(expected).all(axis=1, keepdims=True)
-        self._floor = np.where(np.minimum(*distances_to(deep))[:, 0] > STEP * self._rate, 0, NOTHING[3])
+        `given` (F, C) contacts are taken as they are, in place of detected ones.
+        """
+        all_patches = self._patches(np.arange(len(self._patch_vertices)))
+        ground = Ground(self._floor_levels(poses, stride), self._set_surface(all_patches, poses))
+        support, walls = all_patches.measure(poses, stride, ground)
+        contacts = self._classify(support, stride) if given is None else given
 
-    def holds(self, poses: Poses, stride: int) -> list[ContactTerm]:
-        """For the poses of every `stride`th frame."""
-        held, terms = self._held[::stride], []
-        positions = np.arange(len(poses)) * stride / self._stride
-        for number, touch in enumerate(self._touches(poses, stride)):
-            heights, normals, bearing = (
-                touch.heights + resampled(self._squashed, positions),
-                touch.normals,
-                held & (number == 0) & (touch.heights < FURTHEST),
-            )
-            inside = np.minimum(*distances_to(~bearing)) * stride / self._rate
-            firmness = bearing / LOOSE * (LOOSE / FIRM) ** (inside / RAMP).clip(max=1)
-            # What is just clear of the ground is kept from moving much, or it would sink at every second step.
-            give = np.hypot(SOLID, np.where(heights < 0, heights**2 / DEEPEST / 4, heights))
-            upward = np.maximum(firmness, (heights < CLEAR) / give)
-            astray = (touch.steps * bearing[..., None]).cumsum(axis=0, dtype=float) - resampled(self._slides, positions)
-            astray -= _run_means(astray, bearing)
-            wrong = np.where(bearing, heights, heights.clip(max=0)).clip(-LONGEST_PUSH, LONGEST_PUSH)
-            misses = astray + normals * (wrong - dot(astray, normals))[..., None]
-            across = normals[..., None] * normals[..., None, :]
-            rows = across * upward[..., None, None] + (np.eye(3) - across) * firmness[..., None, None]
-            arrays = map(self._skeleton.tensor, (touch.places, touch.carried, misses, rows))
-            terms.append(ContactTerm(self._skeleton, stride, *arrays))
-        return terms
-
-    def _touches(self, poses: Poses, stride: int) -> list[_Touch]:
-        """With what is under the patches, and if there is a set, with what is beside them."""
-
-        def touch(window: slice) -> list[tuple[Tensor, ...]]:
-            frames = np.arange(window.start - 1, window.stop).clip(0)
-            bones, floor = self._points.pose(poses[self._skeleton.index(frames)]), self._floor[frames * stride]
-            skin, grounds = self._points.positions(bones), list[Tensor | None]([None])
-            if self._triangles is not None:
-                found = self._set.planes(self._cores.positions(bones).cpu().numpy(), skin.cpu().numpy(), floor)
-                grounds = [self._skeleton.tensor(planes)[:, self._columns] for planes in found]
-            return [self._touch(skin[:, self._columns], planes, floor) for planes in grounds]
-
-        parts = by_window(touch, len(poses), self._skeleton.device)
-        return [_Touch(*(torch.cat(each).cpu().numpy() for each in zip(*ground))) for ground in zip(*parts)]
-
-    def _touch(self, skin: Tensor, planes: Tensor | None, floor: Array) -> tuple[Tensor, ...]:
-        """Of (1 + F, R, P, 3) skin and its (1 + F, R, P, 4) planes, or else the floor at its (1 + F,) levels."""
-        if planes is None:
-            heights = skin[..., 2] - self._skeleton.tensor(floor)[:, None, None]
-        else:
-            heights = (skin * planes[..., :3]).sum(dim=3) - planes[..., 3]
-        load, passing = self._load(heights[1:])[:, :, None], self._load(heights[1:] + heights[:-1], 2)[:, :, None]
-        places, steps = (load @ skin[1:])[:, :, 0], (passing @ skin.diff(dim=0))[:, :, 0]
-        up = self._skeleton.tensor(FLOOR[:3]).expand_as(places)
-        normals = up if planes is None else normalize((load @ planes[1:, ..., :3])[:, :, 0], dim=2)
-        return (
-            heights[1:].amin(dim=2),
-            normals,
-            places,
-            torch.einsum("frp,rpk->frk", load[:, :, 0], self._carried),
-            steps,
+        in_contact = np.zeros((self._frame_count, len(self._patch_vertices)), bool)
+        in_contact[:, : len(CONTACTS)] = contacts
+        kept = _comes_near(support, walls) | in_contact.any(axis=0)
+        kept[:FOOT_PATCHES] = True
+        in_contact = in_contact[:, kept]
+        compressions = _compressions(support, ground.floor_levels[::stride])[:, kept]
+        return ContactTargets(
+            contacts=contacts,
+            patches=self._patches(np.flatnonzero(kept)),
+            ground=ground,
+            rate=self._rate,
+            in_contact=in_contact,
+            detection_stride=stride,
+            slides=real_slides(support.displacements[:, kept], in_contact[::stride]),
+            compressions=smoothed(compressions, COMPRESSION_SMOOTHING * (self._rate / stride)),
         )
 
-    def _load(self, heights: Tensor, count: int = 1) -> Tensor:
-        load = ((heights.amin(dim=2, keepdim=True) - heights) / (count * BEARING_DEPTH)).clamp(
-            min=-30
-        ).exp() * self._counted
-        return load / load.sum(dim=2, keepdim=True)
+    def _classify(self, support: PatchMeasurement, stride: int) -> Array:
+        """Return the (F, C) contacts of every frame, from the measurement of every `stride`th one."""
+        pose_rate = self._rate / stride
+        heights = support.heights[:, : len(CONTACTS)].copy()
+        feet = np.s_[:, :FOOT_PATCHES]
+
+        # A foot is low or not as a whole. Its heel and its toe each bear unless the foot has rolled off them.
+        sole_heights = _sole_heights(heights[feet])
+        rolled_off = np.zeros(heights.shape, bool)
+        rolled_off[feet] = heights[feet] >= sole_heights + FOOT_ROLL
+        heights[feet] = sole_heights
+
+        low = heights < MAX_HEIGHTS
+        slow = _speeds_over_ground(support, pose_rate) < MAX_SPEEDS
+        bearing = low & slow
+        if self._infill_log_odds is not None:
+            believed_down = self._infill_log_odds[::stride] > INFILL_LOG_ODDS
+            bearing[feet] |= believed_down & (sole_heights < INFILL_MAX_HEIGHT)
+        bearing &= ~rolled_off
+
+        debounced = np.transpose([steady(states, pose_rate) for states in bearing.T])
+        positions = np.arange(self._frame_count) / stride
+        return resampled(debounced.astype(np.float32), positions) > 0.5
+
+    def _floor_levels(self, poses: Poses, stride: int) -> Array:
+        """Return the floor's (F,) level: zero, or far down in the frames around a foot that is seen well under it."""
+        feet = self._patches(np.arange(FOOT_PATCHES))
+        lowest = feet.points.placed(poses)[..., 2].amin(dim=1).cpu().numpy()
+        below_floor = np.zeros(self._frame_count, bool)
+        below_floor[::stride] = lowest < -BELOW_FLOOR_DEPTH
+        if self._infill_log_odds is not None:  # a guessed foot is no evidence against the floor
+            below_floor &= np.isnan(self._infill_log_odds).all(axis=1)
+        frames_apart = distances_to_nearest(below_floor[:, None])[:, 0]
+        return np.where(frames_apart > BELOW_FLOOR_SECONDS * self._rate, 0, NO_FLOOR_LEVEL)
+
+    def _set_surface(self, patches: SkinPatches, poses: Poses) -> SetSurface | None:
+        """Return the part of the set that the body comes near."""
+        if self._set_triangles is None:
+            return None
+        joints = patches.points.pose(poses).transforms[:, 3] + poses.translations.T  # (K, 3, F)
+        return SetSurface(self._set_triangles, joints.mT.flatten(0, 1).cpu().numpy())
+
+    def _patches(self, indices: Array) -> SkinPatches:
+        only_feet = indices.max() < FOOT_PATCHES
+        return SkinPatches(
+            self._skeleton,
+            self._shape,
+            self._patch_vertices[indices],
+            with_correctives=not only_feet,
+            with_ray_origins=self._set_triangles is not None,
+        )
 
 
-def _real_slides(steps: Array, held: Array) -> Array:
-    """(F, R, 3) the way that patches have truly slid, from their steps: what is left after backlash of PLAY.
+def _sole_heights(foot_heights: Array) -> Array:
+    """Return, for each of the (F, 4) heels and toes, the height of the lowest point of its whole foot."""
+    heels, toes = np.split(foot_heights, 2, axis=1)
+    return np.tile(np.minimum(heels, toes), 2)
 
-    That is taken up forwards and backwards in time, so that a steady slide is neither late nor short.
+
+def _speeds_over_ground(support: PatchMeasurement, rate: float) -> Array:
+    """Return the (F, C) speeds of the loaded skin in m/s, over still ground or a treadmill's belt, whichever is less.
+
+    The belt's velocity is the median horizontal velocity of whichever heel or toe is lowest.
     """
-    both = np.stack([steps, -np.roll(steps, -1, axis=0)[::-1]], axis=1)
-    holding = np.stack([held, held[::-1]], axis=1).reshape(len(held), -1)
-    ages = np.minimum(distances_to(~holding)[0], np.arange(1, len(held) + 1)[:, None]).astype(int).ravel()
-    moves, slack = both.reshape(-1, 3) * holding.reshape(-1, 1), np.zeros((holding.size + holding.shape[1], 3))
-    for own in np.split(np.argsort(ages, kind="stable"), np.bincount(ages).cumsum())[1:-1]:  # all holds at once
-        taken = slack[own] + moves[own]
-        slack[own + holding.shape[1]] = kept = taken * (PLAY / np.maximum(length(taken), PLAY))[:, None]
-        moves[own] = taken - kept
-    both = moves.reshape(both.shape)
-    return ((both[:, 0] - np.roll(both[::-1, 1], 1, axis=0)) / 2).cumsum(axis=0, dtype=float)
+    velocities = smoothed(support.displacements[:, : len(CONTACTS)], VELOCITY_SMOOTHING * rate) * rate
+    speeds = np.linalg.norm(velocities, axis=2)
+    lowest_patches = support.heights[:, :FOOT_PATCHES].argmin(axis=1)
+    belt_velocity = np.median(velocities[np.arange(len(velocities)), lowest_patches], axis=0)
+    belt_velocity[2] = 0
+    if np.linalg.norm(belt_velocity) <= SLOWEST_TREADMILL:
+        return speeds
+    return np.minimum(speeds, np.linalg.norm(velocities - belt_velocity, axis=2))
 
 
-def _run_means(values: Array, held: Array) -> Array:
-    """(F, R, 3) values averaged over each stretch in which a patch is (F, R) held, or is not."""
-    stretches = (np.diff(held.T, prepend=~held[:1].T).ravel().cumsum() - 1).reshape(held.T.shape).T
-    sums = [np.bincount(stretches.ravel(), axis.ravel()) for axis in np.moveaxis(values, 2, 0)]
-    return (np.transpose(sums) / np.bincount(stretches.ravel())[:, None])[stretches]
+def _comes_near(support: PatchMeasurement, walls: PatchMeasurement | None) -> Array:
+    """Return whether each of the R patches ever comes near the ground."""
+    near = support.heights.min(axis=0) < NEAR_GROUND
+    if walls is not None:
+        near |= walls.heights.min(axis=0) < NEAR_GROUND
+    return near
+
+
+def _compressions(support: PatchMeasurement, floor_levels: Array) -> Array:
+    """Return the (F, R) metres by which each patch may stay under the floor, which is at its (F,) levels.
+
+    Flesh that the markers put deep in the floor is squashed there, or the model is too stout. Lifting it all the way
+    out would pull the body off its markers. Feet do not compress.
+    """
+    excess_depths = (-support.heights - MOST_LIFT).clip(0)
+    in_floor = support.centres[..., 2] < floor_levels[:, None]
+    in_floor[:, :FOOT_PATCHES] = False
+    return np.where(in_floor, excess_depths, 0)

@@ -1,56 +1,77 @@
-"""Mend frames that started cold and settled with a limb the wrong way round."""
-
-from collections.abc import Sequence
+"""Repair key frames that were solved from scratch into a local minimum, with a limb the wrong way round."""
 
 import torch
 from torch import Tensor
 
-from ..optim.kinematics import SkinPoints
-from ..optim.normal_equations import FrameTerm, descend
+from ..optim.normal_equations import descend
 from ..optim.poses import Poses
+from .initialisation import PoseInitialiser
 
-SUSPECT_TURN = 0.6  # radians from one key frame to the next
-SUSPECT_COST = 40.0  # more than a neighbour's
-TURN_COST = 8.0  # per radian² between key frames
-STEPS = 4
-MOST_PASSES = 30
+SUSPECT_JUMP = 0.6  # radians in any one angle from a key frame to the next, beyond which one of them may be flipped
+SUSPECT_COST = 40.0  # a key frame that costs this much more than its neighbour may be flipped
+JUMP_COST = 8.0  # per radian² between key frames: of two poses that fit alike, the one like its neighbours wins
+LEAST_GAIN = 1.0  # in cost; a smaller one is not worth a replacement
+WIDE_OUTLIER_DISTANCE = 0.1  # metres; from a neighbour's pose, good markers are too far off for the usual distance
+WIDE_STEPS = 2  # with that distance
+NARROW_STEPS = 2  # with the usual distance, so that the costs can be compared
+MOST_PASSES = 30  # each moves a repair along by one key frame
 
 
-def unflipped(
-    terms: Sequence[FrameTerm], wide_terms: Sequence[FrameTerm], points: SkinPoints, poses: Poses, frames: Tensor
-) -> Poses:
-    """Where consecutive key frames disagree, solve each from the other's angles, and keep what fits better.
+def repair_limb_flips(initialiser: PoseInitialiser, poses: Poses, frames: Tensor) -> Poses:
+    """Where consecutive key frames disagree, solve each again from the other's pose, and keep what fits better.
 
-    A mended frame is offered to its own neighbours next, so that a whole flipped stretch is rolled up from its ends.
+    `frames` are the key frames' numbers in the take. A repaired frame is offered to its own neighbours in the next
+    pass, so that a whole flipped stretch is repaired from its ends inwards.
     """
-    poses, costs = descend(terms, points, poses, frames)
+    poses, costs = descend(initialiser.terms(), initialiser.points, poses, frames)
     changed = torch.ones_like(costs, dtype=torch.bool)
     for _ in range(MOST_PASSES):
-        turned = poses.angles.diff(dim=0).abs().amax(dim=1) > SUSPECT_TURN
-        rise = costs.diff()
-        forwards = (changed[:-1] & (turned | (rise > SUSPECT_COST))).nonzero()[:, 0]
-        backwards = (changed[1:] & (turned | (rise < -SUSPECT_COST))).nonzero()[:, 0]
-        sources, targets = torch.cat([forwards, backwards + 1]), torch.cat([forwards + 1, backwards])
+        sources, targets = _suspect_pairs(poses, costs, changed)
         if not len(targets):
             break
-        tried = poses[sources]
-        for step in range(STEPS):
-            tried, tried_costs = descend(wide_terms if step < 2 else terms, points, tried, frames[targets])
-        gains = (
-            costs[targets] - tried_costs + _turning(poses, poses[targets], targets) - _turning(poses, tried, targets)
-        )
-        different = (tried.angles - poses[targets].angles).abs().amax(dim=1) > SUSPECT_TURN / 2
-        best = torch.zeros_like(costs).scatter_reduce(0, targets, gains, "amax")
-        kept = (gains > 1) & (gains == best[targets])
-        poses.values[targets[kept]], costs[targets[kept]] = tried.values[kept], tried_costs[kept]
-        changed.zero_()[targets[kept & different]] = True
+        current = poses[targets]
+        candidates, candidate_costs = _solved_from(initialiser, poses[sources], frames[targets])
+        gains = costs[targets] - candidate_costs
+        gains += _jump_costs(poses, current, targets)
+        gains -= _jump_costs(poses, candidates, targets)
+
+        best_gains = torch.zeros_like(costs).scatter_reduce(0, targets, gains, "amax")  # both neighbours may offer one
+        accepted = (gains > LEAST_GAIN) & (gains == best_gains[targets])
+        poses.values[targets[accepted]] = candidates.values[accepted]
+        costs[targets[accepted]] = candidate_costs[accepted]
+
+        flipped = (candidates.angles - current.angles).abs().amax(dim=1) > SUSPECT_JUMP / 2
+        changed = torch.zeros_like(changed)
+        changed[targets[accepted & flipped]] = True
     return poses
 
 
-def _turning(poses: Poses, candidates: Poses, places: Tensor) -> Tensor:
-    """The cost of the turns to both neighbours that `candidates` would make at `places`."""
-    cost = torch.zeros_like(candidates.values[:, 0])
-    for neighbours in (places - 1, places + 1):
-        turns = candidates.step_from(poses[neighbours.clamp(0, len(poses) - 1)])[:, 3:]
-        cost += TURN_COST * (turns * turns).sum(dim=1) * ((neighbours >= 0) & (neighbours < len(poses)))
-    return cost
+def _suspect_pairs(poses: Poses, costs: Tensor, changed: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the indices of sources, which have `changed`, and of the neighbours that should be solved from them."""
+    jumps = poses.angles.diff(dim=0).abs().amax(dim=1) > SUSPECT_JUMP
+    cost_rises = costs.diff()
+    forwards = (changed[:-1] & (jumps | (cost_rises > SUSPECT_COST))).nonzero()[:, 0]
+    backwards = (changed[1:] & (jumps | (cost_rises < -SUSPECT_COST))).nonzero()[:, 0]
+    sources = torch.cat([forwards, backwards + 1])
+    targets = torch.cat([forwards + 1, backwards])
+    return sources, targets
+
+
+def _solved_from(initialiser: PoseInitialiser, poses: Poses, frames: Tensor) -> tuple[Poses, Tensor]:
+    """Fit the poses to the markers of `frames`. Return them, and their costs before the last step."""
+    for _ in range(WIDE_STEPS):
+        poses, costs = descend(initialiser.terms(WIDE_OUTLIER_DISTANCE), initialiser.points, poses, frames)
+    for _ in range(NARROW_STEPS):
+        poses, costs = descend(initialiser.terms(), initialiser.points, poses, frames)
+    return poses, costs
+
+
+def _jump_costs(poses: Poses, candidates: Poses, indices: Tensor) -> Tensor:
+    """Return the cost of the rotations to both neighbours that each candidate would need at its index in `poses`."""
+    costs = torch.zeros_like(candidates.values[:, 0])
+    for neighbours in (indices - 1, indices + 1):
+        exists = (neighbours >= 0) & (neighbours < len(poses))
+        steps = candidates.step_from(poses[neighbours.clamp(0, len(poses) - 1)])
+        rotations = steps[:, 3:]  # all but the root's translation
+        costs += torch.where(exists, JUMP_COST * (rotations * rotations).sum(dim=1), 0)
+    return costs

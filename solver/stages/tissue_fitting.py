@@ -1,4 +1,4 @@
-"""The tissue of tracked poses: what the solver's bones and markers tell the estimate in tissue/."""
+"""Estimate the soft tissue of tracked poses, by handing their motion and their markers' residuals to tissue/."""
 
 import numpy as np
 import torch
@@ -14,41 +14,51 @@ from ..tissue.dynamics import Dynamics
 from ..tissue.estimate import TissueEstimator
 from ..tissue.modes import load_tissue
 
-SETTLING = 0.04  # seconds in which a seat stops the flesh on it
+SEAT_DAMPING_SECONDS = 0.04  # over which a seat stops the flesh on it, so that it does not stop with a jerk
 
 
 class TissueFit:
+    """Estimate T tissue coefficients a frame. The flesh's dynamics are the prior, and the markers correct it."""
+
     def __init__(self, markers: SkinPoints, dynamics: Dynamics, firm: bool = False) -> None:
         """`firm` flesh does not move."""
-        still = np.zeros((len(load_tissue().names), markers.count, 3), np.float32)  # as keypoints at joints are
-        self._markers, self._dynamics, self.shape = markers, dynamics, dynamics.shape
+        self.shape = dynamics.shape
         self.firm = firm
-        self._carriers = SkinPoints(markers.skeleton, dynamics.shape, *dynamics.carriers())
-        self.estimator = TissueEstimator(
-            still if markers.tissue_directions is None else markers.tissue_directions, dynamics.softness
-        )
+        self._markers = markers
+        self._dynamics = dynamics
+        self._region_centres = SkinPoints(markers.skeleton, dynamics.shape, *dynamics.carriers())
+        self._mode_count = len(load_tissue().names)
+        directions = markers.tissue_directions
+        if directions is None:  # points that are not on the skin, such as keypoints at joints, say nothing of it
+            directions = np.zeros((self._mode_count, markers.count, 3), np.float32)
+        self.estimator = TissueEstimator(directions, dynamics.softness)
 
-    def tissue(self, poses: Poses, observed: Tensor, rate: float) -> Array:
-        """(F, T) coefficients for consecutive poses and their (F, N, 3) markers."""
+    def coefficients(self, poses: Poses, observed: Tensor, rate: float) -> Array:
+        """Return the (F, T) coefficients for consecutive poses and their (F, N, 3) observed markers."""
         if self.firm:
-            return np.zeros((len(poses), len(load_tissue().names)), np.float32)
+            return np.zeros((len(poses), self._mode_count), np.float32)
 
-        def read(window: slice) -> tuple[Tensor, Tensor, Tensor]:
+        def measure(window: slice) -> tuple[Tensor, Tensor, Tensor]:
             bones = self._markers.pose(poses[window])
-            misses = self._markers.rest_misses(bones, observed[window])
-            return misses, self._carriers.positions(bones), self._carriers.rest_jacobian(bones).contiguous()
+            residuals = self._markers.rest_misses(bones, observed[window])
+            centres = self._region_centres.positions(bones)
+            rotations = self._region_centres.rest_jacobian(bones).contiguous()
+            return residuals, centres, rotations
 
-        misses, centres, turns = (
-            torch.cat(part).cpu().numpy() for part in zip(*by_window(read, len(poses), observed.device))
-        )
-        return self.estimator.estimate(self._dynamics.swing(centres, turns, rate), misses, rate)
+        windows = by_window(measure, len(poses), observed.device)
+        residuals, centres, rotations = [torch.cat(parts).cpu().numpy() for parts in zip(*windows)]
+        simulated = self._dynamics.swing(centres, rotations, rate)
+        return self.estimator.estimate(simulated, residuals, rate)
 
-    @staticmethod
-    def stilled(tissue: Array, contacts: Array, rate: float) -> Array:
-        """(F, T) without the swing of the flesh that (F, C) contacts say is sat on."""
-        for side in "lr":
-            if (seated := contacts[:, CONTACTS.index(f"buttock_{side}")]).any():
-                modes = np.char.startswith(load_tissue().names, f"buttock_{side}")
-                modes |= np.char.startswith(load_tissue().names, f"thigh_{side}")
-                tissue[:, modes] *= 1 - smoothed(seated.astype(float), SETTLING * rate)[:, None]
-        return tissue
+
+def damped_where_seated(tissue: Array, contacts: Array, rate: float) -> Array:
+    """Fade out, in place, the (F, T) coefficients of each buttock and thigh while the (F, C) contacts seat it."""
+    mode_names = load_tissue().names
+    for side in "lr":
+        seated = contacts[:, CONTACTS.index(f"buttock_{side}")]
+        if not seated.any():
+            continue
+        modes = [name.startswith((f"buttock_{side}", f"thigh_{side}")) for name in mode_names]
+        damping = smoothed(seated.astype(float), SEAT_DAMPING_SECONDS * rate)
+        tissue[:, modes] *= 1 - damping[:, None]
+    return tissue

@@ -1,6 +1,7 @@
-"""MoSh's second stage: every frame's pose, for a performer whose shape and marker placement are known.
+"""Track a take: MoSh's stage II (Loper et al. 2014), with the clean-up of LEMO (Zhang et al. 2021).
 
-Key frames start cold. Then the frame rate rises in stages, each starting from the one before and smoothed as a whole.
+The performer's shape and marker placement are known, and every frame's pose is found. Tracking runs from coarse to
+fine in time: key frames are solved from scratch, and each higher frame rate starts from the one below it.
 """
 
 from collections.abc import Callable
@@ -12,47 +13,75 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
-from ..geometry.filters import blurred, resampled
+from ..contact.patches import CONTACTS
 from ..optim.kinematics import SkinPoints
-from ..optim.normal_equations import FrameTerm, descend, linearise
+from ..optim.normal_equations import linearise
 from ..optim.pcg import refine
 from ..optim.poses import Poses
 from ..optim.terms.markers import NOISE, OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
-from ..optim.terms.toes import ToeFloorTerm
 from ..options import Options
-from ..priors.denoiser import denoised
-from ..priors.probes import by_limb
+from ..priors.probes import LIMBS, by_limb
 from ..runtime.windows import by_window
 from ..surroundings import Surroundings
 from .contact_detection import ContactDetector
-from .gap_filling import Filling, Gaps
+from .contact_targets import ContactTargets
+from .denoising import denoised_markers, denoising_strength
+from .gap_filling import Gaps, Infill
 from .initialisation import PoseInitialiser
-from .limb_flips import unflipped
-from .marker_faults import Fault, jitter
+from .key_frames import solve_key_frames
+from .marker_faults import FEWEST_JITTER_FRAMES, Fault
 from .outlier_repair import OutlierRepair
-from .tissue_fitting import TissueFit
+from .pose_tracker import PoseTracker
+from .tissue_fitting import TissueFit, damped_where_seated
 
-KEY_RATE, ROUGH_KEY_RATE = 12.0, 10.0  # Hz
-GROUP_RATE = 6.0  # Hz; frames within one such period share a preconditioner
-SETTLED_RATE = 100.0  # Hz; a stage above it starts so close that one step is enough
+KEY_RATE = 12.0  # Hz; a key frame is solved from scratch, which costs many steps
 MIDDLE_RATE = 28.0  # Hz at least; slower frames miss a footfall and the swing of the flesh
-NOISY = 0.001  # metres of jitter above which the learned prior is used unasked
-SKIN_SECONDS = 0.04  # over which a marker's miss must last, to be flesh and not jitter
-MENDING_ROUNDS, FILLING_STEPS, SETTLING_STEPS = 6, 4, 5
-FEWEST_KEY_MARKERS = 4
+ONE_STEP_RATE = 100.0  # Hz; above it, the full rate starts so close to its solution that one step is enough
+
+MOST_REPAIR_ROUNDS = 6  # a round finds one slip, or every fallen marker that shows
+STEPS_AFTER_REPAIR = 2  # for the poses to recover from the pull of the samples that were dropped
+STEPS_BEFORE_DENOISING = 2  # without smoothing, so that the jitter that is left in the poses can be measured
+INFILL_STEPS = 4  # of each frame alone, since a hidden limb may start far from the infiller's guess
+STEPS_OUT_OF_FLOOR = 1
+STEPS_OUT_OF_SET = 5  # a limb may start deep inside a set, and one step pushes it only a few centimetres
+
+ROUGH_KEY_RATE = 10.0  # Hz
+ROUGH_OUTLIER_DISTANCES = (0.06, OUTLIER_DISTANCE)  # metres, for each step; the first is wide, as it starts far off
+UNCERTAINTY_PRIOR_FACTOR = 4  # on the pose prior, which alone bounds a marker that no other marker holds in place
 
 
 @dataclass(frozen=True, eq=False)
 class Tracked:
+    """The result of tracking F frames of N markers."""
+
     poses: Poses
-    tissue: Array  # (F, T)
-    contacts: Array  # (F, C)
-    filled: Array  # (F, L) the limbs that the infiller placed
+    tissue: Array  # (F, T) coefficients of the tissue modes
+    contacts: Array  # (F, C) whether each of CONTACTS bears on the ground
+    filled: Array  # (F, L) whether the infiller placed each of LIMBS
     faults: list[Fault]
-    jitters: Array  # (N,) metres
+    jitters: Array  # (N,) metres, the standard deviation of each marker's white noise
     denoising: float  # the strength that was used
+
+
+@dataclass(frozen=True)
+class CoarseToFineSchedule:
+    """The strides at which a take is solved. At a stride of n, every nth frame has a pose."""
+
+    key_stride: int  # for the start from scratch, and for outlier repair
+    middle_stride: int  # for gap filling and contact detection
+    final_strides: tuple[int, ...]  # one for each of the last steps, which have contacts and tissue
+
+
+def plan_schedule(rate: float, has_set: bool) -> CoarseToFineSchedule:
+    """Return the schedule for a take of `rate` frames a second. At 120 Hz its strides are 10, 4 and (4, 1)."""
+    key_stride = max(1, round(rate / KEY_RATE))
+    middle_stride = max(1, int(rate / MIDDLE_RATE + 0.01))  # a rate just short of a multiple counts as that multiple
+    middle_steps = 3 if has_set else 1  # the planes that stand for a set change as the body moves
+    full_rate_steps = 1 if rate > ONE_STEP_RATE else 2
+    final_strides = (middle_stride,) * middle_steps + (1,) * full_rate_steps
+    return CoarseToFineSchedule(key_stride, middle_stride, final_strides)
 
 
 def track(
@@ -64,155 +93,139 @@ def track(
     around: Surroundings,
     progress: Callable[[float], None],
 ) -> Tracked:
-    """For (F, N, 3) metres in the scene, NaN where unseen. `progress` gets the share done."""
-    tracker, coarsest = _Tracker(points, flesh, recorded, rate, options), max(1, round(rate / KEY_RATE))
-    middle = max(1, int(rate / MIDDLE_RATE + 0.01))
+    """Fit the model's markers, `points`, to the recorded ones: (F, N, 3) metres in the scene, NaN where unseen.
+
+    `progress` is called with the share that is done.
+    """
+    frame_count = len(recorded)
+    schedule = plan_schedule(rate, has_set=around.triangles is not None)
+    repair = OutlierRepair(points, recorded, rate)
     progress(0)
-    tracker.start(coarsest)
+
+    # 1. Solve the key frames from scratch.
+    tracker = PoseTracker(points, flesh, repair.observed, repair.sigmas, rate, options.smoothing, schedule.key_stride)
+    tracker.step(schedule.key_stride)
     progress(0.25)
-    tracker.mend(recorded)
-    mending, denoising = tracker.mending, options.denoise
-    if denoising is None:
-        denoising = float(np.median(mending.jitters) > NOISY)
-    if denoising and len(recorded) > 4:
-        tracker.denoise(denoising)
+
+    # 2. Clean the markers.
+    _repair_outliers(tracker, repair)
+    denoising = denoising_strength(options.denoise, repair.jitters)
+    if denoising and frame_count >= FEWEST_JITTER_FRAMES:
+        _denoise(tracker, denoising)
     progress(0.35)
-    gaps = Gaps(points, flesh.shape, tracker.observed[..., 0].isfinite().cpu().numpy(), rate)
-    tracker.step(middle)
-    filling = tracker.fill(gaps)
+
+    # 3. At the middle rate, place the limbs that the markers do not show.
+    tracker.step(schedule.middle_stride)
+    infill = _fill_gaps(tracker, options.infill)
     progress(0.5)
-    touching = ContactDetector(points.skeleton, flesh.shape, rate, len(recorded), around.triangles)
-    if options.contacts:
-        expected = filling.contacts if filling else None
-        if filling or around.triangles is not None:  # a limb must be out of the ground before it is held to it
-            touching.find(tracker.poses, middle, expected, np.zeros_like(touching.contacts))
-            for _ in range(1 if around.triangles is None else SETTLING_STEPS):
-                tracker.step(middle, touching)
-        touching.find(tracker.poses, middle, expected, around.contacts)
-    strides = [middle] * (1 + 2 * (around.triangles is not None)) + [1] * (1 + (rate <= SETTLED_RATE))
-    for number, stride in enumerate(strides, 1):
-        tracker.step(stride, touching if options.contacts else None, with_tissue=True)
-        progress(0.5 + 0.5 * number / len(strides))
-    tissue = flesh.stilled(flesh.tissue(tracker.poses, tracker.observed, rate), touching.contacts, rate)
-    filled = by_limb(gaps.hidden & bool(filling))
-    return Tracked(tracker.poses, tissue, touching.contacts, filled, mending.faults, mending.jitters, denoising)
+
+    # 4. Find what bears on the ground, and when.
+    contact_targets = _detect_contacts(tracker, around, infill) if options.contacts else None
+
+    # 5. Refine up to the full rate, with the contacts held and the flesh moving.
+    for number, stride in enumerate(schedule.final_strides, 1):
+        tracker.step(stride, contact_targets, with_tissue=True)
+        progress(0.5 + 0.5 * number / len(schedule.final_strides))
+
+    contacts = contact_targets.contacts if contact_targets else _no_contacts(frame_count)
+    filled = by_limb(infill.hidden) if infill else np.zeros((frame_count, len(LIMBS)), bool)
+    tissue = flesh.coefficients(tracker.poses, tracker.observed, rate)
+    tissue = damped_where_seated(tissue, contacts, rate)
+    return Tracked(tracker.poses, tissue, contacts, filled, repair.faults, repair.jitters, denoising)
 
 
-class _Tracker:
-    """It holds the poses of every `stride`th frame."""
-
-    def __init__(self, points: SkinPoints, flesh: TissueFit, recorded: Array, rate: float, options: Options) -> None:
-        self.points, self.flesh, self.rate, self.options = points, flesh, rate, options
-        self.mending = OutlierRepair(points, recorded, rate)
-        self.observed, self.cold = self.mending.observed, PoseInitialiser(points, self.mending.observed)
-        toes = ToeFloorTerm(points.skeleton, flesh.shape)
-        self.priors: list[FrameTerm] = [self.cold.pose_prior, self.cold.limits, toes]
-
-    def start(self, stride: int) -> None:
-        counts = self.observed[..., 0].isfinite().sum(dim=1).cpu().numpy()
-        self.poses, self.stride = _key_poses(self.cold, counts, stride), stride
-        self.step(stride)
-
-    def mend(self, recorded: Array) -> None:
-        for _ in range(MENDING_ROUNDS):
-            if not self.mending.look(self.poses, self.stride):
-                break
-            for _ in range(2):
-                self.step(self.stride)
-        self.mending.put_back(recorded, self.poses, self.stride)
-
-    def denoise(self, strength: float) -> None:
-        """Put the learned prior's markers in place of the observed ones. The skeleton takes out what it can first."""
-        skeleton = self.points.skeleton
-        for _ in range(2):
-            self.step(1, smoothing=0)
-        placed = self.points.placed(self.poses)
-        noises = strength * jitter(placed.cpu().numpy()).clip(NOISY / 2)
-        misses = (self.observed - placed).cpu().numpy()
-        lasting, seen = (
-            blurred(each, SKIN_SECONDS * self.rate) for each in (np.nan_to_num(misses), np.isfinite(misses))
-        )
-        skin = np.where(np.isfinite(misses), lasting / seen.clip(1e-3), np.nan)
-        self.observed[:] = denoised(placed, skeleton.tensor(noises), self.rate) + skeleton.tensor(skin)
-        self.mending.noise[:] = NOISE
-
-    def fill(self, gaps: Gaps) -> Filling | None:
-        learned = self.options.infill and gaps.hidden[:: self.stride].any()
-        self.priors += gaps.bridge(self.poses, self.stride, leading_too=not self.options.infill)
-        if not learned:
-            return None
-        filling = gaps.fill(self.poses, self.stride)
-        self.priors += filling.terms
-        hidden = self.points.skeleton.index(np.flatnonzero(gaps.hidden[:: self.stride].any(axis=1)))
-        terms = [MarkerTerm(self.points, self.observed), *self.priors]
-        for _ in range(FILLING_STEPS):
-            self.poses.values[hidden] = descend(terms, self.points, self.poses[hidden], hidden * self.stride)[0].values
-        self.step(self.stride)
-        return filling
-
-    def step(
-        self, stride: int, touching: ContactDetector | None = None, with_tissue: bool = False, smoothing: float = 1
-    ) -> None:
-        """Go to every `stride`th frame, and improve all of them together."""
-        skeleton, tissue = self.points.skeleton, None
-        frames = torch.arange(0, len(self.observed), stride, device=skeleton.device)
-        if with_tissue and not self.flesh.firm:  # bones and flesh take turns
-            coarse = self.flesh.tissue(self.poses, self.observed[:: self.stride], self.rate / self.stride)
-            tissue = skeleton.tensor(resampled(coarse, np.arange(len(self.observed)) / self.stride))
-        if stride != self.stride:
-            self.poses, self.stride = self.poses.between(frames.double() / self.stride, cubic=True), stride
-        observed = self.observed if stride == 1 else _without_blanks(self.observed)
-        terms = [MarkerTerm(self.points, observed, tissue=tissue, noise=self.mending.noise), *self.priors]
-        terms += touching.holds(self.poses, stride) if touching else []
-        smoothness = SmoothnessTerm(skeleton, self.rate / stride, smoothing * self.options.smoothing)
-        refine(terms, smoothness, self.points, self.poses, frames, max(1, round(self.rate / stride / GROUP_RATE)))
+def _repair_outliers(tracker: PoseTracker, repair: OutlierRepair) -> None:
+    """Drop faulty samples and refit, until no fault shows. Then restore the markers that only slipped."""
+    for _ in range(MOST_REPAIR_ROUNDS):
+        if not repair.drop_next_faults(tracker.poses, tracker.stride):
+            break
+        for _ in range(STEPS_AFTER_REPAIR):
+            tracker.step(tracker.stride)
+    repair.restore_slipped_markers(tracker.poses, tracker.stride)
 
 
-def _without_blanks(observed: Tensor) -> Tensor:
-    """A frame that a camera system dropped takes its neighbours' mean, or every sampled frame could be blank."""
-    blank = observed[..., 0].isnan().all(dim=1).nonzero()[:, 0]
-    neighbours = torch.stack([blank - 1, blank + 1]).clamp(0, len(observed) - 1)
-    return observed.index_put((blank,), observed[neighbours].nanmean(dim=0)) if len(blank) else observed
+def _denoise(tracker: PoseTracker, strength: float) -> None:
+    """Replace the observed markers by denoised ones. A fit of the skeleton first takes out what jitter it can."""
+    for _ in range(STEPS_BEFORE_DENOISING):
+        tracker.step(stride=1, with_smoothing=False)
+    tracker.observed[:] = denoised_markers(tracker.points, tracker.poses, tracker.observed, tracker.rate, strength)
+    tracker.sigmas[:] = NOISE
+
+
+def _fill_gaps(tracker: PoseTracker, use_infiller: bool) -> Infill | None:
+    """Give the tracker priors for what the markers do not show. Return the infiller's result, if it was needed."""
+    stride = tracker.stride
+    seen = tracker.observed[..., 0].isfinite().cpu().numpy()
+    gaps = Gaps(tracker.points, tracker.flesh.shape, seen, tracker.rate)
+    tracker.priors += gaps.interpolate_angles(tracker.poses, stride, use_infiller)
+    with_hidden_limbs = np.flatnonzero(gaps.hidden[::stride].any(axis=1))
+    if not use_infiller or not len(with_hidden_limbs):
+        return None
+    infill = gaps.infill(tracker.poses, stride)
+    tracker.priors.append(infill.term)
+    for _ in range(INFILL_STEPS):
+        tracker.step_independently(with_hidden_limbs)
+    tracker.step(stride)
+    return infill
+
+
+def _detect_contacts(tracker: PoseTracker, around: Surroundings, infill: Infill | None) -> ContactTargets:
+    frame_count = len(tracker.observed)
+    has_set = around.triangles is not None
+    infill_log_odds = infill.contact_log_odds if infill else None
+    detector = ContactDetector(
+        tracker.points.skeleton, tracker.flesh.shape, tracker.rate, frame_count, around.triangles, infill_log_odds
+    )
+    if infill or has_set:
+        # A limb must be out of the ground before it is held to it. With no contacts, the terms only push it out.
+        push_out = detector.detect(tracker.poses, tracker.stride, given=_no_contacts(frame_count))
+        for _ in range(STEPS_OUT_OF_SET if has_set else STEPS_OUT_OF_FLOOR):
+            tracker.step(tracker.stride, push_out)
+    return detector.detect(tracker.poses, tracker.stride, given=around.contacts)
+
+
+def _no_contacts(frame_count: int) -> Array:
+    return np.zeros((frame_count, len(CONTACTS)), bool)
 
 
 def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Poses | None) -> Poses:
-    """Bones alone, for markers at about 30 Hz; from `earlier` poses if those are near."""
-    skeleton, stride = points.skeleton, max(1, round(rate / ROUGH_KEY_RATE))
-    start, frames = (
-        PoseInitialiser(points, skeleton.tensor(observed)),
-        torch.arange(len(observed), device=skeleton.device),
-    )
-    if (poses := earlier) is None:
-        keys = _key_poses(start, np.isfinite(observed[..., 0]).sum(axis=1), stride)
-        poses = keys.between(frames.double() / stride, cubic=True)
-    for distance in (0.06, OUTLIER_DISTANCE):
-        refine(start.terms(distance), SmoothnessTerm(skeleton, rate, 1), points, poses, frames, stride)
+    """Fit the bones alone, with no clean-up, to (F, N, 3) markers at about 30 Hz.
+
+    `earlier` poses that are already close are refined in place, which saves the start from scratch.
+    """
+    skeleton = points.skeleton
+    stride = max(1, round(rate / ROUGH_KEY_RATE))
+    initialiser = PoseInitialiser(points, skeleton.tensor(observed))
+    frames = torch.arange(len(observed), device=skeleton.device)
+    if earlier is None:
+        poses = solve_key_frames(initialiser, stride).between(frames.double() / stride, cubic=True)
+    else:
+        poses = earlier
+    smoothness = SmoothnessTerm(skeleton, rate, 1)
+    for outlier_distance in ROUGH_OUTLIER_DISTANCES:
+        refine(initialiser.terms(outlier_distance), smoothness, points, poses, frames, stride)
     return poses
 
 
 def marker_sigmas(points: SkinPoints, observed: Array, poses: Poses) -> Array:
-    """(F, N) metres along each axis by which each marker could be elsewhere, given the others of its frame."""
+    """Return the (F, N) standard deviations, in metres along an axis, of where the poses put each marker.
+
+    This is the Laplace approximation. With a frame's Hessian H = L Lᵀ for the (F, N, 3) observed markers, and a
+    marker's Jacobian J, σ² = trace(J H⁻¹ Jᵀ) / 3 = ‖L⁻¹ Jᵀ‖² / 3.
+    """
     skeleton = points.skeleton
-    terms = MarkerTerm(points, skeleton.tensor(observed)), PosePriorTerm(skeleton, load_pose_prior()).scaled(4)
+    terms = (
+        MarkerTerm(points, skeleton.tensor(observed)),
+        PosePriorTerm(skeleton, load_pose_prior()).scaled(UNCERTAINTY_PRIOR_FACTOR),
+    )
 
-    def play(window: slice) -> Tensor:
-        bones, frames = points.pose(poses[window]), torch.arange(window.start, window.stop, device=skeleton.device)
+    def sigmas_in(window: slice) -> Tensor:
+        bones = points.pose(poses[window])
+        frames = torch.arange(window.start, window.stop, device=skeleton.device)
         factors = torch.linalg.cholesky_ex(linearise(terms, bones, frames).hessian).L
-        moves = points.pose_jacobian(bones, factors.new_ones(len(frames), points.count))
-        squares = torch.linalg.solve_triangular(factors, moves, upper=False).square().sum(dim=1)
-        return squares.view(len(frames), -1, 3).mean(dim=2).sqrt().nan_to_num(1)
+        jacobian = points.pose_jacobian(bones, factors.new_ones(len(frames), points.count))
+        variances = torch.linalg.solve_triangular(factors, jacobian, upper=False).square().sum(dim=1)
+        sigmas = variances.view(len(frames), -1, 3).mean(dim=2).sqrt()
+        return sigmas.nan_to_num(1)  # where the factorisation failed, a marker could be anywhere
 
-    return torch.cat(by_window(play, len(poses), skeleton.device)).cpu().numpy()
-
-
-def _key_poses(start: PoseInitialiser, counts: Array, stride: int) -> Poses:
-    """The pose at every `stride`th frame. `counts` is (F,) markers seen; frames with too few are interpolated."""
-    skeleton = start.points.skeleton
-    usable = np.flatnonzero(counts >= min(counts.max(), max(FEWEST_KEY_MARKERS, np.percentile(counts, 90) / 4)))
-    wanted = np.arange(0, len(counts), stride)
-    keys = np.unique(usable[np.searchsorted(usable, wanted).clip(max=len(usable) - 1)])
-    frames = skeleton.index(keys)
-    poses = Poses.joined(by_window(lambda window: start.solve(frames[window]), len(keys), skeleton.device))
-    poses = unflipped(start.terms(), start.terms(0.1), start.points, poses, frames)
-    positions = torch.as_tensor(np.interp(wanted, keys, np.arange(len(keys))), device=skeleton.device)
-    return poses.between(positions, cubic=False)
+    return torch.cat(by_window(sigmas_in, len(poses), skeleton.device)).cpu().numpy()

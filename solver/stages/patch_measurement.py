@@ -1,0 +1,131 @@
+"""Pose patches of skin, and measure each against the ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ..arrays import Array
+from ..body.surface import Anchors
+from ..contact.ground import UP, Ground
+from ..contact.patches import ray_origins
+from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.poses import Poses
+from ..runtime.windows import by_window
+
+LOAD_DEPTH = 0.003  # metres above a patch's lowest point, over which a point's share of the load falls to 1 / e
+LEAST_LOG_LOAD = -30  # keeps the shares clear of denormal numbers, which are slow
+
+
+@dataclass(frozen=True, eq=False)
+class PatchMeasurement:
+    """How R patches lie against the ground in F frames.
+
+    A patch's load is shared among its lowest points by a soft minimum of their heights. So its centre of pressure
+    travels smoothly as the patch rolls, while `displacements` stays zero unless the skin itself slides.
+    """
+
+    heights: Array  # (F, R) metres from the ground to the lowest point, along the normal; negative inside the ground
+    normals: Array  # (F, R, 3) of the ground under the load
+    centres: Array  # (F, R, 3) metres: the centre of pressure
+    carried: Array  # (F, R, K) the share of the centre that each joint and its descendants carry
+    displacements: Array  # (F, R, 3) metres that the loaded skin has moved since the frame before
+
+    @staticmethod
+    def joined(parts: list["PatchMeasurement"]) -> "PatchMeasurement":
+        return PatchMeasurement(
+            heights=np.concatenate([part.heights for part in parts]),
+            normals=np.concatenate([part.normals for part in parts]),
+            centres=np.concatenate([part.centres for part in parts]),
+            carried=np.concatenate([part.carried for part in parts]),
+            displacements=np.concatenate([part.displacements for part in parts]),
+        )
+
+
+class SkinPatches:
+    """R patches of P vertices each, on a body of one shape."""
+
+    def __init__(
+        self, skeleton: Skeleton, shape: Array, patch_vertices: Array, with_correctives: bool, with_ray_origins: bool
+    ) -> None:
+        """`patch_vertices` is (R, P): rising vertex indices, repeated to fill a row. A set needs the ray origins."""
+        body = skeleton.body
+        vertices, point_indices = np.unique(patch_vertices, return_inverse=True)
+        weights = body.weights[vertices]
+        anchors = Anchors(vertices[:, None], np.ones((len(vertices), 1), np.float32)) if with_correctives else None
+        self.skeleton = skeleton
+        self.points = SkinPoints(skeleton, shape, body.rest_vertices(shape)[vertices], weights, anchors)
+        if with_ray_origins:
+            self._ray_origins = SkinPoints(skeleton, shape, ray_origins(body, shape, vertices), weights)
+
+        self._by_patch = skeleton.index(point_indices.reshape(patch_vertices.shape))  # (R, P) indices of points
+        is_first_use = np.diff(np.maximum.accumulate(patch_vertices, axis=1), prepend=-1) > 0
+        self._is_first_use = skeleton.tensor(is_first_use)  # (R, P) zero for the repeats, which bear no load
+        self._carried = skeleton.tensor(self.points.weights @ skeleton.lineage)[self._by_patch]  # (R, P, K)
+
+    def measure(self, poses: Poses, stride: int, ground: Ground) -> tuple[PatchMeasurement, PatchMeasurement | None]:
+        """Measure the poses of every `stride`th frame against their support, and against the walls if there is a set.
+
+        The support is what lies under a patch: the floor, or a level face of the set. Walls are the set's other faces.
+        """
+
+        def measure_window(window: slice) -> list[PatchMeasurement]:
+            indices = np.arange(window.start - 1, window.stop).clip(0)  # with the pose before, for the displacements
+            floor_levels = ground.floor_levels[indices * stride]
+            bones = self.points.pose(poses[self.skeleton.index(indices)])
+            skin = self.points.positions(bones)
+            if ground.set_surface is None:
+                return [self._against_floor(skin, floor_levels)]
+            origins = self._ray_origins.positions(bones)
+            support, walls = ground.set_surface.planes(origins.cpu().numpy(), skin.cpu().numpy(), floor_levels)
+            return [self._against_planes(skin, support), self._against_planes(skin, walls)]
+
+        windows = by_window(measure_window, len(poses), self.skeleton.device)
+        support = PatchMeasurement.joined([window[0] for window in windows])
+        if ground.set_surface is None:
+            return support, None
+        return support, PatchMeasurement.joined([window[1] for window in windows])
+
+    def _against_floor(self, skin: Tensor, floor_levels: Array) -> PatchMeasurement:
+        """Measure (1 + F, N, 3) points against the floor at its (1 + F,) levels."""
+        skin = skin[:, self._by_patch]
+        heights = skin[..., 2] - self.skeleton.tensor(floor_levels)[:, None, None]
+        return self._measurement(skin, heights, point_normals=None)
+
+    def _against_planes(self, skin: Tensor, planes: Array) -> PatchMeasurement:
+        """Measure (1 + F, N, 3) points, each against its own of the (1 + F, N, 4) planes."""
+        skin = skin[:, self._by_patch]
+        patch_planes = self.skeleton.tensor(planes)[:, self._by_patch]
+        normals = patch_planes[..., :3]
+        heights = (skin * normals).sum(dim=3) - patch_planes[..., 3]
+        return self._measurement(skin, heights, normals)
+
+    def _measurement(self, skin: Tensor, heights: Tensor, point_normals: Tensor | None) -> PatchMeasurement:
+        """Sum up each patch's (1 + F, R, P) points by their loads. Without normals, the ground is level."""
+        loads = self._loads(heights[1:])
+        centres = _weighted_sum(loads, skin[1:])
+        if point_normals is None:
+            normals = self.skeleton.tensor(UP).expand_as(centres)
+        else:
+            normals = normalize(_weighted_sum(loads, point_normals[1:]), dim=2)
+        loads_between_frames = self._loads((heights[1:] + heights[:-1]) / 2)
+        return PatchMeasurement(
+            heights=heights[1:].amin(dim=2).cpu().numpy(),
+            normals=normals.cpu().numpy(),
+            centres=centres.cpu().numpy(),
+            carried=torch.einsum("frp,rpk->frk", loads, self._carried).cpu().numpy(),
+            displacements=_weighted_sum(loads_between_frames, skin.diff(dim=0)).cpu().numpy(),
+        )
+
+    def _loads(self, heights: Tensor) -> Tensor:
+        """Return each point's share of its patch's load: the softmax of −height / LOAD_DEPTH over (F, R, P) heights."""
+        log_loads = (heights.amin(dim=2, keepdim=True) - heights) / LOAD_DEPTH
+        loads = log_loads.clamp(min=LEAST_LOG_LOAD).exp() * self._is_first_use
+        return loads / loads.sum(dim=2, keepdim=True)
+
+
+def _weighted_sum(loads: Tensor, vectors: Tensor) -> Tensor:
+    """Return the (F, R, 3) sums of (F, R, P, 3) vectors, weighted by (F, R, P) loads."""
+    return (loads[:, :, None] @ vectors)[:, :, 0]

@@ -1,0 +1,109 @@
+"""The state of tracking, and the Gauss-Newton step that improves it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..arrays import Array
+from ..geometry.filters import resampled
+from ..optim.kinematics import SkinPoints
+from ..optim.normal_equations import FrameTerm, descend
+from ..optim.pcg import refine
+from ..optim.terms.markers import MarkerTerm
+from ..optim.terms.smoothness import SmoothnessTerm
+from ..optim.terms.toes import ToeFloorTerm
+from .contact_targets import ContactTargets
+from .initialisation import PoseInitialiser
+from .key_frames import solve_key_frames
+from .tissue_fitting import TissueFit
+
+PRECONDITIONER_RATE = 6.0  # Hz; the frames within one such period are alike enough to share a preconditioner
+
+
+class PoseTracker:
+    """Hold the poses of every `stride`th frame of a take, and minimise
+
+    cost = markers + priors + contacts + smoothness
+
+    The priors start as the pose prior, the joint limits and the toes' floor, and gap filling adds its own.
+    """
+
+    def __init__(
+        self,
+        points: SkinPoints,
+        flesh: TissueFit,
+        observed: Tensor,
+        sigmas: Tensor,
+        rate: float,
+        smoothing: float,
+        key_stride: int,
+    ) -> None:
+        """Start from key frames that are solved from scratch.
+
+        The (F, N, 3) `observed` markers and their (N,) `sigmas`, in metres, are read anew in each step, so the clean-up
+        may change them in place.
+        """
+        self.points = points
+        self.flesh = flesh
+        self.observed = observed
+        self.sigmas = sigmas
+        self.rate = rate
+        self._smoothing = smoothing
+        initialiser = PoseInitialiser(points, observed)
+        toes = ToeFloorTerm(points.skeleton, flesh.shape)
+        self.priors: list[FrameTerm] = [initialiser.pose_prior, initialiser.limits, toes]
+        self.poses = solve_key_frames(initialiser, key_stride)
+        self.stride = key_stride
+
+    def step(
+        self,
+        stride: int,
+        contacts: ContactTargets | None = None,
+        *,
+        with_tissue: bool = False,
+        with_smoothing: bool = True,
+    ) -> None:
+        """Resample the poses to every `stride`th frame, and take one Gauss-Newton step of all of them together.
+
+        Bones and flesh alternate: the tissue is estimated from the poses so far, and held still during the step.
+        """
+        skeleton = self.points.skeleton
+        tissue = self._estimate_tissue() if with_tissue and not self.flesh.firm else None
+        frames = torch.arange(0, len(self.observed), stride, device=skeleton.device)
+        if stride != self.stride:
+            self.poses = self.poses.between(frames.double() / self.stride, cubic=True)
+            self.stride = stride
+
+        observed = self.observed if stride == 1 else _without_blank_frames(self.observed)
+        terms = [MarkerTerm(self.points, observed, tissue=tissue, noise=self.sigmas), *self.priors]
+        if contacts:
+            terms += contacts.terms(self.poses, stride)
+        pose_rate = self.rate / stride
+        smoothness = SmoothnessTerm(skeleton, pose_rate, self._smoothing if with_smoothing else 0)
+        frames_per_preconditioner = max(1, round(pose_rate / PRECONDITIONER_RATE))
+        refine(terms, smoothness, self.points, self.poses, frames, frames_per_preconditioner)
+
+    def step_independently(self, indices: Array) -> None:
+        """Take one Gauss-Newton step of each of the poses at `indices`, with no smoothness between them."""
+        chosen = self.points.skeleton.index(indices)
+        terms = [MarkerTerm(self.points, self.observed), *self.priors]
+        stepped, _ = descend(terms, self.points, self.poses[chosen], chosen * self.stride)
+        self.poses.values[chosen] = stepped.values
+
+    def _estimate_tissue(self) -> Tensor:
+        """Return (F, T) tissue coefficients for every frame of the take."""
+        coarse = self.flesh.coefficients(self.poses, self.observed[:: self.stride], self.rate / self.stride)
+        positions = np.arange(len(self.observed)) / self.stride
+        return self.points.skeleton.tensor(resampled(coarse, positions))
+
+
+def _without_blank_frames(observed: Tensor) -> Tensor:
+    """Give each frame that has no marker at all the mean of its neighbours.
+
+    A camera system may drop frames at regular intervals, so that every frame of a stride would be blank.
+    """
+    blank = observed[..., 0].isnan().all(dim=1).nonzero()[:, 0]
+    if not len(blank):
+        return observed
+    neighbours = torch.stack([blank - 1, blank + 1]).clamp(0, len(observed) - 1)
+    return observed.index_put((blank,), observed[neighbours].nanmean(dim=0))
