@@ -19,20 +19,24 @@ from .console import Console
 from .parser import parse
 
 STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # they act as Ctrl+C does, on the systems that have them
+INTERRUPTED = 130  # the exit status that shells give to Ctrl+C
 
 
-def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None = None) -> int:
-    """Run a command and return its exit status: 0 done, 1 bad input or a failed solve, 2 wrong usage."""
+def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = None) -> int:
+    """Run a command and return its exit status: 0 done, 1 bad input or a failed solve, 2 wrong usage.
+
+    `words` follow the program's name on the command line. `defaults` are those of the add-on's preferences.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        chosen = parse(sys.argv[1:] if arguments is None else arguments, defaults or {})
+        arguments = parse(sys.argv[1:] if words is None else words, defaults or {})
     except SystemExit as stop:
         return int(stop.code or 0)
-    console = Console(Worker(chosen.solver_python))
+    console = Console(Worker(arguments.solver_python))
     try:
-        with log.printed() if chosen.verbose else nullcontext():
-            _run_command(chosen, console)
+        with log.printed() if arguments.verbose else nullcontext():
+            _run_command(arguments, console)
     except FleshoutError as error:
         console.say(str(error))
         return 1
@@ -40,23 +44,23 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, str] | None
         console.say(storage_fault(error))
         return 1
     except KeyboardInterrupt:
-        outcome = "run it again to go on" if chosen.command == "batch" else "nothing was written"
+        outcome = "run it again to go on" if arguments.command == "batch" else "nothing was written"
         with suppress(OSError):  # the terminal may be gone
             console.say(f"Stopped; {outcome}.")
-        return 130
+        return INTERRUPTED
     finally:
         console.worker.stop()
     return 0
 
 
-def _run_command(chosen: Namespace, console: Console) -> None:
-    if chosen.verbose:
+def _run_command(arguments: Namespace, console: Console) -> None:
+    if arguments.verbose:
         log.LOG.debug("Fleshout %s, %s", __version__, log.versions())
     try:
-        COMMANDS[chosen.command](chosen, console)
+        COMMANDS[arguments.command](arguments, console)
     except (FleshoutError, OSError) as error:
         if not hasattr(error, "__notes__"):  # a job's failure is in the log already
-            log.LOG.debug("%s failed", chosen.command, exc_info=True)
+            log.LOG.debug("%s failed", arguments.command, exc_info=True)
         raise
 
 

@@ -12,40 +12,49 @@ from ..scene.characters import character_settings, retargeting
 from ..scene.characters.staging import bring_in
 from ..scene.settings import take_settings
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
-from ..solver.retarget.style import Style
 from ..solver.storage.drafts import scratch
 from .console import Console
-from .parser import given_fields
 
 
-def add_characters(chosen: Namespace, console: Console, on_one_rig: bool = False) -> list[str]:
-    """Each performer gets one of the characters, in turn, and each character a performer. Returns lines to print.
+def add_characters(arguments: Namespace, console: Console, on_one_rig: bool = False) -> list[str]:
+    """Put the scene's performers on the characters, and return lines to print.
 
-    With `on_one_rig`, each character gets every performer's take as an action.
+    The two are paired in turn, and the shorter list starts over until the longer is used up. With `on_one_rig`, each
+    character instead gets every performer's take as an action.
     """
+    sources = arguments.character
+    if not sources:
+        return []
     context: Any = bpy.context
-    lines = []
     roots = [root for root in roles.takes_in(context.scene) if roles.own(root, roles.RIG)]
-    style = Style(**given_fields(chosen, Style))
-    for number in range(max(len(roots) * (not on_one_rig), len(chosen.character)) if chosen.character else 0):
-        root, source = roots[number % len(roots)], chosen.character[number % len(chosen.character)]
-        console.progress(f"Reading {Path(source).name}")
-        members = bring_in(context, source, root)
-        character_settings.set_style(members.main, style)
-        if members.rig and getattr(chosen, "bone_map", None):
-            preset = read_bone_map(chosen.bone_map)
-            character_settings.set_bone_map(
-                members.rig, fitted_to(preset, members.rig.data.bones.keys(), Path(source).name)
-            )
-        verb = "mapped" if members.rig else "added"
-        for take in roots if on_one_rig else [root]:
-            with scratch() as folder:
-                pending = retargeting.ask(context, take, members, folder, Path(source).name)
-                console.worker.run(pending.job, console.progress)
-                rig, warnings = retargeting.apply(context, take, pending)
-            take_settings.of(take).character, members = rig, replace(members, rig=rig)
-            lines += [
-                f"Character: {Path(source).name}, {len(character_settings.bone_map_of(rig))} bones {verb}",
-                *warnings,
-            ]
+    count = len(sources) if on_one_rig else max(len(sources), len(roots))
+    lines = []
+    for number in range(count):
+        source = sources[number % len(sources)]
+        root = roots[number % len(roots)]
+        lines += _add_character(source, root, roots if on_one_rig else [root], arguments, console)
+    return lines
+
+
+def _add_character(source: str, beside: Any, roots: list[Any], arguments: Namespace, console: Console) -> list[str]:
+    """Bring one character in beside a take, and retarget each take of `roots` to it."""
+    context: Any = bpy.context
+    name = Path(source).name
+    console.progress(f"Reading {name}")
+    members = bring_in(context, source, beside)
+    character_settings.set_style(members.main, arguments.style)
+    if members.rig and arguments.bone_map:
+        bone_map = fitted_to(read_bone_map(arguments.bone_map), members.rig.data.bones.keys(), name)
+        character_settings.set_bone_map(members.rig, bone_map)
+    verb = "mapped" if members.rig else "added"
+    lines = []
+    for root in roots:
+        with scratch() as folder:
+            pending = retargeting.ask(context, root, members, folder, name)
+            console.worker.run(pending.job, console.progress)
+            rig, warnings = retargeting.apply(context, root, pending)
+        take_settings.of(root).character = rig
+        members = replace(members, rig=rig)
+        bone_count = len(character_settings.bone_map_of(rig))
+        lines += [f"Character: {name}, {bone_count} bones {verb}", *warnings]
     return lines

@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
+# File descriptors.
+STANDARD_OUTPUT = 1
+STANDARD_ERROR = 2
+
 
 @contextmanager
 def blender_chatter_hidden() -> Iterator[None]:
@@ -16,7 +20,7 @@ def blender_chatter_hidden() -> Iterator[None]:
     Windows console `sys.stdout` fails once its descriptor is anything but the console.
     """
     sys.stdout.flush()
-    with _discarded(1), redirect_stdout(io.StringIO()):
+    with _discarded(STANDARD_OUTPUT), redirect_stdout(io.StringIO()):
         yield
 
 
@@ -24,12 +28,13 @@ def blender_chatter_hidden() -> Iterator[None]:
 def blender_errors_hidden() -> Iterator[None]:
     """Silence standard error around an exporter, which prints a traceback or a line for every write that fails."""
     sys.stderr.flush()
-    with _discarded(2), redirect_stderr(io.StringIO()):
+    with _discarded(STANDARD_ERROR), redirect_stderr(io.StringIO()):
         yield
 
 
 @contextmanager
 def _discarded(descriptor: int) -> Iterator[None]:
+    """Point the file descriptor at the null device for a while."""
     kept = os.dup(descriptor)
     try:
         with Path(os.devnull).open("wb") as nowhere:

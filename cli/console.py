@@ -9,30 +9,34 @@ QUIET_STEP = 0.25  # the share of a stage between lines, when standard error is 
 
 
 class Console:
+    """A command's worker, and its two streams."""
+
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self._shown: tuple[str, float] = ("", 0)
-        self._open_line = ""
+        self._last_logged: tuple[str, float] = ("", 0)  # the stage, and its step
+        self._open_line = ""  # the progress on a terminal, which the next line writes over
 
     def run(self, name: str, subject: object, **arguments: Any) -> Any:
+        """Run the worker's job of that name, and return its answer. `subject` is what an error would be about."""
         return self.worker.run(Job(name, str(subject), arguments), self.progress)
 
     def progress(self, stage: str, done: float = 0) -> None:
         text = f"{stage} {done:.0%}" if done else stage
+        step = (stage, done // QUIET_STEP)
         if sys.stderr.isatty():
             print(text.ljust(len(self._open_line)), end="\r", file=sys.stderr, flush=True)
             self._open_line = text
-        elif (stage, done // QUIET_STEP) != self._shown:
-            self._shown = (stage, done // QUIET_STEP)
+        elif step != self._last_logged:
+            self._last_logged = step
             print(text, file=sys.stderr, flush=True)
 
     def say(self, *lines: str) -> None:
-        """On standard error."""
+        """Print on standard error."""
         self._clear()
         print(*lines, sep="\n", file=sys.stderr, flush=True)
 
     def result(self, *lines: str) -> None:
-        """On standard output."""
+        """Print on standard output."""
         self._clear()
         print(*lines, sep="\n", flush=True)
 

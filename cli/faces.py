@@ -13,15 +13,19 @@ from ..solver.face.expression import read_expression
 from .console import Console
 
 
-def add_face(root: Any, chosen: Namespace, console: Console, folder: Path) -> list[str]:
-    """Returns lines to print."""
-    context: Any = bpy.context
-    out, own = folder / "face.npz", take_settings.of(root)
-    arguments = {"clip": chosen.face, "options": chosen.options, "neutral": chosen.face_neutral, "out": out}
-    lines, own.face_start = console.run("follow_face", chosen.face, **arguments), chosen.face_start or 0
-    note_input(root, "face", chosen.face)
-    faces.store_expression(root, read_expression(out))
-    lines += console.worker.run_all(
-        faces.find_landmarks(context.scene, own.character, chosen.options, folder), console.progress
+def add_face(root: Any, arguments: Namespace, console: Console, folder: Path) -> list[str]:
+    """Key the clip's expressions on the take's body and character, and return lines to print."""
+    scene: Any = bpy.context.scene
+    clip = arguments.face
+    out = folder / "face.npz"
+    lines = console.run(
+        "follow_face", clip, clip=clip, options=arguments.options, neutral=arguments.face_neutral, out=out
     )
-    return lines + faces.put_face(context.scene, root, own.character, own.face_start)
+    settings = take_settings.of(root)
+    settings.face_start = arguments.face_start or 0
+    note_input(root, "face", clip)
+    faces.store_expression(root, read_expression(out))
+    landmark_jobs = faces.find_landmarks(scene, settings.character, arguments.options, folder)
+    lines += console.worker.run_all(landmark_jobs, console.progress)
+    lines += faces.put_face(scene, root, settings.character, settings.face_start)
+    return lines

@@ -1,7 +1,8 @@
-"""What a host can be asked to do."""
+"""What a host, the second Blender, can be asked to do."""
 
 import os
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ Progress = Callable[[str, float], None]
 
 
 class _Relay(Console):
-    """Progress goes to the process that asked."""
+    """A console whose progress goes to the process that asked."""
 
     def __init__(self, worker: Worker, progress: Progress) -> None:
         super().__init__(worker)
@@ -27,39 +28,44 @@ class _Relay(Console):
 
 @cache
 def _solver(python: str) -> Worker:
+    """Return the worker for that Solver Python, which lives on from step to step."""
     return Worker(python)
 
 
 def render(progress: Progress, blend: str, take: str, character: str, out: str, choices: dict[str, Any]) -> list[str]:
-    """Answers with the files that it read, such as a template's textures."""
+    """Render a take of a saved scene, and return the files that this read, such as a template's textures."""
     import bpy
 
     from ..scene.review import rendering
     from ..scene.settings import take_settings
     from ..scene.take.inputs import files_in_use
 
-    progress(stage := f"Rendering {Path(out).name}", 0)
+    stage = f"Rendering {Path(out).name}"
+    progress(stage, 0)
     bpy.ops.wm.open_mainfile(filepath=blend)
-    root, only = bpy.data.objects[take], bpy.data.objects.get(character)
+    root = bpy.data.objects[take]
+    rig = bpy.data.objects.get(character)
     with take_settings.registered():
-        rendering.render(root, Path(out), Delivery(**choices), only, lambda done: progress(stage, done))
+        rendering.render(root, Path(out), Delivery(**choices), rig, lambda done: progress(stage, done))
     return files_in_use()
 
 
 def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> dict[str, Any]:
-    """For the panel. Answers with how it went."""
+    """Run a whole batch for the panel, and return its `Outcome` as a dict."""
     from .batch.running import run_batch
 
-    return vars(run_batch(parse(arguments, defaults), _Relay(Worker(), progress)))
+    outcome = run_batch(parse(arguments, defaults), _Relay(Worker(), progress))
+    return asdict(outcome)
 
 
 def batch_step(progress: Progress, command: dict[str, Any], step: str, **details: Any) -> Any:
-    """`command` has the batch's arguments, their defaults, and the folder that its paths are relative to."""
+    """Run one step. `command` has the batch's arguments, their defaults, and the folder that its paths start from."""
     from .batch.steps import STEPS
 
     os.chdir(command["folder"])
-    chosen = parse(command["arguments"], command["defaults"])
-    return STEPS[step](chosen, _Relay(_solver(chosen.solver_python), progress), **details)
+    arguments = parse(command["arguments"], command["defaults"])
+    console = _Relay(_solver(arguments.solver_python), progress)
+    return STEPS[step](arguments, console, **details)
 
 
 JOBS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (render, batch, batch_step)}

@@ -17,22 +17,27 @@ if sys.platform == "linux":
 OPENGL_FAILURES = ("EGL", "WGL", "OpenGL", "ChoosePixelFormat")  # in what Blender prints before it ends for lack of it
 
 
-def review(blend: Path, take: str, character: str, path: Path, chosen: Delivery) -> Generator[Job, Any, list[str]]:
-    """Yields a host's jobs, and returns warnings. Without a graphics driver, Blender ends as Workbench starts."""
+def review(blend: Path, take: str, character: str, path: Path, delivery: Delivery) -> Generator[Job, Any, list[str]]:
+    """Yield the host's jobs that render a take of the .blend to `path`, and return warnings.
 
-    def job(choices: Delivery) -> Job:
+    Without a graphics driver, Blender ends as Workbench starts. Cycles then renders, if no engine was asked for.
+    """
+
+    def render(choices: Delivery) -> Generator[Job, Any, None]:
         arguments = {"blend": blend, "take": take, "character": character, "out": path, "choices": asdict(choices)}
-        return Job("render", path.name, arguments)
+        files_read = yield Job("render", path.name, arguments)
+        spare(files_read or ())
 
     try:
-        spare((yield job(chosen)) or ())
+        yield from render(delivery)
         return []
     except WorkerError as error:
-        if chosen.engine == "cycles" or not any(word in error.log for word in OPENGL_FAILURES):
+        lacks_opengl = any(word in error.log for word in OPENGL_FAILURES)
+        if delivery.engine == "cycles" or not lacks_opengl:
             raise
-        if chosen.engine or chosen.template:
+        if delivery.engine or delivery.template:
             raise FleshoutError(f"{path.name} needs OpenGL; {NO_DRIVER}, or choose the engine Cycles.") from error
-    spare((yield job(replace(chosen, engine="cycles"))) or ())
+    yield from render(replace(delivery, engine="cycles"))
     return [f"{path.name} was rendered by Cycles, as there is no OpenGL; for speed, {NO_DRIVER}."]
 
 

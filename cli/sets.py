@@ -13,14 +13,16 @@ from ..solver.surroundings import Surroundings, write_surroundings
 
 
 def save_set(source: Path, out: Path) -> None:
-    """Replaces the open file."""
+    """Write the triangles of the set in `source` for the worker. This replaces the open file."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     collection = import_objects(bpy.context, source, "a set")
     write_surroundings(Surroundings(set_triangles(bpy.context, collection, None)), out)
 
 
 def add_set(source: Path) -> None:
+    """Import the set, and make it the first take's."""
     context: Any = bpy.context
-    root, active = roles.recording_of(roles.takes_in(context.scene)[0]), context.view_layer.objects.active
+    root = roles.recording_of(roles.takes_in(context.scene)[0])
+    active = context.view_layer.objects.active
     take_settings.of(root).scenery = import_objects(bpy.context, source, "a set")
     roles.select_only(bpy.context, active)

@@ -1,81 +1,92 @@
-"""The values that options take, as users type them."""
+"""Read the values of arguments, in the forms in which people type them."""
 
-import argparse
 import os
 import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
+from ..solver.declarations import File
 from ..solver.export.choices import format_of
-from ..solver.retarget.style import LARGEST_OFFSET
 
 
-def output(*suffixes: str) -> Any:
+class LocalFile(File):
+    """A file that the command reads itself, and so gets as a `Path`."""
+
+
+def output(*suffixes: str) -> Callable[[str], Path]:
+    """Return a reader of paths that end in one of the suffixes."""
+
     def checked(text: str) -> Path:
         if format_of(Path(text)) not in suffixes:
-            raise argparse.ArgumentTypeError(f"{text} is no format that it writes; end it in {' or '.join(suffixes)}")
+            raise ArgumentTypeError(f"{text} is no format that it writes; end it in {' or '.join(suffixes)}")
         return Path(text)
 
     return checked
 
 
 def folder(text: str) -> Path:
-    """A `..` is followed at once, since no check could see through a folder that does not exist yet."""
+    """Follow any `..` at once, since no check could see through a folder that does not exist yet."""
     return Path(os.path.realpath(text)) if ".." in Path(text).parts else Path(text)
 
 
-def formats(*suffixes: str) -> Any:
+def format_name(suffix: str) -> str:
+    """Return "fbx" for .fbx, and "amass" for .amass.npz."""
+    return suffix.split(".")[1]
+
+
+def formats(*suffixes: str) -> Callable[[str], list[str]]:
+    """Return a reader of lists such as "fbx, .glb; *.MP4", which gives their suffixes."""
+    suffix_of = {format_name(suffix): suffix for suffix in suffixes}
+    suffix_of |= {suffix.removeprefix("."): suffix for suffix in suffixes}
+
     def checked(text: str) -> list[str]:
-        known = {suffix.split(".")[1]: suffix for suffix in suffixes} | {suffix[1:]: suffix for suffix in suffixes}
         names = [name.lstrip("*.") for name in re.findall(r"[^\s,;]+", text.lower())]
-        if unknown := [name for name in names or [text] if name not in known]:
-            raise argparse.ArgumentTypeError(
-                f"{unknown[0]} is no format that it writes; give some of {', '.join(known)}"
-            )
-        return [known[name] for name in names]
+        for name in names or [text]:
+            if name not in suffix_of:
+                raise ArgumentTypeError(f"{name} is no format that it writes; give some of {', '.join(suffix_of)}")
+        return [suffix_of[name] for name in names]
 
     return checked
 
 
+def choice(names: Collection[str]) -> Callable[[str], str]:
+    """Return a reader of those names in any case, and of an axis without its plus. argparse refuses any other."""
+    spellings = {name.lower(): name for name in names}
+    spellings |= {name.lower().removeprefix("+"): name for name in names}
+
+    def spelled(text: str) -> str:
+        return spellings.get(text.lower(), text)
+
+    return spelled
+
+
 def count(text: str) -> int:
-    if not text.strip().isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1")
+    if not text.strip().isdecimal() or int(text) == 0:
+        raise ArgumentTypeError(f"{text} is not a whole number from 1")
     return int(text)
 
 
-def size(text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"\s*(\d+)\s*[xX×*,:]\s*(\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text} is not a size such as 1280x720")
-    return int(found[1]), int(found[2])
-
-
-def offset(text: str) -> float:
-    if not abs(degrees := number(text)) <= LARGEST_OFFSET:
-        raise argparse.ArgumentTypeError(f"{text} is not between -{LARGEST_OFFSET:g} and {LARGEST_OFFSET:g} degrees")
-    return degrees
-
-
 def number(text: str) -> float:
+    """Read a number with a decimal point or a decimal comma."""
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text} is not a plain number") from None
+        raise ArgumentTypeError(f"{text} is not a plain number") from None
 
 
-def seconds(text: str) -> float:
-    if not abs(value := number(text)) < 1e6:
-        raise argparse.ArgumentTypeError(f"{text} is not a time in seconds")
-    return value
+def size(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d+)\s*[xX×*,:]\s*(\d+)\s*", text)
+    if not found:
+        raise ArgumentTypeError(f"{text} is not a size such as 1280x720")
+    return int(found[1]), int(found[2])
 
 
-def axis(text: str) -> str:
-    return text.upper().rjust(2, "+")
-
-
-def frames(text: str) -> list[int]:
-    if not (found := re.fullmatch(r"\s*(\d+)\s*(?:-|:|,|\.\.)\s*(\d+)\s*", text)):
-        raise argparse.ArgumentTypeError(f"{text} is not a range such as 100-500")
-    return [int(each) for each in found.groups()]
+def frames(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d+)\s*(?:-|:|,|\.\.)\s*(\d+)\s*", text)
+    if not found:
+        raise ArgumentTypeError(f"{text} is not a range such as 100-500")
+    return int(found[1]), int(found[2])
 
 
 def labels(text: str) -> list[str]:

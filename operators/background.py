@@ -2,38 +2,51 @@
 
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 
+from ..cli.batch.index import INDEX_PAGE
+from ..cli.flags import as_flag
 from ..cli.host import Host
-from ..cli.parser import NEEDS
 from ..cli.reviews import check_template, review
 from ..scene.blender import roles
 from ..scene.blender.failures import blender_writing
 from ..scene.characters.members import rig_of
 from ..scene.export.cast import cast_of, with_companions
 from ..scene.settings import delivery, take_settings
+from ..solver.declarations import given_options
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import REVIEW_FORMATS
 from ..solver.runtime.worker import Job
-from ..solver.storage.drafts import replacing, scratch, storage_fault
+from ..solver.storage.drafts import replacing, scratch
 from . import preferences
 from .exporting import SolvedTakeWriter
-from .running import redraw_panels
+from .files import absolute_path
+from .running import failure_text, redraw_panels
 
 POLL_SECONDS = 0.5
 
-Errand = Generator[Job, Any, tuple[Path, list[str], bool]]  # the file to look at, what to say, and whether to warn
+
+class Ending(NamedTuple):
+    """How an errand went."""
+
+    file: Path | None  # to look at
+    lines: list[str]  # to say
+    is_warning: bool
+
+
+Errand = Generator[Job, Any, Ending]  # it yields a host's jobs, and gets their answers
 
 
 class Task:
-    """The one errand of its kind that may run, and how the last one went."""
+    """The one errand of its kind that may run, and how the last one went. A timer advances it."""
 
     def __init__(self) -> None:
-        self.host, self.lines, self.failed = Host(), list[str](), False
-        self.result: Path | None = None
+        self.host = Host()
+        self.ending: Ending | None = None
         self._errand: Errand | None = None
         self._timer = self._advance  # Blender knows a timer by its identity
 
@@ -43,7 +56,8 @@ class Task:
 
     def start(self, errand: Errand) -> None:
         self.host.start(next(errand))
-        self._errand, self.result, self.lines, self.failed = errand, None, [], False
+        self._errand = errand
+        self.ending = None
         bpy.app.timers.register(self._timer, persistent=True)
 
     def stop(self) -> None:
@@ -53,19 +67,22 @@ class Task:
         self._errand = None
 
     def _advance(self) -> float | None:
+        """Start the next job if the last has ended. Return the seconds until Blender is to call again, if it is."""
         try:
-            if self._errand and (job := self._next_job(self._errand)):
+            job = self._next_job(self._errand) if self._errand else None
+            if job:
                 self.host.start(job)
         except StopIteration as end:
-            self.result, self.lines, self.failed = end.value
+            self.ending = end.value
             self.stop()
         except (FleshoutError, OSError) as error:
-            self.lines, self.failed = [storage_fault(error) if isinstance(error, OSError) else str(error)], True
+            self.ending = Ending(None, [failure_text(error)], is_warning=True)
             self.stop()
         redraw_panels(bpy.context)
         return POLL_SECONDS if self.running else None
 
     def _next_job(self, errand: Errand) -> Job | None:
+        """Hand the errand its job's answer or failure. Return None while that job still runs."""
         try:
             finished = self.host.finished()
         except FleshoutError as error:
@@ -77,7 +94,9 @@ TASKS = {"review": Task(), "batch": Task()}
 
 
 class TaskOperator(bpy.types.Operator):
-    task: str
+    """An operator whose errand runs in the background when it is clicked, and blocks when a script calls it."""
+
+    task: str  # its key in TASKS
 
     def errand(self, context: bpy.types.Context) -> Errand:
         raise NotImplementedError
@@ -87,14 +106,17 @@ class TaskOperator(bpy.types.Operator):
             if self.options.is_invoke and not bpy.app.background:
                 TASKS[self.task].start(self.errand(context))
             else:
-                with closing(Host()) as host:
-                    _, lines, warn = host.run_all(self.errand(context), lambda stage, done: None)
-                for line in lines:
-                    self.report({"WARNING" if warn else "INFO"}, line)
+                self._run_blocking(context)
         except (FleshoutError, OSError) as error:
-            self.report({"ERROR"}, storage_fault(error) if isinstance(error, OSError) else str(error))
+            self.report({"ERROR"}, failure_text(error))
             return {"CANCELLED"}
         return {"FINISHED"}
+
+    def _run_blocking(self, context: bpy.types.Context) -> None:
+        with closing(Host()) as host:
+            ending = host.run_all(self.errand(context), lambda stage, done: None)
+        for line in ending.lines:
+            self.report({"WARNING" if ending.is_warning else "INFO"}, line)
 
 
 class FLESHOUT_OT_render(SolvedTakeWriter, TaskOperator):
@@ -102,22 +124,24 @@ class FLESHOUT_OT_render(SolvedTakeWriter, TaskOperator):
 
     bl_idname = "fleshout.render"
     bl_label = "Render Review"
-    suffixes, task = REVIEW_FORMATS, "review"
+    suffixes = REVIEW_FORMATS
+    task = "review"
 
     def errand(self, context: bpy.types.Context) -> Errand:
         if TASKS[self.task].running:
             raise FleshoutError("A review is being rendered; wait for it, or cancel it.")
-        root, chosen, path = roles.current_take(context), delivery.delivery_of(context.scene), self.path()
+        root = roles.current_take(context)
+        choices = delivery.delivery_of(context.scene)
         character = rig_of(take_settings.of(root).character)
-        check_template(chosen.template)
-        cast_of(context.scene, with_companions(root), chosen.figures, character)
+        path = self.path()
+        check_template(choices.template)
+        cast_of(context.scene, with_companions(root), choices.figures, character)  # refuses figures that are missing
         with scratch() as folder, replacing(path, self.inputs()) as draft:
+            blend = folder / "scene.blend"
             with blender_writing(path.name):
-                bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
-            warnings = yield from review(
-                folder / "scene.blend", root.name, character.name if character else "", draft, chosen
-            )
-        return path, [f"Rendered {path.name}", *warnings], bool(warnings)
+                bpy.ops.wm.save_as_mainfile(filepath=str(blend), copy=True, compress=False)
+            warnings = yield from review(blend, root.name, character.name if character else "", draft, choices)
+        return Ending(path, [f"Rendered {path.name}", *warnings], is_warning=bool(warnings))
 
 
 class FLESHOUT_OT_batch(TaskOperator):
@@ -129,25 +153,35 @@ class FLESHOUT_OT_batch(TaskOperator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        own, busy = delivery.of(context.scene), TASKS[cls.task].running
-        cls.poll_message_set("A batch is running" if busy else "Choose the two folders, and a format")
-        return bool(own.folder and own.output and own.batch_formats and not busy)
+        if TASKS[cls.task].running:
+            cls.poll_message_set("A batch is running")
+            return False
+        settings = delivery.of(context.scene)
+        cls.poll_message_set("Choose the two folders, and a format")
+        return bool(settings.folder and settings.output and settings.batch_formats)
 
     def errand(self, context: bpy.types.Context) -> Errand:
-        own, chosen = delivery.of(context.scene), delivery.delivery_of(context.scene)
-        folder, out = (Path(bpy.path.abspath(path)).absolute() for path in (own.folder, own.output))
-        arguments = ["batch", str(folder), f"--output={out}", f"--format={','.join(own.batch_formats)}"]
-        arguments += [f"--calibrate-per={own.calibrate_per}", *[f"--cores={own.cores}"] * bool(own.cores)]
-        for name, formats in NEEDS.items():
-            if (
-                name != "figures"
-                and (value := getattr(chosen, name, None))
-                and any(f".{f}" in formats for f in own.batch_formats)
-            ):
-                text = "" if value is True else "={}x{}".format(*value) if name == "size" else f"={value}"
-                arguments.append(f"--{name.replace('_', '-')}{text}")
+        settings = delivery.of(context.scene)
+        folder = absolute_path(settings.folder)
+        out = absolute_path(settings.output)
+        arguments = ["batch", str(folder), f"--output={out}", *_batch_flags(context.scene)]
         outcome = yield Job("batch", folder.name, {"arguments": arguments, "defaults": preferences.command_defaults()})
-        return out / "index.html", [outcome["summary"].partition(";")[0]], bool(outcome["failed"])
+        tally = outcome["summary"].partition(";")[0]  # without the index's path, which a button opens
+        return Ending(out / INDEX_PAGE, [tally], is_warning=outcome["failed"] > 0)
+
+
+def _batch_flags(scene: bpy.types.Scene) -> list[str]:
+    """Return the panel's settings as flags, with those of Export and Review that act on one of its formats."""
+    settings = delivery.of(scene)
+    flags = [f"--format={','.join(settings.batch_formats)}", f"--calibrate-per={settings.calibrate_per}"]
+    if settings.cores:
+        flags.append(f"--cores={settings.cores}")
+    suffixes = {f".{name}" for name in settings.batch_formats}
+    choices = replace(delivery.delivery_of(scene), figures=None)  # the panel's batch has no characters
+    for option in given_options(choices):
+        if "batch" in option.commands and not suffixes.isdisjoint(option.formats):
+            flags.append(as_flag(option, getattr(choices, option.name)))
+    return flags
 
 
 class FLESHOUT_OT_stop_task(bpy.types.Operator):

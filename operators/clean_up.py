@@ -19,6 +19,7 @@ from ..solver.reports.quality import part_words
 from .running import PlainOperator
 
 PART_ITEMS = [(name, part_words(name).title(), f"The skin of the {part_words(name)}") for name in CONTACTS]
+OFFERED_FRAMES = 10  # the length of the range that the dialog starts with, if there is no preview range
 
 
 class FLESHOUT_OT_set_contact(PlainOperator):
@@ -36,17 +37,25 @@ class FLESHOUT_OT_set_contact(PlainOperator):
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve the take first")
         root = roles.current_take(context)
-        return bool(root and not root.library and (rig := roles.own(root, roles.RIG)) and own_action(rig))
+        if not root or root.library:
+            return False
+        rig = roles.own(root, roles.RIG)
+        return bool(rig and own_action(rig))
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         scene = context.scene
-        self.frame_start = scene.frame_preview_start if scene.use_preview_range else scene.frame_current
-        self.frame_end = scene.frame_preview_end if scene.use_preview_range else scene.frame_current + 10
+        if scene.use_preview_range:
+            self.frame_start = scene.frame_preview_start
+            self.frame_end = scene.frame_preview_end
+        else:
+            self.frame_start = scene.frame_current
+            self.frame_end = scene.frame_current + OFFERED_FRAMES
         return context.window_manager.invoke_props_dialog(self)
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)
-        rig, timing = roles.own(root, roles.RIG), Timing.of(root)
+        rig = roles.own(root, roles.RIG)
+        timing = Timing.of(root)
         start, end = own_action(rig).frame_range[:]
         first, last = timing.samples_within(max(start, self.frame_start), min(end, self.frame_end))
         if first > last:
@@ -67,15 +76,18 @@ class FLESHOUT_OT_add_to_set(PlainOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Import a take first")
-        return bool((root := roles.current_take(context)) and not root.library)
+        root = roles.current_take(context)
+        return bool(root and not root.library)
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.recording_of(roles.current_take(context))
-        if not (picked := list(filter(is_scenery, context.view_layer.objects.selected))):
+        meshes = [obj for obj in context.view_layer.objects.selected if is_scenery(obj)]
+        if not meshes:
             raise FleshoutError("No mesh is selected; select the stairs, the chair or the room.")
-        chosen = take_settings.of(root)
-        if not chosen.scenery:
-            chosen.scenery = bpy.data.collections.new(f"{root.name} Set")
-            context.scene.collection.children.link(chosen.scenery)
-        for obj in (obj for obj in picked if obj.name not in chosen.scenery.all_objects):
-            chosen.scenery.objects.link(obj)
+        settings = take_settings.of(root)
+        if not settings.scenery:
+            settings.scenery = bpy.data.collections.new(f"{root.name} Set")
+            context.scene.collection.children.link(settings.scenery)
+        for mesh in meshes:
+            if mesh.name not in settings.scenery.all_objects:
+                settings.scenery.objects.link(mesh)

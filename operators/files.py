@@ -10,17 +10,26 @@ from ..scene.blender import roles
 from ..scene.take.inputs import files_in_use, inputs_of
 
 
+def absolute_path(text: str) -> Path:
+    """Return a property's path, which may be relative to the .blend or to the working folder."""
+    return Path(bpy.path.abspath(text)).absolute()
+
+
 class FileChooser(bpy.types.Operator):
+    """An operator that opens the file browser when it is clicked."""
+
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
 
 class SourceChooser(FileChooser):
-    """It has a `source`, and asks for a file only if that says so."""
+    """An operator with a property `source`, which asks for a file only if that says so."""
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        return super().invoke(context, event) if self.properties.source == "file" else self.execute(context)
+        if self.properties.source == "file":
+            return super().invoke(context, event)
+        return self.execute(context)
 
 
 class FileWriter(FileChooser):
@@ -31,19 +40,22 @@ class FileWriter(FileChooser):
     filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
 
     def check(self, context: bpy.types.Context) -> bool:
-        """Blender's hook for mending the name in its file browser, so that it warns of the right file."""
-        typed, self.filepath = self.filepath, self._named()
+        """Add the suffix in the file browser, so that it warns of the right file. Return whether the name changed."""
+        typed = self.filepath
+        self.filepath = self._with_suffix()
         return typed != self.filepath
 
     def path(self) -> Path:
-        return Path(bpy.path.abspath(self._named())).absolute()
+        return absolute_path(self._with_suffix())
 
     def inputs(self) -> list[str]:
         """Return the files that an export of the current take may not write over."""
         return [*inputs_of(roles.current_take(bpy.context)), *files_in_use()]
 
-    def _named(self) -> str:
-        return self.filepath + self.suffixes[0] * (not self.filepath.lower().endswith(self.suffixes))
+    def _with_suffix(self) -> str:
+        if self.filepath.lower().endswith(self.suffixes):
+            return self.filepath
+        return self.filepath + self.suffixes[0]
 
 
 class FileReader(FileChooser):
@@ -55,5 +67,6 @@ class FilesReader(FileReader):
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
 
     def paths(self) -> list[Path]:
-        chosen = [str(Path(self.directory, file.name)) for file in self.files if file.name] or [self.filepath]
-        return [Path(bpy.path.abspath(path)).absolute() for path in chosen]
+        """Return the files that were selected in the browser, or else the one that a script named."""
+        selected = [str(Path(self.directory, file.name)) for file in self.files if file.name]
+        return [absolute_path(path) for path in selected or [self.filepath]]

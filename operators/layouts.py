@@ -28,6 +28,9 @@ SOURCE_ITEMS = [
     *((name, name, layout.description) for name, layout in built_in_layouts().items()),
 ]
 NEW_SITE = (0.08, -0.13, 1.3)  # metres: on the chest
+# The view of a layout that has just been opened, which shows the whole body from the front.
+VIEW_CENTRE = (0, 0, 0.9)  # metres
+VIEW_DISTANCE = 3.2  # metres
 
 
 class FLESHOUT_OT_edit_layout(SourceChooser, PlainOperator):
@@ -46,22 +49,26 @@ class FLESHOUT_OT_edit_layout(SourceChooser, PlainOperator):
         return layout_editor.editor_in(context.scene) is None
 
     def act(self, context: bpy.types.Context) -> None:
-        root = roles.current_take(context)
+        editor = layout_editor.open_editor(context.scene, self._starting_layout(context))
+        if isinstance(context.space_data, bpy.types.SpaceView3D):
+            view = context.space_data.region_3d
+            view.view_location = editor.matrix_basis @ Vector(VIEW_CENTRE)
+            view.view_distance = VIEW_DISTANCE * editor.scale.x
+            view.view_rotation = Quaternion((1, 0, 0), math.pi / 2)
+
+    def _starting_layout(self, context: bpy.types.Context) -> Layout:
         if is_example(self.filepath):
             raise FleshoutError(f"{Path(self.filepath).name} is a take; solve it, and start from This Take.")
         if self.filepath or self.source == "file":
-            layout = read_layout(Path(bpy.path.abspath(self.filepath)))
-        elif self.source != "take":
-            layout = built_in_layouts().get(self.source, Layout("", "", ()))
-        elif root and root.get(PERFORMER):
-            layout = solved_performer(root).measured_layout()
-        else:
+            return read_layout(Path(bpy.path.abspath(self.filepath)))
+        if self.source == "none":
+            return Layout("", "", ())
+        if self.source != "take":
+            return built_in_layouts()[self.source]
+        root = roles.current_take(context)
+        if not (root and root.get(PERFORMER)):
             raise FleshoutError("There is no solved take to start from; solve one, or start from another layout.")
-        editor = layout_editor.open_editor(context.scene, layout)
-        if isinstance(space := context.space_data, bpy.types.SpaceView3D):
-            space.region_3d.view_location = editor.matrix_basis @ Vector((0, 0, 0.9))
-            space.region_3d.view_distance = 3.2 * editor.scale.x
-            space.region_3d.view_rotation = Quaternion((1, 0, 0), math.pi / 2)  # from the front
+        return solved_performer(root).measured_layout()
 
 
 class EditorOperator(PlainOperator):
@@ -81,11 +88,17 @@ class FLESHOUT_OT_add_site(EditorOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         editor = layout_editor.editor_in(context.scene)
-        taken = set(map(label_of, layout_editor.sites_on(editor)))
-        label = self.label or next(name for number in count(1) if (name := f"L_New{number}") not in taken)
-        on_right = mirrored_label(label, False) and not label.upper().startswith("L")
-        place = (-NEW_SITE[0], *NEW_SITE[1:]) if on_right else NEW_SITE
-        roles.select_only(context, layout_editor.add_site(editor, Site(label, place)))
+        label = self.label or _unused_label(editor)
+        is_on_right = mirrored_label(label, False) and not label.upper().startswith("L")
+        x, y, z = NEW_SITE
+        site = Site(label, (-x if is_on_right else x, y, z))
+        roles.select_only(context, layout_editor.add_site(editor, site))
+
+
+def _unused_label(editor: bpy.types.Object) -> str:
+    taken = {label_of(site) for site in layout_editor.sites_on(editor)}
+    numbered = (f"L_New{number}" for number in count(1))
+    return next(label for label in numbered if label not in taken)
 
 
 class FLESHOUT_OT_mirror_sites(EditorOperator):
@@ -96,10 +109,12 @@ class FLESHOUT_OT_mirror_sites(EditorOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         editor = layout_editor.editor_in(context.scene)
-        if not (selected := [obj for obj in layout_editor.sites_on(editor) if obj.select_get()]):
+        selected = [obj for obj in layout_editor.sites_on(editor) if obj.select_get()]
+        if not selected:
             raise FleshoutError("No site is selected; select those to mirror.")
         active = context.view_layer.objects.active
-        layout_editor.mirror_sites(context, editor, sorted(selected, key=lambda obj: obj != active))
+        active_first = sorted(selected, key=lambda obj: obj != active)
+        layout_editor.mirror_sites(context, editor, active_first)
 
 
 class FLESHOUT_OT_plan_sites(EditorOperator):
@@ -115,12 +130,14 @@ class FLESHOUT_OT_plan_sites(EditorOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         editor = layout_editor.editor_in(context.scene)
-        found = plan_markers(layout_editor.read_sites(context, editor, layout_editor.sites_on(editor)), self.count)
-        added = [layout_editor.add_site(editor, site) for site in found.added]
+        worn = layout_editor.read_sites(context, editor, layout_editor.sites_on(editor))
+        plan = plan_markers(worn, self.count)
+        added = [layout_editor.add_site(editor, site) for site in plan.added]
         roles.select_only(context, added[0])
         for obj in added:
             obj.select_set(True)
-        before, after = (1000 * found.errors[index] for index in (0, -1))
+        before = 1000 * plan.errors[0]
+        after = 1000 * plan.errors[-1]
         self.report({"INFO"}, f"The selected sites take the expected shape error from {before:.1f} to {after:.1f} mm")
 
 
@@ -138,8 +155,11 @@ class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):
         sites = layout_editor.read_sites(context, editor, layout_editor.sites_on(editor))
         layout = Layout(self.path().stem, "Made in the layout editor", tuple(sites))
         write_layout(layout, self.path())
-        if self.use and (root := roles.current_take(context)):
-            take_settings.of(root).layout, take_settings.of(root).layout_file = "file", str(self.path())
+        root = roles.current_take(context)
+        if self.use and root:
+            settings = take_settings.of(root)
+            settings.layout = "file"
+            settings.layout_file = str(self.path())
         self.report({"INFO"}, f"Saved {self.path().name} with {len(layout.sites)} sites")
 
 

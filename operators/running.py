@@ -1,6 +1,6 @@
 """Run an operator's jobs: blocking from a script, and modal with progress and cancel when clicked."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ from . import preferences
 
 WORKER = Worker()
 POLL_SECONDS = 0.1
+DRAGGING_OPERATORS = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT")
 
-Work = Generator[Job, Any, None]
+Work = Generator[Job, Any, None]  # it yields the worker's jobs, and gets their answers
 
 
 class PlainOperator(bpy.types.Operator):
-    """One that needs no worker."""
+    """An operator that needs no worker. It reports a `FleshoutError` from `act` as its error."""
 
     bl_options = {"UNDO"}
 
@@ -39,14 +40,14 @@ class PlainOperator(bpy.types.Operator):
 
 
 class JobOperator(bpy.types.Operator):
-    """`work` yields jobs and gets their answers. It changes the scene only after the last, so failing is harmless."""
+    """An operator that runs jobs. Its `work` changes the scene only after the last, so failing is harmless."""
 
     bl_options = {"UNDO"}
     running: "JobOperator | None" = None  # the one that is modal
-    _shown = ""
+    _shown_progress = ""
 
     def work(self, folder: Path) -> Work:
-        """`folder` is for the jobs' files. The user goes on working between yields, so no Blender data may be kept."""
+        """Yield jobs, whose files go in `folder`. The user goes on working, so keep no Blender data across a yield."""
         raise NotImplementedError
 
     @classmethod
@@ -59,7 +60,8 @@ class JobOperator(bpy.types.Operator):
         if WORKER.python != preferences.solver_python():
             WORKER.stop()
             WORKER.python = preferences.solver_python()
-        self._work, self._timer = self._work_in_scratch(), None
+        self._work = self._work_in_scratch()
+        self._timer = None
         status = self._advance(context, first=True)
         if status == {"RUNNING_MODAL"} and self.options.is_invoke and not bpy.app.background:
             JobOperator.running = self
@@ -78,7 +80,8 @@ class JobOperator(bpy.types.Operator):
         return self.execute(context)
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        if WORKER.job is None or (event.type == "ESC" and event.value == "PRESS"):
+        was_stopped = WORKER.job is None  # by the panel's button
+        if was_stopped or (event.type == "ESC" and event.value == "PRESS"):
             self.cancel(context)
             self.report({"INFO"}, "Cancelled; the scene is unchanged")
             return {"CANCELLED"}
@@ -87,13 +90,14 @@ class JobOperator(bpy.types.Operator):
         status = self._advance(context)
         if status != {"RUNNING_MODAL"}:
             return status
-        if self._shown != progress_text():  # a redraw takes processor time from the solver
-            self._shown = progress_text()
-            context.workspace.status_text_set(f"Fleshout: {self._shown}. Esc to cancel")
+        if self._shown_progress != progress_text():  # a redraw takes processor time from the solver
+            self._shown_progress = progress_text()
+            context.workspace.status_text_set(f"Fleshout: {self._shown_progress}. Esc to cancel")
             redraw_panels(context)
         return {"PASS_THROUGH"}
 
     def cancel(self, context: bpy.types.Context) -> None:
+        """Release the worker, the files and the timer. Blender calls this too, as it closes the file or a dialog."""
         if not hasattr(self, "_work"):
             return  # only its file browser was open
         if WORKER.job:
@@ -107,17 +111,18 @@ class JobOperator(bpy.types.Operator):
             redraw_panels(context)
 
     def _advance(self, context: bpy.types.Context, first: bool = False, wait: float = 0) -> set[Any]:
+        """Start the next job if the last ends within `wait` seconds, and return the operator's status."""
         status = {"CANCELLED"}
         try:
-            if first or WORKER.finished(wait):
-                WORKER.start(self._work.send(None if first else WORKER.answer))
+            if first:
+                WORKER.start(next(self._work))
+            elif WORKER.finished(wait):
+                WORKER.start(self._work.send(WORKER.answer))
             status = {"RUNNING_MODAL"}
         except StopIteration:
             status = {"FINISHED"}
-        except FleshoutError as error:
-            self.report({"ERROR"}, str(error))
-        except OSError as error:
-            self.report({"ERROR"}, storage_fault(error))
+        except (FleshoutError, OSError) as error:
+            self.report({"ERROR"}, failure_text(error))
         except Exception:
             LOG.debug("%s failed", self.bl_idname, exc_info=True)
             raise
@@ -139,18 +144,27 @@ class FLESHOUT_OT_cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
+def failure_text(error: FleshoutError | OSError) -> str:
+    return storage_fault(error) if isinstance(error, OSError) else str(error)
+
+
+def report_warnings(operator: bpy.types.Operator, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        operator.report({"WARNING"}, warning)
+
+
 def progress_text() -> str:
     return f"{WORKER.stage} {WORKER.done:.0%}" if WORKER.done else WORKER.stage
 
 
 def _user_is_mid_action(context: bpy.types.Context) -> bool:
     """A result must not land in the middle of a drag or a stroke, which holds pointers into the scene."""
-    dragging = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT")
-    return any(operator.bl_idname.startswith(dragging) for operator in context.window.modal_operators)
+    return any(operator.bl_idname.startswith(DRAGGING_OPERATORS) for operator in context.window.modal_operators)
 
 
 def redraw_panels(context: bpy.types.Context) -> None:
-    for area in (area for window in context.window_manager.windows for area in window.screen.areas):
-        for region in area.regions:
-            if area.type == "VIEW_3D" and region.type == "UI":
-                region.tag_redraw()
+    for window in context.window_manager.windows:
+        views = [area for area in window.screen.areas if area.type == "VIEW_3D"]
+        sidebars = [region for view in views for region in view.regions if region.type == "UI"]
+        for sidebar in sidebars:
+            sidebar.tag_redraw()

@@ -15,7 +15,8 @@ class BodyOperator(bpy.types.Operator):
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve a take first")
         root = roles.current_take(context)
-        return bool(root and (rig := roles.own(root, roles.RIG)) and roles.own(rig, roles.BODY))
+        rig = root and roles.own(root, roles.RIG)
+        return bool(rig and roles.own(rig, roles.BODY))
 
 
 class FLESHOUT_OT_simulate_flesh(BodyOperator):

@@ -24,20 +24,24 @@ def fault_of(python: str) -> str:
         return NO_TORCH
     if python not in _faults:
         _faults[python] = ""
-        probe = Worker(python)
-        job = Job("check", "its self-test", {})
         try:
-            if bpy.app.background:  # where no timer fires
-                probe.run(job)
-                probe.stop()
-            else:
-                probe.start(job)
-                _probes[python] = probe
-                if not bpy.app.timers.is_registered(_collect):
-                    bpy.app.timers.register(_collect, persistent=True)
+            _start_check(python)
         except FleshoutError as error:
             _faults[python] = str(error)
     return _faults[python]
+
+
+def _start_check(python: str) -> None:
+    probe = Worker(python)
+    job = Job("check", "its self-test", {})
+    if bpy.app.background:  # no timer fires there, so wait for the answer
+        probe.run(job)
+        probe.stop()
+        return
+    probe.start(job)
+    _probes[python] = probe
+    if not bpy.app.timers.is_registered(_collect):
+        bpy.app.timers.register(_collect, persistent=True)
 
 
 def forget() -> None:
@@ -49,6 +53,7 @@ def forget() -> None:
 
 
 def _collect() -> float | None:
+    """Note how the finished checks went. Return the seconds until Blender is to call again, if any still runs."""
     for python, probe in list(_probes.items()):
         try:
             if not probe.finished():

@@ -20,7 +20,8 @@ class FLESHOUT_OT_show_take(PlainOperator):
     take: StringProperty(name="Take", description="The name of its empty")
 
     def act(self, context: bpy.types.Context) -> None:
-        if not (root := roles.take_of(context.scene.objects.get(self.take))):
+        root = roles.take_of(context.scene.objects.get(self.take))
+        if not root:
             raise FleshoutError(f"The scene has no take {self.take}; give the name of its empty.")
         roles.select_only(context, root)
         look_at(context, root)
@@ -38,7 +39,8 @@ class FLESHOUT_OT_remove_take(PlainOperator):
         root = roles.current_take(context)
         if not root or root.library or context.mode != "OBJECT":
             return False
-        if (figure := stranger(context, root)) and len(roles.takes_in(context.scene)) > 1:
+        figure = stranger(context, root)
+        if figure and len(roles.takes_in(context.scene)) > 1:
             cls.poll_message_set(
                 f"This removes {root.name}, which the selected {figure.name} does not play; "
                 "select the take that you mean"
@@ -48,12 +50,13 @@ class FLESHOUT_OT_remove_take(PlainOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.recording_of(roles.current_take(context))
-        collection, family = root.users_collection[0], {root, *root.children_recursive, *roles.markers_of(root)}
-        family |= set(dead_bodies(root))
-        made = {obj for obj in family if obj.get(roles.ROLE) in roles.OF_A_TAKE}
-        places = {obj: obj.matrix_world.copy() for obj in family - made if obj.parent in made}
-        bpy.data.batch_remove(made)
-        for obj, place in places.items():
-            obj.matrix_world = place
+        collection = root.users_collection[0]
+        family = {root, *root.children_recursive, *roles.markers_of(root), *dead_bodies(root)}
+        ours = {obj for obj in family if obj.get(roles.ROLE) in roles.OF_A_TAKE}
+        # The user's own objects stay where they are when they lose their parents.
+        world_matrices = {obj: obj.matrix_world.copy() for obj in family - ours if obj.parent in ours}
+        bpy.data.batch_remove(ours)
+        for obj, matrix in world_matrices.items():
+            obj.matrix_world = matrix
         if not (collection.all_objects or collection.children or collection.is_embedded_data):
             bpy.data.collections.remove(collection)

@@ -5,12 +5,14 @@ from typing import Any
 import bpy
 
 from ..operators.characters import chosen_object
-from ..scene.body.flesh_keys import EXAGGERATION, GAINS
+from ..scene.body.flesh_keys import EXAGGERATION
 from ..scene.characters import character_settings
 from ..scene.characters.members import rig_of
 from ..scene.characters.rigging import RIGGED_AT
+from ..scene.settings.take_settings import active_row
+from ..solver.declarations import Place
 from .details import Rows
-from .flesh import BodyPanel
+from .flesh import BodyPanel, draw_gains
 from .main import SidebarPanel, step_row
 
 
@@ -18,11 +20,12 @@ class FLESHOUT_PT_character(BodyPanel):
     bl_label = "Character"
     bl_options = set()
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
         picker = layout.row(align=True)
-        picker.prop(chosen, "character", text="")
+        picker.prop(settings, "character", text="")
         picker.operator_menu_enum("fleshout.add_character", "source", text="", icon="ADD")
-        if not (picked := chosen_object(bpy.context)):
+        picked = chosen_object(bpy.context)
+        if not picked:
             layout.label(text="Pick one, or add one with +")
             return
         rig = rig_of(picked)
@@ -35,6 +38,8 @@ class FLESHOUT_PT_character(BodyPanel):
 
 
 class CharacterPanel(SidebarPanel):
+    """A panel for a character that has a rig."""
+
     bl_parent_id = "FLESHOUT_PT_character"
     bl_options = {"DEFAULT_CLOSED"}
 
@@ -52,11 +57,8 @@ class FLESHOUT_PT_character_style(CharacterPanel):
 
     def draw(self, context: bpy.types.Context) -> None:
         picked = chosen_object(context)
-        chosen, offsets = character_settings.of(rig_of(picked) or picked), self.layout.column(align=True)
-        offsets.prop(chosen, "arm_spacing")
-        offsets.prop(chosen, "stance")
-        for name in ("hands", "in_place", "full_leaps", "plant_feet", "keep_clear"):
-            self.layout.prop(chosen, name)
+        settings = character_settings.of(rig_of(picked) or picked)
+        character_settings.STYLE_FORM.draw(self.layout, settings, Place.STYLE_PANEL)
 
 
 class FLESHOUT_PT_character_flesh(CharacterPanel):
@@ -67,9 +69,7 @@ class FLESHOUT_PT_character_flesh(CharacterPanel):
         return super().poll(context) and EXAGGERATION in rig_of(chosen_object(context))
 
     def draw(self, context: bpy.types.Context) -> None:
-        rig, gains = rig_of(chosen_object(context)), self.layout.column(align=True)
-        for group, name in GAINS.items():
-            gains.prop(rig, f'["{name}"]', text=group.title(), slider=True)
+        draw_gains(self.layout, rig_of(chosen_object(context)))
         self.layout.label(text="Its Flesh vertex group masks it")
 
 
@@ -77,14 +77,16 @@ class FLESHOUT_PT_bone_map(CharacterPanel):
     bl_label = "Bone Map"
 
     def draw(self, context: bpy.types.Context) -> None:
-        chosen, buttons = character_settings.of(rig_of(chosen_object(context))), self.layout.row(align=True)
+        rig = rig_of(chosen_object(context))
+        settings = character_settings.of(rig)
+        buttons = self.layout.row(align=True)
         buttons.operator("fleshout.find_bones", text="Find")
         buttons.operator("fleshout.load_bone_map", text="Load…")
         buttons.operator("fleshout.save_bone_map", text="Save…")
-        if chosen.joints:
-            self.layout.template_list("FLESHOUT_UL_joints", "", chosen, "joints", chosen, "active_joint", rows=10)
-            for joint in chosen.joints[chosen.active_joint : chosen.active_joint + 1]:
-                self.layout.prop_search(joint, "bone", chosen.id_data.data, "bones", text="")
+        if settings.joints:
+            self.layout.template_list("FLESHOUT_UL_joints", "", settings, "joints", settings, "active_joint", rows=10)
+            if joint := active_row(settings.joints, settings.active_joint):
+                self.layout.prop_search(joint, "bone", rig.data, "bones", text="")
 
 
 class FLESHOUT_UL_joints(Rows):

@@ -6,9 +6,11 @@ import bpy
 
 from ..scene.blender import roles
 from ..scene.settings import take_settings
+from ..scene.settings.take_form import TAKE_FORM
 from ..scene.take import reports
+from ..solver.declarations import Place
 from ..solver.reports.quality import clean_up_line
-from .details import DetailPanel, Rows, optional
+from .details import DetailPanel, Rows
 from .main import paragraph
 
 ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER"}
@@ -17,26 +19,23 @@ ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIF
 class FLESHOUT_PT_clean_up(DetailPanel):
     bl_label = "Clean-Up"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        paragraph(
-            layout.column(align=True), bpy.context, clean_up_line(reports.last_report(chosen.id_data)), "MODIFIER"
-        )
-        if chosen.moments:
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        root = settings.id_data
+        paragraph(layout.column(align=True), bpy.context, clean_up_line(reports.last_report(root)), "MODIFIER")
+        if settings.moments:
             layout.label(text="Frames to look at:")
-            layout.template_list("FLESHOUT_UL_moments", "", chosen, "moments", chosen, "active_moment", rows=6)
-            layout.prop(chosen, "show_timeline")
-        if not reports.has_markers(chosen.id_data):
+            layout.template_list("FLESHOUT_UL_moments", "", settings, "moments", settings, "active_moment", rows=6)
+            layout.prop(settings, "show_timeline")
+        if not reports.has_markers(root):
             return
         layout.label(text="For the next solve:")
-        layout.prop(chosen, "infill")
-        layout.prop(chosen, "contacts")
+        TAKE_FORM.draw(layout, settings, Place.CLEAN_UP_PANEL)
         contacts = layout.column()
-        contacts.active = chosen.contacts
-        contacts.prop(chosen, "keep_contacts")
+        contacts.active = settings.contacts
+        contacts.prop(settings, "keep_contacts")
         contacts.operator("fleshout.set_contact", text="Set Contact…", icon="KEY_HLT")
-        contacts.prop(take_settings.of(roles.recording_of(chosen.id_data)), "scenery")
+        contacts.prop(take_settings.of(roles.recording_of(root)), "scenery")
         contacts.operator("fleshout.add_to_set", icon="ADD")
-        optional(layout, chosen, "denoise")
 
 
 class FLESHOUT_UL_moments(Rows):

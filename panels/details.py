@@ -6,12 +6,16 @@ import bpy
 
 from ..scene.blender import roles
 from ..scene.settings import take_settings
+from ..scene.settings.take_form import TAKE_FORM
 from ..scene.take import reports
+from ..solver.declarations import Place
 from ..solver.reports.report import measurement_rows
 from .main import SidebarPanel
 
 
 class DetailPanel(SidebarPanel):
+    """A panel that draws the settings of the current take."""
+
     bl_parent_id = "FLESHOUT_PT_main"
     bl_options = {"DEFAULT_CLOSED"}
 
@@ -22,11 +26,13 @@ class DetailPanel(SidebarPanel):
     def draw(self, context: bpy.types.Context) -> None:
         self.draw_settings(self.layout, take_settings.of(roles.current_take(context)))
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
         raise NotImplementedError
 
 
 class MarkerPanel(DetailPanel):
+    """A panel for a take that has markers."""
+
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return super().poll(context) and reports.has_markers(roles.current_take(context))
@@ -35,18 +41,12 @@ class MarkerPanel(DetailPanel):
 class FLESHOUT_PT_performer(DetailPanel):
     bl_label = "Performer"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        known = layout.column()
-        known.enabled = not chosen.performer_file
-        optional(known, chosen, "height")
-        optional(known, chosen, "mass")
-        known.prop(chosen, "sex")
-        layout.label(text="Or a saved performer:")
-        layout.prop(chosen, "performer_file", text="")
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        TAKE_FORM.draw(layout, settings, Place.PERFORMER_PANEL)
         layout.operator("fleshout.save_performer", text="Save Performer…", icon="EXPORT")
         layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
         measured = layout.column(align=True)
-        for name, length in measurement_rows(reports.last_report(chosen.id_data)):
+        for name, length in measurement_rows(reports.last_report(settings.id_data)):
             row = measured.split(factor=0.68)
             row.label(text=name)
             row.label(text=length)
@@ -56,29 +56,20 @@ class FLESHOUT_PT_markers(DetailPanel):
     bl_label = "Markers"
     bl_parent_id = "FLESHOUT_PT_options"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        layout.template_list("FLESHOUT_UL_markers", "", chosen, "markers", chosen, "active_marker", rows=8)
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        layout.template_list("FLESHOUT_UL_markers", "", settings, "markers", settings, "active_marker", rows=8)
 
 
 class FLESHOUT_PT_options(MarkerPanel):
     bl_label = "Solve Options"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        layout.prop(chosen, "layout")
-        if chosen.layout == "file":
-            layout.prop(chosen, "layout_file", text="")
-        layout.prop(chosen, "subject")
-        layout.prop(chosen, "keep_labels")
-        optional(layout, chosen, "marker_diameter")
-        layout.prop(chosen, "smoothing")
-        layout.prop(chosen, "use_range")
-        span = layout.row(align=True)
-        span.active = chosen.use_range
-        span.prop(chosen, "frame_start")
-        span.prop(chosen, "frame_end")
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        TAKE_FORM.draw(layout, settings, Place.SOLVE_PANEL)
 
 
 class Rows(bpy.types.UIList):
+    """A list whose `draw_row` gets only the arguments that it needs."""
+
     def draw_item(
         self,
         context: Any,
@@ -103,15 +94,7 @@ class FLESHOUT_UL_markers(Rows):
         row = layout.row()
         row.active = item.used
         row.label(text=item.name.rpartition(":")[2], translate=False)
-        if item.error < 0 and item.used and item.name in reports.last_report(item.id_data)["unknown_markers"]:
-            row.label(text="Not solved")
-        elif item.error >= 0:
+        if item.error >= 0:
             row.operator("fleshout.show_worst_frame", text=f"{item.error:.1f} mm", emboss=False).index = index
-
-
-def optional(layout: bpy.types.UILayout, chosen: Any, name: str) -> None:
-    row = layout.row(align=True)
-    row.prop(chosen, f"use_{name}", text="")
-    value = row.row()
-    value.enabled = getattr(chosen, f"use_{name}")
-    value.prop(chosen, name)
+        elif item.used and item.name in reports.last_report(item.id_data)["unknown_markers"]:
+            row.label(text="Not solved")

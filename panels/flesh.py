@@ -8,13 +8,24 @@ from ..scene.blender import roles
 from ..scene.body.flesh_keys import GAINS
 from ..scene.body.heat_map import HOTTEST, heat_map_shows
 from ..scene.settings import take_settings
+from ..scene.settings.take_form import TAKE_FORM
 from ..scene.take import reports
+from ..solver.declarations import Place
 from ..solver.reports.report import tissue_line
 from .details import DetailPanel
 from .main import paragraph
 
 
+def draw_gains(layout: bpy.types.UILayout, rig: bpy.types.Object) -> None:
+    """Draw a slider for each region of a body's or a character's flesh."""
+    sliders = layout.column(align=True)
+    for region, name in GAINS.items():
+        sliders.prop(rig, f'["{name}"]', text=region.title(), slider=True)
+
+
 class BodyPanel(DetailPanel):
+    """A panel for a take that has a rig."""
+
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         return super().poll(context) and roles.own(roles.current_take(context), roles.RIG) is not None
@@ -23,19 +34,18 @@ class BodyPanel(DetailPanel):
 class FLESHOUT_PT_flesh(BodyPanel):
     bl_label = "Flesh"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        if "tissue" in (report := reports.last_report(chosen.id_data)):
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        root = settings.id_data
+        report = reports.last_report(root)
+        if "tissue" in report:
             paragraph(layout.column(align=True), bpy.context, tissue_line(report), "MOD_SOFT")
-        rig, gains = roles.own(chosen.id_data, roles.RIG), layout.column(align=True)
-        for group, name in GAINS.items():
-            gains.prop(rig, f'["{name}"]', text=group.title(), slider=True)
-        layout.operator("fleshout.toggle_heat_map", icon="COLOR", depress=heat_map_shows(bpy.context.space_data))
-        if heat_map_shows(bpy.context.space_data):
+        draw_gains(layout, roles.own(root, roles.RIG))
+        shows_heat_map = heat_map_shows(bpy.context.space_data)
+        layout.operator("fleshout.toggle_heat_map", icon="COLOR", depress=shows_heat_map)
+        if shows_heat_map:
             layout.label(text=f"Blue is still; red moves {HOTTEST * 1000:g} mm")
         layout.label(text="For the next solve or simulation:")
-        dynamics = layout.column(align=True)
-        dynamics.prop(chosen, "stiffness")
-        dynamics.prop(chosen, "damping")
+        TAKE_FORM.draw(layout.column(align=True), settings, Place.FLESH_PANEL)
         layout.operator("fleshout.simulate_flesh", icon="PHYSICS")
 
 
@@ -46,8 +56,8 @@ class FLESHOUT_PT_another_body(BodyPanel):
     def draw_header(self, context: bpy.types.Context) -> None:
         self.layout.prop(take_settings.of(roles.current_take(context)), "use_other_body", text="")
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
         sliders = layout.column(align=True)
-        sliders.active = chosen.use_other_body
+        sliders.active = settings.use_other_body
         for name in ("other_height", "other_mass", "other_build"):
-            sliders.prop(chosen, name, slider=True)
+            sliders.prop(settings, name, slider=True)

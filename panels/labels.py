@@ -15,15 +15,15 @@ LEGEND = "Green is sure, orange doubtful, violet yours, grey a ghost"
 class FLESHOUT_PT_labels(MarkerPanel):
     bl_label = "Labels"
 
-    def draw_settings(self, layout: bpy.types.UILayout, chosen: Any) -> None:
-        chosen = take_settings.of(roles.recording_of(chosen.id_data))
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        settings = take_settings.of(roles.recording_of(settings.id_data))  # all performers share the labels
         layout.operator("fleshout.label", icon="TRACKER")
-        layout.prop(chosen, "show_states")
-        if chosen.show_states:
+        layout.prop(settings, "show_states")
+        if settings.show_states:
             paragraph(layout.column(align=True), bpy.context, LEGEND, "COLOR")
-        if chosen.doubts:
+        if settings.doubts:
             layout.label(text="Doubtful stretches:")
-            layout.template_list("FLESHOUT_UL_doubts", "", chosen, "doubts", chosen, "active_doubt", rows=4)
+            layout.template_list("FLESHOUT_UL_doubts", "", settings, "doubts", settings, "active_doubt", rows=4)
         layout.label(text="Select the wrong markers, then:")
         corrections = layout.row(align=True)
         corrections.operator("fleshout.swap_labels", text="Swap…")

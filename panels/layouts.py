@@ -13,7 +13,7 @@ class FLESHOUT_PT_layout_editor(SidebarPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, site = self.layout, context.view_layer.objects.active
+        layout = self.layout
         if layout_editor.editor_in(context.scene) is None:
             layout.operator_menu_enum("fleshout.edit_layout", "source", text="Start From")
             return
@@ -21,6 +21,7 @@ class FLESHOUT_PT_layout_editor(SidebarPanel):
         sites.operator("fleshout.add_site", text="Add", icon="ADD")
         sites.operator("fleshout.mirror_sites", icon="MOD_MIRROR")
         layout.operator("fleshout.plan_sites", text="Plan Next Markers…", icon="LIGHT")
+        site = context.view_layer.objects.active
         if site and site.get(roles.ROLE) == roles.SITE:
             layout.prop(site, f'["{roles.LABEL}"]', text="Label")
             lengths = layout.column(align=True)

@@ -15,6 +15,8 @@ from ..solver.errors import counted
 from ..solver.reports.report import VIDEO, Report, layout_lines, performer_line
 
 CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
+MARGINS = 85  # pixels of the sidebar's width that its tabs, a box and an icon take
+SHORTEST_LINE = 12  # characters, however narrow the sidebar is
 
 
 class SidebarPanel(bpy.types.Panel):
@@ -27,8 +29,10 @@ class FLESHOUT_PT_main(SidebarPanel):
     bl_label = "Fleshout"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, root = self.layout, roles.current_take(context)
-        if preferences.preferences() and (fault := preferences.solver_fault()):
+        layout = self.layout
+        root = roles.current_take(context)
+        fault = preferences.solver_fault() if preferences.preferences() else ""
+        if fault:
             paragraph(layout.column(align=True), context, fault, "ERROR")
             layout.prop(preferences.preferences(), "solver_python", text="")
             layout.operator("fleshout.check_solver", icon="FILE_REFRESH")
@@ -63,7 +67,7 @@ class FLESHOUT_MT_takes(bpy.types.Menu):
 
 
 def step_row(layout: bpy.types.UILayout, height: float = 1.6) -> Any:
-    """A row for a large button. While the solver runs, its progress stands there instead."""
+    """Return a row for a large button. While the solver runs, draw its progress there, and return None."""
     row = layout.row(align=True)
     row.scale_y = height
     if not running.JobOperator.running:
@@ -77,19 +81,25 @@ def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy
     heading = layout.row(align=True)
     heading.menu("FLESHOUT_MT_takes", text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
     heading.operator("fleshout.import_c3d", text="", icon="ADD").solve = True
-    rig, due = roles.own(root, roles.RIG), progress.next_step(context.scene, root)
+    rig = roles.own(root, roles.RIG)
+    due = progress.next_step(context.scene, root)
     if step := step_row(layout):
-        text, icon = {
-            "solve": ("Solve with the New Labels" if rig else "Solve", "ARMATURE_DATA"),
-            "retarget": ("Retarget to the Character", "OUTLINER_OB_ARMATURE"),
-            "export": (f"Export {delivery.FORMATS[delivery.of(context.scene).format][0]}…", "EXPORT"),
-        }[due]
-        step.operator(f"fleshout.{due}", text=text, icon=icon)
+        _draw_next_step(step, context, due, is_solved=bool(rig))
     if rig:
         layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Body", slider=True)
     _draw_report(layout, context, root, reports.last_report(root))
     if due != "solve" and reports.has_markers(root):
         layout.operator("fleshout.solve", text="Solve Again", icon="FILE_REFRESH")
+
+
+def _draw_next_step(row: bpy.types.UILayout, context: bpy.types.Context, due: str, is_solved: bool) -> None:
+    if due == "solve":
+        row.operator("fleshout.solve", text="Solve with the New Labels" if is_solved else "Solve", icon="ARMATURE_DATA")
+    elif due == "retarget":
+        row.operator("fleshout.retarget", text="Retarget to the Character", icon="OUTLINER_OB_ARMATURE")
+    else:
+        format_label, _ = delivery.FORMATS[delivery.of(context.scene).format]
+        row.operator("fleshout.export", text=f"Export {format_label}…", icon="EXPORT")
 
 
 def _draw_report(
@@ -98,19 +108,12 @@ def _draw_report(
     if not report:
         return
     box = layout.box().column(align=True)
-    if not report["labels"]:
-        paragraph(box, context, performer_line(report), "USER")
-    elif report["layout"] == VIDEO:
-        paragraph(box, context, layout_lines(report)[0], "FILE_MOVIE")
-    elif report["layout"]:
-        count, several = len(report.get("markers", report["labels"])), len(report.get("performers", ())) > 1
-        subject = f"{report['subject']}: " * several
-        paragraph(box, context, f"{subject}{count} markers, {report['layout']} layout", "TRACKER")
-    else:
-        paragraph(box, context, f"{len(report['labels'])} tracks, which Solve will label", "TRACKER")
-    if doubts := len(take_settings.of(roles.recording_of(root)).doubts):
-        paragraph(box, context, f"{counted(doubts, 'doubtful label')}: see Labels", "QUESTION")
-    if (rig := roles.own(root, roles.RIG)) and "mean_error_mm" in report:
+    paragraph(box, context, *_source_line(report))
+    doubts = take_settings.of(roles.recording_of(root)).doubts
+    if doubts:
+        paragraph(box, context, f"{counted(len(doubts), 'doubtful label')}: see Labels", "QUESTION")
+    rig = roles.own(root, roles.RIG)
+    if rig and "mean_error_mm" in report:
         paragraph(box, context, performer_line(report), "USER")
         paragraph(box, context, f"Off its markers by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
         if rig.get(ERROR):
@@ -121,7 +124,24 @@ def _draw_report(
         paragraph(box, context, warning, "ERROR")
 
 
+def _source_line(report: Report) -> tuple[str, str]:
+    """Return a line on what the take was made from, and its icon."""
+    if not report["labels"]:  # AMASS motion
+        return performer_line(report), "USER"
+    if report["layout"] == VIDEO:
+        return layout_lines(report)[0], "FILE_MOVIE"
+    if not report["layout"]:
+        return f"{len(report['labels'])} tracks, which Solve will label", "TRACKER"
+    marker_count = len(report.get("markers", report["labels"]))
+    line = f"{marker_count} markers, {report['layout']} layout"
+    if len(report.get("performers", ())) > 1:
+        line = f"{report['subject']}: {line}"
+    return line, "TRACKER"
+
+
 def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: Any) -> None:
-    width = (context.region.width / context.preferences.system.ui_scale - 85) / CHARACTER_WIDTH
-    for number, line in enumerate(textwrap.wrap(text, max(12, int(width)))):
-        layout.label(text=line, icon="BLANK1" if number else icon, translate=False)
+    """Draw text that wraps to the sidebar's width, which Blender's labels do not."""
+    pixels = context.region.width / context.preferences.system.ui_scale - MARGINS
+    line_length = max(SHORTEST_LINE, int(pixels / CHARACTER_WIDTH))
+    for number, line in enumerate(textwrap.wrap(text, line_length)):
+        layout.label(text=line, icon=icon if number == 0 else "BLANK1", translate=False)

@@ -23,49 +23,65 @@ COLOURS = {
     "site": (0.35, 0.75, 1, 1),
     "hidden": (0.35, 0.75, 1, 0.2),
 }
-DOT, TEXT_SIZE = "●", 12
+NAMED_STATES = ("doubtful", "yours")  # their labels show even while they are not selected
+DOT = "●"
+FONT = 0  # Blender's default one
+TEXT_SIZE = 12  # points at a UI scale of one
+ROUNDING = 1e-3  # by which a keyed confidence may lie under its value, as it has single precision
+SKIN_CLEARANCE = 0.02  # metres from a site at which the ray to the eye starts, so that it misses the site's own skin
+
 _handlers: list[Any] = []
 
 
 def state_of(marker: bpy.types.Object) -> str:
+    """Return the state of the marker's label, as a key of COLOURS."""
     if NO_LABEL.fullmatch(bare(label_of(marker))):
         return "ghost"
     if marker.get(CONFIDENCE) == PINNED:
         return "yours"
-    return "doubtful" if marker.get(CONFIDENCE, 1) < DOUBTFUL - 1e-3 else "sure"
+    return "doubtful" if marker.get(CONFIDENCE, 1) < DOUBTFUL - ROUNDING else "sure"
 
 
 def _shown(scene: bpy.types.Scene) -> Iterator[tuple[bpy.types.Object, str]]:
+    """Yield each site, and each marker of a take whose colours are on, with its state."""
     for obj in scene.objects:
-        if obj.get(roles.ROLE) == roles.SITE:
+        role = obj.get(roles.ROLE)
+        if role == roles.SITE:
             yield obj, "site"
-        elif (
-            obj.get(roles.ROLE) == roles.MARKER and (take := roles.take_of(obj)) and take_settings.of(take).show_states
-        ):
-            yield obj, state_of(obj)
+        elif role == roles.MARKER:
+            take = roles.take_of(obj)
+            if take and take_settings.of(take).show_states:
+                yield obj, state_of(obj)
 
 
-def _behind_the_body(context: Any, site: bpy.types.Object, place: Vector) -> bool:
-    if not (editor := layout_editor.editor_in(context.scene)) or not editor.visible_get():
+def _is_behind_the_body(context: Any, site: bpy.types.Object, pixel: Vector) -> bool:
+    """Return whether a ray from the site to the eye hits the layout editor's body."""
+    editor = layout_editor.editor_in(context.scene)
+    if not editor or not editor.visible_get():
         return False
-    to_body = editor.matrix_world.inverted_safe()
-    to_eye = -(to_body.to_3x3() @ region_2d_to_vector_3d(context.region, context.region_data, place)).normalized()
-    return editor.ray_cast(to_body @ site.matrix_world.translation + 0.02 * to_eye, to_eye)[0]
+    body_from_world = editor.matrix_world.inverted_safe()
+    view_ray = region_2d_to_vector_3d(context.region, context.region_data, pixel)
+    to_eye = -(body_from_world.to_3x3() @ view_ray).normalized()
+    start = body_from_world @ site.matrix_world.translation + SKIN_CLEARANCE * to_eye
+    is_hit, *_ = editor.ray_cast(start, to_eye)
+    return is_hit
 
 
 def _draw() -> None:
     context: Any = bpy.context
     if not context.space_data.overlay.show_overlays:
         return
-    blf.size(0, TEXT_SIZE * context.preferences.system.ui_scale)
-    width, height = blf.dimensions(0, DOT)
+    blf.size(FONT, TEXT_SIZE * context.preferences.system.ui_scale)
+    dot_width, dot_height = blf.dimensions(FONT, DOT)
     for obj, state in _shown(context.scene):
-        place = location_3d_to_region_2d(context.region, context.region_data, obj.matrix_world.translation)
-        if place and obj.visible_get():
-            hidden = state == "site" and not obj.select_get() and _behind_the_body(context, obj, place)
-            blf.color(0, *COLOURS["hidden" if hidden else state])
-            blf.position(0, place.x - width / 2, place.y - height / 2, 0)
-            blf.draw(0, f"{DOT} {bare(label_of(obj))}" if obj.select_get() or state in ("doubtful", "yours") else DOT)
+        pixel = location_3d_to_region_2d(context.region, context.region_data, obj.matrix_world.translation)
+        if not (pixel and obj.visible_get()):
+            continue
+        is_hidden = state == "site" and not obj.select_get() and _is_behind_the_body(context, obj, pixel)
+        is_named = obj.select_get() or state in NAMED_STATES
+        blf.color(FONT, *COLOURS["hidden" if is_hidden else state])
+        blf.position(FONT, pixel.x - dot_width / 2, pixel.y - dot_height / 2, 0)
+        blf.draw(FONT, f"{DOT} {bare(label_of(obj))}" if is_named else DOT)
 
 
 def register() -> None:

@@ -1,62 +1,459 @@
-"""What a user may say about a take. Whatever is left as None is found from the data."""
+"""What a user may say about a take. Whatever is left as None is found from the data.
+
+To add an option, declare a field here, and use it. `declarations.py` says what each keyword does.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
-from .body.model import SEXES
+from .capture.layout import built_in_layouts
 from .capture.take import METRES_PER_UNIT, UP_AXES
+from .declarations import (
+    Choice,
+    Evidence,
+    File,
+    FrameRange,
+    Labels,
+    Number,
+    Option,
+    Place,
+    Switch,
+    Text,
+    Wording,
+    check_values,
+    declared,
+    given_options,
+    option,
+)
 from .errors import FleshoutError
 
-DEVICES = ("auto", "cpu", "cuda")
-RANGES = {
-    "height": (1.0, 2.4, " metres"),
-    "mass": (20.0, 200.0, " kilograms"),
-    "marker_diameter": (1.0, 50.0, " millimetres"),
-    "smoothing": (0.0, 20.0, ""),
-    "denoise": (0.0, 10.0, ""),
-    "exaggerate": (0.0, 4.0, ""),
-    "stiffness": (0.25, 4.0, ""),
-    "damping": (0.25, 5.0, ""),
-    "rate": (1.0, 20_000.0, " frames a second"),
-    "lens": (8.0, 600.0, " millimetres"),
-    "floor": (-1000.0, 1000.0, " metres"),
-}
-CHOICES = {"units": tuple(METRES_PER_UNIT), "up": tuple(UP_AXES), "sex": SEXES, "device": DEVICES}
+# The commands that take an option.
+CALIBRATING = ("calibrate", "solve", "batch")
+LABELLING = ("label", *CALIBRATING)
+READING = ("info", *LABELLING)
+
+# The headings of --help.
+TAKE = "reading the take (each is found from the data unless given)"
+PERFORMER = "what you know of the performer"
+MODEL = "a body of the SMPL family, in place of the bundled one"
+CLEAN_UP = "clean-up"
+FLESH = "flesh (each is a factor; default: 1)"
+VIDEO = "video"
+
+MARKERS_ONLY = (Evidence.MARKERS,)
+VIDEO_ONLY = (Evidence.VIDEO,)
+
+FROM_THE_MARKERS = Wording("Automatic", "Find it from the markers")
+UNITS = Choice(
+    {name: Wording(name, f"One unit is {metres:g} m") for name, metres in METRES_PER_UNIT.items()}, FROM_THE_MARKERS
+)
+AXES = Choice({name: Wording(name, f"The file's {name} points up") for name in UP_AXES}, FROM_THE_MARKERS)
+SEX_CHOICE = Choice(
+    {
+        "neutral": Wording("Neutral", "Shapes of all adults"),
+        "male": Wording("Male", "Shapes of men"),
+        "female": Wording("Female", "Shapes of women"),
+    },
+    Wording("Automatic", "Let the markers choose, and stay neutral where they cannot"),
+)
+DEVICES = Choice(
+    {
+        "auto": Wording("Automatic", "CUDA if the solver's torch has it, otherwise the CPU"),
+        "cpu": Wording("CPU", "Solve on the processor"),
+        "cuda": Wording("CUDA", "Solve on an NVIDIA GPU; needs a Solver Python with a CUDA build of torch"),
+    }
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    layout: str | None = None  # a built-in layout's name, a layout file or a labelled C3D
-    relabel: bool = True  # if not, no point gets another label than it has
-    subject: str | None = None  # whose labels to solve, in a take with several prefixes
-    units: str | None = None
-    rate: float | None = None  # frames a second, in place of the file's
-    partial: bool = False  # whether a file that is cut off gives the frames that it has
-    up: str | None = None
-    floor: float | None = None  # metres along `up`
-    frames: tuple[int, int] | None = None  # the first and the last, as the take numbers them
-    mute: tuple[str, ...] = ()  # labels to leave out
-    performer: str | None = None  # a saved performer's file
-    model: str | None = None  # an SMPL, SMPL+H or SMPL-X file, in place of the bundled body
-    dmpl: str | None = None  # its DMPL file
-    height: float | None = None  # metres
-    mass: float | None = None  # kilograms
-    sex: str | None = None
-    marker_diameter: float | None = None  # millimetres
-    smoothing: float = 1.0
-    denoise: float | None = None  # the learned smoothness prior's strength; if None, 1 for a noisy take and else 0
-    infill: bool = True  # if not, hidden joints turn evenly through a gap
-    contacts: bool = True  # whether the ground holds the skin that touches it
-    cameras: str | None = None  # for video: a calibration file
-    depth: str | None = None  # a folder of the first camera's depth frames
-    lens: float | None = None  # millimetres, on a picture whose longer side is 36
-    quick: bool = False  # whether keypoints come from the smaller network
-    video_models: str | None = None  # a folder that holds the networks
-    device: str = "auto"
-    tissue: bool = True
-    exaggerate: float = 1.0  # a factor on the tissue's motion
-    stiffness: float = 1.0  # factors on the simulated tissue's usual
-    damping: float = 1.0
+    """The solver's options. Help and panels list them in this order."""
+
+    layout: str | None = option(
+        None,
+        File(),
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        decides_survey=True,
+        commands=READING,
+        group=TAKE,
+        metavar="NAME|FILE",
+        help=f"a layout file, a labelled C3D, or {', '.join(built_in_layouts())}",
+        label="Layout",
+        description="Where each label sits on the body",
+    )
+    subject: str | None = option(
+        None,
+        Text(),
+        personal=True,
+        commands=(*READING, "export"),
+        group=TAKE,
+        metavar="NAME",
+        help="the one performer to solve, by label prefix",
+        help_in={"export": "the one performer to write"},
+        shown_in=(Place.SOLVE_PANEL, Place.VIDEO_IMPORT),
+        label="Subject",
+        description="The label prefix to solve; empty for every performer",
+        wording_in={
+            Place.VIDEO_IMPORT: Wording("Person", "Their number, from 1 for the most prominent; empty for everyone")
+        },
+    )
+    relabel: bool = option(
+        True,
+        Switch(),
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        commands=CALIBRATING,
+        flags=("--keep-labels",),
+        help="give no point another label than it has, and leave out those that have none",
+        property_name="keep_labels",  # which is its opposite
+        label="Keep Labels",
+        description="Solve with the labels as they stand, and leave out points that have none",
+    )
+    units: str | None = option(
+        None,
+        UNITS,
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        commands=(*READING, "convert"),
+        group=TAKE,
+        help="the take's unit of length",
+        shown_in=(Place.MARKER_IMPORT,),
+        label="Units",
+        description="The file's unit of length",
+    )
+    up: str | None = option(
+        None,
+        AXES,
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        commands=(*READING, "export"),
+        group=TAKE,
+        help="the take's vertical axis",
+        help_in={"export": "an AMASS file's vertical; default: +Z"},
+        shown_in=(Place.MARKER_IMPORT,),
+        label="Up",
+        description="The file's vertical axis",
+    )
+    rate: float | None = option(
+        None,
+        Number(1, 20_000, "frames a second"),
+        decides_calibration=True,
+        decides_survey=True,
+        commands=(*READING, "convert", "export"),
+        group=TAKE,
+        metavar="HZ",
+        help="the take's frames a second",
+        help_in={"export": "an AMASS file's frames a second"},
+        shown_in=(Place.MARKER_IMPORT, Place.VIDEO_IMPORT),
+        label="Rate (0: Own)",
+        description="The file's frames a second; 0 to go by the file",
+        wording_in={
+            Place.VIDEO_IMPORT: Wording(
+                "Rate", "Frames a second, for slow motion or a folder of OpenPose files; 0 to go by the clip"
+            )
+        },
+    )
+    partial: bool = option(
+        False,
+        Switch(),
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        decides_survey=True,
+        commands=(*READING, "convert"),
+        group=TAKE,
+        help="take the frames that a cut-off file has",
+        shown_in=(Place.MARKER_IMPORT,),
+        label="Cut-Off File",
+        description="Take the frames that it has",
+    )
+    floor: float | None = option(
+        None,
+        Number(-1000, 1000, "metres"),
+        decides_calibration=True,
+        commands=READING,
+        group=TAKE,
+        metavar="METRES",
+        help="the floor's height along the vertical axis",
+        shown_in=(Place.MARKER_IMPORT,),
+        label="Floor (m)",
+        description="The floor's height in the file, in metres",
+        switch=Wording("Known Floor", "Give the floor's height"),
+    )
+    mute: tuple[str, ...] = option(
+        (),
+        Labels(),
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        commands=READING,
+        group=TAKE,
+        metavar="LABEL[,LABEL]",
+        help="leave markers out; may be repeated",
+        shown_in=(Place.MARKER_LIST,),
+    )
+
+    height: float | None = option(
+        None,
+        Number(1, 2.4, "metres", typical=1.75),
+        decides_calibration=True,
+        personal=True,
+        fixed_by="performer",
+        commands=CALIBRATING,
+        group=PERFORMER,
+        metavar="METRES",
+        help="barefoot",
+        shown_in=(Place.PERFORMER_PANEL, Place.VIDEO_IMPORT),
+        label="Height (m)",
+        description="Barefoot height in metres",
+        switch=Wording("Known Height", "Give the performer's measured height"),
+        wording_in={
+            Place.VIDEO_IMPORT: Wording(
+                "Height (m)", "That person's height, which sets the scene's scale; 0 if unknown"
+            )
+        },
+    )
+    mass: float | None = option(
+        None,
+        Number(20, 200, "kilograms", typical=70),
+        decides_calibration=True,
+        personal=True,
+        fixed_by="performer",
+        commands=CALIBRATING,
+        group=PERFORMER,
+        metavar="KG",
+        shown_in=(Place.PERFORMER_PANEL, Place.VIDEO_IMPORT),
+        label="Mass (kg)",
+        description="Mass in kilograms",
+        switch=Wording("Known Mass", "Give the performer's measured mass"),
+        wording_in={Place.VIDEO_IMPORT: Wording("Mass (kg)", "That person's mass; 0 if unknown")},
+    )
+    sex: str | None = option(
+        None,
+        SEX_CHOICE,
+        decides_calibration=True,
+        personal=True,
+        fixed_by="performer",
+        commands=CALIBRATING,
+        group=PERFORMER,
+        shown_in=(Place.PERFORMER_PANEL,),
+        label="Sex",
+        description="Whose shapes the body is drawn from",
+    )
+    performer: str | None = option(
+        None,
+        File(),
+        personal=True,
+        group=PERFORMER,
+        help="a file from calibrate, in place of calibrating on this take",
+        shown_in=(Place.PERFORMER_PANEL,),
+        property_name="performer_file",
+        label="Performer",
+        description="A saved performer to use in place of calibrating on this take",
+    )
+    marker_diameter: float | None = option(
+        None,
+        Number(1, 50, "millimetres", typical=14),
+        applies_to=MARKERS_ONLY,
+        decides_calibration=True,
+        commands=CALIBRATING,
+        group=PERFORMER,
+        metavar="MM",
+        help="default: about 14",
+        label="Markers (mm)",
+        description="Diameter of the markers in millimetres",
+        switch=Wording("Known Marker Size", "Give the markers' diameter"),
+    )
+
+    smoothing: float = option(
+        1.0,
+        Number(0, 20),
+        metavar="X",
+        help="0 for none; default: 1",
+        label="Smoothing",
+        description="Higher removes more jitter and softens impacts; 0 is none",
+    )
+    frames: tuple[int, int] | None = option(
+        None,
+        FrameRange(),
+        decides_calibration=True,
+        commands=(*READING, "export"),
+        group=TAKE,
+        metavar="FIRST-LAST",
+        help="only these frames, as info numbers them",
+        help_in={"export": "as the take numbers them"},
+        label="Limit Range",
+        description="Solve only a range of the scene's frames",
+    )
+    denoise: float | None = option(
+        None,
+        Number(0, 10, typical=1),
+        group=CLEAN_UP,
+        metavar="X",
+        help="remove jitter and keep impacts; default: 1 for a noisy take, and else 0",
+        shown_in=(Place.CLEAN_UP_PANEL,),
+        label="Denoise",
+        description="Removes jitter and keeps impacts; 1 takes out the noise that is measured",
+        switch=Wording("Own Denoising", "Set the strength yourself; otherwise it is 1 for a noisy take, and else 0"),
+    )
+    infill: bool = option(
+        True,
+        Switch(),
+        group=CLEAN_UP,
+        help="turn hidden joints evenly through a gap",
+        shown_in=(Place.CLEAN_UP_PANEL,),
+        label="Fill Gaps",
+        description="Move hidden limbs as people do; otherwise their joints turn evenly",
+    )
+    contacts: bool = option(
+        True,
+        Switch(),
+        group=CLEAN_UP,
+        help="let the skin slide and sink",
+        shown_in=(Place.CLEAN_UP_PANEL,),
+        label="Hold Contacts",
+        description="Keep the skin that touches the ground from sliding, sinking or floating",
+    )
+
+    exaggerate: float = option(
+        1.0,
+        Number(0, 4),
+        commands=("solve", "batch", "export"),
+        group=FLESH,
+        metavar="X",
+        help="0 for none, up to 4; above 2 is comic",
+        help_in={"export": "0 to 4; default: as solved"},
+        shown_in=(),  # it becomes the rig's own slider, which acts at once and outlasts a solve
+    )
+    tissue: bool = option(
+        True,
+        Switch(),
+        group=FLESH,
+        help="solve the bones alone",
+        label="Solve Flesh",
+        description="Find how the flesh moves; otherwise solve the bones alone",
+    )
+    stiffness: float = option(
+        1.0,
+        Number(0.25, 4),
+        group=FLESH,
+        metavar="X",
+        help="higher swings faster and less",
+        shown_in=(Place.FLESH_PANEL,),
+        label="Stiffness",
+        description="Higher makes simulated flesh swing faster and less far",
+    )
+    damping: float = option(
+        1.0,
+        Number(0.25, 5),
+        group=FLESH,
+        metavar="X",
+        help="higher settles sooner",
+        shown_in=(Place.FLESH_PANEL,),
+        label="Damping",
+        description="Higher makes simulated flesh settle sooner",
+    )
+
+    lens: float | None = option(
+        None,
+        Number(8, 600, "millimetres"),  # on a picture whose longer side is 36 mm
+        applies_to=VIDEO_ONLY,
+        commands=("solve",),
+        group=VIDEO,
+        metavar="MM",
+        help="as for 35 mm film; default: 30, a phone's",
+        shown_in=(Place.VIDEO_IMPORT,),
+        label="Lens (mm)",
+        description="The focal length as for 35 mm film; 0 for a phone's usual one",
+    )
+    cameras: str | None = option(
+        None,
+        File(),
+        applies_to=VIDEO_ONLY,
+        commands=("solve",),
+        group=VIDEO,
+        metavar="FILE.toml",
+        help="their calibration, as Pose2Sim writes it",
+        shown_in=(Place.VIDEO_IMPORT,),
+        label="Calibration",
+        description="The path of a Pose2Sim TOML file",
+    )
+    depth: str | None = option(
+        None,
+        File(folder=True),
+        applies_to=VIDEO_ONLY,
+        commands=("solve",),
+        group=VIDEO,
+        metavar="FOLDER",
+        help="the first camera's depth: 16-bit PNG files, in millimetres",
+        shown_in=(Place.VIDEO_IMPORT,),
+        label="Depth",
+        description="The path of a folder of depth frames",
+    )
+    quick: bool = option(
+        False,
+        Switch(),
+        applies_to=VIDEO_ONLY,
+        commands=("solve",),
+        group=VIDEO,
+        help="find keypoints with a smaller network, less exactly",
+        shown_in=(Place.VIDEO_IMPORT,),
+        label="Quick",
+        description="Find keypoints with a smaller network, less exactly",
+    )
+
+    # The preferences give the rest to every job, so none of them is refused for markers or for video.
+    device: str = option(
+        "auto",
+        DEVICES,
+        changes_results=False,
+        commands=("demo", *LABELLING),
+        help="default: auto, or that of the add-on's preferences",
+        shown_in=(Place.PREFERENCES,),
+        label="Device",
+        description="What the solver runs on",
+    )
+    model: str | None = option(
+        None,
+        File(),
+        decides_calibration=True,
+        commands=(*CALIBRATING, "export"),
+        group=MODEL,
+        metavar="FILE",
+        help="SMPL, SMPL+H or SMPL-X, as .npz or .pkl",
+        shown_in=(Place.PREFERENCES, Place.SOLVE_PANEL),
+        label="SMPL Model",
+        description="Your own SMPL, SMPL+H or SMPL-X file, as .npz or .pkl, for new solves. Empty for the bundled body",
+        wording_in={
+            Place.SOLVE_PANEL: Wording(
+                "SMPL Model", "An SMPL, SMPL+H or SMPL-X file for this take. Empty for the body of the preferences"
+            )
+        },
+    )
+    dmpl: str | None = option(
+        None,
+        File(),
+        decides_calibration=True,
+        needs="model",
+        commands=(*CALIBRATING, "export"),
+        group=MODEL,
+        metavar="FILE",
+        help="its DMPL file",
+        shown_in=(Place.PREFERENCES, Place.SOLVE_PANEL),
+        label="DMPL",
+        description="That model's DMPL file, if you have it",
+    )
+    video_models: str | None = option(
+        None,
+        File(folder=True),
+        changes_results=False,
+        commands=("solve", "export"),
+        group=VIDEO,
+        metavar="DIR",
+        help="where the command models put them, if not in the user's cache",
+        shown_in=(Place.PREFERENCES,),
+        label="Video Models",
+        description="A folder that holds them; empty for the add-on's own or your cache",
+    )
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Options":
@@ -64,12 +461,35 @@ class Options:
         return Options(**values)
 
     def __post_init__(self) -> None:
-        for name, (low, high, unit) in RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                what = name.replace("_", " ")
-                raise FleshoutError(f"{value:g} is out of range for {what}; give {low:g} to {high:g}{unit}.")
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) is not None and value not in choices:
-                raise FleshoutError(f"{value} is not a choice for {name}; give one of {', '.join(choices)}.")
-        if self.performer and (self.height or self.mass or self.sex):
-            raise FleshoutError(f"{self.performer} already fixes height, mass and sex; give either it or those.")
+        check_values(self)
+
+    @property
+    def speaks_of_one_performer(self) -> bool:
+        """Whether they name or describe one person, who is then solved alone."""
+        return any(each.personal for each in given_options(self))
+
+    def check_applies(self, evidence: Evidence, source: str) -> None:
+        """Refuse an option that is not at its default and cannot act on the take or the footage called `source`."""
+        for each in given_options(self):
+            if evidence not in each.applies_to:
+                raise InapplicableOption(each, evidence, source)
+
+
+class InapplicableOption(FleshoutError):
+    """An option for video was given with markers, or the other way round."""
+
+    def __init__(self, option: Option, evidence: Evidence, source: str) -> None:
+        self.option = option
+        if evidence is Evidence.VIDEO:
+            self.reason = f"is for markers, and {source} has none"
+        else:
+            self.reason = f"is for video, and {source} is none"
+        super().__init__(f"The option {option.name} {self.reason}; leave it out.")
+
+
+# The lowest value, the highest, and the unit of each number.
+RANGES = {
+    name: (each.kind.low, each.kind.high, each.kind.unit)
+    for name, each in declared(Options).items()
+    if isinstance(each.kind, Number)
+}

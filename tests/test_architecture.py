@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = ("solver", "scene", "cli", "operators", "panels")  # each may import those before it
 SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
-    "__init__ arrays errors geometry storage runtime surroundings",
+    "__init__ arrays errors declarations geometry storage runtime surroundings",
     "body",
     "capture options",
     "performer tissue priors contact face",

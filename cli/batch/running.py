@@ -20,30 +20,25 @@ from ..console import Console
 from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of
 from ..solving import check_set, write_report
-from . import folder as files
-from .folder import Item, Record
+from .fingerprints import calibration_fingerprint, file_stamp, output_fingerprint, survey_fingerprint
+from .folder import (
+    PERFORMERS,
+    RECORDS,
+    REPORTS,
+    WROTE_TAKES,
+    Item,
+    Record,
+    find_takes,
+    read_record,
+    remove_drafts,
+    write_record,
+    writes_takes,
+)
 from .groups import Group, find_groups
 from .index import INDEX_PAGE, INDEX_TABLE, Row, write_index
-from .pools import allowed_cores, dask_pool, local_pool, outcome_of, run_step
+from .pools import StepResult, allowed_cores, dask_pool, local_pool, result_of, run_step
 
-CALIBRATING = (
-    "layout",
-    "relabel",
-    "units",
-    "up",
-    "floor",
-    "mute",
-    "model",
-    "dmpl",
-    "height",
-    "mass",
-    "sex",
-    "marker_diameter",
-    "frames",
-    "rate",
-    "partial",
-)
-REPORT_FORMATS = (".json", ".html", ".png")
+REPORT_FORMATS = (".json", ".html", ".png")  # each take's report, its page and its thumbnail
 
 Key = TypeVar("Key")
 
@@ -51,175 +46,243 @@ Key = TypeVar("Key")
 @dataclass(frozen=True)
 class Outcome:
     summary: str
-    failed: int
+    failed: int  # takes
 
 
-def run_batch(chosen: Namespace, console: Console) -> Outcome:
-    items = files.find_takes(chosen.folder, chosen.output, chosen.format)
-    _check(chosen, items)
-    files.remove_drafts(chosen.output)
-    if files.writes_takes(chosen.format):
-        files.write_record(chosen.output / files.RECORDS / files.WROTE_TAKES, {})
-    cores = chosen.cores or (1 if chosen.scheduler else allowed_cores())
-    at_once = 1 if chosen.scheduler else min(cores, len(items))
-    batch = _Batch(chosen, console, items, cores // at_once)
-    with dask_pool(chosen.scheduler) if chosen.scheduler else local_pool(at_once) as pool:
-        batch.survey(pool)
-        batch.calibrate(pool)
+def run_batch(arguments: Namespace, console: Console) -> Outcome:
+    items = find_takes(arguments.folder, arguments.output, arguments.format)
+    _check_outputs(arguments, items)
+    _check_inputs(arguments)
+    remove_drafts(arguments.output)
+    if writes_takes(arguments.format):
+        write_record(arguments.output / RECORDS / WROTE_TAKES, {})
+
+    if arguments.scheduler:
+        threads = arguments.cores or 1
+        pool = dask_pool(arguments.scheduler)
+    else:
+        cores = arguments.cores or allowed_cores()
+        hosts = min(cores, len(items))
+        threads = cores // hosts
+        pool = local_pool(hosts)
+    with pool as executor:
+        batch = _Batch(arguments, console, items, executor, threads)
+        batch.survey()
+        batch.calibrate()
         try:
-            batch.solve(pool)
+            batch.solve()
         finally:
-            page = write_index(chosen.output, batch.rows())
-    if chosen.report:
-        solved = [item.report(".json") for item in items if item in batch.solved]
-        with drafts_of([chosen.report], named_inputs(chosen), console) as drafts:
-            write_report({"takes": [json.loads(path.read_text("utf-8")) for path in solved]}, drafts[chosen.report])
-    parts = [f"{len(batch.solved)} of {len(items)} takes are done"]
-    parts += [f"{batch.kept} of them from before"] * bool(batch.kept)
-    parts += [f"{len(batch.failures)} failed"] * bool(batch.failures)
-    return Outcome(f"{', '.join(parts)}; see {page}", len(batch.failures))
+            page = write_index(arguments.output, batch.rows())
+
+    if arguments.report:
+        _write_joint_report([item for item in items if item in batch.solved], arguments, console)
+    return Outcome(f"{batch.tally()}; see {page}", len(batch.failures))
 
 
-def _check(chosen: Namespace, items: list[Item]) -> None:
-    """Refuse what would fail for every take, or overwrite an input."""
-    check_choices(chosen, [items[0].output(suffix) for suffix in chosen.format])
-    inputs = named_inputs(chosen)
-    outputs = [item.output(suffix) for item in items for suffix in chosen.format]
+def _check_outputs(arguments: Namespace, items: list[Item]) -> None:
+    """Refuse outputs that cannot be made, or that would overwrite an input."""
+    check_choices(arguments, [items[0].output(suffix) for suffix in arguments.format])
+    inputs = named_inputs(arguments)
+    outputs = [item.output(suffix) for item in items for suffix in arguments.format]
     outputs += [item.report(suffix) for item in items for suffix in REPORT_FORMATS]
-    outputs += [chosen.output / name for name in (INDEX_TABLE, INDEX_PAGE)]
+    outputs += [arguments.output / name for name in (INDEX_TABLE, INDEX_PAGE)]
     check_spared(outputs, [*inputs, *(item.take for item in items)])
-    kept = [*inputs, *(chosen.output / name for name in (files.RECORDS, files.REPORTS, files.PERFORMERS))]
-    if chosen.report and any(chosen.report.resolve().is_relative_to(Path(path).resolve()) for path in kept):
-        raise FleshoutError(f"{chosen.report} would overwrite a file that the batch uses; put the report elsewhere.")
-    load_model(chosen.model, chosen.dmpl)
-    if chosen.performer:
-        body = read_performer(Path(chosen.performer), (chosen.model, chosen.dmpl)).body
-        if AMASS in chosen.format and not isinstance(body, SmplBody):
-            raise FleshoutError(f"{chosen.performer} is no SMPL body, which AMASS needs; calibrate it with --model.")
-    if chosen.layout and not is_example(chosen.layout):
-        find_layout(chosen.layout)
-    if chosen.scene:
-        check_set(chosen.scene)
+    in_use = [*inputs, *(arguments.output / name for name in (RECORDS, REPORTS, PERFORMERS))]
+    if arguments.report and any(arguments.report.resolve().is_relative_to(path.resolve()) for path in in_use):
+        raise FleshoutError(f"{arguments.report} would overwrite a file that the batch uses; put the report elsewhere.")
 
 
-def _still_there(stamps: list[list[Any]], group: Group) -> bool:
-    present = [files.file_stamp(item.take) for item in group.subjects]
-    return all(stamp in present for stamp in stamps)
+def _check_inputs(arguments: Namespace) -> None:
+    """Refuse a file that would make every take fail."""
+    load_model(arguments.model, arguments.dmpl)
+    if arguments.performer:
+        body = read_performer(Path(arguments.performer), (arguments.model, arguments.dmpl)).body
+        if AMASS in arguments.format and not isinstance(body, SmplBody):
+            raise FleshoutError(f"{arguments.performer} is no SMPL body, which AMASS needs; calibrate it with --model.")
+    if arguments.layout and not is_example(arguments.layout):
+        find_layout(arguments.layout)
+    if arguments.scene:
+        check_set(arguments.scene)
+
+
+def _write_joint_report(solved: list[Item], arguments: Namespace, console: Console) -> None:
+    with drafts_of([arguments.report], named_inputs(arguments), console) as drafts:
+        reports = [json.loads(item.report(".json").read_text("utf-8")) for item in solved]
+        write_report({"takes": reports}, drafts[arguments.report])
+
+
+def _is_calibrated(group: Group, record: Record, fingerprint: str) -> bool:
+    """A performer stands until the options or its own takes change, so that new takes undo no finished ones."""
+    if record.get("stamp") != fingerprint:
+        return False
+    if record["shared"] and not group.file.exists():
+        return False
+    present = [file_stamp(item.take) for item in group.subjects]
+    return all(stamp in present for stamp in record["takes"])
 
 
 class _Batch:
-    def __init__(self, chosen: Namespace, console: Console, items: list[Item], threads: int) -> None:
-        self._chosen, self._console, self._threads = chosen, console, threads
-        self._records: dict[Item, Record] = {item: files.read_record(item.record()) for item in items}
-        self._performers: dict[Item, dict[str, str]] = defaultdict(dict)  # files, by subject
-        self._notes: dict[Item, list[str]] = defaultdict(list)
-        self.failures, self.solved, self.kept = dict[Item, str](), set[Item](), 0
+    """One run over a folder. Each stage gives the pool only those steps that the records do not show as done."""
 
-    def survey(self, pool: Executor) -> None:
-        reading = files.options_stamp(self._chosen, ["layout", "partial", "rate"])
-        stamps = {item: files.digest([files.file_stamp(item.take), reading]) for item in self._records}
+    def __init__(self, arguments: Namespace, console: Console, items: list[Item], pool: Executor, threads: int) -> None:
+        self._arguments = arguments
+        self._console = console
+        self._pool = pool
+        self._threads = threads  # for each step
+        self._records = {item: read_record(item.record()) for item in items}
+        self._performers: dict[Item, dict[str, str]] = defaultdict(dict)  # the shared files, by subject
+        self._notes: dict[Item, list[str]] = defaultdict(list)
+        self._kept = 0  # takes that an earlier run solved
+        self.failures: dict[Item, str] = {}
+        self.solved: set[Item] = set()
+
+    def survey(self) -> None:
+        """Find who is in each take, and how long it is."""
+        fingerprints = {item: survey_fingerprint(self._arguments, item) for item in self._records}
         jobs = {
             item: self._job("survey", item.name, take=item.take)
             for item, record in self._records.items()
-            if record.get("surveyed") != stamps[item]
+            if record.get("surveyed") != fingerprints[item]
         }
-        for item, answer, failure in self._run(pool, "Reading", jobs):
-            if failure:
-                self._fail(item, failure)
-            else:
-                self._records[item] |= {"surveyed": stamps[item], "survey": answer}
-                try:
-                    files.write_record(item.record(), self._records[item])
-                except FleshoutError as error:
-                    self._fail(item, str(error))
+        for item, result in self._run("Reading", jobs):
+            if result.failure:
+                self._fail(item, result.failure)
+                continue
+            self._records[item] |= {"surveyed": fingerprints[item], "survey": result.answer}
+            try:
+                write_record(item.record(), self._records[item])
+            except FleshoutError as error:
+                self._fail(item, str(error))
 
-    def calibrate(self, pool: Executor) -> None:
-        """A performer's file stands until its takes or the options change, so new takes undo no finished ones."""
-        chosen, stamp = self._chosen, files.digest(files.options_stamp(self._chosen, list(CALIBRATING)))
-        surveys = {item: record["survey"] for item, record in self._records.items() if item not in self.failures}
-        groups = [] if chosen.performer else find_groups(surveys, chosen.calibrate_per, chosen.subject)
-        check_spared([group.file for group in groups], named_inputs(chosen))
-        records = [files.read_record(self._record_of(group)) for group in groups]
+    def calibrate(self) -> None:
+        """Calibrate each performer who is in several takes. If that fails, each of those takes calibrates alone."""
+        arguments = self._arguments
+        if arguments.performer:
+            return
+        surveys = {item: self._records[item]["survey"] for item in self._readable()}
+        groups = find_groups(surveys, arguments.calibrate_per, arguments.subject)
+        check_spared([group.file for group in groups], named_inputs(arguments))
+
+        fingerprint = calibration_fingerprint(arguments)
+        records = [read_record(self._record_path(group)) for group in groups]
         jobs = {
-            number: self._job(
-                "calibrate",
-                group.file.stem,
-                takes=[item.take for item in group.calibrating],
-                subject=group.subjects[group.calibrating[0]],
-                out=group.file,
-            )
-            for number, (group, record) in enumerate(zip(groups, records))
-            if record.get("stamp") != stamp
-            or (record["shared"] and not group.file.exists())
-            or not _still_there(record["takes"], group)
+            number: self._calibration_job(group)
+            for number, group in enumerate(groups)
+            if not _is_calibrated(group, records[number], fingerprint)
         }
-        for number, warnings, failure in self._run(pool, "Calibrating", jobs):
-            notes = [f"Calibrated on this take alone. {failure}"] if failure else warnings
-            records[number] = {"stamp": stamp, "shared": not failure, "warnings": notes}
-            records[number]["takes"] = [files.file_stamp(item.take) for item in groups[number].calibrating]
-            files.write_record(self._record_of(groups[number]), records[number])
+        for number, result in self._run("Calibrating", jobs):
+            records[number] = {
+                "stamp": fingerprint,
+                "shared": not result.failure,
+                "warnings": [f"Calibrated on this take alone. {result.failure}"] if result.failure else result.answer,
+                "takes": [file_stamp(item.take) for item in groups[number].calibrating],
+            }
+            write_record(self._record_path(groups[number]), records[number])
+
         for group, record in zip(groups, records):
             for item, subject in group.subjects.items():
                 self._notes[item] += record["warnings"]
-                self._performers[item] |= {subject: str(group.file)} if record["shared"] else {}
+                if record["shared"]:
+                    self._performers[item][subject] = str(group.file)
 
-    def solve(self, pool: Executor) -> None:
-        jobs, waiting = {}, [item for item in self._records if item not in self.failures]
-        for item in sorted(waiting, key=lambda item: -self._records[item]["survey"]["frames"]):
-            record, known = self._records[item], self._performers[item]
-            stamps = {suffix: files.output_stamp(self._chosen, item, known, suffix) for suffix in self._chosen.format}
-            made = {
-                suffix: stamp for suffix, stamp in record.get("outputs", {}).items() if item.output(suffix).is_file()
-            }
-            outputs = [item.output(suffix) for suffix, stamp in stamps.items() if made.get(suffix) != stamp]
-            reports = [item.report(suffix) for suffix in REPORT_FORMATS]
-            if outputs or not all(map(Path.is_file, reports)):
-                done = {"record_file": item.record(), "record": record | {"outputs": made | stamps}}
-                jobs[item] = self._job(
-                    "solve", item.name, take=item.take, outputs=outputs, reports=reports, performers=known, **done
-                )
+    def solve(self) -> None:
+        """Solve the takes that lack an output, the longest first so that the hosts finish together."""
+        jobs = {}
+        for item in sorted(self._readable(), key=lambda item: -self._records[item]["survey"]["frames"]):
+            if job := self._solving_job(item):
+                jobs[item] = job
             else:
                 self.solved.add(item)
-                self.kept += 1
-        for item, record, failure in self._run(pool, "Solving", jobs):
-            if failure:
-                self._fail(item, failure)
-            else:
-                self._records[item] = record
-                self.solved.add(item)
-                error = max(body["mean_error_mm"] for body in record["bodies"])
-                self._console.result(" ".join([f"{item.name}: {error:.1f} mm.", *record["warnings"]]))
+                self._kept += 1
+        for item, result in self._run("Solving", jobs):
+            if result.failure:
+                self._fail(item, result.failure)
+                continue
+            record = result.answer
+            self._records[item] = record
+            self.solved.add(item)
+            error = max(body["mean_error_mm"] for body in record["bodies"])
+            self._console.result(" ".join([f"{item.name}: {error:.1f} mm.", *record["warnings"]]))
 
     def rows(self) -> list[Row]:
-        rows = []
-        for item, record in self._records.items():
+        """Return the index's rows: one for each solved performer, and one for each other take."""
+        rows: list[Row] = []
+        for item in self._records:
             if item in self.solved:
-                outputs = [path for suffix in self._chosen.format if (path := item.output(suffix)).is_file()]
-                known, notes = self._performers[item], [*self._notes[item], *record["warnings"]]
-                for body in record["bodies"]:
-                    performer = self._chosen.performer or known.get(body["subject"], known.get("", ""))
-                    rows.append(Row(item, "done", body, outputs, performer, notes))
+                rows += self._solved_rows(item)
+            elif item in self.failures:
+                rows.append(Row(item, "failed", notes=[self.failures[item]]))
             else:
-                failure = self.failures.get(item)
-                rows.append(Row(item, "failed" if failure else "waiting", {}, [], "", [failure] if failure else []))
+                rows.append(Row(item, "waiting"))
         return rows
 
-    def _record_of(self, group: Group) -> Path:
-        return self._chosen.output / files.RECORDS / group.file.relative_to(self._chosen.output)
+    def tally(self) -> str:
+        parts = [f"{len(self.solved)} of {len(self._records)} takes are done"]
+        if self._kept:
+            parts.append(f"{self._kept} of them from before")
+        if self.failures:
+            parts.append(f"{len(self.failures)} failed")
+        return ", ".join(parts)
+
+    def _solved_rows(self, item: Item) -> Iterator[Row]:
+        record = self._records[item]
+        outputs = [item.output(suffix) for suffix in self._arguments.format if item.output(suffix).is_file()]
+        notes = [*self._notes[item], *record["warnings"]]
+        shared = self._performers[item]
+        for body in record["bodies"]:
+            performer = self._arguments.performer or shared.get(body["subject"]) or shared.get("", "")
+            yield Row(item, "done", body, outputs, performer, notes)
+
+    def _calibration_job(self, group: Group) -> Job:
+        takes = [item.take for item in group.calibrating]
+        subject = group.subjects[group.calibrating[0]]
+        return self._job("calibrate", group.file.stem, takes=takes, subject=subject, out=group.file)
+
+    def _solving_job(self, item: Item) -> Job | None:
+        """Return the job that writes the take's missing and outdated files, or None if it has none."""
+        record = self._records[item]
+        performers = self._performers[item]
+        wanted = {
+            suffix: output_fingerprint(self._arguments, item, performers, suffix) for suffix in self._arguments.format
+        }
+        recorded = record.get("outputs", {})
+        made = {suffix: recorded[suffix] for suffix in recorded if item.output(suffix).is_file()}
+        outputs = [item.output(suffix) for suffix in wanted if made.get(suffix) != wanted[suffix]]
+        reports = [item.report(suffix) for suffix in REPORT_FORMATS]
+        if not outputs and all(path.is_file() for path in reports):
+            return None
+        return self._job(
+            "solve",
+            item.name,
+            take=item.take,
+            outputs=outputs,
+            reports=reports,
+            performers=performers,
+            record_file=item.record(),
+            record=record | {"outputs": made | wanted},
+        )
+
+    def _readable(self) -> list[Item]:
+        return [item for item in self._records if item not in self.failures]
+
+    def _record_path(self, group: Group) -> Path:
+        out = self._arguments.output
+        return out / RECORDS / group.file.relative_to(out)
 
     def _fail(self, item: Item, failure: str) -> None:
         self.failures[item] = failure
         self._console.say(failure)
 
     def _job(self, step: str, name: str, **details: Any) -> Job:
-        command = self._chosen.command_line | {"folder": Path.cwd()}
+        command = self._arguments.command_line | {"folder": Path.cwd()}
         return Job("batch_step", name, {"command": command, "step": step, **details})
 
-    def _run(self, pool: Executor, stage: str, jobs: Mapping[Key, Job]) -> Iterator[tuple[Key, Any, str]]:
-        """Each one's key with its answer or its failure, as they end."""
-        futures = {pool.submit(run_step, job, self._threads): key for key, job in jobs.items()}
-        if futures:
+    def _run(self, stage: str, jobs: Mapping[Key, Job]) -> Iterator[tuple[Key, StepResult]]:
+        """Run the jobs in the pool, and yield each one's key and result as it ends."""
+        keys = {self._pool.submit(run_step, job, self._threads): key for key, job in jobs.items()}
+        if jobs:
             self._console.progress(f"{stage}: 0 of {len(jobs)}")
-        for count, future in enumerate(as_completed(futures), 1):
-            yield futures[future], *outcome_of(future, jobs[futures[future]].subject)
+        for count, future in enumerate(as_completed(keys), 1):
+            key = keys[future]
+            yield key, result_of(future, jobs[key].subject)
             self._console.progress(f"{stage}: {count} of {len(jobs)}", count / len(jobs))

@@ -1,73 +1,73 @@
-"""Between a take's settings and the solver's options."""
+"""Convert between a take's settings and the solver's options."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ...solver.capture.layout import built_in_layouts, label_key
-from ...solver.errors import FleshoutError
+from ...solver.performer import MODEL_FILES
+from ..blender.preferences import preferred_options
+from .take_form import TAKE_FORM
 from .take_settings import of
 
 FACTORS = ("smoothing", "stiffness", "damping")
 SWITCHES = ("infill", "contacts")
+# The import applied its own options to the empties, which are upright, in metres and on the floor.
+OF_THE_EMPTIES = {"units": "m", "up": "+Z", "floor": 0.0}
+# A range is solved again to mend its markers, so the performer is kept when these change.
+MARKER_EDITS = ("relabel", "mute", "frames")
+# Scenes store the text of `calibration_choices`, in which these options have fixed places.
 MEASURES = ("height", "mass", "marker_diameter")
+WITH_FIXED_PLACES = (*MEASURES, "sex", "layout")
 
 
 def span(root: bpy.types.Object) -> tuple[int, int] | None:
-    chosen = of(root)
-    return (chosen.frame_start, chosen.frame_end) if chosen.use_range else None
+    """Return the first and last scene frame to solve, or None for the whole take."""
+    settings = of(root)
+    return (settings.frame_start, settings.frame_end) if settings.use_range else None
 
 
 def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
-    """The solver's options for the take's empties, which are already upright and in metres."""
-    chosen = of(root)
-    if chosen.layout == "file" and not chosen.layout_file:
-        raise FleshoutError(f"{root.name} has no layout file; choose one, or set Layout to Automatic.")
-    given = {
-        "units": "m",
-        "up": "+Z",
-        "floor": 0.0,
-        "layout": {"auto": None, "file": bpy.path.abspath(chosen.layout_file)}.get(chosen.layout, chosen.layout),
-        "subject": chosen.subject or None,
-        "relabel": not chosen.keep_labels,
-        "mute": [marker.name for marker in chosen.markers if not marker.used and marker.name in labels],
-        **{name: round(getattr(chosen, name), 4) for name in FACTORS},
-        **{name: getattr(chosen, name) for name in SWITCHES},
-        "denoise": round(chosen.denoise, 4) if chosen.use_denoise else None,
-        "sex": None if chosen.sex == "auto" else chosen.sex,
-    }
-    # Rounded, as a float property may lie a hair outside the range that it was clamped to.
-    given |= {name: round(getattr(chosen, name), 4) for name in MEASURES if getattr(chosen, f"use_{name}")}
-    if chosen.performer_file:
-        given |= {"performer": bpy.path.abspath(chosen.performer_file), "height": None, "mass": None, "sex": None}
-    return given
+    """Return the solver's options for the take's empties, which have those labels and are read within its span."""
+    own = TAKE_FORM.read(of(root))
+    own["mute"] = [label for label in own["mute"] if label in labels]
+    del own["frames"]
+    preferred = preferred_options()
+    if _has_own_model(own, preferred):
+        preferred = {name: value for name, value in preferred.items() if name not in MODEL_FILES}
+    else:
+        own = {name: value for name, value in own.items() if name not in MODEL_FILES}
+    return preferred | own | OF_THE_EMPTIES
+
+
+def _has_own_model(own: Mapping[str, Any], preferred: Mapping[str, Any]) -> bool:
+    """On another machine the take's files may be missing, and the model of the preferences then stands in."""
+    if not own["model"]:
+        return False
+    is_present = all(Path(own[name]).is_file() for name in MODEL_FILES if own[name])
+    return is_present or "model" not in preferred
+
+
+def remember_options(root: bpy.types.Object, given: Mapping[str, Any]) -> None:
+    """Set a new take's settings to the options that it was solved with, so that solving again gives the same."""
+    TAKE_FORM.write(of(root), given)
+
+
+def copy_shared_options(root: bpy.types.Object, companion: bpy.types.Object) -> None:
+    """Give the take of a further performer the first one's settings, but for the range and those of one person."""
+    TAKE_FORM.copy(of(root), of(companion), lambda option: not option.personal and option.name != "frames")
 
 
 def calibration_choices(root: bpy.types.Object) -> str:
-    """The settings that decide the performer's shape, as text to compare."""
-    chosen = of(root)
-    measures = [getattr(chosen, name) * getattr(chosen, f"use_{name}") for name in MEASURES]
-    return json.dumps([*measures, chosen.sex, chosen.subject, chosen.performer_file, chosen.layout, chosen.layout_file])
-
-
-def remember_options(root: bpy.types.Object, given: dict[str, Any]) -> None:
-    """Make the panel say what the command line was told, so that solving again gives the same body."""
-    chosen = of(root)
-    for name in (name for name in MEASURES if given.get(name)):
-        setattr(chosen, name, given[name])
-        setattr(chosen, f"use_{name}", True)
-    chosen.sex, chosen.subject = given.get("sex") or "auto", given.get("subject") or ""
-    for name in FACTORS:
-        setattr(chosen, name, given.get(name, 1))
-    for name in SWITCHES:
-        setattr(chosen, name, given.get(name, True))
-    chosen.use_denoise, chosen.denoise = "denoise" in given, given.get("denoise", 1)
-    if given.get("performer"):
-        chosen.performer_file = str(Path(given["performer"]).resolve())
-    chosen.keep_labels = not given.get("relabel", True)
-    if built_in := [name for name in built_in_layouts() if label_key(name) == label_key(given.get("layout") or "")]:
-        chosen.layout = built_in[0]
-    elif given.get("layout"):
-        chosen.layout, chosen.layout_file = "file", str(Path(given["layout"]).resolve())
+    """Return the settings that decide the performer's shape, as text to compare."""
+    settings = of(root)
+    choices: list[Any] = [getattr(settings, name) if getattr(settings, f"use_{name}") else 0.0 for name in MEASURES]
+    choices += [settings.sex, settings.subject, settings.performer_file, settings.layout, settings.layout_file]
+    for name, widget in TAKE_FORM.widgets.items():
+        if widget.option.decides_calibration and name not in (*WITH_FIXED_PLACES, *MARKER_EDITS):
+            value = widget.read(settings)
+            if widget.option.is_given(value):
+                choices.append({name: value})
+    return json.dumps(choices)

@@ -1,45 +1,148 @@
 """What a user may say about exports and reviews."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 
+from ..declarations import Choice, File, FrameRange, Number, Place, Size, Switch, Wording, check_values, option
 from ..errors import FleshoutError
 
 AMASS = ".amass.npz"
 GAME_FORMATS = (".fbx", ".glb", ".gltf")  # they hold several actions, and keys at any frames
 USD_FORMATS = (".usd", ".usdc", ".usda", ".usdz")
+SKELETAL_FORMATS = (*GAME_FORMATS, *USD_FORMATS, ".bvh")  # they hold bones
 EXPORT_FORMATS = (*GAME_FORMATS, *USD_FORMATS, ".abc", ".bvh")
 REVIEW_FORMATS = (".mp4", ".png")
-FIGURES, ENGINES = ("body", "character", "both"), ("workbench", "eevee", "cycles")
-RATES, TOLERANCES, SIDES = (1.0, 1000.0), (0.01, 100.0), (16, 8192)  # frames a second, millimetres and pixels
+DELIVERY_GROUP = "exports and reviews"  # the heading in --help
+
+FIGURES = Choice(
+    {
+        "body": Wording("Body", "The performer"),
+        "character": Wording("Character", "The character that the take is on"),
+        "both": Wording("Both", "The performer beside the character"),
+    },
+    Wording("Character, or Body", "The character if the take is on one, and otherwise the body"),
+)
+ENGINES = Choice(
+    {
+        "workbench": Wording("Workbench", "The quickest"),
+        "eevee": Wording("EEVEE", "With materials; needs a graphics card to be quick"),
+        "cycles": Wording("Cycles", "With materials and soft light; slow"),
+    },
+    Wording("Automatic", "Workbench, or the template's own"),
+)
+
+_delivery_option = partial(option, commands=("solve", "export", "batch"), group=DELIVERY_GROUP)
+export_option = partial(_delivery_option, shown_in=(Place.EXPORT_PANEL,))
+review_option = partial(_delivery_option, formats=REVIEW_FORMATS, shown_in=(Place.REVIEW_PANEL,))
+shared_option = partial(
+    _delivery_option, formats=(*EXPORT_FORMATS, *REVIEW_FORMATS), shown_in=(Place.EXPORT_AND_REVIEW_PANELS,)
+)
 
 
 def format_of(path: PurePath) -> str:
+    """Return the path's suffix in lower case, or both suffixes of an AMASS file."""
     return AMASS if path.name.lower().endswith(AMASS) else path.suffix.lower()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
-    figures: str | None = None  # one of FIGURES; if None, the character if there is one
-    fps: float | None = None  # if None, the scene's for an export, and 30 or the template's for a review
-    span: tuple[float, float] | None = None  # scene frames; if None, all of the take
-    root_motion: bool = False
-    centred: bool = False  # whether each take starts over the origin
-    tolerance: float | None = None  # millimetres by which dropping keys may move the skin
-    engine: str | None = None
-    size: tuple[int, int] | None = None  # pixels
-    markers: bool = False
-    heat_map: bool = False
-    template: str | None = None  # a .blend whose scene is the studio
+    figures: str | None = shared_option(
+        None,
+        FIGURES,
+        help="default: the character, if there is one",
+        label="Figures",
+        description="Who is exported or rendered",
+    )
+    fps: float | None = shared_option(
+        None,
+        Number(1, 1000, typical=30),
+        noun="the frame rate",
+        metavar="X",
+        help="default: the take's, or 30 for a review",
+        label="Frames a Second",
+        description="Real time is kept",
+        switch=Wording("Own Frame Rate", "Otherwise an export has the scene's, and a review 30 or its template's"),
+    )
+    span: tuple[float, float] | None = shared_option(
+        None,
+        FrameRange(),  # of the scene
+        commands=(),
+        property_name="use_scene_range",
+        label="Scene's Range Only",
+        description="Otherwise all of the take",
+    )
+
+    root_motion: bool = export_option(
+        False,
+        Switch(),
+        formats=SKELETAL_FORMATS,
+        help="a top bone carries the travel and the heading",
+        label="Root Motion",
+        description="A top bone carries the travel over the floor, and the heading",
+    )
+    centred: bool = export_option(
+        False,
+        Switch(),
+        formats=SKELETAL_FORMATS,
+        flags=("--centred", "--centered"),
+        help="each take starts over the origin",
+        label="Start at Origin",
+        description="Move each take so that it starts over the origin",
+    )
+    tolerance: float | None = export_option(
+        None,
+        Number(0.01, 100, "mm", typical=2),
+        noun="the tolerance",
+        formats=GAME_FORMATS,
+        metavar="MM",
+        help="drop the keys of FBX and glTF that move the skin by less",
+        label="Keys Within (mm)",
+        description="No vertex moves further than this, in any exported frame",
+        switch=Wording("Reduce Keys", "Drop the keys that matter less than the tolerance"),
+    )
+
+    markers: bool = review_option(
+        False,
+        Switch(),
+        help="show the recorded markers",
+        label="Markers",
+        description="Show the recorded markers",
+    )
+    heat_map: bool = review_option(
+        False,
+        Switch(),
+        help="colour the skin by how much its flesh moves",
+        label="Heat Map",
+        description="Colour the skin by how much its flesh moves",
+    )
+    engine: str | None = review_option(
+        None,
+        ENGINES,
+        help="default: workbench, or the template's",
+        label="Engine",
+        description="What renders the review",
+    )
+    size: tuple[int, int] | None = review_option(
+        None,
+        Size(16, 8192, "pixels", typical=(1920, 1080)),
+        noun="a picture's side",
+        metavar="WIDTHxHEIGHT",
+        help="in pixels",
+        label="Size",
+        description="Width and height in pixels",
+        switch=Wording("Own Size", "Otherwise 800 by 600, or the template's"),
+    )
+    template: str | None = review_option(
+        None,
+        File(),
+        metavar="FILE.blend",
+        help="render in its scene, by its camera if it has one",
+        label="Template",
+        description="A .blend to render in, by its camera if it has one; empty for a plain floor",
+    )
 
     def __post_init__(self) -> None:
-        ranges = [("the frame rate", self.fps, RATES, ""), ("the tolerance", self.tolerance, TOLERANCES, " mm")]
-        ranges += [("a picture's side", side, SIDES, " pixels") for side in self.size or ()]
-        for what, value, (low, high), unit in ranges:
-            if value is not None and not low <= value <= high:
-                raise FleshoutError(f"{value:g} is out of range for {what}; give {low:g} to {high:g}{unit}.")
-        for name, choices in (("figures", FIGURES), ("engine", ENGINES)):
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise FleshoutError(f"{value} is not a choice for {name}; give one of {', '.join(choices)}.")
+        check_values(self)
         if self.span and self.span[0] > self.span[1]:
             raise FleshoutError("The range ends before it starts; exchange its start and end.")

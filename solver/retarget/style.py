@@ -1,18 +1,88 @@
 """The animator's choices for a retarget."""
 
 from dataclasses import dataclass
+from functools import partial
+
+from ..declarations import Choice, Number, Place, Switch, Wording, check_values, option
 
 CHARACTER_FORMATS = (".glb", ".gltf", ".vrm", ".fbx", ".obj", ".blend")
-HANDS = ("performer", "modelled", "open", "fist", "point")
-LARGEST_OFFSET = 45.0  # degrees
+CHARACTER_GROUP = "putting the performance on a character"  # the heading in --help
+OFFSET = Number(-45, 45, "degrees")
+HANDS = Choice(
+    {
+        "performer": Wording("Performer's", "As finger markers moved them, and otherwise relaxed"),
+        "modelled": Wording("As Modelled", "Leave the fingers in their rest pose"),
+        "open": Wording("Open", "Straight fingers"),
+        "fist": Wording("Fist", "Closed fingers, as for a grip"),
+        "point": Wording("Point", "A fist with the index finger straight"),
+    }
+)
+
+style_option = partial(
+    option,
+    needs="character",
+    commands=("solve", "export", "batch"),
+    group=CHARACTER_GROUP,
+    shown_in=(Place.STYLE_PANEL,),
+)
 
 
 @dataclass(frozen=True)
 class Style:
-    arm_spacing: float = 0.0  # degrees away from the body
-    stance: float = 0.0  # degrees by which each leg is set outward
-    hands: str = "performer"
-    in_place: bool = False
-    full_leaps: bool = True  # in proportion to its size, not to its legs
-    plant_feet: bool = True
-    keep_clear: bool = True  # the arms of the body and of the floor
+    arm_spacing: float = style_option(
+        0.0,
+        OFFSET,
+        metavar="DEGREES",
+        help="hold the arms further from the body",
+        label="Arm Spacing (°)",
+        description="Degrees by which the arms are held further from the body",
+    )
+    stance: float = style_option(
+        0.0,
+        OFFSET,
+        metavar="DEGREES",
+        help="set each leg further out",
+        label="Stance (°)",
+        description="Degrees by which each leg is set further out",
+    )
+    hands: str = style_option(
+        "performer",
+        HANDS,
+        help="the fingers' pose; default: performer",
+        label="Hands",
+        description="How the fingers are posed",
+    )
+    in_place: bool = style_option(
+        False,
+        Switch(),
+        help="leave out the travel over the floor",
+        label="In Place",
+        description="Leave out the travel over the floor",
+    )
+    full_leaps: bool = style_option(
+        True,
+        Switch(),
+        flags=("--short-leaps",),
+        help="scale leaps to the legs as steps are, not to its size",
+        label="Full Leaps",
+        description="Scale leaps to the character's size, even if its legs are short",
+    )
+    plant_feet: bool = style_option(
+        True,
+        Switch(),
+        flags=("--no-planting",),
+        help="leave the feet where the legs' angles put them",
+        label="Plant Feet",
+        description="Hold the feet where the performer's are planted, and the body above the floor",
+    )
+    keep_clear: bool = style_option(
+        True,
+        Switch(),
+        flags=("--no-clearance",),
+        help="let the arms pass through the body",
+        label="Keep Arms Clear",
+        description="Keep the arms out of the belly and head, and props above the floor",
+    )
+
+    def __post_init__(self) -> None:
+        check_values(self)

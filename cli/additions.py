@@ -1,0 +1,75 @@
+"""The options that only the command line has. In Blender, operators add these things to a take."""
+
+# ruff: noqa: RUF009 (the calls in the dataclass return fields, not shared defaults)
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ..solver.capture.registry import WRITE_NAMES, WRITE_SUFFIXES
+from ..solver.declarations import File, Number, Option, check_values, declared, option
+from ..solver.export.choices import DELIVERY_GROUP, Delivery
+from ..solver.options import CLEAN_UP, Options
+from ..solver.retarget.cartoons import CARTOONS
+from ..solver.retarget.style import CHARACTER_FORMATS, CHARACTER_GROUP, Style
+from ..solver.surroundings import SET_FORMATS
+from .formats import SCENE_FORMATS
+from .values import LocalFile
+
+SECONDS = Number(-1e6, 1e6, "seconds")  # wide enough for any take; it keeps out infinity and NaN
+
+addition = partial(option, commands=("solve", "export", "batch"), shown_in=())
+face_option = partial(addition, commands=("solve", "export"), group="a face from video")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Additions:
+    scene: Path | None = addition(
+        None,
+        LocalFile(),
+        commands=("solve", "batch"),
+        group=CLEAN_UP,
+        metavar="FILE",
+        help=f"meshes to rest on and stay out of, in metres in the solve's scene: {', '.join(SET_FORMATS)}",
+    )
+    character: Sequence[str] = addition(
+        (),
+        File(repeated=True),
+        formats=SCENE_FORMATS,
+        group=CHARACTER_GROUP,
+        metavar="FILE",
+        help=f"a {', '.join(CHARACTER_FORMATS)} file, rigged or not, or {' or '.join(CARTOONS)}; may be repeated",
+    )
+    bone_map: Path | None = addition(
+        None,
+        LocalFile(),
+        needs="character",
+        group=CHARACTER_GROUP,
+        metavar="FILE.json",
+        help="a preset, in place of finding the bones",
+    )
+    virtual_markers: str | None = addition(
+        None,
+        File(),
+        formats=WRITE_SUFFIXES,
+        group=DELIVERY_GROUP,
+        metavar="NAME|FILE",
+        help=f"a {WRITE_NAMES} output gets this layout's markers, in place of the take's own",
+    )
+    face: Path | None = face_option(
+        None, LocalFile(), metavar="CLIP", help="a close-up, for the first performer and their character"
+    )
+    face_start: float | None = face_option(
+        None, SECONDS, needs="face", metavar="SECONDS", help="into the take; default: 0"
+    )
+    face_neutral: float | None = face_option(
+        None, SECONDS, needs="face", metavar="SECONDS", help="when the clip's face is at rest"
+    )
+
+    def __post_init__(self) -> None:
+        check_values(self)
+
+
+# Every declared option of the command line, by name.
+ALL_OPTIONS: dict[str, Option] = declared(Options) | declared(Additions) | declared(Style) | declared(Delivery)

@@ -1,0 +1,7 @@
+"""The suffixes of the files that a solve can be written to."""
+
+from ..solver.capture.registry import WRITE_SUFFIXES
+from ..solver.export.choices import AMASS, EXPORT_FORMATS, REVIEW_FORMATS
+
+SCENE_FORMATS = (".blend", *EXPORT_FORMATS, *REVIEW_FORMATS)  # those that Blender makes
+SOLVE_FORMATS = (*SCENE_FORMATS, *WRITE_SUFFIXES, ".npz", AMASS)

@@ -1,0 +1,60 @@
+"""Refuse arguments that are each valid but do not go together. argparse reports these as wrong usage."""
+
+from argparse import Namespace
+
+from ..solver.capture.take import is_footage
+from ..solver.declarations import Evidence, Option
+from ..solver.errors import FleshoutError
+from ..solver.export.choices import AMASS, GAME_FORMATS, format_of
+from ..solver.options import InapplicableOption, Options
+from .additions import ALL_OPTIONS
+from .formats import SCENE_FORMATS
+
+MESH_FORMATS = set(SCENE_FORMATS) - {".bvh"}
+
+
+def check_together(arguments: Namespace) -> None:
+    """Check the arguments of solve, export or batch."""
+    is_batch = arguments.command == "batch"
+    formats = set(arguments.format if is_batch else map(format_of, arguments.output))
+    given = [option for name, option in ALL_OPTIONS.items() if option.is_given(getattr(arguments, name, None))]
+    for option in given:
+        _check_acts_on(option, formats)
+    if arguments.command == "solve":
+        _check_sources(arguments)
+    for option in given:
+        if option.needs and option.name not in arguments.options:  # the solver checks its own
+            _check_needed(option.needs, arguments)
+    if arguments.figures in ("character", "both"):
+        _check_needed("character", arguments)
+    if arguments.face and formats.isdisjoint(MESH_FORMATS):
+        raise FleshoutError("--face needs an output that holds a mesh; add a .blend, an export or a review")
+    if arguments.scene and arguments.contacts is False:
+        raise FleshoutError("--scene needs contacts; leave out --no-contacts")
+    if arguments.command == "export":
+        if len(arguments.solves) > 1 and not formats <= {".blend", *GAME_FORMATS}:
+            games = ", ".join(GAME_FORMATS)
+            raise FleshoutError(f"several solves fit in a .blend, {games} file only; export each alone")
+    elif AMASS in formats and not (arguments.model or arguments.performer):
+        raise FleshoutError("AMASS holds a body of the SMPL family; add --model")
+
+
+def _check_acts_on(option: Option, formats: set[str]) -> None:
+    if option.formats and formats.isdisjoint(option.formats):
+        raise FleshoutError(f"{option.flag} needs an output that it acts on; add a {' or '.join(option.formats)}")
+
+
+def _check_needed(name: str, arguments: Namespace) -> None:
+    if not getattr(arguments, name):
+        needed = ALL_OPTIONS[name]
+        raise FleshoutError(f"the options for a {needed.words} need one; add {needed.flag}")
+
+
+def _check_sources(arguments: Namespace) -> None:
+    evidence = Evidence.VIDEO if is_footage(arguments.take) else Evidence.MARKERS
+    try:
+        Options.from_json(arguments.options).check_applies(evidence, str(arguments.take))
+    except InapplicableOption as error:
+        raise FleshoutError(f"{error.option.flag} {error.reason}") from error
+    if arguments.views and not all(map(is_footage, (arguments.take, *arguments.views))):
+        raise FleshoutError("give one take, or a video from each camera; for several takes, use batch")

@@ -1,0 +1,204 @@
+"""Declare an option once, as a field of a dataclass. Everything else that deals with options reads the declaration.
+
+    smoothing: float = option(
+        1.0,
+        Number(0, 20),
+        help="0 for none; default: 1",
+        label="Smoothing",
+        description="Higher removes more jitter and softens impacts; 0 is none",
+    )
+
+On `Options`, that checks the range, gives `solve` and `batch` the flag --smoothing, and makes a batch solve again when
+the value changes. In Blender it adds a property to each take and a row to Solve Options, which Solve Again reads.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+from .errors import FleshoutError
+
+
+class Evidence(Enum):
+    """What a body is solved from."""
+
+    MARKERS = auto()
+    VIDEO = auto()
+
+
+class Place(Enum):
+    """Where Blender shows an option. The comments say what holds its value."""
+
+    SOLVE_PANEL = auto()  # the take
+    PERFORMER_PANEL = auto()  # the take
+    CLEAN_UP_PANEL = auto()  # the take
+    FLESH_PANEL = auto()  # the take
+    MARKER_LIST = auto()  # the take
+    STYLE_PANEL = auto()  # the character
+    EXPORT_PANEL = auto()  # the scene
+    REVIEW_PANEL = auto()  # the scene
+    EXPORT_AND_REVIEW_PANELS = auto()  # the scene
+    MARKER_IMPORT = auto()  # the import dialog
+    VIDEO_IMPORT = auto()  # the import dialog
+    PREFERENCES = auto()  # the add-on, which also gives it to the command line as a default
+
+
+class Wording(NamedTuple):
+    """A label in Blender, and its tooltip."""
+
+    label: str
+    description: str
+
+
+class ValueKind:
+    """The values that an option takes."""
+
+    def check(self, value: Any, noun: str) -> None:
+        """Refuse a value that is not one of them. `noun` names the option in the message."""
+
+
+class Switch(ValueKind):
+    """On or off. Its flag sets the opposite of the default."""
+
+
+class Text(ValueKind):
+    """Any text, such as a name."""
+
+
+class Labels(ValueKind):
+    """Several markers' labels."""
+
+
+class FrameRange(ValueKind):
+    """A first and a last frame."""
+
+
+@dataclass(frozen=True)
+class File(ValueKind):
+    """A path that is read. No output may replace it, and a batch solves again when the file changes."""
+
+    folder: bool = False
+    repeated: bool = False  # whether the option holds a list of them
+
+
+@dataclass(frozen=True)
+class Number(ValueKind):
+    """A number from `low` to `high`."""
+
+    low: float
+    high: float
+    unit: str = ""
+    typical: Any = 0  # what Blender offers for an option whose default is None
+
+    def check(self, value: Any, noun: str) -> None:
+        if not self.low <= value <= self.high:
+            allowed = f"{self.low:g} to {self.high:g} {self.unit}".rstrip()
+            raise FleshoutError(f"{value:g} is out of range for {noun}; give {allowed}.")
+
+
+@dataclass(frozen=True)
+class Size(Number):
+    """A width and a height, each from `low` to `high`."""
+
+    def check(self, value: Any, noun: str) -> None:
+        for side in value:
+            super().check(side, noun)
+
+
+@dataclass(frozen=True)
+class Choice(ValueKind):
+    """One of several names. A .blend stores an item's position, so new items go at the end."""
+
+    items: Mapping[str, Wording]
+    automatic: Wording | None = None  # Blender's first item, which stands for None
+
+    def check(self, value: Any, noun: str) -> None:
+        if value not in tuple(self.items):
+            raise FleshoutError(f"{value} is not a choice for {noun}; give one of {', '.join(self.items)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """One option's declaration. `option` takes these fields as keywords."""
+
+    default: Any
+    kind: ValueKind
+    name: str = ""  # the field's, which `declared` fills in
+    noun: str = ""  # what messages call it, if not its name
+
+    # What it acts on.
+    applies_to: tuple[Evidence, ...] = tuple(Evidence)  # it is refused for the rest
+    formats: tuple[str, ...] = ()  # the suffixes of the outputs that it changes; empty for all
+    changes_results: bool = True  # if not, a batch does not solve again when it changes
+    decides_calibration: bool = False  # if so, a saved calibration is not reused when it changes
+    decides_survey: bool = False  # if so, a batch reads anew who is in each take, and how long it is
+    personal: bool = False  # it names or describes one performer, so the others are not solved with it
+    needs: str = ""  # an option without which it means nothing
+    fixed_by: str = ""  # an option that settles it, so that the two exclude each other
+
+    # On the command line.
+    commands: tuple[str, ...] = ("solve", "batch")
+    flags: tuple[str, ...] = ()  # by default --its-name, or --no-its-name for a switch that is on
+    metavar: str | None = None
+    group: str = ""  # its heading in --help
+    help: str | None = None
+    help_in: Mapping[str, str] = field(default_factory=dict)  # for commands in which it means something narrower
+
+    # In Blender.
+    shown_in: tuple[Place, ...] = (Place.SOLVE_PANEL,)
+    property_name: str = ""  # if not its name
+    label: str = ""
+    description: str = ""
+    switch: Wording | None = None  # for the checkbox that turns on a number whose default is None
+    wording_in: Mapping[Place, Wording] = field(default_factory=dict)  # in place of label and description
+
+    @property
+    def flag(self) -> str:
+        """The usual way to give it on the command line."""
+        if self.flags:
+            return self.flags[0]
+        prefix = "--no-" if self.default is True else "--"
+        return prefix + self.name.replace("_", "-")
+
+    @property
+    def words(self) -> str:
+        """What messages call it."""
+        return self.noun or self.name.replace("_", " ")
+
+    def is_given(self, value: Any) -> bool:
+        """Return whether the value asks for anything other than the default."""
+        return value not in (self.default, None, "", [], ())
+
+
+def option(default: Any, kind: ValueKind, **declaration: Any) -> Any:
+    """Return a dataclass field that carries its declaration. The keywords are the fields of `Option`."""
+    return field(default=default, metadata={"option": Option(default=default, kind=kind, **declaration)})
+
+
+@cache
+def declared(holder: type) -> dict[str, Option]:
+    """Return the declarations of a dataclass's fields by name, in their order."""
+    return {each.name: replace(each.metadata["option"], name=each.name) for each in fields(holder)}
+
+
+def given_options(values: Any) -> list[Option]:
+    """Return the declarations of those fields of a dataclass instance that are not at their defaults."""
+    holder: type = type(values)
+    return [each for each in declared(holder).values() if each.is_given(getattr(values, each.name))]
+
+
+def check_values(values: Any) -> None:
+    """Refuse a dataclass instance with a value that its declaration does not allow."""
+    holder: type = type(values)
+    options = declared(holder).values()
+    for each in options:
+        value = getattr(values, each.name)
+        if value is not None:
+            each.kind.check(value, each.words)
+    for each in given_options(values):
+        if each.fixed_by and getattr(values, each.fixed_by):
+            *others, last = (other.words for other in options if other.fixed_by == each.fixed_by)
+            fixed = f"{', '.join(others)} and {last}" if others else last
+            raise FleshoutError(f"{getattr(values, each.fixed_by)} already fixes {fixed}; give either it or those.")
