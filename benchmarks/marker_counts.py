@@ -59,7 +59,7 @@ def held_out_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tu
 def real_take(path: Path, saved: Path) -> Array:
     """(choices, COUNTS, 2)"""
     whole, errors = solve(read_c3d(path)), []
-    labels = tuple(whole.report["sites"])
+    labels = whole.sites
     take = replace(whole.stage.scene_take(whole.take.select(whole.labels[: len(labels)])), labels=labels)
     layout = whole.performer.measured_layout(labels=dict(zip(labels, labels)))
     write_layout(layout, saved)

@@ -52,12 +52,11 @@ def solved(sources: Sequence[Path], options: Options, overlays: Path | None) -> 
 
 
 def write_overlay(source: Path, solutions: Sequence[Solution], number: int, path: Path) -> None:
-    found, clip, tiles = solutions[0].report["cameras"][number], open_clip(source), []
-    matrix, rotation, position = (np.array(found[name]) for name in ("matrix", "rotation", "position"))
-    camera, frames = (
-        Camera("", clip.size, matrix, rotation, position),
-        np.linspace(0, len(clip.times) - 1, MOMENTS + 2).astype(int)[1:-1],
-    )
+    track = solutions[0].cameras[number]
+    clip = open_clip(source)
+    camera = Camera("", clip.size, track.intrinsics[0], track.rotations[0], track.positions[0])
+    frames = np.linspace(0, len(clip.times) - 1, MOMENTS + 2).astype(int)[1:-1]
+    tiles = []
     for frame, picture in zip(frames, clip.pictures(frames)):
         plain = Image.fromarray(np.ascontiguousarray(picture))
         drawn, faces = plain.copy(), []

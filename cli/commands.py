@@ -8,6 +8,7 @@ from pathlib import Path
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import read_layout, write_layout
 from ..solver.capture.layout_lookup import find_layout, is_example
+from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
 from ..solver.reports.quality import clean_up_line
@@ -75,7 +76,7 @@ def export(chosen: Namespace, console: Console) -> None:
     with drafts_of(chosen.output, named_inputs(chosen), console) as drafts:
         takes = [_stored(path, chosen) for path in chosen.solves]
         lines = write_outputs(takes, [drafts[path] for path in chosen.output], chosen, console)
-        about_files = [line for take in takes for line in take[0].report["warnings"] if not take[0].labels]
+        about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
         for line in (*about_files, *lines):
             console.result(line)
 
@@ -130,26 +131,30 @@ COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
 }
 
 
-def _stored(path: Path, chosen: Namespace) -> list[Solution]:
-    """The performers of a solve or of an AMASS file, as the options change them."""
+def _stored(path: Path, chosen: Namespace) -> list[Motion]:
+    """Return the performers of a solve or of an AMASS file, as the options change them."""
+    motions: list[Motion]
     if is_amass(path):
-        solutions = [read_amass(path, load_model(chosen.model, chosen.dmpl), chosen.up, chosen.rate)]
+        motions = [read_amass(path, load_model(chosen.model, chosen.dmpl), chosen.up, chosen.rate)]
     elif chosen.up or chosen.rate:
         raise FleshoutError(
             f"{path} is a solve, whose up axis and rate are settled; for another frame rate, give --fps."
         )
     else:
-        solutions = read_solutions(path, (chosen.model, chosen.dmpl))
+        motions = list(read_solutions(path, (chosen.model, chosen.dmpl)))
     if chosen.subject:
-        subjects = [solution.report["subject"] for solution in solutions]
-        solutions = [each for each, name in zip(solutions, subjects) if name.casefold() == chosen.subject.casefold()]
-        if not solutions:
-            raise FleshoutError(
-                f"{path} has no subject {chosen.subject}; it has {', '.join(subjects) or 'one without a name'}."
-            )
+        subjects = ", ".join(motion.subject for motion in motions) or "one without a name"
+        motions = [motion for motion in motions if motion.subject.casefold() == chosen.subject.casefold()]
+        if not motions:
+            raise FleshoutError(f"{path} has no subject {chosen.subject}; it has {subjects}.")
     if chosen.exaggerate is not None:
-        solutions = [solution.exaggerated(chosen.exaggerate) for solution in solutions]
-    return [solution.between(*chosen.frames) for solution in solutions] if chosen.frames else solutions
+        motions = [motion.exaggerated(chosen.exaggerate) for motion in motions]
+    return [motion.between(*chosen.frames) for motion in motions] if chosen.frames else motions
+
+
+def _has_points(motion: Motion) -> bool:
+    """Tell whether it was solved from points, in which case its warnings were printed then."""
+    return isinstance(motion, Solution) and bool(motion.labels)
 
 
 def _print_performers(reports: Sequence[Report], console: Console, lines: Sequence[str] = ()) -> None:

@@ -10,12 +10,13 @@ from pathlib import Path
 from ..solver.body.smpl import SmplBody
 from ..solver.capture.layout_lookup import find_layout
 from ..solver.capture.registry import WRITE_SUFFIXES
+from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, REVIEW_FORMATS, format_of
 from ..solver.retarget.bone_map import read_bone_map
 from ..solver.retarget.cartoons import check_sources
-from ..solver.solution import Solution, write_solutions
+from ..solver.solution import write_solutions
 from ..solver.storage.drafts import Input, replacing_all, scratch, spare
 from .chatter import blender_chatter_hidden, blender_errors_hidden
 from .console import Console
@@ -45,31 +46,31 @@ def check_choices(chosen: Namespace, outputs: Sequence[Path]) -> None:
 
 
 def write_outputs(
-    takes: Sequence[Sequence[Solution]],
+    takes: Sequence[Sequence[Motion]],
     outputs: Sequence[Path],
     chosen: Namespace,
     console: Console,
     recording: Path | None = None,
 ) -> list[str]:
     """`takes` has the performers of each take, and `recording` is the first one's file. Returns lines to print."""
-    solutions, lines = takes[0], []
-    bodies = [solution.performer.body for take in takes for solution in take]
+    motions, lines = takes[0], []
+    bodies = [motion.performer.body for take in takes for motion in take]
     spare(file for body in bodies if isinstance(body, SmplBody) for file in body.files)
     with scratch() as folder:
         for path in (path for path in outputs if format_of(path) not in SCENE_FORMATS):
             console.progress(f"Writing {path.name}")
             if format_of(path) in WRITE_SUFFIXES:
-                write_solutions(solutions, solved := folder / "solve.npz")
+                write_solutions(motions, solved := folder / "solve.npz")
                 files = {"solution": solved, "out": path, "model": [chosen.model, chosen.dmpl]}
                 lines += console.run("write_markers", path.name, layout=chosen.virtual_markers, **files)
             elif format_of(path) == AMASS:
-                write_amass(solutions[0], path)
-                advice = f"{path.name} holds {solutions[0].report['subject']} alone; choose another with --subject."
-                lines += [advice] * (len(solutions) > 1)
+                write_amass(motions[0], path)
+                advice = f"{path.name} holds {motions[0].subject} alone; choose another with --subject."
+                lines += [advice] * (len(motions) > 1)
             else:
-                write_solutions(solutions, path)
+                write_solutions(motions, path)
         if in_blender := [path for path in outputs if format_of(path) in SCENE_FORMATS]:
-            if len(solutions[0].translations) > LONG_TAKE:
+            if motions[0].frame_count > LONG_TAKE:
                 console.worker.stop()  # it holds on to memory that Blender now needs
             with blender_chatter_hidden():
                 lines += _write_scene(takes, in_blender, chosen, console, folder, recording)
@@ -77,7 +78,7 @@ def write_outputs(
 
 
 def _write_scene(
-    takes: Sequence[Sequence[Solution]],
+    takes: Sequence[Sequence[Motion]],
     outputs: list[Path],
     chosen: Namespace,
     console: Console,

@@ -1,5 +1,6 @@
 """Export the current take, and import saved solves and AMASS motion."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,13 @@ from ..scene.settings import delivery, take_settings
 from ..scene.take.bake import add_solved_take
 from ..scene.take.choice import stranger
 from ..scene.take.inputs import note_input
-from ..scene.take.played_motion import played_solution
+from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout_lookup import find_layout
 from ..solver.capture.registry import WRITE_SUFFIXES
 from ..solver.capture.take import UP_AXES, Stage
 from ..solver.capture.take_arrays import write_take
+from ..solver.data.motion import Motion
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
 from ..solver.options import RANGES
@@ -75,13 +77,13 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
         with replacing(path, self.inputs()) as draft:
             if format_of(path) in WRITE_SUFFIXES:
                 takes = [take for take in with_companions(root) if roles.own(take, roles.RIG)]
-                solutions = [played_solution(context.scene, take, chosen.fps, chosen.span) for take in takes]
+                motions = [exported_motion(context.scene, take, chosen.fps, chosen.span) for take in takes]
                 layout = find_layout(bpy.path.abspath(own.marker_layout))
-                write_take(virtual_take(solutions, layout), Stage(), folder / "markers.npz")
-                source, options = {"arrays": folder / "markers.npz"}, {"units": solutions[0].take.units}
+                write_take(virtual_take(motions, layout), Stage(), folder / "markers.npz")
+                source, options = {"arrays": folder / "markers.npz"}, {"units": motions[0].units}
                 warnings = yield Job("convert", path.name, {"source": source, "options": options, "out": draft})
             elif format_of(path) == AMASS:
-                write_amass(played_solution(context.scene, root, chosen.fps, chosen.span), draft)
+                write_amass(exported_motion(context.scene, root, chosen.fps, chosen.span), draft)
             else:
                 several = own.selected_takes and format_of(path) in GAME_FORMATS
                 selected = map(roles.take_of, context.view_layer.objects.selected if several else ())
@@ -109,15 +111,15 @@ class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
     )
 
     def act(self, context: bpy.types.Context) -> None:
-        takes = [
+        takes: list[Sequence[Motion]] = [
             [read_amass(path, load_model(*model_files()), self.up, self.rate)]
             if is_amass(path)
             else read_solutions(path, model_files())
             for path in self.paths()
         ]
-        for path, solutions in zip(self.paths(), takes):
-            note_input(add_solved_take(context, solutions, {}), "recording", path)
-            for warning in solutions[0].report["warnings"]:
+        for path, motions in zip(self.paths(), takes):
+            note_input(add_solved_take(context, motions, {}), "recording", path)
+            for warning in motions[0].warnings:
                 self.report({"WARNING"}, warning)
 
 

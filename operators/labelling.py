@@ -12,13 +12,14 @@ from ..scene.blender import roles
 from ..scene.blender.timing import Timing
 from ..scene.settings import take_settings
 from ..scene.take import progress, reports
-from ..scene.take.marker_empties import SOURCE, label_of, put_markers, read_markers
+from ..scene.take.marker_empties import SOURCE, label_of, put_markers, read_markers, source_stage
 from ..scene.take.prop_empties import put_props
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.registry import WRITE_SUFFIXES, file_filter
 from ..solver.capture.take import METRES_PER_UNIT, Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
+from ..solver.data.motion_arrays import read_props
 from ..solver.errors import FleshoutError
 from ..solver.geometry.filters import runs
 from ..solver.labeling.corrections import reassigned, swapped
@@ -40,11 +41,12 @@ class FLESHOUT_OT_label(TakeOperator):
         root = roles.recording_of(roles.current_take(bpy.context))
         identity, name, out = root.session_uid, root.name, folder / "labelled.npz"
         source, options = job_inputs(root, folder / "take.npz", whole=True)
-        report = yield Job("label", name, {"source": source, "options": options | {"relabel": True}, "out": out})
+        files = {"source": source, "out": out, "props_out": folder / "props.npz"}
+        report = yield Job("label", name, {"options": options | {"relabel": True}, **files})
         root, take = find_again(identity, name), read_take(out)[0]
         if not show_labels(root, take, folder / "take.npz"):
             raise FleshoutError(f"The markers of {name} changed while they were being labelled; label them again.")
-        put_props(bpy.context.scene, root, report["props"], complete=True)
+        put_props(root, read_props(folder / "props.npz"), complete=True)
         reports.show_report(root, reports.last_report(root) | report)
         take_settings.of(root).show_states = True
         bpy.context.scene.frame_set(bpy.context.scene.frame_current)
@@ -159,7 +161,7 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
         take, source, path = read_markers(bpy.context.scene, root), root[SOURCE], self.path()
         if not (labels := tuple(label for label in take.labels if label not in anonymous(take))):
             raise FleshoutError(f"{take.name} has no labels yet; label it first.")
-        stage = Stage(source["up"], source["floor"], tuple(source.get("tilt", (0, 0))))
+        stage = source_stage(root)
         points = stage.to_file(take.points) / METRES_PER_UNIT[source["units"]]
         write_take(replace(take, points=points, units=source["units"]).select(labels), Stage(), folder / "take.npz")
         options = {"units": source["units"]}

@@ -1,6 +1,7 @@
 """Solve the current take's empties into a body."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.take import Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
+from ..solver.data.motion_arrays import read_props
+from ..solver.data.props import Prop
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import same_points, spliced
 from ..solver.performer import write_performer
@@ -91,6 +94,18 @@ def _is_raw(take: Take) -> bool:
     return take.select(tuple(anonymous(take))).seen.sum() > take.seen.sum() / 2
 
 
+def _over_whole_take(
+    props: Sequence[Prop], root: bpy.types.Object, labelled: Take, folder: Path
+) -> Generator[Job, Any, tuple[Prop, ...]]:
+    """Follow a range's props through the whole take, since their rotations count from their first frame."""
+    whole = folder / "whole.npz"
+    out = folder / "props.npz"
+    write_take(spliced(read_markers(bpy.context.scene, root), labelled), Stage(), whole)
+    labels = {prop.name: prop.labels for prop in props}
+    yield Job("follow_props", root.name, {"source": {"arrays": whole}, "labels": labels, "out": out})
+    return read_props(out)
+
+
 class FLESHOUT_OT_solve(TakeOperator):
     """Fit a body to the take's markers as they now stand, labelling them first if they need it"""
 
@@ -114,9 +129,13 @@ class FLESHOUT_OT_solve(TakeOperator):
             yield Job("label", name, {"source": source, "options": options, "out": labelled})
             source, options = {"arrays": labelled}, options | {"frames": frames, "relabel": False}
         yield Job("solve", name, {"source": source, "options": options, "out": out, "around": folder / "around.npz"})
-        root = find_again(identity, name)
         solutions = read_solutions(out)
-        show_labels(root, read_take(labelled)[0] if labelled else solutions[0].take, folder / "take.npz")
+        labelled_take = read_take(labelled)[0] if labelled else solutions[0].take
+        if span and solutions[0].props:
+            props = yield from _over_whole_take(solutions[0].props, find_again(identity, name), labelled_take, folder)
+            solutions = [replace(solution, props=props) for solution in solutions]
+        root = find_again(identity, name)
+        show_labels(root, labelled_take, folder / "take.npz")
         roles.select_only(bpy.context, bake_all(bpy.context, root, solutions, patch))
         announce(self, [reports.last_report(root), *(solution.report for solution in solutions[1:])])
 

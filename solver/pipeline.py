@@ -1,139 +1,72 @@
-"""Take → Performer → Solution. Works from arrays alone: it needs torch, but not bpy."""
+"""From a marker take to its solutions. It works from arrays alone: it needs torch, but not bpy.
+
+    Take → recognise → label → prepare → calibrate → track → finish → Solution
+
+Each stage runs once, and hands on a typed result. Those from `prepare` on run for each performer.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from .body.smpl import load_model
 from .capture.layout import Layout, built_in_layouts, label_key
 from .capture.layout_lookup import find_layout, is_example
 from .capture.preparation import Prepared, Recognised, no_performer, prepare_labelled, recognise_take
-from .capture.recognition import FEWEST_MARKERS, anonymous, bare, recognise
+from .capture.recognition import FEWEST_MARKERS, Match, anonymous, bare, recognise
 from .capture.recordings import read_recording
 from .capture.selection import check_muted, chosen_subject
-from .capture.take import Take
+from .capture.take import Stage, Take
 from .errors import FleshoutError
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
 from .options import Options
 from .performer import Performer, read_performer
-from .reports.report import Report, describe_labelling, describe_performer, describe_placements, describe_take, merged
+from .reports.report import Report
+from .reports.sections import describe_calibration, describe_fit, describe_labelled
+from .reports.verdicts import fit_warnings, placement_warnings
+from .runtime.device import chosen_device
+from .runtime.progress_callback import Progress, silent
 from .solution import Solution
-from .stages.marker_motion import Progress, calibration_of, chosen_device, on_its_floor, solve_performer
+from .stages.finishing import finish
+from .stages.marker_calibration import Calibrated, calibrate_take, calibrate_takes, heights_if_unlike
+from .stages.marker_motion import track_markers
+from .stages.prop_fitting import fit_props
 from .surroundings import Surroundings
 
-UNLIKE_FACTOR, UNLIKE_METRES = 1.25, 0.001  # by which takes of unlike sessions, together, grow the error
 
+@dataclass(frozen=True, eq=False)
+class LabelledTake:
+    source: Take  # as it was read, with all of its frames and any computed points
+    labelling: Labelling
+    matches: tuple[Match, ...]  # the labelling's, with the chosen performer first
+    seconds: float  # that recognising and labelling took
 
-def _silent(stage: str, share: float) -> None:
-    pass
-
-
-@torch.inference_mode()
-def label(take: Take, options: Options | None = None, progress: Progress = _silent) -> Labelling:
-    """Label what the take leaves unlabelled, and overrule what is plainly wrong."""
-    options = options or Options()
-    labelling = _labelled(take, options, chosen_layout(options), progress)
-    check_muted([take, labelling.take], options.mute)
-    return labelling
-
-
-def labelling_report(take: Take, labelling: Labelling, options: Options) -> Report:
-    """Of the first performer, with those of the rest under "others"."""
-    everyone = [replace(prepared, other_subjects=()) for prepared in _prepared(take, labelling, options)]
-    first, *others = (merged(describe_take(p, take.computed), describe_labelling(labelling, p)) for p in everyone)
-    return first | {"others": others}
-
-
-@torch.inference_mode()
-def chosen_layout(options: Options) -> Layout | None:
-    if not is_example(options.layout):
-        return find_layout(options.layout) if options.layout else None
-    example, plain = read_recording(Path(str(options.layout))), Options(device=options.device)
-    if len(set(example.labels) - anonymous(example)) < FEWEST_MARKERS:
-        raise FleshoutError(f"{example.name} has no labels to make a layout of; give a labelled take.")
-    labelling = _labelled(example, replace(plain, relabel=False), None, _silent)
-    return measured_layout(labelling, plain, Path(example.name).stem)
-
-
-@torch.inference_mode()
-def measured_layout(labelling: Labelling, options: Options, name: str) -> Layout:
-    """The labels of the chosen performer, each where calibration finds its marker."""
-    prepared = _prepared(labelling.take, labelling, options)[0]
-    match, performer = prepared.matched(), calibration_of([prepared], options, None, _silent).performer
-    layout = performer.measured_layout(name, {site.label: bare(n, match.subject) for n, site in match.sites.items()})
-    fingers = [replace(site, label=bare(n, match.subject)) for n, site in match.fingers.items()]
-    return replace(layout, sites=(*layout.sites, *fingers))
-
-
-@torch.inference_mode()
-def calibrate_performer(
-    takes: Sequence[Take], options: Options | None = None, progress: Progress = _silent
-) -> tuple[Performer, Report]:
-    """One performer from takes that were recorded with the same markers in place."""
-    options = options or Options()
-    given = chosen_layout(options)
-    counts = [
-        len(match.sites) if (match := next(iter(_by_its_labels(take, options, given).matches), None)) else 0
-        for take in takes
-    ]
-    fullest = takes[int(np.argmax(counts))]
-    first = _labelled(fullest, options, given, progress)
-    layout = _prepared(fullest, first, options)[0].matched().layout
-    labellings = [first if take is fullest else _labelled(take, options, layout, progress) for take in takes]
-    check_muted([*takes, *(labelling.take for labelling in labellings)], options.mute)
-    prepared = [_prepared(take, labelling, options)[0] for take, labelling in zip(takes, labellings)]
-    performer = calibration_of(prepared, options, None, progress).performer
-    notes: Report = {}
-    if len(takes) > 1:
-        alone = calibration_of([max(prepared, key=lambda each: len(each.markers))], options, None, progress).performer
-        if performer.error > alone.error * UNLIKE_FACTOR + UNLIKE_METRES:
-            heights = [round(calibration_of([each], options, None, progress).performer.height, 2) for each in prepared]
-            apart = f"The markers sit differently from take to take, on bodies of {min(heights)} to {max(heights)} m"
-            notes = {"heights_m": heights, "warnings": [f"{apart}; check that these are of one person."]}
-            performer = replace(performer, error=0.0)  # so that each solve places them anew
-    parts = [
-        merged(describe_take(each), describe_labelling(labelling, each), describe_placements(performer, each.matched()))
-        for each, labelling in zip(prepared, labellings)
-    ]
-    return performer, merged(
-        describe_performer(performer),
-        {"takes": parts},
-        notes,
-        *({"warnings": p["warnings"]} for p in parts),
-    )
+    def prepared(self, match: Match, options: Options, stage: Stage | None = None) -> Prepared:
+        return prepare_labelled(self.source, self.labelling.take, match, options, stage)
 
 
 def solve(
-    take: Take, options: Options | None = None, progress: Progress = _silent, around: Surroundings | None = None
+    take: Take, options: Options | None = None, progress: Progress = silent, around: Surroundings | None = None
 ) -> Solution:
-    """The performer that the options name, or else the one with most markers."""
-    return _solve(take, options or Options(), progress, around or Surroundings(), everyone=False)[0]
+    """Solve the performer that the options name, or else the one with most markers."""
+    return _solve(take, options or Options(), progress, around or Surroundings(), {}, everyone=False)[0]
 
 
 def solve_all(
     take: Take,
     options: Options | None = None,
-    progress: Progress = _silent,
+    progress: Progress = silent,
     around: Surroundings | None = None,
     performers: Mapping[str, Performer] | None = None,
 ) -> list[Solution]:
-    """Every performer, unless the options name or describe one. `performers` are those already known, by subject."""
+    """Solve every performer, unless the options name or describe one. `performers` are those known, by subject."""
     options = options or Options()
-    one = options.subject or options.performer or options.height or options.mass or options.sex
-    return _solve(take, options, progress, around or Surroundings(), not one, performers)
-
-
-@torch.inference_mode()
-def staged(take: Take, options: Options, progress: Progress = _silent) -> tuple[Prepared, Performer, list[str]]:
-    """The labelled take with its floor under the performer's soles, the performer, and warnings."""
-    known = _saved_performer(options)
-    labelling = _labelled_for(take, options, known, progress)
-    return on_its_floor(_prepared(take, labelling, options)[0], options, known, progress)
+    means_one = options.subject or options.performer or options.height or options.mass or options.sex
+    return _solve(take, options, progress, around or Surroundings(), performers or {}, everyone=not means_one)
 
 
 @torch.inference_mode()
@@ -142,33 +75,129 @@ def _solve(
     options: Options,
     progress: Progress,
     around: Surroundings,
+    performers: Mapping[str, Performer],
     everyone: bool,
-    performers: Mapping[str, Performer] | None = None,
 ) -> list[Solution]:
-    started, known = time.perf_counter(), _saved_performer(options)
-    performers = {label_key(subject): performer for subject, performer in (performers or {}).items()}
-    sole = performers.get("") if len(performers) == 1 else None
-    labelling = _labelled_for(take, options, known or sole, progress)
-    labelling_seconds, solutions = round(time.perf_counter() - started, 3), list[Solution]()
-    for prepared in _prepared(take, labelling, options)[: None if everyone else 1]:
-        prepared = replace(prepared, other_subjects=()) if everyone or options.subject else prepared
-        if solutions:  # they share the first one's stage
-            prepared, options = replace(prepared, stage=solutions[0].stage), replace(options, floor=0.0)
-            around = Surroundings(around.triangles)
+    saved = _saved_performer(options)
+    by_subject = {label_key(subject): performer for subject, performer in performers.items()}
+    nameless = by_subject.get("") if len(by_subject) == 1 else None  # stands for a take's only performer
+    labelled = _recognise_and_label(take, options, saved or nameless, progress)
+    first, *others = labelled.matches
+
+    def known(match: Match) -> Performer | None:
+        return saved or by_subject.get(label_key(match.subject), None if others else nameless)
+
+    prepared = labelled.prepared(first, options)
+    if not (everyone or options.subject):
+        prepared = replace(prepared, other_subjects=tuple(match.subject for match in others))
+    solutions = [_solve_performer(labelled, prepared, known(first), options, around, progress)]
+    stage = solutions[0].stage
+
+    # Further performers stand on the first one's floor, and the given contacts are not theirs.
+    options = replace(options, floor=0.0)
+    around = Surroundings(around.triangles)
+    for match in others if everyone else ():
+        prepared = labelled.prepared(match, options, stage)
         try:
-            own = known or performers.get(
-                label_key(prepared.matched().subject), sole if len(labelling.matches) == 1 else None
-            )
-            solution = solve_performer(prepared, options, own, progress, around)
+            solutions.append(_solve_performer(labelled, prepared, known(match), options, around, progress))
         except FleshoutError:
-            if not solutions:
-                raise
-            solutions[0].report["warnings"].append(f"No body fits the markers of {prepared.matched().subject}.")
-            continue
-        about_take = merged(describe_take(prepared, take.computed), describe_labelling(labelling, prepared))
-        solution.report["seconds"]["labelling"] = labelling_seconds
-        solutions.append(replace(solution, report=merged(about_take, solution.report)))
-    return solutions
+            solutions[0] = solutions[0].with_warnings(f"No body fits the markers of {match.subject}.")
+
+    props = fit_props(labelled.labelling.take, stage, labelled.labelling.props)
+    return [replace(solution, props=props) for solution in solutions]
+
+
+def _solve_performer(
+    labelled: LabelledTake,
+    prepared: Prepared,
+    known: Performer | None,
+    options: Options,
+    around: Surroundings,
+    progress: Progress,
+) -> Solution:
+    started = time.perf_counter()
+    calibrated = calibrate_take(prepared, options, known, progress)
+    calibration_ended = time.perf_counter()
+    tracked = track_markers(calibrated, options, around, progress)
+
+    match = prepared.matched()
+    solution = Solution.of(
+        tracked.motion,
+        take=prepared.take,
+        labels=match.labels,
+        markers=tracked.markers,
+        sites=tuple(site.label for site in match.sites.values()),
+        frame_errors=tracked.quality.frame_errors,
+    )
+    solution = finish(solution, options, tracked.posed_hands, has_tissue=True)
+
+    seconds = {
+        "labelling": labelled.seconds,
+        "calibration": calibration_ended - started,
+        "tracking": time.perf_counter() - calibration_ended,
+    }
+    about_take = describe_labelled(calibrated.prepared, labelled.labelling, labelled.source.computed)
+    about_fit = describe_fit(solution, tracked.quality, solution.sites, seconds, options.tissue)
+    return replace(solution, report=about_take | about_fit).with_warnings(
+        *about_take["warnings"],
+        *calibrated.warnings,
+        *placement_warnings(calibrated.performer, match),
+        *fit_warnings(tracked.quality),
+    )
+
+
+@torch.inference_mode()
+def label(take: Take, options: Options | None = None, progress: Progress = silent) -> Labelling:
+    """Label what the take leaves unlabelled, and overrule what is plainly wrong."""
+    options = options or Options()
+    labelling = _label(recognise_take(take, options, _chosen_layout(options)), options, progress)
+    check_muted([take, labelling.take], options.mute)
+    return labelling
+
+
+def labelling_report(take: Take, labelling: Labelling, options: Options) -> Report:
+    """Describe the chosen performer's labels, and those of the rest under "others"."""
+    reports = []
+    for match in _chosen_first(take, labelling, options):
+        prepared = prepare_labelled(take, labelling.take, match, options)
+        reports.append(describe_labelled(prepared, labelling, take.computed))
+    return reports[0] | {"others": reports[1:]}
+
+
+@torch.inference_mode()
+def staged(take: Take, options: Options, progress: Progress = silent) -> Calibrated:
+    """Run the stages before tracking, for the chosen performer. They put the floor under that one's soles."""
+    saved = _saved_performer(options)
+    labelled = _recognise_and_label(take, options, saved, progress)
+    return calibrate_take(labelled.prepared(labelled.matches[0], options), options, saved, progress)
+
+
+@torch.inference_mode()
+def calibrate_performer(
+    takes: Sequence[Take], options: Options | None = None, progress: Progress = silent
+) -> tuple[Performer, Report]:
+    """Calibrate one performer on takes that were recorded with the same markers in place."""
+    options = options or Options()
+    labellings = _label_alike(takes, options, progress)
+    check_muted([*takes, *(labelling.take for labelling in labellings)], options.mute)
+    prepared = [_prepare_chosen(take, labelling, options) for take, labelling in zip(takes, labellings)]
+    performer = calibrate_takes(prepared, options, progress).performer
+    heights = heights_if_unlike(prepared, performer, options, progress)
+    if heights:
+        performer = replace(performer, error=0.0)  # no solve matches that, so each places the markers anew
+    return performer, describe_calibration(performer, prepared, labellings, heights)
+
+
+@torch.inference_mode()
+def measured_layout(labelling: Labelling, options: Options, name: str) -> Layout:
+    """Return a layout of the chosen performer's labels, each where calibration finds its marker."""
+    prepared = _prepare_chosen(labelling.take, labelling, options)
+    match = prepared.matched()
+    performer = calibrate_takes([prepared], options, silent).performer
+    own_names = {site.label: bare(label, match.subject) for label, site in match.sites.items()}
+    layout = performer.measured_layout(name, own_names)
+    fingers = [replace(site, label=bare(label, match.subject)) for label, site in match.fingers.items()]
+    return replace(layout, sites=(*layout.sites, *fingers))
 
 
 def _saved_performer(options: Options) -> Performer | None:
@@ -176,45 +205,84 @@ def _saved_performer(options: Options) -> Performer | None:
     return read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
 
 
-def _by_its_labels(take: Take, options: Options, layout: Layout | None) -> Recognised:
-    prepared = recognise_take(take, options, layout)
-    if options.layout and not prepared.matches and (other := next(iter(recognise(take.labels)), None)):
-        fitting = f"{other.layout.name} fits them"
-        raise FleshoutError(f"{take.name} has too few of the labels of the layout {options.layout}; {fitting}.")
-    return prepared
-
-
-def _labelled(take: Take, options: Options, layout: Layout | None, progress: Progress) -> Labelling:
-    progress("Labelling", 0)
-    recorded = recognise_take(take, options, layout)
-    labelling = label_take(recorded, options, chosen_device(options.device), lambda done: progress("Labelling", done))
-    if not labelling.matches:
-        raise no_performer(take)
-    return labelling
-
-
-def _labelled_for(take: Take, options: Options, known: Performer | None, progress: Progress) -> Labelling:
-    """In the layout that is asked for, or else in the known performer's if that suits the take as well as any."""
-    layout = chosen_layout(options)
-    match = next(iter(_by_its_labels(take, options, layout).matches), None)
-    if known and known.placements and not layout:
-        usual = built_in_layouts().get(known.layout, Layout(known.layout, "", ()))
-        extra = [site for site in known.measured_layout().sites if label_key(site.label) not in usual.site_by_key]
-        own = replace(usual, sites=(*usual.sites, *extra))
-        count = max((len(each.sites) for each in recognise(take.labels, own)), default=0)
-        raw = len(anonymous(take)) > len(take.labels) / 2
-        layout = own if (count >= len(match.sites) if match else count or raw) else None
-    labelling = _labelled(take, options, layout, progress)
+def _recognise_and_label(take: Take, options: Options, known: Performer | None, progress: Progress) -> LabelledTake:
+    started = time.perf_counter()
+    recognised = _recognise(take, options, _chosen_layout(options))
+    if known and known.placements and not options.layout:
+        recognised = _in_own_layout(take, recognised, known, options)
+    labelling = _label(recognised, options, progress)
     check_muted([take, labelling.take], options.mute)
+    return LabelledTake(take, labelling, _chosen_first(take, labelling, options), time.perf_counter() - started)
+
+
+def _recognise(take: Take, options: Options, layout: Layout | None) -> Recognised:
+    """Refuse a layout that the take's labels contradict."""
+    recognised = recognise_take(take, options, layout)
+    if options.layout and not recognised.matches and (others := recognise(take.labels)):
+        fitting = f"{others[0].layout.name} fits them"
+        raise FleshoutError(f"{take.name} has too few of the labels of the layout {options.layout}; {fitting}.")
+    return recognised
+
+
+def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, options: Options) -> Recognised:
+    """Prefer the layout that a known performer was calibrated in, if it suits the take as well as a built-in one."""
+    usual = built_in_layouts().get(known.layout, Layout(known.layout, "", ()))
+    extra = [site for site in known.measured_layout().sites if label_key(site.label) not in usual.site_by_key]
+    by_own = recognise_take(take, options, replace(usual, sites=(*usual.sites, *extra)))
+    if by_built_in.matches:
+        suits = _marker_count(by_own) >= _marker_count(by_built_in)
+    else:
+        is_raw = len(anonymous(take)) > len(take.labels) / 2
+        suits = is_raw or bool(by_own.matches)
+    return by_own if suits else by_built_in
+
+
+def _label(recognised: Recognised, options: Options, progress: Progress) -> Labelling:
+    progress("Labelling", 0)
+    labelling = label_take(recognised, options, chosen_device(options.device), lambda done: progress("Labelling", done))
+    if not labelling.matches:
+        raise no_performer(recognised.take)
     return labelling
 
 
-def _prepared(whole: Take, labelling: Labelling, options: Options) -> list[Prepared]:
-    """For each performer, the chosen one first."""
-    chosen = chosen_subject(whole, labelling.matches, options.subject)
+def _label_alike(takes: Sequence[Take], options: Options, progress: Progress) -> list[Labelling]:
+    """Label the take with most known markers, and then the rest in its layout, so that all get the same names."""
+    given = _chosen_layout(options)
+    recognised = [_recognise(take, options, given) for take in takes]
+    fullest = max(range(len(takes)), key=lambda number: _marker_count(recognised[number]))
+    leading = _label(recognised[fullest], options, progress)
+    layout = _chosen_first(takes[fullest], leading, options)[0].layout
     return [
-        prepare_labelled(
-            whole, labelling.take, match, tuple(m.subject for m in labelling.matches if m is not match), options
-        )
-        for match in sorted(labelling.matches, key=lambda match: match is not chosen)
+        leading if number == fullest else _label(recognise_take(take, options, layout), options, progress)
+        for number, take in enumerate(takes)
     ]
+
+
+def _chosen_layout(options: Options) -> Layout | None:
+    """Return the layout that the options name. If they name a labelled take, measure it on that."""
+    if not options.layout:
+        return None
+    if not is_example(options.layout):
+        return find_layout(options.layout)
+    example = read_recording(Path(options.layout))
+    if len(set(example.labels) - anonymous(example)) < FEWEST_MARKERS:
+        raise FleshoutError(f"{example.name} has no labels to make a layout of; give a labelled take.")
+    plain = Options(device=options.device)
+    labelling = _label(recognise_take(example, plain), replace(plain, relabel=False), silent)
+    return measured_layout(labelling, plain, Path(example.name).stem)
+
+
+def _marker_count(recognised: Recognised) -> int:
+    """Return how many markers of the fullest performer have known labels."""
+    return len(recognised.matches[0].sites) if recognised.matches else 0
+
+
+def _chosen_first(take: Take, labelling: Labelling, options: Options) -> tuple[Match, ...]:
+    chosen = chosen_subject(take, labelling.matches, options.subject)
+    return tuple(sorted(labelling.matches, key=lambda match: match is not chosen))
+
+
+def _prepare_chosen(take: Take, labelling: Labelling, options: Options) -> Prepared:
+    chosen, *others = _chosen_first(take, labelling, options)
+    prepared = prepare_labelled(take, labelling.take, chosen, options)
+    return replace(prepared, other_subjects=tuple(match.subject for match in others))

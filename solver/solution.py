@@ -1,118 +1,131 @@
-"""The finished solve of one performer, and the .npz file that holds one or more."""
+"""A Motion with the points that it was fitted to, and the .npz file that holds those of one take."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .arrays import Array
-from .capture.limits import MOST_FRAMES
-from .capture.take import METRES_PER_UNIT, UP_AXES, Stage, Take
+from .capture.take import METRES_PER_UNIT, Notes, Take
 from .capture.take_arrays import take_arrays, take_from_arrays
 from .contact.patches import CONTACTS
-from .errors import FleshoutError
+from .data.cameras import CameraTrack
+from .data.motion import Motion
+from .data.motion_arrays import motion_from_arrays, performer_arrays, shared_arrays
 from .geometry.vectors import length
-from .options import RANGES
-from .performer import ModelFiles, Performer
+from .performer import ModelFiles
 from .priors.probes import LIMBS
+from .reports.report import Report
+from .reports.sections import describe_motion
+from .stages.prop_fitting import fit_props
 from .storage.archives import Archive, open_arrays, write_arrays
 from .storage.drafts import replacing
 from .storage.versioned_files import check_format
 from .tissue.modes import load_tissue, tissue_of
-from .tissue.offsets import at_anchors, flesh_offsets
+from .tissue.offsets import at_anchors
 
-SOLVE_VERSION = 2  # 2 added the details of events to `take_notes`
-QUATERNION_TOLERANCE = 0.01  # of their length; rounding stays far below it
-REPORT_ENTRIES = ("subject", "labels", "muted_markers", "frame_errors_mm", "warnings")  # those that a scene needs
+SOLVE_VERSION = 2  # 1 kept subjects, sites, props, cameras and warnings in the report, and no details of events
+REPORT_ENTRIES = ("subject", "labels", "muted_markers", "frame_errors_mm", "warnings")  # those that the panels show
+FROM_TAKE = ("name", "rate", "first_frame", "units", "notes")
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """F frames, J joints and N solved markers. Positions are metres in the scene."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution(Motion):
+    """A Motion with its evidence: N observed points, which are markers or a video's keypoints, and the model's own."""
 
-    take: Take  # every recorded point, as the file has it
-    stage: Stage
-    performer: Performer
-    rotations: Array  # (F, J, 4) each joint's quaternion, wxyz, relative to its parent; rest frames are the world's
-    translations: Array  # (F, 3) the pelvis
-    labels: tuple[str, ...]  # of the solved markers, as the take spells them
-    markers: Array  # (F, N, 3) the model's markers, with the tissue as exaggerated
-    report: dict[str, Any]
-    tissue: Array  # (F, T) coefficients as solved
-    exaggeration: float
-    contacts: Array | None = None  # (F, C) whether each of CONTACTS bears on the ground
-    filled: Array | None = None  # (F, L) whether each of LIMBS was hidden, and placed by the infiller
+    take: Take  # every observed point, as the source has it
+    labels: tuple[str, ...]  # of the N points that were fitted, as the take spells them
+    markers: Array  # (F, N, 3) the model's points, with the tissue as exaggerated
+    sites: tuple[str, ...] = ()  # the performer's placement of each of the first points; the rest ride no tissue
+    frame_errors: Array | None = None  # (F,) metres: the mean residual of the sound samples; NaN if a frame has none
+    report: Report = field(default_factory=dict)  # a summary for people to read
+
+    # These are the take's.
+    name: str = field(init=False)
+    rate: float = field(init=False)
+    first_frame: int = field(init=False)
+    units: str = field(init=False)
+    notes: Notes = field(init=False)
+
+    def __post_init__(self) -> None:
+        for name in FROM_TAKE:
+            object.__setattr__(self, name, getattr(self.take, name))
+
+    @classmethod
+    def of(cls, motion: Motion, **evidence: Any) -> Self:
+        """Join a motion and the fields that a solution adds to it."""
+        own = {each.name: getattr(motion, each.name) for each in fields(Motion) if each.name not in FROM_TAKE}
+        return cls(**own, **evidence)
 
     @property
     def errors(self) -> Array:
-        """(F, N) metres from each model marker to the recorded one; NaN where that is unseen."""
+        """(F, N) metres from each model marker to the observed one; NaN where that is unseen."""
         return length(self.markers - self.stage.to_scene(self.take.select(self.labels).metres))
 
-    def vertices(self, frames: Array | list[int] | slice) -> Array:
-        """(frames, V, 3) the posed body."""
-        body, shape, rotations = self.performer.body, self.performer.shape, self.rotations[frames]
-        offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration), body=body)
-        return body.pose_vertices(shape, rotations, self.translations[frames], offsets)
-
-    def joints(self) -> Array:
-        """(F, J, 3)"""
-        return self.performer.body.pose_joints(self.performer.shape, self.rotations, self.translations)[1]
-
-    def exaggerated(self, factor: float) -> "Solution":
-        """With the model's markers moved to suit. Those on the fingers, which come last, have no tissue."""
-        body, shape, placed = self.performer.body, self.performer.shape, list(self.performer.placements)
-        labels, markers = self.report.get("sites", placed[: len(self.labels)]), self.markers.copy()
-        if labels:
-            _, weights, anchors = self.performer.rest_markers(labels)
-            offsets = np.tensordot(
-                (factor - self.exaggeration) * self.tissue, at_anchors(tissue_of(body).directions, anchors), 1
-            )
-            moved, still = (
-                body.skin(shape, self.rotations, self.translations, each, weights) for each in (offsets, 0 * offsets[0])
-            )
-            markers[:, : len(labels)] += moved - still
+    def exaggerated(self, factor: float) -> Self:
+        """Return it with `factor` on the tissue's motion, and with the model's markers moved to suit."""
+        if not self.sites or factor == self.exaggeration:
+            return super().exaggerated(factor)
+        body = self.performer.body
+        pose = (self.performer.shape, self.rotations, self.translations)
+        _, weights, anchors = self.performer.rest_markers(list(self.sites))
+        change = (factor - self.exaggeration) * self.tissue
+        rest_offsets = np.tensordot(change, at_anchors(tissue_of(body).directions, anchors), 1)
+        # Skinning is affine, so an offset at rest moves a posed point by skin(offset) − skin(0).
+        moves = body.skin(*pose, rest_offsets, weights) - body.skin(*pose, np.zeros_like(rest_offsets[0]), weights)
+        markers = self.markers.copy()
+        markers[:, : len(self.sites)] += moves
         return replace(self, markers=markers, exaggeration=factor)
 
-    def between(self, first: int, last: int) -> "Solution":
-        """Frames as the take numbers them. The report's summaries stay those of the whole."""
-        take = self.take.between(first, max(last, self.take.first_frame - 1))
-        if not len(take.points):
-            whole = f"{self.take.first_frame} to {self.take.last_frame}"
-            raise FleshoutError(f"{take.name} has no frames from {first} to {last}; give a range within {whole}.")
-        rows = slice(start := take.first_frame - self.take.first_frame, start + len(take.points))
-        timed = ("rotations", "translations", "markers", "tissue", "contacts", "filled")
-        parts = {name: values[rows] for name in timed if (values := getattr(self, name)) is not None}
-        report = self.report | {"first_frame": take.first_frame, "frames": len(take.points)}
-        return replace(
-            self, take=take, report=report | {"frame_errors_mm": self.report["frame_errors_mm"][rows]}, **parts
-        )
+    def with_warnings(self, *warnings: str) -> Self:
+        """Return it with further warnings, which its report then lists too."""
+        distinct = tuple(dict.fromkeys((*self.warnings, *warnings)))
+        return replace(self, warnings=distinct, report=self.report | {"warnings": list(distinct)})
 
     def model_take(self) -> Take:
-        """The model's markers in the take's own axes, origin and units."""
-        points = self.stage.to_file(self.markers) / METRES_PER_UNIT[self.take.units]
+        """Return the model's markers in the take's own axes, origin and units."""
+        points = self.stage.to_file(self.markers) / METRES_PER_UNIT[self.units]
         return replace(self.take, labels=self.labels, points=points, confidence=None)
+
+    def _cut_to(self, rows: slice) -> dict[str, Any]:
+        """The report's summaries stay those of the whole."""
+        changes = super()._cut_to(rows)
+        first = changes.pop("first_frame")
+        count = rows.stop - rows.start
+        report = report_of(self)
+        timed = {"first_frame": first, "frames": count, "frame_errors_mm": report["frame_errors_mm"][rows]}
+        return changes | {
+            "take": self.take.between(first, first + count - 1),
+            "markers": self.markers[rows],
+            "frame_errors": None if self.frame_errors is None else self.frame_errors[rows],
+            "report": report | timed,
+        }
+
+
+def report_of(motion: Motion) -> Report:
+    """Return a solution's report, or what can be said of a motion that has no evidence."""
+    return motion.report if isinstance(motion, Solution) and motion.report else describe_motion(motion)
 
 
 def model_take(solutions: Sequence[Solution]) -> Take:
-    """The model's markers of all the performers of one take."""
+    """Return the model's markers of all the performers of one take."""
     takes = [solution.model_take() for solution in solutions]
     labels = tuple(label for take in takes for label in take.labels)
     return replace(takes[0], labels=labels, points=np.concatenate([take.points for take in takes], axis=1))
 
 
-def write_solution(solution: Solution, path: Path) -> None:
+def write_solution(solution: Motion, path: Path) -> None:
     write_solutions([solution], path)
 
 
-def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
-    """Of the performers of one take."""
-    body, bodies = solutions[0].performer.body, dict[str, Any]()
-    for number, solution in enumerate(solutions, 1):
-        bodies |= {_prefix(number) + name: values for name, values in _body_arrays(solution).items()}
-    shared = {
+def write_solutions(solutions: Sequence[Motion], path: Path) -> None:
+    """Write the performers of one take. A motion without evidence is written as having no points."""
+    first = solutions[0]
+    body = first.performer.body
+    arrays: dict[str, Any] = {
         "format": "fleshout-solve",
         "version": SOLVE_VERSION,
         "body": body.name,
@@ -122,97 +135,119 @@ def write_solutions(solutions: Sequence[Solution], path: Path) -> None:
         "filled_names": list(LIMBS),
         "joint_names": body.joint_names,
         "parents": body.parents,
+        **shared_arrays(first),
     }
+    if isinstance(first, Solution):
+        arrays |= take_arrays(first.take, first.stage)
+    else:
+        arrays |= {"take_labels": np.array([], str), "take_points": np.zeros((first.frame_count, 0, 3), np.float32)}
+    for number, motion in enumerate(solutions, 1):
+        own = performer_arrays(motion) | _evidence_arrays(motion) | _derived_arrays(motion)
+        arrays |= {_prefix(number) + name: values for name, values in own.items()}
     with replacing(path) as draft:
-        write_arrays(draft, shared | take_arrays(solutions[0].take, solutions[0].stage) | bodies)
+        write_arrays(draft, arrays)
 
 
 def read_solution(path: Path) -> Solution:
-    """Of the first performer."""
+    """Read the first performer."""
     return read_solutions(path)[0]
 
 
 def read_solutions(path: Path, elsewhere: ModelFiles = (None, None)) -> list[Solution]:
+    """Read every performer. A user's body model is looked for where it was, and then `elsewhere`."""
     with open_arrays(path, "solve") as stored:
         check_format(path, stored, "solve", SOLVE_VERSION)
-        take, stage = take_from_arrays(stored)
-        _check_take(take, stage)
+        take, _ = take_from_arrays(stored)
         count = max(1, int(stored.get("performers", 1)))
-        return [_solution(take, stage, stored, _prefix(number), elsewhere) for number in range(1, count + 1)]
-
-
-def _check_take(take: Take, stage: Stage) -> None:
-    slowest, fastest, _ = RANGES["rate"]
-    if not 0 < len(take.points) <= MOST_FRAMES:
-        raise ValueError(f"it has {len(take.points):,} frames, where 1 to {MOST_FRAMES:,} are possible")
-    if not slowest <= take.rate <= fastest:
-        raise ValueError(f"its rate is {take.rate:g}")
-    if take.units not in METRES_PER_UNIT or stage.up not in UP_AXES:
-        raise ValueError("its units or its up axis are unknown")
+        solutions = [_solution(take, stored, _prefix(number), elsewhere) for number in range(1, count + 1)]
+        return solutions if int(stored["version"]) > 1 else [_from_version_1(solution) for solution in solutions]
 
 
 def _prefix(number: int) -> str:
-    return f"performer{number}_" * (number > 1)
+    return "" if number == 1 else f"performer{number}_"
 
 
-def _body_arrays(solution: Solution) -> dict[str, Any]:
-    body, shape = solution.performer.body, solution.performer.shape
-    nothing = np.zeros((len(solution.translations), 0), bool)
+def _evidence_arrays(motion: Motion) -> dict[str, Any]:
+    if not isinstance(motion, Solution):
+        no_points = np.zeros((motion.frame_count, 0, 3), np.float32)
+        return {"labels": np.array([], str), "markers": no_points, "errors": no_points[..., 0]}
+    arrays = {
+        "labels": np.array(motion.labels, str),
+        "sites": np.array(motion.sites, str),
+        "markers": motion.markers,
+        "errors": motion.errors,
+    }
+    if motion.frame_errors is not None:
+        arrays["frame_errors"] = motion.frame_errors
+    return arrays
+
+
+def _derived_arrays(motion: Motion) -> dict[str, Any]:
+    """Return what people and other programs read, who have no body model to derive it with."""
+    performer = motion.performer
     return {
-        "shape": shape,
-        "poses": solution.rotations,
-        "translations": solution.translations,
-        "tissue": solution.tissue,
-        "exaggeration": solution.exaggeration,
-        "contacts": nothing if solution.contacts is None else solution.contacts,
-        "filled": nothing if solution.filled is None else solution.filled,
-        "joints": solution.joints(),
-        "rest_joints": body.rest_joints(shape),
-        "labels": np.array(solution.labels, str),
-        "markers": solution.markers,
-        "errors": solution.errors,
-        "performer": json.dumps(solution.performer.as_json()),
-        "report": json.dumps(solution.report),
+        "shape": performer.shape,
+        "joints": motion.joints(),
+        "rest_joints": performer.body.rest_joints(performer.shape),
+        "report": json.dumps(report_of(motion)),
     }
 
 
-def _solution(take: Take, stage: Stage, stored: Archive, prefix: str, elsewhere: ModelFiles) -> Solution:
+def _solution(take: Take, stored: Archive, prefix: str, elsewhere: ModelFiles) -> Solution:
     """Raises ValueError unless every array has the take's frames and the body's joints."""
     frames = len(take.points)
-    performer = Performer.from_json(json.loads(str(stored[f"{prefix}performer"])), elsewhere)
+    motion = motion_from_arrays(stored, prefix, elsewhere, frames)
     labels = stored.texts(f"{prefix}labels")
     if unknown := set(labels) - set(take.labels):
         raise ValueError(f"its take has no point {min(unknown)}")
-    rotations = stored.numbers(f"{prefix}poses", (frames, len(performer.body.parents), 4))
-    if np.abs(np.linalg.norm(rotations, axis=2) - 1).max() > QUATERNION_TOLERANCE:
-        raise ValueError(f"its {prefix}poses are not all unit quaternions")
-    return Solution(
-        take,
-        stage,
-        performer=performer,
-        rotations=rotations,
-        translations=stored.numbers(f"{prefix}translations", (frames, 3)),
+    sites = stored.texts(f"{prefix}sites") if f"{prefix}sites" in stored else ()
+    if len(sites) > len(labels) or not set(sites) <= set(motion.performer.placements):
+        raise ValueError(f"its {prefix}sites are not its performer's")
+    has_frame_errors = f"{prefix}frame_errors" in stored
+    return Solution.of(
+        motion,
+        take=take,
         labels=labels,
         markers=stored.numbers(f"{prefix}markers", (frames, len(labels), 3), gaps=True),
+        sites=sites,
+        frame_errors=stored.numbers(f"{prefix}frame_errors", (frames,), gaps=True) if has_frame_errors else None,
         report=_report(str(stored[f"{prefix}report"]), frames),
-        tissue=stored.numbers(f"{prefix}tissue", (frames, len(load_tissue().names))),
-        exaggeration=float(stored.numbers(f"{prefix}exaggeration", ())),
-        contacts=_switches(stored, f"{prefix}contacts", (frames, len(CONTACTS))),
-        filled=_switches(stored, f"{prefix}filled", (frames, len(LIMBS))),
     )
 
 
-def _switches(stored: Archive, name: str, shape: tuple[int, int]) -> Array | None:
-    """A solve that did not look for them has an empty array, or none."""
-    if name not in stored or 0 in stored.shape(name)[1:]:
-        return None
-    return stored.numbers(name, shape).astype(bool)
-
-
-def _report(text: str, frames: int) -> dict[str, Any]:
+def _report(text: str, frames: int) -> Report:
     report = json.loads(text)
     if missing := [name for name in REPORT_ENTRIES if name not in report]:
         raise ValueError(f"its report lacks {missing[0]}")
     if len(report["frame_errors_mm"]) != frames:
         raise ValueError(f"its report is of {len(report['frame_errors_mm'])} frames, and its take has {frames}")
     return report
+
+
+def _from_version_1(solution: Solution) -> Solution:
+    """Fill in the fields that version 1 kept in its report."""
+    report = solution.report
+    placed = list(solution.performer.placements)[: len(solution.labels)]
+    cameras = []
+    for entry in report.get("cameras", ()):
+        width, height = entry["size"]
+        camera = CameraTrack(
+            name=entry["name"],
+            size=(width, height),
+            intrinsics=np.reshape(entry["matrix"], (1, 3, 3)),
+            rotations=np.reshape(entry["rotation"], (1, 3, 3)),
+            positions=np.reshape(entry["position"], (1, 3)),
+            distortions=tuple(entry["distortions"]),
+            fisheye=entry["fisheye"],
+            clip=entry["clip"],
+        )
+        cameras.append(camera.held_for(solution.frame_count))
+    return replace(
+        solution,
+        subject=report["subject"] or "",
+        warnings=tuple(report["warnings"]),
+        sites=tuple(report.get("sites", placed)),
+        frame_errors=np.array(report["frame_errors_mm"], float) / 1000,
+        props=fit_props(solution.take, solution.stage, report.get("props", {})),
+        cameras=tuple(cameras),
+    )

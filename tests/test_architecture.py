@@ -16,10 +16,11 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "performer tissue priors contact face",
     "data",
     "optim retarget",
-    "stages solution",
+    "stages",
     "labeling shape simulation",
     "reports export",
-    "pipeline video stages/marker_motion",
+    "solution reports/thumbnail",
+    "pipeline video",
     "runtime/jobs runtime/server",
 )
 

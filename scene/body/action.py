@@ -6,6 +6,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.body.model import BodyModel
 from ...solver.body.reshaping import leg_length
+from ...solver.data.motion import Motion
 from ...solver.geometry.rotations import quaternion_product
 from ...solver.solution import Solution
 from ..blender import roles
@@ -14,52 +15,100 @@ from .contacts import CONTACT_NAMES, FILLED_NAMES, key_states, mark_as_solved
 from .flesh_keys import key_tissue
 from .rig import bone_names, rest_axes, rig_parents
 
-OWN_ACTION, ERROR = "fleshout_action", "fleshout_error_mm"
+OWN_ACTION = "fleshout_action"
+ERROR = "fleshout_error_mm"
 
 
 def own_action(rig: bpy.types.Object) -> bpy.types.Action | None:
-    """None also if the rig is a copy that still names the action of another take's rig."""
+    """Return None also if the rig is a copy that still names the action of another take's rig."""
     action = rig.get(OWN_ACTION)
     rigs = (roles.own(take, roles.RIG) for take in bpy.data.objects if take.get(roles.ROLE) == roles.TAKE)
-    shared = any(other and other != rig and other.get(OWN_ACTION) == action for other in rigs)
-    return None if shared else action
+    is_shared = any(other and other != rig and other.get(OWN_ACTION) == action for other in rigs)
+    return None if is_shared else action
 
 
-def key_rig(
-    rig: bpy.types.Object, body: BodyModel, solution: Solution, shape: Array, frames: Array, patch: bool
-) -> list[str]:
-    """Rewrite the rig's own action wherever it is in use, or with `patch` only these frames. Returns warnings."""
+def key_rig(rig: bpy.types.Object, motion: Motion, shape: Array, frames: Array, patch: bool) -> list[str]:
+    """Key a motion at the (F,) scene frames on a rig that shows `shape`, and return warnings.
+
+    The rig's own action is rewritten wherever it is in use. With `patch`, its other frames stay.
+    """
     action = own_action(rig) or bpy.data.actions.new(f"{roles.take_of(rig).name} Solve")
-    curves, old_range = Curves(action), action.frame_range[:]
-    stride = leg_length(shape, body) / leg_length(solution.performer.shape, body)
-    for joint, (name, axes) in enumerate(zip(bone_names(rig, body), rest_axes(rig, body))):
-        turn, bone = solution.rotations[:, joint], rig.pose.bones[name]
-        path = bone.path_from_id("rotation_quaternion")
-        if body.joint_names[joint].startswith("lowerarm_twist"):
-            continue  # drivers make them follow the hand
-        if not turn[:, 1:].any() and not curves.find(path):
-            continue  # fingers that stay relaxed are left free to pose
-        for skipped in rig_parents(body, joint)[1:]:
-            turn = quaternion_product(solution.rotations[:, skipped], turn)
-        moves = np.r_[True, np.diff(turn, axis=0).any(axis=1), True]
-        keyed, turn = moves[:-1] | moves[1:], np.c_[turn[:, 0], turn[:, 1:] @ axes]
-        if patch and _values_at(curves, path, frames[0]) @ turn[0] < 0:
-            turn = -turn  # the same rotation, on the side of the keys around it
-        curves.key(path, name, frames[keyed], turn[keyed], patch=patch)
-        bone.rotation_mode = "QUATERNION"
-        if not joint:
-            travel = (stride * solution.translations - body.rest_joints(shape)[0]) @ axes
-            curves.key(bone.path_from_id("location"), name, frames, travel, patch=patch)
-    key_tissue(curves, frames, solution.tissue, patch)
-    for names, states in ((CONTACT_NAMES, solution.contacts), (FILLED_NAMES, solution.filled)):
+    old_start, old_end = action.frame_range[:]
+    curves = Curves(action)
+    _key_rotations(rig, curves, motion, frames, patch)
+    _key_travel(rig, curves, motion, shape, frames, patch)
+    key_tissue(curves, frames, motion.tissue, patch)
+    for names, states in ((CONTACT_NAMES, motion.contacts), (FILLED_NAMES, motion.filled)):
         if states is not None:
             key_states(rig, curves, names, frames, states, patch)
     mark_as_solved(curves)
-    errors = np.nan_to_num(np.array(solution.report["frame_errors_mm"], float))
+    errors = np.zeros(len(frames))
+    if isinstance(motion, Solution) and motion.frame_errors is not None:
+        errors = 1000 * np.nan_to_num(motion.frame_errors)
     curves.key(f'["{ERROR}"]', "Fit", frames, errors[:, None], patch=patch)
+    rig[ERROR] = 0.0
+    return _play(rig, curves, (old_start, old_end))
 
-    playing, borrowed = rig.animation_data_create(), rig.get(OWN_ACTION)
-    rig[OWN_ACTION], rig[ERROR] = action, 0.0
+
+def scale_travel(rig: bpy.types.Object, body: BodyModel, before: Array, shape: Array) -> None:
+    """Keep the feet on the floor when the shape changes: the pelvis travels in proportion to the legs."""
+    action = own_action(rig)
+    if not action or np.array_equal(before, shape):
+        return
+    stride = leg_length(shape, body) / leg_length(before, body)
+    shift = (stride * body.rest_joints(before)[0] - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
+    pelvis = rig.pose.bones[bone_names(rig, body)[0]]
+    Curves(action).rescale(pelvis.path_from_id("location"), stride, shift)
+
+
+def _key_rotations(rig: bpy.types.Object, curves: Curves, motion: Motion, frames: Array, patch: bool) -> None:
+    body = motion.performer.body
+    for joint, (name, rig_from_bone) in enumerate(zip(bone_names(rig, body), rest_axes(rig, body))):
+        bone = rig.pose.bones[name]
+        path = bone.path_from_id("rotation_quaternion")
+        rotations = motion.rotations[:, joint]
+        if body.joint_names[joint].startswith("lowerarm_twist"):
+            continue  # drivers make them follow the hand
+        if joint > 0 and not rotations[:, 1:].any() and not curves.find(path):
+            continue  # fingers that stay relaxed are left free to pose
+        for skipped in rig_parents(body, joint)[1:]:  # the body's joints between this bone and its parent in the rig
+            rotations = quaternion_product(motion.rotations[:, skipped], rotations)
+        keyed = _beside_a_change(rotations)
+        in_bone_axes = np.c_[rotations[:, 0], rotations[:, 1:] @ rig_from_bone]
+        if patch and _quaternion_at(curves, path, frames[0]) @ in_bone_axes[0] < 0:
+            in_bone_axes = -in_bone_axes  # the same rotation, on the side of the keys around it
+        curves.key(path, name, frames[keyed], in_bone_axes[keyed], patch=patch)
+        bone.rotation_mode = "QUATERNION"
+
+
+def _key_travel(
+    rig: bpy.types.Object, curves: Curves, motion: Motion, shape: Array, frames: Array, patch: bool
+) -> None:
+    """Key the pelvis's location, scaled from the performer's legs to those of `shape`."""
+    body = motion.performer.body
+    pelvis = rig.pose.bones[bone_names(rig, body)[0]]
+    stride = leg_length(shape, body) / leg_length(motion.performer.shape, body)
+    travel = (stride * motion.translations - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
+    curves.key(pelvis.path_from_id("location"), pelvis.name, frames, travel, patch=patch)
+
+
+def _beside_a_change(values: Array) -> Array:
+    """Return which of the (F, N) values need a key: the ends, and those that differ from a neighbour."""
+    changes = np.r_[True, np.diff(values, axis=0).any(axis=1), True]
+    return changes[:-1] | changes[1:]
+
+
+def _quaternion_at(curves: Curves, path: str, frame: float) -> Array:
+    components = [curves.find(path, index) for index in range(4)]
+    return np.array([curve.evaluate(frame) if curve else 0 for curve in components])
+
+
+def _play(rig: bpy.types.Object, curves: Curves, old_range: tuple[float, float]) -> list[str]:
+    """Have the rig play its own action, unless the animator chose another. Return a warning in that case."""
+    action = curves.action
+    playing = rig.animation_data_create()
+    borrowed = rig.get(OWN_ACTION)  # on a copied rig, this is the original's action
+    rig[OWN_ACTION] = action
     strips = [strip for track in playing.nla_tracks for strip in track.strips if strip.action == action]
     for strip in strips:
         if np.allclose((strip.action_frame_start, strip.action_frame_end), old_range):
@@ -71,21 +120,11 @@ def key_rig(
     return [f"The new solve is the action {action.name}, but the rig plays {playing.action.name}; switch to see it."]
 
 
-def scale_travel(rig: bpy.types.Object, body: BodyModel, before: Array, shape: Array) -> None:
-    """Keep the feet on the floor when the shape changes: the pelvis travels in proportion to the legs."""
-    action, stride = own_action(rig), leg_length(shape, body) / leg_length(before, body)
-    if action and not np.array_equal(before, shape):
-        shift = (stride * body.rest_joints(before)[0] - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
-        Curves(action).rescale(rig.pose.bones[bone_names(rig, body)[0]].path_from_id("location"), stride, shift)
-
-
-def _values_at(curves: Curves, path: str, frame: float) -> Array:
-    return np.array([curve.evaluate(frame) if (curve := curves.find(path, index)) else 0 for index in range(4)])
-
-
 def _span_whole_action(strip: bpy.types.NlaStrip, old_start: float) -> None:
     start, end = strip.action.frame_range[:]
-    if not np.allclose((start, end), (strip.action_frame_start, strip.action_frame_end)):
-        strip.action_frame_end = max(end, strip.action_frame_end)  # each end is clamped by the other
-        strip.action_frame_start, strip.action_frame_end = start, end
-        strip.frame_start_ui += (start - old_start) * strip.scale
+    if np.allclose((start, end), (strip.action_frame_start, strip.action_frame_end)):
+        return
+    strip.action_frame_end = max(end, strip.action_frame_end)  # each end is clamped by the other
+    strip.action_frame_start = start
+    strip.action_frame_end = end
+    strip.frame_start_ui += (start - old_start) * strip.scale

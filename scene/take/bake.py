@@ -1,4 +1,4 @@
-"""Put a solve in the scene, or in a .blend of its own."""
+"""Put a Motion in the scene, or in a .blend of its own."""
 
 import json
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from typing import Any
 import bpy
 
 from ...solver.capture.layout import label_key
+from ...solver.data.motion import Motion
 from ...solver.export.completeness import check_complete
 from ...solver.reports.report import merged
-from ...solver.solution import Solution
+from ...solver.solution import Solution, report_of
 from ...solver.tissue.modes import tissue_of
 from ..blender import roles
 from ..blender.failures import blender_writing
@@ -22,7 +23,7 @@ from ..body.heat_map import paint_heat_map
 from ..settings import solve_options, take_settings
 from . import progress, reports
 from .camera_objects import add_cameras
-from .marker_empties import add_take
+from .marker_empties import add_root, add_take
 from .orphans import adopt_rig
 from .prop_empties import put_props
 
@@ -30,39 +31,38 @@ CALIBRATED_WITH = "fleshout_calibrated_with"
 VIEW_DISTANCE = 6.0  # metres
 
 
-def bake(
-    context: bpy.types.Context, root: bpy.types.Object, solution: Solution, patch: bool = False
-) -> bpy.types.Object:
+def bake(context: bpy.types.Context, root: bpy.types.Object, motion: Motion, patch: bool = False) -> bpy.types.Object:
     """Give a take its body, or update the one it has, and return the rig. A `patch` keeps the other frames."""
-    frames = Timing.of(root).frames(solution.take.first_frame, len(solution.translations))
-    root[PERFORMER], root[CALIBRATED_WITH] = (
-        json.dumps(solution.performer.as_json()),
-        solve_options.calibration_choices(root),
-    )
-    warnings = fit_figure(context, root, take_settings.other_size(root), solution.exaggeration)
-    rig, chosen = roles.own(root, roles.RIG), take_settings.of(root)
-    warnings += key_rig(rig, solution.performer.body, solution, shown_shape(root), frames, patch)
+    performer = motion.performer
+    root[PERFORMER] = json.dumps(performer.as_json())
+    root[CALIBRATED_WITH] = solve_options.calibration_choices(root)
+    warnings = fit_figure(context, root, take_settings.other_size(root), motion.exaggeration)
+    rig = roles.own(root, roles.RIG)
+    frames = Timing.of(root).frames(motion.first_frame, motion.frame_count)
+    warnings += key_rig(rig, motion, shown_shape(root), frames, patch)
     if not patch:
-        paint_heat_map(roles.own(rig, roles.BODY), solution.tissue, tissue_of(solution.performer.body).directions)
+        paint_heat_map(roles.own(rig, roles.BODY), motion.tissue, tissue_of(performer.body).directions)
+    chosen = take_settings.of(root)
     if not chosen.use_other_body:
-        chosen.other_height, chosen.other_mass = solution.performer.height, solution.performer.mass
-    progress.note_solve(root, solution)
-    reports.show_report(root, merged(solution.report, {"warnings": warnings}))
+        chosen.other_height = performer.height
+        chosen.other_mass = performer.mass
+    progress.note_solve(root, motion)
+    reports.show_report(root, merged(report_of(motion), {"warnings": warnings}))
     context.scene.frame_set(context.scene.frame_current)
     return rig
 
 
 def bake_all(
-    context: bpy.types.Context, root: bpy.types.Object, solutions: Sequence[Solution], patch: bool = False
+    context: bpy.types.Context, root: bpy.types.Object, motions: Sequence[Motion], patch: bool = False
 ) -> bpy.types.Object:
-    """The bodies of all performers, and the take's props. Returns the first one's rig."""
+    """Bake the bodies of all performers, and the take's props. Return the first one's rig."""
     rigs = []
-    for number, solution in enumerate(solutions):
-        own = _companion(root, solution.report["subject"]) if number else root
-        if len(solutions) > 1:
-            take_settings.of(own).subject = solution.report["subject"]
-        rigs.append(bake(context, own, solution, patch))
-    put_props(context.scene, root, solutions[0].report.get("props", {}), complete=not solve_options.span(root))
+    for number, motion in enumerate(motions):
+        own_root = root if number == 0 else _companion(root, motion.subject)
+        if len(motions) > 1:
+            take_settings.of(own_root).subject = motion.subject
+        rigs.append(bake(context, own_root, motion, patch))
+    put_props(root, motions[0].props, complete=not solve_options.span(root))
     return rigs[0]
 
 
@@ -99,25 +99,31 @@ def can_patch(root: bpy.types.Object) -> bool:
     return bool(solve_options.span(root) and rig and own_action(rig) and same_performer)
 
 
-def new_file(takes: Sequence[Sequence[Solution]], options: dict[str, Any]) -> list[bpy.types.Object]:
+def new_file(takes: Sequence[Sequence[Motion]], options: dict[str, Any]) -> list[bpy.types.Object]:
     """Replace the open file with one that holds the performers of each take, at the first one's frame rate."""
+    first = takes[0][0]
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    set_frame_rate(bpy.context.scene, takes[0][0].take.rate)
-    roots = [add_solved_take(bpy.context, solutions, options) for solutions in takes]
-    for space in (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces):
+    set_frame_rate(bpy.context.scene, first.rate)
+    roots = [add_solved_take(bpy.context, motions, options) for motions in takes]
+    spaces = [space for screen in bpy.data.screens for area in screen.areas for space in area.spaces]
+    for space in spaces:
         if isinstance(space, bpy.types.SpaceView3D):
-            space.region_3d.view_location, space.region_3d.view_distance = takes[0][0].translations[0], VIEW_DISTANCE
+            space.region_3d.view_location = first.translations[0]
+            space.region_3d.view_distance = VIEW_DISTANCE
     return roots
 
 
-def add_solved_take(
-    context: bpy.types.Context, solutions: Sequence[Solution], options: dict[str, Any]
-) -> bpy.types.Object:
-    root = add_take(context.scene, solutions[0].take, solutions[0].stage)
+def add_solved_take(context: bpy.types.Context, motions: Sequence[Motion], options: dict[str, Any]) -> bpy.types.Object:
+    """Add a take with these performers, and with its markers if they have any. Return its empty."""
+    first = motions[0]
+    if isinstance(first, Solution):
+        root = add_take(context.scene, first.take, first.stage)
+        reports.show_doubts(root, first.take)
+    else:
+        root = add_root(context.scene, first, first.stage)
     solve_options.remember_options(root, options)
-    reports.show_doubts(root, solutions[0].take)
-    roles.select_only(context, bake_all(context, root, solutions))
-    add_cameras(context.scene, root, solutions[0].report)
+    roles.select_only(context, bake_all(context, root, motions))
+    add_cameras(context.scene, root, first)
     present(context, root)
     return root
 

@@ -5,38 +5,72 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from mathutils import Quaternion
 
-from ...solver.reports.report import Report
+from ...solver.arrays import Array
+from ...solver.data.cameras import CameraTrack
+from ...solver.data.motion import Motion
+from ...solver.geometry.rotations import quaternions_from_matrices, without_sign_jumps
 from ..blender import roles
+from ..blender.animation import Curves
 from ..blender.timing import Timing
 
 SENSOR = 36.0  # millimetres along the picture's longer side
+OPENCV_FROM_BLENDER = np.diag([1, -1, -1])  # Blender's camera has Y up, and looks along −Z
+LONGEST_CLIP = 1_000_000  # frames that a background may play; Blender stops at the clip's own end
 
 
-def add_cameras(scene: bpy.types.Scene, root: bpy.types.Object, report: Report) -> None:
-    """The first becomes the scene's, and sets its size. Blender's cameras have no distortion."""
-    for number, found in enumerate(report.get("cameras", ())):
-        (width, height), matrix, lens = found["size"], np.array(found["matrix"]), bpy.data.cameras.new(found["name"])
-        longer = max(width, height)
-        lens.sensor_width, lens.lens = SENSOR, SENSOR * matrix[0, 0] / longer
-        lens.shift_x, lens.shift_y = (width / 2 - matrix[0, 2]) / longer, (matrix[1, 2] - height / 2) / longer
-        camera = roles.add_object(f"{found['name']} Camera", lens, roles.CAMERA, root)
-        axes = Matrix((np.transpose(found["rotation"]) * (1, -1, -1)).tolist())
-        camera.location, camera.rotation_euler = found["position"], axes.to_euler()
-        if found["clip"]:
+def add_cameras(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -> None:
+    """The first camera becomes the scene's, and sets its size. Blender's cameras have no distortion."""
+    timing = Timing.of(root)
+    frames = timing.frames(motion.first_frame, motion.frame_count)
+    for track in motion.cameras:
+        camera = _add_camera(root, track, frames)
+        if track.clip:
             with suppress(RuntimeError):  # a saved solve outlives its clip
-                _add_background(lens, found["clip"], Timing.of(root))
-        if not number:
-            scene.camera, scene.render.resolution_x, scene.render.resolution_y = camera, width, height
+                _add_background(camera.data, track.clip, timing)
+        if track is motion.cameras[0]:
+            scene.camera = camera
+            scene.render.resolution_x, scene.render.resolution_y = track.size
+
+
+def _add_camera(root: bpy.types.Object, track: CameraTrack, frames: Array) -> bpy.types.Object:
+    """Add it as it is in its first frame. One that moves or zooms is also keyed at the (F,) scene frames."""
+    width, height = track.size
+    longer = max(width, height)
+    focal_lengths = SENSOR * track.intrinsics[:, 0, 0] / longer
+    centre_x, centre_y = track.intrinsics[0, :2, 2]
+    lens = bpy.data.cameras.new(track.name)
+    lens.sensor_width = SENSOR
+    lens.lens = focal_lengths[0]
+    lens.shift_x = (width / 2 - centre_x) / longer
+    lens.shift_y = (centre_y - height / 2) / longer
+
+    world_from_camera = track.rotations.swapaxes(1, 2) @ OPENCV_FROM_BLENDER
+    rotations = without_sign_jumps(quaternions_from_matrices(world_from_camera))
+    camera = roles.add_object(f"{track.name} Camera", lens, roles.CAMERA, root)
+    camera.location = track.positions[0]
+    camera.rotation_euler = Quaternion(rotations[0]).to_euler()
+    if not track.is_static:
+        camera.rotation_mode = "QUATERNION"
+        curves = Curves(bpy.data.actions.new(camera.name))
+        curves.key("location", "Position", frames, track.positions)
+        curves.key("rotation_quaternion", "Rotation", frames, rotations)
+        curves.key("data.lens", "Lens", frames, focal_lengths[:, None])
+        curves.play_on(camera)
+    return camera
 
 
 def _add_background(lens: Any, clip: str, timing: Timing) -> None:
-    image, background = bpy.data.images.load(clip, check_existing=True), lens.background_images.new()
-    background.image, background.alpha, background.frame_method, lens.show_background_images = image, 1, "FIT", True
-    playing = background.image_user
-    playing.frame_start, playing.frame_duration, playing.use_auto_refresh = 1, 1_000_000, True
-    # Blender shows a frame of the clip for each of the scene's, whatever their rates.
-    lens.driver_add(
-        "background_images[0].image_user.frame_offset"
-    ).driver.expression = f"round((frame - {timing.start}) / {timing.step:.8f}) + {timing.first} - frame"
+    image = bpy.data.images.load(clip, check_existing=True)
+    lens.show_background_images = True
+    background = lens.background_images.new()
+    background.image = image
+    background.alpha = 1
+    background.frame_method = "FIT"
+    background.image_user.frame_start = 1
+    background.image_user.frame_duration = LONGEST_CLIP
+    background.image_user.use_auto_refresh = True
+    # Blender shows a frame of the clip for each of the scene's, whatever their rates. The offset makes up for that.
+    driver = lens.driver_add("background_images[0].image_user.frame_offset").driver
+    driver.expression = f"round((frame - {timing.start}) / {timing.step:.8f}) + {timing.first} - frame"

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.capture.take import PINNED, Notes, Stage, Take
+from ...solver.data.motion import Motion
 from ...solver.errors import FleshoutError
 from ...solver.labeling.corrections import spliced
 from ..blender import roles
@@ -21,24 +22,49 @@ CONFIDENCE, SOURCE, FIRST_LABEL = "fleshout_confidence", "fleshout_source", "fle
 
 
 def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Object:
-    """The take's empty, in a collection of its own. It plays in real time from the scene's first frame to its last."""
-    name = PurePath(take.name).stem
-    collection, root = bpy.data.collections.new(name), bpy.data.objects.new(name, None)
-    scene.collection.children.link(collection)
-    collection.objects.link(root)
-    root[roles.ROLE], root[roles.VERSION], root["fleshout_rate"] = roles.TAKE, roles.SCENE_VERSION, take.rate
-    root[SOURCE] = {"file": take.name, "units": take.units, "up": stage.up, "floor": stage.floor, "tilt": stage.tilt}
-    root.empty_display_size, root.scale = 0.25, (1 / scene.unit_settings.scale_length,) * 3
-    timing = Timing(scene.frame_start, frame_rate(scene) / take.rate, take.first_frame)
-    timing.store(root)
-    last = timing.frames(take.first_frame, len(take.points))[-1]
-    scene.frame_end = max(round(last), scene.frame_end if len(roles.takes_in(scene)) > 1 else 0)
-    root[NOTES] = take.notes.as_json()
+    """Add a take's empty with its markers and events, and return it."""
+    root = add_root(scene, take, stage)
+    timing = Timing.of(root)
     for frame, event in take.events:
         scene.timeline_markers.new(event, frame=round(timing.start + (frame - timing.first) * timing.step))
-    roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True
     put_markers(root, stage.scene_take(take))
     return root
+
+
+def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy.types.Object:
+    """Add a take's empty alone, in a collection of its own. It plays in real time from the scene's first frame."""
+    name = PurePath(source.name).stem
+    collection = bpy.data.collections.new(name)
+    root = bpy.data.objects.new(name, None)
+    scene.collection.children.link(collection)
+    collection.objects.link(root)
+    root[roles.ROLE] = roles.TAKE
+    root[roles.VERSION] = roles.SCENE_VERSION
+    root["fleshout_rate"] = source.rate
+    root[SOURCE] = {
+        "file": source.name,
+        "units": source.units,
+        "up": stage.up,
+        "floor": stage.floor,
+        "tilt": stage.tilt,
+    }
+    root[NOTES] = source.notes.as_json()
+    root.empty_display_size = 0.25
+    root.scale = (1 / scene.unit_settings.scale_length,) * 3
+    timing = Timing(scene.frame_start, frame_rate(scene) / source.rate, source.first_frame)
+    timing.store(root)
+    end = round(timing.frames(source.last_frame, 1)[0])
+    has_other_takes = len(roles.takes_in(scene)) > 1
+    scene.frame_end = max(end, scene.frame_end) if has_other_takes else end
+    roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True
+    return root
+
+
+def source_stage(recording: bpy.types.Object) -> Stage:
+    """Return how the file that a take came from lies in the take's space."""
+    source = recording[SOURCE]
+    tilt_x, tilt_y = source.get("tilt", (0, 0))
+    return Stage(source["up"], source["floor"], (tilt_x, tilt_y))
 
 
 def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) -> None:

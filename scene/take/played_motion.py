@@ -1,36 +1,100 @@
-"""What a take's rig now plays, edits included, as a solution without markers."""
+"""Read what a take's rig now plays, the animator's edits included, as a Motion.
+
+It is of the body that is shown, in the rig's own space. Its tissue is as keyed, before the rig's controls act on it.
+"""
 
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.capture.take import Stage, Take
+from ...solver.data.motion import Motion
 from ...solver.geometry.rotations import quaternions_from_matrices, without_sign_jumps
-from ...solver.solution import Solution
+from ...solver.geometry.vectors import unit
 from ...solver.tissue.modes import load_tissue
 from ..blender import roles
-from ..blender.animation import Curves, sample_curve
+from ..blender.animation import Curves, played_span, sample_curve
+from ..blender.playback import play
 from ..blender.timing import Timing, frame_rate
+from ..body.contacts import keyed_contacts
 from ..body.figure import shown_shape, solved_performer, tissue_scales
-from ..body.flesh_keys import EXAGGERATION, GAINS
-from ..characters.performance import played_motion
+from ..body.flesh_keys import EXAGGERATION, GAINS, coefficient_names
+from ..body.rig import bone_names, rest_axes
 from ..export.cast import Actor, frames_of
 from ..settings import take_settings
-from .marker_empties import SOURCE
+from .marker_empties import SOURCE, source_stage
+
+NO_ROTATION = (1, 0, 0, 0)
 
 
-def played_solution(
+def sample_rate(scene: bpy.types.Scene, root: bpy.types.Object) -> float:
+    """Return how many of the take's samples the scene plays in a second."""
+    return frame_rate(scene) / Timing.of(root).step
+
+
+def sample_frames(scene: bpy.types.Scene, root: bpy.types.Object) -> Array:
+    """Return the (F,) scene frames of the take's samples, over all that its rig plays."""
+    timing = Timing.of(root)
+    span = played_span(roles.own(root, roles.RIG)) or (scene.frame_start, scene.frame_end)
+    first, last = timing.samples_within(*span)
+    return timing.frames(first, max(last - first + 1, 1))
+
+
+def played_motion(
+    scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float, in_world: bool = False
+) -> Motion:
+    """Play the scene at the (F,) frames, which are `rate` to a second. `in_world` adds the rig's own motion."""
+    rig = roles.own(root, roles.RIG)
+    mesh = roles.own(rig, roles.BODY)
+    body = solved_performer(root).body
+    bones = [rig.pose.bones[name] for name in bone_names(rig, body)]
+    names = coefficient_names()
+    space_from_bone = np.empty((len(frames), len(bones), 4, 4))
+    tissue = np.empty((len(frames), len(names)))
+    for index in play(scene, frames, [rig], [mesh] if mesh else []):
+        space_from_rig = np.array(rig.matrix_world) if in_world else np.eye(4)
+        space_from_bone[index] = space_from_rig @ np.array([bone.matrix for bone in bones])
+        tissue[index] = [rig.get(name, 0) for name in names]
+
+    translations = space_from_bone[:, 0, :3, 3]
+    if in_world:  # take out a scene's units, or the scale of the take
+        translations = translations / np.cbrt(abs(np.linalg.det(space_from_bone[0, 0, :3, :3])))
+    bone_axes = unit(space_from_bone[..., :3, :3].swapaxes(2, 3)).swapaxes(2, 3)
+    from_rest = bone_axes @ rest_axes(rig, body).swapaxes(1, 2)
+    local = from_rest.copy()
+    local[:, 1:] = from_rest[:, body.parents[1:]].swapaxes(2, 3) @ from_rest[:, 1:]
+    return _motion(root, rate, without_sign_jumps(quaternions_from_matrices(local)), translations, tissue)
+
+
+def keyed_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> Motion:
+    """Return the motion at the (F,) frames of the take's samples, with its contacts.
+
+    If one action alone moves the rig, its curves are read. That is far quicker than playing the scene, but the
+    forearms do not twist.
+    """
+    rig = roles.own(root, roles.RIG)
+    rate = sample_rate(scene, root)
+    curves = _sole_curves(rig)
+    bones = [rig.pose.bones[name] for name in bone_names(rig, solved_performer(root).body)]
+    if curves and all(bone.rotation_mode == "QUATERNION" and not bone.constraints for bone in bones):
+        motion = _from_curves(root, curves, frames, rate)
+    else:
+        motion = played_motion(scene, root, frames, rate)
+    if curves and take_settings.of(root).contacts:
+        return replace(motion, contacts=keyed_contacts(curves, frames))
+    return motion
+
+
+def exported_motion(
     scene: bpy.types.Scene, root: bpy.types.Object, rate: float | None, span: tuple[float, float] | None
-) -> Solution:
-    """In the take's own space, with its stage as the file had it. Its tissue is as exaggerated."""
-    rig, performer = roles.own(root, roles.RIG), replace(solved_performer(root), shape=shown_shape(root))
-    rate = rate or frame_rate(scene) / Timing.of(root).step
+) -> Motion:
+    """Return the motion at `rate` over the scene frames of `span`, with its tissue as the rig's controls have it."""
+    rig = roles.own(root, roles.RIG)
+    rate = rate or sample_rate(scene, root)
     frames = frames_of(scene, [Actor(root, rig, [])], span, rate)
-    turns, heads, tissue = played_motion(scene, root, frames)
-    local = np.concatenate([turns[:, :1], turns[:, performer.body.parents[1:]].swapaxes(2, 3) @ turns[:, 1:]], axis=1)
-    rotations = without_sign_jumps(quaternions_from_matrices(local)).astype(np.float32)
+    motion = played_motion(scene, root, frames, rate)
     curves = Curves.playing_on(rig)
 
     def control(name: str) -> Array:
@@ -38,9 +102,51 @@ def played_solution(
         return sample_curve(curve, frames) if curve else np.full(len(frames), rig.get(name, 1.0))
 
     gains = np.transpose([control(GAINS[group]) * control(EXAGGERATION) for group in load_tissue().groups])
-    tissue = (tissue * gains * tissue_scales(root)).astype(np.float32)
-    source, nothing = roles.recording_of(root)[SOURCE], np.zeros((len(frames), 0, 3), np.float32)
-    x, y = source.get("tilt", (0, 0))
-    take, stage = Take(root.name, (), nothing, rate, source["units"]), Stage(source["up"], source["floor"], (x, y))
-    report = {"subject": take_settings.of(root).subject}
-    return Solution(take, stage, performer, rotations, heads[:, 0], (), nothing, report, tissue, 1.0)
+    recording = roles.recording_of(root)
+    return replace(
+        motion, tissue=motion.tissue * gains, stage=source_stage(recording), units=recording[SOURCE]["units"]
+    )
+
+
+def _sole_curves(rig: bpy.types.Object) -> Curves | None:
+    """Return the curves of the rig's action, or None if NLA strips play too."""
+    curves = Curves.playing_on(rig)
+    if curves and any(track.strips and not track.mute for track in rig.animation_data.nla_tracks):
+        return None
+    return curves
+
+
+def _from_curves(root: bpy.types.Object, curves: Curves, frames: Array, rate: float) -> Motion:
+    rig = roles.own(root, roles.RIG)
+    body = solved_performer(root).body
+    bones = [rig.pose.bones[name] for name in bone_names(rig, body)]
+    rig_from_bone = rest_axes(rig, body)
+
+    def sampled(path: str, unkeyed: Any) -> Array:
+        """Return a property's (F, components) values. A component without a curve has the value `unkeyed`."""
+        columns = []
+        for index, value in enumerate(np.atleast_1d(unkeyed)):
+            curve = curves.find(path, index)
+            columns.append(sample_curve(curve, frames) if curve and not curve.mute else np.full(len(frames), value))
+        return np.transpose(columns)
+
+    by_bone = [sampled(bone.path_from_id("rotation_quaternion"), bone.rotation_quaternion[:]) for bone in bones]
+    rotations = np.stack(by_bone, axis=1)
+    rotations[..., 1:] = np.einsum("jab,fjb->fja", rig_from_bone, rotations[..., 1:])
+    rotations[:, np.char.startswith(body.joint_names, "lowerarm_twist")] = NO_ROTATION  # the rig's hands include them
+    travel = sampled(bones[0].path_from_id("location"), bones[0].location[:]) @ rig_from_bone[0].T
+    tissue = np.hstack([sampled(f'["{name}"]', rig.get(name, 0)) for name in coefficient_names()])
+    return _motion(root, rate, unit(rotations), travel + body.rest_joints(shown_shape(root))[0], tissue)
+
+
+def _motion(root: bpy.types.Object, rate: float, rotations: Array, translations: Array, keyed_tissue: Array) -> Motion:
+    """The rig keys the performer's tissue, which moves further on a softer body."""
+    return Motion(
+        name=root.name,
+        subject=take_settings.of(root).subject,
+        performer=replace(solved_performer(root), shape=shown_shape(root)),
+        rate=rate,
+        rotations=rotations,
+        translations=translations,
+        tissue=keyed_tissue * tissue_scales(root),
+    )

@@ -4,7 +4,7 @@ import zlib
 
 import bpy
 
-from ...solver.solution import Solution
+from ...solver.data.motion import Motion
 from ..blender import roles
 from ..characters.members import rig_of
 from ..export.cast import with_companions
@@ -19,9 +19,9 @@ def note_correction(recording: bpy.types.Object) -> None:
         take[CORRECTED] = True
 
 
-def note_solve(root: bpy.types.Object, solution: Solution) -> None:
+def note_solve(root: bpy.types.Object, motion: Motion) -> None:
     root.pop(CORRECTED, None)
-    root[SOLVE] = f"{zlib.crc32(solution.translations.tobytes() + solution.tissue.tobytes()):x}"
+    root[SOLVE] = f"{zlib.crc32(motion.translations.tobytes() + motion.tissue.tobytes()):x}"
 
 
 def note_retarget(root: bpy.types.Object, rig: bpy.types.Object) -> None:
@@ -29,10 +29,12 @@ def note_retarget(root: bpy.types.Object, rig: bpy.types.Object) -> None:
 
 
 def next_step(scene: bpy.types.Scene, root: bpy.types.Object) -> str:
-    """The name of its operator."""
+    """Return the name of the operator that the take is due for."""
     if not roles.own(root, roles.RIG) or root.get(CORRECTED):
         return "solve"
     character = take_settings.of(root).character
-    if character and character.name in scene.objects and (rig_of(character) or {}).get(SOLVE) != root.get(SOLVE, ""):
-        return "retarget"
+    if character and character.name in scene.objects:
+        rig = rig_of(character)
+        if not rig or rig.get(SOLVE) != root.get(SOLVE, ""):
+            return "retarget"
     return "export"

@@ -104,17 +104,15 @@ def prepare(source: Take, options: Options) -> Prepared:
     return Prepared(recognised.take, stage, match, others, recognised.muted)
 
 
-def prepare_labelled(
-    source: Take, take: Take, match: Match, others: tuple[str, ...], options: Options, stage: Stage | None = None
-) -> Prepared:
-    """Prepare one performer of `take`, which is a range of `source` after labelling. A `stage` that is given is kept."""
+def prepare_labelled(source: Take, take: Take, match: Match, options: Options, stage: Stage | None = None) -> Prepared:
+    """Prepare one performer of `take`, which is a range of `source` after labelling. A given `stage` is kept."""
     muted = muted_labels(take, options.mute)
     sites = {label: site for label, site in match.sites.items() if label not in muted}
     fingers = {label: site for label, site in match.fingers.items() if label not in muted}
     if stage is None:
         markers = _longest_tracks(source, take, tuple(sites))
         stage = _find_stage(markers, _positions([sites[label] for label in markers.labels]), options)
-    return Prepared(take, stage, replace(match, sites=sites, fingers=fingers), others, muted)
+    return Prepared(take, stage, replace(match, sites=sites, fingers=fingers), (), muted)
 
 
 def _longest_tracks(source: Take, take: Take, labels: tuple[str, ...]) -> Take:

@@ -1,4 +1,4 @@
-"""From a performance to what is keyed on a character's bones."""
+"""From a Motion to what is keyed on a character's bones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from ..body.smpl import as_bundled
+from ..contact.patches import CONTACTS
+from ..data.motion import Motion
 from ..geometry.rotations import matrices_from_rotvecs, rotated
 from ..geometry.vectors import unit
 from .character import Character
@@ -23,21 +26,6 @@ ON_AXIS = 0.12  # of a limb's length: how far from it a twist bone may start
 
 
 @dataclass(frozen=True, eq=False)
-class Performance:
-    """F frames of the body's J joints, in metres with the floor at zero."""
-
-    shape: Array
-    turns: Array  # (F, J, 3, 3) from rest, in the world
-    hips: Array  # (F, 3) between the hip joints
-    rate: float
-    heading: Array  # (3, 3) how the take is turned in the scene
-    grounded: Array | None = None  # as a pose has it
-
-    def pose(self) -> Pose:
-        return Pose(body_puppet(self.shape), self.turns, self.hips, self.grounded)
-
-
-@dataclass(frozen=True, eq=False)
 class Animation:
     """Of N bones, as `local_motion` gives it."""
 
@@ -47,31 +35,46 @@ class Animation:
 
 
 def animate(
-    performance: Performance,
+    motion: Motion,
+    heading: Array,
     character: Character,
     response: Response,
     binding: Binding,
     style: Style,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Animation:
-    source = performance.pose()
+    """`heading` is the (3, 3) rotation of the take in the scene."""
+    source = source_pose(motion)
     pose = transfer(source, binding.puppet, style)
     progress(0.2)
     if style.full_leaps:
-        lengthen_leaps(pose, source, performance.rate)
+        lengthen_leaps(pose, source, motion.rate)
     if style.plant_feet:
-        plant_feet(pose, source, performance.rate)
+        plant_feet(pose, source, motion.rate)
     progress(0.5)
     if style.keep_clear:
-        keep_clear(pose, source, performance.rate)
+        keep_clear(pose, source, motion.rate)
     progress(0.8)
     if style.in_place:
-        stay_in_place(pose, performance.rate)
+        stay_in_place(pose, motion.rate)
     square_hinges(pose, binding.owners[response.twins[response.twins >= 0]])
     bones, turns, heads = _bones_posed(pose, character, response, binding)
-    turns = performance.heading @ turns @ binding.axes
-    heads = binding.origin + binding.size * heads @ performance.heading.T
+    turns = heading @ turns @ binding.axes
+    heads = binding.origin + binding.size * heads @ heading.T
     return Animation(character.bones[bones], *local_motion(character, response, bones, turns, heads))
+
+
+def source_pose(motion: Motion) -> Pose:
+    """Return the motion on the bundled body, which is what a character's puppet is compared with."""
+    body = motion.performer.body
+    shape, rotations, joints = as_bundled(body, motion.performer.shape, *motion.world_poses())
+    hips = joints[:, [body.joint_index("thigh_l"), body.joint_index("thigh_r")]].mean(axis=1)
+    grounded = None
+    if motion.contacts is not None:
+        heels = motion.contacts[:, [CONTACTS.index("heel_l"), CONTACTS.index("heel_r")]]
+        toes = motion.contacts[:, [CONTACTS.index("toe_l"), CONTACTS.index("toe_r")]]
+        grounded = heels | toes
+    return Pose(body_puppet(shape), rotations, hips, grounded)
 
 
 def _bones_posed(pose: Pose, character: Character, response: Response, binding: Binding) -> tuple[Array, Array, Array]:

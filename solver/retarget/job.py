@@ -8,11 +8,12 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from ..arrays import Array
+from ..data.motion import Motion
 from ..storage.archives import write_arrays
 from .auto_rigging import CorrectiveKeys, corrective_keys, rig_character
 from .bone_map import BoneMap
 from .character import Character
-from .character_animation import Animation, Performance, animate
+from .character_animation import Animation, animate
 from .controls import Response
 from .joint_landmarks import LANDMARKS, find_landmarks
 from .puppet import bind
@@ -22,7 +23,7 @@ from .tissue_transfer import flesh_modes
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    performance: Performance
+    heading: Array  # (3, 3) the take's rotation in the scene
     character: Character
     style: Style
     with_flesh: bool
@@ -46,7 +47,7 @@ class Result:
     new_rig: NewRig | None = None
 
 
-def retarget(request: Request, bone_map: BoneMap, progress: Callable[[str, float], None]) -> Result:
+def retarget(motion: Motion, request: Request, bone_map: BoneMap, progress: Callable[[str, float], None]) -> Result:
     character, response, new_rig = request.character, request.response, None
     if response is None:
         progress("Rigging", 0)
@@ -60,7 +61,7 @@ def retarget(request: Request, bone_map: BoneMap, progress: Callable[[str, float
     progress("Binding the flesh" if request.with_flesh else "Retargeting", 0)
     modes = flesh_modes(character, binding) if request.with_flesh else None
     animation = animate(
-        request.performance, character, response, binding, request.style, lambda done: progress("Retargeting", done)
+        motion, request.heading, character, response, binding, request.style, lambda done: progress("Retargeting", done)
     )
     return Result(animation, binding.size, modes, new_rig)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,62 +21,98 @@ from ..capture.registry import WRITE_SUFFIXES
 from ..capture.selection import check_muted, recorded_points
 from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
+from ..data.motion_arrays import read_motion, write_props
 from ..errors import FleshoutError
 from ..face.expression import expression_of, write_expression
 from ..options import Options
 from ..performer import ModelFiles, read_performer, write_performer
-from ..reports.report import Report, describe_take, merged
+from ..reports.report import Report, merged
+from ..reports.sections import describe_take
 from ..retarget import job as retargeting
 from ..shape.virtual_markers import virtual_take
 from ..solution import model_take, read_solutions, write_solutions
+from ..stages.prop_fitting import fit_props
 from ..surroundings import read_surroundings
 from ..video.models import fetch_models, user_folder
+from .progress_callback import Progress
 
-Progress = Callable[[str, float], None]
-Source = dict[str, str]  # {"file": a user's C3D or TRC} or {"arrays": a take that write_take saved}
+Source = dict[str, str]  # {"file": a user's take} or {"arrays": a take that write_take saved}
+
+STARTING = "Starting the solver"
+WELL_SEEN_FACE = 0.9  # the share of a clip that must show the face; with less, the user is told
+
+JOBS: dict[str, Callable[..., Any]] = {}
 
 
+def job(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Offer a function as a job under its own name. Its first argument takes the progress."""
+    JOBS[function.__name__] = function
+    return function
+
+
+@job
 def check(progress: Progress) -> None:
-    """Fail as a solve would if torch cannot be loaded. What is left of a half-deleted one may still import."""
+    """Fail as a solve would if a library cannot be loaded. What is left of a half-deleted one may still import."""
     from torch import ones
 
     ones(2).sum()
+    from scipy.optimize import linear_sum_assignment
+
+    linear_sum_assignment(np.eye(2))
 
 
+@job
 def read(progress: Progress, source: Source, options: dict[str, Any], out: str | None = None) -> Report:
-    """Describe a take. With `out`, also find its stage by the performer, and save it there as arrays, as labelled."""
-    take, chosen = _take(source, options, progress), Options.from_json(options)
+    """Describe a take. With `out`, also find its stage by the performer, and save both there as arrays."""
+    chosen = Options.from_json(options)
+    take = _take(source, chosen, progress)
     check_muted([take], chosen.mute)
     prepared = prepare(take, chosen)
-    if out and (chosen.floor is None or not (prepared.match or chosen.up)):
-        with suppress(FleshoutError):  # markers that no body fits can still be imported and mended
-            prepared = replace(prepared, stage=_pipeline(progress).staged(take, chosen, progress)[0].stage)
     if out:
+        is_stage_known = chosen.floor is not None and (prepared.match or chosen.up)
+        if not is_stage_known:
+            with suppress(FleshoutError):  # markers that no body fits can still be imported and mended
+                calibrated = _pipeline(progress).staged(take, chosen, progress)
+                prepared = replace(prepared, stage=calibrated.prepared.stage)
         write_take(prepared.take, prepared.stage, Path(out))
     return describe_take(prepared, take.computed)
 
 
+@job
 def subjects(progress: Progress, source: Source, options: dict[str, Any]) -> dict[str, Any]:
-    """How long the take is, and for each labelled performer the prefix, the name, the layout and the markers' count."""
-    take, chosen = _take(source, options, progress), Options.from_json(options)
+    """Answer with the take's length, and with each labelled performer's prefix, name, layout and count of markers."""
+    chosen = Options.from_json(options)
+    take = _take(source, chosen, progress)
     layout = find_layout(chosen.layout) if chosen.layout and not is_example(chosen.layout) else None
-    matches, names = recognise(recorded_points(take).labels, layout), take.notes.subjects
-    only = names[0] if len(names) == 1 and len(matches) < 2 else ""
-    found = [[match.subject, match.subject or only, match.layout.name, len(match.sites)] for match in matches]
-    return {"frames": len(take.points), "performers": found or [["", only, "", 0]]}
+    matches = recognise(recorded_points(take).labels, layout)
+    names = take.notes.subjects
+    only_name = names[0] if len(names) == 1 and len(matches) < 2 else ""
+    found = [[match.subject, match.subject or only_name, match.layout.name, len(match.sites)] for match in matches]
+    return {"frames": len(take.points), "performers": found or [["", only_name, "", 0]]}
 
 
+@job
 def convert(progress: Progress, source: Source, options: dict[str, Any], out: str) -> list[str]:
-    """Answers with warnings."""
-    take = _take(source, options, progress)
-    return write_recording(take.in_units(prepare(take, Options.from_json(options)).take.units), Path(out))
+    """Write every point of a take. Answer with warnings."""
+    chosen = Options.from_json(options)
+    take = _take(source, chosen, progress)
+    units = prepare(take, chosen).take.units
+    return write_recording(take.in_units(units), Path(out))
 
 
+@job
 def label(
-    progress: Progress, source: Source, options: dict[str, Any], out: str, layout_out: str | None = None
+    progress: Progress,
+    source: Source,
+    options: dict[str, Any],
+    out: str,
+    layout_out: str | None = None,
+    props_out: str | None = None,
 ) -> Report:
-    """To a C3D or TRC without the ghosts, or to arrays with them."""
-    take, chosen, pipeline = _take(source, options, progress), Options.from_json(options), _pipeline(progress)
+    """Label a take into a user's file without the ghosts, or into arrays with them. Props are in the take's axes."""
+    chosen = Options.from_json(options)
+    take = _take(source, chosen, progress)
+    pipeline = _pipeline(progress)
     labelling = pipeline.label(take, chosen, progress)
     warnings = []
     if out.endswith(WRITE_SUFFIXES):
@@ -84,16 +121,27 @@ def label(
         write_take(labelling.mended(), Stage(), Path(out))
     if layout_out:
         write_layout(pipeline.measured_layout(labelling, chosen, Path(layout_out).stem), Path(layout_out))
+    if props_out:
+        write_props(fit_props(labelling.take, Stage(), labelling.props), Path(props_out))
     return merged(pipeline.labelling_report(take, labelling, chosen), {"warnings": warnings})
 
 
+@job
+def follow_props(progress: Progress, source: Source, labels: dict[str, list[str]], out: str) -> None:
+    """Fit the props whose markers have those labels, in the take's axes."""
+    write_props(fit_props(_take(source, Options(), progress), Stage(), labels), Path(out))
+
+
+@job
 def calibrate(progress: Progress, sources: list[Source], options: dict[str, Any], out: str) -> Report:
-    takes = [_take(source, options, progress) for source in sources]
-    performer, report = _pipeline(progress).calibrate_performer(takes, Options.from_json(options), progress)
+    chosen = Options.from_json(options)
+    takes = [_take(source, chosen, progress) for source in sources]
+    performer, report = _pipeline(progress).calibrate_performer(takes, chosen, progress)
     write_performer(performer, Path(out))
     return report
 
 
+@job
 def solve(
     progress: Progress,
     source: Source,
@@ -102,39 +150,53 @@ def solve(
     around: str | None = None,
     known: dict[str, str] | None = None,
 ) -> None:
-    """`known` gives performers' files by subject."""
-    take, chosen = _take(source, options, progress), Options.from_json(options)
-    added = read_surroundings(Path(around)) if around else None
-    performers = {
-        subject: read_performer(Path(path), (chosen.model, chosen.dmpl)) for subject, path in (known or {}).items()
-    }
-    write_solutions(_pipeline(progress).solve_all(take, chosen, progress, added, performers), Path(out))
+    """Solve a marker take. `known` gives performers' files by subject."""
+    chosen = Options.from_json(options)
+    take = _take(source, chosen, progress)
+    surroundings = read_surroundings(Path(around)) if around else None
+    model_files = (chosen.model, chosen.dmpl)
+    performers = {subject: read_performer(Path(path), model_files) for subject, path in (known or {}).items()}
+    write_solutions(_pipeline(progress).solve_all(take, chosen, progress, surroundings, performers), Path(out))
 
 
+@job
+def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:
+    """Answer with the reason if the solve fails, so that the markers can still be imported and mended."""
+    try:
+        solve(progress, source, options, out)
+    except FleshoutError as error:
+        return str(error)
+    return ""
+
+
+@job
 def solve_video(
     progress: Progress, sources: list[str], options: dict[str, Any], out: str, around: str | None = None
 ) -> None:
-    progress("Starting the solver", 0)
+    progress(STARTING, 0)
     from ..video.footage import read_footage
     from ..video.solving import solve_footage
 
-    chosen, added = Options.from_json(options), read_surroundings(Path(around)) if around else None
+    chosen = Options.from_json(options)
+    surroundings = read_surroundings(Path(around)) if around else None
     footage = read_footage([Path(source) for source in sources], chosen, progress)
-    write_solutions(solve_footage(footage, chosen, progress, added), Path(out))
+    write_solutions(solve_footage(footage, chosen, progress, surroundings), Path(out))
 
 
+@job
 def follow_face(progress: Progress, clip: str, options: dict[str, Any], neutral: float | None, out: str) -> list[str]:
-    """Answers with warnings."""
-    progress("Starting the solver", 0)
+    """Read the expressions of a close-up. Answer with warnings."""
+    progress(STARTING, 0)
     from ..video.face_finding import find_face
 
     points, rate, share = find_face(Path(clip), options.get("video_models"), progress)
     write_expression(expression_of(points, rate, neutral), Path(out))
-    return [f"The face shows in only {share:.0%} of {Path(clip).name}, and moves evenly through the rest."] * (
-        share < 0.9
-    )
+    if share < WELL_SEEN_FACE:
+        return [f"The face shows in only {share:.0%} of {Path(clip).name}, and moves evenly through the rest."]
+    return []
 
 
+@job
 def find_face_on_mesh(progress: Progress, head: str, options: dict[str, Any]) -> list[list[float]] | None:
     progress("Looking at the character's face", 0)
     from ..video.face_finding import find_on_mesh
@@ -144,38 +206,33 @@ def find_face_on_mesh(progress: Progress, head: str, options: dict[str, Any]) ->
     return None if found is None else found.tolist()
 
 
+@job
 def get_models(progress: Progress, folder: str | None) -> str:
-    """Answers with where they are."""
-    fetch_models(place := Path(folder) if folder else user_folder(), progress)
+    """Download the video models. Answer with where they are."""
+    place = Path(folder) if folder else user_folder()
+    fetch_models(place, progress)
     return str(place)
 
 
-def try_solve(progress: Progress, source: Source, options: dict[str, Any], out: str) -> str:
-    """Answers with the reason if it fails, so that the markers can still be imported and mended."""
-    try:
-        solve(progress, source, options, out)
-    except FleshoutError as error:
-        return str(error)
-    return ""
-
-
+@job
 def write_markers(
     progress: Progress, solution: str, out: str, layout: str | None = None, model: ModelFiles = (None, None)
 ) -> list[str]:
-    """Write the model's markers, or those that it would show in `layout`. Answers with warnings."""
+    """Write the model's markers, or those that it would show in `layout`. Answer with warnings."""
     solutions = read_solutions(Path(solution), model)
     if not (layout or solutions[0].labels):
-        raise FleshoutError(
-            f"{solutions[0].take.name} has no markers for {Path(out).name}; name a layout of virtual ones."
-        )
-    return write_recording(virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions), Path(out))
+        raise FleshoutError(f"{solutions[0].name} has no markers for {Path(out).name}; name a layout of virtual ones.")
+    take = virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions)
+    return write_recording(take, Path(out))
 
 
-def retarget(progress: Progress, request: str, bone_map: dict[str, str], out: str) -> None:
-    result = retargeting.retarget(retargeting.read_record(retargeting.Request, Path(request)), bone_map, progress)
-    retargeting.write_record(result, Path(out))
+@job
+def retarget(progress: Progress, motion: str, request: str, bone_map: dict[str, str], out: str) -> None:
+    asked = retargeting.read_record(retargeting.Request, Path(request))
+    retargeting.write_record(retargeting.retarget(read_motion(Path(motion)), asked, bone_map, progress), Path(out))
 
 
+@job
 def simulate(progress: Progress, out: str) -> None:
     progress("Making the sample take", 0)
     from ..simulation.sample import sample_take
@@ -183,39 +240,16 @@ def simulate(progress: Progress, out: str) -> None:
     write_recording(sample_take(), Path(out))
 
 
-JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job
-    for job in (
-        check,
-        read,
-        subjects,
-        convert,
-        label,
-        calibrate,
-        solve,
-        solve_video,
-        follow_face,
-        find_face_on_mesh,
-        get_models,
-        try_solve,
-        write_markers,
-        retarget,
-        simulate,
-    )
-}
-
-
-def _take(source: Source, options: dict[str, Any], progress: Progress) -> Take:
+def _take(source: Source, options: Options, progress: Progress) -> Take:
     progress("Reading", 0)
-    return (
-        read_recording(Path(source["file"]), Options.from_json(options))
-        if "file" in source
-        else read_take(Path(source["arrays"]))[0]
-    )
+    if "file" in source:
+        return read_recording(Path(source["file"]), options)
+    take, _ = read_take(Path(source["arrays"]))
+    return take
 
 
-def _pipeline(progress: Progress) -> Any:
-    progress("Starting the solver", 0)
+def _pipeline(progress: Progress) -> ModuleType:
+    progress(STARTING, 0)
     from .. import pipeline
 
     return pipeline

@@ -1,37 +1,43 @@
-"""The markers that a solved performer would have shown in any layout."""
+"""The markers that a performer would have shown in any layout."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import Layout
 from ..capture.take import METRES_PER_UNIT, Take
+from ..data.motion import Motion
 from ..performer import USUAL_STANDOFF
-from ..solution import Solution
 from ..tissue.offsets import flesh_offsets
 
-BATCH = 2048  # frames
+BATCH = 2048  # frames that are skinned at once, which bounds the memory
 
 
-def virtual_take(solutions: Sequence[Solution], layout: Layout) -> Take:
-    """Of the performers of one take, in its own axes, origin and units. With several, labels have their prefix."""
-    take, stage = solutions[0].take, solutions[0].stage
-    prefixes = [f"{each.report['subject']}:" * (len(solutions) > 1) for each in solutions]
+def virtual_take(motions: Sequence[Motion], layout: Layout) -> Take:
+    """Return the markers of one take's performers, in its own axes, origin and units. Several get their prefixes."""
+    first = motions[0]
+    prefixes = [f"{motion.subject}:" for motion in motions] if len(motions) > 1 else [""]
     labels = tuple(prefix + site.label for prefix in prefixes for site in layout.sites)
-    points = stage.to_file(np.concatenate([virtual_markers(each, layout) for each in solutions], axis=1))
-    return replace(take, labels=labels, points=points / METRES_PER_UNIT[take.units], computed=(), confidence=None)
+    in_scene = np.concatenate([virtual_markers(motion, layout) for motion in motions], axis=1)
+    points = first.stage.to_file(in_scene) / METRES_PER_UNIT[first.units]
+    return Take(first.name, labels, points, first.rate, first.units, first.first_frame, notes=first.notes)
 
 
-def virtual_markers(solution: Solution, layout: Layout) -> Array:
-    """(F, N, 3) metres in the scene, on the sites exactly, and riding the tissue as exaggerated."""
-    body, shape = solution.performer.body, solution.performer.shape
-    anchors, vertices = body.skin_at([site.position for site in layout.sites]), body.rest_vertices(shape)
+def virtual_markers(motion: Motion, layout: Layout) -> Array:
+    """Return (F, N, 3) metres in the scene. They are exactly on their sites, and ride the tissue as exaggerated."""
+    body = motion.performer.body
+    shape = motion.performer.shape
+    vertices = body.rest_vertices(shape)
+    anchors = body.skin_at([site.position for site in layout.sites])
     standoffs = USUAL_STANDOFF + np.array([[site.lift] for site in layout.sites])
-    rest, parts = anchors.blend(vertices) + anchors.blend(body.surface.normals(vertices)) * standoffs, []
-    for frames in (slice(first, first + BATCH) for first in range(0, len(solution.rotations), BATCH)):
-        rotations, tissue = solution.rotations[frames], solution.tissue[frames] * np.float32(solution.exaggeration)
-        points = rest + flesh_offsets(shape, rotations, tissue, anchors, body)
-        parts.append(body.skin(shape, rotations, solution.translations[frames], points, anchors.blend(body.weights)))
-    return np.concatenate(parts).astype(np.float32)
+    at_rest = anchors.blend(vertices) + anchors.blend(body.surface.normals(vertices)) * standoffs
+    weights = anchors.blend(body.weights)
+
+    batches = []
+    for first in range(0, motion.frame_count, BATCH):
+        rows = slice(first, first + BATCH)
+        tissue = motion.tissue[rows] * np.float32(motion.exaggeration)
+        points = at_rest + flesh_offsets(shape, motion.rotations[rows], tissue, anchors, body)
+        batches.append(body.skin(shape, motion.rotations[rows], motion.translations[rows], points, weights))
+    return np.concatenate(batches).astype(np.float32)

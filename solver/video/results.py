@@ -1,4 +1,4 @@
-"""Fitted people as solutions of one take."""
+"""Put the people of one clip on its timeline, each with the keypoints that they were fitted to as evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,89 +6,110 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
-from ..body.hands import RelaxedHands, fingers_above_floor
-from ..capture.preparation import Prepared
 from ..capture.take import Stage, Take
+from ..data.cameras import CameraTrack
+from ..data.motion import Motion
 from ..geometry.vectors import dot
-from ..performer import Performer
-from ..reports.quality import describe_clean_up, describe_moments
-from ..reports.report import VIDEO, describe_errors, describe_performer, describe_take, describe_tissue, merged
+from ..reports.sections import describe_fit, describe_footage
+from ..reports.verdicts import keypoint_warnings
 from ..solution import Solution
-from ..stages.marker_motion import local_rotations
-from ..stages.tracking import Tracked
+from ..stages.fit_quality import FitQuality
+from ..stages.tracked_body import TrackedBody
 from ..tissue.modes import load_tissue
 from .footage import Footage
 from .keypoints import KEYPOINTS
 from .placing import Person
 from .views import View
 
-POOR_MISS = 40.0  # millimetres
-
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class TrackedPerson:
     person: Person
-    performer: Performer
-    tracked: Tracked
-    keypoints: Array  # (F, K, 3) the model's
-    seconds: float
-    has_tissue: bool = True
+    body: TrackedBody  # in the frames from the person's first appearance to their last
+    seconds: float  # that fitting and tracking took
 
 
-def solutions_of(fitted: Sequence[Fitted], footage: Footage, stage: Stage, about: dict[str, object]) -> list[Solution]:
-    """The take holds the keypoints as seen: each beside the model's own, on the cameras' rays."""
-    count = len(next(view for views in footage.views for view in views).pixels)
+def solutions_of(
+    people: Sequence[TrackedPerson],
+    footage: Footage,
+    stage: Stage,
+    cameras: Sequence[CameraTrack],
+    everyone: Sequence[str],
+    has_tissue: bool,
+) -> list[Solution]:
+    """Return an unfinished solution for each. `everyone` also names the people who were seen but not solved."""
+    frame_count = len(next(view for views in footage.views for view in views).pixels)
+    labels = [_keypoint_labels(each.person.name if len(people) > 1 else "") for each in people]
+    observed = np.hstack([_observed_keypoints(each, frame_count) for each in people])
+    points = stage.to_file(observed).astype(np.float32)
+    keypoints = Take(footage.name, sum(labels, ()), points, footage.rate, "m", footage.first_frame)
+    held_cameras = tuple(camera.held_for(frame_count) for camera in cameras)
 
-    def whole(values: Array, each: Fitted, fill: float | None = None) -> Array:
-        widths = [(each.person.frames.start, count - each.person.frames.stop)] + [(0, 0)] * (values.ndim - 1)
-        return np.pad(values, widths, "edge") if fill is None else np.pad(values, widths, constant_values=fill)
-
-    labels = [tuple(f"{each.person.name}:" * (len(fitted) > 1) + name for name in KEYPOINTS) for each in fitted]
-    points = np.hstack([whole(_as_seen(each.keypoints, each.person.evidence.views), each, np.nan) for each in fitted])
-    take = Take(
-        footage.name, sum(labels, ()), stage.to_file(points).astype(np.float32), footage.rate, "m", footage.first_frame
-    )
-    solutions, first = [], footage.first_frame
-    for each, own in zip(fitted, labels):
-        body, shape, tracked = each.performer.body, each.performer.shape, each.tracked
-        hands, translations = RelaxedHands(body), tracked.poses.translations.cpu().numpy()
-        rotations = hands.from_own(local_rotations(body, tracked.poses))
-        rotations = hands.to_own(fingers_above_floor(hands.body, shape, rotations, translations, footage.rate))
-        rotations, translations, markers, tissue = (
-            whole(v, each) for v in (rotations, translations, each.keypoints, tracked.tissue)
+    solutions = []
+    for tracked, own_labels in zip(people, labels):
+        person = tracked.person
+        motion = _over_whole_clip(tracked.body.motion, person.frames, frame_count)
+        solution = Solution.of(
+            replace(motion, subject=person.name, stage=stage, cameras=held_cameras),
+            take=keypoints,
+            labels=own_labels,
+            markers=_padded(tracked.body.points, person.frames, frame_count),
         )
-        contacts, filled = (whole(values, each, 0) for values in (tracked.contacts, tracked.filled))
-        solution = Solution(
-            take, stage, each.performer, rotations, translations, own, markers, {}, tissue, 1, contacts, filled
+        quality = FitQuality(
+            labels=own_labels,
+            errors=solution.errors,
+            faults=(),  # the tracker saw fitted keypoints, so its repairs and jitter say nothing of the detector's
+            jitters=np.zeros(0),
+            denoising=tracked.body.denoising,
+            measured_tissue=dict.fromkeys(load_tissue().regions, False),
+            device=tracked.body.device,
         )
-        errors, seen = solution.errors, np.isfinite(solution.errors).any(axis=0)
-        shown = tuple(label for label, ever in zip(own, seen) if ever)
-        fit = describe_errors(errors[:, seen], shown, first)
-        poor = f"{each.person.name} is {fit['mean_error_mm']:.0f} mm off their keypoints; check them against the clip."
-        report = merged(
-            describe_take(Prepared(take.select(own), stage, None, (), ())),
-            {"layout": VIDEO, "subject": each.person.name, "unknown_markers": [], "sites": [], **about},
-            {"warnings": list(footage.warnings)},
-            {"in_view": [first + int(each.person.frames.start), first + int(each.person.frames.stop) - 1]},
-            describe_performer(each.performer),
-            describe_tissue(dict.fromkeys(load_tissue().regions, False) if each.has_tissue else {}),
-            fit | {"warnings": [poor] * (fit["mean_error_mm"] > POOR_MISS)},
-            describe_moments(errors, own, first, footage.rate),
-            describe_clean_up([], contacts, filled, own, first),
-            {
-                "denoising": tracked.denoising,
-                "device": tracked.poses.values.device.type,
-                "seconds": {"tracking": round(each.seconds, 3)},
-            },
-        )
-        solutions.append(replace(solution, report=report))
+        about_footage = describe_footage(solution, keypoints.select(own_labels), person.frames, everyone)
+        about_fit = describe_fit(solution, quality, (), {"tracking": tracked.seconds}, has_tissue)
+        solution = replace(solution, frame_errors=quality.frame_errors, report=about_footage | about_fit)
+        solutions.append(solution.with_warnings(*footage.warnings, *keypoint_warnings(quality, person.name)))
     return solutions
 
 
-def _as_seen(keypoints: Array, views: Sequence[View]) -> Array:
-    sums, counts = np.zeros(keypoints.shape), np.zeros((*keypoints.shape[:2], 1))
+def _keypoint_labels(prefix: str) -> tuple[str, ...]:
+    return tuple(f"{prefix}:{name}" if prefix else name for name in KEYPOINTS)
+
+
+def _over_whole_clip(motion: Motion, rows: slice, frame_count: int) -> Motion:
+    """Hold the first and the last pose of a motion that fills only those rows of the clip."""
+    assert motion.contacts is not None and motion.filled is not None
+    return replace(
+        motion,
+        rotations=_padded(motion.rotations, rows, frame_count),
+        translations=_padded(motion.translations, rows, frame_count),
+        tissue=_padded(motion.tissue, rows, frame_count),
+        contacts=_padded(motion.contacts, rows, frame_count, fill=False),
+        filled=_padded(motion.filled, rows, frame_count, fill=False),
+    )
+
+
+def _padded(values: Array, rows: slice, frame_count: int, fill: float | None = None) -> Array:
+    """Return (frame_count, ...) with `values` in those rows. The other rows have `fill`, or else the nearest value."""
+    widths = [(rows.start, frame_count - rows.stop)] + [(0, 0)] * (values.ndim - 1)
+    return np.pad(values, widths, "edge") if fill is None else np.pad(values, widths, constant_values=fill)
+
+
+def _observed_keypoints(tracked: TrackedPerson, frame_count: int) -> Array:
+    """Return (frame_count, K, 3) metres in the scene, NaN where no camera saw the keypoint."""
+    on_rays = _nearest_on_rays(tracked.body.points, tracked.person.evidence.views)
+    return _padded(on_rays, tracked.person.frames, frame_count, fill=np.nan)
+
+
+def _nearest_on_rays(keypoints: Array, views: Sequence[View]) -> Array:
+    """Give each detection a depth: move the model's (F, K, 3) keypoints onto the cameras' rays, and take the mean.
+
+    q = o + r (r · (p − o)),  for a keypoint p and a unit ray r from the camera at o
+    """
+    sums = np.zeros(keypoints.shape)
+    counts = np.zeros((*keypoints.shape[:2], 1))
     for view in views:
-        rays, origin = np.nan_to_num(view.camera.rays(view.pixels)) @ view.camera.rotation, view.camera.position
+        origin = view.camera.position
+        rays = np.nan_to_num(view.camera.rays(view.pixels)) @ view.camera.rotation
         sums += (origin + rays * dot(keypoints - origin, rays)[..., None]) * view.seen[..., None]
         counts += view.seen[..., None]
     return np.where(counts > 0, sums / counts.clip(1), np.nan)

@@ -1,4 +1,7 @@
-"""Footage → a solution for each person, in one scene with the cameras."""
+"""From footage to a solution for each person, in one scene with the cameras.
+
+Footage → match people across views → first guess → floor → calibrate and fit → track → finish → Solution
+"""
 
 import time
 from dataclasses import replace
@@ -10,103 +13,124 @@ from ..body.model import SEXES
 from ..body.smpl import load_model
 from ..capture.layout import label_key
 from ..capture.take import Stage
+from ..data.cameras import CameraTrack
 from ..errors import FleshoutError
 from ..optim.kinematics import Skeleton
 from ..options import Options
 from ..performer import Performer, read_performer
 from ..reports.report import VIDEO
+from ..runtime.device import chosen_device
+from ..runtime.progress_callback import Progress, silent
 from ..solution import Solution
-from ..stages.marker_motion import Progress, chosen_device, model_markers
-from ..stages.tissue_fitting import TissueFit
-from ..stages.tracking import track
+from ..stages.finishing import finish
+from ..stages.tracked_body import track_body
 from ..surroundings import Surroundings
-from ..tissue.dynamics import Dynamics
+from .camera_model import Camera
 from .footage import Footage
 from .keypoint_fitting import KeypointFit
 from .lifting import matched
 from .placing import Person, first_guess, on_the_floor
-from .results import Fitted, solutions_of
+from .results import TrackedPerson, solutions_of
+
+PLANTING_ROUNDS = 2  # the second holds each sole where the first has brought it
 
 
 @torch.inference_mode()
 def solve_footage(
-    footage: Footage,
-    options: Options,
-    progress: Progress = lambda stage, done: None,
-    around: Surroundings | None = None,
+    footage: Footage, options: Options, progress: Progress = silent, around: Surroundings | None = None
 ) -> list[Solution]:
-    """Of everyone, the most prominent first, unless the options name or describe one person."""
+    """Solve everyone, the most prominent first, unless the options name or describe one person."""
+    around = around or Surroundings()
     known = read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
-    body, around = known.body if known else load_model(options.model, options.dmpl), around or Surroundings()
+    body = known.body if known else load_model(options.model, options.dmpl)
     skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
-    everyone = matched(footage.views)
-    everyone = [views for views in everyone if len(views) > 1] or everyone
-    names = [f"Person{number}" for number in range(1, len(everyone) + 1)]
-    chosen = _chosen(footage, names, options)
-    usual = body.height(body.shape_means[SEXES.index(options.sex or "neutral")])
-    height = known.height if known else options.height or usual
+
+    views_by_person = matched(footage.views)
+    views_by_person = [views for views in views_by_person if len(views) > 1] or views_by_person
+    names = [f"Person{number}" for number in range(1, len(views_by_person) + 1)]
+    chosen = _chosen_names(footage, names, options)
+
+    # One camera cannot tell size from distance, so the first chosen person's height sets the scale.
+    usual_height = body.height(body.shape_means[SEXES.index(options.sex or "neutral")])
+    given_height = known.height if known else options.height or usual_height
     people = [
-        first_guess(name, views, footage, height if name == chosen[0] else usual, skeleton.device)
-        for name, views in zip(names, everyone)
+        first_guess(name, views, footage, given_height if name == chosen[0] else usual_height, skeleton.device)
+        for name, views in zip(names, views_by_person)
     ]
-    turn, rise, people = on_the_floor(people, footage, options, chosen[0], around)
-    fitted = []
-    for person in (person for person in people if person.name in chosen):
-        progress(f"Fitting {person.name}", 0)
-        fitted.append(_solve(person, skeleton, footage, options, known, around, progress))
-    cameras = [
-        camera.moved(turn, rise).as_json() | {"clip": clip} for camera, clip in zip(footage.cameras, footage.clips)
-    ]
+    scene_from_world, rise, people = on_the_floor(people, footage, options, chosen[0], around)
     stage = Stage(floor=round(-rise, 4) if footage.calibrated else 0)
-    solutions = solutions_of(fitted, footage, stage, {"cameras": cameras, "performers": names})
-    return [solution.exaggerated(options.exaggerate) for solution in solutions]
+    cameras = [
+        _camera_track(camera.moved(scene_from_world, rise), clip)
+        for camera, clip in zip(footage.cameras, footage.clips)
+    ]
+
+    tracked = [
+        _track_person(person, skeleton, footage.rate, options, known, around, progress)
+        for person in people
+        if person.name in chosen
+    ]
+    solutions = solutions_of(tracked, footage, stage, cameras, names, options.tissue)
+    return [finish(solution, options, posed_hands=(), has_tissue=True) for solution in solutions]
 
 
-def _chosen(footage: Footage, names: list[str], options: Options) -> list[str]:
+def _chosen_names(footage: Footage, names: list[str], options: Options) -> list[str]:
     if not names:
         raise FleshoutError(
             f"No one was found in {footage.name}; give a clip that shows a person's head and trunk clearly."
         )
     if not options.subject:
-        return names[:1] if options.performer or options.height or options.mass or options.sex else names
-    if found := [
-        name for name in names if label_key(options.subject) in (label_key(name), name.removeprefix("Person"))
-    ]:
-        return found
+        describes_one = options.performer or options.height or options.mass or options.sex
+        return names[:1] if describes_one else names
+    for name in names:
+        if label_key(options.subject) in (label_key(name), name.removeprefix("Person")):
+            return [name]
     raise FleshoutError(f"{footage.name} has no subject {options.subject}; it has {', '.join(names)}.")
 
 
-def _solve(
+def _camera_track(camera: Camera, clip: str) -> CameraTrack:
+    """Return a track of one frame."""
+    return CameraTrack(
+        name=camera.name,
+        size=camera.size,
+        intrinsics=camera.matrix[None],
+        rotations=camera.rotation[None],
+        positions=camera.position[None],
+        distortions=camera.distortions,
+        fisheye=camera.fisheye,
+        clip=clip,
+    )
+
+
+def _track_person(
     person: Person,
     skeleton: Skeleton,
-    footage: Footage,
+    rate: float,
     options: Options,
     known: Performer | None,
     around: Surroundings,
     progress: Progress,
-) -> Fitted:
-    started, fit = (
-        time.perf_counter(),
-        KeypointFit(skeleton, person.evidence, footage.rate, options, known.shape if known else None),
-    )
+) -> TrackedPerson:
+    """Fit a body to what the cameras saw. The tracker then takes its keypoints as markers, and cleans them up."""
+    progress(f"Fitting {person.name}", 0)
+    started = time.perf_counter()
+    fit = KeypointFit(skeleton, person.evidence, rate, options, known.shape if known else None)
     fit.improve()
     fit.fit_shape()
     fit.improve()
-    for _ in range(2 * options.contacts):
-        fit.plant_feet(around.triangles)
-    points, cleaning = fit.points(), replace(options, denoise=1.0 if options.denoise is None else options.denoise)
-    flesh = TissueFit(
-        points, Dynamics(fit.shape, options.stiffness, options.damping, skeleton.body), firm=not options.tissue
-    )
-    tracked = track(
-        points,
-        flesh,
+    if options.contacts:
+        for _ in range(PLANTING_ROUNDS):
+            fit.plant_feet(around.triangles)
+
+    if options.denoise is None:
+        options = replace(options, denoise=1.0)  # a detector's keypoints always jitter
+    performer = known or Performer(fit.shape.round(5), options.sex or "neutral", {}, VIDEO, body=skeleton.body)
+    body = track_body(
+        performer,
+        fit.points(),
         fit.for_tracking(),
-        footage.rate,
-        cleaning,
+        rate,
+        options,
         Surroundings(around.triangles),
         lambda done: progress(f"Tracking {person.name}", done),
     )
-    performer = known or Performer(fit.shape.round(5), options.sex or "neutral", {}, VIDEO, body=skeleton.body)
-    keypoints = model_markers(points, tracked.poses, tracked.tissue)
-    return Fitted(person, performer, tracked, keypoints, time.perf_counter() - started, options.tissue)
+    return TrackedPerson(person, body, time.perf_counter() - started)

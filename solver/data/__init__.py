@@ -1,0 +1,1 @@
+"""What every source ends in and every later step takes: a Motion, with its props and cameras."""

@@ -1,0 +1,95 @@
+"""A body's motion, whatever it came from."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Array
+from ..capture.take import Notes, Stage
+from ..errors import FleshoutError
+from ..performer import Performer
+from ..tissue.offsets import flesh_offsets
+from .cameras import CameraTrack
+from .props import Prop
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Motion:
+    """One performer's poses in F frames, with their tissue and contacts, and the props and cameras around them.
+
+    The skeleton has J joints. Positions are metres in the scene, where Z is up and the floor is at zero.
+    """
+
+    name: str  # of the file or the take that it came from
+    subject: str = ""  # the performer's name in that, if they have one
+    performer: Performer
+    rate: float  # frames a second
+    first_frame: int = 1  # the source's number for the first frame
+
+    rotations: Array  # (F, J, 4) each joint's quaternion, wxyz, relative to its parent; rest frames are the world's
+    translations: Array  # (F, 3) the pelvis
+    tissue: Array  # (F, T) coefficients of the tissue's modes, before exaggeration
+    exaggeration: float = 1.0  # a factor on the tissue
+    contacts: Array | None = None  # (F, C) whether each of CONTACTS bears on the ground; None if that is unknown
+    filled: Array | None = None  # (F, L) whether each of LIMBS was hidden, and placed by the infiller
+    props: tuple[Prop, ...] = ()  # the performers of one take have the same props and cameras
+    cameras: tuple[CameraTrack, ...] = ()
+
+    # Exports of points go back into the source's own axes and units, with its events.
+    stage: Stage = field(default_factory=Stage)
+    units: str = "m"
+    notes: Notes = field(default_factory=Notes)
+    warnings: tuple[str, ...] = ()  # what was guessed or is doubtful, in sentences for the user
+
+    @property
+    def frame_count(self) -> int:
+        return len(self.translations)
+
+    @property
+    def last_frame(self) -> int:
+        return self.first_frame + self.frame_count - 1
+
+    def world_poses(self) -> tuple[Array, Array]:
+        """Return each joint's (F, J, 3, 3) rotation and (F, J, 3) position in the world, by forward kinematics."""
+        return self.performer.body.pose_joints(self.performer.shape, self.rotations, self.translations)
+
+    def joints(self) -> Array:
+        """Return the (F, J, 3) positions of the joints."""
+        return self.world_poses()[1]
+
+    def vertices(self, frames: Array | list[int] | slice) -> Array:
+        """Return the (frames, V, 3) posed body. Here frames count from zero."""
+        body = self.performer.body
+        shape = self.performer.shape
+        rotations = self.rotations[frames]
+        offsets = flesh_offsets(shape, rotations, self.tissue[frames] * np.float32(self.exaggeration), body=body)
+        return body.pose_vertices(shape, rotations, self.translations[frames], offsets)
+
+    def exaggerated(self, factor: float) -> Self:
+        """Return it with `factor` on the tissue's motion, in place of the factor that it has."""
+        return replace(self, exaggeration=factor)
+
+    def between(self, first: int, last: int) -> Self:
+        """Return those of its frames from `first` to `last`, as its source numbers them."""
+        start = max(first, self.first_frame) - self.first_frame
+        stop = min(last, self.last_frame) + 1 - self.first_frame
+        if start >= stop:
+            whole = f"{self.first_frame} to {self.last_frame}"
+            raise FleshoutError(f"{self.name} has no frames from {first} to {last}; give a range within {whole}.")
+        return replace(self, **self._cut_to(slice(start, stop)))
+
+    def _cut_to(self, rows: slice) -> dict[str, Any]:
+        """Return each field that changes when only those rows are kept."""
+        first = self.first_frame + rows.start
+        last = self.first_frame + rows.stop - 1
+        return {
+            "first_frame": first,
+            "rotations": self.rotations[rows],
+            "translations": self.translations[rows],
+            "tissue": self.tissue[rows],
+            "contacts": None if self.contacts is None else self.contacts[rows],
+            "filled": None if self.filled is None else self.filled[rows],
+            "props": tuple(prop.between(first, last) for prop in self.props),
+            "cameras": tuple(camera.at(rows) for camera in self.cameras),
+        }

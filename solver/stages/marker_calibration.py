@@ -1,0 +1,122 @@
+"""Calibrate a performer on labelled takes, refuse a body that is no human's, and find the floor under their soles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..body.smpl import load_model
+from ..capture.layout import Site
+from ..capture.preparation import Prepared
+from ..capture.units_and_axes import sunken_markers
+from ..errors import FleshoutError
+from ..optim.kinematics import Skeleton
+from ..options import Options
+from ..performer import Performer
+from ..runtime.device import chosen_device
+from ..runtime.progress_callback import Progress
+from .calibration import Calibration, calibrate
+
+HOPELESS_ERROR = 0.025  # metres, as a median; real takes fit within a few millimetres
+HUMAN_HEIGHTS = (0.8, 2.6)  # metres; a body outside these ranges comes from wrong units or labels
+HUMAN_BMIS = (9.0, 70.0)  # kg/m²
+# A saved performer's markers have been put on anew if the error grew by this factor and then by these metres.
+MOVED_FACTOR = 1.5
+MOVED_METRES = 0.003
+# Takes are of unlike sessions if, together, they grow the error of the longest one in the same way.
+UNLIKE_FACTOR = 1.25
+UNLIKE_METRES = 0.001
+
+
+class Calibrated(NamedTuple):
+    prepared: Prepared  # with its floor under the performer's soles
+    performer: Performer
+    warnings: tuple[str, ...]
+
+
+def calibrate_take(prepared: Prepared, options: Options, known: Performer | None, progress: Progress) -> Calibrated:
+    """Calibrate on one take. A `known` performer keeps their shape, and their placements too if those still fit."""
+    warnings = []
+    calibration = _with_known_placements(prepared, options, known, progress) if known else None
+    if calibration is None:
+        shape_only = replace(known, placements={}) if known else None
+        calibration = calibrate_takes([prepared], options, progress, shape_only)
+        if known:
+            warnings.append("The markers sit differently than on the saved performer, so only the shape was reused.")
+    if known and options.model and known.body.name != load_model(options.model, options.dmpl).name:
+        warnings.append(
+            "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."
+        )
+    if options.floor is None:
+        prepared = prepared.on_floor(calibration.floors[0])
+        prepared = prepared.on_floor(-sunken_markers(prepared.markers[..., 2]))
+    return Calibrated(prepared, calibration.performer, tuple(warnings))
+
+
+def calibrate_takes(
+    takes: Sequence[Prepared], options: Options, progress: Progress, known: Performer | None = None
+) -> Calibration:
+    """Calibrate one performer on all of the takes. Raises FleshoutError if no human body fits them."""
+    calibration = _calibration(takes, options, known, progress)
+    performer = calibration.performer
+    if not (_is_human(performer) and performer.error < HOPELESS_ERROR):
+        names = ", ".join(prepared.take.name for prepared in takes)
+        raise FleshoutError(
+            f"No one body fits the markers of {names} in the {performer.layout} layout; check the labels, the units "
+            "and any height, mass or performer that was given."
+        )
+    return calibration
+
+
+def heights_if_unlike(
+    takes: Sequence[Prepared], together: Performer, options: Options, progress: Progress
+) -> list[float]:
+    """Return each take's own height in metres if the markers sit differently from take to take, and else nothing."""
+    if len(takes) < 2:
+        return []
+    longest = max(takes, key=lambda prepared: len(prepared.markers))
+    alone = calibrate_takes([longest], options, progress).performer
+    if together.error <= alone.error * UNLIKE_FACTOR + UNLIKE_METRES:
+        return []
+    return [round(calibrate_takes([prepared], options, progress).performer.height, 2) for prepared in takes]
+
+
+def _with_known_placements(
+    prepared: Prepared, options: Options, known: Performer, progress: Progress
+) -> Calibration | None:
+    """Return None if the markers are not where the known performer had them."""
+    if known.layout != prepared.matched().layout.name:
+        return None
+    calibration = _calibration([prepared], options, known, progress)
+    have_moved = calibration.performer.error > known.error * MOVED_FACTOR + MOVED_METRES
+    return None if have_moved else calibration
+
+
+def _calibration(
+    takes: Sequence[Prepared], options: Options, known: Performer | None, progress: Progress
+) -> Calibration:
+    progress("Calibrating", 0)
+    sites = list({site.label: site for prepared in takes for site in prepared.matched().sites.values()}.values())
+    markers = [_markers_by_site(prepared, sites) for prepared in takes]
+    body = known.body if known else load_model(options.model, options.dmpl)
+    skeleton = Skeleton(body, chosen_device(options.device), torch.float64)
+    calibration = calibrate(skeleton, sites, markers, options, known, lambda done: progress("Calibrating", done))
+    return replace(calibration, performer=replace(calibration.performer, layout=takes[0].matched().layout.name))
+
+
+def _markers_by_site(prepared: Prepared, sites: Sequence[Site]) -> Array:
+    """Return the take's (F, N, 3) markers with a column for each of the sites, which is NaN if it lacks that one."""
+    labels = [site.label for site in sites]
+    columns = [labels.index(site.label) for site in prepared.matched().sites.values()]
+    markers = np.full((len(prepared.markers), len(sites), 3), np.nan, np.float32)
+    markers[:, columns] = prepared.markers
+    return markers
+
+
+def _is_human(performer: Performer) -> bool:
+    height = performer.height
+    bmi = performer.mass / height**2
+    return HUMAN_HEIGHTS[0] < height < HUMAN_HEIGHTS[1] and HUMAN_BMIS[0] < bmi < HUMAN_BMIS[1]
