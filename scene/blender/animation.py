@@ -1,4 +1,4 @@
-"""Keyframes in bulk, on the plain actions of Blender 4.3 and the slotted ones of 4.4 and later."""
+"""Read and write keyframes in bulk, on the plain actions of Blender 4.3 and the slotted ones of 4.4 and later."""
 
 from typing import Any
 
@@ -7,36 +7,37 @@ import numpy as np
 
 from ...solver.arrays import Array
 
-SLOTTED = bpy.app.version >= (4, 4)
-SAME_FRAME = 0.005
+SLOTTED = bpy.app.version >= (4, 4)  # whether an action keeps its curves in a channelbag for each slot
+SAME_FRAME = 0.005  # frames; Blender rounds a key's time to single precision, so times this close count as one
 MOST_KEYS = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
-CONSTANT, LINEAR = 0, 1  # values of Keyframe.interpolation
+
+# The values of Keyframe.interpolation, which `foreach_set` takes only as numbers.
+CONSTANT = 0
+LINEAR = 1
 
 
 class Curves:
-    """An object's curves in one action."""
+    """The F-curves with which one action animates one object, or one mesh's shape keys."""
 
     def __init__(self, action: bpy.types.Action, slot: Any = None, kind: Any = "OBJECT") -> None:
+        """Use the action's first slot unless `slot` is given. An action with none gets one for the ID type `kind`."""
         self.action = action
-        self._channels: Any = action
+        self._channels: Any = action  # whatever has `fcurves` and `groups`; from Blender 5 an action has neither
         if SLOTTED:
-            self.slot = slot or (action.slots[0] if action.slots else action.slots.new(kind, action.name))
-            layer = action.layers[0] if action.layers else action.layers.new("Layer")
-            strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
-            self._channels = strip.channelbag(self.slot, ensure=True)
+            self.slot = slot or _first_slot(action, kind)
+            self._channels = _channelbag(action, self.slot)
 
     @staticmethod
     def playing_on(obj: bpy.types.Object) -> "Curves | None":
-        playing = obj.animation_data
-        if playing is None or playing.action is None or (SLOTTED and playing.action_slot is None):
-            return None
-        return Curves(playing.action, playing.action_slot if SLOTTED else None)
+        """Return the curves of the object's active action, or None if it has none."""
+        return _assigned_curves(obj.animation_data) if obj.animation_data else None
 
     def play_on(self, obj: bpy.types.Object) -> None:
-        playing = obj.animation_data_create()
-        playing.action = self.action
+        """Make this the object's active action."""
+        animation_data = obj.animation_data_create()
+        animation_data.action = self.action
         if SLOTTED:
-            playing.action_slot = self.slot
+            animation_data.action_slot = self.slot
 
     def find(self, path: str, index: int = 0) -> bpy.types.FCurve | None:
         return self._channels.fcurves.find(path, index=index)
@@ -44,31 +45,45 @@ class Curves:
     def key(
         self, path: str, group: str, frames: Array, values: Array, interpolation: int = LINEAR, patch: bool = False
     ) -> None:
-        """Replace a property's curves with (K, components) values at (K,) frames; with `patch`, only in their span."""
+        """Replace a property's keys with (K, components) values at (K,) frames.
+
+        With `patch`, the keys before and after those frames stay. `group` is the channel group of a new curve.
+        """
         groups = self._channels.groups
-        for index, column in enumerate(values.T):
+        for index, component in enumerate(values.T):
             curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
             if not curve.group:
                 curve.group = groups.get(group) or groups.new(group)
-            old, new = curve_keys(curve) if patch else np.empty((0, 2)), np.c_[frames, column]
-            new = np.r_[old[old[:, 0] < frames[0] - SAME_FRAME], new, old[old[:, 0] > frames[-1] + SAME_FRAME]]
-            _set_keys(curve, new, interpolation)
+            old_keys = curve_keys(curve) if patch else np.empty((0, 2))
+            earlier = old_keys[old_keys[:, 0] < frames[0] - SAME_FRAME]
+            later = old_keys[old_keys[:, 0] > frames[-1] + SAME_FRAME]
+            _set_keys(curve, np.r_[earlier, np.c_[frames, component], later], interpolation)
 
     def key_steps(self, path: str, group: str, frames: Array, values: Array, patch: bool = False) -> None:
-        """(F,) values that hold. Each change is keyed halfway between two samples."""
+        """Key (F,) values at (F,) evenly spaced frames as a step function, which has a key only where it changes.
+
+        Each change is keyed halfway between two samples, so that any frame shows the value of its nearest sample.
+        """
         changes = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1]
-        half = (frames[-1] - frames[0]) / (2 * len(frames) - 2) if len(frames) > 1 else 0.5
-        times, steps = np.r_[frames[changes] - half, frames[-1]], values[np.r_[changes, -1]]
-        if not (patch and (old := self.find(path)) and old.range()[0] < times[0]):
-            times[0] = frames[0]  # so that the action's range is the take's
-        if patch and (old := self.find(path)) and old.range()[1] > frames[-1] + half:
-            times[-1], steps[-1] = frames[-1] + half, sample_steps(old, frames[-1:] + 2 * half)[0]
-        self.key(path, group, times, steps[:, None], CONSTANT, patch)
+        half_step = (frames[-1] - frames[0]) / (2 * len(frames) - 2) if len(frames) > 1 else 0.5
+        key_frames = np.r_[frames[changes] - half_step, frames[-1]]
+        key_values = values[np.r_[changes, -1]]
+
+        old_curve = self.find(path) if patch else None
+        has_earlier_keys = old_curve and old_curve.range()[0] < key_frames[0]
+        has_later_keys = old_curve and old_curve.range()[1] > frames[-1] + half_step
+        if not has_earlier_keys:
+            key_frames[0] = frames[0]  # so that the action's range is the take's
+        if has_later_keys:  # the last key returns to the value that follows the patch
+            key_frames[-1] = frames[-1] + half_step
+            key_values[-1] = sample_steps(old_curve, frames[-1:] + 2 * half_step)[0]
+        self.key(path, group, key_frames, key_values[:, None], CONSTANT, patch)
 
     def paths(self) -> set[str]:
         return {curve.data_path for curve in self._channels.fcurves}
 
     def remove(self, path: str) -> None:
+        """Remove the curve of a property that has one component."""
         if curve := self.find(path):
             self._channels.fcurves.remove(curve)
 
@@ -76,73 +91,112 @@ class Curves:
         self._channels.fcurves.clear()
 
     def rescale(self, path: str, factor: float, shifts: Array) -> None:
+        """Replace each keyed value v of a property's component i with factor · v + shifts[i]."""
         for index, shift in enumerate(shifts):
-            if curve := self.find(path, index):
-                scaled = curve_keys(curve) * (1, factor) + (0, shift)
-                if curve.sampled_points:
-                    _set_keys(curve, scaled, LINEAR)
-                else:
-                    curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
-                    curve.update()
+            curve = self.find(path, index)
+            if not curve:
+                continue
+            scaled = curve_keys(curve) * (1, factor) + (0, shift)
+            if curve.sampled_points:
+                _set_keys(curve, scaled, LINEAR)
+            else:  # in place, so that each key keeps its interpolation
+                curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
+                curve.update()
 
 
-def _set_keys(curve: bpy.types.FCurve, values: Array, interpolation: int) -> None:
-    """(K, 2) frames and values."""
+def _first_slot(action: bpy.types.Action, id_type: Any) -> Any:
+    return action.slots[0] if action.slots else action.slots.new(id_type, action.name)
+
+
+def _channelbag(action: bpy.types.Action, slot: Any) -> Any:
+    layer = action.layers[0] if action.layers else action.layers.new("Layer")
+    strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+    return strip.channelbag(slot, ensure=True)
+
+
+def _assigned_curves(user: Any) -> Curves | None:
+    """Return the curves that an object's animation data or an NLA strip plays. An action without a slot plays none."""
+    if user.action is None:
+        return None
+    if not SLOTTED:
+        return Curves(user.action)
+    return None if user.action_slot is None else Curves(user.action, user.action_slot)
+
+
+def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
+    """Replace all of the curve's keys with (K, 2) frames and values."""
     if curve.sampled_points:
-        curve.convert_to_keyframes(0, 1)
-    keys = curve.keyframe_points
-    keys.clear()
-    keys.add(len(values))
-    keys.foreach_set("co", values.astype(np.float32).ravel())
-    keys.foreach_set("interpolation", np.full(len(values), interpolation, np.int32))
-    if (
-        len(values) > MOST_KEYS
-        and interpolation == LINEAR
-        and np.abs(values[:, 0] - values[:, 0].round()).max() < SAME_FRAME
-    ):
-        curve.convert_to_samples(round(values[0, 0]), round(values[-1, 0]) + 1)
+        curve.convert_to_keyframes(0, 1)  # samples cannot be cleared, so they are turned into a few keys first
+    points = curve.keyframe_points
+    points.clear()
+    points.add(len(keys))
+    points.foreach_set("co", keys.astype(np.float32).ravel())
+    points.foreach_set("interpolation", np.full(len(keys), interpolation, np.int32))
+
+    frames = keys[:, 0]
+    if len(keys) > MOST_KEYS and interpolation == LINEAR and _are_whole(frames):
+        curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
     else:
         curve.update()
 
 
+def _are_whole(frames: Array) -> bool:
+    return np.abs(frames - frames.round()).max() < SAME_FRAME
+
+
+def unmuted_strips(obj: bpy.types.Object) -> list[bpy.types.NlaStrip]:
+    """Return the strips of the object's NLA tracks that are not muted."""
+    if not obj.animation_data:
+        return []
+    return [strip for track in obj.animation_data.nla_tracks if not track.mute for strip in track.strips]
+
+
 def animated_paths(obj: bpy.types.Object) -> set[str]:
-    """What the object's action and its NLA strips key."""
-    if not (playing := obj.animation_data):
+    """Return the data paths that the object's action and its NLA strips key."""
+    if not obj.animation_data:
         return set()
-    strips: Any = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips]
-    users = [user for user in (playing, *strips) if user.action and not (SLOTTED and user.action_slot is None)]
-    return {path for user in users for path in Curves(user.action, user.action_slot if SLOTTED else None).paths()}
+    paths = set[str]()
+    for user in (obj.animation_data, *unmuted_strips(obj)):
+        if curves := _assigned_curves(user):
+            paths |= curves.paths()
+    return paths
 
 
 def played_span(obj: bpy.types.Object) -> tuple[float, float] | None:
-    """The first and last frame of the object's action and its NLA strips."""
-    curves, playing = Curves.playing_on(obj), obj.animation_data
-    strips = [strip for track in playing.nla_tracks if not track.mute for strip in track.strips] if playing else []
-    ends = [frame for strip in strips for frame in (strip.frame_start, strip.frame_end)]
-    ends += curves.action.frame_range[:] if curves else []
+    """Return the first and last frame of the object's action and its NLA strips, or None if it has neither."""
+    ends = [frame for strip in unmuted_strips(obj) for frame in (strip.frame_start, strip.frame_end)]
+    if curves := Curves.playing_on(obj):
+        ends += curves.action.frame_range[:]
     return (min(ends), max(ends)) if ends else None
 
 
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
-    """The curve's (F,) values. Asking Blender is slow, so only frames that have no key are asked for."""
-    keys, values, on_key = curve_keys(curve), np.empty(len(frames)), np.zeros(len(frames), bool)
+    """Return the curve's (F,) values at (F,) frames.
+
+    `FCurve.evaluate` takes one frame a call and is slow, so frames that have a key are read from the keys.
+    """
+    keys = curve_keys(curve)
+    values = np.empty(len(frames))
+    on_key = np.zeros(len(frames), bool)
     if len(keys) and not curve.modifiers:
-        nearest = np.searchsorted(keys[:, 0], frames - SAME_FRAME).clip(max=len(keys) - 1)
-        values[:], on_key = keys[nearest, 1], np.abs(keys[nearest, 0] - frames) < SAME_FRAME
+        next_keys = np.searchsorted(keys[:, 0], frames - SAME_FRAME).clip(max=len(keys) - 1)
+        values[:] = keys[next_keys, 1]
+        on_key = np.abs(keys[next_keys, 0] - frames) < SAME_FRAME
     values[~on_key] = [curve.evaluate(frame) for frame in frames[~on_key].tolist()]
     return values
 
 
 def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
-    """The (F,) values of a curve that holds each key until the next."""
+    """Return the (F,) values at (F,) frames of a curve that holds each key until the next."""
     keys = curve_keys(curve)
     if curve.modifiers or not len(keys):
         return sample_curve(curve, frames)
-    return keys[(np.searchsorted(keys[:, 0], frames + SAME_FRAME) - 1).clip(0), 1]
+    previous_keys = np.searchsorted(keys[:, 0], frames + SAME_FRAME) - 1
+    return keys[previous_keys.clip(0), 1]
 
 
 def curve_keys(curve: bpy.types.FCurve) -> Array:
-    """(K, 2) frames and values."""
+    """Return the (K, 2) frames and values of the curve's keys, or of its samples."""
     points: Any = curve.sampled_points or curve.keyframe_points
     keys = np.empty((len(points), 2), np.float32)
     points.foreach_get("co", keys.ravel())

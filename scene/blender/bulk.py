@@ -1,4 +1,4 @@
-"""Read a mesh's data as arrays."""
+"""Read meshes and poses as arrays. `foreach_get` is fast only into a buffer of Blender's own type: float32 or int32."""
 
 from typing import Any
 
@@ -7,15 +7,46 @@ import numpy as np
 from ...solver.arrays import Array
 
 
-def places(points: Any) -> Array:
-    """(N, 3) of vertices, or of a shape key's points."""
-    values = np.empty((len(points), 3), np.float32)
-    points.foreach_get("co", values.ravel())
-    return values
+def positions_of(points: Any) -> Array:
+    """Return the (N, 3) positions of a mesh's vertices, or of a shape key's points."""
+    positions = np.empty((len(points), 3), np.float32)
+    points.foreach_get("co", positions.ravel())
+    return positions
+
+
+def mesh_vertices(mesh: Any, target_from_mesh: Array) -> Array:
+    """Return the mesh's (V, 3) vertices in the space that a (4, 4) matrix takes them to."""
+    return transform_points(target_from_mesh, positions_of(mesh.vertices)).astype(np.float32)
+
+
+def transform_points(matrix: Array, points: Array) -> Array:
+    """Return (N, 3) points moved by a (4, 4) affine matrix."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def triangles_of(mesh: Any) -> Array:
-    """(T, 3) vertex indices."""
-    corners = np.empty((len(mesh.loop_triangles), 3), np.int32)
-    mesh.loop_triangles.foreach_get("vertices", corners.ravel())
+    """Return the (T, 3) vertex indices of the mesh's triangles."""
+    triangles = np.empty((len(mesh.loop_triangles), 3), np.int32)
+    mesh.loop_triangles.foreach_get("vertices", triangles.ravel())
+    return triangles
+
+
+def edges_of(mesh: Any) -> Array:
+    """Return the (E, 2) vertex indices of the mesh's edges."""
+    edges = np.empty((len(mesh.edges), 2), np.int32)
+    mesh.edges.foreach_get("vertices", edges.ravel())
+    return edges
+
+
+def corners_of(mesh: Any) -> Array:
+    """Return the (L,) vertex index at every corner of every face. It stands for the mesh's topology."""
+    corners = np.empty(len(mesh.loops), np.int32)
+    mesh.attributes[".corner_vert"].data.foreach_get("value", corners)
     return corners
+
+
+def pose_matrices(rig: Any) -> Array:
+    """Return the (B, 4, 4) matrices from each posed bone's space to the rig's, in the order of `rig.pose.bones`."""
+    matrices = np.empty((len(rig.pose.bones), 4, 4), np.float32)
+    rig.pose.bones.foreach_get("matrix", matrices.ravel())
+    return matrices.swapaxes(1, 2)  # Blender stores them column by column

@@ -1,4 +1,4 @@
-"""Drivers with only such expressions as Blender evaluates itself, so they work where scripts may not run."""
+"""Add drivers. They use only Blender's "simple expressions", which work even where Python scripts may not run."""
 
 from typing import Any
 
@@ -8,50 +8,77 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.geometry.rotations import matrices_from_quaternions
 
+QUATERNION_VARIABLES = "wxyz"
+NOT_AN_ARRAY = -1  # the index that `driver_add` takes for a property with one value
+SMALLEST_COEFFICIENT = 1e-5  # expressions print five decimals, and Blender limits their length
+
 
 def drive_by_properties(owner: Any, path: str, expression: str, rig: bpy.types.Object, keys: dict[str, str]) -> None:
-    """`keys` gives the rig's custom property for each variable."""
-    if driver := _new_driver(owner, path, -1, expression, rig):
-        for name, key in keys.items():
-            variable = driver.variables.new()
-            variable.name = name
-            variable.targets[0].id, variable.targets[0].data_path = rig, f'["{key}"]'
+    """Drive a property of `owner`. `keys` gives the rig's custom property for each variable of the expression."""
+    driver = _new_driver(owner, path, NOT_AN_ARRAY, expression, rig)
+    if driver is None:
+        return
+    for name, key in keys.items():
+        variable = driver.variables.new()
+        variable.name = name
+        variable.targets[0].id = rig
+        variable.targets[0].data_path = f'["{key}"]'
 
 
 def drive_by_rotation(
-    owner: Any, path: str, expression: str, rig: bpy.types.Object, bone: str, index: int = -1
+    owner: Any, path: str, expression: str, rig: bpy.types.Object, bone: str, index: int = NOT_AN_ARRAY
 ) -> None:
-    """The variables w, x, y and z are the bone's local quaternion, whatever its rotation mode and constraints."""
-    if driver := _new_driver(owner, path, index, expression, rig):
-        for name in "wxyz":
-            variable = driver.variables.new()
-            variable.name, variable.type = name, "TRANSFORMS"
-            target: Any = variable.targets[0]
-            target.id, target.bone_target, target.transform_space = rig, bone, "LOCAL_SPACE"
-            target.rotation_mode, target.transform_type = "QUATERNION", f"ROT_{name.upper()}"
+    """Drive a property of `owner` by an expression in w, x, y and z.
+
+    Those are the bone's local quaternion, whatever its rotation mode, and with its constraints applied.
+    """
+    driver = _new_driver(owner, path, index, expression, rig)
+    if driver is None:
+        return
+    for name in QUATERNION_VARIABLES:
+        variable = driver.variables.new()
+        variable.name = name
+        variable.type = "TRANSFORMS"
+        target: Any = variable.targets[0]
+        target.id = rig
+        target.bone_target = bone
+        target.transform_space = "LOCAL_SPACE"
+        target.rotation_mode = "QUATERNION"
+        target.transform_type = f"ROT_{name.upper()}"
 
 
 def _new_driver(owner: Any, path: str, index: int, expression: str, rig: bpy.types.Object) -> bpy.types.Driver | None:
-    """With no variables yet; None if the same one is there, since replacing it has Blender rebuild its relations."""
-    playing = owner.id_data.animation_data
-    old = playing and playing.drivers.find(owner.path_from_id(path), index=max(index, 0))
-    if old and old.driver.expression == expression and {v.targets[0].id for v in old.driver.variables} == {rig}:
-        return None
+    """Return a new driver without variables, or None if the property already has the same driver.
+
+    That one is left alone, because replacing a driver makes Blender rebuild its dependency graph.
+    """
+    animation_data = owner.id_data.animation_data
+    old_curve = animation_data and animation_data.drivers.find(owner.path_from_id(path), index=max(index, 0))
+    if old_curve and old_curve.driver.expression == expression:
+        old_targets = {variable.targets[0].id for variable in old_curve.driver.variables}
+        if old_targets == {rig}:
+            return None
     owner.driver_remove(path, index)
     curve = owner.driver_add(path, index)
-    curve.keyframe_points.clear()
+    curve.keyframe_points.clear()  # the expression's value would be mapped through the keys that Blender adds
     curve.driver.expression = expression
     return curve.driver
 
 
 def linear_in_rotation(form: Array) -> str:
-    """The sum of (3, 3) weights times the entries of R - I, as an expression in R's quaternion."""
+    """Return an expression for f = Σ form ∘ (R − I), in the w, x, y and z of R's quaternion q. `form` is (3, 3).
 
-    def value(quaternion: Array) -> float:
+    Each entry of R − I is quadratic in q, so f = Σ cᵢⱼ qᵢ qⱼ over i ≤ j. The coefficients follow by polarisation:
+    cᵢᵢ = f(eᵢ), and cᵢⱼ = f(eᵢ + eⱼ) − f(eᵢ) − f(eⱼ).
+    """
+
+    def f(quaternion: Array) -> float:
         return float(((matrices_from_quaternions(quaternion) - np.eye(3)) * form).sum())
 
-    units, terms = np.eye(4), []
+    basis = np.eye(4)
+    terms = []
     for i, j in zip(*np.triu_indices(4)):
-        weight = value(units[i] + units[j]) - value(units[i]) - value(units[j]) if i != j else value(units[i])
-        terms += [f"{weight:+.5f}*{'wxyz'[i]}*{'wxyz'[j]}"] * (abs(weight) > 1e-5)
+        coefficient = f(basis[i]) if i == j else f(basis[i] + basis[j]) - f(basis[i]) - f(basis[j])
+        if abs(coefficient) > SMALLEST_COEFFICIENT:
+            terms.append(f"{coefficient:+.5f}*{QUATERNION_VARIABLES[i]}*{QUATERNION_VARIABLES[j]}")
     return "".join(terms)

@@ -1,4 +1,4 @@
-"""Plain messages from the errors that Blender's operators raise."""
+"""Make plain messages from the errors that Blender's operators raise."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +9,12 @@ from ...solver.export.completeness import SPACE_ADVICE
 
 def cause_of(error: Exception) -> str:
     """Return the line that says why. An importer's or exporter's exception comes as the text of its traceback."""
-    if "KeyboardInterrupt" in str(error):
+    if "KeyboardInterrupt" in str(error):  # Ctrl+C inside an operator arrives as such text too
         raise KeyboardInterrupt from error
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location: ")]
-    return lines[-1].removeprefix("Error: ").rstrip(". ") if lines else "Blender gave no reason"
+    if not lines:
+        return "Blender gave no reason"
+    return lines[-1].removeprefix("Error: ").rstrip(". ")
 
 
 @contextmanager

@@ -1,39 +1,54 @@
 """Bring a file of meshes into the scene, in a collection of its own."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import bpy
 
 from ...solver.errors import FleshoutError
+from .datablocks import all_datablocks, restore_later
 from .failures import cause_of
 
 
 def import_objects(context: bpy.types.Context, path: Path, purpose: str) -> bpy.types.Collection:
-    """`purpose` is what messages call it. A failed import leaves nothing behind."""
-    scene, layer, before = context.scene, context.view_layer, set(bpy.data.user_map())
-    collection, active = bpy.data.collections.new(path.stem), layer.active_layer_collection
-    timing = scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end
+    """Return a new collection with the file's objects. A failed import leaves nothing behind.
+
+    `purpose` is what messages call the file, such as "a character".
+    """
+    scene = context.scene
+    before = all_datablocks()
+    collection = bpy.data.collections.new(path.stem)
     scene.collection.children.link(collection)
-    layer.active_layer_collection = layer.layer_collection.children[collection.name]
-    try:
-        if not path.stat().st_size:
-            raise RuntimeError("it is empty")
-        _load(path, collection)
-        for obj in set(scene.collection.objects) - before:  # where Blender 4.3 puts a glTF's
-            collection.objects.link(obj)
-            scene.collection.objects.unlink(obj)
-        layer.update()
-        if not any(obj.type in ("MESH", "ARMATURE") for obj in collection.all_objects):
-            raise RuntimeError("it holds no mesh")
-    except (RuntimeError, OSError) as error:
-        bpy.data.batch_remove(set(bpy.data.user_map()) - before)
-        cause = cause_of(error)
-        raise FleshoutError(f"{path} cannot be read as {purpose} ({cause}); export it again.") from error
-    finally:
-        layer.active_layer_collection = active
-        scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end = timing  # FBX brings its own
+    with _importing_into(context, collection):
+        try:
+            if not path.stat().st_size:
+                raise RuntimeError("it is empty")
+            _load(path, collection)
+            for obj in set(scene.collection.objects) - before:  # Blender 4.3's glTF importer puts them here
+                collection.objects.link(obj)
+                scene.collection.objects.unlink(obj)
+            context.view_layer.update()
+            if not any(obj.type in ("MESH", "ARMATURE") for obj in collection.all_objects):
+                raise RuntimeError("it holds no mesh")
+        except (RuntimeError, OSError) as error:
+            bpy.data.batch_remove(all_datablocks() - before)
+            cause = cause_of(error)
+            raise FleshoutError(f"{path} cannot be read as {purpose} ({cause}); export it again.") from error
     return collection
+
+
+@contextmanager
+def _importing_into(context: bpy.types.Context, collection: bpy.types.Collection) -> Iterator[None]:
+    """Make the collection the active one, which importers fill. Keep the scene's timing, which FBX's overwrites."""
+    layer = context.view_layer
+    with ExitStack() as stack:
+        restore_later(stack, context.scene.render, "fps", "fps_base")
+        restore_later(stack, context.scene, "frame_start", "frame_end")
+        restore_later(stack, layer, "active_layer_collection")
+        layer.active_layer_collection = layer.layer_collection.children[collection.name]
+        yield
 
 
 def _load(path: Path, collection: bpy.types.Collection) -> None:
@@ -54,32 +69,43 @@ def _load(path: Path, collection: bpy.types.Collection) -> None:
 
 
 def _append(path: Path, collection: bpy.types.Collection) -> None:
-    """What its first scene shows, with all of the file's actions, but without lights and cameras."""
-    libraries, before = cast(Any, bpy.data.libraries), set(bpy.data.user_map())
+    """Append what a .blend's first scene shows, apart from lights and cameras, and all of the file's actions."""
+    before = all_datablocks()
+    libraries: Any = bpy.data.libraries
     with libraries.load(str(path)) as (stored, loaded):
-        loaded.scenes, loaded.actions = stored.scenes[:1], stored.actions
+        loaded.scenes = stored.scenes[:1]
+        loaded.actions = stored.actions
         loaded.objects = [] if stored.scenes else stored.objects
-    _disarm(set(bpy.data.user_map()) - before)
+    _disable_scripts(all_datablocks() - before)
     for action in loaded.actions:
-        action.use_fake_user = True
+        action.use_fake_user = True  # or else Blender would not save those that nothing plays
+
+    objects = list(loaded.objects)
     for scene in loaded.scenes:
-        shown = [obj for obj in scene.objects if obj.type == "ARMATURE" or _shows(obj, scene)]
-        loaded.objects.extend(shown + [obj.parent for obj in shown if obj.parent])
+        shown = [obj for obj in scene.objects if obj.type == "ARMATURE" or _is_visible(obj, scene)]
+        parents = [obj.parent for obj in shown if obj.parent]
+        objects += shown + parents
         bpy.data.scenes.remove(scene)
-    for obj in dict.fromkeys(loaded.objects):
+    for obj in dict.fromkeys(objects):
         if obj.type not in ("LIGHT", "CAMERA"):
             collection.objects.link(obj)
 
 
-def _disarm(blocks: set[Any]) -> None:
+def _disable_scripts(blocks: set[Any]) -> None:
     """Mute the drivers that need Python, and keep scripts from running when the scene is next opened."""
-    for block in (*blocks, *filter(None, (getattr(each, "node_tree", None) for each in blocks))):
+    embedded_trees = [block.node_tree for block in blocks if getattr(block, "node_tree", None)]
+    for block in (*blocks, *embedded_trees):
         if isinstance(block, bpy.types.Text):
             block.use_module = False
-        for curve in getattr(getattr(block, "animation_data", None), "drivers", ()):
-            curve.mute |= curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression
+        animation_data = getattr(block, "animation_data", None)
+        if animation_data is None:
+            continue
+        for curve in animation_data.drivers:
+            if curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression:
+                curve.mute = True
 
 
-def _shows(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:
-    scene.view_layers[0].update()
-    return obj.visible_get(view_layer=scene.view_layers[0])
+def _is_visible(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:
+    layer = scene.view_layers[0]
+    layer.update()  # an appended scene has never been evaluated
+    return obj.visible_get(view_layer=layer)

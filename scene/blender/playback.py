@@ -1,4 +1,4 @@
-"""Read what Blender evaluates, frame by frame."""
+"""Step through a scene's frames, to read what Blender evaluates in each."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -6,12 +6,13 @@ from contextlib import ExitStack, contextmanager
 import bpy
 
 from ...solver.arrays import Array
+from .datablocks import restore_later
 
 Objects = Sequence[bpy.types.Object]
 
 
 def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Objects = ()) -> Generator[int, None, None]:
-    """Set each frame in turn and yield its index, then put the scene back."""
+    """Set each of the (F,) frames in turn and yield its index, then put the scene back. See `enabled` for the rest."""
     with enabled(scene, needed, skipped):
         for index, frame in enumerate(frames.tolist()):
             go_to(scene, frame)
@@ -19,22 +20,32 @@ def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Object
 
 
 def go_to(scene: bpy.types.Scene, frame: float) -> None:
+    """Set a frame that need not be whole."""
     scene.frame_set(int(frame // 1), subframe=frame % 1)
+
+
+def other_meshes(scene: bpy.types.Scene, needed: Objects) -> list[bpy.types.Object]:
+    """Return the scene's mesh objects that are not needed, which playback is faster without."""
+    return [obj for obj in scene.objects if obj.type == "MESH" and obj not in needed]
 
 
 @contextmanager
 def enabled(scene: bpy.types.Scene, needed: Objects, skipped: Objects = ()) -> Iterator[None]:
-    """Blender moves only what is enabled. The frame is put back too."""
-    with ExitStack() as restore:
-        restore.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+    """Make Blender evaluate the `needed` objects and not the `skipped`. Afterwards restore them, and the frame.
+
+    Blender does not animate an object that is disabled in viewports, or whose collections are.
+    """
+    with ExitStack() as stack:
+        stack.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
         for layer in scene.view_layers:  # disabling an object deselects it
             for obj in filter(None, layer.objects.selected):
-                restore.callback(obj.select_set, True, view_layer=layer)
-            restore.callback(layer.update)
+                stack.callback(obj.select_set, True, view_layer=layer)
+            stack.callback(layer.update)
         for obj in (*needed, *skipped):
-            restore.callback(setattr, obj, "hide_viewport", obj.hide_viewport)
+            restore_later(stack, obj, "hide_viewport")
             obj.hide_viewport = obj in skipped
-        for obj in (obj for obj in needed if scene.collection not in obj.users_collection):
-            scene.collection.objects.link(obj)
-            restore.callback(scene.collection.objects.unlink, obj)
+        for obj in needed:
+            if scene.collection not in obj.users_collection:  # the one collection that cannot be disabled
+                scene.collection.objects.link(obj)
+                stack.callback(scene.collection.objects.unlink, obj)
         yield

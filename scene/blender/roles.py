@@ -1,8 +1,11 @@
-"""How Fleshout marks its objects, and finds them again.
+"""Mark Fleshout's objects with their roles, and find them again.
 
 A take is an empty. Its children are the body's rig and the cloud, which share a space in metres. The cloud is a hidden
 empty that holds the markers: Blender would draw a line from each marker to a parent that is visible.
 Each further performer is a companion: a take under the first, with its own settings and rig, and the first's markers.
+
+An object that the user deletes stays in `bpy.data`, outside every collection, for as long as a property refers to it.
+That is why `users_collection` serves as the test of whether an object still exists.
 """
 
 import bpy
@@ -10,53 +13,88 @@ import bpy
 from ...solver.errors import FleshoutError
 
 SCENE_VERSION = 2  # 2 added the details of events, and the paths of inputs
-ROLE, LABEL, VERSION = "fleshout_role", "fleshout_label", "fleshout_version"
-TAKE, CLOUD, MARKER, RIG, BODY, PROP = "take", "cloud", "marker", "rig", "body", "prop"
-LAYOUT, SITE = "layout", "site"
-CHARACTER, CHARACTER_RIG, LANDMARK = "character", "character_rig", "landmark"
-CAMERA, FACE_LANDMARK = "camera", "face_landmark"
-OF_A_TAKE = (TAKE, CLOUD, MARKER, RIG, BODY, PROP, CAMERA)
-COMPANION = "fleshout_companion"  # holds the subject
 
-_last_chosen: dict[int, int] = {}  # each scene's take; a panel that is being drawn may not write to the scene
+# Custom properties of objects.
+ROLE = "fleshout_role"
+LABEL = "fleshout_label"  # of a marker, site, prop or landmark
+VERSION = "fleshout_version"  # on a take or a character's rig: the SCENE_VERSION that made it
+COMPANION = "fleshout_companion"  # on a further performer's take: their subject name
+
+# The roles of a take's objects.
+TAKE = "take"
+CLOUD = "cloud"
+MARKER = "marker"
+RIG = "rig"
+BODY = "body"
+PROP = "prop"
+CAMERA = "camera"
+OF_A_TAKE = (TAKE, CLOUD, MARKER, RIG, BODY, PROP, CAMERA)
+
+# The roles of the layout editor's objects.
+LAYOUT = "layout"
+SITE = "site"
+
+# The roles of a character's objects.
+CHARACTER = "character"
+CHARACTER_RIG = "character_rig"
+LANDMARK = "landmark"
+FACE_LANDMARK = "face_landmark"
+
+# The `session_uid` of the take last chosen in each scene. It is kept here since a panel may not write to the scene.
+_last_chosen: dict[int, int] = {}
 
 
 def add_object(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
-    """A new object beside its parent."""
+    """Return a new child of `parent`, in its collection."""
     obj = bpy.data.objects.new(name, data)
-    obj[ROLE], obj.parent = role, parent
+    obj[ROLE] = role
+    obj.parent = parent
     parent.users_collection[0].objects.link(obj)
     return obj
 
 
+def add_own(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
+    """Return a new child of `parent`, which `own` finds again."""
+    obj = add_object(name, data, role, parent)
+    set_own(parent, role, obj)
+    return obj
+
+
+def set_own(parent: bpy.types.Object, role: str, obj: bpy.types.Object) -> None:
+    parent[_pointer_name(role)] = obj
+
+
 def own(parent: bpy.types.Object, role: str) -> bpy.types.Object | None:
-    """The object in that role which Fleshout made for `parent`, and not a copy that the animator keeps."""
-    obj = parent.get(f"{ROLE}_{role}")
-    return obj if obj and obj.users_collection and take_of(obj) == take_of(parent) else None
+    """Return the object in that role which Fleshout made for `parent`, and not a copy that the animator keeps."""
+    obj = parent.get(_pointer_name(role))
+    if not (obj and obj.users_collection):
+        return None
+    return obj if take_of(obj) == take_of(parent) else None  # a copy of `parent` points at the original's object
 
 
 def forget_deleted(parent: bpy.types.Object, role: str) -> None:
-    """Free the name of a deleted object, which lingers outside the scene for as long as its parent refers to it."""
-    obj = parent.get(f"{ROLE}_{role}")
+    """Remove the parent's own object for good if the user has deleted it, which frees its name."""
+    obj = parent.get(_pointer_name(role))
     if obj and not obj.users_collection:
         bpy.data.objects.remove(obj)
 
 
-def add_own(name: str, data: bpy.types.ID | None, role: str, parent: bpy.types.Object) -> bpy.types.Object:
-    parent[f"{ROLE}_{role}"] = obj = add_object(name, data, role, parent)
-    return obj
+def _pointer_name(role: str) -> str:
+    return f"{ROLE}_{role}"
 
 
 def recording_of(take: bpy.types.Object) -> bpy.types.Object:
-    """The take that holds this one's markers."""
-    return (take.get(COMPANION) and take_of(take.parent)) or take
+    """Return the take that holds this one's markers: itself, unless it is a companion."""
+    first_take = take_of(take.parent) if take.get(COMPANION) else None
+    return first_take or take
 
 
 def markers_of(take: bpy.types.Object) -> list[bpy.types.Object]:
-    """Those under the take's empty, and those in its collection that have lost their parent."""
-    take = recording_of(take)
-    strays = [obj for obj in take.users_collection[0].objects if take_of(obj) is None]
-    return [obj for obj in (*take.children_recursive, *strays) if obj.get(ROLE) == MARKER and obj.users_collection]
+    """Return the markers under the take's empty, and those in its collection that have lost their parent."""
+    recording = recording_of(take)
+    strays = [obj for obj in recording.users_collection[0].objects if take_of(obj) is None]
+    candidates = (*recording.children_recursive, *strays)
+    return [obj for obj in candidates if obj.get(ROLE) == MARKER and obj.users_collection]
 
 
 def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:
@@ -64,33 +102,44 @@ def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:
 
 
 def take_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
+    """Return the take that the object is, or else the nearest among its ancestors."""
     while obj and obj.get(ROLE) != TAKE:
         obj = obj.parent
     return obj
 
 
 def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
-    """The active object's take, or a marker's performer's; else the last one so chosen, or the newest."""
-    active = context.view_layer.objects.active
-    if (take := take_of(active)) and active.get(ROLE) == MARKER:
-        subject = str(active.get(LABEL, "")).rpartition(":")[0]
-        take = next((child for child in take.children if child.get(COMPANION) == subject), take)
-    if take:
-        _last_chosen[context.scene.session_uid] = take.session_uid
+    """Return the active object's take. If it has none, return the take that was last chosen so, or else the newest."""
+    scene = context.scene
+    if take := _take_chosen_by(context.view_layer.objects.active):
+        _last_chosen[scene.session_uid] = take.session_uid
         return take
-    last = _last_chosen.get(context.scene.session_uid)
-    return max(reversed(takes_in(context.scene)), key=lambda each: each.session_uid == last, default=None)
+    takes = takes_in(scene)
+    for take in takes:
+        if take.session_uid == _last_chosen.get(scene.session_uid):
+            return take
+    return takes[-1] if takes else None
+
+
+def _take_chosen_by(obj: bpy.types.Object | None) -> bpy.types.Object | None:
+    """Return the object's take. A marker labelled "subject:name" chooses the companion of that subject."""
+    take = take_of(obj)
+    if take is None or obj.get(ROLE) != MARKER:
+        return take
+    subject, _, _ = str(obj.get(LABEL, "")).rpartition(":")
+    return next((child for child in take.children if child.get(COMPANION) == subject), take)
 
 
 def solved_take(context: bpy.types.Context) -> bpy.types.Object | None:
-    """The current take, if it has a body."""
+    """Return the current take if it has a body."""
     root = current_take(context)
     return root if root and own(root, RIG) else None
 
 
 def in_use(obj: bpy.types.Object) -> bool:
-    """Whether another object hangs on this one, or aims a constraint, modifier or driver at it."""
-    return bool(bpy.data.user_map(subset=[obj], value_types={"OBJECT"})[obj] - {obj})
+    """Return whether another object is this one's child, or aims a constraint, modifier or driver at it."""
+    users = bpy.data.user_map(subset=[obj], value_types={"OBJECT"})[obj]
+    return bool(users - {obj})
 
 
 def check_version(take: bpy.types.Object) -> None:
@@ -99,6 +148,7 @@ def check_version(take: bpy.types.Object) -> None:
 
 
 def select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:
+    """Make the object the active and only selected one, if it is in the view layer and Blender is in Object Mode."""
     context.view_layer.update()  # a new object is not yet in it
     objects = context.view_layer.objects
     if obj.name in objects and context.mode == "OBJECT":

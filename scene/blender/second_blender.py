@@ -1,4 +1,4 @@
-"""A second Blender without a window. It may crash, and this one goes on."""
+"""Run jobs in a second Blender without a window, so that a crash there spares the open scene."""
 
 import sys
 from contextlib import ExitStack
@@ -7,6 +7,7 @@ from pathlib import Path
 from ...solver.runtime.worker import Worker
 from ...solver.storage.drafts import TEMP_VARIABLES, scratch
 
+# The script that the second Blender starts with. It loads this package by its path, as it enables no extensions.
 BOOTSTRAP = """
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
@@ -21,7 +22,7 @@ serve(jobs)
 
 
 class SecondBlender(Worker):
-    """It has a temporary folder of its own, because it is stopped before Blender can clear up."""
+    """A worker that has `bpy`. It gets a temporary folder of its own, since it is stopped before it can clear up."""
 
     what = "Blender"
     starting = "Starting"
@@ -40,6 +41,7 @@ class SecondBlender(Worker):
         return super()._environment() | dict.fromkeys(TEMP_VARIABLES, str(folder))
 
     def _command(self, folders: list[str]) -> list[str]:
-        blender = sys.modules["bpy"].app.binary_path if "bpy" in sys.modules else ""  # the module has none
-        start = [blender, "-b", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-P", "-c"]
-        return [*start, BOOTSTRAP, "--", str(Path(__file__).parents[2] / "__init__.py"), self.jobs, *folders]
+        binary = sys.modules["bpy"].app.binary_path if "bpy" in sys.modules else ""  # empty if bpy is only a module
+        interpreter = [binary, "-b", "--factory-startup", "--python-expr"] if binary else [sys.executable, "-P", "-c"]
+        package = Path(__file__).parents[2] / "__init__.py"
+        return [*interpreter, BOOTSTRAP, "--", str(package), self.jobs, *folders]

@@ -8,28 +8,34 @@ import numpy as np
 
 from ...solver.arrays import Array
 
+TIMING = "fleshout_timing"  # on a take
+SAMPLE_TOLERANCE = 0.1  # of a step; a sample this far outside a range is within it, as keys' frames are rounded
+
 
 @dataclass(frozen=True)
 class Timing:
+    """The map from a take's sample numbers to scene frames: frame = start + (sample − first) · step."""
+
     start: float  # the scene frame of sample number `first`
     step: float  # scene frames from one sample to the next
-    first: int
+    first: int  # the number of the take's first sample
 
     def frames(self, first: int, count: int) -> Array:
-        """(count,) the scene frames of consecutive samples."""
+        """Return the (count,) scene frames of consecutive samples, from sample number `first` on."""
         return self.start + (first - self.first + np.arange(count)) * self.step
 
     def samples_within(self, low: float, high: float) -> tuple[int, int]:
-        """The numbers of the first and last sample between two scene frames."""
-        first, last = ((frame - self.start) / self.step for frame in (low, high))
-        return self.first + math.ceil(first - 0.1), self.first + math.floor(last + 0.1)
+        """Return the numbers of the first and last sample between two scene frames."""
+        first_offset = math.ceil((low - self.start) / self.step - SAMPLE_TOLERANCE)
+        last_offset = math.floor((high - self.start) / self.step + SAMPLE_TOLERANCE)
+        return self.first + first_offset, self.first + last_offset
 
     def store(self, take: bpy.types.Object) -> None:
-        take["fleshout_timing"] = vars(self)
+        take[TIMING] = vars(self)
 
     @staticmethod
     def of(take: bpy.types.Object) -> "Timing":
-        return Timing(**take["fleshout_timing"].to_dict())
+        return Timing(**take[TIMING].to_dict())
 
 
 def frame_rate(scene: bpy.types.Scene) -> float:
@@ -37,5 +43,6 @@ def frame_rate(scene: bpy.types.Scene) -> float:
 
 
 def set_frame_rate(scene: bpy.types.Scene, rate: float) -> None:
+    """Set any rate in Hz. Blender's `fps` is a whole number, so `fps_base` makes up the difference."""
     scene.render.fps = max(1, round(rate))
     scene.render.fps_base = scene.render.fps / rate

@@ -9,33 +9,44 @@ from mathutils import Euler
 from ..characters.members import bounds
 from . import roles
 
-SMALLEST_VIEW = 2.0  # metres across
-DISTANCE_PER_METRE = 2.2
-FRONT = Euler((1.4, 0, 0.2))  # characters stand in a row along X
+SMALLEST_VIEW = 2.0  # metres across, which holds a standing person
+DISTANCE_PER_METRE = 2.2  # from the eye to the view's centre, for each metre that must be seen
+FRONT_VIEW = Euler((1.4, 0, 0.2))  # radians; nearly along +Y, since characters stand in a row along X
+DEFAULT_CUBE_SIZE = (2, 2, 2)
 
 
 def look_at(context: bpy.types.Context, root: bpy.types.Object, *others: bpy.types.Object) -> None:
-    """Centre the 3D views on the take's bodies and markers as they now stand, and on characters beside them."""
+    """Centre the 3D views on the take's bodies, or else its markers, and on the `others` beside them."""
     if bpy.app.background:
         return
     context.view_layer.update()
-    shown = [obj for obj in root.children_recursive if obj.get(roles.ROLE) in (roles.BODY, roles.MARKER)]
-    shown = [obj for obj in shown if obj.type == "MESH"] or shown
-    if not (shown or others):
+    parts = [obj for obj in root.children_recursive if obj.get(roles.ROLE) in (roles.BODY, roles.MARKER)]
+    bodies = [obj for obj in parts if obj.type == "MESH"]
+    shown = [*(bodies or parts), *others]
+    if not shown:
         return
-    low, high = bounds([*shown, *others])
+    low, high = bounds(shown)
     size = max(float(np.max(high - low)), SMALLEST_VIEW * root.scale.x)
-    for area in (area for window in context.window_manager.windows for area in window.screen.areas):
-        if isinstance(view := area.spaces.active, bpy.types.SpaceView3D):
-            view.region_3d.view_location, view.region_3d.view_distance = (low + high) / 2, DISTANCE_PER_METRE * size
-            if others:
-                view.region_3d.view_rotation = FRONT.to_quaternion()
+    for view in _views(context):
+        view.view_location = (low + high) / 2
+        view.view_distance = DISTANCE_PER_METRE * size
+        if others:
+            view.view_rotation = FRONT_VIEW.to_quaternion()
 
 
 def present(context: bpy.types.Context, root: bpy.types.Object) -> None:
-    """A new take. It would stand inside the cube of Blender's start-up file, so that is hidden if it is untouched."""
+    """Show a new take. It would stand inside the cube of Blender's start-up file, so hide that if it is untouched."""
+    is_start_up_file = not bpy.app.background and not bpy.data.filepath
     cube: Any = context.view_layer.objects.get("Cube")
-    fresh = cube and not (bpy.app.background or bpy.data.filepath) and cube.matrix_world.is_identity
-    if fresh and cube.dimensions[:] == (2, 2, 2) and not cube.modifiers:
+    if is_start_up_file and cube and _is_untouched(cube):
         cube.hide_set(True)
     look_at(context, root)
+
+
+def _is_untouched(cube: Any) -> bool:
+    return cube.matrix_world.is_identity and cube.dimensions[:] == DEFAULT_CUBE_SIZE and not cube.modifiers
+
+
+def _views(context: bpy.types.Context) -> list[bpy.types.RegionView3D]:
+    spaces = [area.spaces.active for window in context.window_manager.windows for area in window.screen.areas]
+    return [space.region_3d for space in spaces if isinstance(space, bpy.types.SpaceView3D)]

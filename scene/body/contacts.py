@@ -1,4 +1,4 @@
-"""Contacts and filled limbs, as switches keyed on the rig."""
+"""Key contacts and filled limbs on the rig, as custom properties that switch on and off."""
 
 from collections.abc import Sequence
 from zlib import crc32
@@ -11,34 +11,47 @@ from ...solver.contact.patches import CONTACTS
 from ...solver.priors.probes import LIMBS
 from ..blender.animation import Curves, curve_keys, sample_steps
 
-CONTACT_NAMES, FILLED_NAMES = [f"contact_{name}" for name in CONTACTS], [f"filled_{name}" for name in LIMBS]
-SOLVED = "fleshout_solved_contacts"  # on the action: a checksum of the contacts as the solver left them
+CONTACT_NAMES = [f"contact_{name}" for name in CONTACTS]
+FILLED_NAMES = [f"filled_{name}" for name in LIMBS]
+SOLVED_CHECKSUM = "fleshout_solved_contacts"  # on the action: a checksum of the contacts as the solver left them
 
 
 def key_states(
     rig: bpy.types.Object, curves: Curves, names: Sequence[str], frames: Array, states: Array, patch: bool
 ) -> None:
-    """(F, N) states, of CONTACT_NAMES or FILLED_NAMES."""
+    """Key (F, N) boolean states at (F,) frames. The N names are from CONTACT_NAMES or FILLED_NAMES."""
     for name, column in zip(names, states.T):
-        rig[name], group = bool(column[0]), "Contacts" if name in CONTACT_NAMES else "Filled"
+        rig[name] = bool(column[0])  # a curve plays only on a property that exists
+        group = "Contacts" if name in CONTACT_NAMES else "Filled"
         curves.key_steps(f'["{name}"]', group, frames, column, patch)
 
 
 def keyed_contacts(curves: Curves, frames: Array) -> Array | None:
-    """(F, C), or None if the action has none. A deleted channel never touches."""
-    found = [curves.find(f'["{name}"]') for name in CONTACT_NAMES]
-    states = [sample_steps(curve, frames) > 0.5 if curve else np.zeros(len(frames), bool) for curve in found]
-    return np.transpose(states) if any(found) else None
+    """Return the (F, C) contacts at (F,) frames, or None if the action keys none. A deleted channel never touches."""
+    channels = _contact_curves(curves)
+    if not any(channels):
+        return None
+    contacts = np.zeros((len(channels), len(frames)), bool)
+    for index, curve in enumerate(channels):
+        if curve:
+            contacts[index] = sample_steps(curve, frames) > 0.5
+    return contacts.T
 
 
 def mark_as_solved(curves: Curves) -> None:
-    curves.action[SOLVED] = _checksum(curves)
+    curves.action[SOLVED_CHECKSUM] = _checksum(curves)
 
 
 def were_edited(curves: Curves) -> bool:
-    return curves.action.get(SOLVED) not in (None, _checksum(curves))
+    """Return whether the contacts' keys have changed since `mark_as_solved`."""
+    solved = curves.action.get(SOLVED_CHECKSUM)
+    return solved is not None and solved != _checksum(curves)
+
+
+def _contact_curves(curves: Curves) -> list[bpy.types.FCurve | None]:
+    return [curves.find(f'["{name}"]') for name in CONTACT_NAMES]
 
 
 def _checksum(curves: Curves) -> str:
-    found = (curves.find(f'["{name}"]') for name in CONTACT_NAMES)
-    return str(crc32(b"|".join(curve_keys(curve).tobytes() if curve else b"" for curve in found)))
+    keys = [curve_keys(curve).tobytes() if curve else b"" for curve in _contact_curves(curves)]
+    return str(crc32(b"|".join(keys)))  # as text, because an integer property has only 32 bits, with a sign

@@ -17,7 +17,8 @@ from .flesh_keys import add_controls, fit_flesh_keys
 from .mesh import MODEL, fit_mesh
 from .rig import fit_rig
 
-PERFORMER, SHOWN_SHAPE = "fleshout_performer", "fleshout_shown_shape"
+PERFORMER = "fleshout_performer"  # on a take: the calibrated performer, as JSON
+SHOWN_SHAPE = "fleshout_shown_shape"  # on a take: the shape coefficients that its rig and mesh are fitted to
 
 
 def solved_performer(root: bpy.types.Object) -> Performer:
@@ -25,11 +26,12 @@ def solved_performer(root: bpy.types.Object) -> Performer:
 
 
 def shown_shape(root: bpy.types.Object) -> Array:
+    """Return the (S,) shape coefficients of the body that the take shows."""
     return np.array(root[SHOWN_SHAPE])
 
 
 def tissue_scales(root: bpy.types.Object) -> Array:
-    """(T,) the performer's tissue moves further on a softer body."""
+    """Return the (T,) factors by which each tissue mode moves further on the shown body than on the performer."""
     performer = solved_performer(root)
     return tissue_of(performer.body).scales(performer.shape, shown_shape(root))
 
@@ -37,17 +39,21 @@ def tissue_scales(root: bpy.types.Object) -> Array:
 def fit_figure(
     context: bpy.types.Context, root: bpy.types.Object, size: tuple[float, float, float] | None, exaggeration: float = 1
 ) -> list[str]:
-    """Fit rig and mesh to the performer, or to another height, mass and build. Returns warnings.
+    """Fit the rig and mesh to the performer, or to `size`: another height, mass and build. Return warnings.
 
-    `exaggeration` is for a new rig only.
+    `exaggeration` applies only to a new rig.
     """
-    body = (performer := solved_performer(root)).body
+    performer = solved_performer(root)
+    body = performer.body
     shape = reshaped(performer.shape, performer.sex, *size, body) if size else performer.shape
-    before = shown_shape(root) if root.get(SHOWN_SHAPE) and root.get(MODEL, BODY_NAME) == body.name else shape
-    root[SHOWN_SHAPE], root[MODEL] = shape.tolist(), body.name
+    shows_same_model = root.get(SHOWN_SHAPE) and root.get(MODEL, BODY_NAME) == body.name
+    previous_shape = shown_shape(root) if shows_same_model else shape
+    root[SHOWN_SHAPE] = shape.tolist()
+    root[MODEL] = body.name
+
     rig = fit_rig(context, root, body, shape, performer.shape)
     add_controls(rig, exaggeration)
     warnings = fit_mesh(rig, body, shape)
     fit_flesh_keys(roles.own(rig, roles.BODY), rig, body, shape, performer.shape)
-    scale_travel(rig, body, before, shape)
+    scale_travel(rig, body, previous_shape, shape)
     return warnings

@@ -1,4 +1,4 @@
-"""How much each vertex's tissue moves over the take, as a colour attribute."""
+"""Paint how much each vertex's tissue moves over the take, as a colour attribute."""
 
 from typing import Any
 
@@ -8,23 +8,41 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.tissue.modes import load_tissue
 
-HEAT = "Tissue Motion"
-HOTTEST = 0.008  # metres, as a standard deviation over time
-COLOURS = np.array([(0.02, 0.03, 0.12, 1), (0.02, 0.25, 0.6, 1), (0.9, 0.75, 0.05, 1), (0.9, 0.04, 0.02, 1)])
+HEAT = "Tissue Motion"  # the colour attribute
+HOTTEST = 0.008  # metres; a vertex whose standard deviation over time reaches this has the ramp's last colour
+COLOUR_RAMP = np.array(  # linear RGBA, evenly spaced from still to HOTTEST: navy, blue, yellow, red
+    [(0.02, 0.03, 0.12, 1), (0.02, 0.25, 0.6, 1), (0.9, 0.75, 0.05, 1), (0.9, 0.04, 0.02, 1)]
+)
 
 
 def paint_heat_map(obj: Any, tissue: Array, directions: Array | None = None) -> None:
-    """`tissue` is (F, T) coefficients of (T, V, 3) directions, which are the body's unless given."""
-    directions = load_tissue().directions if directions is None else directions
+    """Paint the mesh from (F, T) coefficients of (T, V, 3) directions, which are the bundled body's unless given."""
+    if directions is None:
+        directions = load_tissue().directions
     if len(obj.data.vertices) != directions.shape[1]:
-        return  # remodelled
-    centred = tissue - tissue.mean(axis=0)
-    variances = (np.tensordot(centred.T @ centred / len(tissue), directions, 1) * directions).sum(axis=(0, 2))
-    heat, stops = np.sqrt(variances.clip(0)) / HOTTEST, np.linspace(0, 1, len(COLOURS))
-    colours = np.array([np.interp(heat, stops, channel) for channel in COLOURS.T], np.float32).T
+        return  # the user has remodelled it
+    heat = _vertex_sigmas(tissue, directions) / HOTTEST
+    stops = np.linspace(0, 1, len(COLOUR_RAMP))
+    colours = np.array([np.interp(heat, stops, channel) for channel in COLOUR_RAMP.T], np.float32).T
     attributes = obj.data.color_attributes
-    layer = attributes.get(HEAT) or attributes.new(HEAT, "BYTE_COLOR", "POINT")
-    layer.data.foreach_set("color", colours.ravel())
+    attribute = attributes.get(HEAT) or attributes.new(HEAT, "BYTE_COLOR", "POINT")
+    attribute.data.foreach_set("color", colours.ravel())
+
+
+def _vertex_sigmas(tissue: Array, directions: Array) -> Array:
+    """Return the (V,) standard deviations over time of the vertices' offsets, without forming those offsets.
+
+    σ² = trace(Dᵀ C D), where C is the coefficients' (T, T) covariance and D is one vertex's (T, 3) directions.
+    """
+    centred = tissue - tissue.mean(axis=0)
+    covariance = centred.T @ centred / len(tissue)
+    variances = (np.tensordot(covariance, directions, 1) * directions).sum(axis=(0, 2))
+    return np.sqrt(variances.clip(0))
+
+
+def remove_heat_map(mesh: Any) -> None:
+    if HEAT in mesh.color_attributes:
+        mesh.color_attributes.remove(mesh.color_attributes[HEAT])
 
 
 def heat_map_shows(view: Any) -> bool:
@@ -32,8 +50,12 @@ def heat_map_shows(view: Any) -> bool:
 
 
 def show_heat_map(view: Any, scene: bpy.types.Scene, show: bool) -> None:
-    """On every mesh that has one. A character's own colours are active again afterwards."""
+    """Show the heat map of every mesh that has one in a 3D view, or make the meshes' own colours active again."""
     meshes: Any = {obj.data for obj in scene.objects if obj.type == "MESH" and not obj.data.library}
-    for colours in (mesh.color_attributes for mesh in meshes if HEAT in mesh.color_attributes):
-        colours.active_color_name = HEAT if show else colours.default_color_name or HEAT
-    view.shading.type, view.shading.color_type = "SOLID", "VERTEX" if show else "MATERIAL"
+    for mesh in meshes:
+        attributes = mesh.color_attributes
+        if HEAT in attributes:
+            own_colours = attributes.default_color_name or HEAT
+            attributes.active_color_name = HEAT if show else own_colours
+    view.shading.type = "SOLID"
+    view.shading.color_type = "VERTEX" if show else "MATERIAL"

@@ -1,9 +1,9 @@
-"""A character's objects as arrays, at rest. The objects themselves are not touched: copies are evaluated."""
+"""Read a character's objects as arrays, at rest. The objects themselves are not touched: copies are evaluated."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -11,99 +11,167 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ...solver.retarget.character import INFLUENCES, Character
-from ..blender.bulk import places, triangles_of
+from ..blender.bulk import positions_of, transform_points, triangles_of
 from .members import Members, deforming_rig
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One mesh. A Mirror modifier's vertices follow its own, which start at `first` among the character's."""
+    """Where one mesh object lies among a character's vertices. Those of its Mirror modifier follow its own."""
 
     name: str
-    first: int
-    count: int
-    matrix: Array  # (4, 4) from its space to the scene's, at rest
+    first: int  # the index of its first vertex among the character's
+    count: int  # of its own vertices
+    world_from_mesh: Array  # (4, 4) with the rig at rest
+
+    @property
+    def rows(self) -> slice:
+        """Its own vertices among the character's."""
+        return slice(self.first, self.first + self.count)
+
+
+class _SkinArrays(NamedTuple):
+    """The fields of a `Character` that each of its meshes adds rows to."""
+
+    vertices: Array
+    triangles: Array
+    skinned: Array
+    carriers: Array
+    shares: Array
+
+
+_NO_SKIN = _SkinArrays(
+    vertices=np.zeros((0, 3)),
+    triangles=np.zeros((0, 3), int),
+    skinned=np.zeros(0, bool),
+    carriers=np.zeros((0, INFLUENCES), int),
+    shares=np.zeros((0, INFLUENCES)),
+)
 
 
 @contextmanager
-def copies(scene: bpy.types.Scene, objects: Sequence[bpy.types.Object]) -> Iterator[list[Any]]:
-    """Enabled in the scene, whatever hides the originals, and without their keys."""
-    made = [obj.copy() for obj in objects]
+def temporary_copies(scene: bpy.types.Scene, objects: Sequence[bpy.types.Object]) -> Iterator[list[Any]]:
+    """Yield copies that play no animation, and that Blender evaluates even if the originals are hidden."""
+    copies = [obj.copy() for obj in objects]
     try:
-        for obj in made:
-            if playing := obj.animation_data:
-                playing.use_tweak_mode = False
-                playing.action, playing.use_nla = None, False
-            scene.collection.objects.link(obj)
-            obj.hide_viewport = False
-        yield made
+        for copy in copies:
+            if animation_data := copy.animation_data:
+                animation_data.use_tweak_mode = False  # the action is read-only while an NLA strip is tweaked
+                animation_data.action = None
+                animation_data.use_nla = False
+            scene.collection.objects.link(copy)
+            copy.hide_viewport = False
+        yield copies
     finally:
-        bpy.data.batch_remove(made)
+        bpy.data.batch_remove(copies)
 
 
 def read_character(context: bpy.types.Context, members: Members) -> tuple[Character, list[Part]]:
-    rig, name = members.rig, members.main.name
+    """Return the character in the scene's space and units, and where each of its meshes lies among its vertices.
+
+    A rig that moves no vertex gets a stand-in skin around its bones, and has no parts.
+    """
     context.view_layer.update()
+    rig = members.rig
     bones = list(rig.data.bones) if rig else []
-    numbers = {bone.name: number for number, bone in enumerate(bones)}
-    columns, parts, first = [], [], 0
-    with copies(context.scene, members.meshes) as plain:
-        for copy in plain:
-            for modifier in [each for each in copy.modifiers if each.type != "MIRROR"]:
-                copy.modifiers.remove(modifier)
-            copy.show_only_shape_key = copy.show_only_shape_key and not copy.active_shape_key_index
-        graph = context.evaluated_depsgraph_get()
-        for obj, copy in zip(members.meshes, plain):
-            mesh, (matrix, carrier) = copy.evaluated_get(graph).data, _at_rest(obj, rig)
-            vertices, triangles = places(mesh.vertices), triangles_of(mesh)
-            skinned = bool(rig and deforming_rig(obj) == rig)
-            deforming = (
-                {g.index: numbers[g.name] for g in obj.vertex_groups if _deforms(rig, g.name)} if skinned else {}
-            )
-            weights = _weights(mesh, deforming, numbers.get(carrier))
-            world = vertices @ matrix[:3, :3].T + matrix[:3, 3]
-            columns.append((world, triangles + first, np.full(len(world), skinned), *weights))
-            parts.append(Part(obj.name, first, len(obj.data.vertices), matrix))
-            first += len(world)
-    empty = (np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros(0, bool), *_weights(None, {}, None))
-    character = Character(name, *(np.concatenate(column) for column in zip(empty, *columns)))
+    if rig and not bones:
+        raise FleshoutError(f"{rig.name} has no bones; pick the character's own armature.")
+    bone_indices = {bone.name: index for index, bone in enumerate(bones)}
+    character, parts = _read_meshes(context, members, bone_indices)
     if not rig:
         return character, parts
-    if not bones:
-        raise FleshoutError(f"{name} has no bones; pick the character's own armature.")
-    parents = np.array([numbers[bone.parent.name] if bone.parent else -1 for bone in bones])
+
+    parents = np.array([bone_indices[bone.parent.name] if bone.parent else -1 for bone in bones])
     heads = np.array([rig.matrix_world @ bone.head_local for bone in bones])
-    character = replace(character, bones=np.array(list(numbers)), parents=parents, heads=heads)
-    if not character.shares.any():
-        deforming_bones = np.array([n for n, bone in enumerate(bones) if bone.use_deform] or range(len(bones)))
-        tails = np.array([rig.matrix_world @ bones[number].tail_local for number in deforming_bones])
-        return character.with_stand_in_skin(deforming_bones, tails), []
-    return character, parts
+    character = replace(character, bones=np.array(list(bone_indices)), parents=parents, heads=heads)
+    if character.shares.any():
+        return character, parts
+
+    deforming = [index for index, bone in enumerate(bones) if bone.use_deform] or list(range(len(bones)))
+    tails = np.array([rig.matrix_world @ bones[index].tail_local for index in deforming])
+    return character.with_stand_in_skin(np.array(deforming), tails), []
 
 
-def _deforms(rig: Any, name: str) -> bool:
-    return name in rig.data.bones and rig.data.bones[name].use_deform
+def _read_meshes(
+    context: bpy.types.Context, members: Members, bone_indices: dict[str, int]
+) -> tuple[Character, list[Part]]:
+    """Return all meshes joined into a character that has no bones yet, and their parts."""
+    rig = members.rig
+    skins = [_NO_SKIN]
+    parts = []
+    first = 0
+    with temporary_copies(context.scene, members.meshes) as copies:
+        for copy in copies:
+            _reduce_to_rest_shape(copy)
+        depsgraph = context.evaluated_depsgraph_get()
+        for obj, copy in zip(members.meshes, copies):
+            mesh = copy.evaluated_get(depsgraph).data
+            parent_bone = _parent_bone(obj, rig)
+            world_from_mesh = _rest_matrix(obj, rig, parent_bone)
+            vertices = transform_points(world_from_mesh, positions_of(mesh.vertices))
+
+            is_skinned = bool(rig and deforming_rig(obj) == rig)
+            bone_of_group = _deforming_groups(obj, rig, bone_indices) if is_skinned else {}
+            fallback_bone = bone_indices[parent_bone.name] if parent_bone else None
+            carriers, shares = _strongest_weights(mesh, bone_of_group, fallback_bone)
+
+            triangles = triangles_of(mesh) + first
+            skins.append(_SkinArrays(vertices, triangles, np.full(len(vertices), is_skinned), carriers, shares))
+            parts.append(Part(obj.name, first, len(obj.data.vertices), world_from_mesh))
+            first += len(vertices)
+    joined = [np.concatenate(field) for field in zip(*skins)]
+    return Character(members.main.name, *joined), parts
 
 
-def _at_rest(obj: Any, rig: Any) -> tuple[Array, str]:
-    """An object's (4, 4) matrix with the rig at rest, and the bone that it hangs on, if any."""
-    hanging = obj
-    while hanging.parent and hanging.parent != rig:
-        hanging = hanging.parent
-    if not (rig and hanging.parent_type == "BONE" and (bone := rig.pose.bones.get(hanging.parent_bone))):
-        return np.array(obj.matrix_world), ""
-    posed, rest = np.array(rig.matrix_world @ bone.matrix), np.array(rig.matrix_world @ bone.bone.matrix_local)
-    return rest @ np.linalg.pinv(posed) @ np.array(obj.matrix_world), bone.name
+def _reduce_to_rest_shape(copy: Any) -> None:
+    """Keep only Mirror modifiers, which leave the mesh's own vertices first, and unpin any shape key but the basis."""
+    for modifier in list(copy.modifiers):
+        if modifier.type != "MIRROR":
+            copy.modifiers.remove(modifier)
+    if copy.active_shape_key_index:
+        copy.show_only_shape_key = False
 
 
-def _weights(mesh: Any, bones: dict[int, int], carrier: int | None) -> tuple[Array, Array]:
-    """Carriers and shares. `bones` has the bone of each deforming vertex group; `carrier` gets what they leave."""
-    count = len(mesh.vertices) if mesh else 0
-    carriers, shares = np.zeros((count, INFLUENCES), int), np.zeros((count, INFLUENCES))
-    for index, vertex in enumerate(mesh.vertices if bones else ()):
-        pairs = sorted(((g.weight, bones[g.group]) for g in vertex.groups if g.group in bones), reverse=True)
-        for place, (weight, bone) in enumerate(pairs[:INFLUENCES]):
-            carriers[index, place], shares[index, place] = bone, weight
-    if carrier is not None:
-        carriers[~shares.any(axis=1)], shares[~shares.any(axis=1), 0] = carrier, 1
-    return carriers, shares / shares.sum(axis=1, keepdims=True).clip(1e-12)
+def _parent_bone(obj: Any, rig: Any) -> Any:
+    """Return the rig's pose bone that the object, or an ancestor of it, is parented to, or None."""
+    while obj.parent and obj.parent != rig:
+        obj = obj.parent
+    if rig and obj.parent_type == "BONE":
+        return rig.pose.bones.get(obj.parent_bone)
+    return None
+
+
+def _rest_matrix(obj: Any, rig: Any, parent_bone: Any) -> Array:
+    """Return the (4, 4) matrix from the object's space to the world's, as it is with its parent bone at rest."""
+    world_from_mesh = np.array(obj.matrix_world)
+    if parent_bone is None:
+        return world_from_mesh
+    world_from_posed_bone = np.array(rig.matrix_world @ parent_bone.matrix)
+    world_from_rest_bone = np.array(rig.matrix_world @ parent_bone.bone.matrix_local)
+    return world_from_rest_bone @ np.linalg.pinv(world_from_posed_bone) @ world_from_mesh
+
+
+def _deforming_groups(obj: Any, rig: Any, bone_indices: dict[str, int]) -> dict[int, int]:
+    """Return the bone's index for the index of each vertex group that a bone deforms."""
+    deforming = {bone.name for bone in rig.data.bones if bone.use_deform}
+    return {group.index: bone_indices[group.name] for group in obj.vertex_groups if group.name in deforming}
+
+
+def _strongest_weights(mesh: Any, bone_of_group: dict[int, int], fallback_bone: int | None) -> tuple[Array, Array]:
+    """Return each vertex's strongest bones and their normalised weights, both (V, INFLUENCES).
+
+    A vertex without weights goes wholly with `fallback_bone`, or keeps weights of zero if that is None.
+    """
+    bones = np.zeros((len(mesh.vertices), INFLUENCES), int)
+    weights = np.zeros((len(mesh.vertices), INFLUENCES))
+    if bone_of_group:
+        for index, vertex in enumerate(mesh.vertices):
+            pairs = [(each.weight, bone_of_group[each.group]) for each in vertex.groups if each.group in bone_of_group]
+            for rank, (weight, bone) in enumerate(sorted(pairs, reverse=True)[:INFLUENCES]):
+                bones[index, rank] = bone
+                weights[index, rank] = weight
+    if fallback_bone is not None:
+        unweighted = ~weights.any(axis=1)
+        bones[unweighted] = fallback_bone
+        weights[unweighted, 0] = 1
+    return bones, weights / weights.sum(axis=1, keepdims=True).clip(1e-12)

@@ -1,6 +1,5 @@
-"""A retargeted take as an action on the character's rig."""
+"""Key a retargeted take as an action on the character's rig."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -11,92 +10,151 @@ from ...solver.arrays import Array
 from ...solver.geometry.rotations import quaternions_from_matrices, rotvecs_from_matrices, without_sign_jumps
 from ...solver.geometry.vectors import unit
 from ...solver.retarget.character_animation import Animation
-from ..blender.animation import Curves, animated_paths
+from ..blender.animation import Curves, animated_paths, unmuted_strips
 from ..body.flesh_keys import key_tissue
 
 ACTIONS = "fleshout_actions"  # on a take, those that it gave; on a character's rig, those that it got
-SMALLEST_SHIFT = 1e-4  # of the rig's size
-AT_REST = {
+SMALLEST_TRANSLATION = 1e-4  # of the rig's size; a bone that never moves further gets no location curves
+REST_TOLERANCE = 1e-5  # a channel this close to its rest value needs no key to hold it there
+REST_VALUES = {
     "location": (0, 0, 0),
     "scale": (1, 1, 1),
     "rotation_quaternion": (1, 0, 0, 0),
     "rotation_axis_angle": (0, 0, 1, 0),
     "rotation_euler": (0, 0, 0),
 }
+ROTATION_CHANNELS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}  # all else is Euler
 
 
 def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames: Array, tissue: Array) -> None:
-    """Rewrite the action that this take gave this rig, or add one. The action that it played is kept."""
-    both = [action for action in actions_of(root) if action in actions_of(rig)]
-    own = next(
-        (a for a in both if sum(a in actions_of(obj) for obj in bpy.data.objects) == 2), None
-    )  # not a copy's too
-    playing, curves = rig.animation_data_create(), Curves(own or bpy.data.actions.new(f"{root.name} on {rig.name}"))
+    """Key the animation and (F, T) tissue at (F,) frames, in the action that this take gave this rig, or a new one.
+
+    The action that the rig played before stays in the file.
+    """
+    curves = Curves(_claim_action(rig, root))
+    _key_bones(rig, curves, animation, frames)
+    key_tissue(curves, frames, tissue)
+    _play(rig, curves)
+
+
+def actions_of(obj: bpy.types.Object) -> list[bpy.types.Action]:
+    """Return the retargeted actions that a take gave, or that a character's rig got, oldest first."""
+    return [entry["action"] for entry in obj.get(ACTIONS, []) if entry["action"]]
+
+
+def shared_actions(root: bpy.types.Object, rig: bpy.types.Object) -> list[bpy.types.Action]:
+    """Return the actions that this take gave this rig, oldest first."""
+    return [action for action in actions_of(root) if action in actions_of(rig)]
+
+
+def _claim_action(rig: Any, root: bpy.types.Object) -> bpy.types.Action:
+    """Return the action to write, and record it as the only one that the take and the rig share."""
+    shared = shared_actions(root, rig)
+    # A copy of the take or of the rig lists the same action, and must go on playing it unchanged.
+    exclusive = [action for action in shared if _count_of_owners(action) == 2]
+    claimed = exclusive[0] if exclusive else bpy.data.actions.new(f"{root.name} on {rig.name}")
     for obj in (root, rig):
-        obj[ACTIONS] = [
-            {"action": action} for action in (*(a for a in actions_of(obj) if a not in both), curves.action)
-        ]
-    channels = dict(_channels(rig, animation))
-    disturbed = animated_paths(rig)
+        others = [action for action in actions_of(obj) if action not in shared]
+        obj[ACTIONS] = [{"action": action} for action in (*others, claimed)]  # a property's list cannot hold bare IDs
+    return claimed
+
+
+def _count_of_owners(action: bpy.types.Action) -> int:
+    return sum(action in actions_of(obj) for obj in bpy.data.objects)
+
+
+def _key_bones(rig: Any, curves: Curves, animation: Animation, frames: Array) -> None:
+    """Replace the action's curves. A channel that is not animated is held at rest if anything else moves it."""
+    channels = _bone_channels(rig, animation)
+    animated_before = animated_paths(rig)
     curves.clear()
     for bone in rig.pose.bones:
         for channel in ("location", _rotation_channel(bone), "scale"):
-            path, rest = bone.path_from_id(channel), AT_REST[channel]
+            path = bone.path_from_id(channel)
+            rest = REST_VALUES[channel]
             if path in channels:
                 curves.key(path, bone.name, frames, channels[path])
-            elif path in disturbed or not np.allclose(getattr(bone, channel), rest, atol=1e-5):
+            elif path in animated_before or not np.allclose(getattr(bone, channel), rest, atol=REST_TOLERANCE):
                 curves.key(path, bone.name, frames[:1], np.array([rest]))
-    key_tissue(curves, frames, tissue)
-    for action in filter(None, (playing.action, curves.action)):
-        if not action.library:
-            action.use_fake_user = True
-    playing.use_tweak_mode = False
-    if curves.action not in [strip.action for track in playing.nla_tracks if not track.mute for strip in track.strips]:
+
+
+def _play(rig: Any, curves: Curves) -> None:
+    """Make the rig show the action, unless an NLA strip plays it already."""
+    animation_data = rig.animation_data_create()
+    for action in (animation_data.action, curves.action):
+        if action and not action.library:
+            action.use_fake_user = True  # Blender does not save an action that nothing plays
+    animation_data.use_tweak_mode = False  # the action is read-only while an NLA strip is tweaked
+    if all(strip.action != curves.action for strip in unmuted_strips(rig)):
         curves.play_on(rig)
-        playing.action_blend_type, playing.action_influence = "REPLACE", 1
+        animation_data.action_blend_type = "REPLACE"
+        animation_data.action_influence = 1
     if not rig.data.library:
         rig.data.pose_position = "POSE"
 
 
-def actions_of(obj: bpy.types.Object) -> list[bpy.types.Action]:
-    return [entry["action"] for entry in obj.get(ACTIONS, []) if entry["action"]]
-
-
 def _rotation_channel(bone: Any) -> str:
-    return f"rotation_{bone.rotation_mode.lower() if len(bone.rotation_mode) > 3 else 'euler'}"
+    return ROTATION_CHANNELS.get(bone.rotation_mode, "rotation_euler")
 
 
-def _channels(rig: Any, animation: Animation) -> Iterator[tuple[str, Array]]:
-    """Each bone keeps its rotation mode, as the rig's other actions depend on it."""
-    size = np.ptp([rig.matrix_world @ bone.head_local for bone in rig.data.bones], axis=0).max()
-    for name, turns, shifts in zip(
-        animation.bones.tolist(), animation.turns.swapaxes(0, 1), animation.shifts.swapaxes(0, 1)
-    ):
+def _bone_channels(rig: Any, animation: Animation) -> dict[str, Array]:
+    """Return the (F, components) values of each data path. The animation is in the world's axes, and these are local.
+
+    Each bone keeps its rotation mode, as the rig's other actions depend on it.
+    """
+    rig_size = np.ptp([rig.matrix_world @ bone.head_local for bone in rig.data.bones], axis=0).max()
+    channels = {}
+    for index, name in enumerate(animation.bones.tolist()):
         bone = rig.pose.bones[name]
-        axes = unit(np.array(rig.matrix_world @ bone.bone.matrix_local)[:3, :3].T)
-        if not _left_to_ik(bone):
-            yield bone.path_from_id(_rotation_channel(bone)), _in_mode(axes @ turns @ axes.T, bone.rotation_mode)
-        if np.abs(shifts).max() > SMALLEST_SHIFT * size:
-            along = bone.bone if bone.bone.use_local_location else bone.bone.parent
-            space = np.array(rig.matrix_world @ along.matrix_local if along else rig.matrix_world)[:3, :3]
-            yield bone.path_from_id("location"), shifts @ np.linalg.inv(space).T
+        if not _is_left_to_ik(bone):
+            bone_from_world = rest_rotation_from_world(rig, name)
+            rotations = bone_from_world @ animation.turns[:, index] @ bone_from_world.T
+            channels[bone.path_from_id(_rotation_channel(bone))] = _in_rotation_mode(rotations, bone.rotation_mode)
+        translations = animation.shifts[:, index]
+        if np.abs(translations).max() > SMALLEST_TRANSLATION * rig_size:
+            location_from_world = np.linalg.inv(_world_from_location(rig, bone.bone))
+            channels[bone.path_from_id("location")] = translations @ location_from_world.T
+    return channels
 
 
-def _left_to_ik(bone: Any) -> bool:
-    """IK with a pole sets the top of its chain whole. If that may not twist, keys at a right angle make it diverge."""
-    constraints = [each for child in bone.children for each in child.constraints if each.type == "IK" and each.enabled]
-    return bone.lock_ik_y and any(c.pole_target and c.chain_count == 2 and c.influence == 1 for c in constraints)
+def rest_rotation_from_world(rig: Any, bone_name: str) -> Array:
+    """Return the (3, 3) rotation from the world's axes to a bone's at rest, without the rig's scale."""
+    world_from_bone = np.array(rig.matrix_world @ rig.data.bones[bone_name].matrix_local)
+    return unit(world_from_bone[:3, :3].T)
 
 
-def _in_mode(rotations: Array, mode: str) -> Array:
-    quaternions = without_sign_jumps(quaternions_from_matrices(rotations))
-    quaternions *= np.copysign(1, quaternions[:, 0].sum())
-    if mode == "QUATERNION":
-        return quaternions
+def _world_from_location(rig: Any, bone: Any) -> Array:
+    """Return the (3, 3) axes of a bone's location channel: its own, or without Local Location its parent's."""
+    reference = bone if bone.use_local_location else bone.parent
+    world_from_reference = rig.matrix_world @ reference.matrix_local if reference else rig.matrix_world
+    return np.array(world_from_reference)[:3, :3]
+
+
+def _is_left_to_ik(bone: Any) -> bool:
+    """Return whether the bone tops a two-bone IK chain with a pole, and may not twist.
+
+    Such IK sets the bone's whole rotation, and Blender's solver diverges if keys start it at a right angle.
+    """
+    constraints = [constraint for child in bone.children for constraint in child.constraints]
+    chains = [constraint for constraint in constraints if constraint.type == "IK" and constraint.enabled]
+    return bone.lock_ik_y and any(ik.pole_target and ik.chain_count == 2 and ik.influence == 1 for ik in chains)
+
+
+def _in_rotation_mode(rotations: Array, mode: str) -> Array:
+    """Return (F, 3, 3) rotations as the (F, 3 or 4) values of the channel of a Blender rotation mode."""
     if mode == "AXIS_ANGLE":
         rotvecs = rotvecs_from_matrices(rotations)
-        return np.c_[np.linalg.norm(rotvecs, axis=1), unit(rotvecs + 1e-9)]
-    eulers = [Euler((0, 0, 0), mode)]
+        angles = np.linalg.norm(rotvecs, axis=1)
+        return np.c_[angles, unit(rotvecs + 1e-9)]  # the offset gives the identity an axis
+
+    quaternions = without_sign_jumps(quaternions_from_matrices(rotations))
+    quaternions *= np.copysign(1, quaternions[:, 0].sum())  # on the side of the rest pose, for blending with it
+    if mode == "QUATERNION":
+        return quaternions
+
+    eulers = []
+    euler = Euler((0, 0, 0), mode)
     for quaternion in quaternions.tolist():
-        eulers.append(Quaternion(quaternion).to_euler(mode, eulers[-1]))
-    return np.array(eulers[1:])
+        euler = Quaternion(quaternion).to_euler(mode, euler)  # the angles nearest to the last frame's
+        eulers.append(euler)
+    return np.array(eulers)

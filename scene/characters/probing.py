@@ -1,5 +1,11 @@
-"""Learn how a rig with constraints answers to its controls, by turning each of them on a copy."""
+"""Measure how a rig with constraints responds to its control bones, by rotating each in turn on a copy of the rig.
 
+A twin is an IK target or pole. It is keyed to move with a mapped bone, its leader, so that the rig's own IK arrives at
+the same pose as its FK controls.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -12,86 +18,147 @@ from ...solver.retarget.bone_map import BoneMap
 from ...solver.retarget.character import Character
 from ...solver.retarget.controls import Response
 from ...solver.retarget.names import rigify_twins
-from .character_reading import copies
+from ..blender.bulk import pose_matrices
+from .character_reading import temporary_copies
 
-PROBE = Matrix.Rotation(0.3, 4, (0.6, 0.48, 0.64))
-COPYING = ("COPY_TRANSFORMS", "COPY_ROTATION")
+PROBE = Matrix.Rotation(0.3, 4, (0.6, 0.48, 0.64))  # radians about an oblique axis, so that all three channels move
+COPYING_CONSTRAINTS = ("COPY_TRANSFORMS", "COPY_ROTATION")
+FULL_INFLUENCE = 0.99  # above this a constraint leaves the bone's own keys no say
+RIGIFY_SWITCH = "IK_FK"  # a bone's custom property, which is 1 for FK
+LIMBS = (("upperarm", "lowerarm", "hand"), ("thigh", "calf", "foot"))
+NO_BONE = -1
+
+# What decides whether a bone's head moves rigidly with the probed bone.
+RIGID_TOLERANCE = 0.1  # of the distance that it would travel if it did
+SMALLEST_TRAVEL = 1e-4  # of the rig's size; a head that would travel less lies on the axis, and tells nothing
+RIGID_SHARE = 0.9  # of the probe's rotation, which such a bone must take instead
 
 
 def controls_for(rig: Any, bone_map: BoneMap) -> BoneMap:
-    """A bone that only copies another cannot be keyed, so that other one is."""
+    """Return the map with each bone that only copies another replaced by that one, since its own keys do nothing."""
+    return {joint: _control_of(rig, bone) for joint, bone in bone_map.items()}
 
-    def control(name: str, seen: tuple[str, ...]) -> str:
-        for each in rig.pose.bones[name].constraints:
-            copying = each.type in COPYING and each.enabled and each.influence > 0.99 and each.target == rig
-            if copying and each.subtarget in rig.pose.bones and each.subtarget not in seen:
-                return control(each.subtarget, (*seen, name))
-        return name
 
-    return {joint: control(bone, ()) for joint, bone in bone_map.items()}
+def _control_of(rig: Any, name: str, visited: tuple[str, ...] = ()) -> str:
+    for constraint in rig.pose.bones[name].constraints:
+        is_copy = constraint.type in COPYING_CONSTRAINTS and constraint.enabled and constraint.target == rig
+        if is_copy and constraint.influence > FULL_INFLUENCE:
+            source = constraint.subtarget
+            if source in rig.pose.bones and source not in visited:
+                return _control_of(rig, source, (*visited, name))
+    return name
 
 
 def probe(context: bpy.types.Context, rig: Any, character: Character, bone_map: BoneMap) -> Response:
-    response, numbers = Response.plain(character), {name: n for n, name in enumerate(character.bones.tolist())}
-    bones = [rig.pose.bones[name] for name in numbers]
-    driven = {curve.data_path.rpartition(".")[0] for curve in rig.animation_data.drivers} if rig.animation_data else ()
-    free = np.array([not bone.constraints and bone.path_from_id() not in driven for bone in bones])
-    if free.all() and all(bone.bone.use_inherit_rotation for bone in bones):
-        return response
-    twins, aims = np.full(len(bones), -1), np.full(len(bones), -1)
-    named = {bone: bone_map.get(joint) for bone, joint in rigify_twins(numbers).items()}
-    for bone, leader in (named or _ik_twins(rig, bone_map)).items():
-        twins[numbers[bone]] = numbers.get(leader, -1)
-        if (parent := rig.pose.bones[bone].parent) and any(c.type == "DAMPED_TRACK" for c in parent.constraints):
-            aims[numbers[bone]] = numbers.get(bone.replace("upper_arm", "hand").replace("thigh", "foot"), -1)
-    with copies(context.scene, [rig]) as (copy,):
-        copy.data = rig.data.copy()
-        armature, copy.data.pose_position = copy.data, "POSE"
+    """Return how every bone responds to each mapped bone and each twin. Other rows follow the plain hierarchy."""
+    names = character.bones.tolist()
+    indices = {name: index for index, name in enumerate(names)}
+    plain = Response.plain(character)
+    free = _free_bones(rig, names)
+    if free.all() and all(rig.data.bones[name].use_inherit_rotation for name in names):
+        return plain
+
+    twins, aims = _twins_and_aims(rig, bone_map, indices)
+    rotation_shares = plain.turns
+    carried_heads = plain.moves
+    with _fk_copy_at_rest(context.scene, rig) as copy:
+        rest = _evaluated_pose(context, copy, names)
+        for name in [*bone_map.values(), *character.bones[twins != NO_BONE].tolist()]:
+            row = indices[name]
+            copy.pose.bones[name].matrix_basis = PROBE
+            posed = _evaluated_pose(context, copy, names)
+            copy.pose.bones[name].matrix_basis = Matrix()
+            rotation_shares[row], carried_heads[row] = _response_to(row, rest, posed)
+    return Response(rotation_shares, carried_heads, free, twins, aims)
+
+
+def _free_bones(rig: Any, names: Sequence[str]) -> Array:
+    """Return whether each of the (B,) bones is without constraints and drivers."""
+    drivers = rig.animation_data.drivers if rig.animation_data else ()
+    driven_paths = {curve.data_path.rpartition(".")[0] for curve in drivers}
+    bones = [rig.pose.bones[name] for name in names]
+    return np.array([not bone.constraints and bone.path_from_id() not in driven_paths for bone in bones])
+
+
+def _twins_and_aims(rig: Any, bone_map: BoneMap, indices: dict[str, int]) -> tuple[Array, Array]:
+    """Return each bone's (B,) leader, and the (B,) bone at which its parent is made to point. Either may be NO_BONE."""
+    twins = np.full(len(indices), NO_BONE)
+    aims = np.full(len(indices), NO_BONE)
+    rigify_leaders = {twin: bone_map.get(joint) for twin, joint in rigify_twins(indices).items()}
+    for twin, leader in (rigify_leaders or _ik_leaders(rig, bone_map)).items():
+        twins[indices[twin]] = indices.get(leader, NO_BONE)
+        parent = rig.pose.bones[twin].parent
+        if parent and any(constraint.type == "DAMPED_TRACK" for constraint in parent.constraints):
+            limb_end = twin.replace("upper_arm", "hand").replace("thigh", "foot")  # by Rigify's names
+            aims[indices[twin]] = indices.get(limb_end, NO_BONE)
+    return twins, aims
+
+
+def _ik_leaders(rig: Any, bone_map: BoneMap) -> dict[str, str | None]:
+    """Return each twin's leader, from the IK constraints: a target goes with its limb's end, a pole with its top."""
+    leaders: dict[str, str | None] = {}
+    for side in "lr":
+        for limb in LIMBS:
+            upper, lower, end = [bone_map.get(f"{part}_{side}") for part in limb]
+            for constraint in _ik_constraints(rig, (lower, end)):
+                if constraint.target == rig:
+                    leaders[constraint.subtarget] = end or lower
+                if constraint.pole_target == rig:
+                    leaders[constraint.pole_subtarget] = upper
+    return {
+        twin: leader for twin, leader in leaders.items() if twin in rig.pose.bones and twin not in bone_map.values()
+    }
+
+
+def _ik_constraints(rig: Any, names: Sequence[str | None]) -> list[Any]:
+    constraints = [constraint for name in names if name for constraint in rig.pose.bones[name].constraints]
+    return [constraint for constraint in constraints if constraint.type == "IK" and constraint.enabled]
+
+
+@contextmanager
+def _fk_copy_at_rest(scene: bpy.types.Scene, rig: Any) -> Iterator[Any]:
+    """Yield a copy of the rig with its pose cleared and its IK switched off."""
+    with temporary_copies(scene, [rig]) as (copy,):
+        armature = rig.data.copy()  # Rest Position is the armature's setting, which the original must keep
+        armature.pose_position = "POSE"
+        copy.data = armature
         for bone in copy.pose.bones:
             bone.matrix_basis = Matrix()
-            if "IK_FK" in bone:
-                bone["IK_FK"] = 1.0
+            if RIGIFY_SWITCH in bone:
+                bone[RIGIFY_SWITCH] = 1.0
             for constraint in bone.constraints:
-                constraint.enabled &= constraint.type != "IK"
-        order = np.array([copy.pose.bones.find(name) for name in numbers])
-        rest = _matrices(context, copy)[order]
-        for name in [*bone_map.values(), *character.bones[twins >= 0].tolist()]:
-            copy.pose.bones[name].matrix_basis = PROBE
-            row = numbers[name]
-            response.turns[row], response.moves[row] = _answers(rest, _matrices(context, copy)[order], row)
-            copy.pose.bones[name].matrix_basis = Matrix()
+                if constraint.type == "IK":
+                    constraint.enabled = False
+        yield copy
     bpy.data.armatures.remove(armature)
-    return Response(response.turns, response.moves, free, twins, aims)
 
 
-def _ik_twins(rig: Any, bone_map: BoneMap) -> dict[str, str | None]:
-    """The bone that each IK target and pole goes with, so that the rig's own IK comes to the keyed pose."""
-    twins: dict[str, str | None] = {}
-    for side, limb in ((s, limb) for s in "lr" for limb in ("upperarm lowerarm hand", "thigh calf foot")):
-        upper, lower, end = (bone_map.get(f"{part}_{side}") for part in limb.split())
-        for constraint in (c for name in (lower, end) if name for c in rig.pose.bones[name].constraints):
-            if constraint.type == "IK" and constraint.enabled:
-                twins |= {constraint.subtarget: end or lower} if constraint.target == rig else {}
-                twins |= {constraint.pole_subtarget: upper} if constraint.pole_target == rig else {}
-    return {bone: leader for bone, leader in twins.items() if bone in rig.pose.bones and bone not in bone_map.values()}
+def _evaluated_pose(context: bpy.types.Context, rig: Any, names: Sequence[str]) -> Array:
+    """Return the (B, 4, 4) matrices from the named bones' spaces to the rig's, with constraints and drivers applied."""
+    rig_from_bones = pose_matrices(rig.evaluated_get(context.evaluated_depsgraph_get())).astype(float)
+    return rig_from_bones[[rig.pose.bones.find(name) for name in names]]
 
 
-def _matrices(context: bpy.types.Context, rig: bpy.types.Object) -> Array:
-    """(B, 4, 4)"""
-    bones = rig.evaluated_get(context.evaluated_depsgraph_get()).pose.bones
-    matrices = np.empty((len(bones), 4, 4), np.float32)
-    bones.foreach_get("matrix", matrices.ravel())
-    return matrices.swapaxes(1, 2).astype(float)
+def _response_to(probed: int, rest: Array, posed: Array) -> tuple[Array, Array]:
+    """Compare (B, 4, 4) bone matrices before and after one bone was rotated.
+
+    Return the (B,) share of that rotation which each bone took, rᵢ · r / r · r for rotation vectors r, and whether
+    each of the (B,) heads moved rigidly with it.
+    """
+    rotations = _without_scale(posed) @ _without_scale(rest).swapaxes(1, 2)
+    rotvecs = rotvecs_from_matrices(rotations)
+    shares = rotvecs @ rotvecs[probed] / max(rotvecs[probed] @ rotvecs[probed], 1e-6)
+
+    rest_heads = rest[:, :3, 3]
+    pivot = rest_heads[probed]
+    rigid_heads = pivot + (rest_heads - pivot) @ rotations[probed].T
+    travels = np.linalg.norm(rigid_heads - rest_heads, axis=1)
+    residuals = np.linalg.norm(rigid_heads - posed[:, :3, 3], axis=1)
+    is_off_axis = travels > SMALLEST_TRAVEL * np.ptp(rest_heads)
+    return shares, np.where(is_off_axis, residuals < RIGID_TOLERANCE * travels, shares > RIGID_SHARE)
 
 
-def _answers(rest: Array, posed: Array, turned: int) -> tuple[Array, Array]:
-    """The (B,) shares of one bone's turn, and the (B,) heads that go along with it."""
-    axes = [
-        each[:, :3, :3] / np.linalg.norm(each[:, :3, :3], axis=1, keepdims=True).clip(1e-9) for each in (posed, rest)
-    ]
-    turns = axes[0] @ axes[1].swapaxes(1, 2)
-    rotvecs, before, after = rotvecs_from_matrices(turns), rest[:, :3, 3], posed[:, :3, 3]
-    shares = rotvecs @ rotvecs[turned] / max(rotvecs[turned] @ rotvecs[turned], 1e-6)
-    expected = before[turned] + (before - before[turned]) @ turns[turned].T
-    travel, miss = np.linalg.norm([expected - before, expected - after], axis=2)
-    return shares, np.where(travel > 1e-4 * np.ptp(before), miss < 0.1 * travel, shares > 0.9)
+def _without_scale(matrices: Array) -> Array:
+    """Return the (B, 3, 3) axes of (B, 4, 4) matrices, at length one."""
+    axes = matrices[:, :3, :3]
+    return axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(1e-9)

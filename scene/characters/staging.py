@@ -1,10 +1,12 @@
 """Bring a character in, and set it beside the performer."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import bpy
 from mathutils import Vector
 
+from ...solver.arrays import Array
 from ...solver.retarget.cartoons import CARTOONS, check_sources
 from ..blender import roles
 from ..blender.animation import animated_paths
@@ -14,32 +16,52 @@ from .cartoon_objects import add_cartoon
 from .character_reading import read_character
 from .members import Members, bounds, is_candidate, members_of
 
-BROUGHT = "fleshout_brought_in"
-GAP = 0.8  # metres from the performer's centre
+BROUGHT_IN = "fleshout_brought_in"  # on the meshes of a character that was placed here
+CLEARANCE = 0.8  # metres along X from the take's origin to the first character
 
 
 def bring_in(context: bpy.types.Context, source: str, root: bpy.types.Object) -> Members:
-    """From a file, or one of Fleshout's own by name. It stands on the take's floor, past those that are there."""
+    """Add a character from a file, or one of Fleshout's own by name. It stands on the take's floor, past the others."""
     check_sources([source])
-    others = [
-        obj for obj in context.scene.objects if obj.get(BROUGHT) or (obj.type == "ARMATURE" and is_candidate(obj))
-    ]
-    if source.lower() in CARTOONS:
+    others = [obj for obj in context.scene.objects if _is_of_a_character(obj)]
+    is_cartoon = source.lower() in CARTOONS
+    if is_cartoon:
         objects = add_cartoon(context, source.lower())
     else:
-        objects = list(filter(is_candidate, import_objects(context, Path(source), "a character").all_objects))
+        collection = import_objects(context, Path(source), "a character")
+        objects = [obj for obj in collection.all_objects if is_candidate(obj)]
     members = members_of(context.scene, objects, whole=True)
-    if source.lower() not in CARTOONS and not members.main.library:
+    if not is_cartoon and not members.main.library:
         note_input(members.main, "character", Path(source))
-    vertices, origin = read_character(context, members)[0].vertices, root.matrix_world.translation
-    edges = [bounds([obj])[1, 0] for obj in others]
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-    start = max([origin.x + GAP * root.scale.x, *edges])
-    for obj in (obj for obj in objects if obj.parent is None):
-        place = obj.delta_location if "location" in animated_paths(obj) else obj.location
-        place += Vector((start - low[0], origin.y - (low[1] + high[1]) / 2, origin.z - low[2]))
+
+    character, _ = read_character(context, members)
+    offset = _offset_into_row(character.vertices, root, others)
+    for obj in objects:
+        if obj.parent is None:
+            _translate(obj, offset)
     for obj in members.meshes:
-        obj[BROUGHT] = True
+        obj[BROUGHT_IN] = True
     context.view_layer.update()
     roles.select_only(context, members.main)
     return members
+
+
+def _is_of_a_character(obj: bpy.types.Object) -> bool:
+    return bool(obj.get(BROUGHT_IN)) or (obj.type == "ARMATURE" and is_candidate(obj))
+
+
+def _offset_into_row(vertices: Array, root: bpy.types.Object, others: Sequence[bpy.types.Object]) -> Vector:
+    """Return the translation that stands (V, 3) vertices at the +X end of the row that starts at the take."""
+    origin = root.matrix_world.translation
+    far_sides = [bounds([obj])[1, 0] for obj in others]
+    row_end = max([origin.x + CLEARANCE * root.scale.x, *far_sides])
+    low = vertices.min(axis=0)
+    high = vertices.max(axis=0)
+    return Vector((row_end - low[0], origin.y - (low[1] + high[1]) / 2, origin.z - low[2]))
+
+
+def _translate(obj: bpy.types.Object, offset: Vector) -> None:
+    if "location" in animated_paths(obj):  # its keys would overwrite a new location
+        obj.delta_location += offset
+    else:
+        obj.location += offset

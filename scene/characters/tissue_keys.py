@@ -1,4 +1,4 @@
-"""Tissue and correctives as further shape keys on a character's own meshes."""
+"""Add tissue modes as further shape keys on a character's own meshes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,77 +8,100 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.tissue.modes import load_tissue
-from ..blender.bulk import places
-from ..body.flesh_keys import KEY_LENGTH, drive_tissue, set_offsets
+from ..blender.bulk import positions_of
+from ..blender.shape_keys import find_shape_key, set_offsets
+from ..body.flesh_keys import KEY_LENGTH, drive_tissue
 from ..body.heat_map import paint_heat_map
 from .character_reading import Part
 from .members import deforming_rig
 
-MASK = "Flesh"  # the vertex group
+MASK = "Flesh"  # the vertex group with which the artist may paint the tissue away
 BOUND = "fleshout_bound"  # on a mesh: the bone map that its tissue was made for
-FAINTEST = 0.02  # of a mesh's strongest mode; a weaker one gets no key
+FAINTEST_MODE = 0.02  # of the character's strongest mode; one that moves a mesh less gets no key on it
+SEAM_WIDTH = 0.15  # of a mirrored mesh's reach from its origin, over which motion across the mirror fades out
 
 
 def fleshy(rig: bpy.types.Object, parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
-    """The parts that can take shape keys, and warnings of the skinned ones that cannot."""
-    usable, warnings = [], []
+    """Return the skinned parts that can take shape keys, and a warning for each of those that cannot."""
+    usable = []
+    warnings = []
     for part in parts:
-        obj: Any = bpy.data.objects[part.name]
-        keys, sharers = obj.data.shape_keys, obj.data.users - obj.data.use_fake_user
+        obj = bpy.data.objects[part.name]
         if deforming_rig(obj) != rig:
             continue
-        if obj.data.library or obj.data.override_library:
-            warnings.append(f"{obj.name} gets no flesh, as its mesh is linked; make it local for that.")
-        elif sharers > 1:
-            warnings.append(f"{obj.name} gets no flesh, as other objects share its mesh; make it single-user for that.")
-        elif keys and not keys.use_relative:
-            warnings.append(f"{obj.name} gets no flesh, as its shape keys are absolute; make them relative for that.")
+        if reason := why_no_shape_keys(obj):
+            warnings.append(f"{obj.name} gets no flesh, as {reason} for that.")
         else:
             usable.append(part)
     return usable, warnings
 
 
-def keyable(obj: Any) -> bool:
-    """Whether it can take shape keys of its own."""
+def why_no_shape_keys(obj: Any) -> str | None:
+    """Return why the object cannot take shape keys of its own, with the remedy. Return None if it can."""
     mesh = obj.data
-    shared = mesh.library or mesh.override_library or mesh.users - mesh.use_fake_user > 1
-    return not (shared or (mesh.shape_keys and not mesh.shape_keys.use_relative))
+    if mesh.library or mesh.override_library:
+        return "its mesh is linked; make it local"
+    real_users = mesh.users - 1 if mesh.use_fake_user else mesh.users
+    if real_users > 1:
+        return "other objects share its mesh; make it single-user"
+    if mesh.shape_keys and not mesh.shape_keys.use_relative:
+        return "its shape keys are absolute; make them relative"
+    return None
 
 
 def local_offsets(part: Part, offsets: Array) -> Array:
-    """(K, V, 3) offsets of a character in the scene, as (K, N, 3) of one mesh in its own space."""
+    """Return one mesh's (K, N, 3) offsets in its own space, from the character's (K, V, 3) offsets in the world."""
     obj: Any = bpy.data.objects[part.name]
-    own = offsets[:, part.first : part.first + part.count] @ np.linalg.pinv(part.matrix[:3, :3]).T.astype(np.float32)
-    for mirror in (modifier for modifier in obj.modifiers if modifier.type == "MIRROR"):  # its seam must stay shut
-        places = np.abs([vertex.co for vertex in obj.data.vertices])
-        own *= np.where(mirror.use_axis[:], (places / (0.15 * places.max())).clip(max=1), 1)
-    return own
+    mesh_from_world = np.linalg.pinv(part.world_from_mesh[:3, :3])
+    local = offsets[:, part.rows] @ mesh_from_world.T.astype(np.float32)
+    for modifier in obj.modifiers:
+        if modifier.type == "MIRROR":  # a vertex that left the mirror's plane would open the seam
+            plane_distances = np.abs([vertex.co for vertex in obj.data.vertices])
+            fades = (plane_distances / (SEAM_WIDTH * plane_distances.max())).clip(max=1)
+            local *= np.where(modifier.use_axis[:], fades, 1)
+    return local
 
 
 def put_tissue_keys(rig: bpy.types.Object, part: Part, modes: Array) -> None:
-    """`modes` is (T, V, 3), for the whole character."""
+    """Give one mesh a driven shape key for each mode that moves it, or that it had a key for.
+
+    `modes` is (T, V, 3) in the world, for the whole character.
+    """
     obj: Any = bpy.data.objects[part.name]
-    own = local_offsets(part, modes)
-    peaks, overall = np.abs(own).max(axis=(1, 2)), np.abs(modes).max() / np.linalg.norm(part.matrix[:3, 0])
-    for index, name in enumerate(_key_names()):
-        if peaks[index] > FAINTEST * overall or (obj.data.shape_keys and name in obj.data.shape_keys.key_blocks):
-            if MASK not in obj.vertex_groups:
-                active = obj.vertex_groups.active_index
-                obj.vertex_groups.new(name=MASK).add(range(part.count), 1, "REPLACE")
-                obj.vertex_groups.active_index = max(active, 0)
-            key = set_offsets(obj, name, own[index] * KEY_LENGTH)
+    local_modes = local_offsets(part, modes)
+    peaks = np.abs(local_modes).max(axis=(1, 2))
+    mesh_scale = np.linalg.norm(part.world_from_mesh[:3, 0])
+    strongest_peak = np.abs(modes).max() / mesh_scale
+    for mode, name in enumerate(_key_names()):
+        if peaks[mode] > FAINTEST_MODE * strongest_peak or find_shape_key(obj, name):
+            _ensure_mask(obj)
+            key = set_offsets(obj, name, local_modes[mode] * KEY_LENGTH)
             key.vertex_group = MASK
-            drive_tissue(key, index, rig)
+            drive_tissue(key, mode, rig)
+
+
+def _ensure_mask(obj: Any) -> None:
+    groups = obj.vertex_groups
+    if MASK not in groups:
+        active_index = groups.active_index
+        groups.new(name=MASK).add(range(len(obj.data.vertices)), 1, "REPLACE")
+        groups.active_index = max(active_index, 0)  # a new group makes itself the active one
 
 
 def paint_character(part: Part, tissue: Array, size: float) -> None:
-    """From the keys that it has, as they may have been sculpted. `size` is the scene's units in a human's metre."""
+    """Paint one mesh's heat map for (F, T) tissue. `size` is the scene's units in a human's metre.
+
+    The modes are read back from the shape keys, as the artist may have sculpted those.
+    """
     obj: Any = bpy.data.objects[part.name]
-    keys = obj.data.shape_keys.key_blocks if obj.data.shape_keys else {}
-    if used := [(index, keys[name]) for index, name in enumerate(_key_names()) if name in keys]:
-        offsets = np.array([places(key.points) for _, key in used]) - places(obj.data.shape_keys.reference_key.points)
-        directions = offsets @ part.matrix[:3, :3].T.astype(np.float32) / (KEY_LENGTH * size)
-        paint_heat_map(obj, tissue[:, [index for index, _ in used]], directions)
+    keys = [find_shape_key(obj, name) for name in _key_names()]
+    modes = [mode for mode, key in enumerate(keys) if key]
+    if not modes:
+        return
+    basis = positions_of(obj.data.shape_keys.reference_key.points)
+    offsets = np.array([positions_of(keys[mode].points) for mode in modes]) - basis
+    directions = offsets @ part.world_from_mesh[:3, :3].T.astype(np.float32) / (KEY_LENGTH * size)
+    paint_heat_map(obj, tissue[:, modes], directions)
 
 
 def _key_names() -> list[str]:

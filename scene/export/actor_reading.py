@@ -1,4 +1,4 @@
-"""An actor as arrays: plain bones, skin and shape keys, whatever drives them in the scene."""
+"""Read an actor as arrays: plain bones, skin and shape keys, whatever drives them in the scene."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,166 +6,162 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix
 
 from ...solver.arrays import Array
-from ...solver.export.clips import Clip, Figure, Skin, composed, squared_up, transferred
-from ..blender.playback import play
-from ..body.heat_map import HEAT
-from ..body.mesh import PERFORMER_KEY
+from ...solver.export.clips import Clip, Figure, composed, squared_up, transferred
+from ..blender.bulk import mesh_vertices, pose_matrices
+from ..blender.playback import other_meshes, play
+from ..blender.shape_keys import find_shape_key
 from ..body.rig import JOINT
 from ..characters.character_settings import bone_map_of
-from ..characters.members import carrying_bone, deforming_rig, rest_in_rig
-from .cast import Actor, in_metres, mesh_vertices, performing
+from ..characters.members import carrying_bone
+from .cast import Actor, matrix_in_metres, performing
+from .skin_reading import editable_copy, evaluated_mesh, have_same_topology, read_skin
 
-CHECKED_FRAMES = 8
+CHECKED_FRAMES = 8  # of a clip, in which its skin is compared with the scene's; each evaluates the whole meshes
+SAME_REST = 1e-5  # two skeletons whose rest matrices differ by less can share clips as they are
 
 
-class Reader:
-    """It adds objects to the scene, so it belongs inside `leaving_nothing`."""
+class ActorReader:
+    """Read an actor's `figure` at rest, and then its clips. It adds to the file, so use it in `leaving_nothing`."""
 
     def __init__(self, context: bpy.types.Context, actor: Actor) -> None:
-        self._context, self._actor, rig = context, actor, actor.rig
-        self._at_rest = in_metres(context.scene, rig)
-        self._at_rest[:2, 3] = 0
-        bones = self._bones()
-        names, self.meshes = [bone.name for bone in bones], list[Any]()
-        rest = self._rest(actor, names)
-        hips = bone_map_of(rig).get("pelvis") or next((bone.name for bone in bones if bone.get(JOINT) == "pelvis"), "")
+        self._context = context
+        self._actor = actor
+        self._world_from_rig = matrix_in_metres(context.scene, actor.rig)  # at rest, where it stands over the origin
+        self._world_from_rig[:2, 3] = 0
+
+        bones = _exported_bones(actor)
+        names = [bone.name for bone in bones]
+        self.meshes: list[bpy.types.Mesh] = []  # a Blender mesh for each of the figure's skins
+        skins = []
+        for obj in actor.meshes:
+            skin, mesh = read_skin(context, obj, actor.rig, names, self._world_from_rig)
+            skins.append(skin)
+            self.meshes.append(mesh)
+
+        rest = self._rest_matrices(actor.rig, names)
+        scales_along_bones = np.linalg.norm(rest[:, :3, 1], axis=1)
         self.figure = Figure(
-            rig.name,
-            names,
-            [names.index(bone.parent.name) if bone.parent else -1 for bone in bones],
-            _rigid(rest),
-            np.linalg.norm(rest[:, :3, 1], axis=1) * [bone.length for bone in bones],
-            names.index(hips) if hips in names else 0,
-            [self._skin(obj, names) for obj in actor.meshes],
-            [],
+            name=actor.rig.name,
+            bones=names,
+            parents=[names.index(bone.parent.name) if bone.parent else -1 for bone in bones],
+            rest=_without_scale(rest),
+            lengths=scales_along_bones * [bone.length for bone in bones],
+            hips=_pelvis_index(actor.rig, bones),
+            skins=skins,
+            clips=[],
         )
-
-    def _bones(self) -> list[Any]:
-        """Those that deform or carry something, and those above them, parents first."""
-        rig = self._actor.rig
-        wanted = {carrying_bone(obj, rig) for obj in self._actor.meshes} | {bone_map_of(rig).get("pelvis")}
-        kept = {above for b in rig.data.bones if b.use_deform or b.name in wanted for above in (b, *b.parent_recursive)}
-        return [bone for bone in rig.data.bones if bone in kept or not kept]
-
-    def _rest(self, actor: Actor, names: Sequence[str]) -> Array:
-        return self._at_rest @ np.array([actor.rig.data.bones[name].matrix_local for name in names])
-
-    def _skin(self, obj: Any, bones: list[str]) -> Skin:
-        """With its modifiers applied, to the basis and to each shape key."""
-        rig, copy, carrier = self._actor.rig, _copy(self._context, obj), carrying_bone(obj, self._actor.rig)
-        matrix, keys = (
-            self._at_rest @ rest_in_rig(obj, rig),
-            [copy.data.shape_keys.key_blocks[name] for name in _key_names(obj)],
-        )
-        for modifier in [modifier for modifier in copy.modifiers if modifier.type == "ARMATURE"]:
-            copy.modifiers.remove(modifier)
-        if copy.data.shape_keys:
-            copy.data.shape_keys.animation_data_clear()
-        for key in keys:
-            key.slider_min, key.slider_max, key.value = -1, 1, 0
-        mesh = bpy.data.meshes.new_from_object(
-            self._evaluated(copy), preserve_all_data_layers=True, depsgraph=self._context.evaluated_depsgraph_get()
-        )
-        vertices, offsets = mesh_vertices(mesh, matrix), {}
-        for key in keys:
-            key.value = 1
-            moved = self._evaluated(copy).data
-            same = np.array_equal(_corners(moved), _corners(mesh))  # not so after Decimate, for one
-            offsets[key.name], key.value = mesh_vertices(moved, matrix) - vertices if same else 0 * vertices, 0
-        weights = np.zeros((len(vertices), len(bones)), np.float32)
-        deforming = [bone.name for bone in rig.data.bones if bone.use_deform and deforming_rig(obj) == rig]
-        columns = {group.index: bones.index(group.name) for group in obj.vertex_groups if group.name in deforming}
-        for row, vertex in zip(weights, mesh.vertices):
-            for member in (member for member in vertex.groups if member.group in columns):
-                row[columns[member.group]] = member.weight
-        weights[~weights.any(axis=1), bones.index(carrier) if carrier else 0] = 1
-        mesh.transform(Matrix(matrix.tolist()))
-        if np.linalg.det(matrix) < 0:
-            mesh.flip_normals()
-        if HEAT in mesh.color_attributes:
-            mesh.color_attributes.remove(mesh.color_attributes[HEAT])
-        self.meshes.append(mesh)
-        bpy.data.objects.remove(copy)
-        return Skin(obj.name, vertices, weights / weights.sum(axis=1, keepdims=True), offsets)
-
-    def _evaluated(self, obj: Any) -> Any:
-        return obj.evaluated_get(self._context.evaluated_depsgraph_get())
 
     def add_clip(self, actor: Actor, frames: Array) -> float:
-        """Of the same character, or of any take's body. Returns the metres by which it misses the scene's skin."""
-        scene, rig, figure = self._context.scene, actor.rig, self.figure
-        names = figure.bones if rig == self._actor.rig else _like_bones(self._actor.rig, rig, figure.bones)
-        rows, sources = [rig.pose.bones.find(name) for name in names], _key_sources(self._context, actor.meshes)
-        wanted = [(own, name) for own, skin in enumerate(figure.skins) for name in skin.keys]
-        blocks = [(own < len(sources) and sources[own].data.shape_keys, name) for own, name in wanted]
-        keys = [shapes and shapes.key_blocks.get(name) for shapes, name in blocks]
-        poses, values = np.empty((len(frames), len(rows), 4, 4)), np.empty((len(frames), len(keys)), np.float32)
-        matrices = np.empty((len(rig.pose.bones), 4, 4), np.float32)
-        others = [obj for obj in scene.objects if obj.type == "MESH" and obj not in sources]
+        """Add what an actor plays at (F,) scene frames to the figure. It is the same character, or any take's body.
+
+        Return the largest distance in metres between the clip's skin and the scene's, or zero for another rig's clip.
+        """
+        figure = self.figure
+        is_own_rig = actor.rig == self._actor.rig
+        names = figure.bones if is_own_rig else _matching_bones(self._actor.rig, actor.rig, figure.bones)
+        scaled_rest = self._rest_matrices(actor.rig, names)
+        rest = _without_scale(scaled_rest)
         with performing([actor]):
-            for index in play(scene, frames, [rig, *sources], others):
-                rig.pose.bones.foreach_get("matrix", matrices.ravel())
-                poses[index] = in_metres(scene, rig) @ matrices[rows].swapaxes(1, 2)
-                values[index] = [key.value if key else 0 for key in keys]
-            bpy.data.batch_remove(sources)
-            rest = self._rest(actor, names)
-            clip = Clip(actor.take.name, poses @ np.linalg.inv(rest) @ _rigid(rest), values)
-            same = rig == self._actor.rig or np.allclose(_rigid(rest), figure.rest, atol=1e-5)
-            figure.clips.append(clip if same else transferred(clip, _rigid(rest), figure))
-            return self._miss(clip, frames) if rig == self._actor.rig else 0
+            world_from_bones, key_values = self._record(actor, names, frames)
+            clip = Clip(actor.take.name, world_from_bones @ np.linalg.inv(scaled_rest) @ rest, key_values)
+            if is_own_rig:
+                figure.clips.append(clip)
+                return self._skin_error(clip, frames)
+        has_same_rest = np.allclose(rest, figure.rest, atol=SAME_REST)
+        figure.clips.append(clip if has_same_rest else transferred(clip, rest, figure))
+        return 0
 
-    def _miss(self, clip: Clip, frames: Array) -> float:
-        scene, meshes, figure = self._context.scene, self._actor.meshes, self.figure
-        some, misses = np.unique(np.linspace(0, len(frames) - 1, CHECKED_FRAMES).astype(int)), [0.0]
-        plain = replace(clip, poses=figure.world(composed(*figure.local(clip.poses[some]))), values=clip.values[some])
-        for index in play(scene, frames[some], [self._actor.rig, *meshes]):
-            for obj, mesh, posed in zip(meshes, self.meshes, figure.posed(plain, index)):
-                shown = mesh_vertices(self._evaluated(obj).data, in_metres(scene, obj))
-                alike = np.array_equal(_corners(self._evaluated(obj).data), _corners(mesh))
-                misses += [np.linalg.norm(shown - posed, axis=1).max()] if alike else []
-        return float(max(misses))
+    def _rest_matrices(self, rig: Any, names: Sequence[str]) -> Array:
+        """Return the (B, 4, 4) matrices from the named bones' spaces to the world's, which include the rig's scale."""
+        return self._world_from_rig @ np.array([rig.data.bones[name].matrix_local for name in names])
+
+    def _record(self, actor: Actor, names: Sequence[str], frames: Array) -> tuple[Array, Array]:
+        """Play the scene. Return the named bones' (F, B, 4, 4) world matrices, and the figure's (F, K) key values."""
+        scene = self._context.scene
+        rig = actor.rig
+        rows = [rig.pose.bones.find(name) for name in names]
+        key_holders = [_copy_without_geometry(self._context, obj) for obj in actor.meshes]
+        keys = []
+        for index, skin in enumerate(self.figure.skins):  # another take's body may lack a mesh or a key
+            holder = key_holders[index] if index < len(key_holders) else None
+            keys += [find_shape_key(holder, name) if holder else None for name in skin.keys]
+
+        world_from_bones = np.empty((len(frames), len(rows), 4, 4))
+        key_values = np.empty((len(frames), len(keys)), np.float32)
+        for index in play(scene, frames, [rig, *key_holders], other_meshes(scene, key_holders)):
+            world_from_bones[index] = matrix_in_metres(scene, rig) @ pose_matrices(rig)[rows]
+            key_values[index] = [key.value if key else 0 for key in keys]
+        bpy.data.batch_remove(key_holders)
+        return world_from_bones, key_values
+
+    def _skin_error(self, clip: Clip, frames: Array) -> float:
+        """Return the largest distance in metres between the scene's vertices and the clip's, over a few frames."""
+        scene = self._context.scene
+        figure = self.figure
+        objects = self._actor.meshes
+        checked = np.unique(np.linspace(0, len(frames) - 1, CHECKED_FRAMES).astype(int))
+        # A file holds a translation, rotation and scale for each bone, so the poses lose their shear here too.
+        poses = figure.world(composed(*figure.local(clip.poses[checked])))
+        as_written = replace(clip, poses=poses, values=clip.values[checked])
+
+        largest = 0.0
+        for index in play(scene, frames[checked], [self._actor.rig, *objects]):
+            for obj, rest_mesh, skinned in zip(objects, self.meshes, figure.posed(as_written, index)):
+                shown_mesh = evaluated_mesh(self._context, obj)
+                if have_same_topology(shown_mesh, rest_mesh):
+                    shown = mesh_vertices(shown_mesh, matrix_in_metres(scene, obj))
+                    largest = max(largest, np.linalg.norm(shown - skinned, axis=1).max())
+        return float(largest)
 
 
-def _rigid(matrices: Array) -> Array:
+def _exported_bones(actor: Actor) -> list[Any]:
+    """Return the bones that deform or carry a mesh, the pelvis, and the ancestors of those. Parents come first."""
+    bones = actor.rig.data.bones
+    wanted_names = {carrying_bone(obj, actor.rig) for obj in actor.meshes} | {bone_map_of(actor.rig).get("pelvis")}
+    kept: set[Any] = set()
+    for bone in bones:
+        if bone.use_deform or bone.name in wanted_names:
+            kept.update((bone, *bone.parent_recursive))
+    return [bone for bone in bones if bone in kept] if kept else list(bones)
+
+
+def _pelvis_index(rig: Any, bones: Sequence[Any]) -> int:
+    """Find it by a character's bone map, or by a body's joint names. Failing that, take the first bone."""
+    mapped_name = bone_map_of(rig).get("pelvis")
+    for index, bone in enumerate(bones):
+        is_pelvis = bone.name == mapped_name if mapped_name else bone.get(JOINT) == "pelvis"
+        if is_pelvis:
+            return index
+    return 0
+
+
+def _without_scale(matrices: Array) -> Array:
+    """Return (B, 4, 4) bone matrices with only their rotation and translation."""
     return composed(matrices[:, :3, 3], squared_up(matrices[:, :3, :3]))
 
 
-def _corners(mesh: Any) -> Array:
-    corners = np.empty(len(mesh.loops), np.int32)
-    mesh.attributes[".corner_vert"].data.foreach_get("value", corners)
-    return corners
-
-
-def _key_names(obj: Any) -> list[str]:
-    """The performer's own shape goes into the mesh."""
-    keys = obj.data.shape_keys
-    blocks = keys.key_blocks[1:] if keys and keys.use_relative else []
-    return [key.name for key in blocks if not key.mute and key.name != PERFORMER_KEY]
-
-
-def _copy(context: bpy.types.Context, obj: Any) -> Any:
-    copy = obj.copy()
-    copy.data, copy.hide_viewport, copy.show_only_shape_key = obj.data.copy(), False, False
-    copy.animation_data_clear()
-    context.scene.collection.objects.link(copy)
+def _copy_without_geometry(context: bpy.types.Context, obj: Any) -> Any:
+    """Return a copy without vertices. Its shape keys take the same values, and evaluate in a fraction of the time."""
+    copy = editable_copy(context, obj)
+    copy.modifiers.clear()
+    copy.data.clear_geometry()
     return copy
 
 
-def _key_sources(context: bpy.types.Context, meshes: Sequence[Any]) -> list[Any]:
-    """Copies without vertices, whose shape keys take the same values in a fraction of the time."""
-    sources = [_copy(context, obj) for obj in meshes]
-    for source in sources:
-        source.modifiers.clear()
-        source.data.clear_geometry()
-    return sources
+def _matching_bones(rig: Any, other_rig: Any, names: Sequence[str]) -> list[str]:
+    """Return what another take's rig calls the named bones. A bone that it lacks follows its nearest ancestor."""
+    other_bones = other_rig.data.bones
+    other_names = {_joint_name(bone): bone.name for bone in reversed(other_bones)}  # of duplicates, the first counts
+    matching = []
+    for name in names:
+        bone = rig.data.bones[name]
+        while bone and _joint_name(bone) not in other_names:
+            bone = bone.parent
+        matching.append(other_names[_joint_name(bone)] if bone else other_bones[0].name)
+    return matching
 
 
-def _like_bones(first: Any, other: Any, names: Sequence[str]) -> list[str]:
-    """What another take's rig calls the same joints; a bone that it lacks goes with the one above."""
-    called = {bone.get(JOINT, bone.name): bone.name for bone in reversed(other.data.bones)}
-    lines = ([bone, *bone.parent_recursive] for bone in (first.data.bones[name] for name in names))
-    joints = ([bone.get(JOINT, bone.name) for bone in line] for line in lines)
-    return [next((called[joint] for joint in line if joint in called), other.data.bones[0].name) for line in joints]
+def _joint_name(bone: Any) -> str:
+    return bone.get(JOINT, bone.name)

@@ -1,4 +1,4 @@
-"""Who is exported or rendered, and over which frames."""
+"""Choose who is exported or rendered, and over which frames."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,97 +11,119 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ..blender import roles
-from ..blender.animation import SLOTTED, Curves, played_span
-from ..blender.bulk import places
+from ..blender.animation import SLOTTED, Curves, played_span, unmuted_strips
+from ..blender.datablocks import restore_later
 from ..blender.timing import frame_rate
-from ..characters.keys import actions_of
+from ..characters.keys import actions_of, shared_actions
 from ..characters.members import members_of
+
+LAST_FRAME_TOLERANCE = 0.01  # of a step, so that rounding does not drop a span's last frame
 
 
 @dataclass(frozen=True)
 class Actor:
+    """A rig with its meshes, which plays one take: the take's own body, or a character."""
+
     take: Any
     rig: Any
     meshes: list[Any]
-    action: Any = None  # a character's, from this take
+    action: Any = None  # the one that this take gave a character; None for a body
+
+    @property
+    def is_character(self) -> bool:
+        return self.action is not None
 
 
 def cast_of(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, only: Any = None) -> list[Actor]:
-    """Of takes that play together. `only` is the one character's rig that counts, if it has the take."""
-    bodies, characters = [], []
-    for take in takes:
-        if rig := roles.own(take, roles.RIG):
-            bodies.append(Actor(take, rig, members_of(scene, [rig]).meshes))
-        for rig in (obj for obj in scene.objects if obj.get(roles.ROLE) == roles.CHARACTER_RIG):
-            shared = [action for action in actions_of(take) if action in actions_of(rig)]
-            if rig == only and not shared and len(takes) == 1 and (playing := Curves.playing_on(rig)):
-                shared = [playing.action]  # the user's copy of it
-            characters += [Actor(take, rig, members_of(scene, [rig]).meshes, action) for action in shared[-1:]]
-    characters = [actor for actor in characters if actor.rig == only] or characters
-    characters = list({actor.rig: actor for actor in reversed(characters)}.values())[::-1]
+    """Return the actors of takes that play together.
+
+    `figures` is "body", "character" or "both"; None means the characters if there are any, and else the bodies.
+    `only` is a character's rig. If it has one of the takes, the other characters are left out.
+    """
+    bodies = [_actor(scene, take, rig) for take in takes if (rig := roles.own(take, roles.RIG))]
+    characters = _characters(scene, takes, only)
     if not bodies:
         raise FleshoutError(f"{takes[0].name} has no body yet; solve it first.")
     if figures in ("character", "both") and not characters:
         raise FleshoutError(f"{takes[0].name} is on no character; retarget it first, or choose the body.")
-    cast = {"body": bodies, "both": bodies + characters}.get(figures or "", characters or bodies)
+
+    if figures == "body":
+        cast = bodies
+    elif figures == "both":
+        cast = bodies + characters
+    else:
+        cast = characters or bodies
     if editing := [obj for actor in cast for obj in (actor.rig, *actor.meshes) if obj.mode == "EDIT"]:
         raise FleshoutError(f"{editing[0].name} is in Edit Mode; leave that, and try again.")
     return cast
 
 
+def _actor(scene: bpy.types.Scene, take: Any, rig: Any, action: Any = None) -> Actor:
+    return Actor(take, rig, members_of(scene, [rig]).meshes, action)
+
+
+def _characters(scene: bpy.types.Scene, takes: Sequence[Any], only: Any) -> list[Actor]:
+    """Return an actor for each character that the takes were retargeted to."""
+    rigs = [obj for obj in scene.objects if obj.get(roles.ROLE) == roles.CHARACTER_RIG]
+    actors = []
+    for take in takes:
+        for rig in rigs:
+            if actions := shared_actions(take, rig):
+                actors.append(_actor(scene, take, rig, actions[-1]))
+            elif rig == only and len(takes) == 1 and (curves := Curves.playing_on(rig)):
+                actors.append(_actor(scene, take, rig, curves.action))  # the user's copy of the take's action
+    actors = [actor for actor in actors if actor.rig == only] or actors
+    first_by_rig = {actor.rig: actor for actor in reversed(actors)}  # a rig can play only one take at a time
+    return list(reversed(first_by_rig.values()))
+
+
 def with_companions(take: bpy.types.Object) -> list[bpy.types.Object]:
-    """Every performer of its recording."""
+    """Return the take of every performer in this take's recording."""
     first = roles.recording_of(take)
     return [first, *(child for child in first.children if child.get(roles.COMPANION))]
 
 
 def frames_of(scene: bpy.types.Scene, cast: Sequence[Actor], span: Sequence[float] | None, rate: float) -> Array:
-    """(F,) scene frames that are 1 / `rate` seconds apart."""
-    spans = [own for actor in cast if (own := _span_of(actor))] or [(scene.frame_start, scene.frame_end)]
-    first, last = span or (np.min(spans), np.max(spans))
+    """Return (F,) scene frames that are 1 / `rate` seconds apart, over `span` or else all that the cast plays."""
+    first, last = span or _span_of_cast(scene, cast)
     step = frame_rate(scene) / rate
-    return first + step * np.arange(int((last - first) / step + 0.01) + 1)
+    count = int((last - first) / step + LAST_FRAME_TOLERANCE) + 1
+    return first + step * np.arange(count)
+
+
+def _span_of_cast(scene: bpy.types.Scene, cast: Sequence[Actor]) -> tuple[float, float]:
+    spans = [span for span in map(_span_of, cast) if span]
+    if not spans:
+        return scene.frame_start, scene.frame_end
+    return np.min(spans), np.max(spans)
 
 
 def _span_of(actor: Actor) -> tuple[float, float] | None:
-    if not actor.action:
+    if not actor.is_character:
         return played_span(actor.rig)
-    tracks = [track for track in actor.rig.animation_data_create().nla_tracks if not track.mute]
-    ends = [end for t in tracks for s in t.strips if s.action == actor.action for end in (s.frame_start, s.frame_end)]
-    return (min(ends), max(ends)) if ends else actor.action.frame_range[:]
+    strips = [strip for strip in unmuted_strips(actor.rig) if strip.action == actor.action]
+    if not strips:
+        return actor.action.frame_range[:]
+    return min(strip.frame_start for strip in strips), max(strip.frame_end for strip in strips)
 
 
 @contextmanager
 def performing(cast: Sequence[Actor]) -> Iterator[None]:
-    """Each rig is posed, and a character that now plays another take plays its actor's."""
-    with ExitStack() as restore:
+    """For the block, take each rig out of Rest Position, and switch a character that plays another take to its own."""
+    with ExitStack() as stack:
         for actor in cast:
-            restore.callback(setattr, actor.rig.data, "pose_position", actor.rig.data.pose_position)
-            actor.rig.data.pose_position, playing = "POSE", actor.rig.animation_data_create()
-            others = [action for action in actions_of(actor.rig) if action != actor.action]
-            if actor.action and playing.action in others:
-                if SLOTTED:
-                    restore.callback(setattr, playing, "action_slot", playing.action_slot)
-                restore.callback(setattr, playing, "action", playing.action)
+            restore_later(stack, actor.rig.data, "pose_position")
+            actor.rig.data.pose_position = "POSE"
+            animation_data = actor.rig.animation_data_create()
+            other_takes_actions = [action for action in actions_of(actor.rig) if action != actor.action]
+            if actor.is_character and animation_data.action in other_takes_actions:
+                assignment = ("action", "action_slot") if SLOTTED else ("action",)
+                restore_later(stack, animation_data, *assignment)
                 Curves(actor.action).play_on(actor.rig)
         yield
 
 
-@contextmanager
-def leaving_nothing() -> Iterator[None]:
-    """What the block adds to the file is removed again."""
-    before = set(bpy.data.user_map())
-    try:
-        yield
-    finally:
-        bpy.data.batch_remove(set(bpy.data.user_map()) - before)
-
-
-def in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:
-    """(4, 4) from the object's space to the world's, in metres."""
-    return np.diag([scene.unit_settings.scale_length] * 3 + [1]) @ np.array(obj.matrix_world)
-
-
-def mesh_vertices(mesh: Any, matrix: Array) -> Array:
-    """(V, 3)"""
-    return (places(mesh.vertices) @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32)
+def matrix_in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:
+    """Return the (4, 4) matrix from the object's space to the world's, in metres rather than the scene's units."""
+    metres_per_unit = scene.unit_settings.scale_length
+    return np.diag([metres_per_unit, metres_per_unit, metres_per_unit, 1]) @ np.array(obj.matrix_world)

@@ -1,133 +1,219 @@
-"""Add clips to an FBX of figures at rest, in centimetres. Blender's exporter is slow at it, and keys every frame."""
+"""Add clips to an FBX of figures at rest, in centimetres. Blender's exporter is slow at it, and keys every frame.
 
+An FBX is a tree of elements. Its Objects section lists objects by ID, and its Connections section links each to its
+parents. A take is an AnimationStack with an AnimationLayer. An AnimationCurveNode ties one property of an object to
+that layer, and has an AnimationCurve for each component. Blender's FBX add-on parses and encodes the tree.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.export.clips import Figure
-from ...solver.export.keying import keyed
+from ...solver.export.keying import Keyed, keyed
 
-CENTIMETRES, PERCENT = 100, 100
-TICKS = 46_186_158_000  # in a second
-LINEAR_KEYS = (1 << 2 | 1 << 8, (0, 0, 9.419963346924634e-30, 0))  # flags, and tangents with the default weights
-WRITERS = {"B": "bool", "C": "char", "Z": "int8", "Y": "int16", "I": "int32", "L": "int64", "F": "float32"}
-WRITERS |= {"D": "float64", "R": "bytes", "S": "string", "i": "int32_array", "l": "int64_array", "f": "float32_array"}
-WRITERS |= {"d": "float64_array", "b": "bool_array", "c": "byte_array"}
+CENTIMETRES = 100  # in a metre
+PERCENT = 100  # a blend shape's weight at a shape key's value of one
+TICKS_PER_SECOND = 46_186_158_000  # FBX's unit of time
+SCENE_ROOT = 0  # the ID of the parent of top-level objects
+NAME_SEPARATOR = b"\0\1"  # between an object's name and its class
 
-Element = list[Any]  # its name, its values, a letter of WRITERS for each of those, and its children
+# A curve's attributes, as Blender's exporter writes them.
+KEY_VERSION = 4008
+LINEAR_KEY_FLAGS = 1 << 2 | 1 << 8  # linear interpolation, and automatic tangents
+DEFAULT_TANGENTS = (0, 0, 9.419963346924634e-30, 0)  # two slopes, then packed weights and velocities
+
+VALUE_TYPES = {  # by the letter that FBX gives each, as the encoder's `add_...` methods name them
+    "B": "bool",
+    "C": "char",
+    "Z": "int8",
+    "Y": "int16",
+    "I": "int32",
+    "L": "int64",
+    "F": "float32",
+    "D": "float64",
+    "R": "bytes",
+    "S": "string",
+    "b": "bool_array",
+    "c": "byte_array",
+    "i": "int32_array",
+    "l": "int64_array",
+    "f": "float32_array",
+    "d": "float64_array",
+}
+
+
+class _FbxElement(NamedTuple):
+    """A node of the tree, with the fields that Blender's parser gives one."""
+
+    id: bytes  # its name
+    props: list[Any]  # its values
+    props_type: bytes  # a letter of VALUE_TYPES for each value
+    elems: list["_FbxElement"]  # its children
 
 
 def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
-    """Each clip is one take of all bones and shape keys."""
+    """Write the FBX `still` to `path` with a take for each clip, which keys all bones and shape keys.
+
+    `rate` is the clips' frames a second. Keys that move the skin by less than `tolerance` metres are dropped.
+    """
     file = _FbxFile(still, rate)
     for clips in zip(*(figure.clips for figure in figures)):
         file.start_take(clips[0].name, len(clips[0].poses))
         for figure, clip in zip(figures, clips):
-            curves, bones = keyed(figure, clip, tolerance, euler=True), list[int]()
-            for name, parent, shifts, turns, scales in zip(
-                figure.bones, figure.parents, curves.translations, curves.rotations, curves.scales
-            ):
-                bones.append(
-                    file.child(bones[parent] if parent >= 0 else file.child(0, figure.name), name, b"LimbNode")
-                )
-                file.animate(bones[-1], b"Lcl Translation", b"T", shifts.frames, CENTIMETRES * shifts.keys)
-                file.animate(bones[-1], b"Lcl Rotation", b"R", turns.frames, np.degrees(turns.keys[:, 4:]))
-                file.animate(bones[-1], b"Lcl Scaling", b"S", scales.frames, scales.keys)
-            for skin, shapes in zip(figure.skins, curves.shapes):
-                mesh = file.child(0, skin.name, b"Mesh")
-                for name, values in zip(skin.keys, shapes.keys.T):
-                    channel = file.child(file.child(file.child(mesh, None, b"Mesh"), None, b"BlendShape"), name)
-                    file.animate(channel, b"DeformPercent", b"DeformPercent", shapes.frames, PERCENT * values[:, None])
+            curves = keyed(figure, clip, tolerance, euler=True)
+            _animate_bones(file, figure, curves)
+            _animate_shape_keys(file, figure, curves)
     file.write(path)
 
 
+def _animate_bones(file: "_FbxFile", figure: Figure, curves: Keyed) -> None:
+    rig_id = file.find_child(SCENE_ROOT, name=figure.name)
+    bone_ids: list[int] = []
+    for index, (name, parent) in enumerate(zip(figure.bones, figure.parents)):
+        parent_id = bone_ids[parent] if parent >= 0 else rig_id
+        bone_id = file.find_child(parent_id, name=name, kind=b"LimbNode")
+        bone_ids.append(bone_id)
+        translations = curves.translations[index]
+        rotations = curves.rotations[index]
+        scales = curves.scales[index]
+        euler_angles = rotations.keys[:, 4:]  # after the quaternion
+        file.animate(bone_id, b"Lcl Translation", b"T", translations.frames, CENTIMETRES * translations.keys)
+        file.animate(bone_id, b"Lcl Rotation", b"R", rotations.frames, np.degrees(euler_angles))
+        file.animate(bone_id, b"Lcl Scaling", b"S", scales.frames, scales.keys)
+
+
+def _animate_shape_keys(file: "_FbxFile", figure: Figure, curves: Keyed) -> None:
+    for skin, curve in zip(figure.skins, curves.shapes):
+        if not skin.keys:
+            continue
+        model_id = file.find_child(SCENE_ROOT, name=skin.name, kind=b"Mesh")
+        geometry_id = file.find_child(model_id, kind=b"Mesh")
+        deformer_id = file.find_child(geometry_id, kind=b"BlendShape")
+        for name, values in zip(skin.keys, curve.keys.T):
+            channel_id = file.find_child(deformer_id, name=name)
+            file.animate(channel_id, b"DeformPercent", b"DeformPercent", curve.frames, PERCENT * values[:, None])
+
+
 class _FbxFile:
+    """A parsed FBX, to which takes are added."""
+
     def __init__(self, still: Path, rate: float) -> None:
-        self._root, self._version = import_module("io_scene_fbx.parse_fbx").parse(str(still), use_namedtuple=False)
-        self._sections, self._rate = {element[0]: element[3] for element in self._root[3]}, rate
-        self._objects = {element[1][0]: element[1] for element in self._sections[b"Objects"]}
-        self._below: dict[int, list[int]] = {}
-        for _, (_, child, parent, *_), _, _ in self._sections[b"Connections"]:
-            self._below.setdefault(parent, []).append(child)
-        self._new_numbers = (number for number in count(1) if number not in self._objects)
-        self._added: dict[bytes, int] = {}
+        self._root, self._version = import_module("io_scene_fbx.parse_fbx").parse(str(still))
+        self._rate = rate
+        self._sections = {section.id: section.elems for section in self._root.elems}
+        self._objects = {element.props[0]: element for element in self._sections[b"Objects"]}
+        self._children: dict[int, list[int]] = {}
+        for connection in self._sections[b"Connections"]:
+            child_id, parent_id = connection.props[1:3]
+            self._children.setdefault(parent_id, []).append(child_id)
+        self._unused_ids = (number for number in count(1) if number not in self._objects)
+        self._added_counts = Counter[bytes]()  # of objects, by their element's name
 
-    def child(self, parent: int, name: str | None, kind: bytes | None = None) -> int:
-        found = (self._objects[number] for number in self._below[parent])
-        return next(
-            n for n, own, its in found if name in (None, own.partition(b"\0")[0].decode()) and kind in (None, its)
-        )
+    def find_child(self, parent_id: int, name: str | None = None, kind: bytes | None = None) -> int:
+        """Return the ID of the first object under a parent that has this name and kind, where they are given."""
+        for child_id in self._children[parent_id]:
+            _, name_and_class, child_kind = self._objects[child_id].props
+            child_name = name_and_class.partition(NAME_SEPARATOR)[0].decode()
+            if name in (None, child_name) and kind in (None, child_kind):
+                return child_id
+        raise LookupError(f"The FBX has no {kind!r} named {name!r} under {parent_id}.")
 
-    def start_take(self, name: str, frames: int) -> None:
-        own, span = name.encode(), (0, round((frames - 1) / self._rate * TICKS))
-        times = [
-            _element(b"P", "SSSSL", kind + end, b"KTime", b"Time", b"", tick)
-            for kind in (b"Local", b"Reference")
-            for end, tick in zip((b"Start", b"Stop"), span)
+    def start_take(self, name: str, frame_count: int) -> None:
+        """Add a take, to which `animate` then adds curves."""
+        take_name = name.encode()
+        end = round((frame_count - 1) / self._rate * TICKS_PER_SECOND)
+        ticks = {b"LocalStart": 0, b"LocalStop": end, b"ReferenceStart": 0, b"ReferenceStop": end}
+        times = [_element(b"P", "SSSSL", key, b"KTime", b"Time", b"", tick) for key, tick in ticks.items()]
+        stack_id = self._add(b"AnimationStack", take_name, b"AnimStack", [_element(b"Properties70", children=times)])
+        self._layer_id = self._add(b"AnimationLayer", take_name, b"AnimLayer", [])
+        self._connect(self._layer_id, stack_id)
+
+        summary = [
+            _element(b"FileName", "S", take_name + b".tak"),
+            _element(b"LocalTime", "LL", 0, end),
+            _element(b"ReferenceTime", "LL", 0, end),
         ]
-        stack = self._add(b"AnimationStack", own + b"\0\1AnimStack", _element(b"Properties70", children=times))
-        self._layer = self._add(b"AnimationLayer", own + b"\0\1AnimLayer")
-        self._connect(self._layer, stack)
-        about = [_element(kind, "LL", *span) for kind in (b"LocalTime", b"ReferenceTime")]
-        self._sections[b"Takes"].append(
-            _element(b"Take", "S", own, children=[_element(b"FileName", "S", own + b".tak"), *about])
-        )
-        for _, values, _, _ in self._sections[b"GlobalSettings"][-1][3]:
-            if values[0] == b"TimeSpanStop" and self._added[b"AnimationStack"] == 1:
-                values[-1] = span[1]
+        self._sections[b"Takes"].append(_element(b"Take", "S", take_name, children=summary))
+        if self._added_counts[b"AnimationStack"] == 1:
+            self._set_timeline_end(end)
 
-    def animate(self, owner: int, channel: bytes, name: bytes, frames: Array, keys: Array) -> None:
-        """(K, 3 or 1) keys at (K,) frames."""
-        parts = [b"d|X", b"d|Y", b"d|Z"] if keys.shape[1] == 3 else [b"d|" + channel]
-        firsts = [_element(b"P", "SSSSD", part, b"Number", b"", b"A", float(key)) for part, key in zip(parts, keys[0])]
-        node = self._add(b"AnimationCurveNode", name + b"\0\1AnimCurveNode", _element(b"Properties70", children=firsts))
-        self._connect(node, self._layer)
-        self._connect(node, owner, channel)
-        for part, values in zip(parts, keys.T):
-            curve = self._add(
-                b"AnimationCurve",
-                b"\0\1AnimCurve",
-                _element(b"Default", "D", float(values[0])),
-                _element(b"KeyVer", "I", 4008),
-                _element(b"KeyTime", "l", (frames / self._rate * TICKS).round().astype(np.int64)),
-                _element(b"KeyValueFloat", "f", values.astype(np.float32)),
-                _element(b"KeyAttrFlags", "i", LINEAR_KEYS[:1]),
-                _element(b"KeyAttrDataFloat", "f", LINEAR_KEYS[1]),
-                _element(b"KeyAttrRefCount", "i", [len(frames)]),
-            )
-            self._connect(curve, node, part)
+    def _set_timeline_end(self, ticks: int) -> None:
+        properties = self._sections[b"GlobalSettings"][-1]
+        for setting in properties.elems:
+            if setting.props[0] == b"TimeSpanStop":
+                setting.props[-1] = ticks
+
+    def animate(self, owner_id: int, owner_property: bytes, node_name: bytes, frames: Array, keys: Array) -> None:
+        """Key an object's property with (K, 3) or (K, 1) values at (K,) frames."""
+        components = [b"d|X", b"d|Y", b"d|Z"] if keys.shape[1] == 3 else [b"d|" + owner_property]
+        defaults = [
+            _element(b"P", "SSSSD", component, b"Number", b"", b"A", float(value))
+            for component, value in zip(components, keys[0])
+        ]
+        properties = _element(b"Properties70", children=defaults)
+        node_id = self._add(b"AnimationCurveNode", node_name, b"AnimCurveNode", [properties])
+        self._connect(node_id, self._layer_id)
+        self._connect_to_property(node_id, owner_id, owner_property)
+        for component, values in zip(components, keys.T):
+            self._connect_to_property(self._add_curve(frames, values), node_id, component)
+
+    def _add_curve(self, frames: Array, values: Array) -> int:
+        ticks = (frames / self._rate * TICKS_PER_SECOND).round().astype(np.int64)
+        children = [
+            _element(b"Default", "D", float(values[0])),
+            _element(b"KeyVer", "I", KEY_VERSION),
+            _element(b"KeyTime", "l", ticks),
+            _element(b"KeyValueFloat", "f", values.astype(np.float32)),
+            _element(b"KeyAttrFlags", "i", [LINEAR_KEY_FLAGS]),
+            _element(b"KeyAttrDataFloat", "f", DEFAULT_TANGENTS),
+            _element(b"KeyAttrRefCount", "i", [len(frames)]),  # all keys share that one set of attributes
+        ]
+        return self._add(b"AnimationCurve", b"", b"AnimCurve", children)
+
+    def _add(self, element_name: bytes, name: bytes, class_name: bytes, children: Sequence[_FbxElement]) -> int:
+        """Add an object, and return its ID."""
+        object_id = next(self._unused_ids)
+        self._added_counts[element_name] += 1
+        element = _element(element_name, "LSS", object_id, name + NAME_SEPARATOR + class_name, b"", children=children)
+        self._sections[b"Objects"].append(element)
+        return object_id
+
+    def _connect(self, child_id: int, parent_id: int) -> None:
+        self._sections[b"Connections"].append(_element(b"C", "SLL", b"OO", child_id, parent_id))
+
+    def _connect_to_property(self, child_id: int, parent_id: int, parent_property: bytes) -> None:
+        self._sections[b"Connections"].append(_element(b"C", "SLLS", b"OP", child_id, parent_id, parent_property))
 
     def write(self, path: Path) -> None:
-        definitions, encoder = self._sections[b"Definitions"], import_module("io_scene_fbx.encode_bin")
-        next(values for name, values, _, _ in definitions if name == b"Count")[0] += sum(self._added.values())
-        definitions += [
-            _element(b"ObjectType", "S", k, children=[_element(b"Count", "I", n)]) for k, n in self._added.items()
-        ]
+        self._declare_added_objects()
+        encoder = import_module("io_scene_fbx.encode_bin")
+        encoder.write(str(path), _encoded(self._root, encoder), self._version)
 
-        def encoded(element: Element) -> Any:
-            name, values, kinds, children = element
-            made = encoder.FBXElem(name)
-            for value, kind in zip(values, kinds.decode()):
-                getattr(made, f"add_{WRITERS[kind]}")(value)
-            made.elems += map(encoded, children)
-            return made
-
-        encoder.write(str(path), encoded(self._root), self._version)
-
-    def _add(self, kind: bytes, name: bytes, *children: Element) -> int:
-        number, self._added[kind] = next(self._new_numbers), self._added.get(kind, 0) + 1
-        self._sections[b"Objects"].append(_element(kind, "LSS", number, name, b"", children=children))
-        return number
-
-    def _connect(self, child: int, parent: int, *channel: bytes) -> None:
-        link = b"OP" if channel else b"OO"
-        self._sections[b"Connections"].append(_element(b"C", "SLL" + "S" * len(channel), link, child, parent, *channel))
+    def _declare_added_objects(self) -> None:
+        """Update the Definitions section, which counts the objects in all and of each type."""
+        definitions = self._sections[b"Definitions"]
+        total = next(element for element in definitions if element.id == b"Count")
+        total.props[0] += self._added_counts.total()
+        for element_name, number in self._added_counts.items():
+            definitions.append(_element(b"ObjectType", "S", element_name, children=[_element(b"Count", "I", number)]))
 
 
-def _element(name: bytes, kinds: str = "", *values: Any, children: Sequence[Element] = ()) -> Element:
-    return [name, list(values), kinds.encode(), list(children)]
+def _element(name: bytes, types: str = "", *values: Any, children: Sequence[_FbxElement] = ()) -> _FbxElement:
+    return _FbxElement(name, list(values), types.encode(), list(children))
+
+
+def _encoded(element: _FbxElement, encoder: Any) -> Any:
+    """Return the element and its descendants as the encoder's own class, which is not the parser's."""
+    encoded = encoder.FBXElem(element.id)
+    for value, letter in zip(element.props, element.props_type.decode()):
+        add_value = getattr(encoded, f"add_{VALUE_TYPES[letter]}")
+        add_value(value)
+    encoded.elems += [_encoded(child, encoder) for child in element.elems]
+    return encoded

@@ -1,59 +1,96 @@
-"""Figures as plain objects, for Blender's exporters."""
+"""Rebuild figures as plain objects, without constraints, drivers or other modifiers, for Blender's exporters."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
 from mathutils import Matrix
 
-from ...solver.export.clips import Figure
-from ...solver.export.keying import keyed
+from ...solver.export.clips import Figure, Skin
+from ...solver.export.keying import Keyed, keyed
 from ...solver.geometry.rotations import quaternion_product, quaternions_from_matrices
 from ..blender.animation import Curves
-from ..body.flesh_keys import set_offsets
+from ..blender.shape_keys import set_offsets
 from ..body.mesh import skin_to
 from ..body.rig import editing
 
+SHORTEST_BONE = 0.005  # metres; Blender deletes a bone without length when it leaves Edit Mode
 
-def add_stand_in(context: bpy.types.Context, scene: Any, figure: Figure, meshes: Sequence[Any]) -> list[Any]:
-    """The rig and then the meshes, at rest, in the units of `scene`."""
-    scale, armature = 1 / scene.unit_settings.scale_length, bpy.data.armatures.new(figure.name)
-    with editing(context, armature):
-        for name, parent, rest, length in zip(figure.bones, figure.parents, figure.rest, figure.lengths):
-            bone = armature.edit_bones.new(name)
-            bone.head, bone.tail = scale * rest[:3, 3], scale * (rest[:3, 3] + rest[:3, 1] * max(length, 0.005))
-            bone.align_roll(rest[:3, 2])
-            bone.parent = armature.edit_bones[figure.bones[parent]] if parent >= 0 else None
-    objects = [bpy.data.objects.new(figure.name, armature)]
-    for skin, mesh in zip(figure.skins, meshes):
-        mesh.transform(Matrix.Scale(scale, 4))
-        objects.append(obj := bpy.data.objects.new(skin.name, mesh))
-        obj.parent, mesh.name = objects[0], skin.name
-        obj.vertex_groups.clear()
-        skin_to(obj, objects[0], figure.bones, skin.weights)
-        for name, offsets in skin.keys.items():
-            set_offsets(obj, name, scale * offsets).value = 0
-    for obj in objects:
+
+@dataclass(frozen=True, eq=False)
+class StandIn:
+    figure: Figure  # under the names that Blender gave the objects, which may end in a number
+    rig: Any
+    meshes: list[Any]
+
+
+def add_stand_in(context: bpy.types.Context, scene: Any, figure: Figure, meshes: Sequence[Any]) -> StandIn:
+    """Add the figure at rest to `scene`, in that scene's units. `meshes` has a Blender mesh in metres for each skin."""
+    units_per_metre = 1 / scene.unit_settings.scale_length
+    rig = bpy.data.objects.new(figure.name, _armature(context, figure, units_per_metre))
+    objects = [_skinned_object(skin, mesh, rig, figure, units_per_metre) for skin, mesh in zip(figure.skins, meshes)]
+    for obj in (rig, *objects):
         scene.collection.objects.link(obj)
     scene.view_layers[0].update()
-    return objects
+    skins = [replace(skin, name=obj.name) for skin, obj in zip(figure.skins, objects)]
+    return StandIn(replace(figure, name=rig.name, skins=skins), rig, objects)
 
 
-def key_stand_in(objects: Sequence[Any], figure: Figure) -> None:
-    """With its first clip, from frame zero, for a scene in metres."""
-    (rig, *meshes), clip = objects, figure.clips[0]
-    curves, own = Curves(bpy.data.actions.new(clip.name)), keyed(figure, clip, None)
-    for name, shift, turn, *channels in zip(
-        figure.bones, *figure.local(figure.rest)[:2], own.translations, own.rotations, own.scales
-    ):
-        bone, (translations, rotations, scales) = rig.pose.bones[name], channels
-        turns = quaternion_product(quaternions_from_matrices(turn.T), rotations.keys)
-        curves.key(bone.path_from_id("location"), name, translations.frames, (translations.keys - shift) @ turn)
-        curves.key(bone.path_from_id("rotation_quaternion"), name, rotations.frames, turns)
+def _armature(context: bpy.types.Context, figure: Figure, units_per_metre: float) -> bpy.types.Armature:
+    armature = bpy.data.armatures.new(figure.name)
+    with editing(context, armature):
+        for name, parent, world_from_bone, length in zip(figure.bones, figure.parents, figure.rest, figure.lengths):
+            _, y_axis, z_axis, head = world_from_bone[:3].T
+            bone = armature.edit_bones.new(name)
+            bone.head = units_per_metre * head
+            bone.tail = units_per_metre * (head + y_axis * max(length, SHORTEST_BONE))
+            bone.align_roll(z_axis)
+            bone.parent = armature.edit_bones[figure.bones[parent]] if parent >= 0 else None
+    return armature
+
+
+def _skinned_object(skin: Skin, mesh: Any, rig: Any, figure: Figure, units_per_metre: float) -> Any:
+    mesh.transform(Matrix.Scale(units_per_metre, 4))
+    mesh.name = skin.name
+    obj = bpy.data.objects.new(skin.name, mesh)
+    obj.parent = rig
+    obj.vertex_groups.clear()  # the mesh brings the original's along
+    skin_to(obj, rig, figure.bones, skin.weights)
+    for name, offsets in skin.keys.items():
+        key = set_offsets(obj, name, units_per_metre * offsets)
+        key.value = 0  # a new key starts at one in Blender 5
+    return obj
+
+
+def key_stand_in(stand_in: StandIn) -> None:
+    """Key the figure's first clip from frame zero. The stand-in must be in a scene whose unit is the metre."""
+    clip = stand_in.figure.clips[0]
+    clip_curves = keyed(stand_in.figure, clip, None)
+    _key_bones(stand_in, clip.name, clip_curves)
+    for obj, shapes in zip(stand_in.meshes, clip_curves.shapes):
+        if shape_keys := obj.data.shape_keys:
+            curves = Curves(bpy.data.actions.new(f"{clip.name} {obj.name}"), kind="KEY")
+            for key, values in zip(shape_keys.key_blocks[1:], shapes.keys.T):
+                curves.key(key.path_from_id("value"), "Shapes", shapes.frames, values[:, None])
+            curves.play_on(shape_keys)
+
+
+def _key_bones(stand_in: StandIn, action_name: str, clip_curves: Keyed) -> None:
+    """Key the bones. A clip's curves are relative to each bone's parent, but Blender's to the bone's own rest pose."""
+    figure = stand_in.figure
+    curves = Curves(bpy.data.actions.new(action_name))
+    rest_translations, rest_rotations, _ = figure.local(figure.rest)
+    for index, name in enumerate(figure.bones):
+        translations = clip_curves.translations[index]
+        rotations = clip_curves.rotations[index]
+        scales = clip_curves.scales[index]
+        parent_from_rest = rest_rotations[index]
+        locations = (translations.keys - rest_translations[index]) @ parent_from_rest
+        quaternions = quaternion_product(quaternions_from_matrices(parent_from_rest.T), rotations.keys)
+
+        bone = stand_in.rig.pose.bones[name]
+        curves.key(bone.path_from_id("location"), name, translations.frames, locations)
+        curves.key(bone.path_from_id("rotation_quaternion"), name, rotations.frames, quaternions)
         curves.key(bone.path_from_id("scale"), name, scales.frames, scales.keys)
-    curves.play_on(rig)
-    for obj, shapes in ((obj, shapes) for obj, shapes in zip(meshes, own.shapes) if obj.data.shape_keys):
-        curves = Curves(bpy.data.actions.new(f"{clip.name} {obj.name}"), kind="KEY")
-        for key, values in zip(obj.data.shape_keys.key_blocks[1:], shapes.keys.T):
-            curves.key(key.path_from_id("value"), "Shapes", shapes.frames, values[:, None])
-        curves.play_on(obj.data.shape_keys)
+    curves.play_on(stand_in.rig)

@@ -1,163 +1,149 @@
-"""Write takes to FBX, glTF, USD, Alembic or BVH."""
+"""Write takes to FBX, glTF, USD, Alembic or BVH.
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+The stage is a temporary scene, which holds only what is to be written.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import addon_utils
 import bpy
 
+from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
-from ...solver.export.completeness import check_complete, check_textures
-from ...solver.export.gltf import write_gltf
-from ...solver.export.usdz import write_usdz
-from ...solver.storage.drafts import TEXTURES, scratch, writing
+from ...solver.storage.drafts import writing
+from ..blender.datablocks import leaving_nothing, names_freed
 from ..blender.failures import blender_writing
 from ..blender.timing import frame_rate, set_frame_rate
-from ..take.inputs import files_in_use
-from .actor_reading import Reader
+from .actor_reading import ActorReader
 from .alembic import write_alembic
-from .cast import cast_of, frames_of, leaving_nothing, performing, with_companions
-from .fbx import CENTIMETRES, write_fbx
+from .cast import Actor, cast_of, frames_of, performing, with_companions
+from .exporters import as_current_scene, export_fbx, export_gltf, export_usd
+from .fbx import CENTIMETRES
 from .stand_ins import add_stand_in, key_stand_in
 
-PROMISED_MISS = 0.002  # metres
-ENGINE_RIG = "Armature"  # Unreal makes a further bone of an FBX rig that has any other name
+LARGEST_SKIN_ERROR = 0.002  # metres between the file's skin and the scene's, beyond which the user is warned
+ENGINE_RIG_NAME = "Armature"  # Unreal makes a further bone of an FBX rig that has any other name
+
+Cast = Sequence[Actor]
 
 
 def check_format(path: Path) -> None:
-    """Some Linux distributions build Blender without these."""
-    suffix, built = path.suffix.lower(), bpy.app.build_options
-    if (suffix in USD_FORMATS and not built.usd) or (suffix == ".abc" and not built.alembic):
+    """Refuse a format that this Blender lacks. Some Linux distributions build it without USD or Alembic."""
+    suffix = path.suffix.lower()
+    build = bpy.app.build_options
+    if (suffix in USD_FORMATS and not build.usd) or (suffix == ".abc" and not build.alembic):
         raise FleshoutError(f"{path.name} cannot be written by this build of Blender; use one from blender.org.")
 
 
 def export(context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, character: Any = None) -> list[str]:
-    """One take with all its performers, or several as actions on the first one's rig. Returns warnings."""
+    """Write one take with all its performers, or several takes as actions on the first one's rig. Return warnings.
+
+    `character` is the rig of the one character to write, of those that the takes are on.
+    """
     check_format(path)
-    scene, suffix, several = context.scene, path.suffix.lower(), len(takes) > 1
-    if several and suffix not in GAME_FORMATS:
+    scene = context.scene
+    suffix = path.suffix.lower()
+    if len(takes) > 1 and suffix not in GAME_FORMATS:
         raise FleshoutError(f"{path.name} has room for one take only; export several as FBX or glTF.")
-    casts = [cast_of(scene, [take] if several else with_companions(take), chosen.figures, character) for take in takes]
-    for cast in casts:
-        if [actor.action and actor.rig for actor in cast] != [actor.action and actor.rig for actor in casts[0]]:
-            names = f"{takes[0].name} and {cast[0].take.name}"
-            raise FleshoutError(f"{names} are not on the same character; retarget both, or choose the body.")
+    casts = _casts(scene, takes, chosen.figures, character)
     rate = chosen.fps or frame_rate(scene)
-    frames = [frames_of(scene, cast, chosen.span, rate) for cast in casts]
+    frames_by_cast = [frames_of(scene, cast, chosen.span, rate) for cast in casts]
+
     with writing(path), blender_writing(path.name), leaving_nothing():
-        stage = bpy.data.scenes.new(takes[0].name)
-        set_frame_rate(stage, rate)
-        stage.frame_start, stage.frame_end = 0, len(frames[0]) - 1
+        stage = _add_stage(takes[0].name, rate, len(frames_by_cast[0]))
         if suffix == ".abc":
             meshes = {obj.name: obj for actor in casts[0] for obj in actor.meshes}
-            with _names_freed(list(meshes)), performing(casts[0]):
-                write_alembic(context, stage, meshes, frames[0], path)
+            with names_freed(list(meshes)), performing(casts[0]):
+                write_alembic(context, stage, meshes, frames_by_cast[0], path)
             return []
-        readers, warnings = [Reader(context, actor) for actor in casts[0]], []
-        for cast, own in zip(casts, frames):
-            for reader, actor in zip(readers, cast):
-                if (miss := reader.add_clip(actor, own)) > PROMISED_MISS and suffix != ".bvh":
-                    cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
-                    warnings.append(f"{actor.rig.name} is up to {1000 * miss:.0f} mm off in {path.name}, as {cause}.")
-        figures = [with_root(reader.figure, rate) if chosen.root_motion else reader.figure for reader in readers]
-        figures = centred(figures) if chosen.centred else figures
+
+        readers = [ActorReader(context, actor) for actor in casts[0]]
+        warnings = _read_clips(readers, casts, frames_by_cast, path)
+        figures = [reader.figure for reader in readers]
+        if chosen.root_motion:
+            figures = [with_root(figure, rate) for figure in figures]
+        if chosen.centred:
+            figures = centred(figures)
         if suffix == ".bvh":
             write_bvh(figures, rate, path)
-        else:
-            _write_skinned(context, stage, figures, readers, chosen, path)
+            return []  # it has no skin that could be off
+        tolerance = None if chosen.tolerance is None else chosen.tolerance / 1000  # from millimetres
+        _write_skinned(context, stage, figures, readers, rate, tolerance, path)
         return warnings
 
 
+def _casts(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, character: Any) -> list[Cast]:
+    """Return the cast of each clip. Several takes must be played by the same characters, as they share their rigs."""
+    if len(takes) == 1:
+        return [cast_of(scene, with_companions(takes[0]), figures, character)]
+    casts: list[Cast] = [cast_of(scene, [take], figures, character) for take in takes]
+    for cast in casts:
+        if _character_rigs(cast) != _character_rigs(casts[0]):
+            names = f"{takes[0].name} and {cast[0].take.name}"
+            raise FleshoutError(f"{names} are not on the same character; retarget both, or choose the body.")
+    return casts
+
+
+def _character_rigs(cast: Cast) -> list[Any]:
+    """Return each actor's rig, or None for a body, since any body can play another's clip."""
+    return [actor.rig if actor.is_character else None for actor in cast]
+
+
+def _add_stage(name: str, rate: float, frame_count: int) -> bpy.types.Scene:
+    stage = bpy.data.scenes.new(name)
+    set_frame_rate(stage, rate)
+    stage.frame_start = 0
+    stage.frame_end = frame_count - 1
+    return stage
+
+
+def _read_clips(
+    readers: Sequence[ActorReader], casts: Sequence[Cast], frames_by_cast: Sequence[Array], path: Path
+) -> list[str]:
+    """Give each reader a clip from each cast. Return a warning for each clip whose skin is not the scene's."""
+    warnings = []
+    for cast, frames in zip(casts, frames_by_cast):
+        for reader, actor in zip(readers, cast):
+            error = reader.add_clip(actor, frames)
+            if error > LARGEST_SKIN_ERROR:
+                cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
+                warnings.append(f"{actor.rig.name} is up to {1000 * error:.0f} mm off in {path.name}, as {cause}.")
+    return warnings
+
+
 def _write_skinned(
-    context: Any, stage: Any, figures: list[Figure], readers: Sequence[Reader], chosen: Delivery, path: Path
+    context: Any,
+    stage: Any,
+    figures: list[Figure],
+    readers: Sequence[ActorReader],
+    rate: float,
+    tolerance: float | None,
+    path: Path,
 ) -> None:
-    suffix, rate = path.suffix.lower(), chosen.fps or frame_rate(context.scene)
-    tolerance, exporters = chosen.tolerance and chosen.tolerance / 1000, bpy.ops.export_scene
+    """Put a stand-in for each figure on the stage, under the originals' names, and write FBX, glTF or USD."""
+    suffix = path.suffix.lower()
     if suffix == ".fbx":
         stage.unit_settings.scale_length = 1 / CENTIMETRES  # so that nothing in the file is scaled
-        figures = [replace(figures[0], name=ENGINE_RIG)] if len(figures) == 1 else figures
+        if len(figures) == 1:
+            figures = [replace(figures[0], name=ENGINE_RIG_NAME)]
     else:
-        figures = list(map(with_unit_keys, figures))
-    names = [name for figure in figures for name in (figure.name, *(skin.name for skin in figure.skins))]
-    with _names_freed(names), scratch() as folder:
-        made = [add_stand_in(context, stage, figure, reader.meshes) for figure, reader in zip(figures, readers)]
-        figures = [
-            replace(
-                figure, name=rig.name, skins=[replace(skin, name=obj.name) for skin, obj in zip(figure.skins, meshes)]
-            )
-            for figure, (rig, *meshes) in zip(figures, made)
-        ]
-        with _showing(context, stage):
+        figures = [with_unit_keys(figure) for figure in figures]
+
+    names = [figure.name for figure in figures] + [skin.name for figure in figures for skin in figure.skins]
+    with names_freed(names):
+        stand_ins = [add_stand_in(context, stage, figure, reader.meshes) for figure, reader in zip(figures, readers)]
+        figures = [stand_in.figure for stand_in in stand_ins]
+        with as_current_scene(context, stage):
             if suffix == ".fbx":
-                _enable("io_scene_fbx")
-                plain: dict[str, Any] = {"bake_anim": False, "add_leaf_bones": False, "use_mesh_modifiers": False}
-                plain |= {"mesh_smooth_type": "FACE", "path_mode": "COPY", "embed_textures": True}
-                with _images_named():
-                    exporters.fbx(filepath=str(folder / "still.fbx"), **plain)
-                write_fbx(folder / "still.fbx", figures, rate, tolerance, path)
-            elif suffix in GAME_FORMATS:
-                _enable("io_scene_gltf2")
-                most = max((skin.weights > 0).sum(axis=1).max() for figure in figures for skin in figure.skins)
-                plain = {"export_animations": False, "export_morph_normal": False, "use_active_scene": True}
-                exporters.gltf(filepath=str(folder / "still.glb"), export_all_influences=bool(most > 4), **plain)
-                write_gltf(folder / "still.glb", figures, rate, tolerance, path)
+                export_fbx(figures, rate, tolerance, path)
+            elif suffix in USD_FORMATS:
+                for stand_in in stand_ins:
+                    key_stand_in(stand_in)
+                export_usd(path)
             else:
-                for objects, figure in zip(made, figures):
-                    key_stand_in(objects, figure)
-                layer = folder / "stage.usdc" if suffix == ".usdz" else path
-                bpy.ops.wm.usd_export(filepath=str(layer), export_animation=True, export_custom_properties=False)
-                check_complete(layer, path.name)
-                sources = [Path(source) for source in files_in_use()]
-                check_textures(layer.parent / TEXTURES, sources, path.name)
-                if suffix == ".usdz":
-                    write_usdz(layer, path)
-
-
-def _enable(add_on: str) -> None:
-    if not addon_utils.check(add_on)[1]:
-        addon_utils.enable(add_on)
-
-
-@contextmanager
-def _names_freed(names: Sequence[str]) -> Iterator[None]:
-    """The stand-ins have the originals' names while they are written."""
-    with ExitStack() as restore:
-        for blocks in (bpy.data.objects, bpy.data.meshes, bpy.data.armatures):
-            for block in [block for block in blocks if block.name in names and not block.library]:
-                restore.callback(_take_name, blocks, block, block.name)
-                block.name = f"~{block.session_uid}"
-        yield
-
-
-@contextmanager
-def _images_named() -> Iterator[None]:
-    """FBX tells textures apart by their file's name, which one that is packed may lack."""
-    with ExitStack() as restore:
-        for image in (image for image in bpy.data.images if image.packed_file and not image.filepath_raw):
-            restore.callback(setattr, image, "filepath_raw", "")
-            suffix = "png" if image.packed_file.data.startswith(b"\x89PNG") else "jpg"
-            image.filepath_raw = f"//{bpy.path.clean_name(image.name)}.{suffix}"
-        yield
-
-
-def _take_name(blocks: Any, block: Any, name: str) -> None:
-    if holder := blocks.get((name, None)):
-        holder.name = f"~{holder.session_uid}"
-    block.name = name
-
-
-@contextmanager
-def _showing(context: Any, stage: Any) -> Iterator[None]:
-    with ExitStack() as restore:
-        if window := context.window:
-            restore.callback(setattr, window, "view_layer", window.view_layer)
-            restore.callback(setattr, window, "scene", window.scene)
-            window.scene = stage
-        with context.temp_override(scene=stage, view_layer=stage.view_layers[0], active_object=None, object=None):
-            yield
+                export_gltf(figures, rate, tolerance, path)

@@ -1,10 +1,9 @@
-"""Where each actor stands in a review, and from which side they are seen."""
+"""Decide where each actor stands in a review, and from which side they are seen."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import bmesh
 import bpy
 import numpy as np
 
@@ -12,86 +11,103 @@ from ...solver.arrays import Array
 from ...solver.geometry.vectors import directions
 from ..blender import roles
 from ..blender.playback import enabled, play
-from ..body.mesh import plain_material
 from ..body.rig import JOINT
-from ..export.cast import Actor, in_metres
-from ..export.mirror import Mirror
+from ..export.cast import Actor, matrix_in_metres
+from ..export.live_copies import LiveCopies
 from .camera import view_axes
 
-THREE_QUARTERS = np.radians(30)
-GAP = 0.1  # metres between figures
-MARKER_RADIUS, MARKER_COLOUR = 0.012, (1, 0.4, 0.02, 1)
+THREE_QUARTER_VIEW = np.radians(30)  # from the first performer's front to the camera
+GAP = 0.1  # metres between the bodies and the characters
+CLEAR_PERCENTILE = 90  # of the frames, in which that gap is kept; in all, one wide gesture would push them far apart
+OUTLINE_POINTS = 26  # a figure's outline is its furthest vertex in each of this many directions
+VERTEX_STRIDE = 3  # only every third vertex is searched for those, which is faster and close enough
 
 
 @dataclass(frozen=True, eq=False)
 class LineUp:
-    heading: float  # the camera's, in radians
-    scales: list[float]  # for each actor
-    shifts: Array  # (A, 3)
-    outlines: Array  # (T, N, 3) their outermost points, as they then stand
+    """How A actors are shown: each one's vertex v is at scale · v + translation, in metres."""
+
+    heading: float  # the camera's, in radians about Z
+    scales: list[float]
+    translations: Array  # (A, 3)
+    outlines: Array  # (T, N, 3) the outermost points of all actors as they are shown, at T moments
 
 
-def line_up(mirror: Mirror, cast: Sequence[Actor], frames: Array, rescaled: bool) -> LineUp:
-    """If `rescaled`, characters are as tall as their performers, and in their place, or beside those shown."""
-    scene, rigs = mirror.source, [roles.own(actor.take, roles.RIG) for actor in cast]
-    hips = [
-        next((bone for bone in rig.pose.bones if bone.bone.get(JOINT) == "pelvis"), rig.pose.bones[0]) for rig in rigs
-    ]
-    outlines, pelvises = [list[Array]() for _ in cast], []
-    for _ in play(
-        scene, frames, [*dict.fromkeys(rigs), *(obj for actor in cast for obj in (actor.rig, *actor.meshes))]
-    ):
-        pelvises.append([in_metres(scene, rig) @ np.array(bone.matrix) for rig, bone in zip(rigs, hips)])
-        for outline, actor in zip(outlines, cast):
-            vertices = np.concatenate([mirror.vertices(obj)[::3] for obj in actor.meshes])
-            outline.append(vertices[(directions(26) @ vertices.T).argmax(axis=1)])
-    means = np.mean(pelvises, axis=0)
-    left = (means[0] @ np.linalg.inv(np.array(hips[0].bone.matrix_local)))[:, 0]
-    heading, scales, shifts = (
-        float(np.arctan2(left[1], left[0])) - THREE_QUARTERS,
-        [1.0] * len(cast),
-        np.zeros((len(cast), 3)),
-    )
-    characters = [number for number, actor in enumerate(cast) if actor.action]
-    for number in characters if rescaled else ():
-        if body := roles.own(rigs[number], roles.BODY):
-            scales[number] = _rest_height(mirror, rigs[number], [body]) / _rest_height(
-                mirror, cast[number].rig, cast[number].meshes
-            )
-        shifts[number, :2] = means[number, :2, 3] - scales[number] * np.mean(outlines[number], axis=(0, 1))[:2]
+def line_up(live: LiveCopies, cast: Sequence[Actor], frames: Array, rescaled: bool) -> LineUp:
+    """Place the cast by how it moves at (T,) frames of the source scene.
 
-    def placed(numbers: Iterable[int]) -> Array:
-        return np.concatenate([scales[n] * np.array(outlines[n]) + shifts[n] for n in numbers], axis=1)
+    If `rescaled`, each character is as tall as its performer and stands in their place. Where bodies are shown too,
+    the characters move to the right of them.
+    """
+    performer_rigs = [roles.own(actor.take, roles.RIG) for actor in cast]
+    outlines, world_from_pelvises = _sample_motion(live, cast, performer_rigs, frames)
+    heading = _heading(performer_rigs[0], world_from_pelvises[0])
+    characters = [index for index, actor in enumerate(cast) if actor.is_character]
+    bodies = [index for index, actor in enumerate(cast) if not actor.is_character]
 
-    if characters and (bodies := [number for number in range(len(cast)) if number not in characters]):
+    scales = [1.0] * len(cast)
+    translations = np.zeros((len(cast), 3))
+    if rescaled:
+        for index in characters:
+            scales[index] = _scale_to_performer(live, cast[index], performer_rigs[index])
+            centre = np.mean(outlines[index], axis=(0, 1))
+            translations[index, :2] = world_from_pelvises[index, :2, 3] - scales[index] * centre[:2]
+
+    def shown_outlines(indices: Iterable[int]) -> Array:
+        return np.concatenate([scales[index] * outlines[index] + translations[index] for index in indices], axis=1)
+
+    if characters and bodies:
         right = view_axes(heading)[:, 0]
-        overlaps = (placed(bodies) @ right).max(axis=1) - (placed(characters) @ right).min(axis=1)
-        shifts[characters] += right * (np.percentile(overlaps, 90) + GAP)
-    return LineUp(heading, scales, shifts, placed(range(len(cast))))
+        overlaps = (shown_outlines(bodies) @ right).max(axis=1) - (shown_outlines(characters) @ right).min(axis=1)
+        translations[characters] += right * (np.percentile(overlaps, CLEAR_PERCENTILE) + GAP)
+    return LineUp(heading, scales, translations, shown_outlines(range(len(cast))))
 
 
-def _rest_height(mirror: Mirror, rig: Any, meshes: Sequence[Any]) -> float:
-    with enabled(mirror.source, [rig, *meshes]):
+def _sample_motion(
+    live: LiveCopies, cast: Sequence[Actor], performer_rigs: Sequence[Any], frames: Array
+) -> tuple[list[Array], Array]:
+    """Return each actor's (T, OUTLINE_POINTS, 3) outline, and the (A, 4, 4) mean matrix of their performer's pelvis."""
+    scene = live.source
+    pelvis_bones = [_pelvis_bone(rig) for rig in performer_rigs]
+    needed = [*dict.fromkeys(performer_rigs), *(obj for actor in cast for obj in (actor.rig, *actor.meshes))]
+    outlines: list[list[Array]] = [[] for _ in cast]
+    world_from_pelvises = np.empty((len(frames), len(cast), 4, 4))
+    for moment in play(scene, frames, needed):
+        for index, actor in enumerate(cast):
+            world_from_rig = matrix_in_metres(scene, performer_rigs[index])
+            world_from_pelvises[moment, index] = world_from_rig @ np.array(pelvis_bones[index].matrix)
+            outlines[index].append(_outline(live, actor))
+    return [np.array(outline) for outline in outlines], world_from_pelvises.mean(axis=0)
+
+
+def _outline(live: LiveCopies, actor: Actor) -> Array:
+    vertices = np.concatenate([live.source_vertices(obj)[::VERTEX_STRIDE] for obj in actor.meshes])
+    furthest = (directions(OUTLINE_POINTS) @ vertices.T).argmax(axis=1)
+    return vertices[furthest]
+
+
+def _pelvis_bone(rig: Any) -> Any:
+    return next((bone for bone in rig.pose.bones if bone.bone.get(JOINT) == "pelvis"), rig.pose.bones[0])
+
+
+def _heading(rig: Any, world_from_pelvis: Array) -> float:
+    """Return the camera's heading for a three-quarter view of a performer whose pelvis has this (4, 4) matrix."""
+    pelvis_from_rest = np.linalg.inv(np.array(_pelvis_bone(rig).bone.matrix_local))
+    left = (world_from_pelvis @ pelvis_from_rest)[:, 0]  # at rest the body's left is +X
+    return float(np.arctan2(left[1], left[0])) - THREE_QUARTER_VIEW
+
+
+def _scale_to_performer(live: LiveCopies, character: Actor, performer_rig: Any) -> float:
+    body = roles.own(performer_rig, roles.BODY)
+    if body is None:
+        return 1.0
+    return _rest_height(live, performer_rig, [body]) / _rest_height(live, character.rig, character.meshes)
+
+
+def _rest_height(live: LiveCopies, rig: Any, meshes: Sequence[Any]) -> float:
+    with enabled(live.source, [rig, *meshes]):
         rig.data.pose_position = "REST"
         bpy.context.view_layer.update()
-        height = np.ptp(np.concatenate([mirror.vertices(obj)[:, 2] for obj in meshes]))
+        heights = np.concatenate([live.source_vertices(obj)[:, 2] for obj in meshes])
         rig.data.pose_position = "POSE"
-    return float(height)
-
-
-def add_markers(mirror: Mirror, take: Any, metre: float) -> None:
-    """A ball for each, which shrinks to nothing while it is unseen."""
-    markers, balls, mesh = roles.markers_of(take), bmesh.new(), bpy.data.meshes.new("Markers")
-    for _ in markers:
-        bmesh.ops.create_icosphere(balls, subdivisions=2, radius=MARKER_RADIUS)
-    offsets = np.array([vertex.co for vertex in balls.verts]).reshape(len(markers), -1, 3)
-    balls.to_mesh(mesh)
-    mesh.shade_smooth()
-    mesh.materials.append(plain_material("Marker", MARKER_COLOUR, 0.4))
-
-    def shown() -> Array:
-        places = np.array([in_metres(mirror.source, marker)[:3, 3] for marker in markers])
-        seen = np.array([not marker.hide_viewport for marker in markers])
-        return metre * (places[:, None] + offsets * seen[:, None, None]).reshape(-1, 3)
-
-    mirror.add(mesh, "Markers", shown, markers)
+    return float(np.ptp(heights))

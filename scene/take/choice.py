@@ -21,12 +21,14 @@ def other_figure(context: bpy.types.Context, root: bpy.types.Object) -> Any:
         return None
     if not is_candidate(active):
         rig = rig_of(active)
-        return rig if rig != roles.own(root, roles.RIG) and roles.take_of(active) else None
-    rigs = filter(None, map(rig_of, (active, *active.children_recursive)))
-    is_unrigged_character = active == take_settings.of(root).character or (
-        active.type == "MESH" and _is_animated(active)
-    )
-    return next(rigs, active if is_unrigged_character else None)
+        is_copy = roles.take_of(active) and rig != roles.own(root, roles.RIG)
+        return rig if is_copy else None
+    for obj in (active, *active.children_recursive):
+        if rig := rig_of(obj):
+            return rig
+    is_chosen_character = active == take_settings.of(root).character
+    is_animated_mesh = active.type == "MESH" and _is_animated(active)
+    return active if is_chosen_character or is_animated_mesh else None
 
 
 def stranger(context: bpy.types.Context, root: bpy.types.Object) -> Any:
@@ -34,7 +36,8 @@ def stranger(context: bpy.types.Context, root: bpy.types.Object) -> Any:
     figure = other_figure(context, root)
     if not (figure and figure.type == "ARMATURE" and _is_animated(figure)):
         return None
-    if not context.view_layer.objects.active.select_get() or figure == rig_of(take_settings.of(root).character):
+    is_selected = context.view_layer.objects.active.select_get()  # a deselected object stays the active one
+    if not is_selected or figure == rig_of(take_settings.of(root).character):
         return None
     recording = roles.recording_of(root)
     own_actions = {action for take in (recording, *recording.children) for action in actions_of(take)}
@@ -42,5 +45,7 @@ def stranger(context: bpy.types.Context, root: bpy.types.Object) -> Any:
 
 
 def _is_animated(obj: bpy.types.Object) -> bool:
-    playing = obj.animation_data
-    return bool(playing and (playing.action or any(track.strips for track in playing.nla_tracks)))
+    animation_data = obj.animation_data
+    if not animation_data:
+        return False
+    return bool(animation_data.action) or any(track.strips for track in animation_data.nla_tracks)

@@ -1,9 +1,9 @@
-"""A layout as objects: the neutral body, and for each site an empty that slides over its skin."""
+"""Edit a layout as objects: the neutral body, and for each site an empty that slides over its skin."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -16,95 +16,127 @@ from ..blender import roles
 from ..body.mesh import body_mesh
 from .marker_empties import label_of
 
-SITE_RADIUS = 0.012  # metres
+
+class LengthSlider(NamedTuple):
+    """How the editor shows one of a site's lengths, in metres."""
+
+    low: float
+    high: float
+    description: str
+
+
+SITE_RADIUS = 0.012  # metres, at which a site's empty is drawn
 MIDLINE = 0.01  # metres either side, within which a site has no twin
-BESIDE_CURSOR = (2.0, 0.0, 0.0)  # metres
-LENGTHS = {
-    "sigma": (0.002, 0.3, "Metres along the skin by which the marker is likely to miss this site"),
-    "lift": (-0.01, 0.3, "Metres between the skin and the marker's base: hair, a shoe, a wand"),
-    "lift_sigma": (0.001, 0.1, "Metres by which the lift is unsure"),
+BESIDE_CURSOR = (2.0, 0.0, 0.0)  # metres from the 3D cursor to the editor's body, which then stands clear of a take
+DECIMALS = 4  # of a metre, that a site's lengths keep
+SLIDERS = {  # by the field of Site
+    "sigma": LengthSlider(0.002, 0.3, "Metres along the skin by which the marker is likely to miss this site"),
+    "lift": LengthSlider(-0.01, 0.3, "Metres between the skin and the marker's base: hair, a shoe, a wand"),
+    "lift_sigma": LengthSlider(0.001, 0.1, "Metres by which the lift is unsure"),
 }
-KEPT = "fleshout_kept"  # what a site has that the editor does not show
+HIDDEN_FIELDS = "fleshout_kept"  # on a site's empty, as JSON: the label it came with, its aliases, and `optional`
 
 
 def editor_in(scene: bpy.types.Scene) -> bpy.types.Object | None:
+    """Return the editor's body, if a layout is being edited."""
     return next((obj for obj in scene.objects if obj.get(roles.ROLE) == roles.LAYOUT), None)
 
 
 def sites_on(editor: bpy.types.Object) -> list[bpy.types.Object]:
-    found = dict.fromkeys([*editor.children_recursive, *editor.users_collection[0].objects])
-    return [obj for obj in found if obj.get(roles.ROLE) == roles.SITE and obj.users_collection]
+    """Return the sites' empties, including any in the editor's collection that have lost their parent."""
+    candidates = dict.fromkeys([*editor.children_recursive, *editor.users_collection[0].objects])
+    return [obj for obj in candidates if obj.get(roles.ROLE) == roles.SITE and obj.users_collection]
 
 
 def open_editor(scene: bpy.types.Scene, layout: Layout) -> bpy.types.Object:
-    body, collection = load_body(), bpy.data.collections.new("Layout Editor")
-    editor = bpy.data.objects.new("Layout Editor", body_mesh("Layout Editor", body, body.template))
+    """Add the neutral body with the layout's sites, in a collection of its own. Return the body."""
+    body = load_body()
+    collection = bpy.data.collections.new("Layout Editor")
     scene.collection.children.link(collection)
+    editor = bpy.data.objects.new("Layout Editor", body_mesh("Layout Editor", body, body.template))
     collection.objects.link(editor)
-    editor[roles.ROLE], editor.hide_select, editor.hide_render = roles.LAYOUT, True, True
+    editor[roles.ROLE] = roles.LAYOUT
+    editor.hide_select = True
+    editor.hide_render = True
     editor.scale = (1 / scene.unit_settings.scale_length,) * 3
     editor.location = scene.cursor.location + Vector(BESIDE_CURSOR) * editor.scale
-    holder = roles.add_own("Layout Sites", None, roles.CLOUD, editor)  # hidden, so that no lines lead to it
-    holder.hide_viewport = True
+    cloud = roles.add_own("Layout Sites", None, roles.CLOUD, editor)
+    cloud.hide_viewport = True  # Blender would draw a line from each site to a parent that is visible
     for site in layout.sites:
         add_site(editor, site)
     return editor
 
 
 def close_editor(editor: bpy.types.Object) -> None:
+    """Remove the editor's objects, and its collection unless the user has put others there."""
     collection = editor.users_collection[0]
-    bpy.data.batch_remove({editor.data, *sites_on(editor), *(obj for obj in collection.objects if obj.get(roles.ROLE))})
+    own_objects = [obj for obj in collection.objects if obj.get(roles.ROLE)]
+    bpy.data.batch_remove({editor.data, *sites_on(editor), *own_objects})
     if not collection.all_objects:
         bpy.data.collections.remove(collection)
 
 
 def add_site(editor: bpy.types.Object, site: Site) -> bpy.types.Object:
-    obj = roles.add_object(f"Site {site.label}", None, roles.SITE, roles.own(editor, roles.CLOUD) or editor)
-    obj.empty_display_type, obj.empty_display_size = "SPHERE", SITE_RADIUS
-    sliding: Any = obj.constraints.new("SHRINKWRAP")
-    sliding.target = editor
-    _show(obj, site)
+    parent = roles.own(editor, roles.CLOUD) or editor
+    obj = roles.add_object(f"Site {site.label}", None, roles.SITE, parent)
+    obj.empty_display_type = "SPHERE"
+    obj.empty_display_size = SITE_RADIUS
+    shrinkwrap: Any = obj.constraints.new("SHRINKWRAP")
+    shrinkwrap.target = editor
+    _write_site(obj, site)
     return obj
 
 
+def _write_site(obj: Any, site: Site) -> None:
+    obj[roles.LABEL] = site.label
+    obj[HIDDEN_FIELDS] = json.dumps([site.label, site.aliases, site.optional])
+    obj.location = site.position
+    for field, (low, high, description) in SLIDERS.items():
+        entry = LENGTH_ENTRIES[field]
+        obj[entry] = float(getattr(site, field))
+        slider = obj.id_properties_ui(entry)
+        slider.update(min=low, max=high, soft_min=low, soft_max=high, step=0.1, precision=3, description=description)
+
+
 def read_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> list[Site]:
-    context.view_layer.update()
-    body, to_body, sites = load_body(), editor.matrix_world.inverted_safe(), []
-    for obj in objects:
-        place = np.array([to_body @ obj.matrix_world.translation])
-        position = body.surface.anchor(place, body.template).blend(body.template)[0].round(4) + 0.0
-        label, aliases, optional = json.loads(obj[KEPT])
-        aliases *= label == label_of(obj)  # a renamed copy is another site
-        lengths = {name: round(obj[LENGTH_ENTRIES[name]], 4) for name in LENGTHS}
-        sites.append(
-            Site(label_of(obj).strip(), tuple(position.tolist()), **lengths, aliases=tuple(aliases), optional=optional)
-        )
-    return sites
+    """Return the sites that the empties show, each at the nearest point of the neutral body's skin."""
+    context.view_layer.update()  # `matrix_world` is stale until then
+    return [_read_site(editor, obj) for obj in objects]
+
+
+def _read_site(editor: bpy.types.Object, obj: bpy.types.Object) -> Site:
+    body = load_body()
+    in_body = editor.matrix_world.inverted_safe() @ obj.matrix_world.translation
+    on_skin = body.surface.anchor(np.array([in_body]), body.template).blend(body.template)[0]
+    position = on_skin.round(DECIMALS) + 0.0  # the sum turns -0.0 into 0.0
+    original_label, aliases, optional = json.loads(obj[HIDDEN_FIELDS])
+    if label_of(obj) != original_label:  # a renamed copy is another site
+        aliases = []
+    lengths = {field: round(obj[LENGTH_ENTRIES[field]], DECIMALS) for field in SLIDERS}
+    return Site(label_of(obj).strip(), tuple(position.tolist()), **lengths, aliases=tuple(aliases), optional=optional)
 
 
 def mirror_sites(context: bpy.types.Context, editor: bpy.types.Object, objects: Iterable[bpy.types.Object]) -> None:
     """Make or move the twin of each site on the body's other side. Of two twins, the earlier one leads."""
     sites = [site for site in read_sites(context, editor, objects) if abs(site.position[0]) > MIDLINE]
-    twins, moved = {label_key(label_of(obj)): obj for obj in sites_on(editor)}, set[str]()
-    if sideless := [site.label for site in sites if mirrored_label(site.label, site.position[0] > 0) is None]:
-        raise FleshoutError(f"{sideless[0]} does not name the side that it is on; start it with L or R for that side.")
-    for site in (site for site in sites if label_key(site.label) not in moved):
-        label, *aliases = (mirrored_label(name, site.position[0] > 0) for name in (site.label, *site.aliases))
-        position = (-site.position[0], *site.position[1:])
-        twin = replace(site, label=str(label), position=position, aliases=tuple(filter(None, aliases)))
+    twins = [_twin_of(site) for site in sites]  # first, so that a label without a side changes nothing
+    empties = {label_key(label_of(obj)): obj for obj in sites_on(editor)}
+    moved = set[str]()
+    for site, twin in zip(sites, twins):
+        if label_key(site.label) in moved:
+            continue
         moved.add(label_key(twin.label))
-        if known := twins.get(label_key(twin.label)):
-            _show(known, twin)
+        if existing := empties.get(label_key(twin.label)):
+            _write_site(existing, twin)
         else:
             add_site(editor, twin)
 
 
-def _show(obj: bpy.types.Object, site: Site) -> None:
-    kept = [site.label, site.aliases, site.optional]
-    obj[roles.LABEL], obj[KEPT], obj.location = site.label, json.dumps(kept), site.position
-    for name, (low, high, description) in LENGTHS.items():
-        entry = LENGTH_ENTRIES[name]
-        obj[entry] = float(getattr(site, name))
-        obj.id_properties_ui(entry).update(  # type: ignore[func-returns-value, attr-defined]
-            min=low, max=high, soft_min=low, soft_max=high, step=0.1, precision=3, description=description
-        )
+def _twin_of(site: Site) -> Site:
+    x, y, z = site.position
+    on_left = x > 0
+    label = mirrored_label(site.label, on_left)
+    if label is None:
+        raise FleshoutError(f"{site.label} does not name the side that it is on; start it with L or R for that side.")
+    aliases = [mirrored_label(alias, on_left) for alias in site.aliases]
+    return replace(site, label=label, position=(-x, y, z), aliases=tuple(alias for alias in aliases if alias))

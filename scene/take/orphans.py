@@ -13,8 +13,7 @@ def dead_bodies(root: bpy.types.Object) -> list[bpy.types.Object]:
     A copy that the animator keeps is not dead: a living rig still moves it, or it is bound to none.
     """
     candidates = {*root.users_collection[0].objects, bpy.data.objects.get(_given_name(root, roles.BODY))}
-    bodies = [obj for obj in candidates if _is_orphan(obj, roles.BODY)]
-    return [obj for obj in bodies if (rigs := _rigs_of(obj)) and not any(map(_is_alive, rigs))]
+    return [obj for obj in candidates if _is_orphan(obj, roles.BODY) and _has_only_deleted_rigs(obj)]
 
 
 def adopt_body(rig: bpy.types.Object) -> Any:
@@ -23,7 +22,8 @@ def adopt_body(rig: bpy.types.Object) -> Any:
     bodies = dead_bodies(root)
     named = [obj for obj in bodies if obj.name == _given_name(root, roles.BODY)]
     takes = [obj for obj in bpy.data.objects if obj.get(roles.ROLE) == roles.TAKE]
-    renamed = [obj for obj in bodies if all(obj.name != _given_name(take, roles.BODY) for take in takes)]
+    given_names = {_given_name(take, roles.BODY) for take in takes}
+    renamed = [obj for obj in bodies if obj.name not in given_names]
     candidates = named or renamed
     if len(candidates) != 1:
         return None
@@ -48,10 +48,11 @@ def _adopt(orphan: Any, parent: bpy.types.Object, role: str) -> None:
     orphan.parent = parent
     orphan.matrix_parent_inverse.identity()
     orphan.matrix_basis.identity()
-    parent[f"{roles.ROLE}_{role}"] = orphan
+    roles.set_own(parent, role, orphan)
 
 
 def _given_name(root: bpy.types.Object, role: str) -> str:
+    """Return the name that Fleshout gives a take's rig or body."""
     return f"{root.name} {role.title()}"
 
 
@@ -64,5 +65,6 @@ def _is_alive(obj: Any) -> bool:
     return bool(obj and obj.users_collection)
 
 
-def _rigs_of(body: Any) -> list[Any]:
-    return [modifier.object for modifier in body.modifiers if modifier.type == "ARMATURE"]
+def _has_only_deleted_rigs(body: Any) -> bool:
+    rigs = [modifier.object for modifier in body.modifiers if modifier.type == "ARMATURE"]
+    return bool(rigs) and not any(_is_alive(rig) for rig in rigs)
