@@ -21,10 +21,10 @@ from fleshout.solver.capture.preparation import prepare, recognise_take
 from fleshout.solver.capture.take import Take
 from fleshout.solver.labeling.assignment import sinkhorn
 from fleshout.solver.labeling.labeler import label_take
-from fleshout.solver.labeling.linking import link
+from fleshout.solver.labeling.linking import link_tracklets
 from fleshout.solver.labeling.network import load_labeler
-from fleshout.solver.labeling.predictions import key_frames, read_points
-from fleshout.solver.labeling.skin_kernels import site_kernels
+from fleshout.solver.labeling.predictions import key_frames, predict
+from fleshout.solver.labeling.skin_distributions import site_distributions
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label
 from fleshout.solver.simulation.raw import RawTake, side_by_side, stripped
@@ -51,10 +51,10 @@ def truth_of(path: Path, seconds: float = SECONDS) -> tuple[Take, Layout]:
 
 def network_accuracy(raw: RawTake, layout: Layout) -> float:
     """In the key frames, each labelled by itself."""
-    cloud = link(raw.take.points, raw.take.rate, np.zeros(raw.truth.shape, int))
+    cloud = link_tracklets(raw.take.points, raw.take.rate, np.zeros(raw.truth.shape, int))
     frames, labeler = key_frames(cloud), load_labeler(CPU)
-    evidence = read_points(labeler, cloud, frames, cloud.seen[frames])
-    shares = sinkhorn(evidence.odds(site_kernels(layout.sites, labeler)))
+    predictions = predict(labeler, cloud, frames, cloud.seen[frames])
+    shares = sinkhorn(predictions.marker_odds(site_distributions(layout.sites, labeler)))
     chosen = torch.cat([shares, 1 - shares.sum(dim=2, keepdim=True)], dim=2).argmax(dim=2).numpy()
     said = np.array([*(site.label for site in layout.sites), ""], object)[chosen]
     return float((said == np.take_along_axis(raw.truth, cloud.columns, axis=1)[frames])[cloud.seen[frames]].mean())

@@ -14,7 +14,7 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.labelling import doubtful_stretches
-from fleshout.solver.labeling.linking import link
+from fleshout.solver.labeling.linking import link_tracklets
 from fleshout.solver.labeling.network import load_labeler, network_inputs
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
@@ -66,9 +66,9 @@ def test_tracklets_follow_the_points_where_a_files_columns_jump():
     points = np.linspace(0, 0.2, 20)[:, None, None] + np.array([[0, 0, 0], [0, 0.3, 0], [0, 0, 0.3]])
     points[10:, :2] = points[10:, 1::-1]
     points[5:8, 2] = np.nan
-    cloud = link(points, 100, np.zeros((20, 3), int))
+    cloud = link_tracklets(points, 100, np.zeros((20, 3), int))
     assert sorted(cloud.lengths) == [5, 12, 20, 20]
-    assert cloud.ids[9, 0] == cloud.ids[10, 1]
+    assert cloud.tracklets[9, 0] == cloud.tracklets[10, 1]
 
 
 @pytest.mark.parametrize("layout", ["cmu", "vicon-53", "optitrack-41", "cast"])

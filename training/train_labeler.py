@@ -18,7 +18,7 @@ from torch.nn.functional import linear
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.labeling.network import LENGTH, WIDTH, LabelerNetwork, network_inputs
+from fleshout.solver.labeling.network import UNIT_LENGTH, WIDTH, LabelerNetwork, network_inputs
 
 SEED = 4
 STEPS = 26_000
@@ -67,7 +67,7 @@ def losses(network: LabelerNetwork, inputs: tuple[Tensor, ...], targets: Tensor,
 
 def tensors(cloud: Cloud, targets: Tensor) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
     directions = torch.from_numpy(cloud.directions)
-    directions[:, :, 0] /= LENGTH
+    directions[:, :, 0] /= UNIT_LENGTH
     return network_inputs(torch.from_numpy(cloud.points)), targets[torch.from_numpy(cloud.vertices)], directions
 
 
@@ -90,7 +90,7 @@ def main() -> None:
         clouds.rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
     if chosen.bfloat16:
         multiply_in_bfloat16(network)
-    for block, step_name in product(network.blocks, ("ask", "update")):
+    for block, step_name in product(network.blocks, ("attention_inputs", "update")):
         setattr(block, step_name, torch.compile(getattr(block, step_name), dynamic=False))
 
     started, recent = time.perf_counter(), []

@@ -1,4 +1,4 @@
-"""Give each point at most one marker and each marker at most one point."""
+"""Give each point at most one marker, and each marker at most one point."""
 
 import heapq
 
@@ -9,56 +9,79 @@ from torch import Tensor
 from ..arrays import Array
 from .tracklets import Cloud
 
-ITERATIONS = 25
+SINKHORN_ITERATIONS = 25  # more would balance the probabilities more exactly, which votes do not need
 
 
-def sinkhorn(odds: Tensor, iterations: int = ITERATIONS) -> Tensor:
-    """Probabilities from (..., N, K) odds of each pair against both going to their dustbins, ghost and occluded."""
-    columns, turned = odds.new_ones(*odds.shape[:-2], 1, odds.shape[-1]), odds.mT.contiguous()
-    for _ in range(iterations):
-        rows = (columns @ turned).add_(1).reciprocal_()
-        columns = (rows @ odds).add_(1).reciprocal_()
-    return odds * rows.mT * columns
+def sinkhorn(odds: Tensor, iterations: int = SINKHORN_ITERATIONS) -> Tensor:
+    """Return the (..., N, K) probabilities that each point is each marker, by Sinkhorn's algorithm with dustbins.
 
+    Pᵢₖ = uᵢ oddsᵢₖ vₖ,  with  uᵢ = 1 / (1 + Σₖ oddsᵢₖ vₖ)  and  vₖ = 1 / (1 + Σᵢ uᵢ oddsᵢₖ)
 
-def paired(odds: Array) -> Array:
-    """(N,) the column that each row of (N, K) odds gets, or -1."""
-    shares = sinkhorn(torch.from_numpy(odds.astype(float) ** 3), 300).numpy() * (odds > 1)
-    chosen = np.full(len(odds), -1)
-    while shares.any():
-        row, column = np.unravel_index(shares.argmax(), shares.shape)
-        chosen[row], shares[row], shares[:, column] = column, 0, 0
-    return chosen
-
-
-def assign(cloud: Cloud, scores: Array, weights: Array) -> tuple[Array, Array]:
-    """Each tracklet's (T,) marker or -1, and its lead over the next choice that was open to it.
-
-    `scores` is (T, K) log odds against being a ghost, and `weights` (T,) how much evidence is behind them. The surest
-    tracklet chooses first. That closes its marker to all that overlap it in time, which makes them surer in turn.
+    `odds` are those of each pair against both going to their dustbins: the point is a ghost, and the marker occluded.
+    The scales u and v are found in turn. They end as the probabilities of the dustbins, so that with those, every row
+    and every column of P sums to one.
     """
-    scores = np.c_[scores, np.zeros((len(scores), 1), scores.dtype)]
-    chosen, leads = np.full(len(scores), -1), _leads(scores)
-    waiting = scores.max(axis=1) > 0
-    queue = [(-leads[t] * weights[t], t) for t in np.flatnonzero(waiting).tolist()]
+    transposed = odds.mT.contiguous()  # with it, both products are of a row vector and a contiguous matrix
+    column_scales = odds.new_ones(*odds.shape[:-2], 1, odds.shape[-1])
+    for _ in range(iterations):
+        row_scales = (column_scales @ transposed).add_(1).reciprocal_()
+        column_scales = (row_scales @ odds).add_(1).reciprocal_()
+    return odds * row_scales.mT * column_scales
+
+
+def best_matching(odds: Array) -> Array:
+    """Return the (N,) column that each row of (N, K) odds is matched with, or -1. Only odds above 1 make a pair."""
+    probabilities = sinkhorn(torch.from_numpy(odds.astype(float) ** 3), 300).numpy() * (odds > 1)
+    matching = np.full(len(odds), -1)
+    while probabilities.any():
+        row, column = np.unravel_index(probabilities.argmax(), probabilities.shape)
+        matching[row] = column
+        probabilities[row] = 0
+        probabilities[:, column] = 0
+    return matching
+
+
+def assign_tracklets(cloud: Cloud, scores: Array, weights: Array) -> tuple[Array, Array]:
+    """Return each tracklet's (T,) marker or -1, and its (T,) margin over the next choice that was open to it.
+
+    `scores` is (T, K) log odds against being a ghost, and `weights` is (T,) how much evidence is behind them.
+
+    Tracklets may share a marker unless they overlap in time, so this is no linear assignment, and it is solved
+    greedily. The tracklet with the greatest weighted margin chooses first. That closes its marker to all that overlap
+    it, which changes their margins in turn.
+    """
+    ghost_scores = np.zeros((len(scores), 1), scores.dtype)
+    scores = np.concatenate([scores, ghost_scores], axis=1)
+    markers = np.full(len(scores), -1)
+    margins = _margins(scores)
+    is_waiting = scores.max(axis=1) > 0
+
+    def priority(tracklet: int) -> float:
+        return -margins[tracklet] * weights[tracklet]  # the heap gives the least first
+
+    queue = [(priority(tracklet), tracklet) for tracklet in np.flatnonzero(is_waiting).tolist()]
     heapq.heapify(queue)
     while queue:
-        urgency, tracklet = heapq.heappop(queue)
-        if not waiting[tracklet] or urgency != -leads[tracklet] * weights[tracklet]:
-            continue
-        waiting[tracklet], marker = False, scores[tracklet].argmax()
+        queued_priority, tracklet = heapq.heappop(queue)
+        if not is_waiting[tracklet] or queued_priority != priority(tracklet):
+            continue  # the entry is stale: the tracklet was queued again when its margin changed
+        is_waiting[tracklet] = False
+        marker = scores[tracklet].argmax()
         if scores[tracklet, marker] <= 0:
             continue
-        chosen[tracklet], rivals = marker, cloud.beside(tracklet)
-        rivals = rivals[waiting[rivals] & (scores[rivals, marker] > 0)]
+        markers[tracklet] = marker
+
+        overlapping = cloud.overlapping(tracklet)
+        rivals = overlapping[is_waiting[overlapping] & (scores[overlapping, marker] > 0)]
         if len(rivals):
             scores[rivals, marker] = -np.inf
-            leads[rivals] = _leads(scores[rivals])
+            margins[rivals] = _margins(scores[rivals])
             for rival in rivals.tolist():
-                heapq.heappush(queue, (-leads[rival] * weights[rival], rival))
-    return chosen, leads
+                heapq.heappush(queue, (priority(rival), rival))
+    return markers, margins
 
 
-def _leads(scores: Array) -> Array:
-    best = np.sort(np.c_[scores.clip(0), np.zeros(len(scores))], axis=1)
-    return best[:, -1] - best[:, -2]
+def _margins(scores: Array) -> Array:
+    """Return by how much each row's best score beats its second best. Being a ghost, which scores 0, is always open."""
+    ascending = np.sort(np.column_stack([scores.clip(0), np.zeros(len(scores))]), axis=1)
+    return ascending[:, -1] - ascending[:, -2]

@@ -1,4 +1,7 @@
-"""Changes to a labelled take over a range of frames. Those that a user makes are pinned."""
+"""Change a labelled take over a range of frames. What a user changes is pinned, so that later labelling keeps it.
+
+A range is its first and last frame, as the take numbers them. Each function returns a new take.
+"""
 
 from dataclasses import replace
 from itertools import count
@@ -10,37 +13,52 @@ from ..errors import FleshoutError
 
 
 def swapped(take: Take, first: str, second: str, frames: tuple[int, int]) -> Take:
-    take = _with_labels(take, (_known(take, first), _known(take, second)))
-    rows, columns = _rows(take, frames), [take.labels.index(first), take.labels.index(second)]
-    take.points[rows, columns] = take.points[rows, columns[::-1]]
+    """Return the take with the points of two labels exchanged."""
+    _require_label(take, first)
+    _require_label(take, second)
+    take = _editable_copy(take)
     assert take.confidence is not None
+    rows = _rows(take, frames)
+    columns = [take.labels.index(first), take.labels.index(second)]
+    take.points[rows, columns] = take.points[rows, columns[::-1]]
     take.confidence[rows, columns] = PINNED
     return take
 
 
 def reassigned(take: Take, label: str, target: str, frames: tuple[int, int]) -> Take:
-    """The points of `label` get the label `target`, or become ghosts if that is empty. Those it had lose theirs."""
-    target = next(
-        (own for own in take.labels if own.casefold() == target.casefold() and target not in take.labels), target
-    )
-    spare = next(name for number in count() if (name := f"*{number}") not in (*take.labels, target))
-    take, rows = _with_labels(take, (_known(take, label), target or spare, spare)), _rows(take, frames)
-    source, destination = take.labels.index(label), take.labels.index(target or spare)
-    moved = rows.start + np.flatnonzero(take.seen[rows, source])
-    if not len(moved):
-        raise FleshoutError(f"{label} is not seen in those frames; choose others.")
-    points, take.points[moved, source] = take.points[moved, source], np.nan
-    take.points[moved, take.labels.index(spare)] = take.points[moved, destination]
+    """Return the take with the points of `label` under the label `target`, or as ghosts if that is empty.
+
+    The points that `target` had in those frames become ghosts.
+    """
+    _require_label(take, label)
+    target = _as_take_spells(take, target)
+    ghost_label = _unused_ghost_label((*take.labels, target))
+    target = target or ghost_label
+    take = _editable_copy(take, (target, ghost_label))
     assert take.confidence is not None
-    take.points[moved, destination], take.confidence[moved, destination] = points, PINNED
+    source_column = take.labels.index(label)
+    target_column = take.labels.index(target)
+    ghost_column = take.labels.index(ghost_label)
+
+    rows = _rows(take, frames)
+    seen_rows = rows.start + np.flatnonzero(take.seen[rows, source_column])
+    if not len(seen_rows):
+        raise FleshoutError(f"{label} is not seen in those frames; choose others.")
+    # In this order, the three steps are also right when the target is the label itself, or the ghosts' column.
+    moved_points = take.points[seen_rows, source_column]
+    take.points[seen_rows, source_column] = np.nan
+    take.points[seen_rows, ghost_column] = take.points[seen_rows, target_column]
+    take.points[seen_rows, target_column] = moved_points
+    take.confidence[seen_rows, target_column] = PINNED
     return take.recorded()
 
 
 def spliced(whole: Take, part: Take) -> Take:
-    """`whole` with the points and labels of `part` in its frames."""
-    whole = _with_labels(whole, part.labels)
-    rows, columns = _rows(whole, (part.first_frame, part.last_frame)), [whole.labels.index(n) for n in part.labels]
+    """Return `whole` with the points and labels of `part` in the frames that `part` covers."""
+    whole = _editable_copy(whole, part.labels)
     assert whole.confidence is not None
+    rows = _rows(whole, (part.first_frame, part.last_frame))
+    columns = [whole.labels.index(label) for label in part.labels]
     whole.points[rows] = np.nan
     whole.points[rows, columns] = part.points
     whole.confidence[rows, columns] = 1 if part.confidence is None else part.confidence
@@ -51,8 +69,8 @@ def same_points(first: Take, second: Take) -> bool:
     return first.labels == second.labels and np.array_equal(first.points, second.points, equal_nan=True)
 
 
-def _with_labels(take: Take, labels: tuple[str, ...]) -> Take:
-    """A copy that has all these labels, and a confidence."""
+def _editable_copy(take: Take, labels: tuple[str, ...] = ()) -> Take:
+    """Return a copy that has a confidence, and an empty column for each of these labels that the take lacks."""
     added = tuple(label for label in dict.fromkeys(labels) if label not in take.labels)
     confidence = np.ones(take.seen.shape, np.float32) if take.confidence is None else take.confidence
     return replace(
@@ -63,16 +81,28 @@ def _with_labels(take: Take, labels: tuple[str, ...]) -> Take:
     )
 
 
-def _known(take: Take, label: str) -> str:
+def _as_take_spells(take: Take, label: str) -> str:
+    """Return the take's own label that differs from this one only in case, or else this one."""
+    if label in take.labels:
+        return label
+    return next((own for own in take.labels if own.casefold() == label.casefold()), label)
+
+
+def _unused_ghost_label(labels: tuple[str, ...]) -> str:
+    return next(f"*{number}" for number in count() if f"*{number}" not in labels)
+
+
+def _require_label(take: Take, label: str) -> None:
     if not label:
         raise FleshoutError("A marker is missing; select it in the 3D view, or choose its label.")
     if label not in take.labels:
         raise FleshoutError(f"{take.name} has no marker {label}; check its spelling against the labels.")
-    return label
 
 
 def _rows(take: Take, frames: tuple[int, int]) -> slice:
-    first, last = max(frames[0], take.first_frame), min(frames[1], take.last_frame)
+    """Return the rows of the take's arrays that lie in a range of frames."""
+    first = max(frames[0], take.first_frame)
+    last = min(frames[1], take.last_frame)
     if first > last:
         raise FleshoutError(f"{take.name} has no frames in that range; choose a start and an end within the take.")
     return slice(first - take.first_frame, last + 1 - take.first_frame)

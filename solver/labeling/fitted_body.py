@@ -1,7 +1,8 @@
-"""A rough body fitted to a performer's labels so far, which says where each of their markers should be."""
+"""A rough body that is fitted to a performer's labels so far, and says where each of their markers should be."""
 
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from ..body.model import load_body
 from ..capture.layout import Site
 from ..capture.take import Stage
 from ..capture.units_and_axes import find_floor, find_up
+from ..geometry.vectors import length
 from ..optim.kinematics import Skeleton, SkinPoints
 from ..optim.poses import Poses
 from ..options import Options
@@ -18,148 +20,254 @@ from ..performer import Placement
 from ..stages.calibration import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
 from .marker_set import Marker, MarkerSet
-from .skin_kernels import discovered_sites, kernel_at
 from .tracklets import Cloud
 
-RATE = 30.0  # Hz at which the body is fitted
-BATCH = 512  # frames
-SPREADS = (0.008, 0.025)  # metres along each axis by which the body may miss a marker that it was fitted to
-LOOSEST = 0.06  # and one that it was not, on a limb that nothing else holds
-GHOST_SPREAD = 0.13  # a marker known no better than this explains a point no better than a ghost does
-TAIL = 3.0  # Student's degrees of freedom
-FURTHEST_MISS, FURTHEST_OFF_SKIN = 0.028, 0.11  # metres, of a marker that is on this body
-NEAR_SKIN = 0.05  # metres; for one that has neither a label nor the network to speak for it
-LONGEST_STEP = 0.55  # metres from one marker to the next
+FIT_RATE = 30.0  # frames a second at which poses are fitted; those between are interpolated, which saves time
+BATCH_FRAMES = 512  # bounds the memory of the (B, N, K) distances
+# Statistics over a long take are taken from no more than this many frames, evenly spaced.
+RESIDUAL_FRAMES = 1000  # for a marker's median residual
+PLACEMENT_FRAMES = 300  # for its place on the body
+SKIN_SEARCH_FRAMES = 100  # for the search of the skin under it, which poses every patch
+
+# A predicted marker's standard deviation, along each axis.
+SIGMA_PER_RESIDUAL = 0.9  # as a share of its median residual
+SIGMA_RANGE = (0.008, 0.025)  # metres, in a frame in which the body was fitted to the marker
+POSE_SIGMA_WEIGHT = 0.7  # of the uncertainty that the pose adds in a frame in which it was not
+MOST_UNSEEN_SIGMA = 0.06  # metres, then, on a limb that nothing else holds
+GHOST_SIGMA = 0.13  # metres; a marker that is known no better than this explains a point no better than a ghost does
+STUDENT_DOFS = 3.0  # of Student's t; its heavy tails keep a few badly fitted frames from outweighing the rest
+
+MOST_RESIDUAL = 0.028  # metres, the median of a marker that is on this body
+LENIENT_RESIDUAL_FACTOR = 2.5  # for one that has a label, or that is on a finger, which this body does not move
+RELATIVE_RESIDUAL_FACTOR = 3.5  # of the median over all markers; where the whole fit is poor, that is the limit
+MOST_BODY_RESIDUAL = 2 * MOST_RESIDUAL  # metres, that median, above which the markers are no body's
+MOST_SKIN_DISTANCE = 0.11  # metres from a marker to the skin that carries it
+MOST_UNSUPPORTED_SKIN_DISTANCE = 0.05  # metres, for one that has neither a label nor the network to speak for it
+LONGEST_LINK = 0.55  # metres between two markers that are neighbours on one body
+MOST_LINKS = 8  # in a chain of neighbours that crosses a body
 
 
-def sites_of(figure: MarkerSet) -> list[Site]:
-    labeler = figure.evidence.labeler
-    kernels = [m.kernel if m.carried_at is None else kernel_at(m.carried_at, labeler) for m in figure.markers]
-    found = discovered_sites(np.array(kernels), labeler)
-    return [marker.site or site for marker, site in zip(figure.markers, found)]
+class BodyScores(NamedTuple):
+    tracklet_scores: Array  # (T, K) mean log odds of being each marker, against being a ghost
+    nearest_distances: Array  # (F, N) metres from each point to the nearest predicted marker
 
 
 class FittedBody:
-    def __init__(self, figure: MarkerSet, cloud: Cloud, options: Options, device: torch.device) -> None:
-        self.figure, self._skeleton = figure, Skeleton(load_body(), device, torch.float32)
-        sites = [replace(site, label=str(number)) for number, site in enumerate(sites_of(figure))]
-        firm = ~_adrift(figure, sites) & [not marker.on_finger for marker in figure.markers]
-        markers, sites = list(compress(figure.markers, firm)), list(compress(sites, firm))
-        observed, positions = figure.samples(cloud.points)[:, firm], np.array([site.position for site in sites])
-        up = options.up or find_up(observed, positions)
-        self._stage = Stage(up, find_floor(Stage(up).to_scene(observed)[..., 2], positions))
-        exact = Skeleton(load_body(), device, torch.float64)
-        self.performer = calibrate_roughly(exact, sites, self._stage.to_scene(observed), options)
-        self.placements: dict[Marker, Placement] = dict(zip(markers, self.performer.placements.values()))
-        self._step = max(1, round(cloud.rate / RATE))
+    """A body that is calibrated when it is made. `track` poses it, and must come before its other methods.
+
+    It works on a stage of its own, with Z up and the floor at zero, and gives its predictions in the take's axes.
+    """
+
+    _predicted: Array  # (F, K, 3) metres, in the take's axes
+    _is_seen: Array  # (F, K) whether each marker had a point when the body was tracked
+    _median_residuals: Array  # (K,) metres between each marker's points and its predictions
+    _pose_sigmas: Array  # (F, K) metres by which the uncertainty of the pose moves each marker
+
+    def __init__(self, marker_set: MarkerSet, cloud: Cloud, options: Options, device: torch.device) -> None:
+        self.marker_set = marker_set
+        self._skeleton = Skeleton(load_body(), device, torch.float32)
+        self._stride = max(1, round(cloud.rate / FIT_RATE))
         self._poses: Poses | None = None
 
-    def follow(self, cloud: Cloud, afresh: bool) -> None:
-        """Fit the poses to the points that the markers now have, and move each marker to the middle of its points."""
-        markers, observed = self.figure.markers, self._stage.to_scene(self.figure.samples(cloud.points))
-        placed = np.array([marker in self.placements and not marker.on_finger for marker in markers])
-        self._place_new_markers()
-        fitted = np.where(placed[:, None], observed[:: self._step], np.nan)
-        self._poses = poses = track_roughly(
-            self._points(), fitted, cloud.rate / self._step, None if afresh else self._poses
-        )
-        self._move_placements(poses, observed[:: self._step])
-        if self._find_skin(poses, observed[:: self._step]):
-            self._move_placements(poses, observed[:: self._step])
-        self._play = marker_sigmas(self._points(), fitted, poses).repeat(self._step, axis=0)[: len(observed)]
-        points, moments = self._points(), torch.arange(len(observed), device=poses.values.device) / self._step
-        predicted = points.placed(poses.between(moments, cubic=True)).cpu().numpy()
-        self.predicted = self._stage.to_file(predicted)
-        self.misses = np.linalg.norm(predicted - observed, axis=2)
-        self.usual_misses = _median(self.misses[:: 1 + len(observed) // 1000])
+        # Calibration tells markers apart by their labels, which some do not have yet.
+        all_sites = [replace(site, label=str(number)) for number, site in enumerate(marker_set.sites())]
+        is_on_finger = np.array([marker.on_finger for marker in marker_set.markers], bool)
+        is_used = ~_isolated_markers(marker_set, all_sites) & ~is_on_finger
+        sites = list(compress(all_sites, is_used))
+        observed = marker_set.per_marker(cloud.points)[:, is_used]
 
-    def scores(self, cloud: Cloud) -> tuple[Array, Array]:
-        """Each tracklet's (T, K) mean log odds, and each point's (F, N) metres from the nearest marker."""
-        seen = np.isfinite(self.misses)
-        usual = (0.9 * self.usual_misses).clip(*SPREADS)
-        spreads = np.where(seen, usual, np.hypot(usual, 0.7 * self._play).clip(max=LOOSEST)).astype(np.float32)
-        sums, nearest = torch.zeros(len(cloud.lengths) + 1, len(usual)), []
-        arrays = (np.nan_to_num(cloud.points), self.predicted, spreads[:, None], cloud.ids + 1)
-        for points, predicted, spread, ids in zip(*(torch.from_numpy(array).split(BATCH) for array in arrays)):
-            centres = predicted.mean(dim=1, keepdim=True)
+        self._stage = _find_stage(observed, sites, options)
+        precise_skeleton = Skeleton(load_body(), device, torch.float64)
+        self._performer = calibrate_roughly(precise_skeleton, sites, self._stage.to_scene(observed), options)
+        used_markers = compress(marker_set.markers, is_used)
+        self._placements: dict[Marker, Placement] = dict(zip(used_markers, self._performer.placements.values()))
+
+    def track(self, cloud: Cloud, from_scratch: bool) -> None:
+        """Fit the poses to the points that the markers have, move each marker to their middle, and predict it."""
+        observed = self._stage.to_scene(self.marker_set.per_marker(cloud.points))
+        strided = observed[:: self._stride]
+        # A new marker's place is only a guess until it has been moved, so it does not pull on the poses yet.
+        is_fitted = np.array([marker in self._placements and not marker.on_finger for marker in self._markers])
+        targets = np.where(is_fitted[:, None], strided, np.nan)
+        self._place_new_markers()
+
+        initial_poses = None if from_scratch else self._poses
+        poses = track_roughly(self._marker_points(), targets, cloud.rate / self._stride, initial_poses)
+        self._poses = poses
+        self._centre_placements(poses, strided)
+        if self._reattach_distant_markers(poses, strided):
+            self._centre_placements(poses, strided)
+        self._predict(poses, targets, observed)
+
+    def scores(self, cloud: Cloud) -> BodyScores:
+        """Score each tracklet against each marker, by the mean over its points of a log likelihood ratio.
+
+        score = 3 log(GHOST_SIGMA / σ) − (ν + 3) / 2 · log(1 + d² / (ν σ²))
+
+        That is Student's t in three dimensions around the predicted marker, over a uniform density of ghosts. d is the
+        point's distance from the prediction, σ the prediction's standard deviation, and ν is STUDENT_DOFS.
+        """
+        sums = torch.zeros(cloud.tracklet_count + 1, self._predicted.shape[1])  # the first row takes the padding
+        nearest_distances = []
+        all_points = np.nan_to_num(cloud.points)
+        all_sigmas = self._prediction_sigmas()
+        for first in range(0, len(all_points), BATCH_FRAMES):
+            frames = slice(first, first + BATCH_FRAMES)
+            points = torch.from_numpy(all_points[frames])
+            predicted = torch.from_numpy(self._predicted[frames])
+            sigmas = torch.from_numpy(all_sigmas[frames, None])
+            centres = predicted.mean(dim=1, keepdim=True)  # far from the origin, cdist loses precision
             distances = torch.cdist(points - centres, predicted - centres)
-            scores = 3 * (GHOST_SPREAD / spread).log() - (TAIL + 3) / 2 * ((distances / spread) ** 2 / TAIL).log1p()
-            sums.index_add_(0, ids.flatten(), scores.flatten(0, 1))
-            nearest.append(distances.amin(dim=2))
-        return sums[1:].numpy() / cloud.lengths[:, None].astype(np.float32), torch.cat(nearest).numpy()
+            peaks = 3 * (GHOST_SIGMA / sigmas).log()
+            falloffs = (STUDENT_DOFS + 3) / 2 * ((distances / sigmas) ** 2 / STUDENT_DOFS).log1p()
+            rows = torch.from_numpy(cloud.tracklets[frames] + 1)
+            sums.index_add_(0, rows.flatten(), (peaks - falloffs).flatten(0, 1))
+            nearest_distances.append(distances.amin(dim=2))
+        means = sums[1:].numpy() / cloud.lengths[:, None].astype(np.float32)
+        return BodyScores(means, torch.cat(nearest_distances).numpy())
+
+    def point_residuals(self, cloud: Cloud) -> Array:
+        """Return the (F, N) metres from each of this performer's points to its predicted marker; NaN for others."""
+        point_markers = self.marker_set.point_markers
+        predicted = np.take_along_axis(self._predicted, point_markers.clip(0)[..., None], axis=1)
+        return np.where(point_markers >= 0, length(predicted - cloud.points), np.nan)
 
     def rest_positions(self) -> Array:
-        """(K, 3)"""
-        return np.array([self.placements[marker].position for marker in self.figure.markers])
+        """Return the (K, 3) metres at which the markers are on the body at rest."""
+        return np.array([self._placements[marker].position for marker in self._markers])
 
     def fits(self) -> bool:
-        """Whether the markers move as a body can. Those of a known layout are left to the solve to judge."""
-        return bool(self.figure.match or np.median(self.usual_misses) < 2 * FURTHEST_MISS)
+        """Return whether the markers move as a body can. Those of a known layout are left to the solve to judge."""
+        return bool(self.marker_set.match or np.median(self._median_residuals) < MOST_BODY_RESIDUAL)
 
-    def strays(self) -> Array:
-        """(K,) the markers that do not move with the body or are far off its skin, and that no label holds to it."""
-        markers = self.figure.markers
-        limits = np.array([2.5 if marker.on_finger or marker.column >= 0 else 1 for marker in markers]) * FURTHEST_MISS
-        limits = np.maximum(limits, 3.5 * np.median(self.usual_misses))
-        reaches = [FURTHEST_OFF_SKIN if m.carried_at is None or m.column >= 0 else NEAR_SKIN for m in markers]
-        return ((self.usual_misses > limits) | (self._off_skin() > reaches)) & [not marker.held for marker in markers]
+    def outlier_markers(self) -> Array:
+        """Return the (K,) mask of the markers that do not move with the body, or that are far off its skin.
 
-    def _off_skin(self) -> Array:
-        """(K,) metres from each marker to the skin that carries it."""
-        skin = np.array([self.placements[marker].skin for marker in self.figure.markers])
-        return np.linalg.norm(self.rest_positions() - self._on_performer(skin), axis=1)
+        One with a layout's label is never among them.
+        """
+        has_label = np.array([marker.has_label for marker in self._markers], bool)
+        is_on_finger = np.array([marker.on_finger for marker in self._markers], bool)
+        was_reattached = np.array([marker.fitted_skin is not None for marker in self._markers], bool)
+        has_layout_label = np.array([marker.has_layout_label for marker in self._markers], bool)
 
-    def _on_performer(self, places: Array) -> Array:
-        """(N, 3) places on the neutral body."""
-        body = load_body()
-        return body.surface.anchor(places, body.template).blend(body.rest_vertices(self.performer.shape))
+        residual_limits = np.where(has_label | is_on_finger, LENIENT_RESIDUAL_FACTOR * MOST_RESIDUAL, MOST_RESIDUAL)
+        residual_limits = np.maximum(residual_limits, RELATIVE_RESIDUAL_FACTOR * np.median(self._median_residuals))
+        skin_limits = np.where(was_reattached & ~has_label, MOST_UNSUPPORTED_SKIN_DISTANCE, MOST_SKIN_DISTANCE)
+        is_outlier = (self._median_residuals > residual_limits) | (self._skin_distances() > skin_limits)
+        return is_outlier & ~has_layout_label
 
-    def _find_skin(self, poses: Poses, observed: Array) -> bool:
-        """Give a marker that is far from its skin to the patch that stays nearest to it. Returns whether any was."""
-        markers, body, patches = self.figure.markers, load_body(), self.figure.evidence.labeler.patches
-        open_to_doubt = [not (marker.held or marker.on_finger) and marker.carried_at is None for marker in markers]
-        if not len(lost := np.flatnonzero((self._off_skin() > FURTHEST_OFF_SKIN) & open_to_doubt)):
-            return False
-        rest, weights = self._on_performer(patches), body.surface.anchor(patches, body.template).blend(body.weights)
-        skin = SkinPoints(self._skeleton, self.performer.shape, rest, weights)
-        for number in lost:
-            frames = np.flatnonzero(np.isfinite(observed[:, number, 0]))
-            frames = frames[:: 1 + len(frames) // 100]
-            posed = skin.positions(skin.pose(poses[self._skeleton.index(frames)])).cpu().numpy()
-            patch = np.linalg.norm(posed - observed[frames, number, None], axis=2).sum(axis=0).argmin()
-            markers[number].carried_at, markers[number].site = patches[patch], None
-            self.placements[markers[number]] = Placement(tuple(rest[patch].tolist()), tuple(patches[patch].tolist()))
-        return True
+    @property
+    def _markers(self) -> list[Marker]:
+        return self.marker_set.markers
 
-    def _points(self) -> SkinPoints:
-        placements = {str(number): self.placements[marker] for number, marker in enumerate(self.figure.markers)}
-        rest = replace(self.performer, placements=placements).rest_markers(list(placements))
-        return SkinPoints(self._skeleton, self.performer.shape, *rest)
+    def _predict(self, poses: Poses, targets: Array, observed: Array) -> None:
+        """Predict the markers in all the frames of the (F, K, 3) observed ones, from poses fitted to `targets`."""
+        frame_count = len(observed)
+        marker_points = self._marker_points()
+        self._pose_sigmas = marker_sigmas(marker_points, targets, poses).repeat(self._stride, axis=0)[:frame_count]
+        pose_times = torch.arange(frame_count, device=poses.values.device) / self._stride
+        predicted = marker_points.placed(poses.between(pose_times, cubic=True)).cpu().numpy()
+        self._predicted = self._stage.to_file(predicted)
+        residuals = np.linalg.norm(predicted - observed, axis=2)
+        self._is_seen = np.isfinite(residuals)
+        self._median_residuals = _median_over_frames(residuals[_at_most(RESIDUAL_FRAMES, frame_count)])
+
+    def _prediction_sigmas(self) -> Array:
+        """Return the (F, K) standard deviation of each predicted marker along an axis, in metres."""
+        seen_sigmas = (SIGMA_PER_RESIDUAL * self._median_residuals).clip(*SIGMA_RANGE)
+        unseen_sigmas = np.hypot(seen_sigmas, POSE_SIGMA_WEIGHT * self._pose_sigmas).clip(max=MOST_UNSEEN_SIGMA)
+        return np.where(self._is_seen, seen_sigmas, unseen_sigmas).astype(np.float32)
+
+    def _marker_points(self) -> SkinPoints:
+        """Return the markers, at their present placements, as points that a pose moves."""
+        placements = {str(number): self._placements[marker] for number, marker in enumerate(self._markers)}
+        rest_markers = replace(self._performer, placements=placements).rest_markers(list(placements))
+        return SkinPoints(self._skeleton, self._performer.shape, *rest_markers)
 
     def _place_new_markers(self) -> None:
-        if any(marker not in self.placements for marker in self.figure.markers):
-            skin = np.array([site.position for site in sites_of(self.figure)])
-            for marker, position, place in zip(self.figure.markers, self._on_performer(skin).tolist(), skin.tolist()):
-                self.placements.setdefault(marker, Placement(tuple(position), tuple(place)))
+        """Put each marker that has no placement yet on the skin at its site."""
+        if all(marker in self._placements for marker in self._markers):
+            return
+        places = np.array([site.position for site in self.marker_set.sites()])
+        positions = self._on_performer(places)
+        for marker, position, place in zip(self._markers, positions.tolist(), places.tolist()):
+            self._placements.setdefault(marker, Placement(tuple(position), tuple(place)))
 
-    def _move_placements(self, poses: Poses, observed: Array) -> None:
-        some, points = slice(None, None, 1 + len(observed) // 300), self._points()
-        moves = _median(
-            points.rest_misses(points.pose(poses[some]), self._skeleton.tensor(observed[some])).cpu().numpy()
-        )
-        for marker, move in zip(self.figure.markers, moves):
-            placement = self.placements[marker]
-            self.placements[marker] = replace(placement, position=tuple((placement.position + move).tolist()))
+    def _centre_placements(self, poses: Poses, observed: Array) -> None:
+        """Move each marker by the median of its residuals, taken back to the rest pose. Each pose has a frame."""
+        frames = _at_most(PLACEMENT_FRAMES, len(observed))
+        marker_points = self._marker_points()
+        posed = marker_points.pose(poses[frames])
+        rest_residuals = marker_points.rest_misses(posed, self._skeleton.tensor(observed[frames]))
+        for marker, shift in zip(self._markers, _median_over_frames(rest_residuals.cpu().numpy())):
+            placement = self._placements[marker]
+            self._placements[marker] = replace(placement, position=tuple((placement.position + shift).tolist()))
+
+    def _reattach_distant_markers(self, poses: Poses, observed: Array) -> bool:
+        """Attach each marker that is far from its skin to the patch that stays nearest to it. Return whether any was.
+
+        The network has then put it on the wrong part of the body. A marker gets this second chance once.
+        """
+        may_move = [
+            not marker.has_layout_label and not marker.on_finger and marker.fitted_skin is None
+            for marker in self._markers
+        ]
+        distant = np.flatnonzero((self._skin_distances() > MOST_SKIN_DISTANCE) & may_move)
+        if not len(distant):
+            return False
+        body = load_body()
+        patches = self.marker_set.labeler.patches
+        rest_patches = self._on_performer(patches)
+        patch_weights = body.surface.anchor(patches, body.template).blend(body.weights)
+        patch_points = SkinPoints(self._skeleton, self._performer.shape, rest_patches, patch_weights)
+        for number in distant:
+            seen_frames = np.flatnonzero(np.isfinite(observed[:, number, 0]))
+            frames = seen_frames[_at_most(SKIN_SEARCH_FRAMES, len(seen_frames))]
+            posed = patch_points.pose(poses[self._skeleton.index(frames)])
+            posed_patches = patch_points.positions(posed).cpu().numpy()
+            patch = np.linalg.norm(posed_patches - observed[frames, number, None], axis=2).sum(axis=0).argmin()
+            marker = self._markers[number]
+            marker.fitted_skin = patches[patch]
+            marker.site = None
+            self._placements[marker] = Placement(tuple(rest_patches[patch].tolist()), tuple(patches[patch].tolist()))
+        return True
+
+    def _skin_distances(self) -> Array:
+        """Return the (K,) metres from each marker to the skin that carries it."""
+        places = np.array([self._placements[marker].skin for marker in self._markers])
+        return np.linalg.norm(self.rest_positions() - self._on_performer(places), axis=1)
+
+    def _on_performer(self, places: Array) -> Array:
+        """Return where (M, 3) places on the neutral body are on this performer's body, at rest."""
+        body = load_body()
+        return body.surface.anchor(places, body.template).blend(body.rest_vertices(self._performer.shape))
 
 
-def _adrift(figure: MarkerSet, sites: list[Site]) -> Array:
-    """(K,) the markers that no chain of others joins to the most. One alone on a limb would drag that anywhere."""
+def _find_stage(observed: Array, sites: list[Site], options: Options) -> Stage:
+    """Return the up axis and the floor of the (F, K, 3) markers that are on these sites."""
+    positions = np.array([site.position for site in sites])
+    up = options.up or find_up(observed, positions)
+    heights = Stage(up).to_scene(observed)[..., 2]
+    return Stage(up, find_floor(heights, positions))
+
+
+def _isolated_markers(marker_set: MarkerSet, sites: list[Site]) -> Array:
+    """Return the (K,) mask of the markers that no chain of neighbours joins to most others, and no layout vouches for.
+
+    One that is alone on a limb would drag that limb anywhere.
+    """
     places = np.array([site.position for site in sites])
-    steps = (np.linalg.norm(places[:, None] - places, axis=2) < LONGEST_STEP).astype(float)
-    joined = np.linalg.matrix_power(steps, 8) > 0
-    return ~joined[joined.sum(axis=1).argmax()] & [not marker.held for marker in figure.markers]
+    adjacency = (np.linalg.norm(places[:, None] - places, axis=2) < LONGEST_LINK).astype(float)
+    is_reachable = np.linalg.matrix_power(adjacency, MOST_LINKS) > 0
+    is_in_largest_component = is_reachable[is_reachable.sum(axis=1).argmax()]
+    return ~is_in_largest_component & [not marker.has_layout_label for marker in marker_set.markers]
 
 
-def _median(values: Array) -> Array:
-    """Along the first axis, or zero where nothing is known."""
+def _at_most(wanted: int, count: int) -> slice:
+    """Return a slice that takes no more than `wanted` of `count` frames, evenly spaced."""
+    return slice(None, None, 1 + count // wanted)
+
+
+def _median_over_frames(values: Array) -> Array:
+    """Return the median of (F, ...) values that are NaN where unknown, or zero where none is known."""
     return torch.from_numpy(values).nanmedian(dim=0).values.nan_to_num().numpy()

@@ -1,4 +1,4 @@
-"""From settled points back to a take, with a column for each marker."""
+"""Gather the assigned points into a `Labelling`: a take with a column for each marker, its performers and its props."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,150 +9,162 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import DISCOVERED, Layout, Site, label_key
-from ..capture.recognition import NO_LABEL, Match, anonymous, bare
+from ..capture.recognition import Match, bare
 from ..capture.site_names import made_up_labels
-from ..capture.take import PINNED, Take
+from ..capture.take import Take
 from ..errors import listed
-from .fitted_body import sites_of
+from .label_state import LabelState
 from .labelling import Labelling
 from .marker_set import MarkerSet
-from .prop_detection import moving_props, rigid_groups
-from .refinement import LabelRefiner
+from .naming import SiteCorrections
+from .prop_detection import FEWEST_PROP_MARKERS, moving_props, rigid_groups
+from .take_builder import TakeBuilder
 
-MOST_CONFIDENCE = 0.99  # less than that of the file's own labels
+MOST_CONFIDENCE = 0.99  # less than the 1 of the file's own labels, so that the two can be told apart
+
+Props = dict[str, tuple[str, ...]]  # the labels of each prop's markers, by its name
 
 
-def gathered(
-    take: Take,
-    matches: Sequence[Match],
-    settling: LabelRefiner | None = None,
-    exchanged: Sequence[tuple[int, int]] = (),
-) -> Labelling:
-    """Without `settling`, the take's labels stand."""
-    columns = _Columns(take)
-    if settling:
-        several = len(settling.figures) > 1
-        unused = (f"Performer{n}" for n in count(1) if f"performer{n}" not in {label_key(m.subject) for m in matches})
-        subjects = [figure.subject or (next(unused) if several else "") for figure in settling.figures]
-        columns.release(
-            np.array([m.column for figure in settling.figures for m in figure.markers if m.column >= 0], int)
-        )
-        matches = [
-            _matched(figure, name, several, settling, columns) for figure, name in zip(settling.figures, subjects)
-        ]
+def gather_unchanged(take: Take, matches: Sequence[Match]) -> Labelling:
+    """Return the labelling in which the take's own labels stand."""
+    builder = TakeBuilder(take)
+    props = _labelled_props(take, builder, matches)
+    return Labelling(builder.build(), _fullest_first(matches), props)
+
+
+def gather(take: Take, file_matches: Sequence[Match], state: LabelState, corrections: SiteCorrections) -> Labelling:
+    """Return the labelling that `state` has arrived at. `file_matches` are those of the take's own labels."""
+    builder = TakeBuilder(take)
+    builder.release([marker.column for marker in state.all_markers() if marker.has_label])
+    subjects = _subject_names(state.marker_sets, file_matches)
+    matches = [
+        _add_performer(builder, state, marker_set, subject) for marker_set, subject in zip(state.marker_sets, subjects)
+    ]
+    props = _labelled_props(take, builder, matches)
+    props |= _add_unlabelled_props(builder, state)
+
+    exchanged = tuple((builder.labels[first], builder.labels[second]) for first, second in corrections.exchanged)
+    moved = [take.labels[column] for column in corrections.moved]
+    warnings = _warnings(exchanged, builder.overruled_labels(), moved)
+    return Labelling(builder.build(), _fullest_first(matches), props, exchanged, warnings)
+
+
+def _fullest_first(matches: Sequence[Match]) -> tuple[Match, ...]:
+    return tuple(sorted(matches, key=lambda match: -len(match.sites)))
+
+
+def _subject_names(marker_sets: Sequence[MarkerSet], file_matches: Sequence[Match]) -> list[str]:
+    """Return the prefix of each performer's labels. One who is alone in the take needs none."""
+    if len(marker_sets) == 1:
+        return [marker_sets[0].subject]
+    taken = {label_key(match.subject) for match in file_matches}
+    unused = (f"Performer{number}" for number in count(1) if f"performer{number}" not in taken)
+    return [marker_set.subject or next(unused) for marker_set in marker_sets]
+
+
+def _add_performer(builder: TakeBuilder, state: LabelState, marker_set: MarkerSet, subject: str) -> Match:
+    """Add a column for each of a performer's markers that has points, and return the match of their labels."""
+    sites = marker_set.sites()
+    names = _marker_names(marker_set, sites, builder.labels)
+    sources = marker_set.per_marker(state.cloud.columns, -1)
+    confidence = marker_set.per_marker(_confidence(state.margins), 0)
+    prefix = f"{subject}:" if subject else ""
+    is_alone = len(state.marker_sets) == 1
+
+    body_sites: dict[str, Site] = {}
+    finger_sites: dict[str, Site] = {}
+    for number, (marker, site, name) in enumerate(zip(marker_set.markers, sites, names)):
+        if (sources[:, number] < 0).all():
+            continue
+        label = builder.labels[marker.column] if marker.has_label and is_alone else prefix + name
+        builder.add_marker(label, marker.column, sources[:, number], confidence[:, number])
+        named_site = replace(site, label=site.label or name)
+        if marker.on_finger:
+            finger_sites[label] = named_site
+        else:
+            body_sites[label] = named_site
+
+    layout = _layout_with(marker_set.layout, list((body_sites | finger_sites).values()))
+    is_mirrored = marker_set.match is not None and marker_set.match.mirrored
+    return Match(layout, subject, body_sites, is_mirrored, finger_sites)
+
+
+def _marker_names(marker_set: MarkerSet, sites: Sequence[Site], labels: Sequence[str]) -> list[str]:
+    """Return each marker's name without a prefix: its label's, or its site's, or one made up from where it is."""
+    markers = marker_set.markers
+    nameless_sites = [site for marker, site in zip(markers, sites) if not marker.has_label and not marker.site]
+    layout_names = [site.label for site in marker_set.layout.sites] if marker_set.layout else []
+    made_up = iter(made_up_labels(nameless_sites, [*layout_names, *map(bare, labels)]))
+    names = []
+    for marker in markers:
+        if marker.has_label:
+            names.append(bare(labels[marker.column], marker_set.subject))
+        elif marker.site:
+            names.append(marker.site.label)
+        else:
+            names.append(next(made_up))
+    return names
+
+
+def _confidence(margins: Array) -> Array:
+    """Return 1 − exp(−margin / 2) / 2 of margins in log odds. It rises from one half, for a tie, towards one."""
+    confidence = np.where(margins > 0, 1 - np.exp(-margins / 2) / 2, 0.5)
+    return confidence.clip(max=MOST_CONFIDENCE)
+
+
+def _layout_with(layout: Layout | None, sites: Sequence[Site]) -> Layout:
+    """Return the layout, or an empty one, with those of these sites added that it lacks."""
+    layout = layout or Layout(DISCOVERED, "Discovered from a take", ())
+    extra_sites = [site for site in sites if label_key(site.label) not in layout.site_by_key]
+    return replace(layout, sites=(*layout.sites, *extra_sites)) if extra_sites else layout
+
+
+def _labelled_props(take: Take, builder: TakeBuilder, matches: Sequence[Match]) -> Props:
+    """Return the rigid groups among the labels that are on no body.
+
+    Labels that share a prefix or a stem are searched by themselves, and give their prop that name.
+    """
     on_bodies = {label for match in matches for label in match.labels}
-    props = columns.labelled_props(on_bodies) | (columns.moving_props(settling) if settling else {})
-    pairs = tuple((columns.names[first], columns.names[second]) for first, second in exchanged)
+    families = defaultdict(list)
+    for label in builder.untouched_labels():
+        if label not in on_bodies:
+            family = label.rpartition(":")[0] or label.rstrip("0123456789_- ")
+            families[family].append(label)
+    searches = [(family, labels) for family, labels in families.items() if len(labels) >= FEWEST_PROP_MARKERS]
+    loose_labels = [label for labels in families.values() if len(labels) < FEWEST_PROP_MARKERS for label in labels]
+    searches.append(("", loose_labels))
+
+    props: Props = {}
+    for family, labels in searches:
+        for group in rigid_groups(take.select(tuple(labels)).metres):
+            name = family if family and family not in props else f"{family or 'Rigid'}{len(props) + 1}"
+            props[name] = tuple(labels[index] for index in group)
+    return props
+
+
+def _add_unlabelled_props(builder: TakeBuilder, state: LabelState) -> Props:
+    """Add a column for each marker of the props that move among the free tracklets, and return those props."""
+    cloud = state.cloud
+    all_names = (f"Prop{number}" for number in count(1))
+    unused_names = (name for name in all_names if not any(label.startswith(f"{name}:") for label in builder.labels))
+    props: Props = {}
+    for tracklet_markers in moving_props(cloud, state.free_tracklets()):
+        name = next(unused_names)
+        props[name] = tuple(f"{name}:{name}_{marker + 1}" for marker in range(tracklet_markers.max() + 1))
+        point_markers = cloud.per_point(tracklet_markers)
+        for marker, label in enumerate(props[name]):
+            sources = np.where(point_markers == marker, cloud.columns, -1).max(axis=1)
+            builder.add_marker(label, -1, sources, np.full(len(sources), MOST_CONFIDENCE))
+    return props
+
+
+def _warnings(exchanged: Sequence[tuple[str, str]], overruled: list[str], moved: list[str]) -> tuple[str, ...]:
     warnings = [
         f"{first} and {second} are plainly on each other's markers; solving allows for it, and labelling mends it."
-        for first, second in pairs
+        for first, second in exchanged
     ]
-    if overruled := columns.overruled():
+    if overruled:
         warnings.append(f"These labels were overruled in frames where they are plainly wrong: {listed(overruled)}.")
-    fullest = sorted(matches, key=lambda match: -len(match.sites))
-    return Labelling(columns.take(), tuple(fullest), props, pairs, tuple(warnings))
-
-
-def _matched(figure: MarkerSet, subject: str, several: bool, settling: LabelRefiner, columns: "_Columns") -> Match:
-    labels, cloud, found = columns.names, settling.cloud, sites_of(figure)
-    sources = figure.samples(cloud.columns, -1)
-    confidence = figure.samples(np.where(settling.leads > 0, 1 - np.exp(-settling.leads / 2) / 2, 0.5), 0)
-    names = [
-        bare(labels[m.column], figure.subject) if m.column >= 0 else m.site.label if m.site else None
-        for m in figure.markers
-    ]
-    nameless = [site for site, name in zip(found, names) if name is None]
-    known = [site.label for site in figure.layout.sites] if figure.layout else []
-    made_up = iter(made_up_labels(nameless, [*known, *map(bare, labels)]))
-    sites, fingers, prefix = dict[str, Site](), dict[str, Site](), f"{subject}:" * bool(subject)
-    for marker, site, name, source, sure in zip(figure.markers, found, names, sources.T, confidence.T):
-        name = name or next(made_up)
-        label = labels[marker.column] if marker.column >= 0 and not several else prefix + name
-        if (source >= 0).any():
-            columns.fill(label, marker.column, source, sure.clip(max=MOST_CONFIDENCE))
-            (fingers if marker.on_finger else sites)[label] = replace(site, label=site.label or name)
-    layout = figure.layout or Layout(DISCOVERED, "Discovered from a take", ())
-    extra = [site for site in (sites | fingers).values() if label_key(site.label) not in layout.site_by_key]
-    layout = replace(layout, sites=(*layout.sites, *extra)) if extra else layout
-    return Match(layout, subject, sites, bool(figure.match and figure.match.mirrored), fingers)
-
-
-class _Columns:
-    """The labelled take while it is built: for each of its columns, which column of the input each frame is from."""
-
-    def __init__(self, take: Take) -> None:
-        self._take, self.names, self._anonymous = take, list(take.labels), anonymous(take)
-        self._left = take.seen.copy()  # the samples that no marker has taken
-        self._released = np.zeros(len(self.names), bool)
-        self._filled: dict[str, tuple[int, Array, Array]] = {}
-
-    def release(self, columns: Array) -> None:
-        """What is left in these at the end has lost its label."""
-        self._released[columns] = True
-
-    def fill(self, label: str, own: int, sources: Array, confidence: Array) -> None:
-        """`own` is the input's column with that label, or -1. `sources` and `confidence` are (F,)."""
-        self._filled[label] = own, sources, confidence
-        self._left[sources >= 0, sources[sources >= 0]] = False
-        if own >= 0:
-            self.names[own] = label
-
-    def labelled_props(self, on_bodies: set[str]) -> dict[str, tuple[str, ...]]:
-        """Among the labels that are on no body, those that share a prefix or a stem first."""
-        families = defaultdict(list)
-        untouched = ~self._released & (self._left == self._take.seen).all(axis=0)
-        for label, whole in zip(self._take.labels, untouched):
-            if whole and label not in on_bodies and label not in self._anonymous:
-                families[label.rpartition(":")[0] or label.rstrip("0123456789_- ")].append(label)
-        loose = [label for labels in families.values() if len(labels) < 3 for label in labels]
-        props: dict[str, tuple[str, ...]] = {}
-        for name, labels in [*((name, labels) for name, labels in families.items() if len(labels) >= 3), ("", loose)]:
-            for group in rigid_groups(self._take.select(tuple(labels)).metres):
-                props[name if name and name not in props else f"{name or 'Rigid'}{len(props) + 1}"] = tuple(
-                    labels[n] for n in group
-                )
-        return props
-
-    def moving_props(self, settling: LabelRefiner) -> dict[str, tuple[str, ...]]:
-        cloud, props = settling.cloud, {}
-        names = (f"Prop{n}" for n in count(1) if not any(label.startswith(f"Prop{n}:") for label in self.names))
-        for name, markers in zip(names, moving_props(cloud, settling.free())):
-            props[name] = tuple(f"{name}:{name}_{number + 1}" for number in range(markers.max() + 1))
-            for number, label in enumerate(props[name]):
-                sources = np.where(cloud.spread(markers) == number, cloud.columns, -1).max(axis=1)
-                self.fill(label, -1, sources, np.full(len(sources), MOST_CONFIDENCE))
-        return props
-
-    def overruled(self) -> list[str]:
-        seen = self._take.seen
-        return [
-            n for n, (own, sources, _) in self._filled.items() if own >= 0 and (seen[:, own] & (sources != own)).any()
-        ]
-
-    def take(self) -> Take:
-        take, rest = self._take, {}
-        ghosts = (f"*{n}" for n in count() if f"*{n}" not in self.names)
-        for column in np.flatnonzero(self._left.any(axis=0)).tolist():
-            label = self.names[column]
-            series = self._filled and label in self._anonymous and not NO_LABEL.fullmatch(bare(label))
-            lost = self._released[column] or series or label in self._filled
-            rest[next(ghosts) if lost else label] = (
-                column,
-                np.where(self._left[:, column], column, -1),
-                np.ones(len(take.points)),
-            )
-        # The file's own labels keep their order, and new ones follow.
-        order = sorted(
-            (self._filled | rest).items(),
-            key=lambda each: (
-                each[0] in rest and bool(NO_LABEL.fullmatch(each[0])),
-                each[1][0] % (len(self.names) + 1),
-            ),
-        )
-        own, sources, confidence = (np.stack(part, axis=-1) for part in zip(*(values for _, values in order)))
-        rows = np.arange(len(sources))[:, None]
-        earlier = np.ones(sources.shape) if take.confidence is None else take.confidence[rows, sources]
-        confidence = np.where((sources == own) | (earlier == PINNED), earlier, confidence) * (sources >= 0)
-        points = np.where(sources[..., None] >= 0, take.points[rows, sources], np.nan)
-        labels = tuple(label for label, _ in order)
-        return replace(take, labels=labels, points=points, confidence=confidence.round(2).astype(np.float32))
+    if moved:
+        warnings.append(f"These markers are not where their layout has them, and were placed anew: {listed(moved)}.")
+    return tuple(warnings)

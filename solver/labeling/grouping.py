@@ -1,95 +1,131 @@
-"""Tell the performers in a cloud apart, by where each point takes its own performer's chest to be."""
+"""Group a take's labels and tracklets into performers, and start a marker set for each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from string import digits
 
 import numpy as np
 
 from ..arrays import Array
-from ..capture.recognition import FEWEST_MARKERS
-from .assignment import paired
-from .predictions import Predictions
+from ..capture.layout import label_key
+from ..capture.recognition import FEWEST_MARKERS, Match
+from ..capture.take import Take
+from .chest_tracking import tracklet_performers
+from .file_labels import FileLabels
+from .marker_set import Marker, MarkerSet
+from .predictions import Predictions, predict
+from .prop_detection import FEWEST_PROP_MARKERS, rigid_groups
 from .tracklets import Cloud
 
-AGREEMENT = 0.22  # metres between two points' guesses at the same chest
-CLOSEST = 0.4  # metres between two chests
-FURTHEST = 0.9  # metres from a point's guess to a chest that it may belong to
-LEAST_PRESENCE = 0.12  # the share of the key frames that a performer must be in
-LEAST_SIZE = 0.25  # of a further performer's markers, as a share of the fullest one's
+# Each is the network's mean probability that a label's points are on a body.
+POSSIBLY_ON_BODY = 0.1  # above this a label joins a performer; it is low, because a fitted body can still reject it
+LIKELY_ON_BODY = 0.5  # above this a label counts towards making its prefix a performer, and not a prop
+
+MOST_FOREIGN_POINTS = 0.1  # the share of points that are not a performer's, above which the network looks again
 
 
-def owners(cloud: Cloud, evidence: Predictions, subjects: Array) -> Array:
-    """Each tracklet's (T,) performer, or -1. `subjects` (T,) numbers those whom the labels name; they come first."""
-    ids, weights = cloud.ids[evidence.frames], np.square(evidence.real, dtype=np.float32)
-    named = cloud.spread(subjects)[evidence.frames]
-    chests = [_densest(evidence.chests, weights * (named == number))[0] for number in range(subjects.max() + 1)]
-    for chest in chests:
-        weights = weights * (named < 0) * ~(_apart(evidence.chests, chest) < CLOSEST)
-    fullest = max([np.median((named == number).sum(axis=1)) for number in range(len(chests))], default=0)
-    chests = _joined(chests, _followed(_crowds(evidence.chests, weights, fullest), evidence, ids))
-    if not chests:
-        return subjects
-    misses = np.stack([np.nan_to_num(_apart(evidence.chests, chest), nan=FURTHEST) for chest in chests], axis=2)
-    means, counts = evidence.by_tracklet(cloud, misses.clip(max=2 * FURTHEST))
-    nearest = np.where((counts > 0) & (means.min(axis=1) <= FURTHEST + 1e-4), means.argmin(axis=1), -1)
-    return np.where(subjects >= 0, subjects, nearest)
+def group_into_performers(
+    take: Take, matches: Sequence[Match], cloud: Cloud, file_labels: FileLabels, predictions: Predictions
+) -> list[MarkerSet]:
+    """Return a marker set for each performer, with the markers that the file has labels for.
+
+    A layout's match or a subject prefix says whose a label is. Everything else goes by the chests that it points to.
+    """
+    on_body = _columns_on_body(take, file_labels, predictions)
+    prefixes = np.array([label_key(_prefix(label)) for label in take.labels])
+    subjects = _subjects(take, matches, prefixes, on_body)
+    may_be_on_body = on_body > POSSIBLY_ON_BODY
+    column_performers = _performers_by_label(take, subjects, prefixes, may_be_on_body)
+
+    # A tracklet without a label has the column -1, and what that index takes is not used.
+    tracklet_columns = cloud.per_tracklet(file_labels.columns)
+    has_label = tracklet_columns >= 0
+    performers = tracklet_performers(cloud, predictions, np.where(has_label, column_performers[tracklet_columns], -1))
+
+    # A label without a prefix goes whole to the performer who has most of its points, which may be nobody.
+    for column in np.flatnonzero((column_performers < 0) & may_be_on_body & (prefixes == "")):
+        is_in_column = tracklet_columns == column
+        point_counts = np.bincount(performers[is_in_column] + 1, cloud.lengths[is_in_column])
+        column_performers[column] = point_counts.argmax() - 1
+    performers = np.where(has_label, column_performers[tracklet_columns], performers)
+    point_performers = cloud.per_point(performers)[predictions.frames]
+
+    unnamed_count = max(0, point_performers.max() + 1 - len(subjects))
+    identities = [*subjects.items(), *[("", None)] * unnamed_count]
+    marker_sets = []
+    for performer, (subject, match) in enumerate(identities):
+        own_predictions = _predictions_for(point_performers == performer, cloud, predictions)
+        own_columns = np.flatnonzero(column_performers == performer)
+        marker_sets.append(_labelled_marker_set(take, subject, match, own_columns, file_labels, own_predictions))
+    return marker_sets
 
 
-def _joined(named: list[Array], found: list[Array]) -> list[Array]:
-    """All (B, 3) chests. One that is found only while a named one is absent is that performer, without labels."""
-    if not (named and found):
-        return named + found
-    odds = np.zeros((len(found), len(named)))
-    for row, column in np.ndindex(odds.shape):
-        own, others = (np.flatnonzero(np.isfinite(chest[:, 0])) for chest in (found[row], named[column]))
-        if len(own) and len(others) and np.isin(own, others).mean() < LEAST_PRESENCE:
-            first, second = np.unravel_index(np.abs(own[:, None] - others).argmin(), (len(own), len(others)))
-            odds[row, column] = 2 + 4 / (0.5 + np.linalg.norm(found[row][own[first]] - named[column][others[second]]))
-    chosen, joined = paired(odds), list(named)
-    for chest, column in zip(found, chosen):
-        if column >= 0:
-            joined[column] = np.where(np.isnan(named[column]), chest, named[column])
-    return joined + [chest for chest, column in zip(found, chosen) if column < 0]
+def _prefix(label: str) -> str:
+    return label.rpartition(":")[0]
 
 
-def _apart(guesses: Array, chest: Array) -> Array:
-    return np.linalg.norm(guesses - chest[:, None], axis=2)
+def _columns_on_body(take: Take, file_labels: FileLabels, predictions: Predictions) -> Array:
+    """Return the (C,) mean probability that the points with each column's label are on a body."""
+    columns = file_labels.columns[predictions.frames]
+    has_label = columns >= 0
+    look_counts = np.bincount(columns[has_label], predictions.shown[has_label], len(take.labels))
+    sums = np.bincount(columns[has_label], predictions.on_body[has_label], len(take.labels))
+    on_body = sums / look_counts.clip(1)
+
+    # A prop's marker beside the hand looks like the hand's, so a rigid group of numbered labels is judged as one.
+    stems = np.array([label.rstrip(digits) for label in take.labels])
+    for stem, count in Counter(stems).items():
+        if count < FEWEST_PROP_MARKERS:
+            continue
+        series = np.flatnonzero(stems == stem)
+        trajectories = take.select(tuple(take.labels[column] for column in series)).metres
+        for group in rigid_groups(trajectories):
+            on_body[series[group]] = np.median(on_body[series[group]])
+    return on_body
 
 
-def _densest(guesses: Array, weights: Array) -> tuple[Array, Array]:
-    """In each of B frames, the (B, 3) place on which most of the (B, N, 3) guesses agree, and their (B,) weight."""
-    guesses = np.nan_to_num(guesses)
-    squares = (guesses**2).sum(axis=2)
-    near = squares[:, None] + squares[..., None] - 2 * guesses @ guesses.swapaxes(1, 2) < AGREEMENT**2
-    support = (near @ weights[..., None])[..., 0] * (weights > 0)
-    members = near[np.arange(len(near)), support.argmax(axis=1)] * weights
-    sizes = members.sum(axis=1)
-    return (members[:, None] @ guesses)[:, 0] / np.where(sizes > 0, sizes, np.nan)[:, None], sizes
+def _subjects(take: Take, matches: Sequence[Match], prefixes: Array, on_body: Array) -> dict[str, Match | None]:
+    """Return the performers whom the labels name, each with their match, or None if no layout knows their labels."""
+    subjects: dict[str, Match | None] = {match.subject: match for match in matches}
+    for label, prefix in zip(take.labels, prefixes):
+        if not prefix or prefix in map(label_key, subjects):
+            continue
+        body_marker_count = (on_body[prefixes == prefix] > LIKELY_ON_BODY).sum()
+        if body_marker_count >= FEWEST_MARKERS:
+            subjects[_prefix(label)] = None
+    return subjects
 
 
-def _crowds(guesses: Array, weights: Array, fullest: float) -> Array:
-    """(B, C, 3) the chests that are plainly there in each frame, in no order; NaN for one that is not."""
-    found: list[Array] = []
-    while True:
-        chest, sizes = _densest(guesses, weights)
-        there = sizes >= max(0.6 * FEWEST_MARKERS, LEAST_SIZE * fullest)
-        if there.mean() < LEAST_PRESENCE and (fullest or not there.any()):
-            return np.stack(found, axis=1) if found else np.zeros((len(guesses), 0, 3))
-        found.append(np.where(there[:, None], chest, np.nan))
-        weights, fullest = weights * ~(_apart(guesses, chest) < CLOSEST), fullest or np.median(sizes[there])
+def _performers_by_label(
+    take: Take, subjects: dict[str, Match | None], prefixes: Array, may_be_on_body: Array
+) -> Array:
+    """Return each column's (C,) performer, counted through `subjects`, or -1 where its label does not tell."""
+    performers = np.full(len(take.labels), -1)
+    for performer, (subject, match) in enumerate(subjects.items()):
+        has_prefix = (prefixes == label_key(subject)) & (prefixes != "")
+        performers[has_prefix & may_be_on_body] = performer
+        if match:
+            performers[[take.labels.index(label) for label in match.sites]] = performer
+    return performers
 
 
-def _followed(crowds: Array, evidence: Predictions, ids: Array) -> list[Array]:
-    """A (B, 3) chest for each performer. One is known again by the tracklets that they last had, or else by place."""
-    if crowds.shape[1] < 2:
-        return list(crowds.swapaxes(0, 1))
-    followed, there = np.full_like(crowds, np.nan), np.isfinite(crowds[..., 0])
-    first = int(there.sum(axis=1).argmax())
-    for frames in (range(first, len(crowds)), range(first, -1, -1)):
-        last, holders = np.nan_to_num(crowds[first]), np.full(ids.max() + 2, -1)
-        for frame in frames:
-            chests = crowds[frame, there[frame]]
-            members = np.linalg.norm(evidence.chests[frame] - chests[:, None], axis=2) < AGREEMENT
-            shared = members.astype(float) @ (holders[ids[frame], None] == np.arange(len(last)))
-            chosen = paired(2 + shared + 4 / (0.5 + np.linalg.norm(chests[:, None] - last, axis=2)))
-            followed[frame, chosen] = last[chosen] = chests
-            for performer, own in zip(chosen, members):
-                holders[ids[frame, own]] = performer
-    return list(followed.swapaxes(0, 1))
+def _predictions_for(is_own: Array, cloud: Cloud, predictions: Predictions) -> Predictions:
+    """Return the predictions for one performer's (B, N) points. Many foreign points would have misled the network."""
+    if is_own.sum() < (1 - MOST_FOREIGN_POINTS) * predictions.shown.sum():
+        return predict(predictions.labeler, cloud, predictions.frames, is_own)
+    return replace(predictions, shown=predictions.shown & is_own)
+
+
+def _labelled_marker_set(
+    take: Take, subject: str, match: Match | None, columns: Array, file_labels: FileLabels, predictions: Predictions
+) -> MarkerSet:
+    """Return a marker set with a marker for each of these columns, which has the points of that column."""
+    sites = match.sites if match else {}
+    patch_count = len(predictions.labeler.patches)
+    markers = [Marker(np.zeros(patch_count), column, sites.get(take.labels[column])) for column in columns.tolist()]
+    column_markers = np.full(len(take.labels) + 1, -1)  # the last is for the points without a label
+    column_markers[columns] = np.arange(len(columns))
+    marker_set = MarkerSet(subject, match, predictions, markers, column_markers[file_labels.columns])
+    marker_set.update_distributions()
+    return marker_set

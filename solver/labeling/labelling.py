@@ -6,7 +6,7 @@ from ..capture.recognition import Match, anonymous
 from ..capture.take import DOUBTFUL, Take
 from ..geometry.filters import runs
 
-JOINED = 0.25  # seconds between two doubtful stretches that count as one
+JOINING_SECONDS = 0.25  # two doubtful stretches that are no further apart are listed as one
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,29 +19,36 @@ class Labelling:
 
     @property
     def ghosts(self) -> set[str]:
+        """The labels of the points that are no marker."""
         return anonymous(self.take) - {label for match in self.matches for label in match.labels}
 
     def mended(self) -> Take:
-        """With exchanged labels put right."""
-        other = dict(self.exchanged) | {second: first for first, second in self.exchanged}
-        return replace(self.take.select(tuple(other.get(n, n) for n in self.take.labels)), labels=self.take.labels)
+        """Return the take with the exchanged labels put right."""
+        partners = dict(self.exchanged) | {second: first for first, second in self.exchanged}
+        sources = tuple(partners.get(label, label) for label in self.take.labels)
+        return replace(self.take.select(sources), labels=self.take.labels)
 
     def without_ghosts(self) -> Take:
+        """Return the mended take, with its markers alone."""
         ghosts = self.ghosts
         return self.mended().select(tuple(label for label in self.take.labels if label not in ghosts))
 
 
 def doubtful_stretches(take: Take) -> list[tuple[str, int, int]]:
-    """Each one's label, and its first and last frame as the take numbers them, in order of time."""
+    """Return the label and the first and last frame of each stretch of low confidence, in order of time.
+
+    The frames are numbered as the take numbers them.
+    """
     if take.confidence is None:
         return []
-    found = []
-    for label, confidence, seen in zip(take.labels, take.confidence.T, take.seen.T):
-        stretches: list[list[int]] = []
-        for first, last in runs(seen & (confidence < DOUBTFUL)):
-            if stretches and first - stretches[-1][1] <= JOINED * take.rate:
-                stretches[-1][1] = last
+    is_doubtful = take.seen & (take.confidence < DOUBTFUL)
+    stretches = []
+    for label, doubtful_frames in zip(take.labels, is_doubtful.T):
+        joined: list[list[int]] = []
+        for first, last in runs(doubtful_frames):
+            if joined and first - joined[-1][1] <= JOINING_SECONDS * take.rate:
+                joined[-1][1] = last
             else:
-                stretches.append([first, last])
-        found += [(label, take.first_frame + first, take.first_frame + last) for first, last in stretches]
-    return sorted(found, key=lambda stretch: stretch[1])
+                joined.append([first, last])
+        stretches += [(label, take.first_frame + first, take.first_frame + last) for first, last in joined]
+    return sorted(stretches, key=lambda stretch: stretch[1])

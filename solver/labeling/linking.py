@@ -1,4 +1,9 @@
-"""Join points from frame to frame, for as long as they are surely the same marker."""
+"""Join points from frame to frame into tracklets, for as long as they are surely the same marker.
+
+Each point is extrapolated to the next frame at constant velocity. A point there is linked to it if the two are each
+other's nearest by a clear ratio, and within a gate. A wrong link joins two markers, whereas a missed link only makes
+a tracklet shorter, so a doubtful link is not made.
+"""
 
 from dataclasses import dataclass
 
@@ -10,79 +15,148 @@ from ..geometry.vectors import dot
 from ..runtime.windows import side_by_side
 from .tracklets import Cloud
 
-JITTER = 0.012  # metres by which a marker may miss its predicted place at any rate
-ACCELERATION = 150.0  # m/s²
-SPEED = 4.0  # m/s, of a point that has only just appeared
-FURTHEST = 0.12  # metres from the predicted place, however slow the rate
-RIVAL_FACTOR = 2.0  # how much further the next candidate must be, unless the file has linked the two points
-FAR = 1e4  # metres
-BATCH = 128  # frames
+# The gate around an extrapolated point has the radius JITTER + ACCELERATION / rate² + SPEED / rate, up to WIDEST_GATE.
+JITTER = 0.012  # metres of noise that are allowed for at any rate
+ACCELERATION = 150.0  # m/s² that are allowed for
+SPEED = 4.0  # m/s that are allowed for, only while a point's velocity is unknown because it has just appeared
+WIDEST_GATE = 0.12  # metres; at a low rate, a wider gate would take in the neighbouring markers
+RIVAL_RATIO = 2.0  # how many times further than the nearest candidate the next must be, for the link to be sure
+TIE_TOLERANCE = 1e-10  # m²; it makes two candidates at a distance of zero rivals
+PROBED_FRAMES = 2000  # enough to tell whether a file's columns are trajectories
+TRAJECTORY_RATIO = 2  # short steps for each jump, above which the columns are trajectories and not shuffled
+FAR = 1e4  # stands for infinity, as a coordinate in metres and as a squared distance
+BATCH_FRAMES = 128  # bounds the memory of the (B, N, N) distances
 
 
-def link(points: Array, rate: float, kinds: Array) -> Cloud:
-    """From (F, C, 3) metres, NaN where unseen. Only points of the same (F, C) kind are linked."""
-    seen, rows = np.isfinite(points[..., 0]), np.arange(len(points))[:, None]
-    columns = np.argsort(~seen, axis=1, kind="stable")[:, : seen.sum(axis=1).max()]
-    packed, there = points.reshape(-1, 3).take(rows * seen.shape[1] + columns, axis=0), seen[rows, columns]
-    packed[~there] = np.nan
-    steps = np.linalg.norm(np.diff(points[:2000], axis=0), axis=2)
-    tracked = (steps < FURTHEST).sum() > 2 * (steps >= FURTHEST).sum()
-    gates = np.minimum(JITTER + ACCELERATION / rate**2 + np.array([SPEED / rate, 0]), FURTHEST) ** 2
-    frames = _Frames(packed, np.where(there, kinds[rows, columns] - kinds.min(), -1), columns, tracked, gates)
-    # A frame's links need those of the frame before. All are guessed at once, and found again until none changes.
-    earlier = np.where(there & (rows > 0) & tracked, np.where(seen, seen.cumsum(axis=1) - 1, -1)[rows - 1, columns], -1)
-    stale = np.arange(1, len(points) if seen.any() else 0)
-    while len(stale):
-        parts = np.split(stale, range(BATCH, len(stale), BATCH))
-        found = np.concatenate(side_by_side(lambda part: frames.links(part, earlier), parts))
-        changed, earlier[stale] = stale[(found != earlier[stale]).any(axis=1)], found
-        stale = changed[changed < len(points) - 1] + 1
-    return Cloud(packed.astype(np.float32), columns, _numbered(earlier, there), rate)
+def link_tracklets(points: Array, rate: float, kinds: Array) -> Cloud:
+    """Return the tracklets of (F, C, 3) points in metres, which are NaN where unseen.
+
+    `kinds` is (F, C) integers. Only points of the same kind are linked.
+    """
+    seen = np.isfinite(points[..., 0])
+    rows = np.arange(len(points))[:, None]
+    most_seen = seen.sum(axis=1).max()
+    columns = np.argsort(~seen, axis=1, kind="stable")[:, :most_seen]  # in each frame, the seen ones first
+    is_point = seen[rows, columns]
+    packed = points.reshape(-1, 3).take(rows * seen.shape[1] + columns, axis=0)  # faster than points[rows, columns]
+    packed[~is_point] = np.nan
+    packed_kinds = np.where(is_point, kinds[rows, columns] - kinds.min(), -1)
+
+    linker = _FrameLinker(packed, packed_kinds, columns, _columns_are_trajectories(points), rate)
+    if linker.trusts_columns:
+        predecessors = np.where(is_point, _predecessors_in_columns(seen, columns), -1)
+    else:
+        predecessors = np.full(columns.shape, -1)
+    if seen.any():
+        _iterate_links(linker, predecessors)
+    return Cloud(packed.astype(np.float32), columns, _number_tracklets(predecessors, is_point), rate)
 
 
 @dataclass(frozen=True, eq=False)
-class _Frames:
-    points: Array  # (F, N, 3)
-    kinds: Array  # (F, N), from zero; -1 as padding
-    columns: Array  # (F, N)
-    tracked: bool  # whether the file's columns are tracks
-    gates: Array  # (2,) square metres, for a point that has just appeared and for one whose speed is known
+class _FrameLinker:
+    """Finds each point's predecessor: the index of the same marker among the points of the frame before, or -1."""
 
-    def links(self, frames: Array, earlier: Array) -> Array:
-        """(B, N) each point's place in the frame before, or -1, given such (F, N) links of the frames before."""
-        rows, before, moving = np.arange(len(frames))[:, None], self.points[frames - 1], earlier[frames - 1] >= 0
-        oldest = self.points[(frames - 2).clip(0)[:, None], earlier[frames - 1]]
-        expected = np.where(moving[..., None], 2 * before - oldest, before)
-        ordered = np.sort(self.kinds[[frames, frames - 1]])
-        shared = ((np.diff(ordered) == 0) & (ordered[..., 1:] >= 0)).any()
-        chosen = self._nearest(frames, expected) if shared else self._namesakes(frames)
-        misses = self.points[frames] - expected[rows, chosen]
-        return np.where(dot(misses, misses) < self.gates[moving[rows, chosen].astype(int)], chosen, -1)
+    points: Array  # (F, N, 3) metres; NaN as padding
+    kinds: Array  # (F, N) counted from zero; -1 as padding
+    columns: Array  # (F, N) the take's column that each point is from
+    trusts_columns: bool  # whether a point is likely to be the same marker as the one before it in its column
+    rate: float
 
-    def _namesakes(self, frames: Array) -> Array:
-        """(B, N) where every point is the only one of its kind, as in a labelled take."""
-        rows, kinds = np.arange(len(frames))[:, None], self.kinds[[frames, frames - 1]]
-        places = np.full((len(frames), kinds.max() + 2), -1)
-        places[rows, kinds[1]] = np.arange(kinds.shape[2])
-        return places[rows, kinds[0]]
+    def link(self, frames: Array, predecessors: Array) -> Array:
+        """Return the (B, N) predecessors in these frames. The (F, N) known ones give the velocities before them."""
+        previous = self.points[frames - 1]
+        has_velocity = predecessors[frames - 1] >= 0
+        before_previous = self.points[(frames - 2).clip(0)[:, None], predecessors[frames - 1]]
+        expected = np.where(has_velocity[..., None], 2 * previous - before_previous, previous)
+
+        candidates = self._same_kind(frames) if self._kinds_are_unique(frames) else self._nearest(frames, expected)
+        rows = np.arange(len(frames))[:, None]
+        residuals = self.points[frames] - expected[rows, candidates]
+        gates = self._gates(has_velocity[rows, candidates])
+        return np.where(dot(residuals, residuals) < gates**2, candidates, -1)
+
+    def _gates(self, has_velocity: Array) -> Array:
+        """Return how many metres each point may be from where it is expected."""
+        unknown_travel = np.where(has_velocity, 0, SPEED / self.rate)
+        return np.minimum(JITTER + ACCELERATION / self.rate**2 + unknown_travel, WIDEST_GATE)
+
+    def _kinds_are_unique(self, frames: Array) -> bool:
+        """Return whether no two points of a frame are of one kind, as in a labelled take, here and a frame before."""
+        kinds = np.sort(self.kinds[np.concatenate([frames, frames - 1])])
+        is_repeated = (np.diff(kinds) == 0) & (kinds[:, 1:] >= 0)
+        return not is_repeated.any()
+
+    def _same_kind(self, frames: Array) -> Array:
+        """Return the (B, N) index of the one point of the same kind in the frame before, or -1."""
+        kinds = self.kinds[frames]
+        previous_kinds = self.kinds[frames - 1]
+        rows = np.arange(len(frames))[:, None]
+        kind_count = max(kinds.max(), previous_kinds.max()) + 1
+        point_of_kind = np.full((len(frames), kind_count + 1), -1)  # the last column takes the padding
+        point_of_kind[rows, previous_kinds] = np.arange(kinds.shape[1])
+        return point_of_kind[rows, kinds]
 
     def _nearest(self, frames: Array, expected: Array) -> Array:
-        """(B, N) among the (B, N, 3) expected places, or -1 where either side has a rival."""
-        now, then = (np.nan_to_num(each, nan=far) for each, far in ((self.points[frames], FAR), (expected, -FAR)))
-        squares = torch.cdist(torch.tensor(now), torch.tensor(then), compute_mode="donot_use_mm_for_euclid_dist") ** 2
-        kinds, columns = (torch.from_numpy(each[[frames, frames - 1]]) for each in (self.kinds, self.columns))
-        if self.tracked:
-            squares = torch.where(columns[0, :, :, None] == columns[1, :, None], squares / RIVAL_FACTOR**4, squares)
-        best, nearest = squares.masked_fill_(kinds[0, :, :, None] != kinds[1, :, None], FAR).min(dim=2, keepdim=True)
-        bound, claims = best * RIVAL_FACTOR**2 + 1e-10, squares.mT.gather(1, nearest.expand_as(squares))
-        alone = ((squares <= bound).sum(dim=2) + (claims <= bound).sum(dim=2) == 2) & (best[..., 0] < FAR)
-        return torch.where(alone, nearest[..., 0], -1).numpy()
+        """Return the (B, N) nearest of the (B, N, 3) expected points, or -1 where either of the two has a rival."""
+        current = torch.tensor(np.nan_to_num(self.points[frames], nan=FAR))
+        extrapolated = torch.tensor(np.nan_to_num(expected, nan=-FAR))
+        # The form with a matrix product would lose the precision that near points need.
+        squares = torch.cdist(current, extrapolated, compute_mode="donot_use_mm_for_euclid_dist") ** 2
+        if self.trusts_columns:  # the file's own link holds unless another is better by RIVAL_RATIO
+            squares = torch.where(_equal_to_previous(self.columns, frames), squares / RIVAL_RATIO**4, squares)
+        squares.masked_fill_(~_equal_to_previous(self.kinds, frames), FAR)
+
+        least, nearest = squares.min(dim=2, keepdim=True)
+        rival_bound = least * RIVAL_RATIO**2 + TIE_TOLERANCE
+        squares_from_nearest = squares.mT.gather(1, nearest.expand_as(squares))
+        candidate_counts = (squares <= rival_bound).sum(dim=2)
+        claimant_counts = (squares_from_nearest <= rival_bound).sum(dim=2)
+        is_sure = (candidate_counts == 1) & (claimant_counts == 1) & (least[..., 0] < FAR)
+        return torch.where(is_sure, nearest[..., 0], -1).numpy()
 
 
-def _numbered(earlier: Array, seen: Array) -> Array:
-    """(F, N) tracklets in the order of their starts, from (F, N) links."""
-    own = np.arange(earlier.size).reshape(earlier.shape)
-    firsts = np.where(earlier >= 0, own[:, :1] - earlier.shape[1] + earlier, own).ravel()
-    for _ in range(len(earlier).bit_length()):  # each pass doubles the way back
-        firsts = firsts[firsts]
-    return np.where(seen, ((seen & (earlier < 0)).cumsum() - 1)[firsts].reshape(seen.shape), -1)
+def _equal_to_previous(values: Array, frames: Array) -> torch.Tensor:
+    """Return, of (F, N) values, the (B, N, N) mask of where a point's value is that of a point a frame before."""
+    return torch.from_numpy(values[frames])[:, :, None] == torch.from_numpy(values[frames - 1])[:, None]
+
+
+def _columns_are_trajectories(points: Array) -> bool:
+    steps = np.linalg.norm(np.diff(points[:PROBED_FRAMES], axis=0), axis=2)
+    return bool((steps < WIDEST_GATE).sum() > TRAJECTORY_RATIO * (steps >= WIDEST_GATE).sum())
+
+
+def _predecessors_in_columns(seen: Array, columns: Array) -> Array:
+    """Return the (F, N) predecessors if each of the (F, C) columns were one marker."""
+    packed_indices = np.where(seen, seen.cumsum(axis=1) - 1, -1)
+    predecessors = packed_indices[np.arange(len(seen))[:, None] - 1, columns]
+    predecessors[0] = -1
+    return predecessors
+
+
+def _iterate_links(linker: _FrameLinker, predecessors: Array) -> None:
+    """Improve a guess at the (F, N) predecessors in place, until it is what linking frame by frame would give.
+
+    A frame's links depend on those of the frame before, through the velocities. A loop over the frames would be slow,
+    so all are linked at once, and then again those that follow a frame whose links changed: a fixed-point iteration.
+    """
+    last_frame = len(predecessors) - 1
+    stale = np.arange(1, last_frame + 1)
+    while len(stale):
+        batches = np.split(stale, range(BATCH_FRAMES, len(stale), BATCH_FRAMES))
+        found = np.concatenate(side_by_side(lambda batch: linker.link(batch, predecessors), batches))
+        changed = stale[(found != predecessors[stale]).any(axis=1)]
+        predecessors[stale] = found
+        stale = changed[changed < last_frame] + 1
+
+
+def _number_tracklets(predecessors: Array, is_point: Array) -> Array:
+    """Return each point's (F, N) tracklet, with the tracklets numbered in the order of their starts."""
+    frame_count, width = predecessors.shape
+    flat_indices = np.arange(predecessors.size).reshape(frame_count, width)
+    previous_frame_offsets = flat_indices[:, :1] - width
+    origins = np.where(predecessors >= 0, previous_frame_offsets + predecessors, flat_indices).ravel()
+    for _ in range(frame_count.bit_length()):  # pointer jumping: each pass doubles how far back an origin lies
+        origins = origins[origins]
+    is_start = is_point & (predecessors < 0)
+    numbers = is_start.cumsum() - 1
+    return np.where(is_point, numbers[origins].reshape(frame_count, width), -1)

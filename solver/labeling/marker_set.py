@@ -1,123 +1,152 @@
-"""One performer's markers as the network sees them: how many there are, where they sit, and which points they have."""
+"""One performer's markers: how many there are, where on the skin they sit, and which points they have."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ..arrays import Array
 from ..capture.layout import Layout, Site
 from ..capture.recognition import FEWEST_MARKERS, Match
 from .assignment import sinkhorn
+from .network import Labeler
 from .predictions import Predictions
-from .skin_kernels import focused
+from .skin_distributions import discovered_sites, distribution_at, main_modes
 from .tracklets import Cloud
 
-LEAST_PRESENCE = 0.12  # the share of its performer's frames in which a marker without a label must be seen
-LEAST_EXTRA_PRESENCE = 0.25  # and one that no layout has
-CANDIDATES, SURVEYED_FRAMES = 200, 60
-SAME_PLACE = 0.08  # metres; two markers that near which are hardly ever seen together are one
-LOG_ODDS = (-5.0, 7.0)  # all that the network is believed in one frame
+# The network is believed only so far in one frame, so that a few wrong frames cannot outvote a tracklet's others.
+LEAST_FRAME_SCORE = -5.0  # log odds
+MOST_FRAME_SCORE = 7.0  # log odds
+LEAST_GHOST_PROBABILITY = 1e-4  # it keeps the odds after Sinkhorn's algorithm finite
+
+LEAST_MARKER_PRESENCE = 0.12  # the share of its performer's frames in which a marker without a label must be seen
+LEAST_EXTRA_PRESENCE = 0.25  # the same for a marker that no layout has either, and that is so more likely false
+LEAST_BODY_PRESENCE = 0.03  # the share of all frames in which a performer without labels must show enough markers
+DUPLICATE_DISTANCE = 0.08  # metres; two markers that near are one, if they are also seldom seen together
+DUPLICATE_OVERLAP = 0.35  # the share of the rarer one's frames that counts as seldom
 
 
 @dataclass(eq=False)
 class Marker:
-    kernel: Array  # (P,) where on the skin it is
-    column: int = -1  # the take's, if that has a label for it
-    site: Site | None = None  # the layout's
+    distribution: Array  # (P,) where on the skin it is
+    column: int = -1  # the take's column that has its label, if any
+    site: Site | None = None  # its site in a layout
     on_finger: bool = False
-    carried_at: Array | None = None  # (3,) the skin that a fitted body finds under it, where the network is wrong
+    fitted_skin: Array | None = None  # (3,) on the neutral body: the skin under it, if a fitted body had to find that
 
     @property
-    def held(self) -> bool:
-        """Whether a label in the take says where it is."""
-        return self.column >= 0 and self.site is not None
+    def has_label(self) -> bool:
+        """Whether the take has a label for it."""
+        return self.column >= 0
+
+    @property
+    def has_layout_label(self) -> bool:
+        """Whether that label is a layout's, and so says where on the skin it is."""
+        return self.has_label and self.site is not None
 
 
 @dataclass(eq=False)
 class MarkerSet:
-    """K markers, in a cloud of F frames."""
+    """The K markers of one performer, in a cloud of F frames."""
 
-    subject: str
-    match: Match | None  # of the labels that the take has
-    evidence: Predictions
+    subject: str  # the prefix of the performer's labels, if any
+    match: Match | None  # of the labels that the take has for them
+    predictions: Predictions  # for their points alone
     markers: list[Marker]
-    holders: Array  # (F, N) each point's marker, or -1
+    point_markers: Array  # (F, N) each point's marker, or -1
     layout: Layout | None = None  # that names the markers
 
     @property
-    def kernels(self) -> Array:
-        return np.reshape([marker.kernel for marker in self.markers], (-1, len(self.evidence.labeler.patches)))
+    def labeler(self) -> Labeler:
+        return self.predictions.labeler
 
-    def is_someone(self) -> bool:
-        """Whether enough of its markers are seen together to be a body. Chance makes a few of any cloud look right."""
-        labelled = sum(marker.column >= 0 for marker in self.markers)
-        together = (self.holders >= 0).sum(axis=1) >= FEWEST_MARKERS
-        return bool(labelled >= FEWEST_MARKERS or together.mean() >= LEAST_PRESENCE / 4)
+    def distributions(self, markers: Sequence[Marker] | None = None) -> Array:
+        """Return the (K, P) distributions of these markers, or of all."""
+        rows = [marker.distribution for marker in (self.markers if markers is None else markers)]
+        return np.reshape(rows, (-1, len(self.labeler.patches)))
 
-    def samples(self, values: Array, missing: float = np.nan) -> Array:
-        """(F, N, ...) values of the points as (F, K, ...) values of the markers."""
-        count, rest = len(self.markers), values.shape[2:]
-        sources = np.full((len(values), count + 1), self.holders.size)  # the last column takes the points without one
-        np.put_along_axis(sources, self.holders, np.arange(self.holders.size).reshape(self.holders.shape), axis=1)
-        padded = np.concatenate([values.reshape(-1, *rest), np.full((1, *rest), missing, values.dtype)])
-        return padded.take(sources[:, :count], axis=0)
+    def sites(self) -> list[Site]:
+        """Return each marker's site: its layout's, or else one without a label at the place where it was found."""
+        distributions = [
+            marker.distribution if marker.fitted_skin is None else distribution_at(marker.fitted_skin, self.labeler)
+            for marker in self.markers
+        ]
+        discovered = discovered_sites(np.array(distributions), self.labeler)
+        return [marker.site or site for marker, site in zip(self.markers, discovered)]
+
+    def per_marker(self, values: Array, missing: float = np.nan) -> Array:
+        """Return (F, N, ...) values of the points as (F, K, ...) values of the markers, `missing` where unseen."""
+        value_shape = values.shape[2:]
+        missing_value = np.full((1, *value_shape), missing, values.dtype)
+        flat_values = np.concatenate([values.reshape(-1, *value_shape), missing_value])
+        point_count = self.point_markers.size
+        flat_indices = np.arange(point_count).reshape(self.point_markers.shape)
+        # Every source starts at the missing value. The extra column takes the points whose marker is -1.
+        sources = np.full((len(values), len(self.markers) + 1), point_count)
+        np.put_along_axis(sources, self.point_markers, flat_indices, axis=1)
+        return flat_values.take(sources[:, :-1], axis=0)
 
     def network_scores(self, cloud: Cloud, exclusive: bool) -> tuple[Array, Array]:
-        """(T, K) log odds, and the (T,) key frames behind them. If `exclusive`, a frame's points compete."""
-        odds = self.evidence.odds(self.kernels)
-        if exclusive:
-            shares = sinkhorn(odds)
-            odds = shares / (1 - shares.sum(dim=2, keepdim=True)).clamp(min=1e-4)
-        return self.evidence.by_tracklet(cloud, (odds + np.exp(LOG_ODDS[0])).log().clamp(max=LOG_ODDS[1]).numpy())
+        """Return each tracklet's (T, K) mean log odds of being each marker, and the (T,) key frames behind them.
 
-    def learn_kernels(self) -> None:
-        kernels = self.evidence.kernels(self.holders[self.evidence.frames], len(self.markers))
-        for marker, kernel in zip(self.markers, focused(kernels, self.evidence.labeler)):
-            marker.kernel = kernel if kernel.any() else marker.kernel
-
-    def add_markers(self, cloud: Cloud, free: Array) -> int:
-        """New ones for the (T,) free tracklets that keep turning up on the same skin. Returns how many."""
-        evidence = self.evidence
-        real, counts = evidence.by_tracklet(cloud, evidence.real)
-        worth = free * (real > 0.5) * counts * real
-        candidates = np.argsort(-worth, kind="stable")[: min(CANDIDATES, np.count_nonzero(worth))]
-        if not len(candidates):
-            return 0
-        numbers = np.full(len(worth), -1)
-        numbers[candidates] = np.arange(len(candidates))
-        kernels = focused(evidence.kernels(cloud.spread(numbers)[evidence.frames], len(candidates)), evidence.labeler)
-        rows = np.flatnonzero(evidence.real.sum(axis=1) >= evidence.real.sum(axis=1).max() / 2)
-        rows = rows[:: -(-len(rows) // SURVEYED_FRAMES)]
-        gains = evidence.of_frames(rows).odds(kernels).log().clamp(0, LOG_ODDS[1])
-        gains *= torch.from_numpy(cloud.spread(free & (real > 0.3), False)[evidence.frames[rows], :, None])
-        before = len(self.markers)
-        while True:
-            best, points = gains.max(dim=1)
-            usual = (best > 1).float().mean(dim=0) >= LEAST_PRESENCE
-            if not usual.any():
-                return len(self.markers) - before
-            candidate = int((best.sum(dim=0) * usual).argmax())
-            self.markers.append(Marker(kernels[candidate]))
-            explained = best[:, candidate] > 0
-            gains[explained, points[explained, candidate]], gains[..., candidate] = 0, 0
-
-    def superfluous(self, fitted: Array | None = None) -> Array:
-        """(K,) the markers without a label that are seldom seen, or that are another one over again.
-
-        `fitted` is (K, 3): where a fitted body has them at rest. By then they have their sites, if any.
+        If `exclusive`, the points of each key frame first compete for the markers, by Sinkhorn's algorithm.
         """
-        seen = self.samples(np.ones(self.holders.shape, np.float32), 0)
-        seen = seen[seen.sum(axis=1) >= seen.sum(axis=1).max() / 2]
-        together, presence = seen.T @ seen / len(seen), seen.mean(axis=0)
-        places = self.kernels @ self.evidence.labeler.patches if fitted is None else fitted
-        apart = np.linalg.norm(places[:, None] - places, axis=2)
-        labelled = np.array([marker.column >= 0 for marker in self.markers], bool)
-        least = [LEAST_PRESENCE if marker.site or fitted is None else LEAST_EXTRA_PRESENCE for marker in self.markers]
-        rank = np.argsort(np.argsort(presence + labelled))
-        twins = (apart < SAME_PLACE) & (rank[:, None] < rank) & (together < 0.35 * presence[:, None])
-        return ~labelled & ((presence < least) | twins.any(axis=1))
+        odds = self.predictions.marker_odds(self.distributions())
+        if exclusive:
+            probabilities = sinkhorn(odds)
+            ghost_probabilities = 1 - probabilities.sum(dim=2, keepdim=True)
+            odds = probabilities / ghost_probabilities.clamp(min=LEAST_GHOST_PROBABILITY)
+        frame_scores = (odds + np.exp(LEAST_FRAME_SCORE)).log().clamp(max=MOST_FRAME_SCORE)
+        return self.predictions.tracklet_means(cloud, frame_scores.numpy())
 
-    def drop(self, dropped: Array) -> None:
-        self.markers = [marker for marker, gone in zip(self.markers, dropped) if not gone]
-        self.holders = np.append(np.where(dropped, -1, (~dropped).cumsum() - 1), -1)[self.holders]
+    def update_distributions(self) -> None:
+        """Set each marker's distribution from the predictions for its points. One without points keeps its own."""
+        key_frame_markers = self.point_markers[self.predictions.frames]
+        means = self.predictions.mean_distributions(key_frame_markers, len(self.markers))
+        for marker, distribution in zip(self.markers, main_modes(means, self.labeler)):
+            if distribution.any():
+                marker.distribution = distribution
+
+    def is_performer(self) -> bool:
+        """Return whether enough markers are seen together to be a body. Chance makes a few of any cloud look right."""
+        if sum(marker.has_label for marker in self.markers) >= FEWEST_MARKERS:
+            return True
+        shows_a_body = (self.point_markers >= 0).sum(axis=1) >= FEWEST_MARKERS
+        return bool(shows_a_body.mean() >= LEAST_BODY_PRESENCE)
+
+    def superfluous(self, rest_positions: Array | None = None) -> Array:
+        """Return the (K,) mask of the markers without a label that are seldom seen, or that duplicate another.
+
+        `rest_positions` is (K, 3): where a fitted body has the markers. By then they have their sites, if any.
+        """
+        seen = self.per_marker(np.ones(self.point_markers.shape, np.float32), 0)
+        seen = seen[frames_with_performer(seen.sum(axis=1))]
+        presence = seen.mean(axis=0)
+        joint_presence = seen.T @ seen / len(seen)
+        has_label = np.array([marker.has_label for marker in self.markers], bool)
+
+        least_presence = np.full(len(self.markers), LEAST_MARKER_PRESENCE)
+        if rest_positions is None:
+            rest_positions = self.distributions() @ self.labeler.patches
+        else:
+            least_presence[[marker.site is None for marker in self.markers]] = LEAST_EXTRA_PRESENCE
+        is_rare = presence < least_presence
+
+        # Of two duplicates, the one with a label stays, or else the one that is seen more.
+        ranks = np.argsort(np.argsort(presence + has_label))
+        is_outranked = ranks[:, None] < ranks
+        is_near = np.linalg.norm(rest_positions[:, None] - rest_positions, axis=2) < DUPLICATE_DISTANCE
+        is_seldom_together = joint_presence < DUPLICATE_OVERLAP * presence[:, None]
+        is_duplicate = (is_outranked & is_near & is_seldom_together).any(axis=1)
+        return ~has_label & (is_rare | is_duplicate)
+
+    def drop(self, is_dropped: Array) -> None:
+        """Remove the markers of a (K,) mask, which frees their points."""
+        self.markers = [marker for marker, dropped in zip(self.markers, is_dropped) if not dropped]
+        new_numbers = np.where(is_dropped, -1, (~is_dropped).cumsum() - 1)
+        self.point_markers = np.append(new_numbers, -1)[self.point_markers]
+
+
+def frames_with_performer(point_counts: Array) -> Array:
+    """Return the mask of the frames that a performer is in: those with at least half the points of their fullest."""
+    return point_counts >= point_counts.max() / 2

@@ -1,7 +1,8 @@
-"""Which site of which layout each of a performer's markers is, and names for those that are none."""
+"""Name a performer's markers: match them to a layout's sites, and check the sites that the file's labels gave them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,118 +12,189 @@ from ..body.model import load_body
 from ..capture.layout import Layout, Site, built_in_layouts
 from ..capture.recognition import bare
 from ..stages.finger_fitting import finger_named
-from .assignment import paired
-from .marker_set import MarkerSet
-from .predictions import relative
-from .skin_kernels import discovered_sites, joint_shares, site_kernels
+from .assignment import best_matching
+from .marker_set import Marker, MarkerSet
+from .predictions import prior_ratios
+from .skin_distributions import discovered_sites, site_distributions, skin_weights
 
-EXTRA = 0.02  # how much rarer than a usual marker is one that its layout lacks
-WORN = (0.85, 0.25)  # the chance that a layout's site has a marker, and that an optional one has
-TWIN_FACTOR = 20.0
-FITTING_SHARE, FITTING_ODDS = 0.86, -0.4  # of the markers that a layout must name well, and their mean log odds
-FITTING_WORN = 0.75  # of its sites that must have a marker
-MISFIT = -2.5  # log odds
-PLAIN_EXCHANGE = 9.0  # log odds by which two labels must fit better the other way round
-PLAINLY_ELSEWHERE, FURTHEST_MOVE = -5.5, 0.3  # log odds, and metres beyond which the network is more likely wrong
-ON_FINGER = 0.7  # the fingers' share of a marker's skin
+# The prior of a matching between markers and sites. A site is worn if it has a marker.
+WORN_PROBABILITY = 0.85  # of a layout's site
+OPTIONAL_WORN_PROBABILITY = 0.25  # of an optional one
+EXTRA_MARKER_ODDS = 0.02  # how much rarer than a usual marker is one that its layout lacks
+UNLABELLED_SITE_ODDS = 0.02  # beside labelled markers, most of the sites that are left are not worn
+MIRROR_FACTOR = 20.0  # by which a site's odds rise when its mirror image is worn
+MIRROR_TOLERANCE = 0.005  # metres within which a site is another's mirror image
 
+# A built-in layout that nobody chose must pass all of these. Otherwise the markers get names of their own.
+POOR_FIT = -2.5  # log odds of a marker on its site, below which it is not named well
+LEAST_WELL_NAMED_SHARE = 0.86  # of the markers
+LEAST_MEAN_FIT = -0.4  # log odds, over the named markers
+LEAST_WORN_SHARE = 0.75  # of the sites on the parts of the body that have markers at all
+BODY_PART_RADIUS = 0.15  # metres around a worn site that count as such a part
 
-def name_markers(figure: MarkerSet, given: Layout | None) -> Layout | None:
-    """Set the sites of the markers that have no label. Returns their layout, or None if no built-in one fits."""
-    for marker in figure.markers:
-        marker.site = marker.site if marker.column >= 0 else None
-    open_markers = [m for m in figure.markers if m.column < 0 and m.carried_at is None and (given or not m.on_finger)]
-    match, taken = figure.match, {marker.site.label for marker in figure.markers if marker.site}
-    if not match and len(open_markers) < sum(marker.column >= 0 for marker in figure.markers):
-        return None  # the lab's own names stand
-    best, layout, sites = -np.inf, None, [None] * len(open_markers)
-    for candidate in [match.layout] if match else [given] if given else built_in_layouts().values():
-        free = [site for site in candidate.sites if site.label not in taken]
-        odds = _odds(
-            figure, np.reshape([marker.kernel for marker in open_markers], (-1, figure.kernels.shape[1])), free
-        )
-        # Beside labelled markers, most of the sites that are left are not worn.
-        chosen, merit = _sites_taken(odds * (EXTRA if match else 1), free)
-        named = np.flatnonzero(chosen >= 0)
-        fitting = np.log(odds[named, chosen[named]])
-        fits = (fitting > MISFIT).sum() > FITTING_SHARE * len(chosen) and fitting.mean() > FITTING_ODDS
-        fits = fits and _worn_share(free, chosen[named]) > FITTING_WORN
-        if (match or given or fits) and merit > best:
-            best, layout, sites = merit, candidate, [free[index] if index >= 0 else None for index in chosen]
-    for marker, site in zip(open_markers, sites):
-        marker.site = site
-    return layout
+# The file's labels are overruled only on plain evidence. All of these are log odds, but the last.
+LEAST_EXCHANGE_GAIN = 9.0  # by which two labels must fit better the other way round
+LEAST_EXCHANGED_FIT = -2  # of each of the two on the other's site
+PLAINLY_ELSEWHERE = -5.5  # a marker's fit on its site, below which the site is moved to it
+LEAST_MEDIAN_FIT = -1  # over all labelled markers; below it the network is in doubt, and not one label
+FURTHEST_MOVE = 0.3  # metres beyond which the network is more likely wrong than the site
+
+ON_HAND = 0.4  # the skin weight of a hand and its fingers, above which a marker is on that hand
+ON_FINGER = 0.7  # the skin weight of the fingers alone, above which it is on a finger
 
 
-def mark_fingers(figure: MarkerSet, labels: tuple[str, ...]) -> None:
-    """By their labels or their skin. A hand keeps one marker for the body's solve, if it has any."""
-    names, shares = load_body().joint_names, joint_shares(figure.kernels, figure.evidence.labeler)
-    built_in = {site.label for layout in built_in_layouts().values() for site in layout.sites}
+class SiteCorrections(NamedTuple):
+    """The labels of the file whose markers are plainly not on their layout's sites, as the take's columns."""
+
+    exchanged: list[tuple[int, int]]  # pairs that are on each other's sites
+    moved: list[int]  # those whose site was moved to where the marker is
+
+
+def name_markers(marker_set: MarkerSet, labels: tuple[str, ...], chosen_layout: Layout | None) -> None:
+    """Set which markers are on fingers, the sites of those that have no label, and the marker set's layout.
+
+    `labels` are the take's. The layout becomes None if the user chose none and no built-in one fits.
+    """
+    _mark_fingers(marker_set, labels)
+    marker_set.layout = _match_to_layout(marker_set, chosen_layout)
+
+
+def correct_sites(marker_sets: Sequence[MarkerSet], pinned_columns: set[int]) -> SiteCorrections:
+    """Correct the sites of the labelled markers that are plainly elsewhere throughout the take."""
+    corrections = SiteCorrections([], [])
+    for marker_set in marker_sets:
+        checkable = [marker for marker in marker_set.markers if marker.has_layout_label and marker.distribution.any()]
+        unpinned = [marker for marker in checkable if marker.column not in pinned_columns]
+        corrections.exchanged.extend(_exchange_sites(marker_set, unpinned))
+        corrections.moved.extend(_move_sites(marker_set, checkable))
+    return corrections
+
+
+def _mark_fingers(marker_set: MarkerSet, labels: tuple[str, ...]) -> None:
+    """Set which markers are on fingers, by their labels or by their skin."""
+    joint_names = load_body().joint_names
+    weights = skin_weights(marker_set.distributions(), marker_set.labeler)
+    built_in_labels = {site.label for layout in built_in_layouts().values() for site in layout.sites}
+    markers = marker_set.markers
     for side in ("_l", "_r"):
-        on_fingers = shares @ [name.startswith(FINGERS) and name.endswith(side) for name in names]
-        on_hand = np.flatnonzero(on_fingers + shares @ (names == f"hand{side}") > 0.4)
+        finger_weights = weights @ [name.startswith(FINGERS) and name.endswith(side) for name in joint_names]
+        palm_weights = weights @ (joint_names == f"hand{side}")
+        on_hand = np.flatnonzero(finger_weights + palm_weights > ON_HAND)
         for number in on_hand:
-            marker = figure.markers[number]
-            named = marker.column >= 0 and finger_named(bare(labels[marker.column], figure.subject))
-            marker.on_finger = bool(named or on_fingers[number] > ON_FINGER) and not (
-                marker.site and marker.site.label in built_in
-            )
-        if len(on_hand) and all(figure.markers[number].on_finger for number in on_hand):
-            figure.markers[on_hand[on_fingers[on_hand].argmin()]].on_finger = False
+            marker = markers[number]
+            if marker.site and marker.site.label in built_in_labels:  # the body's solve uses those
+                marker.on_finger = False
+            elif marker.has_label and finger_named(bare(labels[marker.column], marker_set.subject)):
+                marker.on_finger = True
+            else:
+                marker.on_finger = bool(finger_weights[number] > ON_FINGER)
+        if len(on_hand) and all(markers[number].on_finger for number in on_hand):
+            nearest_to_palm = on_hand[finger_weights[on_hand].argmin()]
+            markers[nearest_to_palm].on_finger = False  # the body's solve needs one to turn the hand
 
 
-def exchange_labels(figure: MarkerSet, pinned: set[int]) -> list[tuple[int, int]]:
-    """Exchange the sites of labelled markers that plainly sit on each other's, but for `pinned` ones; as columns."""
-    markers = [m for m in figure.markers if m.held and m.kernel.any() and m.column not in pinned]
+def _match_to_layout(marker_set: MarkerSet, chosen_layout: Layout | None) -> Layout | None:
+    """Give the markers without a label the sites of the likeliest layout, and return that layout."""
+    unlabelled = [marker for marker in marker_set.markers if not marker.has_label]
+    for marker in unlabelled:
+        marker.site = None
+    nameable = [marker for marker in unlabelled if marker.fitted_skin is None]
+    if not chosen_layout:
+        nameable = [marker for marker in nameable if not marker.on_finger]
+    labelled_count = len(marker_set.markers) - len(unlabelled)
+    if not marker_set.match and len(nameable) < labelled_count:
+        return None  # the lab's own names stand
+
+    known_layout = marker_set.match.layout if marker_set.match else chosen_layout
+    candidates = [known_layout] if known_layout else list(built_in_layouts().values())
+    taken_labels = {marker.site.label for marker in marker_set.markers if marker.site}
+    best_layout = None
+    best_score = -np.inf
+    for layout in candidates:
+        sites = [site for site in layout.sites if site.label not in taken_labels]
+        odds = _site_odds(marker_set, nameable, sites)
+        matching, score = _match_to_sites(odds * UNLABELLED_SITE_ODDS if marker_set.match else odds, sites)
+        if score > best_score and (known_layout or _fits_well(odds, matching, sites)):
+            best_layout = layout
+            best_score = score
+            for marker, index in zip(nameable, matching):
+                marker.site = sites[index] if index >= 0 else None
+    return best_layout
+
+
+def _site_odds(marker_set: MarkerSet, markers: Sequence[Marker], sites: Sequence[Site]) -> Array:
+    """Return the (K, S) odds that each marker is on each site, against its being any usual marker."""
+    labeler = marker_set.labeler
+    return marker_set.distributions(markers) @ prior_ratios(site_distributions(sites, labeler), labeler).T
+
+
+def _match_to_sites(odds: Array, sites: Sequence[Site]) -> tuple[Array, float]:
+    """Return each marker's (K,) site or -1, from (K, S) odds, and a score by which layouts can be compared.
+
+    score = Σ log(odds · w / ((1 − w) · EXTRA_MARKER_ODDS)) + Σ log(1 − w)
+
+    w is a site's probability of being worn. The first sum is over the matched pairs, and the second over all sites.
+    """
+    worn = np.array([OPTIONAL_WORN_PROBABILITY if site.optional else WORN_PROBABILITY for site in sites])
+    pair_odds = odds * worn / (1 - worn) / EXTRA_MARKER_ODDS
+    first_matching = best_matching(pair_odds)
+
+    # Markers are mostly worn in left and right pairs, so a second matching favours the sites that complete a pair.
+    positions = np.reshape([site.position for site in sites], (-1, 3))
+    is_mirror_image = np.linalg.norm(positions[:, None] - positions * (-1, 1, 1), axis=2) < MIRROR_TOLERANCE
+    np.fill_diagonal(is_mirror_image, False)
+    is_mirror_worn = is_mirror_image[:, first_matching[first_matching >= 0]].any(axis=1)
+    matching = best_matching(pair_odds * np.where(is_mirror_worn, MIRROR_FACTOR, 1))
+
+    named = np.flatnonzero(matching >= 0)
+    return matching, np.log(pair_odds[named, matching[named]]).sum() + np.log(1 - worn).sum()
+
+
+def _fits_well(odds: Array, matching: Array, sites: Sequence[Site]) -> bool:
+    """Return whether a (K,) matching to a layout's sites is good enough to say that the markers are that layout's."""
+    named = np.flatnonzero(matching >= 0)
+    worn = matching[named]
+    fits = np.log(odds[named, worn])
+    if (fits > POOR_FIT).sum() <= LEAST_WELL_NAMED_SHARE * len(matching) or fits.mean() <= LEAST_MEAN_FIT:
+        return False
+    positions = np.array([site.position for site in sites])
+    distances_to_worn = np.linalg.norm(positions[:, None] - positions[worn], axis=2).min(axis=1)
+    is_expected = (distances_to_worn < BODY_PART_RADIUS) & [not site.optional for site in sites]
+    return len(worn) / max(is_expected.sum(), 1) > LEAST_WORN_SHARE
+
+
+def _exchange_sites(marker_set: MarkerSet, markers: list[Marker]) -> list[tuple[int, int]]:
+    """Exchange the sites of those among these markers that plainly sit on each other's. Return their columns."""
     if not markers:
         return []
-    scores = np.log(_odds(figure, np.array([m.kernel for m in markers]), [m.site for m in markers if m.site]) + 1e-4)
-    gains = scores - scores.diagonal()[:, None]
-    gains, exchanged = np.where(np.minimum(scores, scores.T) > -2, gains + gains.T, 0), []
-    while gains.max() > PLAIN_EXCHANGE:
+    sites = [marker.site for marker in markers if marker.site]
+    fits = np.log(_site_odds(marker_set, markers, sites) + 1e-4)
+    one_way_gains = fits - fits.diagonal()[:, None]
+    both_fit = np.minimum(fits, fits.T) > LEAST_EXCHANGED_FIT
+    gains = np.where(both_fit, one_way_gains + one_way_gains.T, 0)
+    exchanged = []
+    while gains.max() > LEAST_EXCHANGE_GAIN:
         first, second = np.unravel_index(gains.argmax(), gains.shape)
         markers[first].site, markers[second].site = markers[second].site, markers[first].site
-        gains[[first, second]] = gains[:, [first, second]] = 0
         exchanged.append((markers[first].column, markers[second].column))
+        gains[[first, second]] = 0
+        gains[:, [first, second]] = 0
     return exchanged
 
 
-def move_sites(figure: MarkerSet) -> list[int]:
-    """Where a lab plainly means another place by a label than its layout does, go by the take. Returns the columns."""
-    markers = [marker for marker in figure.markers if marker.held and marker.kernel.any()]
+def _move_sites(marker_set: MarkerSet, markers: list[Marker]) -> list[int]:
+    """Move the site of each label by which a lab plainly means another place than its layout. Return their columns."""
     if not markers:
         return []
-    kernels, sites = np.array([marker.kernel for marker in markers]), [m.site for m in markers if m.site]
-    fits, moved = np.log(_odds(figure, kernels, sites).diagonal() + 1e-9), []
-    for marker, site, fit, found in zip(markers, sites, fits, discovered_sites(kernels, figure.evidence.labeler)):
-        near = np.linalg.norm(np.subtract(found.position, site.position)) < FURTHEST_MOVE
-        if fit < PLAINLY_ELSEWHERE and near and np.median(fits) > -1:
+    sites = [marker.site for marker in markers if marker.site]
+    fits = np.log(_site_odds(marker_set, markers, sites).diagonal() + 1e-9)
+    if np.median(fits) <= LEAST_MEDIAN_FIT:
+        return []
+    found_sites = discovered_sites(marker_set.distributions(markers), marker_set.labeler)
+    moved = []
+    for marker, site, fit, found in zip(markers, sites, fits, found_sites):
+        distance = np.linalg.norm(np.subtract(found.position, site.position))
+        if fit < PLAINLY_ELSEWHERE and distance < FURTHEST_MOVE:
             marker.site = replace(found, label=site.label, aliases=site.aliases)
             moved.append(marker.column)
     return moved
-
-
-def _sites_taken(odds: Array, sites: Sequence[Site]) -> tuple[Array, float]:
-    """Each marker's (K,) site or -1, and the log odds of that. A site is far more often worn if its twin is."""
-    positions = np.reshape([site.position for site in sites], (-1, 3))
-    twins = np.linalg.norm(positions[:, None] - positions * (-1, 1, 1), axis=2) < 0.005
-    np.fill_diagonal(twins, False)
-    worn = np.array([WORN[site.optional] for site in sites])
-    worth = odds * worn / (1 - worn) / EXTRA
-    chosen = paired(worth)
-    chosen = paired(worth * np.where(twins[:, chosen[chosen >= 0]].any(axis=1), TWIN_FACTOR, 1))
-    named = np.flatnonzero(chosen >= 0)
-    return chosen, np.log(worth[named, chosen[named]]).sum() + np.log(1 - worn).sum()
-
-
-def _worn_share(sites: Sequence[Site], worn: Array) -> float:
-    """Of the sites on the parts of the body that have markers at all."""
-    positions = np.array([site.position for site in sites])
-    near = np.linalg.norm(positions[:, None] - positions[worn], axis=2).min(axis=1) < 0.15
-    return len(worn) / (near & [not site.optional for site in sites]).sum().clip(1)
-
-
-def _odds(figure: MarkerSet, kernels: Array, sites: Sequence[Site]) -> Array:
-    """(K, S) that each marker is a site's, against its being any usual marker."""
-    labeler = figure.evidence.labeler
-    return kernels @ relative(site_kernels(sites, labeler), labeler).T

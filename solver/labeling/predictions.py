@@ -1,6 +1,6 @@
-"""What the network says of the points in a take's key frames."""
+"""Choose a take's key frames, and hold what the network predicts of their points."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,99 +9,147 @@ from torch.nn.functional import embedding_bag, pad
 
 from ..arrays import Array
 from ..runtime.windows import side_by_side
-from .network import LENGTH, NEIGHBOURS, Labeler, network_inputs
+from .network import NEIGHBOURS, UNIT_LENGTH, Labeler, network_inputs
 from .tracklets import Cloud
 
-KEY_RATE = 10.0  # Hz
-FEWEST_KEYS, ENOUGH_KEYS = 60, 300
-LOOKS = 20  # that say all there is to say of a tracklet
-KEPT_PATCHES = 24
-BATCH_POINTS = {"cpu": 2000, "cuda": 100_000}
-FEWEST_POINTS = 6  # in a frame that the network can read
-USUAL_MARKERS = 45  # on a performer in training
-UNEXPLAINED = 0.02  # the chance that a point on the skin is none of the markers known so far
-SEEN_ODDS = 10.0  # that a marker is not occluded
+KEY_RATE = 10.0  # key frames a second; frames that are closer than this tell the network little that is new
+FEWEST_KEY_FRAMES = 60  # a short take gets a higher rate, so as to have about this many
+ENOUGH_KEY_FRAMES = 300  # a long take's key frames are thinned out, but not below about this many
+LOOKS_PER_TRACKLET = 20  # key frames that say all that there is to say of a tracklet
+FEWEST_POINTS = 6  # in a frame that is shown to the network
+KEPT_PATCHES = 24  # the likeliest for each point; keeping all would cost memory and time
+BATCH_POINTS = {"cpu": 2000, "cuda": 100_000}  # shown to the network at once
+
+USUAL_MARKER_COUNT = 45  # on a performer in training
+PRIOR_SMOOTHING = 0.1  # the weight of a uniform prior, which keeps a patch that training seldom used from dominating
+UNEXPLAINED = 0.02  # the probability that a point on the skin is none of the markers that are known so far
+VISIBLE_ODDS = 10.0  # that a marker is not occluded
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Of B frames of a cloud with N points."""
+    """The network's predictions for B key frames of a cloud with N points in a frame."""
 
     labeler: Labeler
-    frames: Array  # (B,)
-    read: Array  # (B, N) the points that the network was shown
-    patches: Tensor  # (B, N, KEPT_PATCHES) the likeliest
-    chances: Tensor  # (B, N, KEPT_PATCHES) of being on each; the rest is mostly that of being a ghost
-    real: Array  # (B, N) the chance of being on a body
+    frames: Array  # (B,) the cloud's frames
+    shown: Array  # (B, N) the points that the network was shown
+    patches: Tensor  # (B, N, KEPT_PATCHES) the likeliest patches
+    patch_probabilities: Tensor  # (B, N, KEPT_PATCHES) of being on each; the rest is mostly that of being a ghost
+    on_body: Array  # (B, N) the probability of not being a ghost
     chests: Array  # (B, N, 3) metres: where each point takes its performer's chest to be
 
-    def of_frames(self, rows: Array) -> "Predictions":
-        return Predictions(self.labeler, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
-
-    def odds(self, kernels: Array) -> Tensor:
-        """(B, N, K) that a point is the marker whose place on the skin is spread as each of the (K, P) kernels."""
-        if not len(kernels):
-            return torch.zeros(*self.real.shape, 0)
-        table = torch.from_numpy(np.ascontiguousarray(relative(kernels, self.labeler).T, np.float32))
-        sums = embedding_bag(
-            self.patches.flatten(0, 1), table, mode="sum", per_sample_weights=self.chances.flatten(0, 1)
+    def of_key_frames(self, rows: Array) -> "Predictions":
+        return Predictions(
+            self.labeler,
+            self.frames[rows],
+            self.shown[rows],
+            self.patches[rows],
+            self.patch_probabilities[rows],
+            self.on_body[rows],
+            self.chests[rows],
         )
-        against = torch.from_numpy(1 - self.real + UNEXPLAINED)[..., None]
-        return sums.unflatten(0, self.real.shape) * (torch.from_numpy(self.read)[..., None] * SEEN_ODDS / against)
 
-    def kernels(self, groups: Array, count: int) -> Array:
-        """(count, P) the mean place on the skin of the points in each of the (B, N) groups; -1 is none."""
-        size = len(self.labeler.patches)
-        cells = (groups[..., None] * size + self.patches.numpy())[groups >= 0]
-        sums = np.bincount(cells.ravel(), self.chances.numpy()[groups >= 0].ravel(), count * size).reshape(count, size)
+    def marker_odds(self, distributions: Array) -> Tensor:
+        """Return the (B, N, K) odds that each point is each marker, against its being a ghost and that one occluded.
+
+        odds(i, k) = VISIBLE_ODDS · Σₚ Pᵢ(p) ratioₖ(p) / (Pᵢ(ghost) + UNEXPLAINED)
+
+        Pᵢ is the prediction for point i, and ratioₖ is `prior_ratios` of marker k's row of the (K, P) distributions.
+        """
+        if not len(distributions):
+            return torch.zeros(*self.shown.shape, 0)
+        ratios = torch.from_numpy(np.ascontiguousarray(prior_ratios(distributions, self.labeler).T, np.float32))
+        # This is the product of the sparse (B N, P) probabilities and the (P, K) ratios.
+        probabilities = self.patch_probabilities.flatten(0, 1)
+        sums = embedding_bag(self.patches.flatten(0, 1), ratios, mode="sum", per_sample_weights=probabilities)
+        no_marker = torch.from_numpy(1 - self.on_body + UNEXPLAINED)[..., None]
+        factors = torch.from_numpy(self.shown)[..., None] * VISIBLE_ODDS / no_marker
+        return sums.unflatten(0, self.shown.shape) * factors
+
+    def mean_distributions(self, groups: Array, group_count: int) -> Array:
+        """Return the (G, P) mean distribution of the points of each group. `groups` is (B, N), with -1 for none."""
+        patch_count = len(self.labeler.patches)
+        is_grouped = groups >= 0
+        cells = (groups[..., None] * patch_count + self.patches.numpy())[is_grouped]
+        probabilities = self.patch_probabilities.numpy()[is_grouped]
+        sums = np.bincount(cells.ravel(), probabilities.ravel(), group_count * patch_count)
+        sums = sums.reshape(group_count, patch_count)
         return sums / (sums.sum(axis=1, keepdims=True) + 1e-9)
 
-    def by_tracklet(self, cloud: Cloud, values: Array) -> tuple[Array, Array]:
-        """The (T, ...) means of (B, N, ...) values, and how many (T,) points are behind each."""
-        ids = torch.from_numpy(cloud.ids[self.frames][self.read])
-        counts = torch.bincount(ids, minlength=len(cloud.lengths))
-        given = torch.from_numpy(values[self.read])
-        sums = given.new_zeros(len(counts), *given.shape[1:]).index_add_(0, ids, given)
-        return (sums.movedim(0, -1) / counts.clamp(min=1)).movedim(-1, 0).numpy(), counts.numpy()
+    def tracklet_means(self, cloud: Cloud, values: Array) -> tuple[Array, Array]:
+        """Return the (T, ...) means of (B, N, ...) values over each tracklet's shown points, and their (T,) counts."""
+        tracklets = torch.from_numpy(cloud.tracklets[self.frames][self.shown])
+        counts = torch.bincount(tracklets, minlength=cloud.tracklet_count)
+        shown_values = torch.from_numpy(values[self.shown])
+        sums = shown_values.new_zeros(len(counts), *shown_values.shape[1:])
+        sums.index_add_(0, tracklets, shown_values)
+        means = (sums.movedim(0, -1) / counts.clamp(min=1)).movedim(-1, 0)
+        return means.numpy(), counts.numpy()
 
 
-def relative(kernels: Array, labeler: Labeler) -> Array:
-    """(K, P) how much likelier each kernel makes a marker on each patch than the network took it to be."""
-    return kernels / (USUAL_MARKERS * (labeler.shares + 0.1 / len(labeler.shares)))
+def prior_ratios(distributions: Array, labeler: Labeler) -> Array:
+    """Return the (K, P) distributions over the number of markers that the network expects on each patch.
+
+    By Bayes' rule, multiplying a prediction by this replaces the prior of training with one marker's distribution.
+    """
+    priors = labeler.patch_priors + PRIOR_SMOOTHING / len(labeler.patch_priors)
+    return distributions / (USUAL_MARKER_COUNT * priors)
 
 
 def key_frames(cloud: Cloud, density: float = 1) -> Array:
-    """The fullest frame of each short stretch; fewer of them where all tracklets are long."""
-    counts = cloud.seen.sum(axis=1)
-    stride = max(1, round(min(cloud.rate / KEY_RATE, (counts >= FEWEST_POINTS).sum() / FEWEST_KEYS) / density))
-    frames = np.pad(counts, (0, -len(counts) % stride)).reshape(-1, stride).argmax(axis=1)
-    frames += np.arange(0, len(counts), stride)
-    frames = frames[counts[frames] >= FEWEST_POINTS]
-    shortest = np.append(cloud.lengths, len(counts))[cloud.ids[frames]].min(axis=1, initial=len(counts))
-    wanted = (LOOKS * density * stride / shortest).clip(min(1, ENOUGH_KEYS * density / max(len(frames), 1)), 1)
-    return frames[np.diff(np.ceil(wanted.cumsum()), prepend=0) > 0]
+    """Return the (B,) frames to show to the network. `density` scales how many they are.
+
+    They are the fullest frame of each short stretch, thinned out where all the tracklets are long.
+    """
+    point_counts = cloud.seen.sum(axis=1)
+    frame_count = len(point_counts)
+    usable_count = (point_counts >= FEWEST_POINTS).sum()
+    usual_stride = min(cloud.rate / KEY_RATE, usable_count / FEWEST_KEY_FRAMES)
+    stride = max(1, round(usual_stride / density))
+    stretches = np.pad(point_counts, (0, -frame_count % stride)).reshape(-1, stride)
+    frames = np.arange(0, frame_count, stride) + stretches.argmax(axis=1)
+    frames = frames[point_counts[frames] >= FEWEST_POINTS]
+
+    # Around each frame, keep the share of them that gives its shortest tracklet enough looks.
+    lengths = np.append(cloud.lengths, frame_count)  # the last is for the padding
+    shortest = lengths[cloud.tracklets[frames]].min(axis=1, initial=frame_count)
+    least_share = min(1, ENOUGH_KEY_FRAMES * density / max(len(frames), 1))
+    kept_shares = (LOOKS_PER_TRACKLET * density * stride / shortest).clip(least_share, 1)
+    # This is systematic sampling: a frame is kept whenever the sum of the shares passes a whole number.
+    is_kept = np.diff(np.ceil(kept_shares.cumsum()), prepend=0) > 0
+    return frames[is_kept]
 
 
-def read_points(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> Predictions:
-    """`shown` is (B, N): which points of those frames the network is to see."""
+def predict(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> Predictions:
+    """Run the network on (B,) frames of a cloud. `shown` is the (B, N) mask of the points that it is to see."""
     device = next(labeler.network.parameters()).device
     shown = shown & (shown.sum(axis=1, keepdims=True) >= FEWEST_POINTS)
+    shown_counts = shown.sum(axis=1)
+    shown_first = np.argsort(~shown, axis=1, kind="stable")
     points = torch.from_numpy(np.where(shown[..., None], cloud.points[frames], np.nan))
-    patches, chances = torch.zeros(*shown.shape, KEPT_PATCHES).long(), torch.zeros(*shown.shape, KEPT_PATCHES)
-    real, chests = torch.zeros(shown.shape), points.clone()
-    usable, order = np.flatnonzero(shown.any(axis=1)), np.argsort(~shown, axis=1, kind="stable")
-    batch_frames = 1 + BATCH_POINTS[device.type] // int(shown.sum(axis=1).max(initial=1))
 
-    def read(rows: Tensor) -> None:
-        width = shown[rows.numpy()].sum(axis=1).max(initial=0)
-        where = rows[:, None], torch.from_numpy(order[rows.numpy(), :width])
-        batch = pad(points[where], (0, 0, 0, max(0, NEIGHBOURS + 1 - width)), value=torch.nan).to(device)
-        scores, directions = (part[:, :width] for part in labeler.network(*network_inputs(batch)))
-        shares = scores.softmax(dim=2)
-        chances[where], patches[where] = (part.cpu() for part in shares[..., :-1].topk(KEPT_PATCHES, sorted=False))
-        real[where] = 1 - shares[..., -1].cpu()
-        chests[where] += LENGTH * directions[:, :, 0].cpu()
+    patches = torch.zeros(*shown.shape, KEPT_PATCHES, dtype=torch.long)
+    patch_probabilities = torch.zeros(*shown.shape, KEPT_PATCHES)
+    on_body = torch.zeros(shown.shape)
+    chests = points.clone()
 
-    side_by_side(read, torch.from_numpy(usable).split(batch_frames) if len(usable) else (), device)
-    chances *= torch.from_numpy(shown)[..., None]
-    return Predictions(labeler, frames, shown, patches, chances, real.numpy() * shown, chests.numpy())
+    def predict_batch(rows: Tensor) -> None:
+        # Attention costs the square of the width, so the batch is only as wide as its fullest frame.
+        width = shown_counts[rows.numpy()].max(initial=0)
+        cells = rows[:, None], torch.from_numpy(shown_first[rows.numpy(), :width])
+        padding = max(0, NEIGHBOURS + 1 - width)
+        batch = pad(points[cells], (0, 0, 0, padding), value=torch.nan).to(device)
+        logits, directions = labeler.network(*network_inputs(batch))
+        probabilities = logits[:, :width].softmax(dim=2)
+        likeliest = probabilities[..., :-1].topk(KEPT_PATCHES, sorted=False)
+        patches[cells] = likeliest.indices.cpu()
+        patch_probabilities[cells] = likeliest.values.cpu()
+        on_body[cells] = 1 - probabilities[..., -1].cpu()
+        chests[cells] += UNIT_LENGTH * directions[:, :width, 0].cpu()
+
+    usable_rows = torch.from_numpy(np.flatnonzero(shown_counts))
+    if len(usable_rows):
+        batch_frames = 1 + BATCH_POINTS[device.type] // int(shown_counts.max())
+        side_by_side(predict_batch, usable_rows.split(batch_frames), device)
+    patch_probabilities *= torch.from_numpy(shown)[..., None]
+    return Predictions(labeler, frames, shown, patches, patch_probabilities, on_body.numpy() * shown, chests.numpy())

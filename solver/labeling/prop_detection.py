@@ -1,56 +1,68 @@
-"""Rigid props: three or more markers that are on no body and keep their distances."""
+"""Detect rigid props: three or more markers that are on no body and keep their distances."""
 
 import warnings
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
 from ..arrays import Array
 from .tracklets import Cloud
 
-FEWEST = 3
-RIGID = 0.004  # metres by which a distance on a prop may vary
-SIZES = (0.015, 1.6)  # metres between two of its markers
-LEAST_TRAVEL = 0.08  # metres; points without labels that stay put are reflections or the set
-LEAST_SECONDS = 0.4
-SAMPLES, MOST_TRACKS = 400, 120
+FEWEST_PROP_MARKERS = 3  # fewer do not fix a rotation
+RIGID_TOLERANCE = 0.004  # metres by which a distance on a prop may vary, as two standard deviations
+SHORTEST_SIDE = 0.015  # metres between two of a prop's markers; nearer points may be one marker seen twice
+LONGEST_SIDE = 1.6  # metres
+MATCH_DISTANCE = 1.5 * RIGID_TOLERANCE  # metres from a posed prop's marker to a point that is that marker
+LEAST_EXTENT = 0.08  # metres that a tracklet must move; those without labels that stay put are reflections or the set
+LEAST_SECONDS = 0.4  # that it must last, because over a moment any points keep their distances
+# These three bound the time that the search takes.
+SAMPLED_FRAMES = 400  # in which distances are compared
+MOST_TRACKLETS = 120  # the longest, among which props are looked for
+MOST_TRIANGLES = 20  # of a prop's markers, by which it is recognised after a gap
 
 
-def rigid_groups(tracks: Array, least_frames: float = 1) -> list[list[int]]:
-    """Among (F, M, 3) metres, NaN where unseen. Earlier tracks are preferred."""
-    step = 1 + len(tracks) // SAMPLES
-    apart = np.linalg.norm(tracks[::step, :, None] - tracks[::step, None], axis=3)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        usual = np.nanmean(apart, axis=0)
-        rigid = (np.nanstd(apart, axis=0) < RIGID / 2) & (usual > SIZES[0]) & (usual < SIZES[1])
-    rigid &= np.isfinite(apart).sum(axis=0) * step >= least_frames
-    groups, free = [], np.ones(len(rigid), bool)
-    for first in range(len(rigid)):
+def rigid_groups(trajectories: Array, fewest_frames: float = 1) -> list[list[int]]:
+    """Return the groups of (F, M, 3) trajectories in which every pair keeps its distance.
+
+    The trajectories are in metres, and NaN where unseen. A pair must be seen together in `fewest_frames`. The groups
+    are cliques that are grown greedily, so earlier trajectories are preferred.
+    """
+    is_rigid = _rigid_pairs(trajectories, fewest_frames)
+    groups = []
+    is_free = np.ones(len(is_rigid), bool)
+    for first in range(len(is_rigid)):
+        if not is_free[first]:
+            continue
         group = [first]
-        for other in np.flatnonzero(rigid[first] & free & free[first]).tolist():
-            group += [other] * bool(rigid[other, group].all())
-        if len(group) >= FEWEST:
+        for other in np.flatnonzero(is_rigid[first] & is_free).tolist():
+            if is_rigid[other, group].all():
+                group.append(other)
+        if len(group) >= FEWEST_PROP_MARKERS:
             groups.append(group)
-            free[group] = False
+            is_free[group] = False
     return groups
 
 
-def moving_props(cloud: Cloud, free: Array) -> list[Array]:
-    """For each prop among the (T,) free tracklets, each tracklet's (T,) marker on it or -1."""
-    flat, ids = cloud.points.reshape(-1, 3)[cloud.order], cloud.ids.ravel()[cloud.order]
-    worth = cloud.lengths * (free & (cloud.travels > LEAST_TRAVEL) & (cloud.lengths >= LEAST_SECONDS * cloud.rate))
-    longest = np.argsort(-worth, kind="stable")[: min(MOST_TRACKS, np.count_nonzero(worth))]
-    tracks = np.full((len(cloud.points), len(longest), 3), np.nan, np.float32)
-    for track, tracklet in zip(tracks.swapaxes(0, 1), longest):
-        track[cloud.starts[tracklet] :][: cloud.lengths[tracklet]] = flat[ids == tracklet]
-    props, free = [], free.copy()
-    for group in rigid_groups(tracks, LEAST_SECONDS * cloud.rate / 2):
-        whole = np.flatnonzero(np.isfinite(tracks[:, group, 0]).all(axis=1))
-        if len(whole) and free[longest[group]].all():
-            markers = np.full(len(free), -1)
-            markers[longest[group]] = np.arange(len(group))
-            props.append(_followed(cloud, free, markers, tracks[whole[len(whole) // 2], group]))
-            free &= props[-1] < 0
+def moving_props(cloud: Cloud, is_free: Array) -> list[Array]:
+    """Return, for each prop among the (T,) free tracklets, each tracklet's (T,) marker on that prop, or -1."""
+    is_candidate = is_free & (cloud.extents > LEAST_EXTENT) & (cloud.lengths >= LEAST_SECONDS * cloud.rate)
+    longest_first = np.argsort(-np.where(is_candidate, cloud.lengths, 0), kind="stable")
+    candidates = longest_first[: min(MOST_TRACKLETS, np.count_nonzero(is_candidate))]
+    trajectories = _trajectories(cloud, candidates)
+
+    props = []
+    is_free = is_free.copy()
+    for group in rigid_groups(trajectories, LEAST_SECONDS * cloud.rate / 2):
+        complete_frames = np.flatnonzero(np.isfinite(trajectories[:, group, 0]).all(axis=1))
+        # A prop makes a new group after each gap, and by then the first group has taken those tracklets.
+        if not len(complete_frames) or not is_free[candidates[group]].all():
+            continue
+        model = trajectories[complete_frames[len(complete_frames) // 2], group]
+        tracklet_markers = np.full(cloud.tracklet_count, -1)
+        tracklet_markers[candidates[group]] = np.arange(len(group))
+        _extend_across_gaps(cloud, is_free, model, tracklet_markers)
+        props.append(tracklet_markers)
+        is_free &= tracklet_markers < 0
     return props
 
 
@@ -59,7 +71,7 @@ def rigid_motion(points: Array) -> tuple[Array, Array, Array]:
     seen = np.isfinite(points[..., 0])
     model = points[seen.sum(axis=1).argmax()]
     seen &= np.isfinite(model[:, 0])
-    frames = np.flatnonzero(seen.sum(axis=1) >= FEWEST)
+    frames = np.flatnonzero(seen.sum(axis=1) >= FEWEST_PROP_MARKERS)
     return frames, *_aligned(model - np.nanmean(model, axis=0), np.where(seen[frames, :, None], points[frames], np.nan))
 
 
@@ -75,32 +87,80 @@ def _aligned(model: Array, points: Array) -> tuple[Array, Array]:
     return rotations, (centres - model_centres @ rotations.swapaxes(1, 2))[:, 0]
 
 
-def _followed(cloud: Cloud, free: Array, markers: Array, model: Array) -> Array:
-    """Give the (M, 3) model's markers the other tracklets that they have before and after a gap."""
-    moments = np.unique(np.r_[cloud.starts, cloud.starts + cloud.lengths // 2][np.tile(free, 2)])
-    for frame in (*moments, *moments[::-1]):
-        ids = cloud.ids[frame][cloud.seen[frame]]
-        ids, points = ids[free[ids]], cloud.points[frame, : len(ids)][free[ids]]
-        if len(ids) < FEWEST or (markers[ids] >= 0).sum() >= min(len(ids), len(model)):
+def _rigid_pairs(trajectories: Array, fewest_frames: float) -> Array:
+    """Return the (M, M) mask of the pairs of (F, M, 3) trajectories that could be on one prop."""
+    stride = 1 + len(trajectories) // SAMPLED_FRAMES
+    sampled = trajectories[::stride]
+    distances = np.linalg.norm(sampled[:, :, None] - sampled[:, None], axis=3)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for pairs that are never seen together
+        means = np.nanmean(distances, axis=0)
+        is_constant = np.nanstd(distances, axis=0) < RIGID_TOLERANCE / 2
+        has_prop_size = (means > SHORTEST_SIDE) & (means < LONGEST_SIDE)
+    shared_frames = np.isfinite(distances).sum(axis=0) * stride
+    return is_constant & has_prop_size & (shared_frames >= fewest_frames)
+
+
+def _trajectories(cloud: Cloud, tracklets: Array) -> Array:
+    """Return the (F, M, 3) points of M tracklets, with NaN outside each one's frames."""
+    points = cloud.in_tracklet_order(cloud.points)
+    point_tracklets = cloud.in_tracklet_order(cloud.tracklets)
+    trajectories = np.full((len(cloud.points), len(tracklets), 3), np.nan, np.float32)
+    for column, tracklet in enumerate(tracklets):
+        start = cloud.starts[tracklet]
+        trajectories[start : start + cloud.lengths[tracklet], column] = points[point_tracklets == tracklet]
+    return trajectories
+
+
+def _extend_across_gaps(cloud: Cloud, is_free: Array, model: Array, tracklet_markers: Array) -> None:
+    """Add to the (T,) `tracklet_markers` the free tracklets that the (M, 3) model's markers have across gaps.
+
+    The prop is looked for at the start and in the middle of each free tracklet, forwards in time and then backwards.
+    """
+    starts = cloud.starts[is_free]
+    middles = starts + cloud.lengths[is_free] // 2
+    frames = np.unique(np.concatenate([starts, middles]))
+    for frame in (*frames, *frames[::-1]):
+        is_free_point = cloud.seen[frame] & is_free[cloud.tracklets[frame]]
+        tracklets = cloud.tracklets[frame, is_free_point]
+        known_markers = tracklet_markers[tracklets]
+        is_complete = (known_markers >= 0).sum() >= min(len(tracklets), len(model))
+        if len(tracklets) < FEWEST_PROP_MARKERS or is_complete:
             continue
-        for marker, point in _recognised(model, points, markers[ids]):
-            if markers[ids[point]] < 0 and marker not in markers[cloud.beside(ids[point])]:
-                markers[ids[point]] = marker
-    return markers
+        for marker, point in _find_model(model, cloud.points[frame, is_free_point], known_markers):
+            tracklet = tracklets[point]
+            if tracklet_markers[tracklet] < 0 and marker not in tracklet_markers[cloud.overlapping(tracklet)]:
+                tracklet_markers[tracklet] = marker
 
 
-def _recognised(model: Array, points: Array, known: Array) -> list[tuple[int, int]]:
-    """Pairs of a marker and a point, by the triangle that lays the model on most points and on the (N,) known ones."""
-    apart, sides = (np.linalg.norm(each[:, None] - each, axis=2) for each in (points, model))
-    alike, guesses = np.abs(apart - sides[:, :, None, None]) < RIGID, []
-    for a, b, c in list(combinations(range(len(model)), 3))[:20]:
-        for corners in np.argwhere(alike[a, b][:, :, None] & alike[a, c][:, None] & alike[b, c]):
-            guesses.append(np.full(model.shape, np.nan))
-            guesses[-1][[a, b, c]] = points[corners]
-    if not guesses:
+def _find_model(model: Array, points: Array, known_markers: Array) -> list[tuple[int, int]]:
+    """Return the pairs of a marker of the (M, 3) model and the one of the (N, 3) points that it lies on.
+
+    As in RANSAC, each triangle of points that is congruent to one of the model's gives a pose. The pose wins that lays
+    most markers on points, with a pair counting twice if it agrees with the points' (N,) known markers.
+    """
+    hypotheses = _congruent_triangles(model, points)
+    if not hypotheses:
         return []
-    rotations, shifts = _aligned(model, np.array(guesses))
-    misses = np.linalg.norm((model @ rotations.swapaxes(1, 2) + shifts[:, None])[:, :, None] - points, axis=3)
-    hits = misses < 1.5 * RIGID
-    merits = (hits * (1 - misses + (known == np.arange(len(model))[:, None]))).sum(axis=(1, 2))
-    return [(int(marker), int(point)) for marker, point in np.argwhere(hits[merits.argmax()])]
+    rotations, translations = _aligned(model, np.array(hypotheses))
+    posed = model @ rotations.swapaxes(1, 2) + translations[:, None]
+    distances = np.linalg.norm(posed[:, :, None] - points, axis=3)
+    is_inlier = distances < MATCH_DISTANCE
+    is_known_pair = known_markers == np.arange(len(model))[:, None]
+    pair_scores = 1 - distances + is_known_pair  # the distances, being small, only break ties
+    best = (is_inlier * pair_scores).sum(axis=(1, 2)).argmax()
+    return [(int(marker), int(point)) for marker, point in np.argwhere(is_inlier[best])]
+
+
+def _congruent_triangles(model: Array, points: Array) -> list[Array]:
+    """Return an (M, 3) array for each way to lay three of the model's markers on points: those points, and NaN."""
+    model_sides = np.linalg.norm(model[:, None] - model, axis=2)
+    point_sides = np.linalg.norm(points[:, None] - points, axis=2)
+    is_same_length = np.abs(point_sides - model_sides[:, :, None, None]) < RIGID_TOLERANCE  # (M, M, N, N)
+    hypotheses = []
+    for a, b, c in islice(combinations(range(len(model)), 3), MOST_TRIANGLES):
+        is_congruent = is_same_length[a, b][:, :, None] & is_same_length[a, c][:, None] & is_same_length[b, c]
+        for corners in np.argwhere(is_congruent):
+            hypothesis = np.full(model.shape, np.nan)
+            hypothesis[[a, b, c]] = points[corners]
+            hypotheses.append(hypothesis)
+    return hypotheses

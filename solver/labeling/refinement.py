@@ -1,7 +1,6 @@
-"""Settle which point is which marker: by the network's votes along tracklets, and then by the fitted bodies."""
+"""Refine the labels with a fitted body, which predicts every marker in every frame and not only in the key frames."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,173 +8,160 @@ import torch
 from ..arrays import Array
 from ..geometry.vectors import length
 from ..options import Options
-from .assignment import assign
-from .fitted_body import FittedBody
-from .marker_set import MarkerSet
-from .tracklets import Cloud
+from .fitted_body import BodyScores, FittedBody
+from .label_state import LabelState
+from .voting import add_markers_by_votes
 
-VOTING_ROUNDS, BODY_ROUNDS = 3, 5
-LABEL_WORTH = 6.0  # log odds that a label in the file counts for
-PINNED_WORTH = 1000.0
-STILL = 0.004  # metres
-NETWORK_WEIGHT = 0.7  # beside the body
-# The network's log odds for a usual marker. It gives a ghost near a hidden marker as much, so only less counts.
-USUAL_ODDS = 5.0
-# Shares of the points: a round that changes fewer is the last, and after one that changes more the body starts anew.
-SETTLED, UNSETTLED = 0.002, 0.04
-# A tracklet is cut where for these seconds it stays this far from its own marker and this near another; metres.
-ASTRAY_SECONDS, ASTRAY, ARRIVED = 0.1, 0.045, 0.025
+MOST_ROUNDS = 5  # each tracks the whole take, which is most of the labelling's time
+ROUNDS_WITH_DISCOVERY = 2  # only the first look for further markers, so that later ones can test those
+# Each is a share of all points, whose marker a round changed.
+CONVERGED_SHARE = 0.002  # below this the round is the last
+RETRACKING_SHARE = 0.01  # above this the next round does not start from the poses of this one
+RECALIBRATION_SHARE = 0.04  # above this the bodies are calibrated again, once
+
+NETWORK_WEIGHT = 0.7  # of the network's score, beside the body's
+# The network's log odds for a usual marker. It gives a ghost near a hidden marker as much, so they are no evidence.
+USUAL_NETWORK_SCORE = 5.0
+UNSHOWN_NETWORK_SCORE = -1  # log odds, relative to those, for a tracklet that the network has not seen
+
+OFF_MARKER = 0.045  # metres from where its marker should be, beyond which a point may be another marker
+ON_MARKER = 0.025  # metres from where another marker should be, within which it is that one
+SWITCH_SECONDS = 0.1  # for which both must hold before a tracklet is cut
+FEWEST_SWITCH_FRAMES = 2  # at any rate, so that one noisy frame cuts nothing
+SWAP_RATIO = 4  # how many times nearer to another marker's path than to its own a point must jump, to suggest a swap
+
+# A point's margin is capped by its residual. The cap falls linearly, and passes DOUBTFUL_MARGIN at DOUBTFUL_RESIDUAL.
+DOUBTFUL_RESIDUAL = 1.5 * OFF_MARKER  # metres
+DOUBTFUL_MARGIN = 2  # log odds that give a confidence just above the one that is reported as doubtful
+PERFECT_FIT_BONUS = 8  # log odds by which the cap is higher at a residual of zero
 
 
-@dataclass(eq=False)
-class LabelRefiner:
-    cloud: Cloud
-    given: Array  # (F, N) the column whose label each point has in the take, or -1
-    pinned: Array  # (F, N) the points that keep the label they have, or their lack of one
-    figures: Sequence[MarkerSet]
+def needs_refinement(state: LabelState) -> bool:
+    """Return whether anything is left for a body to settle, which is not so in a cleanly labelled take."""
+    if not state.marker_sets:
+        return False
+    lacks_sites = any(marker.site is None for marker in state.all_markers())
+    return lacks_sites or _differs_from_file(state) or _has_sudden_swap(state)
 
-    def __post_init__(self) -> None:
-        self.leads = np.zeros(self.given.shape, np.float32)  # each point's log odds over its next choice
 
-    def by_votes(self) -> None:
-        """Also finds the markers that have no label."""
-        for number in range(VOTING_ROUNDS if self.figures else 0):
-            if not self._add_markers() and number:
-                break
-            for _ in range(2):
-                self._vote()
-                for figure in self.figures:
-                    figure.learn_kernels()
-                    figure.drop(figure.superfluous())
-            self.figures = [figure for figure in self.figures if figure.is_someone()]
-            if not self.figures:
-                break
-        if self.figures:
-            self._vote()
+def refine_with_bodies(
+    state: LabelState,
+    options: Options,
+    device: torch.device,
+    update_names: Callable[[], None],
+    progress: Callable[[float], None],
+) -> None:
+    """Alternate between fitting a body to each performer's labels and assigning the tracklets by those bodies.
 
-    def by_bodies(
-        self, options: Options, device: torch.device, rename: Callable[[], None], progress: Callable[[float], None]
-    ) -> None:
-        bodies, changed, renewed = [FittedBody(f, self.cloud, options, device) for f in self.figures], 1.0, False
-        for number in range(BODY_ROUNDS):
-            progress((number + 1) / (BODY_ROUNDS + 1))
-            for body in bodies:
-                body.follow(self.cloud, afresh=changed > UNSETTLED / 4)
-            before, strays = self._holders(), [body.strays() for body in bodies]
-            scores = [body.scores(self.cloud) for body in bodies]
-            if number and self._cut_astray(bodies, scores):
-                scores = [body.scores(self.cloud) for body in bodies]
-            totals = []
-            for figure, (by_body, _), stray in zip(self.figures, scores, strays):
-                by_network, counts = figure.network_scores(self.cloud, exclusive=False)
-                by_network = np.where(counts[:, None] > 0, by_network - USUAL_ODDS, -1)
-                totals.append(np.where(stray, -np.inf, by_body + NETWORK_WEIGHT * by_network))
-            self._assign(totals, np.sqrt(self.cloud.lengths))
-            changed = (self._holders() != before).sum() / self.cloud.lengths.sum()
-            for body in bodies:
-                self._doubt_misses(body)
-            counts_before = [len(figure.markers) for figure in self.figures]
-            for figure, body, stray in zip(self.figures, bodies, strays):
-                figure.learn_kernels()
-                figure.drop(stray | figure.superfluous(body.rest_positions()))
-            if not all(figure.is_someone() for figure in self.figures):
-                break
-            dropped = counts_before != [len(figure.markers) for figure in self.figures]
-            added = number < 2 and self._give_new_markers()
-            rename()
-            if changed < SETTLED and not added and not (dropped and number < BODY_ROUNDS - 1):
-                break
-            if changed > UNSETTLED and not renewed and number < BODY_ROUNDS - 1:
-                bodies, renewed = [FittedBody(f, self.cloud, options, device) for f in self.figures], True
-        self.figures = [body.figure for body in bodies if body.figure.is_someone() and body.fits()]
+    This is like iterative closest points, with an articulated body and whole tracklets. Markers that do not move with
+    their body are dropped, and so is a marker set that no body fits. `update_names` is called after each round.
+    """
 
-    def unsure(self) -> bool:
-        """Whether any point has another marker than its label says, or a label jumps to where another one just was."""
-        columns = np.array([marker.column for figure in self.figures for marker in figure.markers] + [-1])
-        holders, cloud = self._holders(), self.cloud
-        if ((holders >= 0) & ((columns[holders] != self.given) | (self.given < 0))).any():
-            return True
-        points = np.concatenate(
-            [figure.samples(np.where(self.pinned[..., None], np.nan, cloud.points)) for figure in self.figures], axis=1
-        )
-        expected, points = 2 * points[1:-1] - points[:-2], points[2:]
-        jumps = length(points - expected)
-        frames, markers = np.nonzero(jumps > ASTRAY)
-        apart = np.linalg.norm(points[frames, markers, None] - expected[frames], axis=2)
-        return bool((apart < jumps[frames, markers, None] / 4).any())
+    def calibrate_bodies() -> list[FittedBody]:
+        return [FittedBody(marker_set, state.cloud, options, device) for marker_set in state.marker_sets]
 
-    def _holders(self) -> Array:
-        """(F, N) each point's marker, counted through all figures, or -1."""
-        offsets = np.cumsum([0] + [len(figure.markers) for figure in self.figures])
-        return np.max([np.where(f.holders >= 0, f.holders + n, -1) for f, n in zip(self.figures, offsets)], axis=0)
+    bodies = calibrate_bodies()
+    was_recalibrated = False
+    changed_share = 1.0
+    for round_number in range(MOST_ROUNDS):
+        progress((round_number + 1) / (MOST_ROUNDS + 1))
+        for body in bodies:
+            body.track(state.cloud, from_scratch=changed_share > RETRACKING_SHARE)
+        outliers = [body.outlier_markers() for body in bodies]
+        changed_share = _reassign(state, bodies, outliers, may_cut=round_number > 0)
+        any_dropped = _update_markers(bodies, outliers)
+        if not all(marker_set.is_performer() for marker_set in state.marker_sets):
+            break
+        any_added = False
+        if round_number < ROUNDS_WITH_DISCOVERY:
+            any_added = add_markers_by_votes(state)
+        update_names()
 
-    def free(self) -> Array:
-        """(T,)"""
-        firsts = self.cloud.firsts
-        return (self._holders().ravel()[firsts] < 0) & (self.given.ravel()[firsts] < 0) & ~self.pinned.ravel()[firsts]
+        has_converged = changed_share < CONVERGED_SHARE and not any_added and not any_dropped
+        if has_converged or round_number == MOST_ROUNDS - 1:
+            break
+        if changed_share > RECALIBRATION_SHARE and not was_recalibrated:
+            bodies = calibrate_bodies()
+            was_recalibrated = True
+    state.marker_sets = [body.marker_set for body in bodies if body.marker_set.is_performer() and body.fits()]
 
-    def _add_markers(self) -> int:
-        free = self.free()
-        # Beside labelled markers, a point that never moves is a reflection, however much it looks like a foot.
-        moving = free & ((self.cloud.travels > STILL) | (self.cloud.lengths < self.cloud.rate))
-        return sum(figure.add_markers(self.cloud, moving if figure.match else free) for figure in self.figures)
 
-    def _give_new_markers(self) -> bool:
-        """Find further markers among the free tracklets, and give them those by the network's votes."""
-        counts, added = [len(figure.markers) for figure in self.figures], False
-        self._add_markers()
-        for figure, count in zip(self.figures, counts):
-            if len(figure.markers) > count:
-                scores, votes = figure.network_scores(self.cloud, exclusive=False)
-                chosen = assign(self.cloud, np.where(self.free()[:, None], scores[:, count:], -1), np.sqrt(votes))[0]
-                figure.holders = np.maximum(
-                    figure.holders, self.cloud.spread(np.where(chosen >= 0, chosen + count, -1))
-                )
-                figure.drop(figure.superfluous())
-                added |= len(figure.markers) > count
-        return added
+def _differs_from_file(state: LabelState) -> bool:
+    """Return whether any point has a marker that its label in the file does not give it."""
+    marker_columns = np.array([*(marker.column for marker in state.all_markers()), -1])
+    point_markers = state.point_markers()
+    label_columns = state.file_labels.columns
+    agrees = (label_columns >= 0) & (marker_columns[point_markers] == label_columns)
+    return bool(((point_markers >= 0) & ~agrees).any())
 
-    def _vote(self) -> None:
-        scores, counts = zip(*(figure.network_scores(self.cloud, exclusive=True) for figure in self.figures))
-        self._assign(scores, np.sqrt(np.sum(counts, axis=0)) + 0.1)
 
-    def _assign(self, scores: Sequence[Array], weights: Array) -> None:
-        columns = np.array([marker.column for figure in self.figures for marker in figure.markers], int)
-        given, pinned = (values.ravel()[self.cloud.firsts, None] for values in (self.given, self.pinned))
-        joined, own = np.concatenate(scores, axis=1), (given == columns) & (given >= 0)
-        # A label in the file is overruled only for a marker that fits plainly better, or by a point that does.
-        usable = own & (joined > -np.inf)
-        joined = np.where(usable, joined.clip(0.5), np.where(given >= 0, joined - LABEL_WORTH, joined))
-        joined = np.where(pinned, np.where(own, PINNED_WORTH, -np.inf), joined)
-        weights = np.where(pinned[:, 0], weights.max(), weights)
-        chosen, leads = assign(self.cloud, joined, weights)
-        self.leads, first = self.cloud.spread(leads.astype(np.float32), 0), 0
-        for figure in self.figures:
-            own_marker = (chosen >= first) & (chosen < first + len(figure.markers))
-            figure.holders, first = (
-                self.cloud.spread(np.where(own_marker, chosen - first, -1)),
-                first + len(figure.markers),
-            )
+def _has_sudden_swap(state: LabelState) -> bool:
+    """Return whether any marker jumps to where another one was heading, which the key frames may have missed."""
+    unpinned_points = np.where(state.file_labels.pinned[..., None], np.nan, state.cloud.points)
+    trajectories = np.concatenate([marker_set.per_marker(unpinned_points) for marker_set in state.marker_sets], axis=1)
+    expected = 2 * trajectories[1:-1] - trajectories[:-2]
+    actual = trajectories[2:]
+    jumps = length(actual - expected)
+    frames, markers = np.nonzero(jumps > OFF_MARKER)
+    distances_to_others = np.linalg.norm(actual[frames, markers, None] - expected[frames], axis=2)
+    return bool((distances_to_others < jumps[frames, markers, None] / SWAP_RATIO).any())
 
-    def _own_misses(self, body: FittedBody) -> Array:
-        """(F, N) metres from each of a body's points to its marker; NaN for other points."""
-        holders = body.figure.holders
-        own = np.take_along_axis(body.predicted, holders.clip(0)[..., None], axis=1)
-        return np.where(holders >= 0, length(own - self.cloud.points), np.nan)
 
-    def _doubt_misses(self, body: FittedBody) -> None:
-        self.leads = np.fmin(self.leads, 8 * (1 - self._own_misses(body) / (1.5 * ASTRAY)) + 2)
+def _reassign(state: LabelState, bodies: Sequence[FittedBody], outliers: Sequence[Array], may_cut: bool) -> float:
+    """Assign the tracklets by the bodies and the network together. Return the share of the points that changed.
 
-    def _cut_astray(self, bodies: Sequence[FittedBody], scores: Sequence[tuple[Array, Array]]) -> bool:
-        """Cut the tracklets that pass from one marker to another without a jump."""
-        cloud, cuts = self.cloud, []
-        ids, least = cloud.ids.ravel()[cloud.order], max(2, round(ASTRAY_SECONDS * cloud.rate))
-        for body, (_, distances) in zip(bodies, scores):
-            misses, distances = (values.ravel()[cloud.order] for values in (self._own_misses(body), distances))
-            away = (misses > distances + 1e-4) & ~self.pinned.ravel()[cloud.order]
-            begins = np.flatnonzero(np.diff(2 * ids + away, prepend=-1))
-            plain = np.add.reduceat((away & (misses > ASTRAY) & (distances < ARRIVED)).astype(int), begins) >= least
-            ends = np.append(begins[1:], len(ids))
-            cuts += [*begins[plain], *ends[plain & (ends < len(ids))]]
-        self.cloud = cloud.cut(np.array(cuts, int))
-        return len(self.cloud.lengths) > len(cloud.lengths)
+    `outliers` has a (K,) mask for each body, of the markers that are to get no points.
+    """
+    markers_before = state.point_markers()
+    body_scores = [body.scores(state.cloud) for body in bodies]
+    if may_cut and _cut_at_switches(state, bodies, body_scores):
+        body_scores = [body.scores(state.cloud) for body in bodies]
+
+    scores = []
+    for body, by_body, is_outlier in zip(bodies, body_scores, outliers):
+        by_network, look_counts = body.marker_set.network_scores(state.cloud, exclusive=False)
+        by_network = np.where(look_counts[:, None] > 0, by_network - USUAL_NETWORK_SCORE, UNSHOWN_NETWORK_SCORE)
+        scores.append(np.where(is_outlier, -np.inf, by_body.tracklet_scores + NETWORK_WEIGHT * by_network))
+    state.assign(scores, np.sqrt(state.cloud.lengths))
+
+    for body in bodies:
+        residuals = body.point_residuals(state.cloud)
+        margin_caps = PERFECT_FIT_BONUS * (1 - residuals / DOUBTFUL_RESIDUAL) + DOUBTFUL_MARGIN
+        state.margins = np.fmin(state.margins, margin_caps)  # it passes over the NaN of other performers' points
+    return (state.point_markers() != markers_before).sum() / state.cloud.lengths.sum()
+
+
+def _update_markers(bodies: Sequence[FittedBody], outliers: Sequence[Array]) -> bool:
+    """Update the distributions, and drop the outliers and the superfluous markers. Return whether there were any."""
+    any_dropped = False
+    for body, is_outlier in zip(bodies, outliers):
+        body.marker_set.update_distributions()
+        is_dropped = is_outlier | body.marker_set.superfluous(body.rest_positions())
+        body.marker_set.drop(is_dropped)
+        any_dropped |= bool(is_dropped.any())
+    return any_dropped
+
+
+def _cut_at_switches(state: LabelState, bodies: Sequence[FittedBody], body_scores: Sequence[BodyScores]) -> bool:
+    """Cut the tracklets that pass from one marker to another without a jump. Return whether any was cut."""
+    cloud = state.cloud
+    tracklets = cloud.in_tracklet_order(cloud.tracklets)
+    is_pinned = cloud.in_tracklet_order(state.file_labels.pinned)
+    fewest_frames = max(FEWEST_SWITCH_FRAMES, round(SWITCH_SECONDS * cloud.rate))
+    cuts: list[int] = []
+    for body, scores in zip(bodies, body_scores):
+        own_distances = cloud.in_tracklet_order(body.point_residuals(cloud))
+        nearest_distances = cloud.in_tracklet_order(scores.nearest_distances)
+        is_nearer_another = (own_distances > nearest_distances + 1e-4) & ~is_pinned
+        is_on_another = is_nearer_another & (own_distances > OFF_MARKER) & (nearest_distances < ON_MARKER)
+
+        # A run is a stretch of one tracklet that is nearer to another marker throughout, or nowhere.
+        begins_run = np.diff(tracklets, prepend=-1) != 0
+        begins_run[1:] |= is_nearer_another[1:] != is_nearer_another[:-1]
+        run_starts = np.flatnonzero(begins_run)
+        run_ends = np.append(run_starts[1:], len(tracklets))
+        is_switch = np.add.reduceat(is_on_another.astype(int), run_starts) >= fewest_frames
+        cuts.extend(run_starts[is_switch])
+        cuts.extend(run_ends[is_switch & (run_ends < len(tracklets))])
+    state.cloud = cloud.cut(np.array(cuts, int))
+    return state.cloud.tracklet_count > cloud.tracklet_count

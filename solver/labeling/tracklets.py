@@ -1,4 +1,4 @@
-"""A cloud of points in tracklets: stretches over which a point is surely the same marker."""
+"""A take's points in tracklets: runs of consecutive frames over which a point is surely the same marker."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,62 +10,91 @@ from ..arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """F frames of at most N points, seen ones first, in T tracklets."""
+    """F frames of at most N points, in T tracklets. In each frame the seen points come first, and padding follows."""
 
-    points: Array  # (F, N, 3) metres, NaN as padding
-    columns: Array  # (F, N) where the take has each point
-    ids: Array  # (F, N) each point's tracklet; -1 as padding
-    rate: float
+    points: Array  # (F, N, 3) metres; NaN as padding
+    columns: Array  # (F, N) the take's column that each point is from
+    tracklets: Array  # (F, N) each point's tracklet; -1 as padding
+    rate: float  # frames a second
 
     @cached_property
     def seen(self) -> Array:
-        return self.ids >= 0
+        """The (F, N) mask of the points that are not padding."""
+        return self.tracklets >= 0
 
     @cached_property
     def lengths(self) -> Array:
-        """(T,) frames."""
-        return np.bincount(self.ids[self.seen])
+        """The (T,) number of frames in each tracklet."""
+        return np.bincount(self.tracklets[self.seen])
 
-    @cached_property
-    def order(self) -> Array:
-        """Flat indices of all seen points, tracklet by tracklet and in time within each."""
-        return np.argsort(self.ids.ravel(), kind="stable")[(~self.seen).sum() :]
-
-    @cached_property
-    def firsts(self) -> Array:
-        """(T,) the flat index of each tracklet's first point."""
-        return self.order[self.lengths.cumsum() - self.lengths]
+    @property
+    def tracklet_count(self) -> int:
+        return len(self.lengths)
 
     @cached_property
     def starts(self) -> Array:
-        """(T,) frames."""
-        return self.firsts // self.ids.shape[1]
+        """The (T,) first frame of each tracklet."""
+        return self._first_points // self.tracklets.shape[1]
 
     @cached_property
-    def travels(self) -> Array:
-        """(T,) metres across the box that holds each tracklet."""
-        points, begins = self.points.reshape(-1, 3)[self.order], self.lengths.cumsum() - self.lengths
-        return np.linalg.norm(np.maximum.reduceat(points, begins) - np.minimum.reduceat(points, begins), axis=1)
+    def extents(self) -> Array:
+        """The (T,) diagonal of each tracklet's bounding box, in metres."""
+        points = self.in_tracklet_order(self.points)
+        highest = np.maximum.reduceat(points, self._offsets)
+        lowest = np.minimum.reduceat(points, self._offsets)
+        return np.linalg.norm(highest - lowest, axis=1)
+
+    def per_point(self, values: Array, padding: float = -1) -> Array:
+        """Return (T,) values of the tracklets as (F, N) values of their points."""
+        padded = np.append(values, np.array(padding, values.dtype))  # an index of -1 takes the padding
+        return padded[self.tracklets]
+
+    def per_tracklet(self, values: Array) -> Array:
+        """Return, of (F, N) values of the points, the (T,) values of each tracklet's first point."""
+        return values.ravel()[self._first_points]
+
+    def in_tracklet_order(self, values: Array) -> Array:
+        """Return (F, N, ...) values as one sequence of the seen points, tracklet by tracklet and each in time."""
+        return values.reshape(-1, *values.shape[2:])[self._order]
+
+    def overlapping(self, tracklet: int) -> Array:
+        """Return the tracklets that share a frame with this one, which is among them."""
+        first = self.starts[tracklet]
+        last = first + self.lengths[tracklet] - 1
+        present_at_start = self.tracklets[first][self.seen[first]]
+        starting_later = self._by_start[self._started_counts[first] : self._started_counts[last]]
+        return np.concatenate([present_at_start, starting_later])
+
+    def cut(self, positions: Array) -> "Cloud":
+        """Return the cloud with a new tracklet beginning at each of these positions of `in_tracklet_order`."""
+        begins = np.diff(self.in_tracklet_order(self.tracklets), prepend=-1) > 0
+        begins[positions] = True
+        tracklets = self.tracklets.copy()
+        tracklets.ravel()[self._order] = begins.cumsum() - 1
+        return replace(self, tracklets=tracklets)
 
     @cached_property
-    def _begun(self) -> tuple[Array, Array]:
-        """The (T,) tracklets in the order of their starts, and how many have begun by the end of each of F frames."""
-        return np.argsort(self.starts, kind="stable"), np.bincount(self.starts, minlength=len(self.ids)).cumsum()
+    def _order(self) -> Array:
+        """The flat indices of the seen points, tracklet by tracklet and each in time."""
+        padding_count = (~self.seen).sum()  # the padding's -1 sorts first
+        return np.argsort(self.tracklets.ravel(), kind="stable")[padding_count:]
 
-    def beside(self, tracklet: int) -> Array:
-        """The tracklets that share a frame with it, and itself."""
-        (by_start, counts), start = self._begun, self.starts[tracklet]
-        later = by_start[counts[start] : counts[start + self.lengths[tracklet] - 1]]
-        return np.concatenate([self.ids[start][self.seen[start]], later])
+    @cached_property
+    def _offsets(self) -> Array:
+        """The (T,) position in `_order` at which each tracklet begins."""
+        return self.lengths.cumsum() - self.lengths
 
-    def spread(self, values: Array, padding: float = -1) -> Array:
-        """(T,) values as (F, N)."""
-        return np.append(values, np.array(padding, values.dtype))[self.ids]
+    @cached_property
+    def _first_points(self) -> Array:
+        """The (T,) flat index of each tracklet's first point."""
+        return self._order[self._offsets]
 
-    def cut(self, before: Array) -> "Cloud":
-        """With new tracklets from the places `before` of `order`."""
-        begins = np.diff(self.ids.ravel()[self.order], prepend=-1) > 0
-        begins[before] = True
-        ids = self.ids.copy()
-        ids.ravel()[self.order] = begins.cumsum() - 1
-        return replace(self, ids=ids)
+    @cached_property
+    def _by_start(self) -> Array:
+        """The (T,) tracklets in the order of their first frames."""
+        return np.argsort(self.starts, kind="stable")
+
+    @cached_property
+    def _started_counts(self) -> Array:
+        """The (F,) number of tracklets that start in each frame or before it."""
+        return np.bincount(self.starts, minlength=len(self.tracklets)).cumsum()

@@ -1,0 +1,74 @@
+"""The labelling while it is worked out: which tracklet is which marker of which performer, and how surely."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from .assignment import assign_tracklets
+from .file_labels import FileLabels
+from .marker_set import Marker, MarkerSet
+from .tracklets import Cloud
+
+# A label in the file is overruled only for a marker that fits plainly better, or by a point that does.
+RELABELLING_PENALTY = 6.0  # log odds that a tracklet with a label loses for every other marker
+LEAST_OWN_LABEL_SCORE = 0.5  # log odds for its own; above zero, so that a poor fit alone does not make it a ghost
+PINNED_SCORE = 1000.0  # log odds that no evidence comes near
+
+
+class LabelState:
+    def __init__(self, cloud: Cloud, file_labels: FileLabels, marker_sets: list[MarkerSet]) -> None:
+        self.cloud = cloud
+        self.file_labels = file_labels
+        self.marker_sets = marker_sets
+        self.margins = np.zeros(cloud.tracklets.shape, np.float32)  # (F, N) log odds over each point's next choice
+
+    def all_markers(self) -> list[Marker]:
+        return [marker for marker_set in self.marker_sets for marker in marker_set.markers]
+
+    def point_markers(self) -> Array:
+        """Return each point's (F, N) index into `all_markers`, or -1."""
+        indices = np.full(self.cloud.tracklets.shape, -1)
+        first = 0
+        for marker_set in self.marker_sets:
+            indices = np.where(marker_set.point_markers >= 0, first + marker_set.point_markers, indices)
+            first += len(marker_set.markers)
+        return indices
+
+    def free_tracklets(self) -> Array:
+        """Return the (T,) mask of the tracklets that have no marker and no label, and are not pinned as ghosts."""
+        has_marker = self.cloud.per_tracklet(self.point_markers()) >= 0
+        has_label = self.cloud.per_tracklet(self.file_labels.columns) >= 0
+        is_pinned = self.cloud.per_tracklet(self.file_labels.pinned)
+        return ~(has_marker | has_label | is_pinned)
+
+    def assign(self, scores: Sequence[Array], weights: Array) -> None:
+        """Assign all the tracklets anew, by these scores and by the file's labels.
+
+        `scores` has (T, K) log odds for each marker set, with -inf for a marker that is to get no points. `weights` is
+        (T,) how much evidence is behind them.
+        """
+        is_pinned = self.cloud.per_tracklet(self.file_labels.pinned)
+        all_scores = self._with_file_labels(np.concatenate(scores, axis=1), is_pinned)
+        weights = np.where(is_pinned, weights.max(), weights)
+        markers, margins = assign_tracklets(self.cloud, all_scores, weights)
+
+        self.margins = self.cloud.per_point(margins.astype(np.float32), 0)
+        first = 0
+        for marker_set in self.marker_sets:
+            end = first + len(marker_set.markers)
+            is_own = (markers >= first) & (markers < end)
+            marker_set.point_markers = self.cloud.per_point(np.where(is_own, markers - first, -1))
+            first = end
+
+    def _with_file_labels(self, scores: Array, is_pinned: Array) -> Array:
+        """Return the (T, K) scores for all markers, biased towards the labels that the tracklets have."""
+        marker_columns = np.array([marker.column for marker in self.all_markers()], int)
+        tracklet_columns = self.cloud.per_tracklet(self.file_labels.columns)[:, None]
+        has_label = tracklet_columns >= 0
+        is_own_label = has_label & (tracklet_columns == marker_columns)
+
+        penalised = np.where(has_label, scores - RELABELLING_PENALTY, scores)
+        biased = np.where(is_own_label & (scores > -np.inf), scores.clip(LEAST_OWN_LABEL_SCORE), penalised)
+        pinned_scores = np.where(is_own_label, PINNED_SCORE, -np.inf)
+        return np.where(is_pinned[:, None], pinned_scores, biased)

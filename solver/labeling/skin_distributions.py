@@ -1,0 +1,136 @@
+"""Convert between places on the skin and distributions over the network's patches.
+
+A distribution is (P,) probabilities: for each patch, that a marker is on it.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import load_body
+from ..capture.layout import Site, built_in_layouts
+from .network import Labeler
+
+# A site's distribution has the standard deviation hypot(SITE_SIGMA_SCALE · its sigma + SITE_SIGMA_FLOOR, PATCH_SIGMA).
+SITE_SIGMA_SCALE = 0.7
+SITE_SIGMA_FLOOR = 0.005  # metres
+PATCH_SIGMA = 0.016  # metres that allow for a patch's own size
+# Markers are sometimes put far from their sites, so it is a mixture of Gaussians with heavy tails.
+MIXTURE_SCALES = (1.0, 2.2, 5.0)  # of that standard deviation
+MIXTURE_WEIGHTS = (0.88, 0.11, 0.01)
+OPPOSITE_SIDES = -0.5  # the product of two patches' sides, from +1 for left to -1 for right, that keeps them apart
+KNOWN_PLACE_SIGMA = 0.01  # metres, of a marker whose place a fitted body has found
+
+MODE_SIGMA = 0.1  # metres around its peak beyond which a distribution is more likely wrong than wide
+
+LEAST_LIMB_OVERLAP = 0.3  # of skin weights, as a share of the best vertex's; it keeps a discovered site on its limb
+DISCOVERED_SIGMA_RANGE = (0.012, 0.04)  # metres, of a discovered site
+LIFT_RADIUS = 0.05  # metres within which the built-in sites tell what lies between the skin and a marker
+LEAST_LIFT = 0.003  # metres that a suit, a strap or a plate may add under a discovered site
+LEAST_LIFT_SIGMA = 0.007  # metres
+
+
+def site_distributions(sites: Sequence[Site], labeler: Labeler) -> Array:
+    """Return the (S, P) distributions of the markers that are put on these sites."""
+    areas, _ = _patch_areas_and_weights(labeler)
+    positions = np.reshape([site.position for site in sites], (-1, 1, 3))
+    squared_distances = ((positions - labeler.patches) ** 2).sum(axis=2)
+    sigmas = np.hypot([SITE_SIGMA_SCALE * site.sigma + SITE_SIGMA_FLOOR for site in sites], PATCH_SIGMA)[:, None]
+
+    # The other leg is near through the air, but not along the skin.
+    patch_sides = _patch_sides(labeler)
+    site_sides = patch_sides[squared_distances.argmin(axis=1), None]
+    allowed_areas = areas * (site_sides * patch_sides > OPPOSITE_SIDES)
+
+    components = []
+    for scale, weight in zip(MIXTURE_SCALES, MIXTURE_WEIGHTS):
+        masses = allowed_areas * np.exp(-squared_distances / (2 * (scale * sigmas) ** 2)) + 1e-30
+        components.append(weight * masses / masses.sum(axis=1, keepdims=True))
+    return np.sum(components, axis=0)
+
+
+def distribution_at(place: Array, labeler: Labeler) -> Array:
+    """Return the (P,) distribution of a marker that is known to be at about this (3,) place on the neutral body."""
+    return site_distributions([Site("", tuple(place), KNOWN_PLACE_SIGMA)], labeler)[0]
+
+
+def main_modes(distributions: Array, labeler: Labeler) -> Array:
+    """Return the (K, P) distributions without what lies far from each one's peak.
+
+    That removes, for example, what a label learnt during a stretch in which it was on another marker.
+    """
+    wide, narrow = _patch_gaussians(labeler)
+    peaks = (distributions @ narrow).argmax(axis=1)
+    kept = distributions * wide[peaks]
+    return kept / (kept.sum(axis=1, keepdims=True) + 1e-9)
+
+
+def skin_weights(distributions: Array, labeler: Labeler) -> Array:
+    """Return the (K, J) expected skin weights under (K, P) distributions."""
+    _, patch_weights = _patch_areas_and_weights(labeler)
+    return distributions @ patch_weights
+
+
+def discovered_sites(distributions: Array, labeler: Labeler) -> list[Site]:
+    """Return a site, still without a label, at the centre of each of the (K, P) distributions."""
+    if not len(distributions):
+        return []
+    places = _centres_on_skin(distributions, labeler)
+    squared_distances = ((places[:, None] - labeler.patches) ** 2).sum(axis=2)
+    sigmas = np.sqrt((distributions * squared_distances).sum(axis=1) / 2)  # along each of the skin's two dimensions
+    sigmas = sigmas.clip(*DISCOVERED_SIGMA_RANGE)
+
+    built_in = [site for layout in built_in_layouts().values() for site in layout.sites]
+    built_in_positions = np.array([site.position for site in built_in])
+    built_in_lifts = np.array([(site.lift, site.lift_sigma) for site in built_in])
+    sites = []
+    for place, sigma in zip(places, sigmas):
+        is_near = np.linalg.norm(built_in_positions - place, axis=1) < LIFT_RADIUS
+        usual_lift, usual_lift_sigma = np.median(built_in_lifts[is_near], axis=0) if is_near.any() else (0, 0)
+        lift = max(float(usual_lift), LEAST_LIFT)
+        lift_sigma = max(float(usual_lift_sigma), LEAST_LIFT_SIGMA)
+        sites.append(Site("", tuple(place.round(4).tolist()), round(float(sigma), 3), lift, lift_sigma))
+    return sites
+
+
+def _centres_on_skin(distributions: Array, labeler: Labeler) -> Array:
+    """Return the (K, 3) place on the neutral body's skin that is nearest to the middle of each distribution."""
+    body = load_body()
+    squared = distributions**2  # so that the tails pull less on the mean
+    sharpened = squared / (squared.sum(axis=1, keepdims=True) + 1e-18)
+    limb_overlaps = skin_weights(sharpened, labeler) @ body.weights.T
+    is_on_limb = limb_overlaps >= LEAST_LIMB_OVERLAP * limb_overlaps.max(axis=1, keepdims=True)
+    means = sharpened @ labeler.patches
+    return body.surface.anchor(means, body.template, is_on_limb).blend(body.template)
+
+
+@cache
+def _patch_areas_and_weights(labeler: Labeler) -> tuple[Array, Array]:
+    """Return the (P,) area of the skin that is nearest to each patch, and the (P, J) skin weights at its centre."""
+    body = load_body()
+    patches = labeler.patches
+    # ‖v − p‖² = ‖p‖² − 2 v·p + ‖v‖², of which the last part does not change which patch is nearest to a vertex.
+    partial_squares = (patches**2).sum(axis=1) - 2 * body.template @ patches.T
+    nearest_patches = partial_squares.argmin(axis=1)
+    nearest_vertices = (partial_squares + (body.template**2).sum(axis=1)[:, None]).argmin(axis=0)
+    vertex_areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
+    return np.bincount(nearest_patches, vertex_areas, len(patches)), body.weights[nearest_vertices]
+
+
+def _patch_sides(labeler: Labeler) -> Array:
+    """Return each patch's (P,) side, from +1 on a left limb to -1 on a right one."""
+    _, weights = _patch_areas_and_weights(labeler)
+    joint_names = load_body().joint_names
+    is_left = np.array([name.endswith("_l") for name in joint_names])
+    is_right = np.array([name.endswith("_r") for name in joint_names])
+    return weights @ is_left - weights @ is_right
+
+
+@cache
+def _patch_gaussians(labeler: Labeler) -> tuple[Array, Array]:
+    """Return two (P, P) Gaussians of the distances between patches: one of MODE_SIGMA, and one of half that."""
+    squared_distances = ((labeler.patches[:, None] - labeler.patches) ** 2).sum(axis=2)
+    wide = np.exp(-squared_distances.astype(float) / (2 * MODE_SIGMA**2))
+    return wide, wide**4
