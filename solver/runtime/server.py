@@ -1,4 +1,11 @@
-"""The worker's side of the pipe: one JSON line in for each job, and JSON lines of progress and the answer out."""
+"""The worker process's side of the pipe. It reads one line of JSON for each job, and writes lines of JSON in reply.
+
+A request is {"job": name, "arguments": {...}}. Any number of {"stage": text, "done": share} follow it, and then one of:
+
+    {"answer": value}                                   the job's result
+    {"error": sentence, "traceback": text}              the input is at fault, and this process can go on
+    {"fault": cause, "advice": text, "traceback": text} this process is at fault, and `Worker` will stop it
+"""
 
 import io
 import json
@@ -15,34 +22,64 @@ from ..storage import sweeper
 from ..storage.drafts import storage_fault
 from .log import versions
 
-FOR_SOLVER = "install Fleshout's zip for your platform, or set Solver Python to one with a working torch"
-FOR_VIDEO = "for video, install av and ai-edge-litert there, as Fleshout's extra [video] does"
-LIBRARIES = {"numpy": FOR_SOLVER, "torch": FOR_SOLVER, "av": FOR_VIDEO, "ai_edge_litert": FOR_VIDEO}
+SOLVER_ADVICE = "install Fleshout's zip for your platform, or set Solver Python to one with a working torch"
+SCIPY_ADVICE = "install scipy there, or install Fleshout's zip for your platform and leave Solver Python empty"
+VIDEO_ADVICE = "for video, install av and ai-edge-litert there, as Fleshout's extra [video] does"
+LIBRARIES = {  # what to tell a user whose Python cannot import one
+    "numpy": SOLVER_ADVICE,
+    "torch": SOLVER_ADVICE,
+    "scipy": SCIPY_ADVICE,
+    "av": VIDEO_ADVICE,
+    "ai_edge_litert": VIDEO_ADVICE,
+}
+LONGEST_CAUSE = 300  # characters of an exception's text, so that the message stays one readable sentence
+STDIN, STDOUT, STDERR = range(3)  # file descriptors
 
 
 def serve(jobs: str = f"{__package__}.jobs") -> None:
-    """`jobs` names the module that has them."""
-    # Keep the pipes private: libraries print, and on Windows loading one blocks while standard input is being read.
-    requests, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    for stream in (sys.stdout, sys.stderr):  # libraries print names that Windows' code page may lack
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    """Run jobs until the pipe closes. `jobs` names the module whose JOBS has them."""
+    requests, replies = _take_over_pipes()
     waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(requests, waiting), daemon=True).start()
 
     def reply(**message: Any) -> None:
-        replies.write(f"\n{json.dumps(message)}\n")  # whatever Blender left on the line ends first
+        replies.write(f"\n{json.dumps(message)}\n")  # the first newline ends whatever Blender left on the line
         replies.flush()
 
-    while request := json.loads(waiting.get()):
+    def report_progress(stage: str, done: float) -> None:
+        reply(stage=stage, done=done)
+
+    while True:
+        request = json.loads(waiting.get())
         try:
-            job = import_module(jobs).JOBS[request["job"]]
-            answer = job(lambda stage, done: reply(stage=stage, done=done), **request["arguments"])
+            job = import_module(jobs).JOBS[request["job"]]  # imported here, so that a missing library gets a reply
+            answer = job(report_progress, **request["arguments"])
             reply(answer=answer)
         except Exception as error:
             reply(**_failure(error), traceback=f"{traceback.format_exc()}{versions()}")
+
+
+def _take_over_pipes() -> tuple[IO[str], IO[str]]:
+    """Return private copies of standard input and output, and point the originals elsewhere.
+
+    Libraries print, and on Windows loading one blocks while standard input is being read.
+    """
+    requests = os.fdopen(os.dup(STDIN), encoding="utf-8")
+    replies = os.fdopen(os.dup(STDOUT), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
+    os.dup2(STDERR, STDOUT)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # libraries print names that Windows' code page may lack
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return requests, replies
+
+
+def _read_requests(requests: IO[str], waiting: queue.SimpleQueue[str]) -> None:
+    """Queue the requests, and end the process when the pipe closes, even in the middle of a job."""
+    for line in requests:
+        waiting.put(line)
+    sweeper.remove_all()
+    os._exit(0)  # the pipe closes when Blender ends, however it ends
 
 
 def _failure(error: Exception) -> dict[str, str]:
@@ -51,8 +88,10 @@ def _failure(error: Exception) -> dict[str, str]:
         return {"error": str(error)}
     if isinstance(error, MemoryError):
         return {"fault": "it ran out of memory", "advice": "free some memory or solve a shorter range"}
-    cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-    if library := _library_being_loaded(error):
+    one_line = " ".join(f"{type(error).__name__}: {error}".split())
+    cause = one_line[:LONGEST_CAUSE]
+    library = _library_being_loaded(error)
+    if library:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == library
         fault = f"has no {library}" if is_absent else f"cannot load {library}: {cause}"
         return {"fault": f"{sys.executable} {fault}", "advice": LIBRARIES[library]}
@@ -69,10 +108,3 @@ def _library_being_loaded(error: Exception) -> str | None:
         modules.append(error.name or "")
     packages = (module.partition(".")[0] for module in modules)
     return next((package for package in packages if package in LIBRARIES), None)
-
-
-def _listen(requests: IO[str], waiting: queue.SimpleQueue[str]) -> None:
-    for line in requests:
-        waiting.put(line)
-    sweeper.remove_all()
-    os._exit(0)  # the pipe closes when Blender ends, however it ends

@@ -1,4 +1,7 @@
-"""Run jobs in the solver's own process, so that a crash, a hang or a full GPU there never costs a scene."""
+"""Run jobs in the solver's own process, so that a crash, a hang or a full GPU there never costs a scene.
+
+This is the caller's side of the pipe. `server` is the other, and describes the messages.
+"""
 
 import json
 import os
@@ -19,6 +22,7 @@ from typing import IO, Any, TypeVar
 from ..errors import FleshoutError, WorkerError
 from .log import LOG
 
+# The first argument is the folder that holds `solver`, and the others are folders of libraries.
 BOOTSTRAP = (
     "import sys; sys.path = [sys.argv[1], *sys.path, *sys.argv[2:]]; from solver.runtime.server import serve; serve()"
 )
@@ -26,6 +30,10 @@ BOOTSTRAP = (
 THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
 DEFAULT_ADVICE = "try again, and if it happens again, report it with the text of --verbose or Copy Diagnostics"
 LOGGED_OUTPUT = 4000  # characters of what a failed process printed, which holds the trace of a crash
+LONGEST_LAST_WORDS = 300  # characters of that in the message itself, so that it stays one readable sentence
+PROGRESS_INTERVAL = 0.2  # seconds that `run` waits for news before it reports progress again
+KILLED = -9  # the exit status after SIGKILL, which is how a system ends a process when memory runs out
+WORKER_LIBRARIES = ("torch", "numpy", "scipy", "av")  # whose folders the process is told of; the rest lie beside them
 
 Result = TypeVar("Result")
 
@@ -40,13 +48,16 @@ class Job:
 class Worker:
     """A process that starts with its first job and stays warm. `python` is a user's own environment, if not empty."""
 
-    what, starting = "The solver", "Starting the solver"
+    what = "The solver"  # what messages call the process
+    starting = "Starting the solver"  # the stage of a job that has not reported one yet
 
     def __init__(self, python: str = "", threads: int | None = None) -> None:
-        self.python, self._threads = python, {"OMP_NUM_THREADS": str(threads)} if threads else {}
-        self.stage, self.done = "", 0.0  # the running job's progress
-        self.answer: Any = None
-        self.job: Job | None = None
+        self.python = python
+        self.job: Job | None = None  # the one that is running
+        self.stage = ""  # what it is doing
+        self.done = 0.0  # the share of it that is done
+        self.answer: Any = None  # of the last job
+        self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -54,10 +65,13 @@ class Worker:
         return self._process.pid if self._process else None
 
     def start(self, job: Job) -> None:
+        """Send a job to the process, which is launched if it is not running, and return without waiting."""
         if self._process is None or self._process.poll() is not None:
             self.stop()
             self._launch()
-        self.job, self.stage, self.done = job, self.starting, 0.0
+        self.job = job
+        self.stage = self.starting
+        self.done = 0.0
         self._started = time.perf_counter()
         LOG.debug("%s starts on %s", job.name, job.subject)
         request = {"job": job.name, "arguments": job.arguments}
@@ -66,17 +80,21 @@ class Worker:
             self._requests.flush()
 
     def finished(self, timeout: float = 0) -> bool:
-        """Take in the job's news, waiting at most `timeout` seconds for the first. Raises what made the job fail."""
+        """Handle the replies so far, and return whether the job has ended. If it failed, raise the reason.
+
+        This waits at most `timeout` seconds for the first reply.
+        """
         with suppress(queue.Empty):
             while self.job:
-                self._take_in(self._replies.get(timeout=timeout), self.job)
+                self._handle_reply(self._replies.get(timeout=timeout), self.job)
                 timeout = 0
         return self.job is None
 
     def run(self, job: Job, progress: Callable[[str, float], None] | None = None) -> Any:
+        """Run a job to its end and return its answer. An interruption, such as Ctrl+C, stops the process."""
         self.start(job)
         try:
-            while not self.finished(0.2):
+            while not self.finished(PROGRESS_INTERVAL):
                 if progress:
                     progress(self.stage, self.done)
         finally:
@@ -85,7 +103,7 @@ class Worker:
         return self.answer
 
     def run_all(self, work: Generator[Job, Any, Result], progress: Callable[[str, float], None]) -> Result:
-        """Each job that `work` yields. It gets the answer, or has the failure raised in it."""
+        """Run each job that `work` yields, and return its result. It is sent each answer, or thrown each failure."""
         try:
             job = next(work)
             while True:
@@ -102,8 +120,8 @@ class Worker:
         self.stop()
 
     def interrupt(self) -> None:
-        """From another thread: the process clears up and ends, and the job fails."""
-        with suppress(OSError, AttributeError):
+        """Make the process clear up and end, so that the job fails. Another thread may call this."""
+        with suppress(OSError, AttributeError):  # there is no pipe before the first job
             self._requests.close()
 
     def stop(self) -> None:
@@ -114,15 +132,13 @@ class Worker:
             self._log.close()
             with suppress(OSError):
                 self._requests.close()
-        self._process = self.job = None
+        self._process = None
+        self.job = None
 
     def _launch(self) -> None:
         environment = self._environment()
-        folders = []
-        if not self.python:  # Blender puts an extension's wheels on its own path, which a child does not inherit
-            specs = map(find_spec, ("torch", "numpy", "av"))
-            folders += [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
-        command, log = self._command(folders), tempfile.TemporaryFile()  # noqa: SIM115
+        command = self._command([] if self.python else _library_folders())
+        log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             process = subprocess.Popen(
                 command,
@@ -134,29 +150,36 @@ class Worker:
             )
         except OSError as error:
             log.close()
-            advice = "set Solver Python to a Python that has torch"
+            advice = "set Solver Python to a Python that has torch and scipy"
             raise WorkerError(f"{command[0]} cannot be started ({error.strerror}); {advice}.") from error
         assert process.stdin and process.stdout
-        self._process, self._requests, self._log = process, process.stdin, log
+        self._process = process
+        self._requests = process.stdin
+        self._log = log
         self._replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        threading.Thread(target=_listen, args=(process.stdout, self._replies), daemon=True).start()
+        threading.Thread(target=_read_replies, args=(process.stdout, self._replies), daemon=True).start()
 
     def _environment(self) -> dict[str, str]:
-        environment = THREADING | dict(os.environ) | self._threads
+        environment = THREADING | dict(os.environ)
+        if self._threads:
+            environment["OMP_NUM_THREADS"] = str(self._threads)
         if self.python:  # these would point the user's Python at Blender's
             environment.pop("PYTHONHOME", None)
             environment.pop("PYTHONPATH", None)
         return environment
 
     def _command(self, folders: list[str]) -> list[str]:
+        """Return the command that starts the process, with these folders at the end of its path."""
         python = _interpreter(self.python) if self.python else sys.executable
         return [python, "-P", "-c", BOOTSTRAP, str(Path(__file__).parents[2]), *folders]
 
-    def _take_in(self, reply: dict[str, Any], job: Job) -> None:
+    def _handle_reply(self, reply: dict[str, Any], job: Job) -> None:
         if "stage" in reply:
-            self.stage, self.done = reply["stage"], reply["done"]
+            self.stage = reply["stage"]
+            self.done = reply["done"]
             return
-        self.job, self.answer = None, reply.get("answer")
+        self.job = None
+        self.answer = reply.get("answer")
         if "answer" in reply:
             LOG.debug("%s is done after %.1f s", job.name, time.perf_counter() - self._started)
             return
@@ -168,8 +191,9 @@ class Worker:
 
     def _fault(self, reply: dict[str, Any], job: Job) -> WorkerError:
         """Stop the process, and describe how it failed. An empty reply means that it died."""
-        cause, advice = (reply["fault"], reply["advice"]) if reply else self._cause_of_death()
-        error = WorkerError(f"{self.what} stopped on {job.subject} ({cause}); {advice or DEFAULT_ADVICE}.")
+        fault = reply or self._cause_of_death()
+        advice = fault["advice"] or DEFAULT_ADVICE
+        error = WorkerError(f"{self.what} stopped on {job.subject} ({fault['fault']}); {advice}.")
         error.log = self._logged()
         if error.log.strip():
             error.add_note(f"Its last output:\n{error.log[-LOGGED_OUTPUT:]}")
@@ -180,25 +204,39 @@ class Worker:
         self._log.seek(0)
         return self._log.read().decode(errors="replace")
 
-    def _cause_of_death(self) -> tuple[str, str]:
+    def _cause_of_death(self) -> dict[str, str]:
+        """Return the reply with a fault that the process, having died, could not send."""
         assert self._process
         status = self._process.wait()
-        if status == -9:
-            return "it was killed, perhaps for lack of memory", "free some memory or solve a shorter range"
+        if status == KILLED:
+            advice = "free some memory or solve a shorter range"
+            return {"fault": "it was killed, perhaps for lack of memory", "advice": advice}
+        if status < 0:
+            return {"fault": str(signal.strsignal(-status)), "advice": ""}
         last_words = self._logged().strip().splitlines()[-1:]
-        cause = signal.strsignal(-status) if status < 0 else ": ".join([f"exit status {status}", *last_words])
-        advice = "check that Solver Python is a Python, and 3.11 or later" if self.python and status >= 0 else ""
-        return str(cause)[:300], advice
+        cause = ": ".join([f"exit status {status}", *last_words])
+        advice = "check that Solver Python is a Python, and 3.11 or later" if self.python else ""
+        return {"fault": cause[:LONGEST_LAST_WORDS], "advice": advice}
+
+
+def _library_folders() -> list[str]:
+    """Return the folders that this process would import the worker's libraries from, without importing them.
+
+    Blender puts an extension's wheels on its own path, which a child process does not inherit.
+    """
+    specs = map(find_spec, WORKER_LIBRARIES)
+    return [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
 
 
 def _interpreter(chosen: str) -> str:
-    """A user may name the environment's folder in place of its Python."""
+    """Return the path of the Python that a user chose, who may have named its environment's folder instead."""
     path = Path(chosen).expanduser()
     inside = (path / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
     return str(next(filter(Path.is_file, inside), path))
 
 
-def _listen(pipe: IO[bytes], replies: queue.SimpleQueue[dict[str, Any]]) -> None:
+def _read_replies(pipe: IO[bytes], replies: queue.SimpleQueue[dict[str, Any]]) -> None:
+    """Queue the process's replies, and an empty one when it has ended."""
     with pipe:
         for line in pipe:
             if line.startswith(b'{"') and line.rstrip().endswith(b"}"):  # not a wrapper script's greeting, or cut off
