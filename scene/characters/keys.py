@@ -55,7 +55,7 @@ def _claim_action(rig: Any, root: bpy.types.Object) -> bpy.types.Action:
     claimed = exclusive[0] if exclusive else bpy.data.actions.new(f"{root.name} on {rig.name}")
     for obj in (root, rig):
         others = [action for action in actions_of(obj) if action not in shared]
-        obj[ACTIONS] = [{"action": action} for action in (*others, claimed)]  # a property's list cannot hold bare IDs
+        obj[ACTIONS] = [{"action": action} for action in (*others, claimed)]
     return claimed
 
 

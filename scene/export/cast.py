@@ -40,7 +40,8 @@ def cast_of(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, o
     `figures` is "body", "character" or "both"; None means the characters if there are any, and else the bodies.
     `only` is a character's rig. If it has one of the takes, the other characters are left out.
     """
-    bodies = [_actor(scene, take, rig) for take in takes if (rig := roles.own(take, roles.RIG))]
+    solved_takes = [take for take in takes if roles.own(take, roles.RIG)]
+    bodies = [_actor(scene, take, roles.own(take, roles.RIG)) for take in solved_takes]
     characters = _characters(scene, takes, only)
     if not bodies:
         raise FleshoutError(f"{takes[0].name} has no body yet; solve it first.")

@@ -1,6 +1,7 @@
-"""A take as animated empties, and the empties, as the animator left them, as a take again."""
+"""Show a take as animated empties, and read the empties, as the animator left them, as a take again."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import bpy
@@ -17,8 +18,19 @@ from ..blender.playback import play
 from ..blender.timing import Timing, frame_rate
 
 NOTES = "fleshout_notes"  # on a take: its events and timecode
-MARKER_RADIUS = 0.009  # metres
-CONFIDENCE, SOURCE, FIRST_LABEL = "fleshout_confidence", "fleshout_source", "fleshout_first_label"
+RATE = "fleshout_rate"  # on a take: its samples a second
+SOURCE = "fleshout_source"  # on a take: its file's name, units, axes and floor
+CONFIDENCE = "fleshout_confidence"  # on a marker, keyed: the confidence in its label
+FIRST_LABEL = "fleshout_first_label"  # on a marker: the label that it was made with
+
+CONFIDENCE_PATH = f'["{CONFIDENCE}"]'
+GAPS_PATH = "hide_viewport"  # keyed on while a marker is unseen
+CONFIDENCE_LEVELS = 20  # steps between zero and one; more would take more keys
+LEVEL_TOLERANCE = 1e-3  # of a step, so that a level read back from a single-precision key is not rounded down again
+MARKER_RADIUS = 0.009  # metres, at which a marker's empty is drawn
+ROOT_SIZE = 0.25  # metres, at which a take's empty is drawn
+
+Markers = Sequence[bpy.types.Object]
 
 
 def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Object:
@@ -40,7 +52,7 @@ def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy
     collection.objects.link(root)
     root[roles.ROLE] = roles.TAKE
     root[roles.VERSION] = roles.SCENE_VERSION
-    root["fleshout_rate"] = source.rate
+    root[RATE] = source.rate
     root[SOURCE] = {
         "file": source.name,
         "units": source.units,
@@ -49,7 +61,7 @@ def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy
         "tilt": stage.tilt,
     }
     root[NOTES] = source.notes.as_json()
-    root.empty_display_size = 0.25
+    root.empty_display_size = ROOT_SIZE
     root.scale = (1 / scene.unit_settings.scale_length,) * 3
     timing = Timing(scene.frame_start, frame_rate(scene) / source.rate, source.first_frame)
     timing.store(root)
@@ -67,149 +79,225 @@ def source_stage(recording: bpy.types.Object) -> Stage:
     return Stage(source["up"], source["floor"], (tilt_x, tilt_y))
 
 
-def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) -> None:
-    """Make the empties, which read as `before`, show `take`, a range of those frames in metres in the scene.
-
-    An empty whose points stay the same keeps all that the animator did to it.
-    """
-    root = roles.recording_of(root)
-    space, take = roles.own(root, roles.CLOUD) or root, spliced(before, take) if before else take
-    frames = Timing.of(root).frames(take.first_frame, len(take.points))
-    markers = {label_of(marker): marker for marker in roles.markers_of(root)}
-    for column, label in enumerate(take.labels):
-        points, marker = take.points[:, column], markers.pop(label, None)
-        if not (marker or np.isfinite(points).any()):
-            continue
-        if not (marker and before and np.array_equal(points, before.select((label,)).points[:, 0], equal_nan=True)):
-            if marker and not _follows_its_curves(marker, space):
-                _retire(marker, space)
-                marker = None
-            marker = marker or _add_marker(label, space)
-            _key_points(marker, f"{root.name} {label}", frames, points)
-        if take.confidence is not None and (curves := Curves.playing_on(marker)):
-            _key_confidence(marker, curves, frames, np.where(take.seen[:, column], take.confidence[:, column], np.nan))
-    for label in (label for label in markers if before and np.isfinite(before.select((label,)).points).any()):
-        _retire(markers[label], space)
-
-
 def label_of(marker: bpy.types.Object) -> str:
     return str(marker.get(roles.LABEL, marker.name))
 
 
+def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) -> None:
+    """Make the empties show `take`, which is in metres in the cloud's space.
+
+    `before` is what the empties read as so far, and `take` may cover only a range of its frames. An empty whose points
+    stay the same keeps all that the animator did to it.
+    """
+    root = roles.recording_of(root)
+    space = _marker_space(root)
+    if before:
+        take = spliced(before, take)
+    frames = Timing.of(root).frames(take.first_frame, len(take.points))
+    unmatched = {label_of(marker): marker for marker in roles.markers_of(root)}
+    for column, label in enumerate(take.labels):
+        points = take.points[:, column]
+        marker = unmatched.pop(label, None)
+        if marker is None and not np.isfinite(points).any():
+            continue
+        is_unchanged = marker and before and np.array_equal(points, _points_of(before, label), equal_nan=True)
+        if not is_unchanged:
+            marker = _keyable_marker(marker, label, space)
+            _key_points(marker, f"{root.name} {label}", frames, points)
+        if take.confidence is not None:
+            _key_confidence(marker, frames, np.where(take.seen[:, column], take.confidence[:, column], np.nan))
+    for label, marker in unmatched.items():
+        if before and np.isfinite(_points_of(before, label)).any():  # its points have gone to other labels
+            _retire(marker, space)
+
+
+def _marker_space(root: bpy.types.Object) -> bpy.types.Object:
+    """Return the markers' parent: the cloud, or the take's empty if the user has deleted that."""
+    return roles.own(root, roles.CLOUD) or root
+
+
+def _points_of(take: Take, label: str) -> Array:
+    """Return the (F, 3) points of one label."""
+    return take.select((label,)).points[:, 0]
+
+
+def _keyable_marker(marker: bpy.types.Object | None, label: str, space: bpy.types.Object) -> bpy.types.Object:
+    """Return the marker if its keys alone decide where it is. Otherwise retire it, and return a new one."""
+    if marker is None:
+        return _add_marker(label, space)
+    if _follows_its_curves(marker, space):
+        return marker
+    _retire(marker, space)
+    return _add_marker(label, space)
+
+
 def _add_marker(label: str, space: bpy.types.Object) -> bpy.types.Object:
     marker = roles.add_object(label, None, roles.MARKER, space)
-    marker[roles.LABEL] = marker[FIRST_LABEL] = label
-    marker.empty_display_type, marker.empty_display_size = "SPHERE", MARKER_RADIUS
+    marker[roles.LABEL] = label
+    marker[FIRST_LABEL] = label
+    marker.empty_display_type = "SPHERE"
+    marker.empty_display_size = MARKER_RADIUS
     return marker
 
 
 def _retire(marker: bpy.types.Object, space: bpy.types.Object) -> None:
-    """An empty that the animator has rigged or built on stays, though no longer as a marker."""
-    if _follows_its_curves(marker, space) and not roles.in_use(marker):
-        action = marker.animation_data and marker.animation_data.action
-        bpy.data.batch_remove([marker, *([action] if action and action.users == 1 else [])])
-    else:
+    """Delete a marker. One that the animator has rigged or built on stays, though no longer as a marker."""
+    if not _follows_its_curves(marker, space) or roles.in_use(marker):
         marker.pop(roles.ROLE, None)
         marker.name = f"{marker.name} (before labelling)"
+        return
+    unwanted: list[bpy.types.ID] = [marker]
+    action = marker.animation_data.action if marker.animation_data else None
+    if action and action.users == 1:
+        unwanted.append(action)
+    bpy.data.batch_remove(unwanted)
 
 
 def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array) -> None:
-    curves, seen = Curves.playing_on(marker), np.isfinite(points[:, 0])
-    if curves is None or curves.action.users > 1:
+    """Key (F, 3) points at (F,) frames, and hide the marker in the gaps, where they are NaN."""
+    curves = Curves.playing_on(marker)
+    if curves is None or curves.action.users > 1:  # a copy of the marker must keep its motion
         curves = Curves(bpy.data.actions.new(action_name))
+    seen = np.isfinite(points[:, 0])
     curves.key("location", "Position", frames[seen], points[seen])
-    if not seen.all() or curves.find("hide_viewport"):
-        for path in ("hide_viewport", "hide_render"):
+    if not seen.all() or curves.find(GAPS_PATH):
+        for path in (GAPS_PATH, "hide_render"):
             curves.key_steps(path, "Gaps", frames, ~seen)
     curves.play_on(marker)
 
 
-def _key_confidence(marker: bpy.types.Object, curves: Curves, frames: Array, confidence: Array) -> None:
-    """In steps of a twentieth, held through gaps, so that it takes few keys."""
+def _key_confidence(marker: bpy.types.Object, frames: Array, confidence: Array) -> None:
+    """Key (F,) confidences, which are NaN in gaps. They are rounded down and held through gaps, to take few keys."""
+    curves = Curves.playing_on(marker)
     known = np.flatnonzero(np.isfinite(confidence))
-    if len(known):
-        held = confidence[known[(np.searchsorted(known, np.arange(len(frames)), "right") - 1).clip(0)]]
-        marker[CONFIDENCE] = float(held[0])
-        curves.key_steps(f'["{CONFIDENCE}"]', "Label", frames, np.floor(held * 20 + 1e-3) / 20)
+    if curves is None or not len(known):
+        return
+    last_known = np.searchsorted(known, np.arange(len(frames)), "right") - 1
+    held = confidence[known[last_known.clip(0)]]
+    levels = np.floor(held * CONFIDENCE_LEVELS + LEVEL_TOLERANCE)
+    marker[CONFIDENCE] = float(held[0])  # a curve plays only on a property that exists
+    curves.key_steps(CONFIDENCE_PATH, "Label", frames, levels / CONFIDENCE_LEVELS)
 
 
 def read_markers(scene: bpy.types.Scene, root: bpy.types.Object, span: tuple[int, int] | None = None) -> Take:
-    """In metres in the cloud's space, between the scene frames of `span` if that is given."""
+    """Return the markers in metres in the cloud's space, between the scene frames of `span` if that is given."""
     root = roles.recording_of(root)
     roles.check_version(root)
-    markers, timing = roles.markers_of(root), Timing.of(root)
-    labels = tuple(map(label_of, markers))
-    keyed = [extent for marker in markers for extent in _keyed_extents(marker)]
-    if not keyed:
+    markers = roles.markers_of(root)
+    labels = tuple(label_of(marker) for marker in markers)
+    keyed_span = _keyed_span(root, markers)
+    _check_distinct(root, labels)
+    first, last = _samples_to_read(root, keyed_span, span)
+    frames = Timing.of(root).frames(first, last - first + 1)
+    return Take(
+        name=root.name,
+        labels=labels,
+        points=_read_points(scene, _marker_space(root), markers, frames),
+        rate=root[RATE],
+        units="m",
+        first_frame=first,
+        confidence=_read_confidence(markers, frames),
+        notes=Notes.from_json(root.get(NOTES, "")),
+    )
+
+
+def _keyed_span(root: bpy.types.Object, markers: Markers) -> tuple[float, float]:
+    """Return the first and last scene frame of the markers' keys and NLA strips."""
+    ends: list[float] = []
+    for marker in markers:
+        curves = [_curve_of(marker, "location", axis) for axis in range(3)] + [_curve_of(marker, GAPS_PATH)]
+        for curve in curves:
+            if curve and (curve.keyframe_points or curve.sampled_points):
+                ends += curve.range()[:]
+        tracks = marker.animation_data.nla_tracks if marker.animation_data else ()
+        ends += [end for track in tracks for strip in track.strips for end in (strip.frame_start, strip.frame_end)]
+    if not ends:
         raise FleshoutError(f"{root.name} has no animated markers left; import the take again.")
-    if (most := Counter(labels).most_common(1)[0])[1] > 1:
+    return min(ends), max(ends)
+
+
+def _check_distinct(root: bpy.types.Object, labels: Sequence[str]) -> None:
+    label, count = Counter(labels).most_common(1)[0]
+    if count > 1:
         advice = "keep one, and copy a whole take with the Outliner's Duplicate Collection"
-        raise FleshoutError(f"{root.name} has {most[1]} markers labelled {most[0]}; {advice}.")
-    if span and span[0] > span[1]:
+        raise FleshoutError(f"{root.name} has {count} markers labelled {label}; {advice}.")
+
+
+def _samples_to_read(
+    root: bpy.types.Object, keyed_span: tuple[float, float], span: tuple[int, int] | None
+) -> tuple[int, int]:
+    """Return the numbers of the first and last sample that lie within both ranges of scene frames."""
+    low, high = keyed_span
+    start, end = span or keyed_span
+    if start > end:
         raise FleshoutError(f"The range of {root.name} ends before it starts; exchange its start and end.")
-    low, high = min(extent[0] for extent in keyed), max(extent[1] for extent in keyed)
-    first, last = timing.samples_within(*((max(low, span[0]), min(high, span[1])) if span else (low, high)))
+    first, last = Timing.of(root).samples_within(max(low, start), min(high, end))
     if first > last:
         raise FleshoutError(f"{root.name} has no markers in that range; choose frames within {low:.0f} to {high:.0f}.")
+    return first, last
 
-    frames = timing.frames(first, last - first + 1)
+
+def _read_points(scene: bpy.types.Scene, space: bpy.types.Object, markers: Markers, frames: Array) -> Array:
+    """Return the markers' (F, N, 3) points, NaN in gaps. The scene is played only for those that need it."""
     points = np.empty((len(frames), len(markers), 3), np.float32)
-    space = roles.own(root, roles.CLOUD) or root
+    played = []
     for index, marker in enumerate(markers):
-        points[:, index] = np.transpose([_coordinates(marker, axis, frames) for axis in range(3)])
-        if (curves := Curves.playing_on(marker)) and (gaps := curves.find("hide_viewport")) and not gaps.mute:
-            points[sample_steps(gaps, frames) > 0.5, index] = np.nan
-    if played := [index for index, marker in enumerate(markers) if not _follows_its_curves(marker, space)]:
-        points[:, played] = _played_positions(scene, space, [markers[index] for index in played], frames)
-    confidence_curves = [
-        (curves := Curves.playing_on(marker)) and curves.find(f'["{CONFIDENCE}"]') for marker in markers
-    ]
-    confidence = np.transpose(
-        [sample_steps(curve, frames) if curve else np.ones(len(frames)) for curve in confidence_curves]
-    )
-    renamed = [marker.get(FIRST_LABEL, label) != label for marker, label in zip(markers, labels)]
-    confidence[:, renamed] = PINNED
-    known = confidence if any(confidence_curves + renamed) else None
-    return Take(
-        root.name, labels, points, root["fleshout_rate"], "m", first, (), known, Notes.from_json(root.get(NOTES, ""))
-    )
-
-
-def _keyed_extents(marker: bpy.types.Object) -> list[tuple[float, float]]:
-    curves, playing = Curves.playing_on(marker), marker.animation_data
-    keyed = [curves.find("location", axis) for axis in range(3)] if curves else []
-    keyed += [curves.find("hide_viewport")] if curves else []
-    strips = [strip for track in playing.nla_tracks for strip in track.strips] if playing else []
-    extents = [
-        (curve.range()[0], curve.range()[1])
-        for curve in keyed
-        if curve and (curve.keyframe_points or curve.sampled_points)
-    ]
-    return extents + [(strip.frame_start, strip.frame_end) for strip in strips]
+        if _follows_its_curves(marker, space):
+            points[:, index] = _keyed_points(marker, frames)
+        else:
+            played.append(index)
+    if played:
+        points[:, played] = _played_points(scene, space, [markers[index] for index in played], frames)
+    return points
 
 
 def _follows_its_curves(marker: bpy.types.Object, space: bpy.types.Object) -> bool:
-    playing, curves = marker.animation_data, Curves.playing_on(marker)
-    layered = playing and (playing.nla_tracks or playing.drivers or playing.action_influence < 1)
-    shifted = marker.delta_location.length or (curves and any(curves.find("delta_location", a) for a in range(3)))
-    carried = marker.parent != space or not marker.matrix_parent_inverse.is_identity
-    return not (layered or shifted or carried or marker.constraints)
+    """Return whether the marker's location curves alone give its position in `space`."""
+    animation = marker.animation_data
+    is_layered = animation and (animation.nla_tracks or animation.drivers or animation.action_influence < 1)
+    has_delta = marker.delta_location.length or any(_curve_of(marker, "delta_location", axis) for axis in range(3))
+    is_reparented = marker.parent != space or not marker.matrix_parent_inverse.is_identity
+    return not (is_layered or has_delta or is_reparented or marker.constraints)
 
 
-def _coordinates(marker: bpy.types.Object, axis: int, frames: Array) -> Array:
-    curve = (curves := Curves.playing_on(marker)) and curves.find("location", axis)
-    if curve and not curve.is_empty and not curve.mute:
-        return sample_curve(curve, frames)
-    return np.full(len(frames), marker.location[axis])
+def _keyed_points(marker: bpy.types.Object, frames: Array) -> Array:
+    """Return one marker's (F, 3) points from its curves."""
+    points = np.empty((len(frames), 3))
+    for axis in range(3):
+        curve = _curve_of(marker, "location", axis)
+        is_animated = curve and not curve.is_empty and not curve.mute
+        points[:, axis] = sample_curve(curve, frames) if is_animated else marker.location[axis]
+    gaps = _curve_of(marker, GAPS_PATH)
+    if gaps and not gaps.mute:
+        points[sample_steps(gaps, frames) > 0.5] = np.nan
+    return points
 
 
-def _played_positions(
-    scene: bpy.types.Scene, space: bpy.types.Object, markers: list[bpy.types.Object], frames: Array
-) -> Array:
-    """(F, N, 3) by playing the scene, for markers that constraints, drivers or NLA move."""
-    positions = np.empty((len(frames), len(markers), 3))
-    for index in play(scene, frames, [space, *markers]):  # keyed gaps disable a marker again
+def _played_points(scene: bpy.types.Scene, space: bpy.types.Object, markers: Markers, frames: Array) -> Array:
+    """Return (F, N, 3) points by playing the scene, for markers that constraints, drivers or NLA strips move."""
+    points = np.empty((len(frames), len(markers), 3))
+    for index in play(scene, frames, [space, *markers]):
         space_from_world = space.matrix_world.inverted_safe()
-        for position, marker in zip(positions[index], markers):
-            position[:] = np.nan if marker.hide_viewport else space_from_world @ marker.matrix_world.translation
-    return positions
+        for point, marker in zip(points[index], markers):
+            in_gap = marker.hide_viewport  # playing enables every marker, but a keyed gap disables it again
+            point[:] = np.nan if in_gap else space_from_world @ marker.matrix_world.translation
+    return points
+
+
+def _read_confidence(markers: Markers, frames: Array) -> Array | None:
+    """Return the (F, N) confidence in each sample's label, or None if all labels are the file's own.
+
+    A label that the animator changed is PINNED.
+    """
+    curves = [_curve_of(marker, CONFIDENCE_PATH) for marker in markers]
+    relabelled = [marker.get(FIRST_LABEL, label_of(marker)) != label_of(marker) for marker in markers]
+    if not any(curves) and not any(relabelled):
+        return None
+    confidence = np.transpose([sample_steps(curve, frames) if curve else np.ones(len(frames)) for curve in curves])
+    confidence[:, relabelled] = PINNED
+    return confidence
+
+
+def _curve_of(marker: bpy.types.Object, path: str, index: int = 0) -> bpy.types.FCurve | None:
+    curves = Curves.playing_on(marker)
+    return curves.find(path, index) if curves else None
