@@ -64,7 +64,8 @@ def test_every_public_dialect_is_read_or_refused():
 def test_any_take_comes_back_from_both_formats_and_opens_in_other_readers(tmp_path, seed):
     take = random_take(np.random.default_rng(seed))
     for suffix in ("trc", "c3d"):
-        back = read_recording(path := written(take, tmp_path / f"prise n° {seed}.{suffix}"))
+        path = written(take, tmp_path / f"prise n° {seed}.{suffix}")
+        back = read_recording(path)
         assert (back.labels, back.rate, back.units, back.first_frame) == (
             take.labels,
             take.rate,
@@ -195,7 +196,8 @@ def test_damaged_files_are_read_or_explained(tmp_path):
 @pytest.mark.parametrize("separator", ["\t", " "])
 def test_a_trc_that_is_cut_anywhere_in_a_row_gives_no_wrong_number(tmp_path, separator):
     rows = "".join(f"{frame}\t0.5\t11.5\t12.5\t13.5\t14.5\t15.5\t16.5\n" for frame in (21, 22, 23))
-    text, path = (TRC[: TRC.index("5\t0.067")] + rows).replace("\t", separator), tmp_path / "cut.trc"
+    text = (TRC[: TRC.index("5\t0.067")] + rows).replace("\t", separator)
+    path = tmp_path / "cut.trc"
     for length in range(len(text) - 2 * len(rows) // 3 + 1, len(text) - 5):
         path.write_text(text[:length], "utf-8")
         points = read_recording(path, Options(partial=True)).points
@@ -233,7 +235,8 @@ def test_many_events_keep_their_contexts_and_long_names(tmp_path):
     details = [EventDetails(side, "Ann (1)", "The heel lands", 1) for side in ("Left", "Right", "General") * 200]
     events = [(number / 4, each.name_of(label)) for number, each in enumerate(details)]
     take = noted(events=tuple(events), event_details=tuple(details))
-    (warning,) = write_recording(take, path := tmp_path / "a.c3d")
+    path = tmp_path / "a.c3d"
+    (warning,) = write_recording(take, path)
     assert "all 600 events, but some programs read only the first 255" in warning
     assert read_recording(path).notes == take.notes
     assert [name for _, name in events[:3]] == [f"Left {label}", f"Right {label}", label]
@@ -244,7 +247,8 @@ def test_many_events_keep_their_contexts_and_long_names(tmp_path):
 
 def test_what_c3d_cannot_hold_is_cut_between_characters_and_told(tmp_path):
     events = tuple((float(number), "Step") for number in range(33_000))
-    too_many, too_long = write_recording(noted(events=events, subjects=("é" * 200,)), path := tmp_path / "a.c3d")
+    path = tmp_path / "a.c3d"
+    too_many, too_long = write_recording(noted(events=events, subjects=("é" * 200,)), path)
     assert "the first 32,767 of 33,000 events" in too_many
     assert "cut short" in too_long
     notes = read_recording(path).notes

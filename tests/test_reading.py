@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import ezc3d
@@ -10,9 +13,42 @@ from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.recognition import bare, recognise
+from fleshout.solver.capture.registry import READ_SUFFIXES, WRITE_SUFFIXES
 from fleshout.solver.capture.take import METRES_PER_UNIT, UP_AXES, Stage
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.options import Options
+
+XYZ_FORMAT = """
+import numpy as np
+
+from ..take import Take
+from . import TakeFormat
+
+
+def read_xyz(path, options=None):
+    return Take(path.name, ("Tip",), np.loadtxt(path)[:, None], 25.0, "mm")
+
+
+FORMAT = TakeFormat("XYZ", ".xyz", read_xyz)
+"""
+WITH_FURTHER_FORMATS = """
+import json
+import sys
+from pathlib import Path
+
+from fleshout.solver.capture import formats
+
+formats.__path__.append(sys.argv[1])
+
+from fleshout.cli import main
+from fleshout.solver.capture.recordings import read_recording
+from fleshout.solver.capture.registry import READ_SUFFIXES, WRITE_SUFFIXES
+
+take = read_recording(Path(sys.argv[2]))
+found = {"labels": take.labels, "points": take.points.tolist(), "read": READ_SUFFIXES, "write": WRITE_SUFFIXES}
+print(json.dumps(found))
+main(["info", "--help"])
+"""
 
 
 def test_c3d_keeps_points_gaps_and_numbering(truth, tmp_path):
@@ -23,6 +59,23 @@ def test_c3d_keeps_points_gaps_and_numbering(truth, tmp_path):
     assert back.rate == pytest.approx(59.94)
     assert not take.seen.all()
     np.testing.assert_array_equal(back.points, take.points)
+
+
+def test_a_new_marker_format_takes_one_file(tmp_path):
+    (tmp_path / "xyz.py").write_text(XYZ_FORMAT, "utf-8")
+    (tmp_path / "wand.xyz").write_text("1 2 3\n4 5 6\n", "utf-8")
+    # The registry is built on import, so only a fresh process can find a further module.
+    command = [sys.executable, "-c", WITH_FURTHER_FORMATS, tmp_path, tmp_path / "wand.xyz"]
+    process = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert process.returncode == 0, process.stderr
+
+    first_line, _, help_text = process.stdout.partition("\n")
+    found = json.loads(first_line)
+    assert found["labels"] == ["Tip"]
+    assert found["points"] == [[[1, 2, 3]], [[4, 5, 6]]]
+    assert found["read"] == [*READ_SUFFIXES, ".xyz"]
+    assert found["write"] == list(WRITE_SUFFIXES)
+    assert "TRC or XYZ file" in " ".join(help_text.split())
 
 
 def test_a_point_at_the_origin_is_a_gap(take_file, tmp_path):

@@ -1,1 +1,1 @@
-"""Recordings: C3D files, units, axes, the floor and marker layouts. Needs no torch."""
+"""Marker recordings: their file formats, units, axes, floor and marker layouts. Nothing here needs torch."""

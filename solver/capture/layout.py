@@ -14,16 +14,18 @@ from ..storage.versioned_files import json_text, read_json, reading
 
 LAYOUT_VERSION = 1
 DISCOVERED = "discovered"  # the name of a layout that was found from a take
+FURTHEST_SITE = 2.5  # metres from the origin; a position beyond it is off the body, and likely in another unit
+LONGEST_LENGTH = 1.0  # metres; a site's lift or sigma beyond it is likely in another unit
 
 
 def label_key(label: str) -> str:
-    """What is left of a label without its letter case and separators."""
+    """Return the label without its letter case and separators, which is the form that labels are compared in."""
     return "".join(filter(str.isalnum, label)).casefold()
 
 
 @dataclass(frozen=True)
 class Site:
-    """Lengths are metres."""
+    """The place on the body where a marker belongs. Lengths are metres."""
 
     label: str
     position: tuple[float, ...]  # on the skin of the neutral body at rest
@@ -41,53 +43,70 @@ SITE_ENTRIES = {name: name for name in Site.__annotations__} | LENGTH_ENTRIES
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """A marker set: the sites that a lab puts its markers on."""
+
     name: str
     description: str
     sites: tuple[Site, ...]
 
     @cached_property
     def site_by_key(self) -> dict[str, Site]:
-        """Sites by the key of each of their spellings; a label outranks another site's alias."""
+        """The sites by the key of each of their spellings. A label outranks another site's alias."""
         aliases = {label_key(alias): site for site in self.sites for alias in site.aliases}
         return aliases | {label_key(site.label): site for site in self.sites}
 
 
 def check_labels(sites: tuple[Site, ...]) -> None:
+    """Raise ValueError unless there are sites, and each label has a key of its own."""
     keys = [label_key(site.label) for site in sites]
     if not keys:
         raise ValueError("it has no sites")
     if "" in keys:
         raise ValueError("a label has no letter or digit")
-    if repeated := [site.label for site, key in zip(sites, keys) if keys.count(key) > 1]:
-        raise ValueError(f"the label {repeated[0]} stands twice")
+    for site, key in zip(sites, keys):
+        if keys.count(key) > 1:
+            raise ValueError(f"the label {site.label} stands twice")
 
 
 def mirrored_label(label: str, on_left: bool) -> str | None:
-    """The label of a site's twin, or None if it does not name the side that the site is on."""
-    own, other = ("left", "right") if on_left else ("right", "left")
-    letter = own[0].upper()
-    for pattern in (f"(?i){own}", f"(?i)^{letter}", f"(?i)(?<=[._ -]){letter}$", f"(?<=[a-z]){letter}(?=[A-Z]|$)"):
-        if found := re.search(pattern, label):
-            side = found.group()
-            twin = other if len(side) > 1 else other[0]
-            twin = twin.upper() if side.isupper() else twin.title() if side.istitle() else twin
-            return label[: found.start()] + twin + label[found.end() :]
+    """Return the label of the site's twin on the other side, or None if the label does not name the site's side."""
+    side = "left" if on_left else "right"
+    other_side = "right" if on_left else "left"
+    initial = side[0].upper()
+    patterns = (
+        f"(?i){side}",  # LeftKnee
+        f"(?i)^{initial}",  # LKNE
+        f"(?i)(?<=[._ -]){initial}$",  # knee.l
+        f"(?<=[a-z]){initial}(?=[A-Z]|$)",  # WaistLFront
+    )
+    for pattern in patterns:
+        found = re.search(pattern, label)
+        if found:
+            return label[: found.start()] + _spelled_like(other_side, found.group()) + label[found.end() :]
     return None
+
+
+def _spelled_like(word: str, model: str) -> str:
+    """Return a lower-case word in the model's letter case, and as an initial if the model is one."""
+    if len(model) == 1:
+        word = word[0]
+    if model.isupper():
+        return word.upper()
+    return word.title() if model.istitle() else word
 
 
 def read_layout(path: Path) -> Layout:
     with reading(path, "layout"):
         stored = read_json(path, "layout", LAYOUT_VERSION)
-        sites = tuple(map(_site, stored["markers"]))
+        sites = tuple(map(_site_from_json, stored["markers"]))
         check_labels(sites)
         return Layout(str(stored.get("name", path.stem)), str(stored.get("description", "")), sites)
 
 
 def layout_text(layout: Layout) -> str:
-    markers = [{SITE_ENTRIES[name]: value for name, value in asdict(site).items() if value} for site in layout.sites]
-    return json_text(
-        "layout", LAYOUT_VERSION, {"name": layout.name, "description": layout.description, "markers": markers}
-    )
+    markers = [_site_as_json(site) for site in layout.sites]
+    content = {"name": layout.name, "description": layout.description, "markers": markers}
+    return json_text("layout", LAYOUT_VERSION, content)
 
 
 def write_layout(layout: Layout, path: Path) -> None:
@@ -105,9 +124,16 @@ def built_in_layouts() -> dict[str, Layout]:
     return {path.stem: read_layout(path) for path in sorted((ASSETS / "layouts").glob("*.json"))}
 
 
-def _site(stored: dict[str, Any]) -> Site:
+def _site_as_json(site: Site) -> dict[str, Any]:
+    """Return the site's entries, without those that are zero, false or empty."""
+    return {SITE_ENTRIES[name]: value for name, value in asdict(site).items() if value}
+
+
+def _site_from_json(stored: dict[str, Any]) -> Site:
+    """Return the site, or raise ValueError with what is wrong with it."""
     label = str(stored["label"])
-    if unknown := set(stored) - set(SITE_ENTRIES.values()):
+    unknown = set(stored) - set(SITE_ENTRIES.values())
+    if unknown:
         raise ValueError(f"{label} has the unknown entry {min(unknown)}")
     try:
         position = tuple(map(float, stored["position"]))
@@ -115,12 +141,19 @@ def _site(stored: dict[str, Any]) -> Site:
     except (TypeError, ValueError):
         raise ValueError(f"the position, slack or lift of {label} is not a number") from None
     aliases = stored.get("aliases", [])
-    aliases, optional = [aliases] if isinstance(aliases, str) else aliases, stored.get("optional", False)
+    if isinstance(aliases, str):
+        aliases = [aliases]
+    optional = stored.get("optional", False)
     if not isinstance(optional, bool):
         raise ValueError(f"the entry optional of {label} is not true or false")
     site = Site(label, position, **lengths, aliases=tuple(map(str, aliases)), optional=optional)
-    if len(position) != 3 or not math.hypot(*position) < 2.5:
-        raise ValueError(f"the position of {label} is not three numbers in metres")
-    if not (0 < site.sigma < 1 and 0 < site.lift_sigma < 1 and abs(site.lift) < 1):
-        raise ValueError(f"the slack or lift of {label} is not a length in metres")
+    _check_lengths(site)
     return site
+
+
+def _check_lengths(site: Site) -> None:
+    if len(site.position) != 3 or not math.hypot(*site.position) < FURTHEST_SITE:
+        raise ValueError(f"the position of {site.label} is not three numbers in metres")
+    sigmas_fit = 0 < site.sigma < LONGEST_LENGTH and 0 < site.lift_sigma < LONGEST_LENGTH
+    if not (sigmas_fit and abs(site.lift) < LONGEST_LENGTH):
+        raise ValueError(f"the slack or lift of {site.label} is not a length in metres")

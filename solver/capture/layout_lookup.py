@@ -8,11 +8,12 @@ from .registry import READ_SUFFIXES
 
 
 def is_example(name_or_path: str | None) -> bool:
-    """Whether a layout is given as a labelled take."""
+    """Say whether a layout is given by example, as a labelled take."""
     return (name_or_path or "").lower().endswith(READ_SUFFIXES)
 
 
 def find_layout(name_or_path: str) -> Layout:
+    """Return the built-in layout of that name, however it is spelled, or else read the file at that path."""
     for name, layout in built_in_layouts().items():
         if label_key(name) == label_key(name_or_path):
             return layout

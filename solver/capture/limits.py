@@ -1,4 +1,4 @@
-"""What every format of takes checks: their size, that they are whole, and that they hold markers at some rate."""
+"""What every reader of takes checks: the file's size, that it is whole, and that it holds markers at some rate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,12 @@ from ..errors import FleshoutError, counted
 from ..options import RANGES, Options
 from .take import Take
 
-MOST_FRAMES, MOST_POINTS, MOST_SAMPLES, MOST_BYTES = 1_000_000, 10_000, 120_000_000, 8 << 30
+# A file beyond these limits is refused before memory is allocated for it.
+MOST_FRAMES = 1_000_000
+MOST_POINTS = 10_000
+MOST_SAMPLES = 120_000_000  # frames times points, which take 12 bytes each
+MOST_BYTES = 8 << 30
+
 FURTHEST = 1e9  # in any unit; a coordinate beyond it is some software's mark for a gap
 
 
@@ -28,23 +33,26 @@ def check_size(path: Path, frames: int, points: int) -> None:
 
 
 def check_whole(path: Path, held: int, promised: int, options: Options) -> None:
-    if held < promised and not (held and options.partial):
-        offer = ", or take those with --partial, or with Cut-Off File when importing" * (held > 0)
-        raise FleshoutError(f"{path} is cut off after {held:,} of its {promised:,} frames; copy it again{offer}.")
+    """Refuse a file that holds fewer frames than it promises, unless it has some and the user accepts those."""
+    if held >= promised or (held and options.partial):
+        return
+    offer = ", or take those with --partial, or with Cut-Off File when importing" if held else ""
+    raise FleshoutError(f"{path} is cut off after {held:,} of its {promised:,} frames; copy it again{offer}.")
 
 
-def analog_warnings(take: Take, name: str) -> list[str]:
-    """Say that the file of that name, a copy of the take, is no replacement for it."""
+def analog_warnings(take: Take, file_name: str) -> list[str]:
+    """Warn that a copy of the take is no replacement for it, if the original has analog channels."""
     if not take.analog_channels:
         return []
     channels = counted(take.analog_channels, "analog channel")
-    return [f"{name} leaves out the {channels} of {take.name}; keep that file if you need them."]
+    return [f"{file_name} leaves out the {channels} of {take.name}; keep that file if you need them."]
 
 
-def with_gaps(points: Array) -> Array:
-    """(..., 3) with NaN in place of the origin and of what is no position."""
-    points[(points == 0).all(axis=-1) | ~(np.abs(points) < FURTHEST).all(axis=-1)] = np.nan
-    return points
+def mark_gaps(points: Array) -> None:
+    """Set (..., 3) points to NaN where they lie exactly at the origin or are no position, as files mark their gaps."""
+    is_origin = (points == 0).all(axis=-1)
+    is_position = (np.abs(points) < FURTHEST).all(axis=-1)
+    points[is_origin | ~is_position] = np.nan
 
 
 def no_markers(path: Path) -> FleshoutError:
@@ -52,21 +60,24 @@ def no_markers(path: Path) -> FleshoutError:
 
 
 def chosen_rate(path: Path, stated: Sequence[float], options: Options) -> float:
-    """The user's, or else the first that the file states and that could be one."""
+    """Return the user's frame rate, or else the first of the file's `stated` ones that is in range."""
     low, high, _ = RANGES["rate"]
     for rate in (options.rate or 0, *stated):
         if low <= rate <= high:
-            return float(f"{rate:.7g}")
+            return float(f"{rate:.7g}")  # a float32 holds 59.94 as 59.939999
     raise FleshoutError(f"{path} has no frame rate; give it with --rate, or as Rate when importing.")
 
 
 def distinct_labels(labels: Sequence[str], count: int) -> tuple[str, ...]:
-    """A blank or missing one is named by its column, and a repeated one is numbered."""
-    uses, distinct = Counter[str](), dict[str, None]()
-    for index in range(count):
-        name = label = labels[index] if index < len(labels) and labels[index] else f"*{index}"
+    """Return `count` labels. A blank or missing one is named by its column, as *12, and a repeated one is numbered."""
+    repeats: Counter[str] = Counter()
+    distinct: dict[str, None] = {}  # an ordered set
+    for column in range(count):
+        is_given = column < len(labels) and labels[column]
+        label = labels[column] if is_given else f"*{column}"
+        name = label
         while name in distinct:
-            uses[label] += 1
-            name = f"{label} ({uses[label] + 1})"
+            repeats[label] += 1
+            name = f"{label} ({repeats[label] + 1})"
         distinct[name] = None
     return tuple(distinct)

@@ -1,4 +1,4 @@
-"""Users' files of takes, in the format that their suffix names."""
+"""Read and write users' takes, in the format that a file's suffix names."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,8 @@ from ..options import Options
 from .registry import FORMATS, format_of_take
 from .take import Take, is_footage
 
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+
 
 def read_recording(path: Path, options: Options | None = None) -> Take:
     """Read a marker take. Of the options, `rate` and `partial` apply."""
@@ -15,7 +17,7 @@ def read_recording(path: Path, options: Options | None = None) -> Take:
         raise FleshoutError(f"{path} is footage, which has no markers; solve it, or in Blender use Import Video.")
     if path.is_dir() and any(map(is_footage, path.iterdir())):
         raise FleshoutError(f"{path} is a folder of clips or OpenPose folders; name each camera's own.")
-    if path.suffix.lower() in (".jpg", ".jpeg", ".png"):
+    if path.suffix.lower() in PICTURE_SUFFIXES:
         raise FleshoutError(f"{path} is a still picture; give a take or a video.")
     take = format_of_take(path).read(path, options)
     return replace(take, name=take.name.encode(errors="replace").decode())  # a file's name need not be valid text
@@ -24,4 +26,5 @@ def read_recording(path: Path, options: Options | None = None) -> Take:
 def write_recording(take: Take, path: Path) -> list[str]:
     """Write a take, as C3D unless the suffix names another format. Return warnings of what the file does not hold."""
     writers = {each.suffix: each.write for each in FORMATS if each.write}
-    return writers.get(path.suffix.lower(), writers[".c3d"])(take, path)
+    write = writers.get(path.suffix.lower(), writers[".c3d"])
+    return write(take, path)

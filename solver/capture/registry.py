@@ -10,6 +10,7 @@ from .formats import TakeFormat
 
 
 def _declared_formats() -> tuple[TakeFormat, ...]:
+    """Import every module in formats/, and return the `FORMAT` of each that has one."""
     modules = [import_module(f"{formats.__name__}.{found.name}") for found in pkgutil.iter_modules(formats.__path__)]
     return tuple(module.FORMAT for module in modules if hasattr(module, "FORMAT"))
 
@@ -35,7 +36,7 @@ def file_filter(suffixes: Sequence[str]) -> str:
 def format_of_take(path: Path) -> TakeFormat:
     """Return the format that the suffix names. A format's own suffix outranks another's `other_suffixes`."""
     suffix = path.suffix.lower()
-    owners = [each for each in FORMATS if suffix == each.suffix]
-    borrowers = [each for each in FORMATS if suffix in each.other_suffixes]
-    defaults = [each for each in FORMATS if each.reads_any_suffix]
-    return (owners or borrowers or defaults)[0]
+    by_own_suffix = [each for each in FORMATS if suffix == each.suffix]
+    by_other_suffix = [each for each in FORMATS if suffix in each.other_suffixes]
+    by_default = [each for each in FORMATS if each.reads_any_suffix]
+    return (by_own_suffix or by_other_suffix or by_default)[0]

@@ -10,7 +10,7 @@ from .take import Notes, Stage, Take
 
 
 def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
-    return {
+    arrays = {
         "take_name": take.name,
         "take_labels": np.array(take.labels, str),
         "take_points": take.points,
@@ -21,14 +21,19 @@ def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
         "floor": stage.floor,
         "tilt": stage.tilt,
         "take_notes": take.notes.as_json(),
-    } | ({} if take.confidence is None else {"take_confidence": take.confidence})
+    }
+    if take.confidence is not None:
+        arrays["take_confidence"] = take.confidence
+    return arrays
 
 
 def take_from_arrays(stored: Archive) -> tuple[Take, Stage]:
-    """Raises ValueError if the arrays do not agree with each other."""
+    """Return the take and its stage, or raise ValueError if the arrays do not agree with each other."""
     labels = stored.texts("take_labels")
     points = stored.numbers("take_points", (None, len(labels), 3), gaps=True)
-    confidence = stored.numbers("take_confidence", points.shape[:2], gaps=True) if "take_confidence" in stored else None
+    confidence = None
+    if "take_confidence" in stored:
+        confidence = stored.numbers("take_confidence", points.shape[:2], gaps=True)
     take = Take(
         name=str(stored["take_name"]),
         labels=labels,
@@ -39,8 +44,8 @@ def take_from_arrays(stored: Archive) -> tuple[Take, Stage]:
         confidence=confidence,
         notes=Notes.from_json(str(stored.get("take_notes", ""))),
     )
-    x, y = stored.numbers("tilt", (2,)).tolist() if "tilt" in stored else (0.0, 0.0)
-    return take, Stage(str(stored["up"]), float(stored.numbers("floor", ())), (x, y))
+    tilt = tuple(stored.numbers("tilt", (2,)).tolist()) if "tilt" in stored else (0.0, 0.0)
+    return take, Stage(str(stored["up"]), float(stored.numbers("floor", ())), tilt)
 
 
 def write_take(take: Take, stage: Stage, path: Path) -> None:

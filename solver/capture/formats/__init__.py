@@ -10,6 +10,8 @@ from ..take import Take
 
 @dataclass(frozen=True)
 class TakeFormat:
+    """All that the product needs to know of a file format, to read it, write it and offer it."""
+
     name: str  # as messages and menus call it
     suffix: str  # file browsers and batches look for it, and it picks the writer
     read: Callable[[Path, Options | None], Take]

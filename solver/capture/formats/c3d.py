@@ -1,8 +1,12 @@
-"""Read C3D files. The header says where the points are, as it is right in every dialect whose parameters are not."""
+"""Read C3D files.
 
-from itertools import chain, repeat
+A file has a header, a section of parameters and then its frames. The header and the parameters both say how the frames
+are laid out. This reader goes by the header, which is right in every dialect whose parameters are not.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -11,143 +15,169 @@ from ...errors import FleshoutError
 from ...options import Options
 from ...storage.versioned_files import reading
 from ..computed import computed_labels
-from ..limits import check_size, check_whole, chosen_rate, distinct_labels, no_markers, with_gaps
-from ..take import EventDetails, Notes, Take, unit_named
+from ..limits import check_size, check_whole, chosen_rate, distinct_labels, mark_gaps, no_markers
+from ..take import Take, unit_named
 from . import TakeFormat
-from .c3d_parameters import BLOCK, C3D_KEY, LARGEST_WORD, LONGEST_LIST, Parameters, Processor
+from .c3d_header import C3dHeader, read_header
+from .c3d_notes import read_notes
+from .c3d_parameters import BLOCK, FLOAT, LARGEST_WORD, WORD, WORD_RANGE, Parameters, Processor
 from .c3d_writing import write_c3d
 
-LARGEST_SECTION, CHUNK = 1 << 24, 1 << 24  # bytes of parameters, and of frames at a time
-HEADER_EVENTS = 18
+LARGEST_SECTION = 1 << 24  # bytes of parameters that are read, however many a damaged header claims
+UNBOUNDED_SECTION = 256 * BLOCK  # bytes that are read of parameters that no frames follow; their count has 8 bits
+CHUNK_BYTES = 1 << 24  # of frames that are decoded at a time, which bounds the memory beside the result
+VALUES_PER_POINT = 4  # X, Y, Z and the residual of the cameras' triangulation, which is negative in a gap
+CUT_LABEL_LENGTH = 4  # letters that Motion Analysis software keeps of a label
 COMPUTED_GROUPS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS", "MODELED_MARKERS")
-TIMECODE_NUMBERS = ("USED", "TIMECODES", "OFFSETS", "DROP_FRAMES", "FIELD_NUMBERS", "SUBFRAMESPERFRAME")
+
+
+@dataclass(frozen=True)
+class _FrameEncoding:
+    """How one frame is stored: its points and then its analog values, all as floats or all as scaled integers."""
+
+    processor: Processor
+    point_count: int
+    analog_count: int
+    scale: float  # units for each step of an integer; negative for floats
+
+    @property
+    def has_floats(self) -> bool:
+        return self.scale < 0
+
+    @property
+    def value_bytes(self) -> int:
+        return FLOAT if self.has_floats else WORD
+
+    @property
+    def frame_bytes(self) -> int:
+        return (VALUES_PER_POINT * self.point_count + self.analog_count) * self.value_bytes
+
+    def decode(self, raw: bytes, frame_count: int) -> tuple[Array, Array]:
+        """Return the (F, N, 3) coordinates in the file's units, and the (F, N) residuals."""
+        frames = np.frombuffer(raw, np.uint8).reshape(frame_count, self.frame_bytes)
+        point_bytes = frames[:, : VALUES_PER_POINT * self.point_count * self.value_bytes]
+        if self.has_floats:
+            values = self.processor.floats(point_bytes)
+            scale = 1.0
+        else:
+            values = self.processor.words(point_bytes, signed=True)
+            scale = self.scale
+        values = values.reshape(frame_count, -1, VALUES_PER_POINT)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return values[..., :3] * np.float32(scale), values[..., 3]
 
 
 def read_c3d(path: Path, options: Options | None = None) -> Take:
-    """Every point of the file, in its own axes and with the units that it declares."""
+    """Read every point of the file, in its own axes and with the units that it declares."""
     options = options or Options()
     with reading(path, "C3D"), path.open("rb") as file:
-        header, size = file.read(BLOCK), path.stat().st_size
-        if len(header) < BLOCK or header[1] != C3D_KEY or header[0] < 2:
-            raise FleshoutError(f"{path} is not a C3D file; export the take as C3D from the capture software.")
-        file.seek(section := (header[0] - 1) * BLOCK)
-        processor = Processor(sum(file.read(4)[3:]))
-        _, count, analogs, first, last, _, _, _, data_block, per_frame = processor.words(header[:20]).tolist()
-        scale, _, rate = processor.floats(header[12:24]).tolist()
-        file.seek(section)
-        start = (data_block - 1) * BLOCK
-        parameters = Parameters(
-            file.read(min(start - section, LARGEST_SECTION) if start > section else 1 << 17), processor
-        )
-        if not count:
-            raise no_markers(path)
-        if not 0 < abs(scale := scale or parameters.number("POINT:SCALE")) < np.inf or start < BLOCK:
-            raise FleshoutError(f"{path} has a damaged header, which does not say where its points are; copy it again.")
-        width = 4 if scale < 0 else 2
-        held = max(0, size - start) // (stride := (4 * count + analogs) * width)
-        first, promised = _frame_range(first, last, parameters, held)
+        header = read_header(path, file)
+        parameters = _read_parameters(file, header)
+        encoding = _frame_encoding(path, header, parameters)
+        held = max(0, path.stat().st_size - header.frames_start) // encoding.frame_bytes
+        first_frame, promised = _frame_range(header, parameters, held)
         check_whole(path, held, promised, options)
-        check_size(path, frames := min(held, promised), count)
-        file.seek(start)
-        points, measured = _points(file, processor, (frames, count), stride, scale)
+        frame_count = min(held, promised)
+        check_size(path, frame_count, header.point_count)
+        file.seek(header.frames_start)
+        points, has_residual = _read_points(file, encoding, frame_count)
 
     if not np.isfinite(points[..., 0]).any():
         raise no_markers(path)
-    rates = (rate, parameters.number("POINT:RATE"), parameters.number("ANALOG:RATE") / max(per_frame, 1))
-    labels = _labels(parameters.texts("POINT:LABELS")[:count], parameters.texts("POINT:DESCRIPTIONS")[:count], count)
-    declared = {name for group in COMPUTED_GROUPS for name in parameters.texts(f"POINT:{group}")}
-    rate = chosen_rate(path, rates, options)
-    events, details = _events(header, parameters, processor)
-    subjects = tuple(filter(None, parameters.texts("SUBJECTS:NAMES")))
-    if options.rate and rates[0] >= 1:  # events stay on their frames
-        events = tuple((seconds * rates[0] / rate, name) for seconds, name in events)
+    labels = _point_labels(parameters, header.point_count)
+    declared_computed = {name for group in COMPUTED_GROUPS for name in parameters.texts(f"POINT:{group}")}
+    stated_units = parameters.texts("POINT:UNITS")
+    rate_by_analog = parameters.number("ANALOG:RATE") / header.analog_samples
+    rate = chosen_rate(path, [header.rate, parameters.number("POINT:RATE"), rate_by_analog], options)
     return Take(
         name=path.name,
         labels=labels,
         points=points,
         rate=rate,
-        units=unit_named("".join(parameters.texts("POINT:UNITS")[:1])),
-        first_frame=first,
-        computed=computed_labels(labels, declared, measured),
-        notes=Notes(events, _timecode(parameters), subjects, details),
-        analog_channels=analogs // max(per_frame, 1),
+        units=unit_named(stated_units[0]) if stated_units else "",
+        first_frame=first_frame,
+        computed=computed_labels(labels, declared_computed, has_residual),
+        notes=read_notes(header, parameters, rate if options.rate else None),
+        analog_channels=header.analog_count // header.analog_samples,
     )
 
 
-def _frame_range(first: int, last: int, parameters: Parameters, held: int) -> tuple[int, int]:
-    """The first frame's number, and the count. Past 16 bits, the header's numbers stop or wrap round."""
-    start, end = (
-        int(np.dot([*parameters.numbers(f"TRIAL:ACTUAL_{name}_FIELD"), 0, 0][:2], (1, LARGEST_WORD + 1)))
-        for name in ("START", "END")
-    )
-    short = (last - first) % (LARGEST_WORD + 1) + 1
-    stated = [end - start + 1, *(int(parameters.number(f"POINT:{name}")) for name in ("LONG_FRAMES", "FRAMES"))]
-    longer = [n for n in stated if n > short and (last == LARGEST_WORD or not (n - short) % (LARGEST_WORD + 1))]
-    count = next(iter(longer), max(held, short) if last == LARGEST_WORD and stated[0] != short else short)
-    return start if start > 0 and stated[0] == count else max(first, 1), count
+def _read_parameters(file: IO[bytes], header: C3dHeader) -> Parameters:
+    """Read all that lies before the frames, because some files understate the length of their parameters."""
+    room = header.frames_start - header.parameters_start
+    length = min(room, LARGEST_SECTION) if room > 0 else UNBOUNDED_SECTION
+    file.seek(header.parameters_start)
+    return Parameters(file.read(length), header.processor)
 
 
-def _points(
-    file: IO[bytes], processor: Processor, shape: tuple[int, int], stride: int, scale: float
-) -> tuple[Array, Array]:
-    """(F, N, 3), and the (N,) points that ever have a camera's residual."""
-    points, measured = np.empty((*shape, 3), np.float32), np.zeros(shape[1], bool)
-    for part in np.split(points, range(step := max(1, CHUNK // stride), len(points), step)):
-        raw = np.frombuffer(file.read(len(part) * stride), np.uint8).reshape(len(part), stride)
-        own = raw[:, : shape[1] * (16 if scale < 0 else 8)]
-        values = (processor.floats(own) if scale < 0 else processor.words(own, signed=True)).reshape(len(part), -1, 4)
-        with np.errstate(over="ignore", invalid="ignore"):
-            part[:] = np.where(values[..., 3:] < 0, np.nan, values[..., :3] * np.float32(1 if scale < 0 else scale))
-        measured |= ((values[..., 3] > 0) & np.isfinite(with_gaps(part)[..., 0])).any(axis=0)
-    return points, measured
+def _frame_encoding(path: Path, header: C3dHeader, parameters: Parameters) -> _FrameEncoding:
+    if not header.point_count:
+        raise no_markers(path)
+    scale = header.scale or parameters.number("POINT:SCALE")
+    if not 0 < abs(scale) < np.inf or header.frames_start < BLOCK:
+        raise FleshoutError(f"{path} has a damaged header, which does not say where its points are; copy it again.")
+    return _FrameEncoding(header.processor, header.point_count, header.analog_count, scale)
 
 
-def _labels(labels: list[str], descriptions: list[str], count: int) -> tuple[str, ...]:
-    # Motion Analysis software cuts labels to four letters, and keeps the whole names as descriptions.
-    cut = len(set(labels)) < len(labels) and max(map(len, labels)) <= 4
-    if cut and len(set(descriptions)) == count and all(d[:1].upper() == n[:1] for d, n in zip(descriptions, labels)):
+def _frame_range(header: C3dHeader, parameters: Parameters, held: int) -> tuple[int, int]:
+    """Return the first frame's number, and the count of frames that the file promises. It has room for `held`.
+
+    Past 16 bits, the header's numbers either stop at their largest or wrap round. A larger count from the parameters is
+    believed only if it explains the header in one of those two ways.
+    """
+    header_count = (header.last_frame - header.first_frame) % WORD_RANGE + 1
+    has_stopped = header.last_frame == LARGEST_WORD
+    trial_first = _double_word(parameters, "TRIAL:ACTUAL_START_FIELD")
+    trial_count = _double_word(parameters, "TRIAL:ACTUAL_END_FIELD") - trial_first + 1
+    stated_counts = [trial_count, int(parameters.number("POINT:LONG_FRAMES")), int(parameters.number("POINT:FRAMES"))]
+
+    def explains_header(stated: int) -> bool:
+        has_wrapped = (stated - header_count) % WORD_RANGE == 0
+        return stated > header_count and (has_stopped or has_wrapped)
+
+    longer_counts = list(filter(explains_header, stated_counts))
+    if longer_counts:
+        count = longer_counts[0]
+    elif has_stopped and trial_count != header_count:
+        count = max(held, header_count)
+    else:
+        count = header_count
+
+    if trial_first > 0 and trial_count == count:
+        return trial_first, count
+    return max(header.first_frame, 1), count
+
+
+def _double_word(parameters: Parameters, name: str) -> int:
+    """Return a number that is stored as its low word and then its high one. A missing word is zero."""
+    low, high, *_ = [*parameters.numbers(name), 0, 0]
+    return int(low + high * WORD_RANGE)
+
+
+def _read_points(file: IO[bytes], encoding: _FrameEncoding, frame_count: int) -> tuple[Array, Array]:
+    """Return the (F, N, 3) points with NaN in their gaps, and (N,) whether each is ever seen with a residual."""
+    points = np.empty((frame_count, encoding.point_count, 3), np.float32)
+    has_residual = np.zeros(encoding.point_count, bool)
+    chunk_frames = max(1, CHUNK_BYTES // encoding.frame_bytes)
+    for start in range(0, frame_count, chunk_frames):
+        chunk = points[start : start + chunk_frames]
+        coordinates, residuals = encoding.decode(file.read(len(chunk) * encoding.frame_bytes), len(chunk))
+        with np.errstate(invalid="ignore"):
+            chunk[:] = np.where(residuals[..., None] < 0, np.nan, coordinates)
+        mark_gaps(chunk)
+        has_residual |= ((residuals > 0) & np.isfinite(chunk[..., 0])).any(axis=0)
+    return points, has_residual
+
+
+def _point_labels(parameters: Parameters, count: int) -> tuple[str, ...]:
+    """Return distinct labels. Motion Analysis software cuts them short, and keeps the whole names as descriptions."""
+    labels = parameters.texts("POINT:LABELS")[:count]
+    descriptions = parameters.texts("POINT:DESCRIPTIONS")[:count]
+    are_cut = len(set(labels)) < len(labels) and max(map(len, labels)) <= CUT_LABEL_LENGTH
+    initials_agree = all(description[:1].upper() == label[:1] for description, label in zip(descriptions, labels))
+    if are_cut and initials_agree and len(set(descriptions)) == count:
         labels = descriptions
     return distinct_labels(labels, count)
-
-
-def _events(
-    header: bytes, parameters: Parameters, processor: Processor
-) -> tuple[tuple[tuple[float, str], ...], tuple[EventDetails, ...]]:
-    """Return the events in order of time, and their details if any has some."""
-    found = _group_events(parameters) or _header_events(header, processor)
-    timed = [(round(seconds, 5), each.name_of(label), each) for seconds, label, each in found if abs(seconds) < 1e6]
-    timed.sort()
-    events = tuple((seconds, name) for seconds, name, _ in timed)
-    details = tuple(each for _, _, each in timed)
-    return events, details if any(each != EventDetails() for each in details) else ()
-
-
-def _group_events(parameters: Parameters) -> list[tuple[float, str, EventDetails]]:
-    times = parameters.numbers("EVENT:TIMES")
-    seconds = [60 * minutes + rest for minutes, rest in zip(times[::2], times[1::2])]
-    texts = [chain(parameters.texts(f"EVENT:{name}"), repeat("")) for name in ("CONTEXTS", "SUBJECTS", "DESCRIPTIONS")]
-    codes = [chain(map(int, parameters.numbers(f"EVENT:{name}")), repeat(0)) for name in ("ICON_IDS", "GENERIC_FLAGS")]
-    events = list(zip(seconds, parameters.texts("EVENT:LABELS"), map(EventDetails, *texts, *codes)))
-    return events[: int(parameters.number("EVENT:USED"))]
-
-
-def _header_events(header: bytes, processor: Processor) -> list[tuple[float, str, EventDetails]]:
-    """Older files keep a few events in the header, with labels of four letters."""
-    count = int(processor.words(header[300:302])[0])
-    if count > HEADER_EVENTS:
-        return []
-    labels = [header[at : at + 4].strip(b" \0").decode(errors="backslashreplace") for at in range(396, 468, 4)]
-    return list(zip(processor.floats(header[304:376]).tolist(), labels[:count], repeat(EventDetails())))
-
-
-def _timecode(parameters: Parameters) -> dict[str, Any]:
-    if len(parameters.numbers("TIMECODE:TIMECODES")) < 4 or not parameters.number("TIMECODE:USED"):
-        return {}
-    numbers = {
-        name: [int(n) & LARGEST_WORD for n in parameters.numbers(f"TIMECODE:{name}")] for name in TIMECODE_NUMBERS
-    }
-    found = numbers | {"STANDARD": parameters.texts("TIMECODE:STANDARD")}
-    return {name: values[:LONGEST_LIST] for name, values in found.items() if values}
 
 
 FORMAT = TakeFormat("C3D", ".c3d", read_c3d, write_c3d, reads_any_suffix=True)

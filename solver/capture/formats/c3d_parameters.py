@@ -1,8 +1,9 @@
 """The numbers and the parameter section of a C3D file, as any of its three processors wrote them."""
 
 import math
+import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,81 +12,158 @@ from ...arrays import Array
 BLOCK = 512  # bytes; each section of a file starts on a block
 C3D_KEY = 0x50  # the second byte of every file
 LARGEST_WORD = 65_535
+WORD_RANGE = LARGEST_WORD + 1  # where a 16-bit count wraps round
 LONGEST_LIST = 255  # entries in one parameter, and bytes in one text, as each size is a single byte
-INTEL, DEC, MIPS = 84, 85, 86  # processor types; any other is taken for Intel
-TEXT, BYTE, WORD, FLOAT = -1, 1, 2, 4  # parameter types, which are also their sizes
+MOST_CONTINUATIONS = 257  # records that one list may run over, which is enough for a 16-bit count of entries
+SECTION_HEADER_BYTES = 4  # before the first record; the last of them is the processor's type
+
+# Processor types. Any other is taken for Intel.
+INTEL = 84
+DEC = 85
+MIPS = 86
+
+# Parameter types. Each one's absolute value is its size in bytes.
+TEXT = -1
+BYTE = 1
+WORD = 2
+FLOAT = 4
 
 
 @dataclass(frozen=True)
 class Processor:
+    """Decodes numbers from bytes, or from the last axis of an array of bytes."""
+
     kind: int
 
+    @property
+    def _byte_order(self) -> str:
+        return ">" if self.kind == MIPS else "<"
+
     def words(self, raw: bytes | Array, signed: bool = False) -> Array:
-        """Of bytes, or of the last axis of an array of them."""
-        return _bytes(raw).view(f"{'>' if self.kind == MIPS else '<'}{'i' if signed else 'u'}2")
+        """Return 16-bit integers."""
+        dtype = "i2" if signed else "u2"
+        return _byte_array(raw).view(self._byte_order + dtype)
 
     def floats(self, raw: bytes | Array) -> Array:
+        """Return 32-bit IEEE floats."""
         if self.kind != DEC:
-            return _bytes(raw).view(">f4" if self.kind == MIPS else "<f4").astype(np.float32)
-        halves = _bytes(raw).view("<u4")  # DEC's have their words exchanged, and an exponent that is higher by two
+            return _byte_array(raw).view(self._byte_order + "f4").astype(np.float32)
+        # DEC's floats have their two words exchanged, and an exponent that is higher by two.
+        bits = _byte_array(raw).view("<u4")
+        exchanged = bits << 16 | bits >> 16
         with np.errstate(invalid="ignore"):
-            return (halves << 16 | halves >> 16).view(np.float32) / 4
+            return exchanged.view(np.float32) / 4
+
+
+class _ParameterRecord(NamedTuple):
+    kind: int  # TEXT, BYTE, WORD or FLOAT
+    dimensions: bytes  # one length for each axis; a text's first is its width
+    data: bytes
 
 
 class Parameters:
-    """By names such as POINT:LABELS. Whatever follows a broken record is left out; the header says enough."""
+    """A file's parameters, by names such as POINT:LABELS. One that is missing reads as empty, or as zero."""
 
     def __init__(self, section: bytes, processor: Processor) -> None:
-        groups, records, at = dict[int, str](), list[tuple[int, str, int, bytes, bytes]](), 4
-        while at + 2 <= len(section):
-            length, group = np.frombuffer(section, np.int8, 2, at).tolist()
-            link = at + 2 + abs(length)
-            if not length or not group or link + 4 > len(section):
-                break
-            name, end = _text(section[at + 2 : link]).upper(), link + 2
-            if group < 0:
-                groups[-group] = name
-            else:
-                kind, sizes = (section[end] ^ 128) - 128, section[end + 2 : end + 2 + section[end + 1]]
-                start = end + 2 + len(sizes)
-                end = start + math.prod(sizes) * abs(kind)
-                if end > len(section):
-                    break
-                records.append((group, name, kind, sizes, section[start:end]))
-            # Some files have their links in the wrong byte order. Then the next record follows the description.
-            step = int(processor.words(section[link : link + 2])[0])
-            at = link + step if end <= link + step <= len(section) else end + 1 + sum(section[end : end + 1])
-            if not step:
-                break
         self._processor = processor
-        self._records = {f"{groups.get(record[0])}:{record[1]}": record[2:] for record in records[::-1]}
+        self._records = _parse_section(section, processor)
 
     def texts(self, name: str) -> list[str]:
-        found = []
-        for kind, sizes, raw in self._continued(name):
-            if kind == TEXT and (width := sizes[0] if sizes else 1):
-                found += [_text(raw[start : start + width]) for start in range(0, len(raw), width)]
-        return found
+        texts = []
+        for record in self._continued(name):
+            width = record.dimensions[0] if record.dimensions else 1
+            if record.kind == TEXT and width:
+                starts = range(0, len(record.data), width)
+                texts += [_decode_text(record.data[start : start + width]) for start in starts]
+        return texts
 
     def numbers(self, name: str) -> list[float]:
-        """Whatever its type; empty if it has none. Integers are unsigned."""
-        decoders: dict[int, Any] = {BYTE: list, WORD: self._processor.words, FLOAT: self._processor.floats}
-        values = (value for kind, _, raw in self._continued(name) if kind in decoders for value in decoders[kind](raw))
+        """Return a parameter's finite values, whatever their type. Integers are read as unsigned."""
+        values: list[float] = []
+        for record in self._continued(name):
+            if record.kind == BYTE:
+                values.extend(record.data)
+            elif record.kind == WORD:
+                values.extend(self._processor.words(record.data))
+            elif record.kind == FLOAT:
+                values.extend(self._processor.floats(record.data))
         return [float(value) for value in values if math.isfinite(value)]
 
-    def _continued(self, name: str) -> list[tuple[int, bytes, bytes]]:
+    def number(self, name: str) -> float:
+        values = self.numbers(name)
+        return values[0] if values else 0.0
+
+    def _continued(self, name: str) -> list[_ParameterRecord]:
         """Return a parameter's records. One holds 255 entries, and LABELS goes on in LABELS2, LABELS3 and so on."""
-        keys = (name, *(f"{name}{number}" for number in range(2, 258)))
+        keys = [continued_name(name, part) for part in range(MOST_CONTINUATIONS)]
         return [self._records[key] for key in keys if key in self._records]
 
-    def number(self, name: str) -> float:
-        """Zero if it is missing."""
-        return next(iter(self.numbers(name)), 0.0)
+
+def continued_name(name: str, part: int) -> str:
+    """Return the name of a long list's record, counted from zero: LABELS, LABELS2, LABELS3 and so on."""
+    return f"{name}{part + 1}" if part else name
 
 
-def _bytes(raw: bytes | Array) -> Array:
+def _parse_section(section: bytes, processor: Processor) -> dict[str, _ParameterRecord]:
+    """Return the parameters by their full names. Whatever follows a broken record is left out.
+
+    The section is a linked list. Each record has the length of its name, its group's number, its name, the distance to
+    the next record, its content and a description. One with a negative number names that group, and has no content.
+    """
+    group_names: dict[int, str] = {}
+    parameters: list[tuple[int, str, _ParameterRecord]] = []
+    offset = SECTION_HEADER_BYTES
+    while offset + 2 <= len(section):
+        name_length, group = struct.unpack_from("2b", section, offset)
+        link_offset = offset + 2 + abs(name_length)  # a negative length marks the record as locked
+        if not name_length or not group or link_offset + 4 > len(section):
+            break
+        name = _decode_text(section[offset + 2 : link_offset]).upper()
+        content_start = link_offset + 2
+        if group < 0:
+            group_names[-group] = name
+            content_end = content_start
+        else:
+            record, content_end = _parse_content(section, content_start)
+            if content_end > len(section):
+                break
+            parameters.append((group, name, record))
+        link = int(processor.words(section[link_offset:content_start])[0])
+        if not link:
+            break
+        offset = _next_record(section, link_offset + link, content_end)
+
+    records: dict[str, _ParameterRecord] = {}
+    for group, name, record in parameters:  # a group may be named after its parameters
+        records.setdefault(f"{group_names.get(group)}:{name}", record)
+    return records
+
+
+def _parse_content(section: bytes, start: int) -> tuple[_ParameterRecord, int]:
+    """Return the parameter whose content starts there, and the offset at which it claims to end."""
+    kind, axis_count = struct.unpack_from("bB", section, start)
+    dimensions = section[start + 2 : start + 2 + axis_count]
+    data_start = start + 2 + len(dimensions)
+    data_end = data_start + math.prod(dimensions) * abs(kind)
+    return _ParameterRecord(kind, dimensions, section[data_start:data_end]), data_end
+
+
+def _next_record(section: bytes, linked_offset: int, content_end: int) -> int:
+    """Return the next record's offset.
+
+    Some files have their links in the wrong byte order. Then the next record follows this one's description.
+    """
+    if content_end <= linked_offset <= len(section):
+        return linked_offset
+    description_length = section[content_end] if content_end < len(section) else 0
+    return content_end + 1 + description_length
+
+
+def _byte_array(raw: bytes | Array) -> Array:
     return np.frombuffer(raw, np.uint8) if isinstance(raw, bytes) else np.ascontiguousarray(raw)
 
 
-def _text(raw: bytes) -> str:
-    return " ".join(raw.partition(b"\0")[0].decode(errors="backslashreplace").split())
+def _decode_text(raw: bytes) -> str:
+    """Return the text before the first zero byte, with single spaces between its words."""
+    text = raw.partition(b"\0")[0].decode(errors="backslashreplace")
+    return " ".join(text.split())
