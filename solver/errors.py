@@ -1,8 +1,8 @@
-"""The errors that users see."""
+"""The errors that users see, and the wording that their messages share."""
 
 from collections.abc import Iterable
 
-LONGEST_LIST = 12  # names in a message
+LONGEST_LIST = 12  # names in a message, so that it stays one readable sentence
 
 
 class FleshoutError(Exception):
@@ -16,10 +16,15 @@ class WorkerError(FleshoutError):
 
 
 def counted(count: int, thing: str, things: str = "") -> str:
-    return f"{count} {thing if count == 1 else things or thing + 's'}"
+    """Return a phrase such as "1 frame" or "3 frames". `things` is a plural that is not made with an s."""
+    plural = things or f"{thing}s"
+    return f"{count} {thing if count == 1 else plural}"
 
 
 def listed(names: Iterable[str]) -> str:
+    """Return the names with commas between them. A long list ends as in "and 5 more"."""
     names = list(names)
-    more = f" and {len(names) - LONGEST_LIST} more" if len(names) > LONGEST_LIST else ""
-    return ", ".join(names[:LONGEST_LIST]) + more
+    shown = ", ".join(names[:LONGEST_LIST])
+    if len(names) > LONGEST_LIST:
+        return f"{shown} and {len(names) - LONGEST_LIST} more"
+    return shown

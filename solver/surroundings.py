@@ -13,12 +13,14 @@ SET_FORMATS = (".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".blend")
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
+    """The set that a performer may touch, and contacts that replace the detected ones. Either may be left out."""
+
     triangles: Array | None = None  # (T, 3, 3) metres in the scene, where Z is up and the floor is at zero
-    contacts: Array | None = None  # (F, C) the first performer's, for CONTACTS, to be kept as they are
-    first_frame: int = 1  # the take's number for the first of those
+    contacts: Array | None = None  # (F, C) whether each of the first performer's CONTACTS bears on the ground
+    first_frame: int = 1  # the take's number for the first frame of `contacts`
 
     def within(self, first: int, count: int) -> "Surroundings":
-        """For those frames of the take. Past their ends, the contacts hold."""
+        """Return the surroundings for `count` frames from `first`. Past either end, the contacts stay as they were."""
         if self.contacts is None:
             return self
         rows = (np.arange(count) + first - self.first_frame).clip(0, len(self.contacts) - 1)
@@ -26,6 +28,7 @@ class Surroundings:
 
 
 def write_surroundings(around: Surroundings, path: Path) -> None:
+    """Write the form in which surroundings reach the worker."""
     write_arrays(path, {name: value for name, value in vars(around).items() if value is not None})
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 LOG = logging.getLogger("fleshout")
 LINE_FORMAT = logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S")
 KEPT_LINES = 30  # enough for the jobs of the last few clicks
+# The libraries whose versions a bug report gives.
 LIBRARIES = ("numpy", "torch", "av", "ai_edge_litert")
 
 
@@ -32,6 +33,7 @@ _memory = _Memory()
 
 
 def start_remembering() -> None:
+    """Keep the log's latest lines in memory, for `remembered`."""
     LOG.setLevel(logging.DEBUG)
     LOG.addHandler(_memory)
 
@@ -41,6 +43,7 @@ def stop_remembering() -> None:
 
 
 def remembered() -> str:
+    """Return the latest lines and the last traceback, as text for a bug report."""
     lines = "\n".join(_memory.lines) or "(empty)"
     return f"Log:\n{lines}\n\nLast traceback:\n{_memory.traceback or '(none)'}"
 
@@ -50,14 +53,14 @@ def printed() -> Iterator[None]:
     """Print the log to standard error while the block runs."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(LINE_FORMAT)
-    level = LOG.level
+    previous_level = LOG.level
     LOG.setLevel(logging.DEBUG)
     LOG.addHandler(handler)
     try:
         yield
     finally:
         LOG.removeHandler(handler)
-        LOG.setLevel(level)
+        LOG.setLevel(previous_level)
 
 
 def versions() -> str:

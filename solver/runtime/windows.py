@@ -1,5 +1,10 @@
-"""Work on parts of a take side by side. Its operations are too small for torch to share each among the cores."""
+"""Work on windows of a take's frames in parallel threads.
 
+The solver's operations are too small for torch to share each one among the cores. So each thread takes whole windows,
+with its share of the cores.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -8,8 +13,9 @@ from typing import TypeVar
 import torch
 
 WINDOW = 512  # frames at once on a CPU; more no longer fit the cache
-BYTES_PER_FRAME, MEMORY_SHARE = 250_000, 0.25  # what a frame takes on a GPU, and how much of that a window may fill
-MOST_LANES = 4  # more wait for Python's lock
+GPU_BYTES_PER_FRAME = 250_000  # of memory that one frame takes while it is solved
+GPU_MEMORY_SHARE = 0.25  # of the card's memory that one window may fill
+MOST_THREADS = 4  # more only wait for Python's global interpreter lock
 CPU = torch.device("cpu")
 
 Part = TypeVar("Part")
@@ -17,35 +23,47 @@ Result = TypeVar("Result")
 
 
 def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device = CPU) -> list[Result]:
-    """The results in order. No part may change what another one reads. A GPU takes them in turn."""
-    cores, inferring = torch.get_num_threads(), torch.is_inference_mode_enabled()
-    if (lanes := min(cores, len(parts), MOST_LANES)) < 2 or device.type != "cpu":
+    """Return `work` of each part, in order. A CPU does them in parallel, and a GPU in turn.
+
+    No part may change what another one reads.
+    """
+    cores = torch.get_num_threads()
+    thread_count = min(cores, len(parts), MOST_THREADS)
+    if thread_count < 2 or device.type != "cpu":
         return [work(part) for part in parts]
+    is_inference = torch.is_inference_mode_enabled()
 
-    def take_share() -> None:
+    def limit_cores() -> None:
         torch.get_num_threads()  # a thread's first call takes on the process's count, and would undo the next line
-        torch.set_num_threads(cores // lanes)
+        torch.set_num_threads(cores // thread_count)
 
-    def in_lane(part: Part) -> Result:
-        with torch.inference_mode(inferring), torch.no_grad():
+    def work_in_thread(part: Part) -> Result:
+        with torch.inference_mode(is_inference), torch.no_grad():  # a thread inherits neither mode
             return work(part)
 
     try:
-        with ThreadPoolExecutor(lanes, initializer=take_share) as pool:
-            return list(pool.map(in_lane, parts))
+        with ThreadPoolExecutor(thread_count, initializer=limit_cores) as pool:
+            return list(pool.map(work_in_thread, parts))
     finally:
         torch.set_num_threads(cores)
 
 
 def by_window(work: Callable[[slice], Result], count: int, device: torch.device) -> list[Result]:
-    """Windows of equal length, and one or an even number. They do not depend on the cores, so neither does a result."""
-    parts = -(-count // _window_length(device))
-    parts += parts > 1 and parts % 2
-    ends = [count * number // max(parts, 1) for number in range(parts + 1)]
-    return side_by_side(work, [slice(*pair) for pair in pairwise(ends)], device)
+    """Split `count` frames into windows of equal length, and return `work` of each, in order.
+
+    The windows do not depend on the number of cores, so neither does a result.
+    """
+    if not count:
+        return []
+    window_count = math.ceil(count / _longest_window(device))
+    if window_count > 1 and window_count % 2 == 1:
+        window_count += 1  # an even number leaves neither of two threads idle
+    edges = [count * number // window_count for number in range(window_count + 1)]
+    return side_by_side(work, [slice(start, stop) for start, stop in pairwise(edges)], device)
 
 
-def _window_length(device: torch.device) -> int:
+def _longest_window(device: torch.device) -> int:
     if device.type == "cpu":
         return WINDOW
-    return int(MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory / BYTES_PER_FRAME)
+    memory = torch.cuda.get_device_properties(device).total_memory
+    return int(GPU_MEMORY_SHARE * memory / GPU_BYTES_PER_FRAME)

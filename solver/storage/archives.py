@@ -16,6 +16,8 @@ from ..arrays import Array
 from .versioned_files import reading
 
 LARGEST_ARRAY = 8 << 30  # bytes, as for a take's file
+ENCRYPTED_FLAG = 1  # the bit of a zip member's flags that says so
+# What zipfile, zlib and numpy's parser of headers raise for a damaged file.
 DAMAGE = (BadZipFile, DamagedData, EOFError, NotImplementedError, SyntaxError, TokenError)
 
 
@@ -51,38 +53,41 @@ class Archive(Mapping[str, Array]):
         return name in self._members
 
     def __getitem__(self, name: str) -> Array:
-        self.shape(name)  # numpy would allocate whatever the header claims
+        self.shape(name)  # checks the header, as numpy would allocate whatever that claims
         with self._file.open(self._members[name]) as member:
             return npy.read_array(member, allow_pickle=False)
 
     def shape(self, name: str) -> tuple[int, ...]:
         """Return an array's shape from its header, after checking that the file holds as much as that claims."""
         entry = self._members[name]
-        if entry.flag_bits & 1:
+        if entry.flag_bits & ENCRYPTED_FLAG:
             raise ValueError("it needs a password")
         with self._file.open(entry) as member:
             major, _ = npy.read_magic(member)
             read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
             shape, _, dtype = read_header(member)
-        claimed = math.prod(shape) * max(dtype.itemsize, 1)
-        if claimed > entry.file_size:
+        claimed_bytes = math.prod(shape) * max(dtype.itemsize, 1)
+        if claimed_bytes > entry.file_size:
             raise ValueError(f"its {name} claims the shape {shape}, which is more than it holds")
-        if claimed > LARGEST_ARRAY:
-            raise ValueError(f"its {name} has {claimed:,} bytes, and the limit is {LARGEST_ARRAY:,}")
+        if claimed_bytes > LARGEST_ARRAY:
+            raise ValueError(f"its {name} has {claimed_bytes:,} bytes, and the limit is {LARGEST_ARRAY:,}")
         return shape
 
     def numbers(self, name: str, shape: tuple[int | None, ...], gaps: bool = False) -> Array:
         """Return an array that must have this shape, where None is any length. It may hold NaN only as `gaps`."""
         found = self.shape(name)
-        if len(found) != len(shape) or any(wanted not in (None, length) for wanted, length in zip(shape, found)):
+        lengths_fit = all(wanted is None or wanted == length for wanted, length in zip(shape, found))
+        if len(found) != len(shape) or not lengths_fit:
             expected = ", ".join("any" if length is None else str(length) for length in shape)
             raise ValueError(f"its {name} has the shape {found}, where the rest of it calls for ({expected})")
         values = self[name]
-        if values.dtype.kind not in "biuf" or not (gaps or np.isfinite(values).all()):
+        is_numeric = values.dtype.kind in "biuf"  # booleans, integers or floats
+        if not is_numeric or not (gaps or np.isfinite(values).all()):
             raise ValueError(f"its {name} is not all numbers")
         return values
 
     def texts(self, name: str) -> tuple[str, ...]:
+        """Return an array that must be a list of strings."""
         values = self[name]
         if values.ndim != 1 or (values.size and values.dtype.kind != "U"):
             raise ValueError(f"its {name} is not a list of names")

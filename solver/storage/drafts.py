@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import FleshoutError
 from . import sweeper
@@ -19,6 +20,8 @@ DRAFT_PREFIX = ".fleshout-"
 TEXTURES = "textures"  # the folder that Blender writes beside a USD file
 TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")  # where Python and Blender look for the temporary folder
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+INHERITED_MODE = 0o777  # a folder with this takes its permissions from the umask, or on Windows from its parent
+PRIVATE_MODE = 0o700
 
 Input = Path | str | None  # None, or a name that no file has, protects nothing
 
@@ -28,6 +31,11 @@ class _Draft:
     file: Path
     output: Path  # what it is to become, as the user spelled it
     inputs: list[Input]  # what it must not replace
+
+
+class _Rename(NamedTuple):
+    source: Path
+    target: Path
 
 
 _open_drafts: list[_Draft] = []
@@ -40,11 +48,13 @@ def scratch(beside: Path | None = None) -> Iterator[Path]:
     The system's is private. One beside a file inherits its parent's permissions, because on Windows a file that is
     renamed out of a private folder stays private.
     """
+    token = secrets.token_hex(4)
     if beside:
-        folder = beside.parent.resolve() / f"{DRAFT_PREFIX}{secrets.token_hex(4)}"
+        folder = beside.parent.resolve() / f"{DRAFT_PREFIX}{token}"
+        folder.mkdir(mode=INHERITED_MODE)
     else:
-        folder = Path(tempfile.gettempdir()).resolve() / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}"
-    folder.mkdir(mode=0o777 if beside else 0o700)
+        folder = Path(tempfile.gettempdir()).resolve() / f"{SCRATCH_PREFIX}{token}"
+        folder.mkdir(mode=PRIVATE_MODE)
     try:
         sweeper.watch(folder)
         yield folder
@@ -58,6 +68,7 @@ def is_temporary(path: Path) -> bool:
 
 
 def storage_fault(error: OSError) -> str:
+    """Return the message for a failed write that `writing` did not name, which is likely to a temporary file."""
     place = error.filename or tempfile.gettempdir()
     return f"{place} cannot be written ({error.strerror or error}); free some space there, or set TMPDIR elsewhere."
 
@@ -84,11 +95,14 @@ def located(path: Path) -> Path:
 
 def check_spared(outputs: Iterable[Path], inputs: Iterable[Input]) -> None:
     """Refuse an output that is the same file as an input, however either is spelled or linked."""
-    existing = {_identity(located(path)): path for path in outputs}
-    existing.pop(None, None)
-    for source in filter(None, inputs if existing else ()):
-        if path := existing.get(_identity(Path(os.path.realpath(source)))):
-            raise FleshoutError(f"{path} is an input, and would be overwritten; give the output another name.")
+    output_by_identity = {_identity(located(path)): path for path in outputs}
+    output_by_identity.pop(None, None)  # an output that does not exist yet can be no input
+    if not output_by_identity:
+        return
+    for source in filter(None, inputs):
+        output = output_by_identity.get(_identity(Path(os.path.realpath(source))))
+        if output:
+            raise FleshoutError(f"{output} is an input, and would be overwritten; give the output another name.")
 
 
 def spare(inputs: Iterable[Input]) -> None:
@@ -127,14 +141,15 @@ def replacing_all(paths: Sequence[Path], inputs: Iterable[Input] = ()) -> Iterat
             for draft in drafts:
                 error.args = (str(error).replace(str(draft.file), str(draft.output)),)
             raise
-        moves = [move for draft in drafts for move in _ready_moves(draft)]
-        for source, target in moves:
+        renames = [rename for draft in drafts for rename in _checked_renames(draft)]
+        for source, target in renames:
             with writing(target):
                 source.replace(located(target))
 
 
 @contextmanager
 def _drafted(path: Path, inputs: Sequence[Input]) -> Iterator[_Draft]:
+    """Open a draft in a hidden folder beside the path. On the same drive, the rename that ends it is atomic."""
     with ExitStack() as stack:
         with writing(path):
             place = located(path)
@@ -142,31 +157,44 @@ def _drafted(path: Path, inputs: Sequence[Input]) -> Iterator[_Draft]:
                 raise FleshoutError(f"{path} is a folder; name a file to write.")
             place.parent.mkdir(parents=True, exist_ok=True)
             folder = stack.enter_context(scratch(beside=place))
-        draft = _Draft(folder / path.with_suffix(path.suffix.lower()).name, path, list(inputs))
+        name = path.with_suffix(path.suffix.lower()).name
+        draft = _Draft(folder / name, path, list(inputs))
         _open_drafts.append(draft)
         stack.callback(_open_drafts.remove, draft)
         yield draft
 
 
-def _ready_moves(draft: _Draft) -> list[tuple[Path, Path]]:
+def _checked_renames(draft: _Draft) -> list[_Rename]:
     """Return the renames that put a draft and its textures in place, once all that could stop them is ruled out."""
     with writing(draft.output):
-        textures = list(_texture_moves(draft))
-        check_spared([target for _, target in textures], draft.inputs)
-        moves = [*textures, (draft.file, draft.output)]
-        for source, target in moves:
-            source.chmod(source.stat().st_mode | stat.S_IWUSR)  # a texture is copied with its source's read-only flag
-            with source.open("r+b") as file:
-                os.fsync(file.fileno())  # a network drive may tell of a failed write only now
-            place = located(target)
-            place.parent.mkdir(exist_ok=True)
-            with suppress(FileNotFoundError):
-                place.replace(place)  # Windows refuses this for a file that another program has open
-    return moves
+        textures = list(_texture_renames(draft))
+        check_spared([texture.target for texture in textures], draft.inputs)
+        renames = [*textures, _Rename(draft.file, draft.output)]
+        for source, target in renames:
+            _flush(source)
+            _check_replaceable(located(target))
+    return renames
 
 
-def _texture_moves(draft: _Draft) -> Iterator[tuple[Path, Path]]:
-    """All USD files in a folder share its textures, so only a file that is exported again may change one."""
+def _flush(path: Path) -> None:
+    """Force a file onto the disk. A network drive may tell of a failed write only then."""
+    path.chmod(path.stat().st_mode | stat.S_IWUSR)  # a texture is copied with its source's read-only flag
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _check_replaceable(path: Path) -> None:
+    """Make the path's folder, and raise OSError if a file that is there cannot be replaced."""
+    path.parent.mkdir(exist_ok=True)
+    with suppress(FileNotFoundError):
+        path.replace(path)  # Windows refuses this for a file that another program has open
+
+
+def _texture_renames(draft: _Draft) -> Iterator[_Rename]:
+    """Yield the renames of a draft's new and changed textures.
+
+    All USD files in a folder share its textures, so only a file that is exported again may change one.
+    """
     for texture in sorted((draft.file.parent / TEXTURES).glob("*")):
         target = draft.output.parent / TEXTURES / texture.name
         if located(target).exists():
@@ -175,4 +203,4 @@ def _texture_moves(draft: _Draft) -> Iterator[tuple[Path, Path]]:
             if not located(draft.output).exists():
                 advice = "export it to another folder, or as .usdz"
                 raise FleshoutError(f"{draft.output} would overwrite {target} with another picture; {advice}.")
-        yield texture, target
+        yield _Rename(texture, target)

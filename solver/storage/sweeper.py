@@ -45,6 +45,7 @@ def remove_all() -> None:
 
 
 def _tell(folder: Path, watched: bool) -> None:
+    """Send the sweeping process one line of JSON, with the folder and whether it is to be removed at the end."""
     with suppress(OSError):  # without a sweeper, only a killed run leaves its folders
         pipe = _sweeper().stdin
         assert pipe
@@ -67,12 +68,16 @@ def _sweeper() -> subprocess.Popen[bytes]:
 
 
 def _sweep_after_owner() -> None:
-    is_watched = dict(map(json.loads, sys.stdin))
-    left = [Path(folder) for folder, watched in is_watched.items() if watched]
+    """Read messages until the owner ends and its pipe closes, and then remove the folders that are still watched."""
+    is_watched = {}
+    for line in sys.stdin:
+        name, watched = json.loads(line)
+        is_watched[name] = watched
+    remaining = [Path(name) for name, watched in is_watched.items() if watched]
     for _ in range(ATTEMPTS):
-        if not any(map(Path.exists, left)):
+        if not any(map(Path.exists, remaining)):
             return
-        for folder in left:
+        for folder in remaining:
             shutil.rmtree(folder, ignore_errors=True)
         time.sleep(PAUSE_SECONDS)
 
