@@ -1,8 +1,12 @@
-"""BVH: joints alone, in centimetres with Y up."""
+"""Write BVH files, which hold joints alone, in centimetres with Y up.
+
+A BVH joint has no axes of its own: at rest, they are the world's. So its rotation is the bone's change from rest.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,74 +14,112 @@ from ..arrays import Array
 from ..geometry.rotations import rotated
 from .clips import Figure, euler_angles, squared_up
 
-Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
-CENTIMETRES = 100
-SLIDING = 0.01  # centimetres by which a joint must move in its parent to get channels for that
+Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # the file's axes from the scene's
+CENTIMETRES = 100  # in a metre
+LEAST_SLIDE = 0.01  # centimetres by which a joint must move in its parent to get position channels
+POSITION_CHANNELS = ["Xposition", "Yposition", "Zposition"]
+ROTATION_CHANNELS = ["Zrotation", "Yrotation", "Xrotation"]  # in the order of the product Rz Ry Rx
+
+
+class _JointMotion(NamedTuple):
+    """One joint's motion in the file's axes and units, either in the world or in its parent."""
+
+    offset: Array  # (3,) its position at rest
+    rotations: Array  # (F, 3, 3) from rest
+    positions: Array  # (F, 3)
+
+    def relative_to(self, parent: "_JointMotion") -> "_JointMotion":
+        parent_from_world = parent.rotations.swapaxes(1, 2)
+        return _JointMotion(
+            offset=self.offset - parent.offset,
+            rotations=parent_from_world @ self.rotations,
+            positions=rotated(parent_from_world, self.positions - parent.positions),
+        )
 
 
 def write_bvh(figures: Sequence[Figure], rate: float, path: Path) -> None:
-    """Of each figure's first clip. Several skeletons hang from one still root, as the format has room for one."""
-    tops, count = (
-        [(figure, bone) for figure in figures for bone in _children(figure, -1)],
-        len(figures[0].clips[0].poses),
-    )
-    writer = _Writer(prefixed=len(figures) > 1)
-    if len(tops) == 1:
-        lines = list(writer.joint(*tops[0], "ROOT"))
+    """Write each figure's first clip. Several skeletons hang from one still root, as the format has room for one."""
+    frame_count = len(figures[0].clips[0].poses)
+    top_bones = [(figure, bone) for figure in figures for bone in _children(figure, -1)]
+    hierarchy = _BvhHierarchy(prefix_names=len(figures) > 1)
+    if len(top_bones) == 1:
+        figure, bone = top_bones[0]
+        lines = hierarchy.add_joint(figure, bone, keyword="ROOT")
     else:
-        inner = writer.channels(np.zeros(3), np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 3)))
-        lines = _block(
-            f"ROOT {writer.named('scene')}", [*inner, *(line for top in tops for line in writer.joint(*top))]
-        )
-    header = "\n".join(["HIERARCHY", *lines, "MOTION", f"Frames: {count}", f"Frame Time: {1 / rate:.10f}"])
-    np.savetxt(path, np.hstack(writer.columns), "%.4f", header=header, comments="", encoding="utf-8")
+        lines = hierarchy.add_still_root(top_bones, frame_count)
+    header = "\n".join(["HIERARCHY", *lines, "MOTION", f"Frames: {frame_count}", f"Frame Time: {1 / rate:.10f}"])
+    np.savetxt(path, np.hstack(hierarchy.columns), "%.4f", header=header, comments="", encoding="utf-8")
 
 
-class _Writer:
-    def __init__(self, prefixed: bool) -> None:
-        self.columns, self._names, self._prefixed = list[Array](), set[str](), prefixed
+class _BvhHierarchy:
+    """Gives the lines that declare joints, and collects their channels' values in the same order."""
 
-    def named(self, name: str) -> str:
-        """A name is one word, and no two are alike."""
+    def __init__(self, prefix_names: bool) -> None:
+        self.columns: list[Array] = []  # (F, 3) each
+        self._names: set[str] = set()
+        self._prefix_names = prefix_names
+
+    def add_still_root(self, children: Sequence[tuple[Figure, int]], frame_count: int) -> list[str]:
+        name = self._unique_name("scene")
+        still = _JointMotion(np.zeros(3), np.tile(np.eye(3), (frame_count, 1, 1)), np.zeros((frame_count, 3)))
+        lines = self._add_channels(still, with_positions=True)
+        for figure, bone in children:
+            lines += self.add_joint(figure, bone)
+        return _block(f"ROOT {name}", lines)
+
+    def add_joint(self, figure: Figure, bone: int, keyword: str = "JOINT") -> list[str]:
+        """Add a bone and all that hang from it, and return their lines."""
+        prefix = f"{figure.name}:" if self._prefix_names else ""
+        name = self._unique_name(prefix + figure.bones[bone])
+
+        parent = figure.parents[bone]
+        motion = _world_motion(figure, bone)
+        if parent >= 0:
+            motion = motion.relative_to(_world_motion(figure, parent))
+        slides = np.abs(motion.positions - motion.offset).max() > LEAST_SLIDE
+        lines = self._add_channels(motion, with_positions=parent < 0 or slides)
+
+        children = _children(figure, bone)
+        for child in children:
+            lines += self.add_joint(figure, child)
+        if not children:
+            tail = CENTIMETRES * figure.lengths[bone] * Y_UP @ figure.rest[bone, :3, 1]
+            lines += _block("End Site", [_offset_line(tail)])
+        return _block(f"{keyword} {name}", lines)
+
+    def _add_channels(self, motion: _JointMotion, with_positions: bool) -> list[str]:
+        channels = []
+        if with_positions:
+            channels += POSITION_CHANNELS
+            self.columns.append(motion.positions)
+        channels += ROTATION_CHANNELS
+        self.columns.append(np.degrees(euler_angles(motion.rotations))[:, ::-1])
+        return [_offset_line(motion.offset), f"CHANNELS {len(channels)} {' '.join(channels)}"]
+
+    def _unique_name(self, name: str) -> str:
+        """Return the name as one word that no other joint has."""
         word = re.sub(r"[\s{}]", "_", name)
         while word in self._names:
             word += "_"
         self._names.add(word)
         return word
 
-    def channels(self, offset: Array, turns: Array, places: Array | None) -> list[str]:
-        self.columns += [] if places is None else [places]
-        self.columns.append(np.degrees(euler_angles(turns))[:, ::-1])
-        names = ["Xposition", "Yposition", "Zposition"] * (places is not None) + ["Zrotation", "Yrotation", "Xrotation"]
-        return [_offset(offset), f"CHANNELS {len(names)} {' '.join(names)}"]
 
-    def joint(self, figure: Figure, bone: int, word: str = "JOINT") -> Iterator[str]:
-        rest, turns, heads = _motion(figure, bone)
-        if (parent := figure.parents[bone]) >= 0:
-            above_rest, above, origins = _motion(figure, parent)
-            rest, turns, heads = (
-                rest - above_rest,
-                above.swapaxes(1, 2) @ turns,
-                rotated(above.swapaxes(1, 2), heads - origins),
-            )
-        name = self.named(f"{figure.name}:" * self._prefixed + figure.bones[bone])
-        inner = self.channels(rest, turns, heads if parent < 0 or np.abs(heads - rest).max() > SLIDING else None)
-        below = [line for child in _children(figure, bone) for line in self.joint(figure, child)]
-        tip = CENTIMETRES * figure.lengths[bone] * Y_UP @ figure.rest[bone, :3, 1]
-        yield from _block(f"{word} {name}", inner + (below or _block("End Site", [_offset(tip)])))
-
-
-def _motion(figure: Figure, bone: int) -> tuple[Array, Array, Array]:
-    """Its (3,) head at rest, its (F, 3, 3) turns from rest and its (F, 3) heads, in the file's axes and units."""
-    rest, poses = Y_UP @ figure.rest[bone, :3], Y_UP @ figure.clips[0].poses[:, bone, :3]
-    return CENTIMETRES * rest[:, 3], squared_up(poses[..., :3]) @ rest[:, :3].T, CENTIMETRES * poses[..., 3]
+def _world_motion(figure: Figure, bone: int) -> _JointMotion:
+    rest = Y_UP @ figure.rest[bone, :3]
+    poses = Y_UP @ figure.clips[0].poses[:, bone, :3]
+    return _JointMotion(
+        offset=CENTIMETRES * rest[:, 3],
+        rotations=squared_up(poses[..., :3]) @ rest[:, :3].T,
+        positions=CENTIMETRES * poses[..., 3],
+    )
 
 
 def _children(figure: Figure, bone: int) -> list[int]:
     return [child for child, parent in enumerate(figure.parents) if parent == bone]
 
 
-def _offset(offset: Array) -> str:
+def _offset_line(offset: Array) -> str:
     return "OFFSET {:.4f} {:.4f} {:.4f}".format(*offset)
 
 

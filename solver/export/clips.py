@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,17 @@ from ..geometry.filters import smoothed
 from ..geometry.rotations import matrices_from_rotvecs, rotated
 from ..geometry.vectors import unit
 
-ROOT, NEGATIVE = "root", " negative"
-HEADING_SECONDS = 0.25  # over which the root's heading is smoothed
+SMALLEST_SCALE = 1e-6  # a bone that is scaled to nothing must still have an inverse
+ON_FLOOR = (1, 1, 0)  # a position times this lies on the floor
+
+ROOT_NAME = "root"
+HIGHEST_ROOT = 0.1  # of the hips' height; a top bone that is further off the floor is no root
+ROOT_LENGTH = 0.3  # of the hips' height; it only sets how an added root is drawn
+SHORTEST_BONE = 1e-3  # metres, because Blender deletes a bone of no length
+HEADING_SECONDS = 0.25  # the standard deviation of the smoothing that keeps the hips' sway out of the root's heading
+
+NEGATIVE_SUFFIX = " negative"  # ends the name of a shape key's twin
+NEGLIGIBLE_VALUE = 1e-4  # a shape key that goes no further below zero needs no twin
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,37 +38,50 @@ class Skin:
     name: str
     vertices: Array  # (V, 3)
     weights: Array  # (V, B)
-    keys: dict[str, Array]  # (V, 3) offsets
+    keys: dict[str, Array]  # each shape key's (V, 3) offsets
+
+
+class LocalTransforms(NamedTuple):
+    """Each bone's transform within its parent, as the product translation × rotation × scale."""
+
+    translations: Array  # (..., B, 3)
+    rotations: Array  # (..., B, 3, 3)
+    scales: Array  # (..., B, 3)
 
 
 @dataclass(frozen=True, eq=False)
 class Figure:
+    """A skeleton with the meshes that it deforms and the clips that it plays."""
+
     name: str
     bones: list[str]  # parents first
     parents: list[int]  # -1 for none
     rest: Array  # (B, 4, 4) without scale
     lengths: Array  # (B,)
-    hips: int
+    hips: int  # the index of the bone that carries the body
     skins: list[Skin]
     clips: list[Clip]
 
-    def local(self, world: Array) -> tuple[Array, Array, Array]:
-        """(..., B, 3) translations, (..., B, 3, 3) rotations and (..., B, 3) scales, each within its parent.
+    def local(self, world: Array) -> LocalTransforms:
+        """Decompose (..., B, 4, 4) matrices in the world into local transforms.
 
-        Shear is lost, but each bone makes up for what its parent lost, so the joints stay in place.
+        Shear is lost. Each bone is taken relative to its parent without that shear, so the joints stay in place.
         """
-        kept, parts = np.empty(world.shape), []
+        recomposed = np.empty(world.shape)
+        bones = []
         for bone, parent in enumerate(self.parents):
-            above = kept[..., parent, :, :] if parent >= 0 else np.eye(4)
-            local = np.linalg.inv(above) @ world[..., bone, :, :]
-            scales = np.linalg.norm(local[..., :3, :3], axis=-2).clip(1e-6)
-            scales[..., 0] *= np.copysign(1, np.linalg.det(local[..., :3, :3]))
-            parts.append((local[..., :3, 3], squared_up(local[..., :3, :3] / scales[..., None, :]), scales))
-            kept[..., bone, :, :] = above @ composed(*parts[-1])
-        translations, rotations, scales = (np.stack(part, axis=world.ndim - 3) for part in zip(*parts))
-        return translations, rotations, scales
+            world_from_parent = recomposed[..., parent, :, :] if parent >= 0 else np.eye(4)
+            transform = _decomposed(np.linalg.inv(world_from_parent) @ world[..., bone, :, :])
+            recomposed[..., bone, :, :] = world_from_parent @ composed(*transform)
+            bones.append(transform)
+        return LocalTransforms(
+            translations=np.stack([bone.translations for bone in bones], axis=-2),
+            rotations=np.stack([bone.rotations for bone in bones], axis=-3),
+            scales=np.stack([bone.scales for bone in bones], axis=-2),
+        )
 
     def world(self, local: Array) -> Array:
+        """Return (..., B, 4, 4) matrices in the world from local ones, by forward kinematics."""
         world = local.copy()
         for bone, parent in enumerate(self.parents):
             if parent >= 0:
@@ -66,120 +89,185 @@ class Figure:
         return world
 
     def key_columns(self) -> list[slice]:
-        """Of a clip's values, for each skin."""
-        ends = np.cumsum([0, *(len(skin.keys) for skin in self.skins)]).tolist()
-        return [slice(*pair) for pair in pairwise(ends)]
+        """Return each skin's columns in a clip's values."""
+        edges = np.cumsum([0, *(len(skin.keys) for skin in self.skins)]).tolist()
+        return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def posed(self, clip: Clip, frame: int) -> list[Array]:
-        """Each skin's (V, 3) vertices."""
-        moves, posed = (clip.poses[frame] @ np.linalg.inv(self.rest))[:, :3], []
+        """Return each skin's (V, 3) vertices, by linear blend skinning.
+
+        v′ = Σ over bones of weight × pose × rest⁻¹ × (v + Σ over shape keys of value × offset)
+        """
+        skinning = (clip.poses[frame] @ np.linalg.inv(self.rest))[:, :3].astype(np.float32)
+        posed = []
         for skin, columns in zip(self.skins, self.key_columns()):
-            rest = skin.vertices + sum(
-                value * key for value, key in zip(clip.values[frame, columns], skin.keys.values())
-            )
-            blended = np.tensordot(skin.weights, moves.astype(np.float32), 1)
-            posed.append(rotated(blended[..., :3], rest) + blended[..., 3])
+            values = clip.values[frame, columns]
+            shaped = skin.vertices + sum(value * offsets for value, offsets in zip(values, skin.keys.values()))
+            blended = np.tensordot(skin.weights, skinning, 1)
+            posed.append(rotated(blended[..., :3], shaped) + blended[..., 3])
         return posed
 
 
 def composed(translations: Array, rotations: Array, scales: Array | float = 1.0) -> Array:
+    """Return (..., 4, 4) matrices from (..., 3) translations, (..., 3, 3) rotations and (..., 3) scales."""
     matrices = np.zeros((*rotations.shape[:-2], 4, 4))
     matrices[..., :3, :3] = rotations * np.atleast_1d(scales)[..., None, :]
-    matrices[..., :3, 3], matrices[..., 3, 3] = translations, 1
+    matrices[..., :3, 3] = translations
+    matrices[..., 3, 3] = 1
     return matrices
 
 
+def _decomposed(matrices: Array) -> LocalTransforms:
+    """Undo `composed`. A reflection becomes a negative scale along X."""
+    axes = matrices[..., :3, :3]
+    scales = np.linalg.norm(axes, axis=-2).clip(SMALLEST_SCALE)
+    scales[..., 0] *= np.copysign(1, np.linalg.det(axes))
+    return LocalTransforms(matrices[..., :3, 3], squared_up(axes / scales[..., None, :]), scales)
+
+
 def squared_up(axes: Array) -> Array:
-    """(..., 3, 3) rotations that keep the direction of Y, which is along a bone."""
+    """Orthonormalise (..., 3, 3) columns by Gram–Schmidt. Y keeps its direction, since it runs along the bone."""
     y = unit(axes[..., 1])
     z = unit(np.cross(axes[..., 0], y))
     return np.stack([np.cross(y, z), y, z], axis=-1)
 
 
 def euler_angles(rotations: Array) -> Array:
-    """(F, 3) radians about X, then Y, then Z, with the least change between the (F, 3, 3) rotations."""
+    """Return continuous (F, 3) radians x, y and z such that each of the (F, 3, 3) rotations is Rz Ry Rx.
+
+    A rotation has two solutions, (x, y, z) and (π + x, π − y, π + z). Each frame takes the one nearer the frame before.
+    """
     z = np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
-    rest = matrices_from_rotvecs(np.outer(-z, (0, 0, 1))) @ rotations
-    first = np.c_[np.arctan2(-rest[:, 1, 2], rest[:, 1, 1]), np.arctan2(-rest[:, 2, 0], rest[:, 0, 0]), z]
+    without_z = _about_z(-z) @ rotations  # x and y then suit this z, even in gimbal lock, where z is arbitrary
+    x = np.arctan2(-without_z[:, 1, 2], without_z[:, 1, 1])
+    y = np.arctan2(-without_z[:, 2, 0], without_z[:, 0, 0])
+    first = np.c_[x, y, z]
     second = np.pi + first * (1, -1, 1)
-    stay, change = (np.cos(each[1:] - first[:-1]).sum(axis=1) for each in (first, second))
-    return np.unwrap(np.where(np.logical_xor.accumulate(np.r_[False, change > stay])[:, None], second, first), axis=0)
+
+    likeness_if_kept = np.cos(first[1:] - first[:-1]).sum(axis=1)
+    likeness_if_switched = np.cos(second[1:] - first[:-1]).sum(axis=1)
+    switches = np.r_[False, likeness_if_switched > likeness_if_kept]
+    takes_second = np.logical_xor.accumulate(switches)
+    return np.unwrap(np.where(takes_second[:, None], second, first), axis=0)
 
 
 def from_euler_angles(angles: Array) -> Array:
+    """Undo `euler_angles`."""
     x, y, z = (matrices_from_rotvecs(np.outer(angle, axis)) for angle, axis in zip(angles.T, np.eye(3)))
     return z @ y @ x
 
 
+def _about_z(angles: Array) -> Array:
+    return matrices_from_rotvecs(np.outer(angles, (0, 0, 1)))
+
+
 def with_root(figure: Figure, rate: float) -> Figure:
-    """With a top bone that travels on the floor under the hips, and turns with them. The skin moves as before."""
-    spare = figure.parents.count(-1) == 1 and figure.hips and not any(skin.weights[:, 0].any() for skin in figure.skins)
-    if not (spare and abs(figure.rest[0, 2, 3]) < 0.1 * figure.rest[figure.hips, 2, 3]):
-        name = next(
-            name for name in (ROOT + "_motion" * n for n in range(len(figure.bones) + 1)) if name not in figure.bones
-        )
-        figure = Figure(
-            figure.name,
-            [name, *figure.bones],
-            [-1, *(parent + 1 for parent in figure.parents)],
-            np.r_[np.eye(4)[None], figure.rest],
-            np.r_[0.3 * abs(figure.rest[figure.hips, 2, 3]) + 1e-3, figure.lengths],
-            figure.hips + 1,
-            [replace(skin, weights=np.pad(skin.weights, ((0, 0), (1, 0)))) for skin in figure.skins],
-            [replace(clip, poses=np.pad(clip.poses, ((0, 0), (1, 0), (0, 0), (0, 0)))) for clip in figure.clips],
-        )
-    clips, rest = [], figure.rest[figure.hips]
+    """Return the figure with root motion: its top bone travels on the floor under the hips, and faces as they do.
+
+    A root is added if the figure has none to spare. The skin moves as before.
+    """
+    if not _has_spare_root(figure):
+        figure = _with_added_root(figure)
+    clips = []
     for clip in figure.clips:
         poses = clip.poses.copy()
-        turns = poses[:, figure.hips, :3, :3] @ rest[:3, :3].T
-        facing = smoothed(
-            np.c_[turns[:, 0, 0] + turns[:, 1, 1], turns[:, 1, 0] - turns[:, 0, 1]], HEADING_SECONDS * rate
-        )
-        headings = matrices_from_rotvecs(np.outer(np.arctan2(facing[:, 1], facing[:, 0]), (0, 0, 1)))
-        poses[:, 0] = (
-            composed((poses[:, figure.hips, :3, 3] - headings @ rest[:3, 3]) * (1, 1, 0), headings) @ figure.rest[0]
-        )
+        poses[:, 0] = _root_motion(poses[:, figure.hips], figure.rest[figure.hips], rate) @ figure.rest[0]
         clips.append(replace(clip, poses=poses))
     return replace(figure, clips=clips)
 
 
+def _has_spare_root(figure: Figure) -> bool:
+    """Say whether all bones hang from the first, and that one lies on the floor and moves no skin."""
+    if figure.parents.count(-1) != 1 or figure.hips == 0:
+        return False
+    moves_skin = any(skin.weights[:, 0].any() for skin in figure.skins)
+    heights = figure.rest[:, 2, 3]
+    return not moves_skin and abs(heights[0]) < HIGHEST_ROOT * heights[figure.hips]
+
+
+def _with_added_root(figure: Figure) -> Figure:
+    """Return the figure with a first bone at the origin, whose poses are still to be filled in."""
+    name = ROOT_NAME
+    while name in figure.bones:
+        name += "_motion"
+    length = ROOT_LENGTH * abs(figure.rest[figure.hips, 2, 3]) + SHORTEST_BONE
+    return Figure(
+        name=figure.name,
+        bones=[name, *figure.bones],
+        parents=[-1, *(parent + 1 for parent in figure.parents)],
+        rest=np.r_[np.eye(4)[None], figure.rest],
+        lengths=np.r_[length, figure.lengths],
+        hips=figure.hips + 1,
+        skins=[replace(skin, weights=np.insert(skin.weights, 0, 0, axis=1)) for skin in figure.skins],
+        clips=[replace(clip, poses=np.insert(clip.poses, 0, 0, axis=1)) for clip in figure.clips],
+    )
+
+
+def _root_motion(hips: Array, hips_at_rest: Array, rate: float) -> Array:
+    """Return the (F, 4, 4) part of the hips' motion from rest that is travel on the floor and rotation about Z.
+
+    The rotation about Z that is nearest to a rotation R has the angle atan2(R₁₀ − R₀₁, R₀₀ + R₁₁).
+    """
+    from_rest = hips[:, :3, :3] @ hips_at_rest[:3, :3].T
+    cosines = from_rest[:, 0, 0] + from_rest[:, 1, 1]
+    sines = from_rest[:, 1, 0] - from_rest[:, 0, 1]
+    facing = smoothed(np.c_[cosines, sines], HEADING_SECONDS * rate)
+    headings = _about_z(np.arctan2(facing[:, 1], facing[:, 0]))
+    travel = (hips[:, :3, 3] - headings @ hips_at_rest[:3, 3]) * ON_FLOOR
+    return composed(travel, headings)
+
+
 def centred(figures: list[Figure]) -> list[Figure]:
-    """Each clip of the first figure starts with its hips over the origin, and the other figures move along."""
-    starts = [clip.poses[0, figures[0].hips, :3, 3] * (1, 1, 0) for clip in figures[0].clips]
+    """Shift each clip of the first figure to start with its hips over the origin, and the other figures with it."""
+    starts = [clip.poses[0, figures[0].hips, :3, 3] * ON_FLOOR for clip in figures[0].clips]
     shifts = [composed(-start, np.eye(3)) for start in starts]
-    return [
-        replace(figure, clips=[replace(clip, poses=shift @ clip.poses) for clip, shift in zip(figure.clips, shifts)])
-        for figure in figures
-    ]
+    shifted = []
+    for figure in figures:
+        clips = [replace(clip, poses=shift @ clip.poses) for clip, shift in zip(figure.clips, shifts)]
+        shifted.append(replace(figure, clips=clips))
+    return shifted
 
 
 def transferred(clip: Clip, source_rest: Array, figure: Figure) -> Clip:
-    """A clip of like bones that have another (B, 4, 4) rest. Turns stay, and travel scales with the hips' height."""
-    turns = clip.poses[..., :3, :3] @ source_rest[:, :3, :3].swapaxes(1, 2)
-    rest, heads = (
-        figure.rest[:, :3, 3],
-        clip.poses[..., :3, 3] * figure.rest[figure.hips, 2, 3] / source_rest[figure.hips, 2, 3],
-    )
+    """Put a clip on the figure, from the same bones with another (B, 4, 4) rest pose.
+
+    Each bone keeps its rotation from rest, and travel scales with the hips' height.
+    """
+    from_rest = clip.poses[..., :3, :3] @ source_rest[:, :3, :3].swapaxes(1, 2)
+    rest_heads = figure.rest[:, :3, 3]
+    heads = clip.poses[..., :3, 3] * rest_heads[figure.hips, 2] / source_rest[figure.hips, 2, 3]
     for bone, parent in enumerate(figure.parents):
         if parent >= 0:
-            heads[:, bone] = heads[:, parent] + turns[:, parent] @ (rest[bone] - rest[parent])
-    return replace(clip, poses=composed(heads, turns @ figure.rest[:, :3, :3]))
+            heads[:, bone] = heads[:, parent] + from_rest[:, parent] @ (rest_heads[bone] - rest_heads[parent])
+    return replace(clip, poses=composed(heads, from_rest @ figure.rest[:, :3, :3]))
 
 
 def with_unit_keys(figure: Figure) -> Figure:
-    """With every shape key between zero and one, where some importers clamp them. One that goes below gets a twin."""
-    values, skins, columns, factors = (
-        np.concatenate([clip.values for clip in figure.clips]),
-        [],
-        list[int](),
-        list[float](),
-    )
-    for skin, own in zip(figure.skins, figure.key_columns()):
+    """Return the figure with every shape key's values between zero and one, where some importers clamp them.
+
+    A key's offsets are multiplied by a factor, and its values divided by it. One that goes below zero gets a twin with
+    a negative factor.
+    """
+    all_values = np.concatenate([clip.values for clip in figure.clips])
+    skins = []
+    columns = []  # for each new key, the old one that it comes from
+    factors = []
+    for skin, skin_columns in zip(figure.skins, figure.key_columns()):
         keys = {}
-        for column, (name, offsets) in enumerate(skin.keys.items(), own.start):
-            lowest, highest = np.floor(values[:, column].min() + 1e-4), max(1, np.ceil(values[:, column].max()))
-            for suffix, factor in {"": highest, NEGATIVE: lowest}.items() if lowest < 0 else [("", highest)]:
-                keys[name + suffix], columns, factors = factor * offsets, [*columns, column], [*factors, factor]
+        for column, (name, offsets) in enumerate(skin.keys.items(), skin_columns.start):
+            for new_name, factor in _unit_factors(name, all_values[:, column]).items():
+                keys[new_name] = factor * offsets
+                columns.append(column)
+                factors.append(factor)
         skins.append(replace(skin, keys=keys))
     clips = [replace(clip, values=(clip.values[:, columns] / factors).clip(0, 1)) for clip in figure.clips]
     return replace(figure, skins=skins, clips=clips)
+
+
+def _unit_factors(name: str, values: Array) -> dict[str, float]:
+    """Return the whole-number factors of a shape key that takes these values and of any twin, by their names."""
+    factors = {name: max(1, np.ceil(values.max()))}
+    lowest = np.floor(values.min() + NEGLIGIBLE_VALUE)
+    if lowest < 0:
+        factors[name + NEGATIVE_SUFFIX] = lowest
+    return factors

@@ -12,9 +12,16 @@ from typing import IO
 from ..errors import FleshoutError
 
 SPACE_ADVICE = "check the free space there and in the temporary folder, or choose another place"
+TAIL_BYTES = 32  # at the end of a file, which hold any of the end marks
 PNG_END = b"IEND\xaeB`\x82"
 ZSTD_SEEK_TABLE_END = b"\xb1\xea\x92\x8f"
-CRATE_SECTION_BYTES = 32  # an entry in a binary USD file's table of contents: a name, a start and a size
+COUNT_BYTES = 8  # of the count that starts a table, in binary USD and in Alembic
+CRATE_TABLE_POINTER = 16  # the byte at which a binary USD file gives the offset of its table of contents
+CRATE_SECTION_BYTES = 32  # an entry in that table: a name, a start and a size
+ALEMBIC_HEADER_FIELDS = 5  # the byte after the magic word: the frozen flag, the version and the root group's offset
+ALEMBIC_FROZEN = 0xFF
+ALEMBIC_CHILD_BYTES = 8  # an entry in a group: one offset
+MP4_BOX_HEADER_BYTES = 8  # a box's length and its type
 
 
 def check_complete(path: Path, name: str = "") -> None:
@@ -37,6 +44,7 @@ def _cut_off(name: str) -> FleshoutError:
 
 
 def is_complete(path: Path) -> bool:
+    """Say whether the file exists and passes the check for its suffix, which must be a key of CHECKS."""
     try:
         with path.open("rb") as file:
             return CHECKS[path.suffix.lower()](file, path.stat().st_size)
@@ -44,58 +52,59 @@ def is_complete(path: Path) -> bool:
         return False
 
 
-def _read(file: IO[bytes], offset: int, layout: str) -> tuple[int, ...]:
+def _unpack_at(file: IO[bytes], offset: int, layout: str) -> tuple[int, ...]:
     file.seek(offset)
     return struct.unpack(layout, file.read(struct.calcsize(layout)))
 
 
 def _tail(file: IO[bytes], size: int) -> bytes:
-    file.seek(max(0, size - 32))
+    file.seek(max(0, size - TAIL_BYTES))
     return file.read()
 
 
-def _png(file: IO[bytes], size: int) -> bool:
+def _is_whole_png(file: IO[bytes], size: int) -> bool:
     return _tail(file, size).endswith(PNG_END)
 
 
-def _blend(file: IO[bytes], size: int) -> bool:
+def _is_whole_blend(file: IO[bytes], size: int) -> bool:
     """A compressed file ends in its seek table, and a plain one in the block ENDB."""
     tail = _tail(file, size)
     return tail.endswith(ZSTD_SEEK_TABLE_END) or b"ENDB" in tail
 
 
-def _usd_text(file: IO[bytes], size: int) -> bool:
+def _is_whole_usd_text(file: IO[bytes], size: int) -> bool:
     """Blender writes one root prim, and only its closing brace is not indented."""
     return _tail(file, size).rstrip().endswith(b"\n}")
 
 
-def _usd_binary(file: IO[bytes], size: int) -> bool:
+def _is_whole_usd_binary(file: IO[bytes], size: int) -> bool:
     """The header points to a table of contents, which comes last."""
-    (table,) = _read(file, 16, "<Q")
-    if not 0 < table < size:
+    (table_start,) = _unpack_at(file, CRATE_TABLE_POINTER, "<Q")
+    if not 0 < table_start < size:
         return False
-    (sections,) = _read(file, table, "<Q")
-    return sections > 0 and table + 8 + sections * CRATE_SECTION_BYTES <= size
+    (section_count,) = _unpack_at(file, table_start, "<Q")
+    table_end = table_start + COUNT_BYTES + section_count * CRATE_SECTION_BYTES
+    return section_count > 0 and table_end <= size
 
 
-def _alembic(file: IO[bytes], size: int) -> bool:
+def _is_whole_alembic(file: IO[bytes], size: int) -> bool:
     """The header is marked as frozen once the root group, which comes last, is written."""
-    frozen, root = _read(file, 5, "<B2xQ")
-    if frozen != 0xFF or not 0 < root < size:
+    frozen, root_start = _unpack_at(file, ALEMBIC_HEADER_FIELDS, "<B2xQ")
+    if frozen != ALEMBIC_FROZEN or not 0 < root_start < size:
         return False
-    (children,) = _read(file, root, "<Q")
-    return root + 8 + 8 * children <= size
+    (child_count,) = _unpack_at(file, root_start, "<Q")
+    return root_start + COUNT_BYTES + child_count * ALEMBIC_CHILD_BYTES <= size
 
 
-def _mp4(file: IO[bytes], size: int) -> bool:
-    """Its boxes fill the file exactly, and one of them is the index, which is written last."""
+def _is_whole_mp4(file: IO[bytes], size: int) -> bool:
+    """Its boxes fill the file exactly, and one of them is the index, moov, which is written last."""
     offset = 0
     kinds = []
     while offset < size:
-        length, kind = _read(file, offset, ">II")
+        length, kind = _unpack_at(file, offset, ">II")
         if length == 1:  # a 64-bit length follows
-            (length,) = _read(file, offset + 8, ">Q")
-        if length < 8:
+            (length,) = _unpack_at(file, offset + MP4_BOX_HEADER_BYTES, ">Q")
+        if length < MP4_BOX_HEADER_BYTES:
             return False
         kinds.append(kind.to_bytes(4))
         offset += length
@@ -103,11 +112,11 @@ def _mp4(file: IO[bytes], size: int) -> bool:
 
 
 CHECKS: dict[str, Callable[[IO[bytes], int], bool]] = {
-    ".png": _png,
-    ".blend": _blend,
-    ".usda": _usd_text,
-    ".usd": _usd_binary,
-    ".usdc": _usd_binary,
-    ".abc": _alembic,
-    ".mp4": _mp4,
+    ".png": _is_whole_png,
+    ".blend": _is_whole_blend,
+    ".usda": _is_whole_usd_text,
+    ".usd": _is_whole_usd_binary,
+    ".usdc": _is_whole_usd_binary,
+    ".abc": _is_whole_alembic,
+    ".mp4": _is_whole_mp4,
 }

@@ -1,4 +1,4 @@
-"""Add clips to a .glb of figures at rest."""
+"""Add animation to a .glb of figures at rest, as the glTF 2.0 specification lays it out."""
 
 import json
 import struct
@@ -13,78 +13,129 @@ from ..arrays import Array
 from ..geometry.rotations import quaternion_product
 from ..geometry.vectors import unit
 from .clips import Figure
-from .keying import Curve, keyed
+from .keying import Keyed, keyed
 
-FLOAT, TYPES = 5126, {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
-TO_Y_UP = np.array([0.5**0.5, -(0.5**0.5), 0, 0])
+GLTF_VERSION = 2
+FILE_HEADER_BYTES = 12  # of a .glb: its magic word, its version and its length
+CHUNK_HEADER_BYTES = 8  # a chunk's length and its type; the JSON chunk comes first, and the binary one follows
+CHUNK_ALIGNMENT = 4  # bytes
+FLOAT_COMPONENT = 5126  # the specification's code for float32
+ACCESSOR_TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}  # by the count of components
+TO_Y_UP = np.array([0.5**0.5, -(0.5**0.5), 0, 0])  # wxyz: −90° about X
 
 
 def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
-    """As a .glb, or as a .gltf with its data in it. Each clip is one animation of all bones and shape keys."""
-    file = _GltfFile(still.read_bytes())
+    """Write `still` with the figures' clips, as a .glb or as a .gltf with its data in it.
+
+    The figures' first clips make one animation of all bones and shape keys, their second clips another, and so on.
+    """
+    file = _GltfFile(still.read_bytes(), rate)
     for clips in zip(*(figure.clips for figure in figures)):
-        file.start_animation(clips[0].name, rate)
+        file.start_animation(clips[0].name)
         for figure, clip in zip(figures, clips):
-            curves, nodes = keyed(figure, clip, tolerance), file.bone_nodes(figure)
-            for node, parent, *own in zip(nodes, figure.parents, curves.translations, curves.rotations, curves.scales):
-                shifts, turns, scales = (curve.keys for curve in own)
-                if parent < 0:
-                    shifts, turns = shifts[:, [0, 2, 1]] * (1, 1, -1), quaternion_product(TO_Y_UP, turns)
-                keys = {"translation": shifts, "rotation": np.roll(unit(turns), -1, axis=1), "scale": scales}
-                for curve, (channel, values) in zip(own, keys.items()):
-                    file.add_channel(node, channel, curve, values)
-            for skin, curve in zip(figure.skins, curves.shapes):
-                if skin.keys:
-                    file.add_channel(file.node_named(skin.name, "mesh"), "weights", curve, curve.keys.reshape(-1, 1))
+            curves = keyed(figure, clip, tolerance)
+            _add_bone_channels(file, figure, curves)
+            _add_shape_channels(file, figure, curves)
     path.write_bytes(file.as_text() if path.suffix.lower() == ".gltf" else file.as_binary())
 
 
+def _add_bone_channels(file: "_GltfFile", figure: Figure, curves: Keyed) -> None:
+    for bone, node in enumerate(file.bone_nodes(figure)):
+        translations = curves.translations[bone].keys
+        quaternions = curves.rotations[bone].keys
+        if figure.parents[bone] < 0:  # a top bone is in the world, where glTF has Y up
+            translations = translations[:, [0, 2, 1]] * (1, 1, -1)
+            quaternions = quaternion_product(TO_Y_UP, quaternions)
+        xyzw = np.roll(unit(quaternions), -1, axis=1)
+        file.add_channel(node, "translation", curves.translations[bone].frames, translations)
+        file.add_channel(node, "rotation", curves.rotations[bone].frames, xyzw)
+        file.add_channel(node, "scale", curves.scales[bone].frames, curves.scales[bone].keys)
+
+
+def _add_shape_channels(file: "_GltfFile", figure: Figure, curves: Keyed) -> None:
+    for skin, curve in zip(figure.skins, curves.shapes):
+        if skin.keys:
+            node = file.node_named(skin.name, having="mesh")
+            file.add_channel(node, "weights", curve.frames, curve.keys.reshape(-1, 1))
+
+
 class _GltfFile:
-    def __init__(self, glb: bytes) -> None:
-        (length,) = struct.unpack_from("<I", glb, 12)
-        self.document, self.data = json.loads(glb[20 : 20 + length]), bytearray(glb[28 + length :])
-        self.nodes, self._times = self.document["nodes"], dict[bytes, int]()
+    """A .glb's JSON document and its one binary buffer, to which animations are appended."""
+
+    def __init__(self, glb: bytes, rate: float) -> None:
+        (json_length,) = struct.unpack_from("<I", glb, FILE_HEADER_BYTES)
+        json_start = FILE_HEADER_BYTES + CHUNK_HEADER_BYTES
+        json_end = json_start + json_length
+        self._document = json.loads(glb[json_start:json_end])
+        self._buffer = bytearray(glb[json_end + CHUNK_HEADER_BYTES :])
+        self._nodes = self._document["nodes"]
+        self._rate = rate
+        self._time_accessors: dict[bytes, int] = {}  # channels whose keys are at the same times share one
 
     def node_named(self, name: str, having: str) -> int:
-        return next(index for index, node in enumerate(self.nodes) if node["name"] == name and having in node)
+        """Return the index of the first node of that name that has that entry."""
+        return next(index for index, node in enumerate(self._nodes) if node["name"] == name and having in node)
 
     def bone_nodes(self, figure: Figure) -> list[int]:
-        found = list[int]()
+        """Return each bone's node. They are found down the hierarchy, because figures may share their bones' names."""
+        bone_nodes: list[int] = []
         for name, parent in zip(figure.bones, figure.parents):
-            above = self.nodes[found[parent] if parent >= 0 else self.node_named(figure.name, "children")]
-            found.append(
-                next(n for n in above["children"] if self.nodes[n]["name"] == name and "mesh" not in self.nodes[n])
-            )
-        return found
+            parent_node = bone_nodes[parent] if parent >= 0 else self.node_named(figure.name, having="children")
+            bone_nodes.append(self._child_bone(parent_node, name))
+        return bone_nodes
 
-    def start_animation(self, name: str, rate: float) -> None:
-        self._rate, self._animation = rate, dict[str, Any](name=name, channels=[], samplers=[])
-        self.document.setdefault("animations", []).append(self._animation)
+    def start_animation(self, name: str) -> None:
+        self._document.setdefault("animations", []).append({"name": name, "channels": [], "samplers": []})
 
-    def add_channel(self, node: int, channel: str, curve: Curve, values: Array) -> None:
-        times, samplers = (curve.frames / self._rate).astype("<f4"), self._animation["samplers"]
-        if (stamp := times.tobytes()) not in self._times:
-            self._times[stamp] = self._accessor(times[:, None], min=[float(times[0])], max=[float(times[-1])])
-        self._animation["channels"].append({"sampler": len(samplers), "target": {"node": node, "path": channel}})
-        samplers.append({"input": self._times[stamp], "output": self._accessor(values), "interpolation": "LINEAR"})
-
-    def _accessor(self, values: Array, **bounds: list[float]) -> int:
-        views, accessors = self.document["bufferViews"], self.document["accessors"]
-        kind = {"componentType": FLOAT, "type": TYPES[values.shape[1]], "count": len(values)}
-        accessors.append({"bufferView": len(views), **kind, **bounds})
-        views.append({"buffer": 0, "byteOffset": len(self.data), "byteLength": 4 * values.size})
-        self.data += values.astype("<f4").tobytes()
-        return len(accessors) - 1
-
-    def _json(self, **buffer: str) -> bytes:
-        whole = self.document | {"buffers": [{"byteLength": len(self.data), **buffer}]}
-        return json.dumps(whole, separators=(",", ":")).encode()
+    def add_channel(self, node: int, target: str, frames: Array, values: Array) -> None:
+        """Key a node's property at (K,) frames, in the animation that was started last."""
+        animation = self._document["animations"][-1]
+        samplers = animation["samplers"]
+        animation["channels"].append({"sampler": len(samplers), "target": {"node": node, "path": target}})
+        times = self._time_accessor(frames)
+        samplers.append({"input": times, "output": self._add_accessor(values), "interpolation": "LINEAR"})
 
     def as_text(self) -> bytes:
-        return self._json(uri=f"data:application/octet-stream;base64,{b64encode(self.data).decode()}")
+        return self._json(uri=f"data:application/octet-stream;base64,{b64encode(self._buffer).decode()}")
 
     def as_binary(self) -> bytes:
         text = self._json()
-        chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", bytes(self.data))]
-        content = b"".join(struct.pack("<I4s", len(chunk), kind) + chunk for kind, chunk in chunks)
-        return struct.pack("<4s2I", b"glTF", 2, 12 + len(content)) + content
+        padding = b" " * (-len(text) % CHUNK_ALIGNMENT)
+        content = _chunk(b"JSON", text + padding) + _chunk(b"BIN\0", bytes(self._buffer))
+        return struct.pack("<4s2I", b"glTF", GLTF_VERSION, FILE_HEADER_BYTES + len(content)) + content
+
+    def _child_bone(self, parent_node: int, name: str) -> int:
+        children = {index: self._nodes[index] for index in self._nodes[parent_node]["children"]}
+        return next(index for index, node in children.items() if node["name"] == name and "mesh" not in node)
+
+    def _time_accessor(self, frames: Array) -> int:
+        seconds = (frames / self._rate).astype("<f4")
+        key = seconds.tobytes()
+        if key not in self._time_accessors:
+            bounds = {"min": [float(seconds[0])], "max": [float(seconds[-1])]}  # required of a sampler's input
+            self._time_accessors[key] = self._add_accessor(seconds[:, None], **bounds)
+        return self._time_accessors[key]
+
+    def _add_accessor(self, values: Array, **bounds: list[float]) -> int:
+        """Append (K, C) values to the buffer, and return the index of their accessor."""
+        views = self._document["bufferViews"]
+        accessors = self._document["accessors"]
+        data = values.astype("<f4").tobytes()
+        accessor: dict[str, Any] = {
+            "bufferView": len(views),
+            "componentType": FLOAT_COMPONENT,
+            "type": ACCESSOR_TYPES[values.shape[1]],
+            "count": len(values),
+        }
+        accessors.append(accessor | bounds)
+        views.append({"buffer": 0, "byteOffset": len(self._buffer), "byteLength": len(data)})
+        self._buffer += data
+        return len(accessors) - 1
+
+    def _json(self, **buffer_entries: str) -> bytes:
+        document = self._document | {"buffers": [{"byteLength": len(self._buffer), **buffer_entries}]}
+        return json.dumps(document, separators=(",", ":")).encode()
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    return struct.pack("<I4s", len(content), kind) + content
