@@ -47,7 +47,8 @@ def test_a_plan_is_saved_drawn_and_can_be_worn(solve_file, tmp_path, capfd):
     layout = read_layout(tmp_path / "more.json")
     added = [site.label for site in layout.sites[-9:]]
     assert layout.sites[:-9] == find_layout("helen-hayes").sites
-    assert all(label in capfd.readouterr().out for label in added[:1])
+    printed = capfd.readouterr().out
+    assert all(f"+ {label}:" in printed for label in added)
     drawn = [text.text for text in ElementTree.parse(tmp_path / "a.svg").findall(".//{*}text")]
     assert {f"{rank}. {label}" for rank, label in enumerate(added, 1)} <= set(drawn)
     assert run("export", solve_file, "--virtual-markers", tmp_path / "more.json", "-o", tmp_path / "a.c3d") == 0
@@ -73,6 +74,7 @@ def test_the_editor_plans_on_the_body(scene):
 
 def test_takes_of_two_people_are_not_calibrated_as_one_in_silence(body, truth):
     rng = np.random.default_rng(1)
-    motion, shape = (truth.rotations, truth.translations), random_shape(body, "male", rng)
+    motion = (truth.rotations, truth.translations)
+    shape = random_shape(body, "male", rng)
     other = replace(record(body, shape, motion, find_layout("cmu"), 30.0, rng), name="other.c3d")
     assert any("from take to take" in warning for warning in calibrate_performer([truth.take, other])[1]["warnings"])

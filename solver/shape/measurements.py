@@ -1,5 +1,10 @@
-"""A tape measure for the body at rest."""
+"""A tape measure for the body at rest, which takes the measurements of the ANSUR II anthropometric survey.
 
+Girths, breadths and depths are taken on the section where a plane cuts a part of the mesh. Lengths and heights are
+taken at joints. The left side stands for both.
+"""
+
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -26,106 +31,210 @@ REPORTED = {  # the survey's name for each
     "foot_length": "footlength",
 }
 
+# The skin weight on a part's bones above which a vertex belongs to the part.
+TRUNK_WEIGHT = 0.8  # high, to keep the arms out of the chest's section
+LIMB_WEIGHT = 0.5
+HEAD_WEIGHT = 0.3  # low, to take in the whole neck
+
+# The shares of stature at which the survey finds these levels. Each is tied to the back's vertices at that height on
+# the template, so that it moves with a shape's proportions.
+LEVEL_HEIGHTS = {"chest": 0.72, "waist": 0.602, "buttock": 0.508, "brow": 0.958}
+LEVEL_VERTICES = 12  # whose mean height is the level, since no single one lies exactly on it
+BACK_HALF_WIDTH = 0.1  # metres from the midline, within which those are found
+MIDLINE_HALF_WIDTH = 0.004  # metres; the lowest vertex within it is the crotch
+THIGH_BELOW_CROTCH = 0.015  # metres, so that the tape passes round one leg alone
+
+# Where a girth is taken, as shares of the way down its bone.
+LOWER_THIGH = 0.87
+CALF = (0.24, 0.3, 0.36)  # the survey takes the largest girth
+ANKLE = (0.8, 0.86)  # the survey takes the smallest
+BICEPS = 0.6
+FOREARM = 0.25
+WRIST = 0.96
+NECK = 0.4  # of the way up
+
+# Metres from a joint's centre of rotation to the survey's landmark beside it.
+TROCHANTER_BELOW_HIP = 0.015
+MALLEOLUS_BELOW_ANKLE = 0.008
+ACROMIA_BEYOND_SHOULDERS = 0.035  # on both sides together
+
+WIDTH_DIRECTIONS = 180  # over which a section's width is averaged: one for each degree
+
 
 def measurements(body: BodyModel, shape: Array) -> dict[str, float]:
-    """Metres. A user's model is measured on the bundled body that is likest it."""
-    taken = _tape().measure(body.registration.bundled_shape(shape) if isinstance(body, SmplBody) else shape)
-    return {name: round(float(taken[own]), 3) for name, own in REPORTED.items()}
+    """Return the REPORTED measurements in metres. A user's model is measured on the bundled body most like it."""
+    if isinstance(body, SmplBody):
+        shape = body.registration.bundled_shape(shape)
+    measured = _bundled_tape().measure(shape)
+    return {name: round(float(measured[survey_name]), 3) for name, survey_name in REPORTED.items()}
 
 
 @cache
-def _tape() -> "Tape":
+def _bundled_tape() -> "Tape":
     return Tape(load_body())
 
 
 class Tape:
-    """Takes ANSUR II's measurements on the rest mesh, at levels that ride on its vertices."""
+    """Finds a body model's parts and levels once, on its template, and then measures any of its shapes."""
 
     def __init__(self, body: BodyModel) -> None:
         self.body = body
-        edges = np.stack([body.quads, np.roll(body.quads, 1, axis=1)], axis=-1).reshape(-1, 2)
-        self.edges = edges[edges[:, 0] < edges[:, 1]]
-        left = body.template[:, 0] > 0
-        self.trunk = body.share_of("pelvis", "spine", "thigh", "clavicle") > 0.8
-        self.leg = (body.share_of("thigh", "calf", "foot", "pelvis") > 0.5) & left
-        self.arm = (body.share_of("upperarm", "lowerarm", "hand") > 0.5) & left
-        self.head = body.share_of("neck", "head") > 0.3
-        self.foot = (body.share_of("foot", "ball") > 0.5) & left
         x, y, z = body.template.T
-        height, middle = z.max(), np.abs(x) < 0.004
-        self.crotch = np.flatnonzero(middle)[z[middle].argmin()]
-        back = np.flatnonzero((np.abs(x) < 0.1) & (y > 0))
-        # Shares of stature at which the survey finds these levels.
-        levels = {"chest": 0.72, "waist": 0.602, "buttock": 0.508, "brow": 0.958}
-        self.levels = {name: back[np.argsort(np.abs(z[back] / height - at))[:12]] for name, at in levels.items()}
+        is_left = x > 0
+
+        half_edges = np.stack([body.quads, np.roll(body.quads, 1, axis=1)], axis=-1).reshape(-1, 2)
+        edges = half_edges[half_edges[:, 0] < half_edges[:, 1]]
+
+        def edges_within(part: Array) -> Array:
+            return edges[part[edges].all(axis=1)]
+
+        # Each part is (E, 2), the vertices of its edges.
+        self._trunk = edges_within(body.share_of("pelvis", "spine", "thigh", "clavicle") > TRUNK_WEIGHT)
+        self._leg = edges_within((body.share_of("thigh", "calf", "foot", "pelvis") > LIMB_WEIGHT) & is_left)
+        self._arm = edges_within((body.share_of("upperarm", "lowerarm", "hand") > LIMB_WEIGHT) & is_left)
+        self._head = edges_within(body.share_of("neck", "head") > HEAD_WEIGHT)
+        self._on_foot = (body.share_of("foot", "ball") > LIMB_WEIGHT) & is_left
+
+        midline = np.flatnonzero(np.abs(x) < MIDLINE_HALF_WIDTH)
+        self._crotch_vertex = midline[z[midline].argmin()]
+        back = np.flatnonzero((np.abs(x) < BACK_HALF_WIDTH) & (y > 0))
+        self._level_vertices = {}
+        for name, share in LEVEL_HEIGHTS.items():
+            nearest_first = np.argsort(np.abs(z[back] / z.max() - share))
+            self._level_vertices[name] = back[nearest_first[:LEVEL_VERTICES]]
 
     def measure(self, shape: Array) -> dict[str, float]:
-        vertices = self.body.rest_vertices(shape).astype(float)
-        at = dict(zip(self.body.joint_names, self.body.rest_joints(shape)))
-
-        def level(part: Array, height: float) -> Array:
-            return self._section(vertices, part, np.array([0, 0, height]), np.array([0, 0, 1.0]))
-
-        def limb(part: Array, start: str, end: str, share: float) -> float:
-            span = at[end] - at[start]
-            return _girth(self._section(vertices, part, at[start] + share * span, unit(span)))
-
-        def distance(start: str, end: str) -> float:
-            return float(np.linalg.norm(at[end] - at[start]))
-
-        heights = {name: vertices[ring, 2].mean() for name, ring in self.levels.items()}
-        chest, waist, buttock = (level(self.trunk, heights[name]) for name in ("chest", "waist", "buttock"))
-        skull, foot, crotch = level(self.head, heights["brow"]), vertices[self.foot], vertices[self.crotch, 2]
-        # The constants are the distances from a centre of rotation to the landmark beside it.
+        """Return metres by the survey's names. Weight is the cube root of kilograms, which grows as a length does."""
+        joints = dict(zip(self.body.joint_names, self.body.rest_joints(shape)))
+        shaped = _MeasuredBody(self.body.rest_vertices(shape).astype(float), joints)
+        crotch_height = shaped.vertices[self._crotch_vertex, 2]
         return {
             "stature": self.body.height(shape),
             "weightkg": np.cbrt(self.body.mass(shape)),
-            "crotchheight": crotch,
-            "chestcircumference": _girth(chest),
-            "chestbreadth": np.ptp(chest[:, 0]),
-            "chestdepth": np.ptp(chest[:, 1]),
-            "waistcircumference": _girth(waist),
-            "waistbreadth": np.ptp(waist[:, 0]),
-            "waistdepth": np.ptp(waist[:, 1]),
-            "buttockcircumference": _girth(buttock),
-            "buttockdepth": np.ptp(buttock[:, 1]),
-            "hipbreadth": np.ptp(buttock[:, 0]),
-            "thighcircumference": _girth(level(self.leg, crotch - 0.015)),
-            "lowerthighcircumference": limb(self.leg, "thigh_l", "calf_l", 0.87),
-            "calfcircumference": max(limb(self.leg, "calf_l", "foot_l", share) for share in (0.24, 0.3, 0.36)),
-            "anklecircumference": min(limb(self.leg, "calf_l", "foot_l", share) for share in (0.8, 0.86)),
-            "footlength": np.ptp(foot[:, 1]),
-            "footbreadthhorizontal": np.ptp(foot[:, 0]),
-            "bicepscircumferenceflexed": limb(self.arm, "upperarm_l", "lowerarm_l", 0.6),
-            "forearmcircumferenceflexed": limb(self.arm, "lowerarm_l", "hand_l", 0.25),
-            "wristcircumference": limb(self.arm, "lowerarm_l", "hand_l", 0.96),
-            "neckcircumference": limb(self.head, "neck_01", "head", 0.4),
-            "headcircumference": _girth(skull),
-            "headbreadth": np.ptp(skull[:, 0]),
-            "headlength": np.ptp(skull[:, 1]),
-            "cervicaleheight": at["neck_01"][2],
-            "acromialheight": at["upperarm_l"][2],
-            "trochanterionheight": at["thigh_l"][2] - 0.015,
-            "lateralfemoralepicondyleheight": at["calf_l"][2],
-            "lateralmalleolusheight": at["foot_l"][2] - 0.008,
-            "biacromialbreadth": distance("upperarm_l", "upperarm_r") + 0.035,
-            "acromionradialelength": distance("upperarm_l", "lowerarm_l"),
-            "radialestylionlength": distance("lowerarm_l", "hand_l"),
-            "palmlength": distance("hand_l", "middle_01_l"),
-            "handbreadth": distance("index_01_l", "pinky_01_l"),
+            "crotchheight": crotch_height,
+            **self._measure_trunk(shaped),
+            **self._measure_leg(shaped, crotch_height),
+            **self._measure_arm(shaped),
+            **self._measure_head(shaped),
+            **_measure_skeleton(shaped),
         }
 
-    def _section(self, vertices: Array, part: Array, origin: Array, normal: Array) -> Array:
-        """(N, 2) where a plane cuts that part of the mesh; a level plane gives X and Y."""
-        ends = vertices[self.edges[part[self.edges].all(axis=1)]] - origin
-        above = ends @ normal
-        cut = above[:, 0] * above[:, 1] < 0
-        share = above[cut, :1] / (above[cut, :1] - above[cut, 1:])
-        first = unit(np.cross([0, 1, 0], normal))
-        return (ends[cut, 0] * (1 - share) + ends[cut, 1] * share) @ np.array([first, np.cross(normal, first)]).T
+    def _section_at(self, level: str, shaped: "_MeasuredBody", part: Array) -> Array:
+        height = shaped.vertices[self._level_vertices[level], 2].mean()
+        return shaped.level_section(part, height)
+
+    def _measure_trunk(self, shaped: "_MeasuredBody") -> dict[str, float]:
+        chest = self._section_at("chest", shaped, self._trunk)
+        waist = self._section_at("waist", shaped, self._trunk)
+        buttock = self._section_at("buttock", shaped, self._trunk)
+        return {
+            "chestcircumference": _girth(chest),
+            "chestbreadth": _breadth(chest),
+            "chestdepth": _depth(chest),
+            "waistcircumference": _girth(waist),
+            "waistbreadth": _breadth(waist),
+            "waistdepth": _depth(waist),
+            "buttockcircumference": _girth(buttock),
+            "buttockdepth": _depth(buttock),
+            "hipbreadth": _breadth(buttock),
+        }
+
+    def _measure_leg(self, shaped: "_MeasuredBody", crotch_height: float) -> dict[str, float]:
+        leg = self._leg
+        foot = shaped.vertices[self._on_foot]
+        return {
+            "thighcircumference": _girth(shaped.level_section(leg, crotch_height - THIGH_BELOW_CROTCH)),
+            "lowerthighcircumference": shaped.bone_girth(leg, "thigh_l", "calf_l", LOWER_THIGH),
+            "calfcircumference": max(shaped.bone_girth(leg, "calf_l", "foot_l", share) for share in CALF),
+            "anklecircumference": min(shaped.bone_girth(leg, "calf_l", "foot_l", share) for share in ANKLE),
+            "footlength": _depth(foot),
+            "footbreadthhorizontal": _breadth(foot),
+        }
+
+    def _measure_arm(self, shaped: "_MeasuredBody") -> dict[str, float]:
+        return {
+            "bicepscircumferenceflexed": shaped.bone_girth(self._arm, "upperarm_l", "lowerarm_l", BICEPS),
+            "forearmcircumferenceflexed": shaped.bone_girth(self._arm, "lowerarm_l", "hand_l", FOREARM),
+            "wristcircumference": shaped.bone_girth(self._arm, "lowerarm_l", "hand_l", WRIST),
+        }
+
+    def _measure_head(self, shaped: "_MeasuredBody") -> dict[str, float]:
+        skull = self._section_at("brow", shaped, self._head)
+        return {
+            "neckcircumference": shaped.bone_girth(self._head, "neck_01", "head", NECK),
+            "headcircumference": _girth(skull),
+            "headbreadth": _breadth(skull),
+            "headlength": _depth(skull),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class _MeasuredBody:
+    """One shape at rest, in metres. A `part` is (E, 2), the vertices of the edges that a plane may cut."""
+
+    vertices: Array  # (V, 3)
+    joints: dict[str, Array]  # (3,) each
+
+    def height_of(self, joint: str) -> float:
+        return self.joints[joint][2]
+
+    def distance(self, start: str, end: str) -> float:
+        return float(np.linalg.norm(self.joints[end] - self.joints[start]))
+
+    def level_section(self, part: Array, height: float) -> Array:
+        """Return the (N, 2) X and Y at which a level plane cuts the part."""
+        return self._section(part, np.array([0, 0, height]), np.array([0, 0, 1.0]))
+
+    def bone_girth(self, part: Array, start: str, end: str, share: float) -> float:
+        """Return the girth square to a bone, at that share of the way from one joint to the other."""
+        bone = self.joints[end] - self.joints[start]
+        return _girth(self._section(part, self.joints[start] + share * bone, unit(bone)))
+
+    def _section(self, part: Array, origin: Array, normal: Array) -> Array:
+        """Return the (N, 2) places in a plane at which it cuts the part's edges.
+
+        An edge whose ends have the signed distances d₀ and d₁ from the plane is cut at the share d₀ / (d₀ − d₁).
+        """
+        ends = self.vertices[part] - origin
+        distances = ends @ normal
+        is_cut = distances[:, 0] * distances[:, 1] < 0
+        shares = distances[is_cut, :1] / (distances[is_cut, :1] - distances[is_cut, 1:])
+        cuts = ends[is_cut, 0] * (1 - shares) + ends[is_cut, 1] * shares
+        first_axis = unit(np.cross([0, 1, 0], normal))
+        second_axis = np.cross(normal, first_axis)
+        return cuts @ np.array([first_axis, second_axis]).T
+
+
+def _measure_skeleton(shaped: _MeasuredBody) -> dict[str, float]:
+    return {
+        "cervicaleheight": shaped.height_of("neck_01"),
+        "acromialheight": shaped.height_of("upperarm_l"),
+        "trochanterionheight": shaped.height_of("thigh_l") - TROCHANTER_BELOW_HIP,
+        "lateralfemoralepicondyleheight": shaped.height_of("calf_l"),
+        "lateralmalleolusheight": shaped.height_of("foot_l") - MALLEOLUS_BELOW_ANKLE,
+        "biacromialbreadth": shaped.distance("upperarm_l", "upperarm_r") + ACROMIA_BEYOND_SHOULDERS,
+        "acromionradialelength": shaped.distance("upperarm_l", "lowerarm_l"),
+        "radialestylionlength": shaped.distance("lowerarm_l", "hand_l"),
+        "palmlength": shaped.distance("hand_l", "middle_01_l"),
+        "handbreadth": shaped.distance("index_01_l", "pinky_01_l"),
+    }
 
 
 def _girth(section: Array) -> float:
-    """Of a taut tape around (N, 2) points: π times their mean width, by Cauchy's formula."""
-    angles = np.linspace(0, np.pi, 180, endpoint=False)
-    return float(np.pi * np.ptp(section @ [np.cos(angles), np.sin(angles)], axis=0).mean())
+    """Return the length of a taut tape around (N, 2) points, which is the perimeter of their convex hull.
+
+    By Cauchy's formula, that is π times their mean width over all directions, so no hull need be built.
+    """
+    angles = np.linspace(0, np.pi, WIDTH_DIRECTIONS, endpoint=False)
+    widths = np.ptp(section @ [np.cos(angles), np.sin(angles)], axis=0)
+    return float(np.pi * widths.mean())
+
+
+def _breadth(points: Array) -> float:
+    """Return the points' extent from side to side."""
+    return np.ptp(points[:, 0])
+
+
+def _depth(points: Array) -> float:
+    """Return the points' extent from front to back."""
+    return np.ptp(points[:, 1])

@@ -1,4 +1,4 @@
-"""Labelled takes turned back into what cameras give, and the share of such points that a labelling gets right."""
+"""Strip labelled takes back to what cameras give, and score a labelling of such points against the truth."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,59 +8,86 @@ import numpy as np
 from ..arrays import Array
 from ..capture.take import Take
 
-SPELL = 0.25  # seconds for which the same markers stay hidden and the same ghosts stay
-GHOST_JITTER = 0.001  # metres
+EPISODE_SECONDS = 0.25  # for which the same markers stay hidden and the same ghosts stay
+GHOST_SIGMA = 0.001  # metres: the standard deviation of a ghost's jitter
+SAME_POINT = 1e-5  # metres; a labelling moves no point, so only rounding sets its copy apart
 
 
 @dataclass(frozen=True, eq=False)
 class RawTake:
-    take: Take  # in metres, labelled *0, *1 and so on
-    truth: Array  # (F, N) each point's own label; empty for a ghost
+    """Unlabelled points, with the labels that they should get."""
 
-    def said(self, labelled: Take) -> Array:
-        """(F, N) the label that each point has in `labelled`; empty for a point that is not there."""
-        said, names = np.full(self.truth.shape, "", object), np.array(labelled.labels, object)
-        for row, points, named in zip(said, self.take.points, labelled.metres):
-            found, columns = np.nonzero((np.abs(points[:, None] - named) < 1e-5).all(axis=2))
-            row[found] = names[columns]
-        return said
+    take: Take  # in metres, labelled *0, *1 and so on
+    truth: Array  # (F, N) each point's true label; empty for a ghost
+
+    def assigned_labels(self, labelled: Take) -> Array:
+        """Return (F, N) the label that each point has in `labelled`, found by position; empty if it is not there."""
+        assigned = np.full(self.truth.shape, "", object)
+        labels = np.array(labelled.labels, object)
+        for frame, (raw_points, labelled_points) in enumerate(zip(self.take.points, labelled.metres)):
+            coincide = (np.abs(raw_points[:, None] - labelled_points) < SAME_POINT).all(axis=2)
+            raw_columns, labelled_columns = np.nonzero(coincide)
+            assigned[frame, raw_columns] = labels[labelled_columns]
+        return assigned
 
     def accuracy(self, labelled: Take, renamed: Mapping[str, str] | None = None) -> float:
-        """The share of all points that have their own label, or that are ghosts and left out."""
-        labels = tuple((renamed or {}).get(label, label) for label in labelled.labels)
-        return float((self.said(replace(labelled, labels=labels)) == self.truth)[self.take.seen].mean())
+        """Return the share of all points that have their true label, or that are ghosts and left out."""
+        renamed = renamed or {}
+        labels = tuple(renamed.get(label, label) for label in labelled.labels)
+        is_right = self.assigned_labels(replace(labelled, labels=labels)) == self.truth
+        return float(is_right[self.take.seen].mean())
 
     def likeliest_names(self, labelled: Take) -> dict[str, str]:
-        """For each label, the true one that most of its points have; no true one is given twice."""
-        said, seen, names = self.said(labelled), self.take.seen & (self.truth != ""), dict[str, str]()
-        for label in sorted(labelled.labels, key=lambda label: -(said == label).sum()):
-            truths, counts = np.unique(self.truth[seen & (said == label)], return_counts=True)
-            if len(truths) and truths[counts.argmax()] not in names.values():
-                names[label] = truths[counts.argmax()]
+        """Return, for each label, the true one that most of its points have. No true one is given twice."""
+        assigned = self.assigned_labels(labelled)
+        is_marker = self.take.seen & (self.truth != "")
+        fullest_first = sorted(labelled.labels, key=lambda label: -(assigned == label).sum())
+        names: dict[str, str] = {}
+        for label in fullest_first:
+            true_labels, counts = np.unique(self.truth[is_marker & (assigned == label)], return_counts=True)
+            if len(true_labels) and true_labels[counts.argmax()] not in names.values():
+                names[label] = true_labels[counts.argmax()]
         return names
 
 
 def stripped(take: Take, rng: np.random.Generator, hidden: int = 0, ghosts: int = 0, tracked: bool = False) -> RawTake:
-    """With so many markers hidden and ghosts added in every frame. Unless `tracked`, every frame is shuffled."""
-    count, spell = len(take.labels), max(1, round(SPELL * take.rate))
+    """Return the take without its labels, with so many markers hidden and ghosts added in every frame.
+
+    The points of every frame are shuffled anew, unless they are `tracked` and so keep their columns.
+    """
+    marker_count = len(take.labels)
+    point_count = marker_count + ghosts
     points = np.pad(take.metres, ((0, 0), (0, ghosts), (0, 0)), constant_values=np.nan)
-    for part in np.split(points, range(spell, len(points), spell)):
-        if len(body := part[0, np.isfinite(part[0, :, 0])]):
-            places = rng.normal(body.mean(axis=0), body.std(axis=0), (ghosts, 3))
-            part[:, count:] = places + rng.normal(0, GHOST_JITTER, (len(part), ghosts, 3))
-        part[:, rng.permutation(count)[:hidden]] = np.nan
-    order = rng.random((1 if tracked else len(points), count + ghosts)).argsort(axis=1)
-    order = np.broadcast_to(order, points.shape[:2])
-    labels = tuple(f"*{number}" for number in range(count + ghosts))
-    raw = Take(take.name, labels, np.take_along_axis(points, order[..., None], axis=1), take.rate)
-    return RawTake(raw, np.array([*take.labels, *[""] * ghosts], object)[order])
+    episode_frames = max(1, round(EPISODE_SECONDS * take.rate))
+    for start in range(0, len(points), episode_frames):
+        episode = points[start : start + episode_frames]
+        _add_ghosts(episode, ghosts, rng)
+        episode[:, rng.permutation(marker_count)[:hidden]] = np.nan
+
+    shuffle_count = 1 if tracked else len(points)
+    order = np.broadcast_to(rng.random((shuffle_count, point_count)).argsort(axis=1), points.shape[:2])
+    shuffled = np.take_along_axis(points, order[..., None], axis=1)
+    placeholders = tuple(f"*{number}" for number in range(point_count))
+    true_labels = np.array(list(take.labels) + [""] * ghosts, object)
+    return RawTake(Take(take.name, placeholders, shuffled, take.rate), true_labels[order])
+
+
+def _add_ghosts(points: Array, count: int, rng: np.random.Generator) -> None:
+    """Fill the last `count` columns of (F, N, 3) points with ghosts, scattered as the first frame's markers are."""
+    frame_count, point_count, _ = points.shape
+    markers = points[0, np.isfinite(points[0, :, 0])]
+    if len(markers):
+        places = rng.normal(markers.mean(axis=0), markers.std(axis=0), (count, 3))
+        points[:, point_count - count :] = places + rng.normal(0, GHOST_SIGMA, (frame_count, count, 3))
 
 
 def side_by_side(takes: Sequence[Take], subjects: Sequence[str], apart: Sequence[float]) -> Take:
-    """As long as the shortest, with the mean place of each one (3,) `apart` metres from the one before."""
-    frames, first = min(len(take.points) for take in takes), takes[0]
-    parts = [take.metres[:frames] for take in takes]
-    centres = [np.nanmean(part, axis=(0, 1)) * (1, 1, 0) for part in parts]
-    moved = [part - centre + number * np.array(apart) for number, (part, centre) in enumerate(zip(parts, centres))]
+    """Join takes into one of several subjects, as long as the shortest. Each is (3,) `apart` metres from the last."""
+    frame_count = min(len(take.points) for take in takes)
+    performers = []
+    for number, take in enumerate(takes):
+        points = take.metres[:frame_count]
+        centre_on_floor = np.nanmean(points, axis=(0, 1)) * (1, 1, 0)
+        performers.append(points - centre_on_floor + number * np.array(apart))
     labels = tuple(f"{subject}:{label}" for take, subject in zip(takes, subjects) for label in take.labels)
-    return Take(first.name, labels, np.concatenate(moved, axis=1).astype(np.float32), first.rate)
+    return Take(takes[0].name, labels, np.concatenate(performers, axis=1).astype(np.float32), takes[0].rate)

@@ -9,17 +9,24 @@ from ..capture.take import Take
 from .capture import record
 from .keyed_poses import perform
 
-RATE = 60.0
-SEED = 2
+RATE = 60.0  # frames a second
+SEED = 2  # fixed, so that the sample is the same for everyone
 
 
 def random_shape(body: BodyModel, sex: str, rng: np.random.Generator, spread: float = 0.7) -> Array:
-    """`spread` is 1 for the whole population, and less for people nearer its mean."""
-    mean, covariance = body.shape_means[SEXES.index(sex)], body.shape_covariances[SEXES.index(sex)]
-    return mean + np.linalg.cholesky(covariance.astype(float)) @ rng.normal(0, spread, len(mean))
+    """Draw (S,) coefficients from the shape prior for that sex.
+
+    `spread` scales the prior's standard deviation: it is 1 for the whole population, and less for people near its mean.
+    """
+    mean = body.shape_means[SEXES.index(sex)]
+    covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
+    return mean + np.linalg.cholesky(covariance) @ rng.normal(0, spread, len(mean))
 
 
 def sample_take() -> Take:
-    body, rng = load_body(), np.random.default_rng(SEED)
+    """Return a simulated recording of a man who performs the routine."""
+    body = load_body()
+    rng = np.random.default_rng(SEED)
     shape = random_shape(body, "male", rng)
-    return record(body, shape, perform(body, shape, RATE), find_layout("vicon-53"), RATE, rng)
+    motion = perform(body, shape, RATE)
+    return record(body, shape, motion, find_layout("vicon-53"), RATE, rng)
