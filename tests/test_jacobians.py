@@ -16,27 +16,42 @@ from fleshout.solver.body.pose_mixture import load_pose_prior
 from fleshout.solver.body.surface import Anchors
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.optim import pcg, terms
-from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.block_values import BlockValues
+from fleshout.solver.optim.body_estimate import FLOORS, OFFSETS, PLACEMENTS, SHAPE, MarkerEstimate
+from fleshout.solver.optim.forward_kinematics import Skeleton
+from fleshout.solver.optim.hand_kinematics import LIMITS, HandModel, HandSkeleton
+from fleshout.solver.optim.kinematics import SkinPoints
 from fleshout.solver.optim.normal_equations import linearise
-from fleshout.solver.optim.poses import Poses
-from fleshout.solver.optim.schur import Estimate
+from fleshout.solver.optim.poses import POSE, Poses
 from fleshout.solver.optim.terms.contact import ContactTerm
 from fleshout.solver.optim.terms.depth import DepthTerm
+from fleshout.solver.optim.terms.depth_shape import DepthShapeTerm
+from fleshout.solver.optim.terms.finger_markers import FingerMarkerTerm
+from fleshout.solver.optim.terms.finger_placement import FingerPlacementTerm
+from fleshout.solver.optim.terms.finger_prior import FingerPriorTerm
 from fleshout.solver.optim.terms.joint_limits import JointLimitTerm
+from fleshout.solver.optim.terms.keypoint_data import KeypointTerm
+from fleshout.solver.optim.terms.keypoint_shape import KeypointShapeTerm
 from fleshout.solver.optim.terms.known_size import KnownSizeTerm
+from fleshout.solver.optim.terms.lifted_offsets import LiftedOffsets
 from fleshout.solver.optim.terms.marker_placement import MarkerPlacementTerm
 from fleshout.solver.optim.terms.markers import MarkerTerm
 from fleshout.solver.optim.terms.pose_prior import PosePriorTerm
-from fleshout.solver.optim.terms.reprojection import KeypointTerm, LiftedOffsets, Reprojection
+from fleshout.solver.optim.terms.reprojection import Reprojection
 from fleshout.solver.optim.terms.shape_prior import ShapePriorTerm
+from fleshout.solver.optim.terms.shared_prior import SharedPriorTerm
 from fleshout.solver.optim.terms.site_prior import SitePriorTerm
 from fleshout.solver.optim.terms.skin_distance import SkinDistanceTerm
 from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.optim.terms.soles import SoleTerm
 from fleshout.solver.optim.terms.targets import AngleTargetTerm, PointTargetTerm
+from fleshout.solver.optim.terms.temporal import TemporalTerm
 from fleshout.solver.optim.terms.toes import ToeFloorTerm
+from fleshout.solver.video.keypoint_fitting import KeypointEstimate
+from fleshout.solver.video.keypoints import KEYPOINTS, LIFTED, keypoint_model
 
-FRAMES, EPSILON = 7, 1e-6
+FRAMES = 7
+EPSILON = 1e-6
 SOME = slice(None, None, 150)
 
 
@@ -70,11 +85,11 @@ def slopes(function, count, epsilon=EPSILON):
     return torch.stack([(function(step) - function(-step)) / (2 * epsilon) for step in epsilon * np.eye(count)], dim=-1)
 
 
-def pose_slopes(function, skeleton, poses, epsilon=EPSILON):
+def pose_slopes(function, poses, epsilon=EPSILON):
     def stepped(step):
-        return function(poses.stepped(skeleton.tensor(np.tile(step, (len(poses), 1)))))
+        return function(poses.stepped(torch.as_tensor(step).expand(len(poses), -1)))
 
-    return slopes(stepped, skeleton.dofs, epsilon)
+    return slopes(stepped, poses.layout.dofs, epsilon)
 
 
 def assert_same_slopes(analytic, numeric, tolerance):
@@ -92,7 +107,7 @@ def test_solver_skins_as_the_body_does(body, skeleton, shape, poses):
 def test_pose_jacobian(skeleton, shape, poses):
     points = points_of(skeleton, shape)
     analytic = points.pose_jacobian(points.pose(poses), torch.ones(FRAMES, points.count, dtype=torch.float64))
-    numeric = pose_slopes(lambda moved: positions(points, moved).flatten(1), skeleton, poses)
+    numeric = pose_slopes(lambda moved: positions(points, moved).flatten(1), poses)
     np.testing.assert_allclose(analytic.mT, numeric, atol=1e-5)
 
 
@@ -105,22 +120,42 @@ def test_shape_and_placement_jacobians(skeleton, shape, poses):
 
 
 WITH_A_COST = (MarkerTerm, PosePriorTerm, JointLimitTerm, PointTargetTerm, AngleTargetTerm, ContactTerm, LiftedOffsets)
-OF_CALIBRATION = (KnownSizeTerm, MarkerPlacementTerm, SitePriorTerm, SkinDistanceTerm, SoleTerm, ShapePriorTerm)
-CHECKED_ALONE = (Reprojection, KeypointTerm, DepthTerm, ToeFloorTerm, SmoothnessTerm)
+OF_CALIBRATION = (
+    KnownSizeTerm,
+    MarkerPlacementTerm,
+    SitePriorTerm,
+    SkinDistanceTerm,
+    SoleTerm,
+    ShapePriorTerm,
+    SharedPriorTerm,
+)
+OF_FINGERS = (FingerMarkerTerm, FingerPriorTerm)
+CHECKED_ALONE = (
+    Reprojection,
+    KeypointTerm,
+    KeypointShapeTerm,
+    DepthTerm,
+    DepthShapeTerm,
+    FingerPlacementTerm,
+    ToeFloorTerm,
+    SmoothnessTerm,
+    TemporalTerm,
+)
 
 
 def test_no_term_is_left_unchecked():
     modules = [import_module(f"{terms.__name__}.{each.name}") for each in pkgutil.iter_modules(terms.__path__)]
     classes = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
     own = {kind for kind in classes if kind.__module__.startswith(terms.__name__)}
-    assert {kind.__name__ for kind in own - {*WITH_A_COST, *OF_CALIBRATION, *CHECKED_ALONE}} == {
-        "KeypointMeasurement"
-    }  # a protocol
+    unchecked = own - {*WITH_A_COST, *OF_CALIBRATION, *OF_FINGERS, *CHECKED_ALONE}
+    no_terms = {"KeypointMeasurement", "KeypointResiduals", "DepthResiduals", "MarkerResiduals"}
+    assert {kind.__name__ for kind in unchecked} == no_terms
 
 
 @pytest.mark.parametrize("kind", WITH_A_COST)
 def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
-    points, rng = points_of(skeleton, shape), np.random.default_rng(4)
+    points = points_of(skeleton, shape)
+    rng = np.random.default_rng(4)
     targets = positions(points_of(skeleton, shape, 0.02), poses)
     observed = targets.clone()
     observed[:, ::5] = np.nan
@@ -128,9 +163,10 @@ def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
     metrics = skeleton.tensor(rng.normal(0, 30, (FRAMES, points.count, 3, 3)))
     prior = load_pose_prior()
 
-    def holds(at):
+    def contacts(at):
         """It is made anew for each step, from where the skin then is."""
-        places, carried = positions(points, at), skeleton.tensor(points.weights @ skeleton.lineage)
+        places = positions(points, at)
+        carried = skeleton.tensor(points.weights @ skeleton.lineage)
         rigid = (carried - carried.round()).abs().amax(dim=1) < 1e-6  # it takes each place for a point of one bone
         rows = metrics * rigid[:, None, None]
         return ContactTerm(skeleton, 1, places, carried.expand(FRAMES, -1, -1), places - targets, rows)
@@ -141,134 +177,251 @@ def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
         JointLimitTerm: lambda at: JointLimitTerm(skeleton),
         PointTargetTerm: lambda at: PointTargetTerm(points, targets, scales),
         AngleTargetTerm: lambda at: AngleTargetTerm(poses.angles + 0.1, 1 + 50 * poses.angles.abs()),
-        ContactTerm: holds,
+        ContactTerm: contacts,
         LiftedOffsets: lambda at: KeypointTerm(points, [LiftedOffsets(1.1 * targets[:, :12], metrics[:, :12])]),
     }[kind]
 
     def equations(at):
         return linearise([make(at)], points.pose(at), torch.arange(FRAMES))
 
-    numeric = pose_slopes(lambda moved: equations(moved).cost, skeleton, poses)
+    numeric = pose_slopes(lambda moved: equations(moved).cost, poses)
     assert numeric.abs().max() > 1
     np.testing.assert_allclose(2 * equations(poses).gradient, numeric, rtol=1e-4, atol=1e-2)
 
 
+def reprojection_of(points):
+    """Return the measurement by a camera that sees the (F, K, 3) points just where they are."""
+    camera = points.new_tensor([1.0, -6, 2])
+    rays = torch.nn.functional.normalize(points - camera, dim=2)
+    return Reprojection(camera, rays, torch.full(rays.shape[:2], 50.0))
+
+
 def test_reprojection_jacobian(skeleton, shape, poses):
-    points, camera = points_of(skeleton, shape), skeleton.tensor(np.array([1.0, -6, 2]))
-    rays = torch.nn.functional.normalize(positions(points, poses) - camera, dim=2)
-    term = KeypointTerm(points, [Reprojection(camera, rays, torch.full(rays.shape[:2], 50.0))])
+    points = points_of(skeleton, shape)
+    term = KeypointTerm(points, [reprojection_of(positions(points, poses))])
 
-    def rows(at):
-        return term.rows(points.pose(at), torch.arange(FRAMES))
+    def linearised(at):
+        return term.linearised(points.pose(at), torch.arange(FRAMES))
 
-    assert_same_slopes(rows(poses)[2].mT, pose_slopes(lambda moved: rows(moved)[0], skeleton, poses), 1e-5)
+    assert_same_slopes(linearised(poses).by_pose, pose_slopes(lambda moved: linearised(moved).residuals, poses), 1e-5)
+
+
+def slanted_plane(skeleton, shape, pose, vertex):
+    """Return a function from a shape to its depth term, for one vertex and a slanted plane through it.
+
+    The camera's pixels are a few micrometres wide there.
+    """
+    body = skeleton.body
+    side = 400
+    focal = 1e6
+
+    def point_at(moved_shape):
+        rest = body.template[[vertex]] + moved_shape @ body.shape_directions[:, vertex].astype(float)
+        return SkinPoints(skeleton, moved_shape, rest, body.weights[[vertex]].astype(float))
+
+    point = point_at(shape)
+    normal = unit(np.array([0.3, -0.2, -1]))
+    away = np.array([0, 0, 3.0])
+    projection = np.array([[focal, 0, side / 2], [0, focal, side / 2], [0, 0, 1]])
+    y, x = np.mgrid[:side, :side] + 0.5
+    depths = away @ normal / (np.dstack([x, y, np.ones_like(x)]) @ np.linalg.inv(projection).T @ normal)
+    at_rest = np.linalg.solve(point.rest_jacobian(point.pose(pose))[0, 0].numpy(), normal)
+    camera = positions(point, pose)[0, 0].numpy() - away
+    tensors = [skeleton.tensor(array) for array in (at_rest[None], depths[None], projection, camera)]
+    return lambda moved_shape: DepthTerm(point_at(moved_shape), *tensors)
 
 
 def test_depth_jacobian_is_that_of_the_distance_to_the_measured_plane(body, skeleton, shape, poses):
-    """A camera with pixels of a few micrometres looks at one point of the hand, and at a slanted plane through it."""
-    hand, pose, side, focal = [body.share_of("hand_l").argmax()], poses[1:2], 400, 1e6
-    point = SkinPoints(skeleton, shape, body.template[hand].astype(float), body.weights[hand].astype(float))
-    normal, away = unit(np.array([0.3, -0.2, -1])), np.array([0, 0, 3.0])
-    projection = np.array([[focal, 0, side / 2], [0, focal, side / 2], [0, 0, 1]])
-    y, x = np.mgrid[:side, :side] + 0.5
-    depths = away @ normal / (np.dstack([x, y, 1 + 0 * x]) @ np.linalg.inv(projection).T @ normal)
-    at_rest = np.linalg.solve(point.rest_jacobian(point.pose(pose))[0, 0].numpy(), normal)
-    camera = positions(point, pose)[0, 0].numpy() - away
-    term = DepthTerm(point, *map(skeleton.tensor, (at_rest[None], depths[None], projection, camera)))
+    pose = poses[1:2]
+    term = slanted_plane(skeleton, shape, pose, body.share_of("hand_l").argmax())(shape)
 
-    def rows(at):
-        return term.rows(point.pose(at), torch.arange(1))
+    def linearised(at):
+        return term.linearised(term.points.pose(at), torch.arange(1))
 
-    assert_same_slopes(rows(pose)[2].mT, pose_slopes(lambda moved: rows(moved)[0], skeleton, pose, 3e-4), 0.01)
+    numeric = pose_slopes(lambda moved: linearised(moved).residuals, pose, 3e-4)
+    assert_same_slopes(linearised(pose).by_pose, numeric, 0.01)
 
 
 def test_smoothness_has_the_gradient_and_the_diagonal_of_its_cost(skeleton):
-    term, size = SmoothnessTerm(skeleton, 60, 1), skeleton.dofs
-    path = skeleton.tensor(np.random.default_rng(5).normal(0, 0.01, (FRAMES, size)))
+    term = SmoothnessTerm(skeleton, 60, 1)
+    path = skeleton.tensor(np.random.default_rng(5).normal(0, 0.01, (FRAMES, skeleton.dofs)))
 
     def half_cost(step):
-        moved = path + skeleton.tensor(step).view(FRAMES, size)
-        return (term._moving * moved.diff(dim=0) ** 2).sum() / 2 + (term._bending * moved.diff(2, 0) ** 2).sum() / 2
+        moved = path + skeleton.tensor(step).view_as(path)
+        velocity_cost = (term.velocity_weights * moved.diff(dim=0) ** 2).sum()
+        acceleration_cost = (term.acceleration_weights * moved.diff(2, 0) ** 2).sum()
+        return (velocity_cost + acceleration_cost) / 2
 
-    assert_same_slopes(term.gradient(path.diff(dim=0)).flatten(), slopes(half_cost, FRAMES * size), 1e-6)
+    assert_same_slopes(term.gradient(path.diff(dim=0)).flatten(), slopes(half_cost, path.numel()), 1e-6)
     pulse = torch.zeros_like(path)
     pulse[3] = 1
     np.testing.assert_allclose(term.gradient(pulse.diff(dim=0))[3], term.diagonal)
 
 
-class Rows:
-    """Collects what a term of calibration adds: its residuals, and their derivatives by the shared unknowns."""
+class Recorded:
+    """It stands in for the Schur system, and keeps the residuals and the whole Jacobians that a shared term adds."""
 
-    def __init__(self, size):
-        self.size, self.residuals, self.by_shared = size, [], []
-        self.by_pose = self.frame_residuals = None
+    def __init__(self, term, model, poses):
+        self._shared_layout = model.shared.layout
+        self._frame_layout = poses.layout
+        self.residuals = torch.zeros(0, dtype=torch.float64)
+        self.by_shared = torch.zeros(0, model.shared.layout.dofs, dtype=torch.float64)
+        self.frame_residuals = None
+        self.by_frame = None
+        term.add(self, model, model.pose(poses))
 
-    def add_rows(self, jacobian, residuals):
-        self.residuals.append(torch.as_tensor(residuals))
-        self.by_shared.append(torch.as_tensor(np.pad(jacobian, ((0, 0), (0, self.size - jacobian.shape[1])))))
+    def add_shared_residuals(self, residuals, by_shared):
+        whole = self._whole(self._shared_layout, by_shared).flatten(0, -2)
+        self.residuals = torch.cat([self.residuals, torch.as_tensor(residuals).flatten()])
+        self.by_shared = torch.cat([self.by_shared, whole])
 
-    def add_frame_rows(self, by_pose, by_shared, residuals):
-        self.by_pose, self.frame_residuals = by_pose, residuals
-        self.add_rows(by_shared.flatten(0, 1).numpy(), residuals.flatten().numpy())
+    def add_frame_residuals(self, residuals, by_frame, by_shared):
+        self.frame_residuals = residuals
+        self.by_frame = self._whole(self._frame_layout, by_frame)
+        self.add_shared_residuals(residuals, by_shared)
+
+    @staticmethod
+    def _whole(layout, parts):
+        columns, jacobian = layout.joined({key: torch.as_tensor(part) for key, part in parts.items()})
+        return torch.nn.functional.pad(jacobian, (columns.start, layout.dofs - columns.stop))
+
+
+def assert_shared_jacobians(term, model_at, poses, blocks, tolerance, epsilon=EPSILON):
+    """Check a shared term's Jacobians by each shared block, of which it depends on `blocks`, and by any frames' ones.
+
+    `model_at` takes a step in the shared blocks.
+    """
+    layout = model_at(0).shared.layout
+    analytic = Recorded(term, model_at(0), poses)
+    numeric = slopes(lambda step: Recorded(term, model_at(step), poses).residuals, layout.dofs, epsilon)
+    for block in layout.blocks:  # each by its own size, as the shape's slopes are far smaller than the rest
+        columns = layout.columns(block.name)
+        largest = float(numeric[:, columns].abs().max())
+        assert (largest > 0) == (block.name in blocks)
+        np.testing.assert_allclose(analytic.by_shared[:, columns], numeric[:, columns], atol=tolerance * largest)
+    if analytic.by_frame is not None:
+        by_frame = pose_slopes(lambda moved: Recorded(term, model_at(0), moved).frame_residuals, poses, epsilon)
+        assert_same_slopes(analytic.by_frame, by_frame, tolerance)
+    return numeric
+
+
+def stepper(model):
+    return lambda step: model.stepped(torch.as_tensor(step).expand(model.shared.layout.dofs))
 
 
 @pytest.mark.parametrize("kind", OF_CALIBRATION)
 def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
-    anchors = Anchors(body.triangles[::3000], np.full((len(body.triangles[::3000]), 3), 1 / 3))
-    count, weights = len(anchors.corners), anchors.blend(body.weights)
+    corners = body.triangles[::3000]
+    count = len(corners)
+    anchors = Anchors(corners, np.full((count, 3), 1 / 3))
     if kind is SoleTerm:  # upright, as the soles' residuals are small only then
         poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.dofs - 3)][None]))
-    start = Estimate(skeleton, shape, anchors.blend(body.rest_vertices(shape)), np.zeros(1), anchors)
+    blocks = {SHAPE: shape, PLACEMENTS: anchors.blend(body.rest_vertices(shape)), FLOORS: np.zeros(2)}
+    shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
 
-    def estimate(step):
+    def estimate_at(step):
         """Within a step each marker keeps its place on the skin, and the correctives are held."""
-        moved = start.stepped(step)
-        vars(moved).update(anchors=anchors, markers=SkinPoints(skeleton, moved.shape, moved.placements, weights))
+        moved = stepper(MarkerEstimate(shared, skeleton, anchors))(step)
+        points = SkinPoints(skeleton, moved.shape, moved.placements, anchors.blend(body.weights))
+        vars(moved).update(anchors=anchors, points=points)
         return moved
 
-    still, sigmas = np.zeros(start.size), np.full(count, 0.01)
-    term = {
-        KnownSizeTerm: lambda: KnownSizeTerm(1.8, 80),
-        MarkerPlacementTerm: lambda: MarkerPlacementTerm(positions(estimate(still).markers, poses), 0.03),
-        SitePriorTerm: lambda: SitePriorTerm(anchors, np.zeros(count), sigmas),
-        SkinDistanceTerm: lambda: SkinDistanceTerm(np.zeros(count), sigmas, 0.002),
-        SoleTerm: lambda: SoleTerm(skeleton, np.ones((1, 2)), np.zeros(1, int)),
-        ShapePriorTerm: lambda: ShapePriorTerm(body, "female"),
-    }[kind]()
-
-    def rows(step=still, at=poses):
-        found, moved = Rows(start.size), estimate(step)
-        term.add(found, moved, *([] if kind is ShapePriorTerm else [moved.markers.pose(at)]))
-        return found
-
+    sigmas = np.full(count, 0.01)
+    term, depends_on = {
+        KnownSizeTerm: (KnownSizeTerm(1.8, 80), [SHAPE]),
+        MarkerPlacementTerm: (MarkerPlacementTerm(positions(estimate_at(0).points, poses), 0.03), [SHAPE, PLACEMENTS]),
+        SitePriorTerm: (SitePriorTerm(np.zeros(count), sigmas), [SHAPE, PLACEMENTS]),
+        SkinDistanceTerm: (SkinDistanceTerm(np.zeros(count), sigmas, 0.002), [SHAPE, PLACEMENTS]),
+        SoleTerm: (SoleTerm(skeleton, np.ones((1, 2)), np.ones(1, int)), [SHAPE, FLOORS]),
+        ShapePriorTerm: (ShapePriorTerm(body, "female"), [SHAPE]),
+        SharedPriorTerm: (SharedPriorTerm.around_zero(FLOORS, 2, 0.1), [FLOORS]),
+    }[kind]
     # The step is long because the body's vertices have single precision.
-    by_shared = slopes(lambda step: torch.cat(rows(step).residuals), start.size, 5e-4)
-    for columns in (slice(len(shape)), slice(len(shape), None)):  # the shape's slopes are far smaller than the rest
-        largest = float(by_shared[:, columns].abs().max())
-        np.testing.assert_allclose(torch.cat(rows().by_shared)[:, columns], by_shared[:, columns], atol=0.03 * largest)
-    assert by_shared[:, : len(shape)].abs().max() > 1
-    if kind in (MarkerPlacementTerm, SoleTerm):
-        by_pose = pose_slopes(lambda moved: rows(at=moved).frame_residuals, skeleton, poses)
-        assert_same_slopes(rows().by_pose.mT, by_pose, 0.03)
+    numeric = assert_shared_jacobians(term, estimate_at, poses, depends_on, tolerance=0.03, epsilon=5e-4)
+    assert numeric[:, shared.layout.columns(depends_on[0])].abs().max() > 1
+
+
+def test_jacobians_of_keypoints_in_calibration(body, skeleton, shape, poses):
+    rng = np.random.default_rng(6)
+    estimate = KeypointEstimate.at(skeleton, shape, rng.normal(0, 0.01, (len(KEYPOINTS), 3)))
+    keypoints = positions(estimate.points, poses)
+    lifted = LiftedOffsets(1.1 * keypoints[:, :LIFTED], skeleton.tensor(rng.normal(0, 30, (FRAMES, LIFTED, 3, 3))))
+    term = KeypointShapeTerm(
+        [reprojection_of(keypoints), lifted], keypoint_model(body).directions, torch.arange(FRAMES)
+    )
+    assert_shared_jacobians(term, stepper(estimate), poses, [SHAPE, OFFSETS], tolerance=1e-5)
+
+
+def test_jacobians_of_depth_in_calibration(body, skeleton, shape, poses):
+    pose = poses[1:2]
+    vertex = body.share_of("hand_l").argmax()
+    term_at = slanted_plane(skeleton, shape, pose, vertex)
+    term = DepthShapeTerm(term_at, body.shape_directions[:, [vertex]], torch.arange(1))
+    estimate = KeypointEstimate.at(skeleton, shape, np.zeros((len(KEYPOINTS), 3)))
+    analytic = Recorded(term, estimate, pose)
+
+    def residuals_at(step):
+        return Recorded(term, KeypointEstimate.at(skeleton, shape + step, estimate.offsets), pose).residuals
+
+    numeric = slopes(residuals_at, len(shape), 5e-3)
+    by_shape = analytic.by_shared[:, estimate.shared.layout.columns(SHAPE)]
+    assert numeric.abs().max() > 0.1
+    np.testing.assert_allclose(by_shape, numeric, atol=0.02 * float(numeric.abs().max()))
+    by_pose = pose_slopes(lambda moved: Recorded(term, estimate, moved).frame_residuals, pose, 3e-4)
+    assert_same_slopes(analytic.by_frame, by_pose, 0.01)
+
+
+@pytest.fixture(scope="module")
+def hand(body, shape):
+    """Return a hand with markers on most phalanges, its poses within the limits, and markers seen near the model's."""
+    rng = np.random.default_rng(7)
+    skeleton = HandSkeleton(body, shape, "r", torch.device("cpu"))
+    bones = np.array([0, 2, 2, 3, 4, 5, 7, 12, 14])
+    model = HandModel.with_markers(skeleton, bones, skeleton.heads.reshape(-1, 3)[bones] + rng.normal(0, 0.01, (9, 3)))
+    angles = LIMITS[..., 0] + rng.uniform(0.1, 0.9, (FRAMES, 5, 5)) * np.ptp(LIMITS, axis=2)
+    poses = skeleton.poses(skeleton.tensor(angles))
+    return model, poses, model.pose(poses).markers + skeleton.tensor(rng.normal(0, 0.01, (FRAMES, 9, 3)))
+
+
+@pytest.mark.parametrize("kind", OF_FINGERS)
+def test_gradient_of_a_term_of_the_fingers_is_that_of_its_cost(hand, kind):
+    model, poses, observed = hand
+    term = FingerMarkerTerm(observed) if kind is FingerMarkerTerm else FingerPriorTerm(observed.device)
+
+    def equations(at):
+        return linearise([term], model.pose(at), torch.arange(FRAMES))
+
+    assert_same_slopes(2 * equations(poses).gradient, pose_slopes(lambda moved: equations(moved).cost, poses), 1e-6)
+    if kind is FingerPriorTerm:  # it is quadratic, so its Hessian is exact
+        assert_same_slopes(equations(poses).hessian, pose_slopes(lambda moved: equations(moved).gradient, poses), 1e-6)
+
+
+def test_jacobians_of_the_placements_on_fingers(hand):
+    model, poses, observed = hand
+    assert_shared_jacobians(FingerPlacementTerm(observed), stepper(model), poses, [PLACEMENTS], tolerance=1e-6)
 
 
 def test_toes_gradient_is_that_of_its_cost(body, skeleton):
-    shape, toes = body.shape_means[0], 6 + body.angle_index("toes_l.flex")
-    points, term = points_of(skeleton, shape), ToeFloorTerm(skeleton, shape)
+    shape = body.shape_means[0]
+    toes = 6 + body.angle_index("toes_l.flex")
+    points = points_of(skeleton, shape)
+    term = ToeFloorTerm(skeleton, shape)
     poses = Poses(skeleton.tensor(np.r_[body.joints[0], 1, np.zeros(skeleton.dofs - 3)][None]))
     poses.values[0, toes + 1] = -0.3
 
     def equations(at):
         return linearise([term], points.pose(at), torch.arange(1))
 
-    numeric = float(pose_slopes(lambda moved: equations(moved).cost, skeleton, poses)[0, toes])
+    numeric = float(pose_slopes(lambda moved: equations(moved).cost, poses)[0, toes])
     assert numeric < -1
     assert 2 * float(equations(poses).gradient[0, toes]) == pytest.approx(numeric, rel=1e-4)
 
 
 def test_conjugate_gradients_solve_the_banded_system(skeleton, shape, poses, monkeypatch):
     monkeypatch.setattr(pcg, "ITERATIONS", 400)
-    points, smoothness, size = points_of(skeleton, shape), SmoothnessTerm(skeleton, 60, 1), skeleton.dofs
+    points = points_of(skeleton, shape)
+    smoothness = SmoothnessTerm(skeleton, 60, 1)
+    size = skeleton.dofs
     still = poses[torch.ones(FRAMES, dtype=torch.long)]
     noise = skeleton.tensor(np.random.default_rng(2).normal(0, 0.003, (FRAMES, points.count, 3)))
     equations = linearise(
@@ -283,12 +436,15 @@ def test_conjugate_gradients_solve_the_banded_system(skeleton, shape, poses, mon
     np.testing.assert_allclose(steps.flatten(), exact, atol=1e-5)
 
 
-def test_the_halves_of_the_jacobian_give_the_whole_normal_equations(skeleton, shape, poses):
-    points, rng = points_of(skeleton, shape), np.random.default_rng(3)
-    bones, scales = points.pose(poses), skeleton.tensor(rng.random((FRAMES, points.count)))
+def test_the_parts_of_the_jacobian_give_the_whole_normal_equations(skeleton, shape, poses):
+    rng = np.random.default_rng(3)
+    points = points_of(skeleton, shape)
+    bones = points.pose(poses)
+    scales = skeleton.tensor(rng.random((FRAMES, points.count)))
     residuals = skeleton.tensor(rng.normal(size=(FRAMES, points.count, 3)))
-    whole, halves = (linearise([], bones, torch.arange(FRAMES)) for _ in range(2))
-    whole.add_rows(points.pose_jacobian(bones, scales), residuals.flatten(1))
-    halves.add_points(points, bones, scales, residuals)
-    np.testing.assert_allclose(halves.hessian, whole.hessian, atol=1e-10)
-    np.testing.assert_allclose(halves.gradient, whole.gradient, atol=1e-10)
+    whole = linearise([], bones, torch.arange(FRAMES))
+    whole.add_residuals(residuals.flatten(1), {POSE: points.pose_jacobian(bones, scales).mT})
+    in_parts = linearise([], bones, torch.arange(FRAMES))
+    points.add_residuals(in_parts, bones, scales, residuals)
+    np.testing.assert_allclose(in_parts.hessian, whole.hessian, atol=1e-10)
+    np.testing.assert_allclose(in_parts.gradient, whole.gradient, atol=1e-10)

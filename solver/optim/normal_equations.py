@@ -1,83 +1,120 @@
-"""The least-squares core: terms add to the normal equations of each frame's step."""
+"""Gauss-Newton for frames that are independent of each other.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+With weighted residuals r and their Jacobian J, each frame's step δ solves the normal equations
+
+    (JᵀJ + λ) δ = −Jᵀr
+
+where λ is the blocks' damping. JᵀJ is called the Hessian and Jᵀr the gradient, though each is half of the cost's.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from ..runtime.windows import by_window
-from .kinematics import Bones, SkinPoints
-from .poses import Poses
-
-DAMPING = 1.0  # per radian² or metre²: keeps a freedom that nothing observes from making the equations singular
-LONGEST_TURN = 0.7  # radians; a longer step has left the range where the linearisation holds
+from .block_values import BlockValues
+from .blocks import BlockKey, BlockLayout
 
 
-@dataclass
 class FrameEquations:
-    """For each of F frames with N freedoms, cost(step) ≈ cost + 2 gradient·step + step·hessian·step."""
+    """The normal equations of F frames that have N degrees of freedom each.
 
-    hessian: Tensor  # (F, N, N)
-    gradient: Tensor  # (F, N)
-    cost: Tensor  # (F,)
+    cost(δ) ≈ cost + 2 gradient·δ + δ·hessian·δ
+    """
+
+    def __init__(self, poses: BlockValues) -> None:
+        self.layout: BlockLayout = poses.layout
+        self.hessian = poses.values.new_zeros(len(poses), self.layout.dofs, self.layout.dofs)
+        self.gradient = poses.values.new_zeros(len(poses), self.layout.dofs)
+        self.cost = poses.values.new_zeros(len(poses))
+        self.layout.damp(self.hessian)
 
     @property
     def diagonal(self) -> Tensor:
+        """An (F, N) view of the Hessians' diagonals."""
         return self.hessian.diagonal(dim1=1, dim2=2)
 
-    def add_rows(self, jacobian: Tensor, residuals: Tensor) -> None:
-        """(F, N, R) derivatives of (F, R) weighted residuals."""
-        self.hessian.baddbmm_(jacobian, jacobian.mT)
-        self.gradient += (residuals[:, None] @ jacobian.mT)[:, 0]
+    def add_residuals(
+        self, residuals: Tensor, jacobians: Mapping[BlockKey, Tensor], cost: Tensor | None = None
+    ) -> None:
+        """Add (F, R) weighted residuals, with an (F, R, dofs) Jacobian for each block that they depend on.
 
-    def add_points(self, points: SkinPoints, bones: Bones, scales: Tensor, residuals: Tensor) -> None:
-        """(F, N, 3) misses of points, already multiplied by their (F, N) scales."""
-        for half in points.pose_jacobian_halves(bones, scales):
-            cells = (half.dofs[:, None] * self.hessian.shape[1] + half.dofs).flatten().expand(len(scales), -1)
-            self.hessian.flatten(1).scatter_add_(1, cells, (half.jacobian @ half.jacobian.mT).flatten(1))
-            pulls = residuals.flatten(1)[:, None, half.rows] @ half.jacobian.mT
-            self.gradient.index_add_(1, half.dofs, pulls[:, 0])
+        Their (F,) cost is the sum of their squares, unless a robust term gives its own.
+        """
+        columns, jacobian = self.layout.joined(jacobians)
+        self.hessian[:, columns, columns].baddbmm_(jacobian.mT, jacobian)
+        self.gradient[:, columns] += (residuals[:, None] @ jacobian)[:, 0]
+        self.cost += residuals.square().sum(dim=1) if cost is None else cost
+
+    def add_sparse(self, key: BlockKey, dofs: Tensor, residuals: Tensor, jacobian: Tensor) -> None:
+        """Add (F, R) weighted residuals that depend on only M of a block's `dofs`, by an (F, R, M) Jacobian.
+
+        The caller adds their cost.
+        """
+        columns = self.layout.columns(key).start + dofs
+        cells = (columns[:, None] * self.layout.dofs + columns).flatten().expand(len(residuals), -1)
+        self.hessian.flatten(1).scatter_add_(1, cells, (jacobian.mT @ jacobian).flatten(1))
+        self.gradient.index_add_(1, columns, (residuals[:, None] @ jacobian)[:, 0])
+
+    def add_hessians(self, key: BlockKey, weights: Tensor, hessians: Tensor) -> None:
+        """Add K constant (K, dofs, dofs) Hessians of one block, mixed in each frame by (F, K) weights."""
+        columns = self.layout.columns(key)
+        # Padded to the whole matrix, they are added by one product in place.
+        padded = hessians.new_zeros(len(hessians), self.layout.dofs, self.layout.dofs)
+        padded[:, columns, columns] = hessians
+        self.hessian.flatten(1).addmm_(weights, padded.flatten(1))
 
     def independent_steps(self) -> Tensor:
-        """(F, N) the best step for each frame alone."""
-        factor = torch.linalg.cholesky_ex(self.hessian).L
-        return bounded(-torch.cholesky_solve(self.gradient[..., None], factor)[..., 0])
+        """Return the (F, N) step that is best for each frame alone."""
+        factors = torch.linalg.cholesky_ex(self.hessian).L
+        return self.layout.limited(-torch.cholesky_solve(self.gradient[..., None], factors)[..., 0])
 
 
-class FrameTerm(Protocol):
-    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        """`frames` (F,) are the numbers, in the term's own data, of the frames that `bones` holds."""
+class FrameState(Protocol):
+    """What a model works out once for all terms, such as a skeleton's posed bones."""
+
+    @property
+    def poses(self) -> BlockValues:
+        """The values of the frames' blocks that it was worked out from."""
 
 
-def linearise(terms: Sequence[FrameTerm], bones: Bones, frames: Tensor) -> FrameEquations:
-    count, freedoms = bones.poses.values.shape[0], bones.poses.values.shape[1] - 1
-    zeros = bones.transforms.new_zeros
-    equations = FrameEquations(zeros(count, freedoms, freedoms), zeros(count, freedoms), zeros(count))
-    equations.diagonal.fill_(DAMPING)
+Values = TypeVar("Values", bound=BlockValues)
+Values_contra = TypeVar("Values_contra", bound=BlockValues, contravariant=True)
+State = TypeVar("State", bound=FrameState)
+State_co = TypeVar("State_co", bound=FrameState, covariant=True)
+State_contra = TypeVar("State_contra", bound=FrameState, contravariant=True)
+
+
+class FrameModel(Protocol[Values_contra, State_co]):
+    """Anything that the frames' blocks pose: a body, a hand, a prop or a camera."""
+
+    def pose(self, poses: Values_contra, /) -> State_co: ...
+
+
+class FrameTerm(Protocol[State_contra]):
+    """A part of the cost that depends on each frame's own blocks alone."""
+
+    def add(self, equations: FrameEquations, state: State_contra, frames: Tensor, /) -> None:
+        """Add the term, linearised at `state`. `frames` (F,) are the state's frames, as rows of the term's own data."""
+
+
+def linearise(terms: Sequence[FrameTerm[State]], state: State, frames: Tensor) -> FrameEquations:
+    equations = FrameEquations(state.poses)
     for term in terms:
-        term.add(equations, bones, frames)
+        term.add(equations, state, frames)
     return equations
 
 
-def descend(terms: Sequence[FrameTerm], points: SkinPoints, poses: Poses, frames: Tensor) -> tuple[Poses, Tensor]:
-    """One Gauss-Newton step of every frame on its own, and the (F,) costs before it."""
+def descend(
+    terms: Sequence[FrameTerm[State]], model: FrameModel[Values, State], poses: Values, frames: Tensor
+) -> tuple[Values, Tensor]:
+    """Take one Gauss-Newton step in every frame on its own. Return the new poses, and the (F,) costs before it."""
 
-    def step(window: slice) -> tuple[Tensor, Tensor]:
-        equations = linearise(terms, points.pose(poses[window]), frames[window])
+    def solve(window: slice) -> tuple[Tensor, Tensor]:
+        equations = linearise(terms, model.pose(poses[window]), frames[window])
         return equations.independent_steps(), equations.cost
 
-    steps, costs = map(torch.cat, zip(*by_window(step, len(poses), frames.device)))
-    return poses.stepped(steps), costs
-
-
-def bounded(steps: Tensor) -> Tensor:
-    steps = steps.nan_to_num(0, 0, 0)
-    return torch.cat([steps[:, :3], steps[:, 3:].clamp(-LONGEST_TURN, LONGEST_TURN)], dim=1)
-
-
-def cauchy(squares: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-    """The robust cost of squared residuals, and the weights that give least squares the same gradient."""
-    relative = squares / scale**2
-    return scale**2 * relative.log1p(), 1 / (1 + relative)
+    steps, costs = zip(*by_window(solve, len(poses), frames.device))
+    return poses.stepped(torch.cat(steps)), torch.cat(costs)

@@ -1,69 +1,111 @@
-"""One Gauss-Newton step of consecutive frames that smoothness ties together."""
+"""Gauss-Newton for consecutive frames that a temporal term ties together.
 
-from collections.abc import Sequence
+The frames' own Hessians H lie along the diagonal of one banded system, and the temporal term's Hessian T couples each
+frame to the two before it and the two after it:
+
+    (H + T) δ = −gradient
+
+Preconditioned conjugate gradients (PCG) work on all frames at once, where a factorisation would go frame by frame.
+"""
+
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..runtime.windows import by_window
-from .kinematics import SkinPoints
-from .normal_equations import FrameEquations, FrameTerm, bounded, linearise
-from .poses import Poses
-from .terms.smoothness import SmoothnessTerm
+from .block_values import BlockValues
+from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, linearise
+from .terms.temporal import TemporalTerm
 
-ITERATIONS = 10
-MARGIN, FADE = 16, 8  # frames beyond its ends that a window also solves, and over how many of those it fades out
+ITERATIONS = 10  # of PCG; a fixed count needs no test of convergence, and the next Gauss-Newton step takes up the rest
+MARGIN = 16  # frames beyond its ends that a window also solves, since a step is poor where the neighbours are missing
+FADE = 8  # frames on each side of the seam between two windows, over which their steps are cross-faded
+TINY = 1e-20  # the least divisor, for a system that is solved already
 
 
 def refine(
-    terms: Sequence[FrameTerm], smoothness: SmoothnessTerm, points: SkinPoints, poses: Poses, frames: Tensor, group: int
+    terms: Sequence[FrameTerm[State]],
+    smoothness: TemporalTerm,
+    model: FrameModel[Values, State],
+    poses: Values,
+    frames: Tensor,
+    group: int,
 ) -> None:
-    """Improve `poses` by one step, in place."""
+    """Improve `poses` in place by one Gauss-Newton step. Each `group` of frames shares a preconditioner.
 
-    def step(window: slice) -> tuple[slice, Tensor]:
-        first, end = max(0, window.start - MARGIN), min(len(poses), window.stop + MARGIN)
-        own, numbers = poses[first:end], torch.arange(first, end, device=frames.device)[:, None] + 0.5
-        steps = smooth_steps(linearise(terms, points.pose(own), frames[first:end]), smoothness, own, group)
-        for edge, inwards in ((window.start, 1), (window.stop, -1)):
-            if 0 < edge < len(poses):
-                steps *= (0.5 + inwards * (numbers - edge) / (2 * FADE)).clamp(0, 1)
-        return slice(first, end), steps
-
-    whole = poses.values.new_zeros(len(poses), points.skeleton.dofs)
-    for window, steps in by_window(step, len(poses), frames.device):
-        whole[window] += steps
-    poses.values[:] = poses.stepped(whole).values
-
-
-def smooth_steps(equations: FrameEquations, smoothness: SmoothnessTerm, poses: Poses, group: int) -> Tensor:
-    """(F, N) steps.
-
-    The banded system is solved by conjugate gradients, which run over all frames at once where a factorisation would
-    go frame by frame. Each `group` of frames is preconditioned by the inverse of its mean diagonal block.
+    A long take is solved in overlapping windows.
     """
+    count = len(poses)
+
+    def solve(window: slice) -> tuple[slice, Tensor]:
+        widened = slice(max(0, window.start - MARGIN), min(count, window.stop + MARGIN))
+        equations = linearise(terms, model.pose(poses[widened]), frames[widened])
+        steps = smooth_steps(equations, smoothness, poses[widened], group)
+        times = torch.arange(widened.start, widened.stop, device=frames.device)[:, None] + 0.5
+        if window.start > 0:
+            steps *= _fade(times - window.start)
+        if window.stop < count:
+            steps *= _fade(window.stop - times)
+        return widened, steps
+
+    all_steps = poses.values.new_zeros(count, poses.layout.dofs)
+    for widened, steps in by_window(solve, count, frames.device):
+        all_steps[widened] += steps
+    poses.values[:] = poses.stepped(all_steps).values
+
+
+def smooth_steps(equations: FrameEquations, smoothness: TemporalTerm, poses: BlockValues, group: int) -> Tensor:
+    """Return the (F, N) steps that solve the banded system."""
     if len(poses) < 2:
         return equations.independent_steps()
-    count, freedoms = equations.gradient.shape
-    whole = count - count % group
-    blocks = [equations.hessian[:whole].view(-1, group, freedoms, freedoms).mean(dim=1)]
-    blocks += [equations.hessian[whole:].mean(dim=0, keepdim=True)] * (whole < count)
-    factors = torch.linalg.cholesky_ex(torch.cat(blocks) + smoothness.diagonal.diag()).L
-    inverses = torch.cholesky_inverse(factors).mT  # the same, but stored by rows
-    padded = inverses.new_zeros(len(inverses) * group, freedoms)
+
+    def multiply(steps: Tensor) -> Tensor:
+        return (steps[:, None] @ equations.hessian)[:, 0] + smoothness.gradient(steps.diff(dim=0))
+
+    precondition = _block_jacobi(equations.hessian, smoothness.diagonal, group)
+    right_side = -equations.gradient - smoothness.gradient(poses[1:].step_from(poses[:-1]))
+    return equations.layout.limited(_conjugate_gradients(multiply, precondition, right_side))
+
+
+def _fade(frames_inside: Tensor) -> Tensor:
+    """Return a window's share of the step, that many frames inside a seam. Its neighbour has the rest."""
+    return (0.5 + frames_inside / (2 * FADE)).clamp(0, 1)
+
+
+def _block_jacobi(hessians: Tensor, temporal_diagonal: Tensor, group: int) -> Callable[[Tensor], Tensor]:
+    """Return the preconditioner, which multiplies each `group` of frames by the inverse of its mean diagonal block."""
+    count, dofs, _ = hessians.shape
+    in_full_groups = count - count % group
+    means = hessians[:in_full_groups].view(-1, group, dofs, dofs).mean(dim=1)
+    if in_full_groups < count:
+        means = torch.cat([means, hessians[in_full_groups:].mean(dim=0, keepdim=True)])
+    factors = torch.linalg.cholesky_ex(means + temporal_diagonal.diag()).L
+    inverses = torch.cholesky_inverse(factors).mT  # symmetric, so this is the same matrix, but stored by rows
+    padded = inverses.new_zeros(len(inverses) * group, dofs)
 
     def precondition(residual: Tensor) -> Tensor:
         padded[:count] = residual
-        return (padded.view(-1, group, freedoms) @ inverses).view(-1, freedoms)[:count]
+        return (padded.view(-1, group, dofs) @ inverses).view(-1, dofs)[:count]
 
-    residual = -equations.gradient - smoothness.gradient(poses[1:].step_from(poses[:-1]))
-    steps, direction = torch.zeros_like(residual), precondition(residual)
-    size = (residual * direction).sum()
+    return precondition
+
+
+def _conjugate_gradients(
+    multiply: Callable[[Tensor], Tensor], precondition: Callable[[Tensor], Tensor], right_side: Tensor
+) -> Tensor:
+    """Return the x for which multiply(x) is nearly `right_side`, starting from zero."""
+    solution = torch.zeros_like(right_side)
+    residual = right_side.clone()
+    direction = precondition(residual)
+    residual_size = (residual * direction).sum()
     for _ in range(ITERATIONS):
-        change = (direction[:, None] @ equations.hessian)[:, 0] + smoothness.gradient(direction.diff(dim=0))
-        length = size / (direction * change).sum().clamp(min=1e-20)
-        steps += length * direction
-        residual -= length * change
-        scaled = precondition(residual)
-        size, previous = (residual * scaled).sum(), size
-        direction = scaled + size / previous.clamp(min=1e-20) * direction
-    return bounded(steps)
+        product = multiply(direction)
+        step_length = residual_size / (direction * product).sum().clamp(min=TINY)
+        solution += step_length * direction
+        residual -= step_length * product
+        preconditioned = precondition(residual)
+        previous_size = residual_size
+        residual_size = (residual * preconditioned).sum()
+        direction = preconditioned + residual_size / previous_size.clamp(min=TINY) * direction
+    return solution

@@ -1,70 +1,51 @@
-"""The unknowns of tracking. A step in them is a translation, a turn about world axes, and the joint angles."""
+"""A body's pose θ as three parameter blocks: the root's translation and orientation, and the A joint angles."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
 
-import torch
 from torch import Tensor
-from torch.nn.functional import normalize, pad
 
-ROOT_DOFS = 6
+from .block_values import BlockValues
+from .blocks import BlockLayout, ParameterBlock, RotationBlock
+
+TRANSLATION = "translation"
+ORIENTATION = "orientation"
+ANGLES = "angles"
+POSE = (TRANSLATION, ORIENTATION, ANGLES)
+
+ROOT_DOFS = 6  # a translation and a rotation vector
+ROOT_VALUES = 7  # a translation and a quaternion
+DAMPING = 1.0  # per radian² or metre²; it keeps a dof that nothing observes from making the equations singular
+LONGEST_ROTATION = 0.7  # radians; a longer step has left the range where the linearisation holds
 
 
-@dataclass(frozen=True)
-class Poses:
-    values: Tensor  # (F, 7 + A): the root's position in metres and its quaternion, wxyz, then angles in radians
+@cache
+def pose_layout(angle_count: int) -> BlockLayout:
+    return BlockLayout(
+        [
+            ParameterBlock(TRANSLATION, 3, damping=DAMPING),
+            RotationBlock(ORIENTATION, step_limit=LONGEST_ROTATION, damping=DAMPING),
+            ParameterBlock(ANGLES, angle_count, step_limit=LONGEST_ROTATION, damping=DAMPING),
+        ]
+    )
 
-    @staticmethod
-    def joined(parts: Sequence["Poses"]) -> "Poses":
-        return Poses(torch.cat([part.values for part in parts]))
+
+class Poses(BlockValues):
+    """A body's poses in F frames, from (F, 7 + A) values. A `layout` may have more blocks, such as a camera's."""
+
+    def __init__(self, values: Tensor, layout: BlockLayout | None = None) -> None:
+        super().__init__(values, layout or pose_layout(values.shape[1] - ROOT_VALUES))
 
     @property
     def translations(self) -> Tensor:
-        return self.values[:, :3]
+        """The root's (F, 3) positions in metres."""
+        return self.block(TRANSLATION)
 
     @property
     def orientations(self) -> Tensor:
-        return self.values[:, 3:7]
+        """The root's (F, 4) quaternions, wxyz."""
+        return self.block(ORIENTATION)
 
     @property
     def angles(self) -> Tensor:
-        return self.values[:, 7:]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, frames: Tensor | slice) -> "Poses":
-        return Poses(self.values[frames])
-
-    def stepped(self, step: Tensor) -> "Poses":
-        """`step` is (F, 6 + A)."""
-        half = step[:, 3:6].norm(dim=1, keepdim=True) / 2
-        turn = torch.cat([half.cos(), step[:, 3:6] * torch.sinc(half / torch.pi) / 2], dim=1)
-        orientations = normalize(_product(turn, self.orientations), dim=1)
-        return Poses(torch.cat([self.translations + step[:, :3], orientations, self.angles + step[:, 6:]], dim=1))
-
-    def step_from(self, start: "Poses") -> Tensor:
-        """(F, 6 + A) the shortest step that takes `start` here."""
-        turn = _product(self.orientations, start.orientations * self.values.new_tensor([1, -1, -1, -1]))
-        turn = torch.where(turn[:, :1] < 0, -turn, turn)
-        half = torch.atan2(turn[:, 1:].norm(dim=1, keepdim=True), turn[:, :1])
-        rotvecs = 2 * turn[:, 1:] / torch.sinc(half / torch.pi)
-        return torch.cat([self.translations - start.translations, rotvecs, self.angles - start.angles], dim=1)
-
-    def between(self, positions: Tensor, cubic: bool) -> "Poses":
-        """The poses at fractional frames, on straight lines or a Catmull-Rom spline; the ends run on straight."""
-        if len(self) == 1:
-            return Poses(self.values.repeat(len(positions), 1))
-        steps = self[1:].step_from(self[:-1])
-        before = positions.long().clamp(max=len(self) - 2)
-        t = (positions - before).to(steps.dtype)[:, None]
-        step = t * steps[before]
-        if cubic:
-            bends, t = pad(steps.diff(dim=0), (0, 0, 1, 1)), t.clamp(max=1)
-            step -= t * (1 - t) * ((1 - t) * bends[before] + t * bends[before + 1]) / 2
-        return self[before].stepped(step)
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    a, u, b, v = left[:, :1], left[:, 1:], right[:, :1], right[:, 1:]
-    return torch.cat([a * b - (u * v).sum(dim=1, keepdim=True), a * v + b * u + torch.linalg.cross(u, v)], dim=1)
+        """The (F, A) joint angles in radians."""
+        return self.block(ANGLES)

@@ -1,6 +1,19 @@
-"""MoSh's first stage: shape, each marker's place on the skin and the floor, with the poses of a few frames."""
+"""MoSh's stage I: find a performer's shape, and where each marker sits, from the markers of a few frames.
 
-from collections.abc import Callable, Sequence
+The unknowns are the shape β, each marker's placement m (its position on the body at rest), the height of each take's
+floor, and the pose θ of each chosen frame. Together they minimise the sum of these terms:
+
+    MarkerPlacementTerm   the posed markers are where they were seen                θ, β, m
+    SkinDistanceTerm      each marker stands its standoff above the skin            β, m
+    SitePriorTerm         each marker is near the site that its layout gives it     β, m
+    SoleTerm              planted soles lie flat on the floor                       θ, β, floors
+    SharedPriorTerm       each floor is near the first guess at it                  floors
+    KnownSizeTerm         the body has any height and mass that the user gave       β
+
+`Calibrator` adds the priors on pose and shape, and takes the steps.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,32 +23,49 @@ from ..arrays import Array
 from ..body.model import BodyModel
 from ..body.surface import Anchors
 from ..capture.layout import Site
-from ..optim.kinematics import Skeleton
-from ..optim.normal_equations import descend, linearise
-from ..optim.schur import Estimate, SchurSystem, SharedTerm
+from ..geometry.vectors import unit
+from ..optim.block_values import BlockValues
+from ..optim.body_estimate import FLOORS, PLACEMENTS, SHAPE, MarkerEstimate
+from ..optim.forward_kinematics import Skeleton
+from ..optim.normal_equations import descend
+from ..optim.poses import Poses
+from ..optim.schur import FixedBlocks, SharedTerm
 from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.marker_placement import MarkerPlacementTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE
-from ..optim.terms.shape_prior import ShapePriorTerm, likely_sex, male_evidence
+from ..optim.terms.shape_prior import ShapePriorTerm
+from ..optim.terms.shared_prior import SharedPriorTerm
 from ..optim.terms.site_prior import SitePriorTerm
 from ..optim.terms.skin_distance import SkinDistanceTerm
 from ..optim.terms.soles import SoleTerm
 from ..options import Options
 from ..performer import Performer, Placement
-from .frame_selection import planted_feet, spread_frames
-from .initialisation import PoseInitialiser
+from .calibrator import Calibrator
+from .frame_selection import CalibrationFrames, choose_frames
+from .initialisation import AnnealingStep, PoseInitialiser
 
-FRAMES, ROUGH_FRAMES = 48, 20
-FEWEST_FRAMES_PER_TAKE = 6
-INDEPENDENT_FRAMES = 5  # what all frames together count for against the priors
-USUAL_DIAMETER = 14.0  # millimetres
-DIAMETER_SLACK = 0.002  # metres of radius, when the diameter is not given
-SKIN_SLACK = 0.004  # metres by which the best shape misses real skin
+FRAMES = 48  # over all takes; more frames take longer
+ROUGH_FRAMES = 20
+INDEPENDENT_FRAMES = 5  # what all frames together count for against the priors, as skin slides the same way in each
+
+# The first guess is far off, so the first steps count few markers as outliers and lean on the pose prior.
+ANNEALING = (AnnealingStep(0.15, 20), AnnealingStep(0.08, 8), AnnealingStep(0.05, 4))
+ANNEALED = AnnealingStep(OUTLIER_DISTANCE, 2)  # every later step
+CONVERGING_STEPS = 4  # before the sex is chosen
+FINISHING_STEPS = 3  # after it
+ROUGH_STEPS = 2  # in place of both
+
+USUAL_DIAMETER = 14.0  # millimetres, of markers whose size is not given
+RADIUS_SIGMA = 0.002  # metres by which their radius may then be off
 MARKER_BASE = 0.0015  # metres between a marker's ball and the skin
-# Each step's distance at which a marker counts as an outlier, and its factor on the pose prior.
-SETTLING = ((0.15, 20), (0.08, 8), (0.05, 4))
-CONVERGING = ((OUTLIER_DISTANCE, 2),) * 4
-FINISHING = ((OUTLIER_DISTANCE, 2),) * 3
+SKIN_SIGMA = 0.004  # metres by which the best shape is off real skin
+FLOOR_SIGMA = 0.1  # metres from the first guess at a floor, which stands if no foot is ever planted
+
+# A marker may sit on skin that is near its site, and that is not another limb which happens to be close at rest.
+REACH_SIGMAS = 4  # of its site's standard deviation
+REACH_MARGIN = 0.03  # metres more
+RELATED_SHARE = 0.2  # of the site's skin weight, from which the joints up to two links away count as its own
+DECIMALS = 5  # that a performer keeps of each number; for a length, a hundredth of a millimetre
 
 
 @dataclass(frozen=True)
@@ -52,117 +82,159 @@ def calibrate(
     known: Performer | None,
     progress: Callable[[float], None],
 ) -> Calibration:
-    """Each take is (F, N, 3) metres in the scene, NaN where unseen. What `known` holds stays as it is."""
-    fit = _Fit(skeleton, sites, takes, options, known)
-    fit.improve(SETTLING)
+    """Calibrate on takes of (F, N, 3) markers, in metres in the scene and NaN where unseen, one for each site.
+
+    The shape and the placements of a `known` performer stay as they are. `progress` gets the share that is done.
+    """
+    fit = _MarkerFit(skeleton, sites, choose_frames(takes, sites, FRAMES), options, known)
+    fit.improve(ANNEALING)
     progress(0.4)
-    fit.restart_poses(CONVERGING[0])
-    fit.improve(CONVERGING)
+
+    fit.restart_poses()
+    fit.improve([ANNEALED] * CONVERGING_STEPS)
     progress(0.75)
+
     if not known and options.sex is None:
-        fit.sex = likely_sex(male_evidence(fit.equations(*FINISHING[0]), fit.estimate))
-    fit.improve(FINISHING)
-    performer = fit.performer(sites)
-    placements = performer.placements | (known.placements if known else {})
-    return Calibration(replace(performer, placements=placements), fit.estimate.floors)
+        fit.choose_sex()
+    fit.improve([ANNEALED] * FINISHING_STEPS)
+
+    performer = fit.performer()
+    if known:
+        performer = replace(performer, placements=performer.placements | known.placements)
+    return Calibration(performer, fit.calibrator.estimate.floors)
 
 
 def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, options: Options) -> Performer:
-    """Good enough to tell markers apart, in a third of the time."""
-    fit = _Fit(skeleton, sites, [points], options, None, ROUGH_FRAMES)
-    fit.improve(SETTLING + CONVERGING[:2])
-    return fit.performer(sites)
+    """Calibrate on one take well enough to tell its markers apart, in a third of the time."""
+    fit = _MarkerFit(skeleton, sites, choose_frames([points], sites, ROUGH_FRAMES), options, known=None)
+    fit.improve(ANNEALING)
+    fit.improve([ANNEALED] * ROUGH_STEPS)
+    return fit.performer()
 
 
-class _Fit:
+class _MarkerFit:
+    """What markers bring to the `Calibrator`: the first guess, and their terms."""
+
     def __init__(
         self,
         skeleton: Skeleton,
         sites: Sequence[Site],
-        takes: Sequence[Array],
+        frames: CalibrationFrames,
         options: Options,
         known: Performer | None,
-        frame_count: int = FRAMES,
     ) -> None:
-        body, positions = skeleton.body, np.array([site.position for site in sites])
-        planted = [planted_feet(points, positions) for points in takes]
-        count = max(frame_count // len(takes), FEWEST_FRAMES_PER_TAKE)
-        chosen = [spread_frames(points, feet, count) for points, feet in zip(takes, planted)]
-        self.observed = skeleton.tensor(np.concatenate([points[frames] for points, frames in zip(takes, chosen)]))
-        self.frames = skeleton.index(np.arange(len(self.observed)))
-        self.sex = known.sex if known else options.sex or "neutral"
+        self._labels = [site.label for site in sites]
+        self._observed = skeleton.tensor(frames.markers)
+        self._frames = skeleton.index(np.arange(len(frames.markers)))
+        standoffs = _standoffs(sites, options)
+        self._regularisers = _regularisers(skeleton, sites, standoffs, frames, options)
 
-        anchors = body.skin_at(positions)
-        slacks, lifts, lift_sigmas = np.array([(site.sigma, site.lift, site.lift_sigma) for site in sites]).T
-        standoffs = (options.marker_diameter or USUAL_DIAMETER) / 2000 + MARKER_BASE + lifts
-        self.terms: list[SharedTerm] = [
-            SoleTerm(
-                skeleton,
-                np.concatenate([feet[frames] for feet, frames in zip(planted, chosen)]),
-                np.repeat(np.arange(len(takes)), list(map(len, chosen))),
-            ),
-            SkinDistanceTerm(
-                standoffs, np.hypot(lift_sigmas, SKIN_SLACK), 0 if options.marker_diameter else DIAMETER_SLACK
-            ),
-            SitePriorTerm(anchors, standoffs, slacks),
-            KnownSizeTerm(options.height, options.mass),
-        ]
-        shape = known.shape if known else ShapePriorTerm(body, self.sex).mean
-        estimate = Estimate(
-            skeleton, shape, 0 * positions, np.zeros(len(takes)), anchors, _reach(body, anchors, slacks)
-        )
-        placements = anchors.blend(estimate.vertices) + estimate.offsets_from(anchors)[2] * standoffs[:, None]
-        placed = known.placements if known else {}
-        for placement, site in zip(placements, sites):
-            placement[:] = placed[site.label].position if site.label in placed else placement
-        self.estimate = replace(estimate, placements=placements)
-        unplaced = np.repeat([site.label not in placed for site in sites], 3)
-        self.free = np.r_[[not known] * len(shape), unplaced, [True] * len(takes)]
-        self.start = PoseInitialiser(self.estimate.markers, self.observed)
-        self.poses = self.start.solve(self.frames)
+        if known:
+            sex = known.sex
+            shape = known.shape
+            placed = known.placements
+        else:
+            sex = options.sex or "neutral"
+            shape = ShapePriorTerm(skeleton.body, sex).mean
+            placed = {}
+        is_placed = [label in placed for label in self._labels]
+        fixed: FixedBlocks = {SHAPE: known is not None, PLACEMENTS: np.repeat(is_placed, 3)}
+        estimate = _first_estimate(skeleton, sites, standoffs, shape, placed, frames.take_count)
+        poses = PoseInitialiser(estimate.points, self._observed).solve(self._frames)
+        self.calibrator = Calibrator(estimate, poses, sex, fixed, INDEPENDENT_FRAMES)
 
-    def performer(self, sites: Sequence[Site]) -> Performer:
-        estimate = self.estimate
-        skin = estimate.anchors.blend(estimate.skeleton.body.chart)
-        fitted = zip(sites, estimate.placements.round(5).tolist(), skin.round(5).tolist())
-        placements = {site.label: Placement(tuple(position), tuple(place)) for site, position, place in fitted}
-        misses = estimate.markers.positions(estimate.markers.pose(self.poses)) - self.observed
-        error = float(misses.norm(dim=2).nanmedian())
-        return Performer(estimate.shape.round(5), self.sex, placements, error=error, body=estimate.skeleton.body)
+    def improve(self, schedule: Sequence[AnnealingStep]) -> None:
+        for step in schedule:
+            self.calibrator.step(self._terms(step.outlier_distance), step.prior_factor)
 
-    def restart_poses(self, stage: tuple[float, float]) -> None:
-        """Start each frame cold again on the body as it now is, and keep whichever pose fits better."""
-        self.start = start = PoseInitialiser(self.estimate.markers, self.observed)
-        (old, old_costs), (new, new_costs) = (
-            descend(start.terms(*stage), start.points, poses, self.frames)
-            for poses in (self.poses, start.solve(self.frames))
-        )
-        self.poses = replace(old, values=torch.where((new_costs < old_costs)[:, None], new.values, old.values))
+    def choose_sex(self) -> None:
+        self.calibrator.choose_sex(self._terms(ANNEALED.outlier_distance), ANNEALED.prior_factor)
 
-    def equations(self, outlier_distance: float, prior_factor: float) -> SchurSystem:
-        """Of every term but the shape prior."""
-        bones = self.estimate.markers.pose(self.poses)
-        frames = linearise([self.start.pose_prior.scaled(prior_factor), self.start.limits], bones, self.frames)
-        equations = SchurSystem(frames, self.estimate.size, min(1, INDEPENDENT_FRAMES / len(self.frames)))
-        for term in (MarkerPlacementTerm(self.observed, outlier_distance), *self.terms):
-            term.add(equations, self.estimate, bones)
-        return equations
+    def restart_poses(self) -> None:
+        """Solve each frame from scratch on the body as it now is, and keep whichever of its two poses fits better.
 
-    def improve(self, stages: Sequence[tuple[float, float]]) -> None:
-        prior = ShapePriorTerm(self.estimate.skeleton.body, self.sex)
-        for stage in stages:
-            equations = self.equations(*stage)
-            prior.add(equations, self.estimate)
-            shared_step, pose_steps = equations.steps(self.free)
-            self.estimate, self.poses = self.estimate.stepped(shared_step), self.poses.stepped(pose_steps)
+        On the first guess at the body, a limb may have settled in a wrong local minimum.
+        """
+        markers = self.calibrator.estimate.points
+        initialiser = PoseInitialiser(markers, self._observed)
+        terms = initialiser.terms(ANNEALED.outlier_distance, ANNEALED.prior_factor)
+        kept, kept_costs = descend(terms, markers, self.calibrator.poses, self._frames)
+        fresh, fresh_costs = descend(terms, markers, initialiser.solve(self._frames), self._frames)
+        is_fresh_better = fresh_costs < kept_costs
+        self.calibrator.poses = Poses(torch.where(is_fresh_better[:, None], fresh.values, kept.values))
+
+    def performer(self) -> Performer:
+        """Return the performer as it now is. Its error is the markers' median residual in the chosen frames."""
+        estimate = self.calibrator.estimate
+        body = estimate.skeleton.body
+        positions = estimate.placements.round(DECIMALS).tolist()
+        skin_places = estimate.anchors.blend(body.chart).round(DECIMALS).tolist()
+        placements = {
+            label: Placement(tuple(position), tuple(skin_place))
+            for label, position, skin_place in zip(self._labels, positions, skin_places)
+        }
+        residuals = estimate.points.positions(estimate.pose(self.calibrator.poses)) - self._observed
+        error = float(residuals.norm(dim=2).nanmedian())
+        return Performer(estimate.shape.round(DECIMALS), self.calibrator.sex, placements, error=error, body=body)
+
+    def _terms(self, outlier_distance: float) -> list[SharedTerm[MarkerEstimate]]:
+        return [MarkerPlacementTerm(self._observed, outlier_distance), *self._regularisers]
 
 
-def _reach(body: BodyModel, anchors: Anchors, slacks: Array) -> Array:
-    """(N, V) the skin near each site that is on its own limb or the next."""
-    kinship = np.eye(len(body.parents), dtype=np.float32)
-    kinship[np.arange(1, len(kinship)), body.parents[1:]] = 1
-    kinship += kinship.T
-    related = (anchors.blend(body.weights).astype(np.float32) @ kinship @ kinship > 0.2) @ body.weights.T > 0.5
-    sites = anchors.blend(body.template)
-    squares = (body.template**2).sum(axis=1) - 2 * sites @ body.template.T + (sites**2).sum(axis=1)[:, None]
-    return related & (squares < (4 * slacks[:, None] + 0.03) ** 2)
+def _standoffs(sites: Sequence[Site], options: Options) -> Array:
+    """Return the (N,) metres from the skin to each marker's centre: its radius, its base and its site's lift."""
+    radius = (options.marker_diameter or USUAL_DIAMETER) / 2000
+    return radius + MARKER_BASE + np.array([site.lift for site in sites])
+
+
+def _regularisers(
+    skeleton: Skeleton, sites: Sequence[Site], standoffs: Array, frames: CalibrationFrames, options: Options
+) -> list[SharedTerm[MarkerEstimate]]:
+    """Return every term but the data term, which alone changes with the annealing."""
+    standoff_sigmas = np.hypot([site.lift_sigma for site in sites], SKIN_SIGMA)
+    radius_sigma = 0 if options.marker_diameter else RADIUS_SIGMA
+    return [
+        SkinDistanceTerm(standoffs, standoff_sigmas, radius_sigma),
+        SitePriorTerm(standoffs, np.array([site.sigma for site in sites])),
+        SoleTerm(skeleton, frames.planted, frames.takes),
+        SharedPriorTerm.around_zero(FLOORS, frames.take_count, FLOOR_SIGMA),
+        KnownSizeTerm(options.height, options.mass),
+    ]
+
+
+def _first_estimate(
+    skeleton: Skeleton,
+    sites: Sequence[Site],
+    standoffs: Array,
+    shape: Array,
+    placed: Mapping[str, Placement],
+    take_count: int,
+) -> MarkerEstimate:
+    """Return a body of that shape, with each marker that is not `placed` already at its standoff above its site."""
+    body = skeleton.body
+    anchors = body.skin_at([site.position for site in sites])
+    vertices = body.rest_vertices(shape)
+    normals = unit(anchors.blend(body.surface.volume_gradient(vertices)))
+    placements = anchors.blend(vertices) + normals * standoffs[:, None]
+    for marker, site in enumerate(sites):
+        if site.label in placed:
+            placements[marker] = placed[site.label].position
+
+    blocks = {SHAPE: shape, PLACEMENTS: placements, FLOORS: np.zeros(take_count)}
+    shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
+    allowed = _allowed_skin(body, anchors, np.array([site.sigma for site in sites]))
+    return MarkerEstimate(shared, skeleton, anchors, allowed)
+
+
+def _allowed_skin(body: BodyModel, sites: Anchors, sigmas: Array) -> Array:
+    """Return the (N, V) vertices that each marker may sit on: those near its site, on its own limb or the next."""
+    links = np.eye(len(body.parents), dtype=np.float32)  # from each joint to itself, its parent and its children
+    links[np.arange(1, len(links)), body.parents[1:]] = 1
+    links += links.T
+    related_joints = sites.blend(body.weights).astype(np.float32) @ links @ links > RELATED_SHARE  # (N, J)
+    is_related = related_joints @ body.weights.T > 0.5  # such joints have most of the vertex's skin weight
+
+    places = sites.blend(body.template)
+    squared_distances = (body.template**2).sum(axis=1) - 2 * places @ body.template.T + (places**2).sum(axis=1)[:, None]
+    reaches = REACH_SIGMAS * sigmas[:, None] + REACH_MARGIN
+    return is_related & (squared_distances < reaches**2)

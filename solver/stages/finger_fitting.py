@@ -1,175 +1,231 @@
-"""Fingers that follow their markers. Each hand is solved on its own, after the body, in the hand's rest space."""
+"""Fit the fingers to their markers. Each hand is solved on its own, after the body, in the hand's rest axes.
+
+As for the body, calibration first finds where the markers sit, from a sample of frames. Then every frame is solved.
+"""
 
 import re
 from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..arrays import Array
 from ..body.hands import FINGERS
 from ..body.model import BodyModel
 from ..capture.layout import Site
 from ..geometry.filters import blurred
-from ..geometry.rotations import matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
+from ..geometry.rotations import quaternion_product, quaternions_from_rotvecs
 from ..geometry.vectors import unit
+from ..optim.block_values import BlockValues
+from ..optim.body_estimate import PLACEMENTS
+from ..optim.hand_kinematics import FINGER_ANGLES, LIMITS, PHALANGES, HandModel, HandSkeleton
+from ..optim.normal_equations import FrameTerm, descend
+from ..optim.schur import SharedTerm, descend_jointly
+from ..optim.terms.finger_markers import FingerMarkerTerm
+from ..optim.terms.finger_placement import FingerPlacementTerm
+from ..optim.terms.finger_prior import FingerPriorTerm
+from ..optim.terms.shared_prior import SharedPriorTerm, whitening_of
+from ..runtime.windows import CPU, by_window
 
 SPELLINGS = ("thumb|thm", "index|idx", "middle|mdl|mid", "ring|rng", "pinky|pinkie|little|pnk")
-LABEL = re.compile(rf"(?:l|left|r|right)[\W_]*(?:hand)?[\W_]*(?:({')|('.join(SPELLINGS)}))[\W_]*(\d*|tip)", re.I)
-# A finger's five angles: twist, spread and flexion at the knuckle, then flexion at the two joints after it.
-JOINT_OF_ANGLE = np.array([0, 0, 0, 1, 2])
-LIMITS = np.radians([[(-8, 8), (-30, 30), (-45, 80), (-28, 85), (-22, 65)]] * 5)
-LIMITS[0] = np.radians([(-35, 35), (-45, 45), (-45, 45), (-25, 55), (-35, 70)])
-OWN_SPREADS = np.array([(0.2, 0.4, 0.4, 0.3, 0.3)] + [(0.04, 0.15, 0.3, 0.2, 0.12)] * 4)  # radians
-CURL = np.array([0, 0, 0.5, 0.7, 0.45])  # radians: how a finger closes
-NOISE = 0.004  # metres
+FINGER_GROUPS = "|".join(f"({spellings})" for spellings in SPELLINGS)
+LABEL = re.compile(rf"(?:l|left|r|right)[\W_]*(?:hand)?[\W_]*(?:{FINGER_GROUPS})[\W_]*(\d*|tip)", re.I)
+TIP_NUMBER = 99  # of a label without a number, which puts it after the finger's numbered ones
+
+BONES = len(FINGERS) * PHALANGES
 STANDOFF = 0.013  # metres from a finger's bone to a marker on its back
-PLACEMENT_SPREADS, HAND_SPREAD = (0.01, 0.003), 0.012  # metres: a marker along and across its bone, and all together
-SAMPLES, BATCH = 60, 2048  # frames
-EASING = 0.015  # seconds
+USUAL_PLACE = 0.6  # the share of its bone's length at which a marker is expected
+POSSIBLE_PLACES = (0.4, 0.8)  # the shares at which a bone is tried for a marker
+NAME_COST = 1.0  # metres added for a bone that a marker's label speaks against, which rules that bone out
+TAKEN_COST = 0.02  # metres added for a bone that has a marker already
+
+# The prior on placements is the sum of three independent errors.
+ANY_WAY_SIGMA = 0.003  # metres by which a marker is off in any direction
+ALONG_BONE_SIGMA = 0.01  # metres by which it is further off along its bone
+WHOLE_HAND_SIGMA = 0.012  # metres by which all are off together, as when the body's wrist is
+
+CALIBRATION_FRAMES = 60  # at most, evenly spaced
+INDEPENDENT_FRAMES = 3  # what those together count for against the prior on placements
+CALIBRATION_STEPS = 4
+ANGLE_STEPS = 5  # of Gauss-Newton, from the nearest example
+EXAMPLE_SPREADS = (0.3, 0.5, 0.7)  # shares of the range of a finger's sideways angle
+EXAMPLE_FLEXIONS = np.linspace(0.1, 0.9, 5)  # shares of the range of flexion
+SMOOTHING_SECONDS = 0.015  # σ of the blur over the angles, since each frame is solved alone
+
+FingerName = tuple[int, int]  # a finger's index from the thumb on, and a number that grows towards its tip
 
 
-def finger_named(label: str) -> tuple[int, int] | None:
-    """The index of the finger in a label such as LIDX2, and its number, which grows towards the tip."""
-    if not (found := LABEL.fullmatch(label)):
+def finger_named(label: str) -> FingerName | None:
+    """Return what a label such as LIDX2 says of its finger, or None if it names none."""
+    match = LABEL.fullmatch(label)
+    if not match:
         return None
-    *fingers, number = found.groups()
-    return [bool(finger) for finger in fingers].index(True), int(number) if number.isdigit() else 99
+    *spellings, number = match.groups()
+    finger = next(index for index, spelling in enumerate(spellings) if spelling)
+    return finger, int(number) if number.isdigit() else TIP_NUMBER
 
 
 def follow_fingers(
-    body: BodyModel, shape: Array, motion: tuple[Array, Array], observed: Array, sites: Sequence[Site], rate: float
+    body: BodyModel,
+    shape: Array,
+    motion: tuple[Array, Array],
+    observed: Array,
+    sites: Sequence[Site],
+    rate: float,
+    device: torch.device = CPU,
 ) -> tuple[Array, Array]:
-    """The (F, J, 4) rotations of `motion` with its fingers on the (F, M, 3) markers, and the model's markers."""
-    rotations, markers = motion[0].copy(), np.zeros(observed.shape, np.float32)
+    """Put the fingers on their (F, M, 3) markers, which are metres in the scene and NaN where unseen.
+
+    `motion` is the (F, J, 4) local quaternions and the root's (F, 3) translations. Return those quaternions with the
+    fingers' replaced, and the model's (F, M, 3) markers.
+    """
+    body_rotations, translations = motion
+    rotations = body_rotations.copy()
+    markers = np.zeros(observed.shape, np.float32)
     for side, sign in (("l", 1), ("r", -1)):
-        if not (own := [number for number, site in enumerate(sites) if sign * site.position[0] > 0]):
+        columns = [column for column, site in enumerate(sites) if sign * site.position[0] > 0]
+        if not columns:
             continue
-        hand = _Hand(body, shape, side)
-        turns, wrists = (part[:, hand.joint] for part in body.pose_joints(shape, *motion, only=[hand.joint]))
-        local = _without_gaps((observed[:, own] - wrists[:, None]) @ turns)
-        some = local[:: 1 + len(local) // SAMPLES]
-        hand.place(some, [finger_named(sites[number].label) for number in own])
-        angles = np.concatenate([hand.solve(part) for part in np.split(local, range(BATCH, len(local), BATCH))])
-        angles = blurred(angles, EASING * rate)
-        markers[:, own] = hand.markers(angles)[0] @ turns.swapaxes(1, 2) + wrists[:, None]
-        steps = quaternions_from_rotvecs(angles[..., None] * hand.axes)
-        knuckles = quaternion_product(quaternion_product(steps[:, :, 0], steps[:, :, 1]), steps[:, :, 2])
-        rotations[:, hand.bones] = np.concatenate([knuckles[:, :, None], steps[:, :, 3:]], axis=2)
+        skeleton = HandSkeleton(body, shape, side, device)
+        joint_rotations, joint_positions = body.pose_joints(shape, body_rotations, translations, only=[skeleton.wrist])
+        world_from_hand = joint_rotations[:, skeleton.wrist]
+        wrists = joint_positions[:, skeleton.wrist, None]
+        in_hand = _without_gaps((observed[:, columns] - wrists) @ world_from_hand)
+
+        names = [finger_named(sites[column].label) for column in columns]
+        angles, fitted = _fit_hand(skeleton, skeleton.tensor(in_hand), names, rate)
+        markers[:, columns] = fitted @ world_from_hand.swapaxes(1, 2) + wrists
+        rotations[:, skeleton.joints] = _local_rotations(skeleton, angles)
     return rotations, markers
 
 
-class _Hand:
-    """Five fingers of three bones and five angles, with M markers. Positions are metres from the wrist at rest."""
+def _fit_hand(
+    skeleton: HandSkeleton, observed: Tensor, names: Sequence[FingerName | None], rate: float
+) -> tuple[Array, Array]:
+    """Return the (F, 5, 5) angles for a hand's (F, M, 3) markers, and where the model's markers then are."""
+    samples = observed[:: 1 + len(observed) // CALIBRATION_FRAMES]
+    model = _calibrate_hand(skeleton, samples, _assign_bones(skeleton, samples, names))
+    solved = _solve_angles(model, observed).block(FINGER_ANGLES).unflatten(1, LIMITS.shape[:2])
+    angles = blurred(solved.cpu().numpy(), SMOOTHING_SECONDS * rate)
 
-    def __init__(self, body: BodyModel, shape: Array, side: str) -> None:
-        self.joint = body.joint_index(f"hand_{side}")
-        self.bones = np.array([[body.joint_index(f"{name}_0{n}_{side}") for n in (1, 2, 3)] for name in FINGERS])
-        joints = body.rest_joints(shape)
-        self.heads, tails = (each[self.bones] - joints[self.joint] for each in (joints, body.rest_tails(shape)))
-        self.lengths, hinges = tails - self.heads, np.tile(body.hinges[self.joint], (5, 1))
-        along = unit(self.lengths)
-        palm = np.cross(hinges[0], along[2, 0])
-        hinges[0] = unit(np.cross(along[0, 1], self.heads[4, 0] + 0.03 * palm - self.heads[0, 1]))  # across the palm
-        self.backs = unit(np.cross(along, hinges[:, None]))
-        self.axes = np.stack([along[:, 0], self.backs[:, 0], hinges, hinges, hinges], axis=1)
-        together = np.outer([0.3, 1, 1, 1, 1], CURL).ravel()
-        covariance = np.outer(together, together) + np.kron(np.eye(5), np.outer(CURL, CURL) / 4)
-        self._precision = np.linalg.inv(covariance + np.diag(OWN_SPREADS.ravel() ** 2))
-        shares = np.array(list(product((0.3, 0.5, 0.7), np.linspace(0.1, 0.9, 5), np.linspace(0.1, 0.9, 5))))
-        shares = np.c_[np.full(len(shares), 0.5), shares, shares[:, -1]]
-        self._examples = LIMITS[..., 0] + shares[:, None] * np.ptp(LIMITS, axis=2)
+    def place(window: slice) -> Tensor:
+        return model.pose(skeleton.poses(skeleton.tensor(angles[window]))).markers
 
-    def place(self, observed: Array, names: Sequence[tuple[int, int] | None]) -> None:
-        """Find the bone of each of the (F, M, 3) markers, and its place on it."""
-        self.fingers, self.phalanges = np.divmod(self._bones_of(observed, names), 3)
-        usual = self._on_bones(0.6)[self.fingers, self.phalanges]
-        along = unit(self.lengths)[self.fingers, self.phalanges]
-        covariance = np.kron(np.ones((len(usual),) * 2), HAND_SPREAD**2 * np.eye(3))
-        covariance += np.kron(np.eye(len(usual)), PLACEMENT_SPREADS[1] ** 2 * np.eye(3))
-        covariance += np.kron(np.eye(len(usual)), np.ones((3, 3))) * np.outer(along, along) * PLACEMENT_SPREADS[0] ** 2
-        self.placements = usual
-        for _ in range(4):  # the angles are eliminated, as in the body's calibration
-            angles = self.solve(observed)
-            positions, by_angles, turns = self.markers(angles)
-            by_places = np.einsum("fmab,mn->fmanb", turns, np.eye(len(usual))).reshape(len(angles), usual.size, -1)
-            noise = by_angles @ np.linalg.solve(self._precision, by_angles.swapaxes(1, 2)) + NOISE**2 * np.eye(
-                usual.size
-            )
-            misses = (observed - positions).reshape(len(angles), -1, 1) + by_angles @ angles.reshape(-1, 25, 1)
-            misses += by_places @ (self.placements - usual).reshape(-1, 1)
-            weighted = 3 * np.linalg.solve(noise, by_places).swapaxes(1, 2)  # all frames together count as three
-            hessian = (weighted @ by_places).mean(axis=0) + np.linalg.inv(covariance)
-            self.placements = usual + np.linalg.solve(hessian, (weighted @ misses).mean(axis=0)).reshape(-1, 3)
+    return angles, torch.cat(by_window(place, len(angles), skeleton.device)).cpu().numpy()
 
-    def solve(self, observed: Array) -> Array:
-        """(F, 5, 5) angles for (F, M, 3) markers."""
-        misses = np.linalg.norm(observed[:, None] - self.markers(self._examples)[0], axis=3)
-        marked = self.fingers[:, None] == np.arange(5)
-        angles = self._examples[(misses @ marked).argmin(axis=1), np.arange(5)] * marked.any(axis=0)[:, None]
-        for _ in range(5):
-            positions, jacobian, _ = self.markers(angles)
-            weights = 1 / (NOISE**2 + ((observed - positions) ** 2).sum(axis=2) / 16).repeat(3, axis=1)
-            weighted = jacobian.swapaxes(1, 2) * weights[:, None]
-            pull = weighted @ (observed - positions).reshape(len(angles), -1, 1)
-            pull -= (angles.reshape(-1, 25) @ self._precision)[..., None]
-            steps = np.linalg.solve(weighted @ jacobian + self._precision, pull).reshape(angles.shape)
-            angles = (angles + steps.clip(-0.5, 0.5)).clip(LIMITS[..., 0], LIMITS[..., 1])
-        return angles
 
-    def markers(self, angles: Array) -> tuple[Array, Array, Array]:
-        """Their (F, M, 3) positions, its (F, 3M, 25) Jacobian, and the (F, M, 3, 3) rotations of their bones."""
-        turns, pivots = self._chains(angles)
-        own = slice(None), self.fingers, self.phalanges + 2
-        levers = self.placements - self.heads[self.fingers, self.phalanges]
-        positions = pivots[own] + (turns[own] @ levers[..., None])[..., 0]
-        axes = (turns @ self.axes[..., None])[..., 0][:, self.fingers]
-        moves = np.cross(axes, positions[:, :, None] - pivots[:, self.fingers])
-        carried = np.eye(5)[self.fingers, :, None] * (self.phalanges[:, None] >= JOINT_OF_ANGLE)[:, None]
-        jacobian = moves.swapaxes(2, 3)[:, :, :, None] * carried[:, None]
-        return positions, jacobian.reshape(len(angles), -1, 25), turns[own]
+def _assign_bones(skeleton: HandSkeleton, observed: Tensor, names: Sequence[FingerName | None]) -> Array:
+    """Return which of the 15 phalanges each of the (F, M, 3) markers is on.
 
-    def _chains(self, angles: Array) -> tuple[Array, Array]:
-        """After each of the (F, 5, 5) angles: the (..., 3, 3) rotation so far, and the (..., 3) joint that it turns."""
-        turns = matrices_from_quaternions(quaternions_from_rotvecs(angles[..., None] * self.axes))
-        rest = self.heads[:, JOINT_OF_ANGLE]
-        pivots = np.tile(rest, (len(angles), 1, 1, 1))
-        for n in range(1, 5):
-            pivots[:, :, n] = (
-                pivots[:, :, n - 1] + (turns[:, :, n - 1] @ (rest[:, n] - rest[:, n - 1])[..., None])[..., 0]
-            )
-            turns[:, :, n] = turns[:, :, n - 1] @ turns[:, :, n]
-        return turns, pivots
+    Greedily, each marker takes the one that can come nearest to it, on the finger that its label names.
+    """
+    bones = np.arange(BONES)
+    examples = skeleton.poses(_example_angles(skeleton))
+    tried = [HandModel.with_markers(skeleton, bones, _on_bones(skeleton, place)) for place in POSSIBLE_PLACES]
+    reachable = torch.cat([model.pose(examples).markers for model in tried])  # (E, 15, 3)
+    distances = [(frame[:, None, None] - reachable).norm(dim=3).amin(dim=1) for frame in observed]
+    costs = torch.stack(distances).mean(dim=0).cpu().numpy()  # (M, 15) metres
 
-    def _on_bones(self, along: float) -> Array:
-        """(5, 3, 3)"""
-        return self.heads + along * self.lengths + STANDOFF * self.backs
+    fingers, phalanges = np.divmod(bones, PHALANGES)
+    for marker, name in enumerate(names):
+        if name is None:
+            continue
+        finger, _ = name
+        costs[marker, fingers != finger] += NAME_COST
+        on_finger = sorted(other for other in names if other and other[0] == finger)
+        if len(on_finger) == PHALANGES:  # one to a phalanx, in the order of their numbers
+            costs[marker, phalanges != on_finger.index(name)] += NAME_COST
 
-    def _bones_of(self, observed: Array, names: Sequence[tuple[int, int] | None]) -> Array:
-        """(M,) of the 15. Each marker takes the free one that can come nearest to it, on the finger that it names."""
-        turns, pivots = (part[:, :, 2:] for part in self._chains(self._examples))
-        reach = [pivots + (turns @ (self._on_bones(along) - self.heads)[..., None])[..., 0] for along in (0.4, 0.8)]
-        reach_of_bones = np.concatenate(reach).reshape(-1, 15, 3)
-        costs = np.mean(
-            [np.linalg.norm(frame[:, None, None] - reach_of_bones, axis=3).min(axis=1) for frame in observed], axis=0
-        )
-        for cost, name in zip(costs, names):
-            if name:
-                siblings = sorted(other for other in names if other and other[0] == name[0])
-                cost += np.arange(15) // 3 != name[0]
-                cost += (len(siblings) == 3) * (np.arange(15) % 3 != siblings.index(name))
-        bones = np.full(len(costs), -1)
-        for _ in range(len(bones)):
-            marker, bone = np.unravel_index(costs.argmin(), costs.shape)
-            bones[marker], costs[marker] = bone, np.inf
-            costs[:, bone] += 0.02
-        return bones
+    assigned = np.zeros(len(names), int)
+    for _ in names:
+        marker, bone = divmod(int(costs.argmin()), BONES)
+        assigned[marker] = bone
+        costs[marker] = np.inf
+        costs[:, bone] += TAKEN_COST
+    return assigned
+
+
+def _calibrate_hand(skeleton: HandSkeleton, observed: Tensor, bones: Array) -> HandModel:
+    """Return the model whose markers, on their (M,) phalanges, are placed to fit (F, M, 3) observed ones."""
+    usual = _on_bones(skeleton, USUAL_PLACE)[bones]
+    covariance = _placement_covariance(unit(skeleton.bones).reshape(BONES, 3)[bones])
+    angle_prior = FingerPriorTerm(skeleton.device)
+    terms: list[SharedTerm[HandModel]] = [
+        FingerPlacementTerm(observed),
+        SharedPriorTerm(PLACEMENTS, usual.ravel(), whitening_of(covariance)),
+    ]
+    model = HandModel.with_markers(skeleton, bones, usual)
+    for _ in range(CALIBRATION_STEPS):
+        # The angles start afresh, as other placements may bring another example nearer.
+        model, _ = descend_jointly([angle_prior], terms, model, _solve_angles(model, observed), INDEPENDENT_FRAMES)
+    return model
+
+
+def _placement_covariance(along_bones: Array) -> Array:
+    """Return the (3M, 3M) covariance of the placements of markers whose bones have these (M, 3) directions."""
+    count = len(along_bones)
+    is_same_marker = np.kron(np.eye(count), np.ones((3, 3)))
+    any_way = ANY_WAY_SIGMA**2 * np.eye(3 * count)
+    along_bone = ALONG_BONE_SIGMA**2 * is_same_marker * np.outer(along_bones, along_bones)
+    whole_hand = WHOLE_HAND_SIGMA**2 * np.kron(np.ones((count, count)), np.eye(3))
+    return any_way + along_bone + whole_hand
+
+
+def _solve_angles(model: HandModel, observed: Tensor) -> BlockValues:
+    """Return each frame's angles for (F, M, 3) markers."""
+    terms: list[FrameTerm] = [FingerMarkerTerm(observed), FingerPriorTerm(observed.device)]
+    frames = torch.arange(len(observed), device=observed.device)
+    poses = _nearest_examples(model, observed)
+    for _ in range(ANGLE_STEPS):
+        poses, _ = descend(terms, model, poses, frames)
+    return poses
+
+
+def _nearest_examples(model: HandModel, observed: Tensor) -> BlockValues:
+    """Give each finger the example's angles that bring its markers nearest. One without markers is at rest."""
+    skeleton = model.skeleton
+    examples = _example_angles(skeleton)
+    example_markers = model.pose(skeleton.poses(examples)).markers
+    is_on_finger = skeleton.tensor(model.fingers[:, None] == np.arange(len(FINGERS)))  # (M, 5)
+
+    def choose(window: slice) -> Tensor:
+        distances = (observed[window, None] - example_markers).norm(dim=3)  # (F, E, M)
+        return (distances @ is_on_finger).argmin(dim=1)
+
+    nearest = torch.cat(by_window(choose, len(observed), skeleton.device))  # (F, 5)
+    angles = examples[nearest, torch.arange(len(FINGERS), device=skeleton.device)]
+    angles[:, ~is_on_finger.any(dim=0)] = 0
+    return skeleton.poses(angles)
+
+
+def _example_angles(skeleton: HandSkeleton) -> Tensor:
+    """Return (E, 5, 5) angles on a grid over the fingers' ranges, without twist, and with both outer joints alike."""
+    grid = product(EXAMPLE_SPREADS, EXAMPLE_FLEXIONS, EXAMPLE_FLEXIONS)
+    shares = np.array([(0.5, spread, knuckle, outer, outer) for spread, knuckle, outer in grid])
+    return skeleton.tensor(LIMITS[..., 0] + shares[:, None] * np.ptp(LIMITS, axis=2))
+
+
+def _on_bones(skeleton: HandSkeleton, share: float) -> Array:
+    """Return the (15, 3) placements of a marker on the back of each phalanx, at that share of its length."""
+    return (skeleton.heads + share * skeleton.bones + STANDOFF * skeleton.backs).reshape(BONES, 3)
+
+
+def _local_rotations(skeleton: HandSkeleton, angles: Array) -> Array:
+    """Return the phalanges' (F, 5, 3, 4) local quaternions for (F, 5, 5) angles."""
+    by_angle = quaternions_from_rotvecs(angles[..., None] * skeleton.axes)
+    twist, spread, flexion, middle_joint, last_joint = np.moveaxis(by_angle, 2, 0)
+    knuckle = quaternion_product(quaternion_product(twist, spread), flexion)
+    return np.stack([knuckle, middle_joint, last_joint], axis=2)
 
 
 def _without_gaps(points: Array) -> Array:
-    """(F, M, 3), bridged by straight lines."""
-    frames, seen = np.arange(len(points)), np.isfinite(points[..., 0]).T
-    tracks = [
-        [np.interp(frames, frames[s], axis[s]) for axis in track.T] for track, s in zip(points.swapaxes(0, 1), seen)
-    ]
-    return np.transpose(tracks, (2, 0, 1))
+    """Return (F, M, 3) points with their gaps bridged by straight lines."""
+    frames = np.arange(len(points))
+    bridged = np.empty(points.shape)
+    for marker in range(points.shape[1]):
+        seen = np.isfinite(points[:, marker, 0])
+        for axis in range(3):
+            bridged[:, marker, axis] = np.interp(frames, frames[seen], points[seen, marker, axis])
+    return bridged

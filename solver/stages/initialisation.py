@@ -1,6 +1,7 @@
 """Find poses from markers alone, with no earlier frame to start from."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,15 +12,31 @@ from ..body.pose_mixture import load_pose_prior
 from ..geometry.rotations import quaternions_from_matrices
 from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm, descend
-from ..optim.poses import ROOT_DOFS, Poses
+from ..optim.poses import Poses
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
 
-EXAMPLE_POSES = 1000
-LIMBS = ("clavicle_l", "clavicle_r", "thigh_l", "thigh_r")
-# Each step's distance at which a marker counts as an outlier, and its factor on the pose prior.
-RELAXATION = ((0.3, 200), (0.15, 50), (0.08, 12), (0.05, 3), (OUTLIER_DISTANCE, 1))
+
+class AnnealingStep(NamedTuple):
+    """The settings of one Gauss-Newton step. Wide ones make the cost smooth, so that a rough guess finds its way."""
+
+    outlier_distance: float  # metres at which a marker's pull is halved
+    prior_factor: float  # it multiplies the pose prior
+
+
+ANNEALING = (
+    AnnealingStep(0.3, 200),
+    AnnealingStep(0.15, 50),
+    AnnealingStep(0.08, 12),
+    AnnealingStep(0.05, 3),
+    AnnealingStep(OUTLIER_DISTANCE, 1),
+)
+EXAMPLE_POSES = 1000  # drawn from the pose prior; more give a nearer start, and take longer to search
+ROOT_AT_ORIGIN = (0, 0, 0, 1, 0, 0, 0)  # the examples' translation and quaternion
+LIMBS = ("clavicle_l", "clavicle_r", "thigh_l", "thigh_r")  # the first joint of each
+TRUNK_SIGMA = 0.06  # metres that even a marker on the trunk is taken to stray, so that no few decide the alignment
+LEAST_LIMB_MARKERS = 0.5  # in skin weight; a limb with less seen keeps the examples' mean angles
 
 
 @cache
@@ -28,15 +45,21 @@ def _example_angles() -> Array:
 
 
 class PoseInitialiser:
+    """A cold start: align the trunk rigidly, give each limb the nearest example's angles, and anneal from there."""
+
     def __init__(self, points: SkinPoints, observed: Tensor) -> None:
-        self.points, self.observed = points, observed
+        """Take the model's N markers, and the (T, N, 3) metres where they were seen, NaN where unseen."""
         skeleton = points.skeleton
-        self.pose_prior, self.limits = PosePriorTerm(skeleton, load_pose_prior()), JointLimitTerm(skeleton)
+        self.points = points
+        self.observed = observed
+        self.pose_prior = PosePriorTerm(skeleton, load_pose_prior())
+        self.limits = JointLimitTerm(skeleton)
         angles = _example_angles().clip(*skeleton.body.angle_limits.T)
-        self._examples = Poses(skeleton.tensor(np.c_[np.tile([0, 0, 0, 1, 0, 0, 0], (len(angles), 1)), angles]))
-        self._example_points = points.positions(points.pose(self._examples))
+        self._examples = Poses(skeleton.tensor(np.c_[np.tile(ROOT_AT_ORIGIN, (len(angles), 1)), angles]))
+        self._example_markers = points.positions(points.pose(self._examples))  # (E, N, 3)
 
     def terms(self, outlier_distance: float = OUTLIER_DISTANCE, prior_factor: float = 1) -> list[FrameTerm]:
+        """Return the terms of a frame that is solved from its markers alone."""
         return [
             MarkerTerm(self.points, self.observed, outlier_distance),
             self.pose_prior.scaled(prior_factor),
@@ -44,31 +67,44 @@ class PoseInitialiser:
         ]
 
     def solve(self, frames: Tensor) -> Poses:
+        """Return the poses of (F,) frames of the observed markers."""
         poses = self._guess(self.observed[frames])
-        for stage in RELAXATION:
-            poses, _ = descend(self.terms(*stage), self.points, poses, frames)
+        for step in ANNEALING:
+            poses, _ = descend(self.terms(step.outlier_distance, step.prior_factor), self.points, poses, frames)
         return poses
 
     def _guess(self, observed: Tensor) -> Poses:
-        """Place the trunk rigidly, then give each limb the angles of the example that its markers resemble most."""
-        skeleton, seen, observed = self.points.skeleton, observed[..., :1].isfinite(), observed.nan_to_num()
-        usual = self._example_points.mean(dim=0)
-        steadiness = seen / (self._example_points.var(dim=0).sum(dim=1, keepdim=True) + 0.06**2)
+        seen = observed[..., :1].isfinite()
+        observed = observed.nan_to_num()
+        usual = self._example_markers.mean(dim=0)
+        steadiness = seen / (self._example_markers.var(dim=0).sum(dim=1, keepdim=True) + TRUNK_SIGMA**2)
         shares = steadiness / steadiness.sum(dim=1, keepdim=True)
-        centres, usual_centres = (shares * observed).sum(dim=1, keepdim=True), (shares * usual).sum(dim=1, keepdim=True)
+        centres = (shares * observed).sum(dim=1, keepdim=True)
+        usual_centres = (shares * usual).sum(dim=1, keepdim=True)
         left, _, right = torch.linalg.svd((shares * (observed - centres)).mT @ (usual - usual_centres))
         left[..., 2] *= torch.linalg.det(left @ right)[:, None]
         rotations = left @ right
-        local = (observed - centres) @ rotations + usual_centres
+        translations = (centres - usual_centres @ rotations.mT)[:, 0]
+        angles = self._nearest_angles((observed - centres) @ rotations + usual_centres, seen)
+        orientations = self.points.skeleton.tensor(quaternions_from_matrices(rotations.cpu().numpy()))
+        return Poses(torch.cat([translations, orientations, angles], dim=1))
 
-        angles = self._examples.angles.mean(dim=0).repeat(len(observed), 1)
+    def _nearest_angles(self, from_root: Tensor, seen: Tensor) -> Tensor:
+        """Return (F, A) angles, with each limb's from the example whose markers on that limb are nearest.
+
+        `from_root` is the (F, N, 3) markers in the root's axes, which count where they are (F, N, 1) `seen`.
+        """
+        skeleton = self.points.skeleton
+        example_squares = (self._example_markers**2).sum(dim=2)
+        angles = self._examples.angles.mean(dim=0).repeat(len(from_root), 1)
         for limb in LIMBS:
-            inside = skeleton.lineage[:, skeleton.joint(limb)]
-            weights = seen * skeleton.tensor(self.points.weights @ inside)[:, None]
-            distances = weights[..., 0] @ (self._example_points**2).sum(dim=2).T
-            distances -= 2 * (weights * local).flatten(1) @ self._example_points.flatten(1).T
-            own = skeleton.index(np.unique(skeleton.axis_dofs[inside[skeleton.axis_joints]]) - ROOT_DOFS)
-            nearest = self._examples.angles[distances.argmin(dim=1)][:, own]
-            angles[:, own] = torch.where(weights.sum(dim=1) > 0.5, nearest, angles[:, own])
-        orientations = skeleton.tensor(quaternions_from_matrices(rotations.cpu().numpy()))
-        return Poses(torch.cat([(centres - usual_centres @ rotations.mT)[:, 0], orientations, angles], dim=1))
+            limb_joints = skeleton.lineage[:, skeleton.joint(limb)]
+            weights = seen * skeleton.tensor(self.points.weights @ limb_joints)[:, None]
+            # Σ w ‖example − marker‖² as two matrix products, less Σ w ‖marker‖², which no example changes.
+            distances = weights[..., 0] @ example_squares.T
+            distances -= 2 * (weights * from_root).flatten(1) @ self._example_markers.flatten(1).T
+            limb_angles = skeleton.index(skeleton.angles_of(limb_joints))
+            nearest = self._examples.angles[distances.argmin(dim=1)][:, limb_angles]
+            is_seen = weights.sum(dim=1) > LEAST_LIMB_MARKERS
+            angles[:, limb_angles] = torch.where(is_seen, nearest, angles[:, limb_angles])
+        return angles

@@ -2,29 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..arrays import Array
+from ..body.model import BodyModel
+from ..body.pose_mixture import load_pose_prior
 from ..contact.foot_contacts import steady
 from ..geometry.filters import distances_to, runs
 from ..geometry.vectors import unit
-from ..optim.kinematics import Bones, Skeleton, SkinPoints
-from ..optim.normal_equations import FrameTerm, linearise
+from ..optim.block_values import BlockValues
+from ..optim.body_estimate import OFFSETS, SHAPE, BodyEstimate
+from ..optim.forward_kinematics import Skeleton
+from ..optim.kinematics import SkinPoints
+from ..optim.normal_equations import FrameTerm
 from ..optim.pcg import refine
 from ..optim.poses import Poses
-from ..optim.schur import Estimate, SchurSystem
-from ..optim.terms.depth import DepthTerm
+from ..optim.schur import SharedTerm
+from ..optim.terms.depth_shape import DepthShapeTerm
+from ..optim.terms.joint_limits import JointLimitTerm
+from ..optim.terms.keypoint_data import KeypointMeasurement, KeypointTerm
+from ..optim.terms.keypoint_shape import KeypointShapeTerm
 from ..optim.terms.known_size import KnownSizeTerm
-from ..optim.terms.reprojection import KeypointMeasurement, KeypointTerm, LiftedOffsets, Reprojection
+from ..optim.terms.lifted_offsets import LiftedOffsets
+from ..optim.terms.pose_prior import PosePriorTerm
+from ..optim.terms.reprojection import Reprojection
 from ..optim.terms.shape_prior import ShapePriorTerm
+from ..optim.terms.shared_prior import SharedPriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.targets import PointTargetTerm
 from ..options import Options
-from ..stages.initialisation import PoseInitialiser
+from ..stages.calibrator import Calibrator
 from ..stages.tracking import track_roughly
 from .depth_frames import DepthFrames, skin_samples
 from .floor_estimation import SAME_LEVEL, ground_under
@@ -33,187 +44,234 @@ from .lifter import HEIGHT
 from .lifting import Lift
 from .views import View
 
-# Metres by which a detector misses each keypoint, beyond the offset that it always has.
-NOISES = np.array(
-    [
-        {"hip": 0.03, "index": 0.03, "pinky": 0.03, "heel": 0.025, "toe": 0.025}.get(n.split("_")[0], 0.018)
-        for n in KEYPOINTS
-    ]
-)
-OFFSET_SLACK = 0.012  # metres by which a detector's idea of a keypoint differs from the body's
-LIFT_TRUST = 1.0  # over the lifter's expected miss
-PRIOR = 1.5  # a factor on the pose prior
-SHAPE_FRAMES, INDEPENDENT_FRAMES, SHAPE_STEPS = 32, 3, 5
-STEPS, SMOOTHING = 4, 2.0
-PLANTED_GIVE, HIDDEN_REACH = 0.012, 0.4  # metres
-HIDDEN_ODDS = 1.0  # added to the log odds that a hidden sole is planted
-LONGEST_GAP = 1.5  # seconds
+# Metres by which a detector is off at each keypoint, beyond the offset that it always has.
+USUAL_SIGMA = 0.018
+PART_SIGMAS = {"hip": 0.03, "index": 0.03, "pinky": 0.03, "heel": 0.025, "toe": 0.025}
+KEYPOINT_SIGMAS = np.array([PART_SIGMAS.get(name.split("_")[0], USUAL_SIGMA) for name in KEYPOINTS])
+OFFSET_SIGMA = 0.012  # metres by which a detector's idea of a keypoint differs from the body's
+
+# A lifted pose counts for less where depth is also measured, by other cameras or by a depth camera.
+LIFT_VIEWS_POWER = 1.5  # its σ grows with this power of the number of views
+LIFT_DEPTH_FACTOR = 2  # and by this factor with a depth camera
+
+PRIOR_FACTOR = 1.5  # on the pose prior, against its strength for markers
+SMOOTHING = 2.0  # the strength of smoothness, likewise
+POSE_STEPS = 4  # of Gauss-Newton, each time that the poses are improved
+
+CALIBRATION_FRAMES = 32  # at most, evenly spaced over those that show the person well
+WELL_SEEN_SHARE = 0.8  # of the keypoints that a good frame shows, which such a frame must show
+GOOD_FRAME_PERCENTILE = 75  # of the frames' counts of keypoints
+INDEPENDENT_FRAMES = 3  # what all those frames together count for against the priors
+CALIBRATION_STEPS = 5
+
+PLANTED_SIGMA = 0.012  # metres by which a planted sole may move
+MEASURED_LEVEL = SAME_LEVEL / 5  # metres from the ground within which a sole is put on it, where depth is measured
+HIDDEN_LEVEL = 0.4  # likewise for a sole that is mostly hidden, whose height is only a guess
+HIDDEN_LOG_ODDS = 1.0  # added to the log odds that a hidden sole is planted
+LONGEST_GAP = 1.5  # seconds for which the infiller places a hidden keypoint better than the lifter
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Of one person, in the scene."""
+    """What the cameras saw of one person, in the scene."""
 
     views: Sequence[View]
-    lifts: Sequence[Lift]
-    start: Array  # (F, K, 3) a first guess, NaN where there is none
+    lifts: Sequence[Lift]  # one for each view
+    start: Array  # (F, K, 3) a first guess at the keypoints, NaN where there is none
     height: float  # metres, as first guessed
     depth: DepthFrames | None = None  # of the first view
 
     @cached_property
     def seen(self) -> Array:
-        """(F, K)"""
+        """Whether any view shows each keypoint, (F, K)."""
         return np.any([view.seen for view in self.views], axis=0)
 
     @property
     def planted(self) -> Array:
-        """(F, 4) log odds, over the views."""
+        """The (F, 4) log odds that each of SOLES is planted, averaged over the views."""
         return np.mean([lifted.planted for lifted in self.lifts], axis=0)
+
+    @property
+    def measures_depth(self) -> bool:
+        """Whether distance is measured. One ordinary camera cannot tell it from size."""
+        return len(self.views) > 1 or self.depth is not None
+
+
+@dataclass(frozen=True, eq=False)
+class KeypointEstimate(BodyEstimate):
+    """A body whose K keypoints a detector sees at unknown OFFSETS."""
+
+    @staticmethod
+    def at(skeleton: Skeleton, shape: Array, offsets: Array) -> "KeypointEstimate":
+        shared = BlockValues.of_vectors({SHAPE: skeleton.tensor(shape), OFFSETS: skeleton.tensor(offsets)})
+        return KeypointEstimate(shared, skeleton)
+
+    @cached_property
+    def offsets(self) -> Array:
+        return self.shared.block(OFFSETS).view(-1, 3).cpu().numpy()
+
+    @cached_property
+    def points(self) -> SkinPoints:
+        return _keypoints_on(self.skeleton, self.shape, self.offsets)
 
 
 class KeypointFit:
+    """One person's shape and poses, which start from the first guess and are improved in turn."""
+
     def __init__(
         self, skeleton: Skeleton, evidence: Observations, rate: float, options: Options, known: Array | None
     ) -> None:
-        """`known` is a saved performer's shape."""
-        self.skeleton, self._evidence, self._rate, self._options = skeleton, evidence, rate, options
-        self._model, self._free = keypoint_model(skeleton.body), known is None
-        self._prior, self._offsets = (
-            ShapePriorTerm(skeleton.body, options.sex or "neutral"),
-            np.zeros((len(KEYPOINTS), 3)),
-        )
-        self.shape = _usual_at(skeleton, self._prior, evidence.height) if known is None else known
-        self._frames = torch.arange(len(evidence.start), device=skeleton.device)
+        """`known` is a saved performer's shape, which stays as it is."""
+        self.skeleton = skeleton
+        self._observations = evidence
+        self._rate = rate
+        self._options = options
+        self._sex = options.sex or "neutral"
+        self._is_shape_known = known is not None
+        self._offsets = np.zeros((len(KEYPOINTS), 3))
+        self.shape = _likeliest_shape(skeleton.body, self._sex, evidence.height) if known is None else known
         self.poses = track_roughly(self.points(), evidence.start.astype(np.float32), rate, None)
 
-    def points(self, skeleton: Skeleton | None = None) -> SkinPoints:
-        return SkinPoints(
-            skeleton or self.skeleton, self.shape, self._model.at(self.shape) + self._offsets, self._model.weights
-        )
+    def points(self) -> SkinPoints:
+        return _keypoints_on(self.skeleton, self.shape, self._offsets)
 
     def keypoints(self) -> Array:
-        """(F, K, 3)"""
+        """Return the model's (F, K, 3) keypoints in the scene."""
         return self.points().placed(self.poses).cpu().numpy()
 
-    def terms(self, skeleton: Skeleton | None = None) -> tuple[KeypointTerm, list[DepthTerm]]:
-        """What the cameras say."""
-        skeleton, evidence, measures = skeleton or self.skeleton, self._evidence, list[KeypointMeasurement]()
-        for view, lifted in zip(evidence.views, evidence.lifts):
-            camera = view.camera
-            rays = np.nan_to_num(camera.rays(view.pixels) @ camera.rotation)
-            measures.append(
-                Reprojection(*map(skeleton.tensor, (camera.position, rays, view.seen * view.confidence / NOISES)))
-            )
-            ahead = unit(lifted.hips @ camera.rotation)[:, None, None]
-            hidden = ~evidence.seen[:, :LIFTED, None, None]
-            along = (
-                np.where(hidden, np.eye(3), ahead.swapaxes(2, 3) * ahead)
-                * (view.present[:, None] / lifted.spreads)[..., None, None]
-            )
-            trust = LIFT_TRUST / len(evidence.views) ** 1.5 / (1 + (evidence.depth is not None))
-            offsets = lifted.relative @ camera.rotation * evidence.height / HEIGHT
-            measures.append(LiftedOffsets(skeleton.tensor(offsets), skeleton.tensor(trust * along)))
-        depth = [evidence.depth.term(evidence.views[0], skeleton, self.shape)] if evidence.depth else []
-        return KeypointTerm(self.points(skeleton), measures), depth
-
     def improve(self, extra: Sequence[FrameTerm] = ()) -> None:
+        """Fit the poses of all frames together, to the cameras and to any `extra` terms."""
+        skeleton = self.skeleton
+        observations = self._observations
         points = self.points()
-        start, smoothness = (
-            PoseInitialiser(points, points.skeleton.tensor(self._evidence.start)),
-            SmoothnessTerm(self.skeleton, self._rate, SMOOTHING),
-        )
-        keypoints, depths = self.terms()
-        terms: list[FrameTerm] = [keypoints, *depths, *extra, start.pose_prior.scaled(PRIOR), start.limits]
-        for _ in range(STEPS):
-            refine(terms, smoothness, points, self.poses, self._frames, 1)
+        terms: list[FrameTerm] = [KeypointTerm(points, _measurements(observations, skeleton))]
+        if observations.depth:
+            terms.append(observations.depth.term(observations.views[0], skeleton, self.shape))
+        terms += [*extra, PosePriorTerm(skeleton, load_pose_prior()).scaled(PRIOR_FACTOR), JointLimitTerm(skeleton)]
+        smoothness = SmoothnessTerm(skeleton, self._rate, SMOOTHING)
+        frames = torch.arange(len(self.poses), device=skeleton.device)
+        for _ in range(POSE_STEPS):
+            refine(terms, smoothness, points, self.poses, frames, group=1)
 
     def fit_shape(self) -> None:
-        """With the poses of a few frames, as MoSh does. One camera alone cannot tell size from distance."""
-        exact, evidence, count = (
-            Skeleton(self.skeleton.body, self.skeleton.device, torch.float64),
-            self._evidence,
-            len(self.shape),
-        )
-        shown = evidence.seen.sum(axis=1)
-        usable = np.flatnonzero(shown >= 0.8 * np.percentile(shown, 75))
-        frames = exact.index(usable[np.unique(np.linspace(0, len(usable) - 1, SHAPE_FRAMES).astype(int))])
-        measured = len(evidence.views) > 1 or evidence.depth
-        size, poses = (
-            KnownSizeTerm(self._options.height or (None if measured else evidence.height), self._options.mass),
-            Poses(self.poses[frames].values.double()),
-        )
-        start = PoseInitialiser(self.points(exact), exact.tensor(evidence.start))
-        for _ in range(SHAPE_STEPS):
-            estimate, (keypoints, depths) = Estimate(exact, self.shape, self._offsets, np.zeros(0)), self.terms(exact)
-            bones = keypoints.points.pose(poses)
-            priors = linearise([start.pose_prior.scaled(PRIOR), start.limits], bones, frames)
-            equations = SchurSystem(priors, estimate.size, min(1, INDEPENDENT_FRAMES / len(frames)))
-            residuals, by_points, by_pose = keypoints.rows(bones, frames)
-            turns, by_shape = _by_rest_and_shape(keypoints.points, bones, self._model.directions)
-            by_offsets = (by_points.unflatten(2, (-1, 3)).transpose(1, 2) @ turns).transpose(1, 2).flatten(2)
-            equations.add_frame_rows(
-                by_pose, torch.cat([by_points @ by_shape.flatten(1, 2), by_offsets], dim=2), residuals
-            )
-            for depth in depths:
-                residuals, by_points, by_pose = depth.rows(bones, frames)
-                by_shape = _by_rest_and_shape(
-                    depth.points, bones, exact.body.shape_directions[:, skin_samples(exact.body)]
-                )[1]
-                by_shared = torch.nn.functional.pad(
-                    (by_points[..., None] * by_shape).sum(dim=2), (0, self._offsets.size)
-                )
-                equations.add_frame_rows(by_pose, by_shared, residuals)
-            equations.add_rows(np.eye(estimate.size)[count:] / OFFSET_SLACK, self._offsets.ravel() / OFFSET_SLACK)
-            size.add(equations, estimate, bones)
-            self._prior.add(equations, estimate)
-            step, pose_steps = equations.steps(np.r_[[self._free] * count, [True] * self._offsets.size])
-            estimate, poses = estimate.stepped(step), poses.stepped(pose_steps)
-            self.shape, self._offsets = estimate.shape, estimate.placements
+        """Calibrate the shape and the keypoints' offsets on a few frames, in double precision."""
+        skeleton = Skeleton(self.skeleton.body, self.skeleton.device, torch.float64)
+        frames = skeleton.index(_well_seen_frames(self._observations.seen))
+        estimate = KeypointEstimate.at(skeleton, self.shape, self._offsets)
+        poses = Poses(self.poses[frames].values.double())
+        calibrator = Calibrator(estimate, poses, self._sex, {SHAPE: self._is_shape_known}, INDEPENDENT_FRAMES)
+        terms = self._calibration_terms(skeleton, frames)
+        for _ in range(CALIBRATION_STEPS):
+            calibrator.step(terms, PRIOR_FACTOR)
+        self.shape = calibrator.estimate.shape
+        self._offsets = calibrator.estimate.offsets
+
+    def _calibration_terms(self, skeleton: Skeleton, frames: Tensor) -> list[SharedTerm[KeypointEstimate]]:
+        body = skeleton.body
+        observations = self._observations
+        height = self._options.height
+        if not height and not observations.measures_depth:
+            height = observations.height
+        terms: list[SharedTerm[KeypointEstimate]] = [
+            KeypointShapeTerm(_measurements(observations, skeleton), keypoint_model(body).directions, frames),
+            SharedPriorTerm.around_zero(OFFSETS, self._offsets.size, OFFSET_SIGMA),
+            KnownSizeTerm(height, self._options.mass),
+        ]
+        if observations.depth:
+            term_at = partial(observations.depth.term, observations.views[0], skeleton)
+            terms.append(DepthShapeTerm(term_at, body.shape_directions[:, skin_samples(body)], frames))
+        return terms
 
     def planted(self) -> Array:
-        """(F, 4)"""
-        odds = self._evidence.planted + HIDDEN_ODDS * ~self._evidence.seen[:, SOLES]
-        return np.transpose([steady(column > 0, self._rate) for column in odds.T])
+        """Return (F, 4) whether each of SOLES is planted."""
+        is_hidden = ~self._observations.seen[:, SOLES]
+        log_odds = self._observations.planted + np.where(is_hidden, HIDDEN_LOG_ODDS, 0)
+        return np.transpose([steady(column > 0, self._rate) for column in log_odds.T])
 
     def plant_feet(self, triangles: Array | None) -> None:
-        """Each planted sole keeps to one place, on the floor or the set if it is near."""
-        targets, evidence, floor = (
-            self.keypoints(),
-            self._evidence,
-            self.skeleton.body.rest_vertices(self.shape)[:, 2].min(),
-        )
-        heights, scales = (self._model.at(self.shape) + self._offsets)[:, 2] - floor, np.zeros(targets.shape[:2])
-        usual = SAME_LEVEL if len(evidence.views) == 1 and not evidence.depth else SAME_LEVEL / 5
-        for sole, column in zip(SOLES, self.planted().T):
-            for frames in (slice(first, last + 1) for first, last in runs(column)):
-                place, reach = (
-                    np.median(targets[frames, sole], axis=0),
-                    usual if evidence.seen[frames, sole].mean() > 0.5 else HIDDEN_REACH,
-                )
-                standing = ground_under(np.add(place, (0, 0, reach / 2)), triangles) + heights[sole]
-                place[2] = standing if abs(place[2] - standing) < reach else place[2]
-                scales[frames, sole] = (
-                    1 / PLANTED_GIVE / np.hypot(1, np.linalg.norm(targets[frames, sole] - place, axis=1) / reach)
-                )
+        """Improve the poses with each planted sole held to one place: on the floor, or a set's triangles, if near."""
+        body = self.skeleton.body
+        rest_keypoints = keypoint_model(body).at(self.shape) + self._offsets
+        standing_heights = rest_keypoints[:, 2] - body.rest_vertices(self.shape)[:, 2].min()
+        targets = self.keypoints()
+        scales = np.zeros(targets.shape[:2])
+        for sole, planted in zip(SOLES, self.planted().T):
+            for first, last in runs(planted):
+                frames = slice(first, last + 1)
+                tolerance = self._level_tolerance(sole, frames)
+                place = np.median(targets[frames, sole], axis=0)
+                on_ground = ground_under(np.add(place, (0, 0, tolerance / 2)), triangles) + standing_heights[sole]
+                if abs(place[2] - on_ground) < tolerance:
+                    place[2] = on_ground
+                # By Cauchy's weight, a frame in which the sole is far from that place is held less.
+                distances = np.linalg.norm(targets[frames, sole] - place, axis=1)
+                scales[frames, sole] = 1 / PLANTED_SIGMA / np.hypot(1, distances / tolerance)
                 targets[frames, sole] = place
         self.improve([PointTargetTerm(self.points(), self.skeleton.tensor(targets), self.skeleton.tensor(scales))])
 
+    def _level_tolerance(self, sole: int, frames: slice) -> float:
+        """Return the metres by which a sole's fitted place may be wrong in these frames."""
+        is_mostly_seen = self._observations.seen[frames, sole].mean() > 0.5
+        if not is_mostly_seen:
+            return HIDDEN_LEVEL
+        return MEASURED_LEVEL if self._observations.measures_depth else SAME_LEVEL
+
     def for_tracking(self) -> Array:
-        """(F, K, 3) keypoints, NaN in short gaps for the infiller. In long ones the lifter's guess is better."""
-        seen = self._evidence.seen
-        short = ~seen & (np.add(*distances_to(seen)) < LONGEST_GAP * self._rate)
-        return np.where(short[..., None], np.nan, self.keypoints()).astype(np.float32)
+        """Return the (F, K, 3) keypoints as markers for the tracker. Short gaps are NaN, for its infiller."""
+        seen = self._observations.seen
+        since_seen, until_seen = distances_to(seen)
+        in_short_gap = ~seen & (since_seen + until_seen < LONGEST_GAP * self._rate)
+        return np.where(in_short_gap[..., None], np.nan, self.keypoints()).astype(np.float32)
 
 
-def _usual_at(skeleton: Skeleton, prior: ShapePriorTerm, height: float) -> Array:
-    """The likeliest shape of that height."""
-    body = skeleton.body
-    tall = body.height_slopes(body.template)
-    growth = np.linalg.solve(prior.whitening.T @ prior.whitening, tall)
-    return prior.mean + growth * (height - body.height(prior.mean)) / (growth @ tall)
+def _keypoints_on(skeleton: Skeleton, shape: Array, offsets: Array) -> SkinPoints:
+    model = keypoint_model(skeleton.body)
+    return SkinPoints(skeleton, shape, model.at(shape) + offsets, model.weights)
 
 
-def _by_rest_and_shape(points: SkinPoints, bones: Bones, directions: Array) -> tuple[Tensor, Tensor]:
-    """(F, N, 3, 3) and (F, N, 3, S), for points whose rest places have (S, N, 3) directions."""
-    turns = points.rest_jacobian(bones)
-    return turns, points.shape_jacobian(bones) + turns @ points.skeleton.tensor(directions.transpose(1, 2, 0))
+def _measurements(observations: Observations, skeleton: Skeleton) -> list[KeypointMeasurement]:
+    """Return what each view says of the keypoints: the rays that they are on, and the pose that was lifted."""
+    measurements: list[KeypointMeasurement] = []
+    for view, lifted in zip(observations.views, observations.lifts):
+        measurements.append(_reprojection(view, skeleton))
+        measurements.append(_lifted_offsets(observations, view, lifted, skeleton))
+    return measurements
+
+
+def _reprojection(view: View, skeleton: Skeleton) -> Reprojection:
+    camera = view.camera
+    rays = np.nan_to_num(camera.rays(view.pixels) @ camera.rotation)
+    scales = view.seen * view.confidence / KEYPOINT_SIGMAS
+    return Reprojection(skeleton.tensor(camera.position), skeleton.tensor(rays), skeleton.tensor(scales))
+
+
+def _lifted_offsets(observations: Observations, view: View, lifted: Lift, skeleton: Skeleton) -> LiftedOffsets:
+    """Return a view's lifted pose. It gives only depth for a keypoint that is seen, and all three axes otherwise."""
+    rotation = view.camera.rotation
+    line_of_sight = unit(lifted.hips @ rotation)[:, None, None]
+    along_sight = line_of_sight.swapaxes(2, 3) * line_of_sight
+    is_hidden = ~observations.seen[:, :LIFTED, None, None]
+    scales = view.present[:, None] / lifted.spreads
+    weights = np.where(is_hidden, np.eye(3), along_sight) * scales[..., None, None]
+
+    confidence = 1 / len(observations.views) ** LIFT_VIEWS_POWER
+    if observations.depth:
+        confidence /= LIFT_DEPTH_FACTOR
+    offsets = lifted.relative @ rotation * observations.height / HEIGHT
+    return LiftedOffsets(skeleton.tensor(offsets), skeleton.tensor(confidence * weights))
+
+
+def _well_seen_frames(seen: Array) -> Array:
+    """Return the frames to calibrate on, given which (F, K) keypoints are seen."""
+    counts = seen.sum(axis=1)
+    usable = np.flatnonzero(counts >= WELL_SEEN_SHARE * np.percentile(counts, GOOD_FRAME_PERCENTILE))
+    return usable[np.unique(np.linspace(0, len(usable) - 1, CALIBRATION_FRAMES).astype(int))]
+
+
+def _likeliest_shape(body: BodyModel, sex: str, height: float) -> Array:
+    """Return the shape prior's mean, conditioned on the height in metres, which is nearly linear in the shape."""
+    prior = ShapePriorTerm(body, sex)
+    height_slopes = body.height_slopes(body.template)
+    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_slopes)
+    height_variance = covariance_with_height @ height_slopes
+    return prior.mean + covariance_with_height * (height - body.height(prior.mean)) / height_variance

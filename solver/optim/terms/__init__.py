@@ -1,10 +1,8 @@
 """The terms of the least-squares cost, one to a file. Each adds its Gauss-Newton approximation to a step's equations.
 
-In their equations θ is a frame's pose, β the body's shape, and σ a standard deviation. A robust term uses
-Cauchy's loss
+In their equations θ is a frame's pose, β the body's shape, and σ a standard deviation. ρ(s; c) is Cauchy's loss of a
+squared residual s with the outlier distance c (see `robust`). A residual's scale is what it is multiplied by: 1 / σ,
+times the root of any robust weight, or zero where nothing was observed.
 
-    ρ(s; c) = c² log(1 + s / c²)
-
-of a squared residual s, whose pull is halved at the distance c. It is minimised by iteratively reweighted least
-squares, so its weight is held still within a step.
+In shapes, T counts the frames of a term's own data, and F those that are being solved.
 """

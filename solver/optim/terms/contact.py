@@ -1,62 +1,79 @@
-"""Skin that touches the ground should neither sink, float nor slide."""
+"""Keep skin that bears on the ground from sinking, floating or sliding."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..kinematics import Bones, Skeleton
+from ..forward_kinematics import Bones, Skeleton
 from ..normal_equations import FrameEquations
+from ..poses import POSE, TRANSLATION
 
 
 @dataclass(frozen=True)
 class ContactTerm:
-    """The contact term.
+    """The contact term, over R patches of skin such as heels, toes, hands and knees.
 
-    cost = Σ ‖W (p(θ) − target)‖²
+    cost = Σ_patches ‖W (p(θ) − target)‖²
 
-    p is one of R skin points, which may be other ones in each frame. W's rows are the ground's normal and tangents,
-    each over its standard deviation, and W is zero for a point that is free. Contact detection makes the term anew
-    before each step, so it holds the points and their residuals at the poses that the step starts from.
+    p is the patch's contact point: the place on its skin that bears the load, which moves as a foot rolls. The target
+    is where p would be on the ground, not having slid. With the ground's normal n,
+
+        W = n nᵀ / σ_normal + (I − n nᵀ) / σ_tangent
+
+    A patch in contact has both parts. One that must only stay out of the ground has the first, and W is zero for one
+    that is free.
+
+    Contact detection (`stages/contact_detection.py`) chooses p, the target and W, and makes this term anew before each
+    step. So the term is valid only at the poses that the step starts from, and holds p and its residual there.
     """
 
     skeleton: Skeleton
-    stride: int  # frames of the take from one of these F to the next
-    places: Tensor  # (F, R, 3) metres
-    carried: Tensor  # (F, R, K) the share of each that a joint and its descendants carry
-    residuals: Tensor  # (F, R, 3) metres: p − target
-    weights: Tensor  # (F, R, 3, 3) W, in one over metres
+    stride: int  # frames of the take from one of these T to the next
+    places: Tensor  # (T, R, 3) metres: p
+    carried: Tensor  # (T, R, K) the share of p's skin weight that each joint and its descendants have
+    residuals: Tensor  # (T, R, 3) metres: p − target
+    weights: Tensor  # (T, R, 3, 3) W, in one over metres
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         own_frames = frames // self.stride
         weights = self.weights[own_frames]
-        active = weights.flatten(2).any(dim=2).any(dim=0).nonzero()[:, 0]
-        if not len(active):
+        is_constrained = weights.flatten(2).any(dim=2)
+        patches = is_constrained.any(dim=0).nonzero()[:, 0]  # the others are free in all of these frames
+        if not len(patches):
             return
-        weights = weights[:, active]
-        jacobian = self._jacobian(
-            bones, self.places[own_frames][:, active], self.carried[own_frames][:, active], weights
-        )
-        residuals = (weights * self.residuals[own_frames][:, active, None]).sum(dim=3).flatten(1)
-        equations.add_rows(jacobian, residuals)
-        equations.cost += residuals.square().sum(dim=1)
+        weights = weights[:, patches]
+        places = self.places[own_frames][:, patches]
+        carried = self.carried[own_frames][:, patches]
+        residuals = self.residuals[own_frames][:, patches]
+        weighted_residuals = (weights * residuals[:, :, None]).sum(dim=3).flatten(1)
+        equations.add_residuals(weighted_residuals, {POSE: self._jacobian(bones, places, carried, weights)})
 
     def _jacobian(self, bones: Bones, places: Tensor, carried: Tensor, weights: Tensor) -> Tensor:
-        """Return the (F, N, 3R) derivatives of W p by the N degrees of freedom.
+        """Return the (F, 3R, N) Jacobian of W p by the pose's N degrees of freedom.
 
-        A rotation about the axis a through the pivot o moves p along a row w of W by a·(p × w) + (o × a)·w. That is the
-        product of the joint's screw (a, o × a) with the wrench (p × w, w), so one matrix product gives them all.
+        A rotation about the axis a through the pivot o moves p by a × (p − o), times the share of p that the joint
+        carries. That is exact where one bone has all of p's skin weight. Along a row w of W, the move is
+
+            w·(a × (p − o)) = a·(p × w) + (o × a)·w
+
+        which is the dot product of the joint's screw (a, o × a) with the row's wrench (p × w, w). So one matrix
+        product gives every axis's effect on every row.
         """
         skeleton = self.skeleton
         joints = skeleton.index(skeleton.axis_joints)
-        from_root = places - bones.poses.translations[:, None]
         axes = bones.axes.permute(2, 0, 1)
-        pivots = bones.transforms[joints, 3].permute(2, 0, 1)
-        screws = torch.cat([axes, torch.linalg.cross(pivots, axes)], dim=2)
-        wrenches = torch.cat([torch.linalg.cross(from_root[:, :, None].expand_as(weights), weights), weights], dim=3)
-        by_axis = (screws @ wrenches.flatten(1, 2).mT).unflatten(2, (-1, 3))
+        pivots = bones.transforms[joints, 3].permute(2, 0, 1)  # from the root, so p must be too
+        screws = torch.cat([axes, torch.linalg.cross(pivots, axes)], dim=2)  # (F, D, 6)
+
+        from_root = places - bones.poses.translations[:, None]
+        moments = torch.linalg.cross(from_root[:, :, None].expand_as(weights), weights)
+        wrenches = torch.cat([moments, weights], dim=3).flatten(1, 2)  # (F, 3R, 6)
+
+        by_axis = (screws @ wrenches.mT).unflatten(2, (-1, 3))  # (F, D, R, 3)
         by_axis *= carried[:, :, joints].mT[..., None]
-        jacobian = by_axis.new_zeros(len(places), skeleton.dofs, 3 * places.shape[1])
-        jacobian.index_add_(1, skeleton.index(skeleton.axis_dofs), by_axis.flatten(2))
-        jacobian[:, :3] = weights.flatten(1, 2).mT  # the root's translation moves every point alike
-        return jacobian
+
+        transposed = by_axis.new_zeros(len(places), skeleton.dofs, 3 * places.shape[1])
+        transposed.index_add_(1, skeleton.index(skeleton.axis_dofs), by_axis.flatten(2))  # an angle's axes add up
+        transposed[:, skeleton.layout.columns(TRANSLATION)] = weights.flatten(1, 2).mT  # it moves every point alike
+        return transposed.mT

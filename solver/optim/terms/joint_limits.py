@@ -1,10 +1,10 @@
-"""Joints should stay within their range of motion."""
+"""Keep joints within their range of motion."""
 
 from torch import Tensor
 
-from ..kinematics import Bones, Skeleton
+from ..forward_kinematics import Bones, Skeleton
 from ..normal_equations import FrameEquations
-from ..poses import ROOT_DOFS
+from ..poses import ANGLES
 
 SIGMA = 0.04  # radians beyond a limit that cost as much as a typical marker error
 
@@ -21,6 +21,7 @@ class JointLimitTerm:
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         angles = bones.poses.angles
         excess = angles - angles.clamp(self._low, self._high)
-        equations.diagonal[:, ROOT_DOFS:] += (excess != 0) / SIGMA**2
-        equations.gradient[:, ROOT_DOFS:] += excess / SIGMA**2
+        columns = equations.layout.columns(ANGLES)
+        equations.diagonal[:, columns] += (excess != 0) / SIGMA**2
+        equations.gradient[:, columns] += excess / SIGMA**2
         equations.cost += (excess * excess).sum(dim=1) / SIGMA**2

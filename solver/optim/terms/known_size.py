@@ -1,13 +1,15 @@
-"""The body has the height and mass that the user measured."""
+"""Give the body the height and the mass that the user measured."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...body.model import DENSITY
-from ..kinematics import Bones
-from ..schur import Estimate, SchurSystem
+from ..body_estimate import SHAPE, BodyEstimate
+from ..forward_kinematics import Bones
+from ..schur import SchurSystem
 
+# Both are so small that a measurement all but fixes the body's size.
 HEIGHT_SIGMA = 0.001  # metres
 MASS_SIGMA = 0.1  # kilograms
 
@@ -22,13 +24,13 @@ class KnownSizeTerm:
     height: float | None  # metres
     mass: float | None  # kilograms
 
-    def add(self, equations: SchurSystem, estimate: Estimate, bones: Bones) -> None:
+    def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
         body = estimate.skeleton.body
         if self.height:
-            by_shape = body.height_slopes(estimate.vertices)
             residual = np.ptp(estimate.vertices[:, 2]) - self.height
-            equations.add_rows(by_shape[None] / HEIGHT_SIGMA, np.array([residual]) / HEIGHT_SIGMA)
+            by_shape = body.height_slopes(estimate.vertices)
+            system.add_shared_residuals(np.array([residual]) / HEIGHT_SIGMA, {SHAPE: by_shape[None] / HEIGHT_SIGMA})
         if self.mass:
-            by_shape = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
             residual = body.mass(estimate.shape) - self.mass
-            equations.add_rows(by_shape[None] / MASS_SIGMA, np.array([residual]) / MASS_SIGMA)
+            by_shape = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
+            system.add_shared_residuals(np.array([residual]) / MASS_SIGMA, {SHAPE: by_shape[None] / MASS_SIGMA})

@@ -1,14 +1,23 @@
-"""Each model marker should be where its marker was seen."""
+"""Keep each of the model's markers where its marker was seen."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor
 
-from ..kinematics import Bones, SkinPoints
-from ..normal_equations import FrameEquations, cauchy
+from ..forward_kinematics import Bones
+from ..kinematics import SkinPoints
+from ..normal_equations import FrameEquations
+from ..robust import cauchy_loss, cauchy_weights
 
-NOISE = 0.008  # metres: mostly skin sliding over bone, which the model does not explain
+NOISE = 0.008  # metres: σ, which is mostly skin sliding over bone that the model does not explain
 OUTLIER_DISTANCE = 0.03  # metres at which a marker's pull is halved
+
+
+class MarkerResiduals(NamedTuple):
+    residuals: Tensor  # (F, N, 3) p − y, times the scale
+    scales: Tensor  # (F, N) one over metres
+    cost: Tensor  # (F,)
 
 
 @dataclass(frozen=True)
@@ -24,19 +33,19 @@ class MarkerTerm:
     observed: Tensor  # (T, N, 3) metres, NaN where unseen
     outlier_distance: float = OUTLIER_DISTANCE
     tissue: Tensor | None = None  # coefficients for the same frames as `observed`
-    noise: Tensor | float = NOISE  # (N,) each marker's own
+    noise: Tensor | float = NOISE  # metres: σ of all markers, or (N,) of each
 
-    def residuals(self, bones: Bones, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the (F, N, 3) weighted residuals, the (F, N) scales that weighted them, and the (F,) cost."""
+    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
+        residuals, scales, cost = self.residuals(bones, frames)
+        self.points.add_residuals(equations, bones, scales, residuals)
+        equations.cost += cost
+
+    def residuals(self, bones: Bones, frames: Tensor) -> MarkerResiduals:
         tissue = None if self.tissue is None else self.tissue[frames]
         differences = self.points.positions(bones, tissue) - self.observed[frames]
         seen = differences[..., 0].isfinite()
         differences = differences.nan_to_num()
-        costs, weights = cauchy((differences * differences).sum(dim=2), self.outlier_distance)
-        scales = weights.sqrt() * seen / self.noise
-        return differences * scales[..., None], scales, (costs / self.noise**2).sum(dim=1)
-
-    def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        residuals, scales, cost = self.residuals(bones, frames)
-        equations.add_points(self.points, bones, scales, residuals)
-        equations.cost += cost
+        squares = (differences * differences).sum(dim=2)
+        scales = cauchy_weights(squares, self.outlier_distance).sqrt() * seen / self.noise
+        cost = (cauchy_loss(squares, self.outlier_distance) / self.noise**2).sum(dim=1)
+        return MarkerResiduals(differences * scales[..., None], scales, cost)

@@ -1,4 +1,4 @@
-"""Poses should be ones that people take. The mixture has Student's heavy tails, so an acrobat is not held back."""
+"""Keep to poses that people take. The mixture has Student's heavy tails, so an acrobat is not held back."""
 
 import copy
 
@@ -6,9 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from ...body.pose_mixture import PoseMixture
-from ..kinematics import Bones, Skeleton
+from ..forward_kinematics import Bones, Skeleton
 from ..normal_equations import FrameEquations
-from ..poses import ROOT_DOFS
+from ..poses import ANGLES
 
 STRENGTH = 0.15  # below one, as a pose lasts for many frames and would otherwise be counted in each
 TAIL_DEGREES = 30.0  # ν, the degrees of freedom; fewer make the tails heavier
@@ -16,7 +16,7 @@ TEMPERATURE = 4.0  # it blends the components, so the pose does not jump from on
 
 
 class PosePriorTerm:
-    """The pose prior: a mixture of Student's t distributions over the A joint angles.
+    """The pose prior: a mixture of K Student's t distributions over the A joint angles.
 
     Eₖ = log det Σₖ − 2 log πₖ + (ν + A) log(1 + (θ − μₖ)ᵀ Σₖ⁻¹ (θ − μₖ) / ν)
     cost = −strength · 2T log Σₖ exp(−Eₖ / 2T)
@@ -30,12 +30,11 @@ class PosePriorTerm:
         covariances = prior.covariances.astype(float)
         self._means = skeleton.tensor(prior.means)[:, None]
         self._precisions = skeleton.tensor(np.linalg.inv(covariances))
-        padding = ((0, 0), (ROOT_DOFS, 0), (ROOT_DOFS, 0))
-        self._hessians = skeleton.tensor(np.pad(np.linalg.inv(covariances), padding)).flatten(1)
-        bases = np.linalg.slogdet(covariances)[1] - 2 * np.log(prior.shares)
-        self._bases = skeleton.tensor(bases - bases.min())[:, None]
+        energies_at_means = np.linalg.slogdet(covariances)[1] - 2 * np.log(prior.shares)
+        self._energies_at_means = skeleton.tensor(energies_at_means - energies_at_means.min())[:, None]
 
     def scaled(self, factor: float) -> "PosePriorTerm":
+        """Return the same prior with its strength multiplied by `factor`."""
         scaled = copy.copy(self)
         scaled.strength *= factor
         return scaled
@@ -43,10 +42,12 @@ class PosePriorTerm:
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         offsets = bones.poses.angles - self._means  # (K, F, A)
         precision_offsets = offsets @ self._precisions
-        mahalanobis = (offsets * precision_offsets).sum(dim=2)
+        squared_mahalanobis = (offsets * precision_offsets).sum(dim=2)
         power = TAIL_DEGREES + offsets.shape[2]
-        scores = -(self._bases + power * (mahalanobis / TAIL_DEGREES).log1p()) / (2 * TEMPERATURE)
-        weights = self.strength * scores.softmax(dim=0) * power / (TAIL_DEGREES + mahalanobis)
-        equations.hessian.flatten(1).addmm_(weights.T, self._hessians)
-        equations.gradient[:, ROOT_DOFS:] += (weights[..., None] * precision_offsets).sum(dim=0)
+        energies = self._energies_at_means + power * (squared_mahalanobis / TAIL_DEGREES).log1p()
+        scores = -energies / (2 * TEMPERATURE)
+        responsibilities = scores.softmax(dim=0)
+        weights = self.strength * responsibilities * power / (TAIL_DEGREES + squared_mahalanobis)
+        equations.add_hessians(ANGLES, weights.T, self._precisions)
+        equations.gradient[:, equations.layout.columns(ANGLES)] += (weights[..., None] * precision_offsets).sum(dim=0)
         equations.cost -= self.strength * 2 * TEMPERATURE * scores.logsumexp(dim=0)

@@ -1,16 +1,18 @@
-"""A planted foot's sole lies flat on the floor. This finds the floor, and how the markers sit on the shoe."""
+"""Keep a planted foot's sole flat on the floor. This finds the floor, and how the markers sit on the shoe."""
 
 import numpy as np
-import torch
 
 from ...arrays import Array
-from ..kinematics import Bones, Skeleton, SkinPoints
-from ..normal_equations import cauchy
-from ..schur import Estimate, SchurSystem
+from ...body.model import BodyModel
+from ..body_estimate import FLOORS, SHAPE, MarkerEstimate
+from ..forward_kinematics import Bones, Skeleton
+from ..kinematics import SkinPoints
+from ..poses import POSE
+from ..robust import cauchy_weights
+from ..schur import SchurSystem
 
-SIGMA = 0.005  # metres
+SIGMA = 0.005  # metres by which a planted sole may be off the floor
 OUTLIER_DISTANCE = 0.03  # metres; a foot this far off the floor was wrongly taken for planted
-FLOOR_SIGMA = 0.1  # how far the floor may be from the first guess, which stands if no foot is ever planted
 SUPPORTS = ((0, 1), (1, -0.25), (-1, -0.6))  # seen from above, towards the left heel, outer ball and inner ball
 DOWNWARD = 8  # how much more a support is chosen for being low than for being far out
 
@@ -18,39 +20,39 @@ DOWNWARD = 8  # how much more a support is chosen for being low than for being f
 class SoleTerm:
     """The floor's term in calibration.
 
-    cost = Σ_planted ρ((z(θ, β) − z₀ − floor)²; c) / σ² + Σ_takes floor² / σ_floor²
+    cost = Σ_planted ρ((z(θ, β) − z₀ − floor)²; c) / σ²
 
     z is the height of one of three supports under each foot, and z₀ its height when the neutral body stands. Each
-    take's floor is an unknown, measured from the first guess at it.
+    take's floor is an unknown.
     """
 
     def __init__(self, skeleton: Skeleton, planted: Array, takes: Array) -> None:
         """`planted` is (F, 2) for left and right, and `takes` (F,) the number of each frame's take."""
         body = skeleton.body
-        supports = []
-        for side, sign in (("l", 1), ("r", -1)):
-            foot = np.flatnonzero(body.share_of(f"foot_{side}") > 0.5)
-            reach = body.template[foot] * (sign, 1, 1)
-            supports += [foot[(reach @ (x, y, -DOWNWARD)).argmax()] for x, y in SUPPORTS]
-        self._supports = np.array(supports)
-        feet = [body.joint_index(f"foot_{side}") for side in "lr" for _ in SUPPORTS]
-        self._weights = np.eye(len(body.parents))[feet]
-        self._directions = skeleton.tensor(body.shape_directions[:, supports])
-        self._clearance = skeleton.tensor(body.template[supports, 2])
+        self._supports = np.r_[_support_vertices(body, "l"), _support_vertices(body, "r")]
+        feet = np.repeat([body.joint_index("foot_l"), body.joint_index("foot_r")], len(SUPPORTS))
+        self._skin_weights = np.eye(len(body.parents))[feet]
+        self._directions = body.shape_directions[:, self._supports]
+        self._standing_heights = skeleton.tensor(body.template[self._supports, 2])
         self._planted = skeleton.tensor(planted.repeat(len(SUPPORTS), axis=1))
-        self._takes = skeleton.index(takes)
+        self._takes = takes
 
-    def add(self, equations: SchurSystem, estimate: Estimate, bones: Bones) -> None:
+    def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
         skeleton = estimate.skeleton
-        takes = len(estimate.floors)
-        points = SkinPoints(skeleton, estimate.shape, estimate.vertices[self._supports], self._weights)
-        floors = skeleton.tensor(estimate.floors)[self._takes, None]
-        heights = points.positions(bones)[..., 2] - self._clearance - floors
-        scales = cauchy(heights**2, OUTLIER_DISTANCE)[1].sqrt() * self._planted / SIGMA
-        by_skin = torch.einsum("fnb,snb->fns", points.rest_jacobian(bones)[:, :, 2], self._directions)
-        by_shared = heights.new_zeros(*heights.shape, estimate.size)
-        by_shared[..., : len(estimate.shape)] = points.shape_jacobian(bones)[:, :, 2] + by_skin
-        by_shared[..., -takes:] = -skeleton.tensor(np.eye(takes))[self._takes, None]
-        by_pose = points.pose_jacobian(bones, scales)[..., 2::3].contiguous()
-        equations.add_frame_rows(by_pose, by_shared * scales[..., None], heights * scales)
-        equations.add_rows(np.eye(estimate.size)[-takes:] / FLOOR_SIGMA, estimate.floors / FLOOR_SIGMA)
+        supports = SkinPoints(skeleton, estimate.shape, estimate.vertices[self._supports], self._skin_weights)
+        floors = skeleton.tensor(estimate.floors[self._takes, None])
+        heights = supports.positions(bones)[..., 2] - self._standing_heights - floors
+        scales = cauchy_weights(heights**2, OUTLIER_DISTANCE).sqrt() * self._planted / SIGMA
+
+        by_pose = supports.pose_jacobian(bones, scales).unflatten(2, (-1, 3))[..., 2].mT
+        by_shape = supports.shape_jacobian(bones, self._directions)[:, :, 2] * scales[..., None]
+        is_own_floor = skeleton.tensor(np.eye(len(estimate.floors))[self._takes, None])
+        by_floors = -is_own_floor * scales[..., None]
+        system.add_frame_residuals(heights * scales, {POSE: by_pose}, {SHAPE: by_shape, FLOORS: by_floors})
+
+
+def _support_vertices(body: BodyModel, side: str) -> Array:
+    """Return the vertex of one foot that is furthest down and out towards each of SUPPORTS."""
+    foot = np.flatnonzero(body.share_of(f"foot_{side}") > 0.5)
+    as_left_foot = body.template[foot] * (1 if side == "l" else -1, 1, 1)
+    return np.array([foot[(as_left_foot @ (x, y, -DOWNWARD)).argmax()] for x, y in SUPPORTS])

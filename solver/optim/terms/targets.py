@@ -1,12 +1,13 @@
-"""Points of the body, and joint angles, should be where a learned prior or a keyed motion has them."""
+"""Keep points of the body, and joint angles, where a learned prior or a keyed motion has them."""
 
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..kinematics import Bones, SkinPoints
+from ..forward_kinematics import Bones
+from ..kinematics import SkinPoints
 from ..normal_equations import FrameEquations
-from ..poses import ROOT_DOFS
+from ..poses import ANGLES
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,12 @@ class PointTargetTerm:
     scales: Tensor  # (T, N) 1 / σ, in one over metres; zero for a point that is free
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
-        if (scales := self.scales[frames]).any():
-            residuals = (self.points.positions(bones) - self.targets[frames]) * scales[..., None]
-            equations.add_points(self.points, bones, scales, residuals)
-            equations.cost += residuals.square().sum(dim=(1, 2))
+        scales = self.scales[frames]
+        if not scales.any():
+            return
+        residuals = (self.points.positions(bones) - self.targets[frames]) * scales[..., None]
+        self.points.add_residuals(equations, bones, scales, residuals)
+        equations.cost += residuals.square().sum(dim=(1, 2))
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class AngleTargetTerm:
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         weights = self.weights[frames]
         residuals = bones.poses.angles - self.angles[frames]
-        equations.diagonal[:, ROOT_DOFS:] += weights
-        equations.gradient[:, ROOT_DOFS:] += weights * residuals
+        columns = equations.layout.columns(ANGLES)
+        equations.diagonal[:, columns] += weights
+        equations.gradient[:, columns] += weights * residuals
         equations.cost += (weights * residuals * residuals).sum(dim=1)

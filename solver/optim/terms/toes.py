@@ -1,18 +1,18 @@
-"""Toes should bend where they would go through the floor. Many layouts have no marker that sees them.
+"""Bend the toes where they would go through the floor. Many layouts have no marker that sees them."""
 
-Only the toes' own angle answers, so a wrong floor cannot lift the foot off its markers.
-"""
-
+import numpy as np
 import torch
 from torch import Tensor
 
 from ...arrays import Array
-from ..kinematics import Bones, Skeleton
+from ..forward_kinematics import Bones, Skeleton
 from ..normal_equations import FrameEquations
-from ..poses import ROOT_DOFS
+from ..poses import ANGLES
 
-SIGMA = 0.004  # metres
+SIGMA = 0.004  # metres by which a toe may be in the floor
 DEEPEST_FLOOR = 0.05  # metres; a foot further under the floor is on something else, such as stairs going down
+BALLS = ("ball_l", "ball_r")  # the joints at which the toes bend
+TOE_ANGLES = ("toes_l.flex", "toes_r.flex")
 
 
 class ToeFloorTerm:
@@ -22,32 +22,36 @@ class ToeFloorTerm:
 
     z_sole is the height of the sole under the ball of the foot, so a foot that is in the floor keeps its toes level.
     w fades from 1 to 0 as that sole sinks from half of DEEPEST_FLOOR to all of it.
+
+    The Jacobian has only the toes' own angles, so a wrong floor cannot lift the foot off its markers.
     """
 
     def __init__(self, skeleton: Skeleton, shape: Array) -> None:
         body = skeleton.body
         vertices = body.rest_vertices(shape)
-        joints = body.rest_joints(shape)
-        names = ("ball_l", "ball_r")
-        balls = joints[[body.joint_index(name) for name in names]]
+        balls = body.rest_joints(shape)[[body.joint_index(name) for name in BALLS]]
         tips = balls.copy()
-        for tip, name in zip(tips, names):
-            tip[1:] = vertices[body.share_of(name) > 0.5, 1:].min(axis=0)
-        freedoms = [ROOT_DOFS + body.angle_index(f"toes_{side}.flex") for side in "lr"]
-        self._joints = [skeleton.joint(name) for name in names]
-        self._freedoms = freedoms
-        self._axes = [list(skeleton.axis_dofs).index(freedom) for freedom in freedoms]
-        self._reach = skeleton.tensor(tips - balls)[..., None, None]
+        for tip, name in zip(tips, BALLS):
+            tip[1:] = vertices[body.share_of(name) > 0.5, 1:].min(axis=0)  # as far forward and down as the toes go
+        self._rest_levers = skeleton.tensor(tips - balls)[..., None, None]
+        self._joints = [skeleton.joint(name) for name in BALLS]
+        self._angles = [body.angle_index(name) for name in TOE_ANGLES]
+        dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(ANGLES)][self._angles]
+        self._axes = [list(skeleton.axis_dofs).index(dof) for dof in dofs]
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         transforms = bones.transforms[self._joints]
+        levers = (transforms[:, :3] * self._rest_levers).sum(dim=1)  # (2, 3, F) from each ball to its tip
+        ball_heights = transforms[:, 3, 2] + bones.poses.translations[:, 2]
+        sole_heights = ball_heights + self._rest_levers[:, 2, 0]
+        tip_heights = ball_heights + levers[:, 2]
+        residuals = (tip_heights - sole_heights.clamp(max=0)).clamp(max=0).T  # (F, 2)
+
         axes = bones.axes[self._axes]
-        reach = (transforms[:, :3] * self._reach).sum(dim=1)
-        ball = transforms[:, 3, 2] + bones.poses.translations[:, 2]
-        sole = ball + self._reach[:, 2, 0]
-        depth = (ball + reach[:, 2] - sole.clamp(max=0)).clamp(max=0).T
-        rise = (axes[:, 0] * reach[:, 1] - axes[:, 1] * reach[:, 0]).T  # the tip's height per radian
-        weight = torch.where(depth < 0, (2 + 2 * sole.T / DEEPEST_FLOOR).clamp(0, 1), 0) / SIGMA**2
-        equations.diagonal[:, self._freedoms] += weight * rise * rise
-        equations.gradient[:, self._freedoms] += weight * rise * depth
-        equations.cost += (weight * depth * depth).sum(dim=1)
+        slopes = (axes[:, 0] * levers[:, 1] - axes[:, 1] * levers[:, 0]).T  # the z of axis × lever
+        fades = (2 + 2 * sole_heights.T / DEEPEST_FLOOR).clamp(0, 1)
+        weights = torch.where(residuals < 0, fades, 0) / SIGMA**2
+        columns = equations.layout.columns(ANGLES)
+        equations.diagonal[:, columns][:, self._angles] += weights * slopes * slopes
+        equations.gradient[:, columns][:, self._angles] += weights * slopes * residuals
+        equations.cost += (weights * residuals * residuals).sum(dim=1)
