@@ -10,6 +10,7 @@ from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.body.model import MATERIALS
 from fleshout.solver.face.binding import face_weights
 from fleshout.solver.face.expression import expression_of
+from fleshout.solver.face.head_motion import stabilise
 from fleshout.solver.face.landmarks import BROWS, LOWER_LIDS, NAMES, UPPER_LIDS, landmarks_on
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.video.models import fetch_models, user_folder
@@ -41,6 +42,20 @@ def test_lids_meet_lips_part_and_all_else_stays(body, expression):
     assert np.abs(offsets[[0, 17, 35, 59]]).max() < 0.002  # the head's motion is gone
     assert not keys[:, body.template[:, 2] < 1.38].any()
     assert not keys[:, body.quads[body.quad_materials == MATERIALS.index("Eyes")]].any()
+
+
+def test_a_face_is_never_mirrored(body):
+    """A face whose depth the network turned inside out would fit the others best as its mirror image."""
+    points = np.tile(body.template[landmarks_on(body)], (9, 1, 1))
+    points[2, :, 1] *= -1
+    stabilised, rotations = stabilise(points)
+
+    def handedness(faces):
+        temple, other_temple, chin, nose_tip = faces[:, [0, 16, 8, 30]].swapaxes(0, 1)
+        return np.sign(np.linalg.det(np.stack([temple, other_temple, chin], axis=1) - nose_tip[:, None]))
+
+    np.testing.assert_allclose(np.linalg.det(rotations), 1, atol=1e-5)
+    np.testing.assert_array_equal(handedness(stabilised), handedness(points))
 
 
 def test_a_character_gets_it_late_and_by_dragged_landmarks(scene, solution, expression):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.procrustes import rigid_alignment
 from ..geometry.rotations import rotvecs_from_matrices
 from ..geometry.vectors import unit
 from .landmarks import (
@@ -74,14 +75,15 @@ def _robust_ridge_regression(design: Array, points: Array) -> Array:
 def _align(points: Array, reference: Array) -> tuple[Array, Array]:
     """Lay each frame's rigid landmarks on the (68, 3) reference's by a similarity transform, with their centre at zero.
 
-    Return the (F, 68, 3) landmarks and the (F, 3, 3) rotations.
+    Return the (F, 68, 3) landmarks and the (F, 3, 3) rotations R. For centred landmarks x and their targets y, the
+    least-squares scale is Σ y·Rx / Σ ‖x‖².
     """
-    centres = points[:, RIGID].mean(axis=1, keepdims=True)
-    source = points[:, RIGID] - centres
+    centred = points - points[:, RIGID].mean(axis=1, keepdims=True)
     target = reference[RIGID] - reference[RIGID].mean(axis=0)
-    left, singular_values, right = np.linalg.svd(source.swapaxes(1, 2) @ target)
-    scales = singular_values.sum(axis=1) / (source**2).sum(axis=(1, 2))
-    return (points - centres) @ left @ right * scales[:, None, None], left @ right
+    rotations, _ = rigid_alignment(centred[:, RIGID], target)
+    rotated = centred @ rotations.swapaxes(1, 2)
+    scales = (rotated[:, RIGID] * target).sum(axis=(1, 2)) / (centred[:, RIGID] ** 2).sum(axis=(1, 2))
+    return rotated * scales[:, None, None], rotations
 
 
 def _facing_front(points: Array) -> Array:
