@@ -21,6 +21,7 @@ from fleshout.solver.options import Options
 from fleshout.solver.reports.report import tissue_line
 from fleshout.solver.solution import read_solutions
 from fleshout.solver.surroundings import Surroundings
+from fleshout.solver.video.association import gated_assignment
 from fleshout.solver.video.camera_files import cameras_for
 from fleshout.solver.video.camera_model import Camera
 from fleshout.solver.video.decoding import open_clip
@@ -191,6 +192,19 @@ def test_a_surface_before_a_wrist_is_the_hand_if_the_arm_can_reach_it(person, ne
     lifted = lift(view, 30, torch.device("cpu"))
     lifted.relative[:, wrist, 2] = 0.1
     assert DepthFrames(maps).without_occluded(view, lifted).seen[:, wrist].tolist() == [own] * 8
+
+
+@pytest.mark.parametrize(
+    ("costs", "pairs"),
+    [
+        ([[1, 2], [2, 9]], {0: 1, 1: 0}),  # taking the cheapest pair first would cost more in all
+        ([[1, 9], [9, 50]], {0: 0}),  # a good pair is not given up for two that barely pass
+        ([[np.inf, np.inf], [np.inf, 3]], {1: 1}),
+        (np.zeros((0, 2)), {}),
+    ],
+)
+def test_people_are_paired_at_the_least_total_cost_within_the_gate(costs, pairs):
+    assert gated_assignment(np.array(costs), gate=10) == pairs
 
 
 def test_left_taken_for_right_is_put_back(person):
