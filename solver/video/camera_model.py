@@ -11,7 +11,7 @@ from ..geometry.vectors import unit
 
 FILM_WIDTH = 36  # millimetres across a frame of 35 mm film, for which focal lengths are quoted
 DEFAULT_LENS = 30.0  # millimetres: a phone's main camera, filming
-UNDISTORT_ITERATIONS = 12  # each shrinks the error by the slope of the distortion, which is well below one
+UNDISTORT_ITERATIONS = 12  # enough for a usual lens; far from the axis of a fisheye, the iteration converges slowly
 MIN_DEPTH = 1e-3  # metres; this keeps the projection finite for a point beside or behind the camera
 ASPECT_TOLERANCE = 0.02  # the share by which two aspect ratios of one view may differ, as codecs pad a side
 
