@@ -1,7 +1,6 @@
 """OpenCV's pinhole camera with lens distortion. A camera's axes have X right, Y down and Z ahead."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -75,9 +74,6 @@ class Camera:
     def moved(self, rotation: Array, rise: float) -> "Camera":
         """Return the camera in a world that is turned by a (3, 3) rotation, and then raised by `rise` metres."""
         return replace(self, rotation=self.rotation @ rotation.T, position=rotation @ self.position + (0, 0, rise))
-
-    def as_json(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     def _distort(self, normalised: Array) -> Array:
         model = _fisheye_distortion if self.fisheye else _brown_conrady_distortion
