@@ -2,8 +2,9 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,26 +19,34 @@ from ..solver.retarget.bone_map import read_bone_map
 from ..solver.retarget.cartoons import check_sources
 from ..solver.solution import write_solutions
 from ..solver.storage.drafts import Input, replacing_all, scratch, spare
-from .chatter import blender_chatter_hidden, blender_errors_hidden
+from .chatter import blender_chatter_hidden
 from .console import Console
+from .formats import SCENE_FORMATS
 from .host import Host
-from .parser import SCENE_FORMATS
 from .reviews import check_template, review
 
-LONG_TAKE = 20_000  # frames
+LONG_TAKE = 20_000  # frames, from which the worker is stopped to give Blender its memory
 
 
-def check_choices(chosen: Namespace, outputs: Sequence[Path]) -> None:
+@dataclass(frozen=True)
+class Origin:
+    """The files that a take was just solved from, which its .blend notes."""
+
+    recording: Path
+    performers: Mapping[str, str]  # those that a batch calibrated, by subject; "" is a take's only one
+
+
+def check_choices(arguments: Namespace, outputs: Sequence[Path]) -> None:
     """Refuse, before the work starts, options that would fail after it."""
-    check_sources(chosen.character)
-    check_template(chosen.template)
-    if chosen.bone_map:
-        read_bone_map(chosen.bone_map)
-    if getattr(chosen, "face", None) and not chosen.face.is_file():
-        raise FleshoutError(f"{chosen.face} does not exist; check the face clip's path.")
-    if chosen.virtual_markers:
-        find_layout(chosen.virtual_markers)
-    for path in (path for path in outputs if format_of(path) in SCENE_FORMATS):
+    check_sources(arguments.character)
+    check_template(arguments.delivery.template)
+    if arguments.bone_map:
+        read_bone_map(arguments.bone_map)
+    if arguments.face and not arguments.face.is_file():
+        raise FleshoutError(f"{arguments.face} does not exist; check the face clip's path.")
+    if arguments.virtual_markers:
+        find_layout(arguments.virtual_markers)
+    for path in _with_formats(outputs, SCENE_FORMATS):
         need_blender(path)
         if "bpy" in sys.modules:
             from ..scene.export.writing import check_format
@@ -48,77 +57,82 @@ def check_choices(chosen: Namespace, outputs: Sequence[Path]) -> None:
 def write_outputs(
     takes: Sequence[Sequence[Motion]],
     outputs: Sequence[Path],
-    chosen: Namespace,
+    arguments: Namespace,
     console: Console,
-    recording: Path | None = None,
+    origin: Origin | None = None,
 ) -> list[str]:
-    """`takes` has the performers of each take, and `recording` is the first one's file. Returns lines to print."""
-    motions, lines = takes[0], []
-    bodies = [motion.performer.body for take in takes for motion in take]
+    """Write the outputs, and return lines to print. `takes` has the performers of each take."""
+    bodies = [motion.performer.body for motions in takes for motion in motions]
     spare(file for body in bodies if isinstance(body, SmplBody) for file in body.files)
+    from_blender = _with_formats(outputs, SCENE_FORMATS)
+    lines = []
     with scratch() as folder:
-        for path in (path for path in outputs if format_of(path) not in SCENE_FORMATS):
-            console.progress(f"Writing {path.name}")
-            if format_of(path) in WRITE_SUFFIXES:
-                write_solutions(motions, solved := folder / "solve.npz")
-                files = {"solution": solved, "out": path, "model": [chosen.model, chosen.dmpl]}
-                lines += console.run("write_markers", path.name, layout=chosen.virtual_markers, **files)
-            elif format_of(path) == AMASS:
-                write_amass(motions[0], path)
-                advice = f"{path.name} holds {motions[0].subject} alone; choose another with --subject."
-                lines += [advice] * (len(motions) > 1)
-            else:
-                write_solutions(motions, path)
-        if in_blender := [path for path in outputs if format_of(path) in SCENE_FORMATS]:
-            if motions[0].frame_count > LONG_TAKE:
-                console.worker.stop()  # it holds on to memory that Blender now needs
+        for path in outputs:
+            if path not in from_blender:
+                console.progress(f"Writing {path.name}")
+                lines += _write_data(takes[0], path, arguments, console, folder)
+        if from_blender:
+            if takes[0][0].frame_count > LONG_TAKE:
+                console.worker.stop()
             with blender_chatter_hidden():
-                lines += _write_scene(takes, in_blender, chosen, console, folder, recording)
+                lines += _write_scene(takes, from_blender, arguments, console, folder, origin)
     return list(dict.fromkeys(lines))
+
+
+def _with_formats(paths: Sequence[Path], formats: Sequence[str]) -> list[Path]:
+    return [path for path in paths if format_of(path) in formats]
+
+
+def _write_data(
+    motions: Sequence[Motion], path: Path, arguments: Namespace, console: Console, folder: Path
+) -> list[str]:
+    """Write one take in a format that needs no Blender: markers, AMASS or the solve itself."""
+    if format_of(path) in WRITE_SUFFIXES:
+        solved = folder / "solve.npz"
+        write_solutions(motions, solved)
+        model = [arguments.model, arguments.dmpl]
+        layout = arguments.virtual_markers
+        return console.run("write_markers", path.name, solution=solved, out=path, layout=layout, model=model)
+    if format_of(path) == AMASS:
+        write_amass(motions[0], path)
+        if len(motions) > 1:
+            return [f"{path.name} holds {motions[0].subject} alone; choose another with --subject."]
+    else:
+        write_solutions(motions, path)
+    return []
 
 
 def _write_scene(
     takes: Sequence[Sequence[Motion]],
     outputs: list[Path],
-    chosen: Namespace,
+    arguments: Namespace,
     console: Console,
     folder: Path,
-    recording: Path | None,
+    origin: Origin | None,
 ) -> list[str]:
-    import bpy
-
-    from ..scene.export.cast import with_companions
-    from ..scene.export.writing import export
+    """Build the scene, and write its exports, its .blend files and its reviews. Only this path imports bpy."""
     from ..scene.settings import take_settings
-    from ..scene.take.bake import new_file, save_blend
-    from ..scene.take.inputs import files_in_use, note_input
-    from .characters import add_characters
-    from .faces import add_face
-    from .sets import add_set
+    from ..scene.take.bake import save_blend
+    from .scene_building import build_scene, export_scene, note_origin
 
     with take_settings.registered():
-        console.progress("Building the scene")
-        roots = new_file(takes, chosen.options)
-        if recording:
-            note_input(roots[0], "recording", recording)
-        if chosen.scene:
-            add_set(chosen.scene)
-        lines = add_characters(chosen, console, on_one_rig=len(takes) > 1)
-        if getattr(chosen, "face", None):
-            lines += add_face(roots[0], chosen, console, folder)
-        spare(files_in_use())
-        for path in (path for path in outputs if path.suffix in EXPORT_FORMATS):
+        roots, lines = build_scene(takes, arguments, console, folder)
+        if origin:
+            note_origin(roots[0], origin.recording, origin.performers)
+        for path in _with_formats(outputs, EXPORT_FORMATS):
             console.progress(f"Writing {path.name}")
-            everyone = [take for root in roots for take in with_companions(root)] if len(takes) > 1 else roots
-            with blender_errors_hidden():
-                lines += export(bpy.context, everyone, path, chosen.delivery)
-    blends, reviews = ([path for path in outputs if path.suffix in kinds] for kinds in ((".blend",), REVIEW_FORMATS))
-    for blend in (blends := blends or [folder / "scene.blend"] * bool(reviews)):
+            lines += export_scene(roots, path, arguments.delivery)
+
+    blends = _with_formats(outputs, [".blend"])
+    reviews = _with_formats(outputs, REVIEW_FORMATS)
+    if reviews and not blends:
+        blends = [folder / "scene.blend"]  # a host renders from a saved file
+    for blend in blends:
         console.progress("Saving the scene")
         save_blend(blend)
     for path in reviews:
         with closing(Host()) as host:
-            lines += host.run_all(review(blends[0], roots[0].name, "", path, chosen.delivery), console.progress)
+            lines += host.run_all(review(blends[0], roots[0].name, "", path, arguments.delivery), console.progress)
     return lines
 
 

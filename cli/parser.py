@@ -13,7 +13,6 @@ from ..solver.retarget.style import Style
 from . import values
 from .additions import Additions
 from .flags import add_options, add_preferences, given_fields
-from .formats import SCENE_FORMATS as SCENE_FORMATS
 from .formats import SOLVE_FORMATS
 from .usage import check_together
 
@@ -105,7 +104,7 @@ def _add_report(parser: ArgumentParser, help_text: str = "also write the full re
 
 def _demo(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
-    parser.set_defaults(character=["pudge"], template=None)
+    parser.set_defaults(character=["pudge"])
 
 
 def _info(parser: ArgumentParser) -> None:

@@ -14,30 +14,36 @@ from ..solver.storage.drafts import scratch, writing
 from ..solver.surroundings import SET_FORMATS
 from .chatter import blender_chatter_hidden
 from .console import Console
-from .outputs import need_blender, write_outputs
+from .outputs import Origin, need_blender, write_outputs
 
 
 def solve_to(
-    take: Path, outputs: Sequence[Path], chosen: Namespace, console: Console, known: Mapping[str, str] | None = None
+    take: Path, outputs: Sequence[Path], arguments: Namespace, console: Console, known: Mapping[str, str] | None = None
 ) -> tuple[list[Solution], list[str]]:
-    """`known` gives performers' files by subject. Returns each performer's solution, and lines to print."""
+    """Solve the take and write its outputs. Return each performer's solution, and lines to print.
+
+    `known` gives the files of performers who are calibrated already, by subject.
+    """
     with scratch() as folder:
         solved = folder / "solve.npz"
-        around = _saved_set(chosen.scene, folder / "around.npz") if chosen.scene else None
-        files = {"options": chosen.options, "out": solved, "around": around}
+        around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
+        common = {"options": arguments.options, "out": solved, "around": around}
         if is_footage(take):
-            console.run("solve_video", take, sources=[take, *chosen.views], **files)
+            console.run("solve_video", take, sources=[take, *arguments.views], **common)
         else:
-            console.run("solve", take, source={"file": take}, known=known, **files)
+            console.run("solve", take, source={"file": take}, known=known, **common)
         solutions = read_solutions(solved)
-    return solutions, write_outputs([solutions], outputs, chosen, console, take)
+    lines = write_outputs([solutions], outputs, arguments, console, Origin(take, known or {}))
+    return solutions, lines
 
 
 def whole_report(solutions: Sequence[Solution]) -> Report:
+    """Return the first performer's report, with those of the rest under "others"."""
     return solutions[0].report | {"others": [solution.report for solution in solutions[1:]]}
 
 
 def write_report(report: Report, path: Path | None, page: Path | None = None) -> None:
+    """Write the report as JSON to `path`, and as HTML to `page`. Either may be None."""
     if path:
         with writing(path):
             path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", "utf-8")
@@ -55,6 +61,7 @@ def check_set(source: Path) -> None:
 
 
 def _saved_set(source: Path, out: Path) -> Path:
+    """Save the set's triangles for the worker, and return `out`."""
     check_set(source)
     from .sets import save_set
 

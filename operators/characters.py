@@ -15,6 +15,7 @@ from ..scene.characters.probing import controls_for
 from ..scene.characters.rigging import RIGGED_AT, add_landmarks, landmarks_of, rigged_landmarks
 from ..scene.characters.staging import bring_in
 from ..scene.settings import take_settings
+from ..solver.capture.registry import file_filter
 from ..solver.errors import FleshoutError
 from ..solver.retarget.anatomy import find_bone_map
 from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
@@ -22,8 +23,8 @@ from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.joint_landmarks import guessed_landmarks
 from ..solver.retarget.style import CHARACTER_FORMATS
 from .files import FileChooser, FileWriter, SourceChooser
-from .running import JobOperator, PlainOperator, Work
-from .solving import find_again
+from .running import JobOperator, PlainOperator, Work, report_warnings
+from .take_jobs import TakeHandle
 
 SOURCE_ITEMS = [
     ("file", "From a File…", f"A {', '.join(CHARACTER_FORMATS)} file"),
@@ -32,22 +33,27 @@ SOURCE_ITEMS = [
 
 
 def chosen_object(context: bpy.types.Context) -> Any:
-    """The character in the take's field; without one, the active object, if that is not the take's own."""
-    root, active = roles.current_take(context), context.view_layer.objects.active
+    """Return the character in the take's field, or else the active object if that could be one, or else None."""
+    root = roles.current_take(context)
     picked = take_settings.of(root).character if root else None
     if picked and picked.name in context.scene.objects:
         return picked
+    active = context.view_layer.objects.active
     return active if active and is_candidate(active) else None
 
 
 def chosen_members(context: bpy.types.Context) -> Members:
+    """Return the chosen character, or the scene's only rig. Unrigged meshes that are selected together make one."""
     if context.mode.startswith("EDIT"):
         raise FleshoutError("The character cannot be read in Edit Mode; leave that first.")
-    rigs = [obj for obj in context.scene.objects if obj.type == "ARMATURE" and is_candidate(obj)]
-    if not (picked := chosen_object(context) or (len(rigs) == 1 and rigs[0])):
-        raise FleshoutError("No character is chosen; pick one in the Character panel, or select it.")
-    selected = [obj for obj in context.view_layer.objects.selected if is_candidate(obj) and not rig_of(obj)]
-    return members_of(context.scene, [picked, *selected] if picked in selected else [picked])
+    picked = chosen_object(context)
+    if not picked:
+        rigs = [obj for obj in context.scene.objects if obj.type == "ARMATURE" and is_candidate(obj)]
+        if len(rigs) != 1:
+            raise FleshoutError("No character is chosen; pick one in the Character panel, or select it.")
+        picked = rigs[0]
+    unrigged = [obj for obj in context.view_layer.objects.selected if is_candidate(obj) and not rig_of(obj)]
+    return members_of(context.scene, [picked, *unrigged] if picked in unrigged else [picked])
 
 
 class FLESHOUT_OT_retarget(JobOperator):
@@ -61,26 +67,30 @@ class FLESHOUT_OT_retarget(JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         root = roles.current_take(context)
-        cls.poll_message_set(
-            "The take is linked from another file" if root and root.library else "Solve the take first"
-        )
-        return bool(roles.solved_take(context) and not root.library) and super().poll(context)
+        if root and root.library:
+            cls.poll_message_set("The take is linked from another file")
+            return False
+        cls.poll_message_set("Solve the take first")
+        return bool(roles.solved_take(context)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        context, root = bpy.context, roles.current_take(bpy.context)
-        identity, name = root.session_uid, root.name
-        named: Any = context.scene.objects.get(self.character)
-        if self.character and not (named and is_candidate(named)):
-            raise FleshoutError(f"The scene has no character {self.character}; give the name of its rig or mesh.")
-        members = members_of(context.scene, [named]) if named else chosen_members(context)
-        pending = retargeting.ask(context, root, members, folder)
+        root = roles.current_take(bpy.context)
+        take = TakeHandle.of(root)
+        pending = retargeting.ask(bpy.context, root, self._members(bpy.context), folder)
         yield pending.job
-        root = find_again(identity, name)
+        root = take.find()
         rig, warnings = retargeting.apply(bpy.context, root, pending)
         take_settings.of(root).character = rig
         self.report({"INFO"}, f"{rig.name} now plays {root.name}")
-        for warning in warnings:
-            self.report({"WARNING"}, warning)
+        report_warnings(self, warnings)
+
+    def _members(self, context: bpy.types.Context) -> Members:
+        if not self.character:
+            return chosen_members(context)
+        named: Any = context.scene.objects.get(self.character)
+        if not (named and is_candidate(named)):
+            raise FleshoutError(f"The scene has no character {self.character}; give the name of its rig or mesh.")
+        return members_of(context.scene, [named])
 
 
 class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
@@ -91,7 +101,7 @@ class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
 
     source: EnumProperty(name="From", items=SOURCE_ITEMS, options={"HIDDEN", "SKIP_SAVE"})
     filepath: StringProperty(name="File", subtype="FILE_PATH", options={"SKIP_SAVE"})
-    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in CHARACTER_FORMATS), options={"HIDDEN"})
+    filter_glob: StringProperty(default=file_filter(CHARACTER_FORMATS), options={"HIDDEN"})
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -118,7 +128,9 @@ class FLESHOUT_OT_show_landmarks(PlainOperator):
         if members.rig and RIGGED_AT not in members.rig:
             raise FleshoutError(f"{members.rig.name} has a rig of its own, so it needs no landmarks; see its Bone Map.")
         places = rigged_landmarks(members)
-        add_landmarks(members, guessed_landmarks(read_character(context, members)[0]) if places is None else places)
+        if places is None:
+            places = guessed_landmarks(read_character(context, members)[0])
+        add_landmarks(members, places)
         for obj in landmarks_of(members).values():
             obj.hide_viewport = False
         if members.rig:
@@ -153,7 +165,8 @@ class FLESHOUT_OT_save_bone_map(FileWriter, RigOperator):
     filepath: StringProperty(name="File", subtype="FILE_PATH", default="bone map.json")
 
     def act(self, context: bpy.types.Context) -> None:
-        if not (bone_map := character_settings.bone_map_of(chosen_members(context).rig)):
+        bone_map = character_settings.bone_map_of(chosen_members(context).rig)
+        if not bone_map:
             raise FleshoutError("The bone map is empty; click Find Bones first.")
         write_bone_map(bone_map, self.path())
         self.report({"INFO"}, f"Saved {self.path().name} with {len(bone_map)} bones")
@@ -169,5 +182,6 @@ class FLESHOUT_OT_load_bone_map(FileChooser, RigOperator):
     filter_glob: StringProperty(default="*.json", options={"HIDDEN"})
 
     def act(self, context: bpy.types.Context) -> None:
-        rig, path = chosen_members(context).rig, Path(bpy.path.abspath(self.filepath))
-        character_settings.set_bone_map(rig, fitted_to(read_bone_map(path), rig.data.bones.keys(), rig.name))
+        rig = chosen_members(context).rig
+        preset = read_bone_map(Path(bpy.path.abspath(self.filepath)))
+        character_settings.set_bone_map(rig, fitted_to(preset, rig.data.bones.keys(), rig.name))

@@ -12,7 +12,7 @@ from ..scene.blender.preferences import model_files
 from ..scene.characters.members import rig_of
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
-from ..scene.settings import delivery, take_settings
+from ..scene.settings import delivery, solve_options, take_settings
 from ..scene.take.bake import add_solved_take
 from ..scene.take.choice import stranger
 from ..scene.take.inputs import note_input
@@ -20,30 +20,33 @@ from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout_lookup import find_layout
 from ..solver.capture.registry import WRITE_SUFFIXES
-from ..solver.capture.take import UP_AXES, Stage
-from ..solver.capture.take_arrays import write_take
+from ..solver.capture.take import Take
 from ..solver.data.motion import Motion
 from ..solver.export.amass import is_amass, read_amass, write_amass
-from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, format_of
-from ..solver.options import RANGES
-from ..solver.runtime.worker import Job
+from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, Delivery, format_of
+from ..solver.options import AXES, RANGES
 from ..solver.shape.virtual_markers import virtual_take
 from ..solver.solution import read_solutions
 from ..solver.storage.drafts import replacing
 from .files import FilesReader, FileWriter
-from .running import JobOperator, PlainOperator, Work
+from .running import JobOperator, PlainOperator, Work, report_warnings
+from .take_jobs import selected_takes, write_marker_file
 
 
 class SolvedTakeWriter(FileWriter):
+    """An operator that writes the current take, once that is solved, to a file named after it."""
+
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Solve a take first")
         if JobOperator.running:
             cls.poll_message_set("The solver is busy")
-        root = roles.solved_take(context)
-        if not root or JobOperator.running:
             return False
-        if delivery.of(context.scene).figures != "body" and (figure := stranger(context, root)):
+        root = roles.solved_take(context)
+        if not root:
+            cls.poll_message_set("Solve a take first")
+            return False
+        figure = None if delivery.of(context.scene).figures == "body" else stranger(context, root)
+        if figure:
             cls.poll_message_set(
                 f"This writes {root.name}, which the selected {figure.name} does not play; "
                 "retarget it, or select the take that you mean"
@@ -72,26 +75,32 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
         return (f".{delivery.of(bpy.context.scene).format}", *EXPORT_FORMATS, *WRITE_SUFFIXES, AMASS)
 
     def work(self, folder: Path) -> Work:
-        context, path, warnings = bpy.context, self.path(), []
-        root, own, chosen = roles.current_take(context), delivery.of(context.scene), delivery.delivery_of(context.scene)
+        context = bpy.context
+        root = roles.current_take(context)
+        settings = delivery.of(context.scene)
+        choices = delivery.delivery_of(context.scene)
+        path = self.path()
+        warnings = []
         with replacing(path, self.inputs()) as draft:
             if format_of(path) in WRITE_SUFFIXES:
-                takes = [take for take in with_companions(root) if roles.own(take, roles.RIG)]
-                motions = [exported_motion(context.scene, take, chosen.fps, chosen.span) for take in takes]
-                layout = find_layout(bpy.path.abspath(own.marker_layout))
-                write_take(virtual_take(motions, layout), Stage(), folder / "markers.npz")
-                source, options = {"arrays": folder / "markers.npz"}, {"units": motions[0].units}
-                warnings = yield Job("convert", path.name, {"source": source, "options": options, "out": draft})
+                markers = _virtual_markers(context.scene, root, choices)
+                warnings = yield from write_marker_file(markers, path.name, draft, folder)
             elif format_of(path) == AMASS:
-                write_amass(exported_motion(context.scene, root, chosen.fps, chosen.span), draft)
+                write_amass(exported_motion(context.scene, root, choices.fps, choices.span), draft)
             else:
-                several = own.selected_takes and format_of(path) in GAME_FORMATS
-                selected = map(roles.take_of, context.view_layer.objects.selected if several else ())
-                takes = list(dict.fromkeys([root, *filter(None, selected)]))
-                warnings = export(context, takes, draft, chosen, rig_of(take_settings.of(root).character))
+                as_actions = settings.selected_takes and format_of(path) in GAME_FORMATS
+                roots = selected_takes(context) if as_actions else [root]
+                warnings = export(context, roots, draft, choices, rig_of(take_settings.of(root).character))
         self.report({"INFO"}, f"Exported {path.name}")
-        for warning in warnings:
-            self.report({"WARNING"}, warning)
+        report_warnings(self, warnings)
+
+
+def _virtual_markers(scene: bpy.types.Scene, root: bpy.types.Object, choices: Delivery) -> Take:
+    """Return the markers of the panel's layout, as all of the take's performers would show them."""
+    solved = [each for each in with_companions(root) if roles.own(each, roles.RIG)]
+    motions = [exported_motion(scene, each, choices.fps, choices.span) for each in solved]
+    layout = find_layout(bpy.path.abspath(delivery.of(scene).marker_layout))
+    return virtual_take(motions, layout)
 
 
 class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
@@ -104,23 +113,24 @@ class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):
     up: EnumProperty(
         name="Up",
         description="An AMASS file's vertical axis",
-        items=[(name, name, f"The file's {name} points up") for name in UP_AXES],
+        items=[(name, *wording) for name, wording in AXES.items.items()],
     )
     rate: FloatProperty(
         name="Rate", description="An AMASS file's frames a second; 0 to go by the file", min=0, max=RANGES["rate"][1]
     )
 
     def act(self, context: bpy.types.Context) -> None:
-        takes: list[Sequence[Motion]] = [
-            [read_amass(path, load_model(*model_files()), self.up, self.rate)]
-            if is_amass(path)
-            else read_solutions(path, model_files())
-            for path in self.paths()
-        ]
-        for path, motions in zip(self.paths(), takes):
-            note_input(add_solved_take(context, motions, {}), "recording", path)
-            for warning in motions[0].warnings:
-                self.report({"WARNING"}, warning)
+        paths = self.paths()
+        takes = [self._read(path) for path in paths]  # all of them, before the scene changes
+        for path, motions in zip(paths, takes):
+            root = add_solved_take(context, motions, solve_options.model_options(motions[0]))
+            note_input(root, "recording", path)
+            report_warnings(self, motions[0].warnings)
+
+    def _read(self, path: Path) -> Sequence[Motion]:
+        if is_amass(path):
+            return [read_amass(path, load_model(*model_files()), self.up, self.rate)]
+        return read_solutions(path, model_files())
 
 
 def draw_import_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:

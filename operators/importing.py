@@ -1,65 +1,93 @@
 """Bring takes into the scene: from File > Import, by drag and drop, or the sample."""
 
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, StringProperty
 
 from ..scene.blender import roles
+from ..scene.blender.preferences import preferred_options
 from ..scene.blender.viewing import present
+from ..scene.settings import solve_options
+from ..scene.settings.forms import Form
 from ..scene.take import reports
 from ..scene.take.bake import add_solved_take
 from ..scene.take.inputs import note_input
 from ..scene.take.marker_empties import add_take
 from ..solver.capture.registry import READ_NAMES, READ_SUFFIXES, file_filter
-from ..solver.capture.take import METRES_PER_UNIT, UP_AXES
 from ..solver.capture.take_arrays import read_take
-from ..solver.options import RANGES
-from ..solver.reports.report import merged
+from ..solver.declarations import Place
+from ..solver.options import Options
+from ..solver.reports.report import Report, merged
 from ..solver.runtime.worker import Job
 from ..solver.solution import read_solutions
-from . import preferences
 from .files import FilesReader
-from .running import JobOperator, Work
-from .solving import announce
+from .running import JobOperator, Work, report_warnings
+from .take_jobs import announce
 
-AUTOMATIC = ("auto", "Automatic", "Find it from the markers")
-UNIT_ITEMS = [AUTOMATIC, *((name, name, f"One unit is {metres:g} m") for name, metres in METRES_PER_UNIT.items())]
-UP_ITEMS = [AUTOMATIC, *((name, name, f"The file's {name} points up") for name in UP_AXES)]
+IMPORT_FORM = Form(Options, (Place.MARKER_IMPORT,))
+
+
+class _Loaded(NamedTuple):
+    """What the worker made of a file."""
+
+    arrays: Path  # a solve, or the markers alone
+    unsolved_report: Report | None  # None for a solve
 
 
 def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, Any], solve: bool, folder: Path) -> Work:
-    results = []
+    """Read or solve every file, and only then add them all to the scene."""
+    loaded = []
     for number, path in enumerate(paths):
-        out = folder / f"{number}.npz"
-        arguments = {"source": {"file": path}, "options": options | preferences.solver_options()}
-        report, failure = None, ""
-        if solve:
-            failure = yield Job("try_solve", path.name, arguments | {"out": out})
-        if failure or not solve:
-            report = yield Job("read", path.name, arguments | {"out": out})
-        results.append((out, report and merged(report, {"warnings": [failure] * bool(failure)})))
-
-    context = bpy.context
-    for path, (out, report) in zip(paths, results):
-        if report:
-            selected = add_take(context.scene, *read_take(out))
-            reports.show_report(selected, report)
-            context.scene.frame_set(context.scene.frame_current)
-            present(context, selected)
-            layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
-            operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
-            for warning in report["warnings"] * solve:
-                operator.report({"WARNING"}, warning)
+        loaded.append((yield from _load(path, options, solve, folder / f"{number}.npz")))
+    for path, (arrays, report) in zip(paths, loaded):
+        if report is None:
+            selected = _add_solved(operator, arrays, options)
         else:
-            solutions = read_solutions(out)
-            selected = roles.own(add_solved_take(context, solutions, {}), roles.RIG)
-            announce(operator, [solution.report for solution in solutions])
+            selected = _add_markers(operator, arrays, report, options)
+            if solve:
+                report_warnings(operator, report["warnings"])
         note_input(roles.take_of(selected), "recording", path)
-        roles.select_only(context, selected)
+        roles.select_only(bpy.context, selected)
 
 
+def _load(path: Path, options: dict[str, Any], solve: bool, out: Path) -> Generator[Job, Any, _Loaded]:
+    """A take that cannot be solved is still read, with the reason as a warning, so that its markers can be mended."""
+    arguments = {"source": {"file": path}, "options": options | preferred_options(), "out": out}
+    warnings = []
+    if solve:
+        failure = yield Job("try_solve", path.name, arguments)
+        if not failure:
+            return _Loaded(out, None)
+        warnings.append(failure)
+    report = yield Job("read", path.name, arguments)
+    return _Loaded(out, merged(report, {"warnings": warnings}))
+
+
+def _add_solved(operator: JobOperator, arrays: Path, options: dict[str, Any]) -> bpy.types.Object:
+    """Add a solved take, and return its rig."""
+    solutions = read_solutions(arrays)
+    root = add_solved_take(bpy.context, solutions, options)
+    announce(operator, [solution.report for solution in solutions])
+    return roles.own(root, roles.RIG)
+
+
+def _add_markers(operator: JobOperator, arrays: Path, report: Report, options: dict[str, Any]) -> bpy.types.Object:
+    """Add a take's markers, and return its empty."""
+    scene = bpy.context.scene
+    root = add_take(scene, *read_take(arrays))
+    solve_options.remember_options(root, options)
+    reports.show_report(root, report)
+    scene.frame_set(scene.frame_current)
+    present(bpy.context, root)
+    layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
+    operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
+    return root
+
+
+@IMPORT_FORM.add_properties
 class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
     """Bring a marker take in as animated markers"""
 
@@ -68,20 +96,6 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
 
     filter_glob: StringProperty(default=file_filter(READ_SUFFIXES), options={"HIDDEN"})
     solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
-    units: EnumProperty(name="Units", description="The file's unit of length", items=UNIT_ITEMS, options={"SKIP_SAVE"})
-    up: EnumProperty(name="Up", description="The file's vertical axis", items=UP_ITEMS, options={"SKIP_SAVE"})
-    rate: FloatProperty(
-        name="Rate (0: Own)",
-        description="The file's frames a second; 0 to go by the file",
-        min=0,
-        max=RANGES["rate"][1],
-        options={"SKIP_SAVE"},
-    )
-    partial: BoolProperty(name="Cut-Off File", description="Take the frames that it has", options={"SKIP_SAVE"})
-    use_floor: BoolProperty(name="Known Floor", description="Give the floor's height", options={"SKIP_SAVE"})
-    floor: FloatProperty(
-        name="Floor (m)", description="The floor's height in the file, in metres", options={"SKIP_SAVE"}
-    )
 
     @classmethod
     def description(cls, context: bpy.types.Context, properties: Any) -> str:
@@ -94,16 +108,11 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
-        for name in ("solve", "units", "up", "rate", "partial", "use_floor"):
-            self.layout.prop(self, name)
-        if self.use_floor or self.floor:
-            self.layout.prop(self, "floor")
+        self.layout.prop(self, "solve")
+        IMPORT_FORM.draw(self.layout, self, Place.MARKER_IMPORT)
 
     def work(self, folder: Path) -> Work:
-        options = {name: getattr(self, name) for name in ("units", "up") if getattr(self, name) != "auto"}
-        options |= {"floor": self.floor} if self.use_floor or self.floor else {}
-        options |= {"rate": round(self.rate, 4) or None, "partial": self.partial}
-        yield from import_takes(self, self.paths(), options, self.solve, folder)
+        yield from import_takes(self, self.paths(), IMPORT_FORM.read(self), self.solve, folder)
 
 
 class FLESHOUT_OT_sample(JobOperator):
@@ -115,7 +124,7 @@ class FLESHOUT_OT_sample(JobOperator):
     def work(self, folder: Path) -> Work:
         path = folder / "sample.c3d"
         yield Job("simulate", path.name, {"out": path})
-        yield from import_takes(self, [path], {}, True, folder)
+        yield from import_takes(self, [path], options={}, solve=True, folder=folder)
 
 
 class FLESHOUT_FH_c3d(bpy.types.FileHandler):

@@ -17,8 +17,8 @@ from ..scene.take.prop_empties import put_props
 from ..solver.capture.layout import built_in_layouts
 from ..solver.capture.recognition import anonymous
 from ..solver.capture.registry import WRITE_SUFFIXES, file_filter
-from ..solver.capture.take import METRES_PER_UNIT, Stage, Take
-from ..solver.capture.take_arrays import read_take, write_take
+from ..solver.capture.take import METRES_PER_UNIT, Take
+from ..solver.capture.take_arrays import read_take
 from ..solver.data.motion_arrays import read_props
 from ..solver.errors import FleshoutError
 from ..solver.geometry.filters import runs
@@ -27,8 +27,10 @@ from ..solver.reports.report import labelling_line, merged
 from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import replacing
 from .files import FileWriter
-from .running import PlainOperator, Work
-from .solving import TakeOperator, find_again, job_inputs, show_labels
+from .running import PlainOperator, Work, report_warnings
+from .take_jobs import TakeHandle, TakeOperator, job_inputs, show_labels, write_marker_file
+
+ANY_FRAME = 1e6  # beyond every take, so that a script's correction covers all of it by default
 
 
 class FLESHOUT_OT_label(TakeOperator):
@@ -39,38 +41,48 @@ class FLESHOUT_OT_label(TakeOperator):
 
     def work(self, folder: Path) -> Work:
         root = roles.recording_of(roles.current_take(bpy.context))
-        identity, name, out = root.session_uid, root.name, folder / "labelled.npz"
-        source, options = job_inputs(root, folder / "take.npz", whole=True)
-        files = {"source": source, "out": out, "props_out": folder / "props.npz"}
-        report = yield Job("label", name, {"options": options | {"relabel": True}, **files})
-        root, take = find_again(identity, name), read_take(out)[0]
-        if not show_labels(root, take, folder / "take.npz"):
-            raise FleshoutError(f"The markers of {name} changed while they were being labelled; label them again.")
-        put_props(root, read_props(folder / "props.npz"), complete=True)
+        take = TakeHandle.of(root)
+        sent, source, options = job_inputs(root, folder / "take.npz", whole=True)
+        out = folder / "labelled.npz"
+        props_out = folder / "props.npz"
+        arguments = {"source": source, "options": options | {"relabel": True}, "out": out, "props_out": props_out}
+        report = yield Job("label", take.name, arguments)
+
+        root = take.find()
+        labelled, _ = read_take(out)
+        if not show_labels(root, labelled, sent):
+            raise FleshoutError(f"The markers of {take.name} changed while they were being labelled; label them again.")
+        put_props(root, read_props(props_out), complete=True)
         reports.show_report(root, reports.last_report(root) | report)
         take_settings.of(root).show_states = True
         bpy.context.scene.frame_set(bpy.context.scene.frame_current)
         roles.select_only(bpy.context, root)
-        self.report({"INFO"}, f"{name}: {report['layout']} layout; {labelling_line(report)}")
-        for warning in merged(report, *report["others"])["warnings"]:
-            self.report({"WARNING"}, warning)
+        self.report({"INFO"}, f"{take.name}: {report['layout']} layout; {labelling_line(report)}")
+        report_warnings(self, merged(report, *report["others"])["warnings"])
 
 
 def _labels(operator: Any, context: bpy.types.Context, typed: str) -> list[str]:
-    """The take's, and those of its layout that it lacks."""
+    """Return the labels to suggest: the take's own, and those of its layout that it lacks."""
     root = roles.current_take(context)
+    labels = [label_of(marker) for marker in roles.markers_of(root)]
     report = reports.last_report(root)
-    missing = report.get("missing_markers", []) if report.get("layout") in built_in_layouts() else []
-    prefix = f"{report.get('subject')}:" * bool(report.get("subject"))
-    return sorted([*map(label_of, roles.markers_of(root)), *(prefix + label for label in missing)])
+    if report.get("layout") in built_in_layouts():
+        prefix = f"{report['subject']}:" if report.get("subject") else ""
+        labels += [prefix + label for label in report.get("missing_markers", [])]
+    return sorted(labels)
 
 
 class Correction(PlainOperator):
+    """An operator that changes the labels `marker` and `other` over a range of frames."""
+
     marker: StringProperty(name="Marker", description="A label", search=_labels, options={"SKIP_SAVE"})
-    frame_start: FloatProperty(name="Start", description="The first scene frame", default=-1e6, options={"SKIP_SAVE"})
-    frame_end: FloatProperty(name="End", description="The last scene frame", default=1e6, options={"SKIP_SAVE"})
+    frame_start: FloatProperty(
+        name="Start", description="The first scene frame", default=-ANY_FRAME, options={"SKIP_SAVE"}
+    )
+    frame_end: FloatProperty(name="End", description="The last scene frame", default=ANY_FRAME, options={"SKIP_SAVE"})
 
     def corrected(self, take: Take, frames: tuple[int, int]) -> Take:
+        """Return the take with the correction made from the first to the last of those samples."""
         raise NotImplementedError
 
     @classmethod
@@ -78,10 +90,12 @@ class Correction(PlainOperator):
         return TakeOperator.poll(context)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
-        root, active = roles.recording_of(roles.current_take(context)), context.view_layer.objects.active
+        root = roles.recording_of(roles.current_take(context))
+        active = context.view_layer.objects.active
         selected = [obj for obj in roles.markers_of(root) if obj.select_get() or obj == active]
-        labels = [label_of(obj) for obj in sorted(selected, key=lambda obj: obj != active)]
-        self.marker, self.other = [*labels, "", ""][:2]
+        active_first = sorted(selected, key=lambda obj: obj != active)
+        self.marker = label_of(active_first[0]) if active_first else ""
+        self.other = label_of(active_first[1]) if len(active_first) > 1 else ""
         self.frame_start, self.frame_end = _stretch(context.scene, root, self.marker)
         return context.window_manager.invoke_props_dialog(self)
 
@@ -102,15 +116,17 @@ class Correction(PlainOperator):
 
 
 def _stretch(scene: bpy.types.Scene, root: bpy.types.Object, label: str) -> tuple[float, float]:
-    """Around the current frame: the label's doubtful stretch, or else all in which it is seen without a gap."""
+    """Return the label's doubtful stretch around the current frame, or else that in which it is seen without a gap."""
     now = scene.frame_current_final
     stretches = [(doubt.start, doubt.end) for doubt in take_settings.of(root).doubts if doubt.name == label]
     if label:
         take = read_markers(scene, root).select((label,))
         frames = Timing.of(root).frames(take.first_frame, len(take.points))
         stretches += [(frames[first], frames[last]) for first, last in runs(take.seen[:, 0])]
-    around = (stretch for stretch in stretches if math.floor(stretch[0]) <= now <= math.ceil(stretch[1]))
-    return next(around, (scene.frame_start, scene.frame_end))
+    for start, end in stretches:
+        if math.floor(start) <= now <= math.ceil(end):
+            return start, end
+    return scene.frame_start, scene.frame_end
 
 
 class FLESHOUT_OT_swap_labels(Correction):
@@ -158,16 +174,16 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
 
     def work(self, folder: Path) -> Work:
         root = roles.recording_of(roles.current_take(bpy.context))
-        take, source, path = read_markers(bpy.context.scene, root), root[SOURCE], self.path()
-        if not (labels := tuple(label for label in take.labels if label not in anonymous(take))):
+        take = read_markers(bpy.context.scene, root)
+        ghosts = anonymous(take)
+        labels = tuple(label for label in take.labels if label not in ghosts)
+        if not labels:
             raise FleshoutError(f"{take.name} has no labels yet; label it first.")
-        stage = source_stage(root)
-        points = stage.to_file(take.points) / METRES_PER_UNIT[source["units"]]
-        write_take(replace(take, points=points, units=source["units"]).select(labels), Stage(), folder / "take.npz")
-        options = {"units": source["units"]}
+        units = root[SOURCE]["units"]
+        points = source_stage(root).to_file(take.points) / METRES_PER_UNIT[units]
+        as_recorded = replace(take, points=points, units=units).select(labels)
+        path = self.path()
         with replacing(path, self.inputs()) as draft:
-            arguments = {"source": {"arrays": folder / "take.npz"}, "options": options, "out": draft}
-            warnings = yield Job("convert", take.name, arguments)
+            warnings = yield from write_marker_file(as_recorded, take.name, draft, folder)
         self.report({"INFO"}, f"Saved {path.name} with {len(labels)} markers")
-        for warning in warnings:
-            self.report({"WARNING"}, warning)
+        report_warnings(self, warnings)

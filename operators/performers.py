@@ -15,7 +15,7 @@ from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import replacing
 from .files import FileWriter
 from .running import PlainOperator, Work
-from .solving import TakeOperator, find_again, job_inputs
+from .take_jobs import TakeHandle, TakeOperator, job_inputs, selected_takes
 
 
 class PerformerFile(FileWriter):
@@ -31,7 +31,8 @@ class FLESHOUT_OT_save_performer(PerformerFile, PlainOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Solve a take first")
-        return (root := roles.current_take(context)) is not None and bool(root.get(PERFORMER))
+        root = roles.current_take(context)
+        return bool(root and root.get(PERFORMER))
 
     def act(self, context: bpy.types.Context) -> None:
         write_performer(solved_performer(roles.current_take(context)), self.path())
@@ -45,13 +46,16 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
     bl_label = "Calibrate from Selected Takes"
 
     def work(self, folder: Path) -> Work:
-        selected = filter(None, map(roles.take_of, bpy.context.view_layer.objects.selected))
-        roots = list(dict.fromkeys([roles.current_take(bpy.context), *selected]))
-        takes, path = [(root.session_uid, root.name) for root in roots], self.path()
-        sources, options = zip(*(job_inputs(root, folder / f"{number}.npz") for number, root in enumerate(roots)))
-        shared = options[0] | {"performer": None, "mute": [label for each in options for label in each["mute"]]}
+        roots = selected_takes(bpy.context)
+        takes = [TakeHandle.of(root) for root in roots]
+        inputs = [job_inputs(root, folder / f"{number}.npz") for number, root in enumerate(roots)]
+        sources = [each.source for each in inputs]
+        muted = [label for each in inputs for label in each.options["mute"]]
+        options = inputs[0].options | {"performer": None, "mute": muted}
+        path = self.path()
         with replacing(path) as draft:
-            report = yield Job("calibrate", takes[0][1], {"sources": sources, "options": shared, "out": draft})
-        for root in [find_again(*take) for take in takes]:
+            report = yield Job("calibrate", takes[0].name, {"sources": sources, "options": options, "out": draft})
+        roots = [take.find() for take in takes]  # all of them, before any is changed
+        for root in roots:
             take_settings.of(root).performer_file = str(path)
         self.report({"INFO"}, f"Saved {path.name} from {counted(len(takes), 'take')}: {performer_line(report)}")

@@ -45,10 +45,6 @@ def device() -> str:
     return preferred_options().get("device", "auto")
 
 
-def solver_options() -> dict[str, Any]:
-    return preferred_options()
-
-
 def command_defaults() -> dict[str, Any]:
     """Return what the preferences give to the command line."""
     return preferred_options() | {"solver_python": solver_python()}

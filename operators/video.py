@@ -5,68 +5,55 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy.props import FloatProperty, StringProperty
 
 from ..scene.blender import roles
+from ..scene.blender.preferences import preferred_options
 from ..scene.body import faces
 from ..scene.characters.members import rig_of
 from ..scene.settings import take_settings
+from ..scene.settings.forms import Form
 from ..scene.take.bake import add_solved_take
 from ..scene.take.inputs import note_input
+from ..solver.capture.registry import file_filter
 from ..solver.capture.take import VIDEO_FORMATS
+from ..solver.declarations import Place
 from ..solver.face.expression import read_expression
-from ..solver.options import RANGES
+from ..solver.options import Options
 from ..solver.runtime.worker import Job
 from ..solver.solution import read_solutions
-from . import preferences
-from .files import FileReader, FilesReader
-from .running import JobOperator, Work
-from .solving import announce, find_again
+from .files import FileReader, FilesReader, absolute_path
+from .running import JobOperator, Work, report_warnings
+from .take_jobs import TakeHandle, announce
+
+VIDEO_FORM = Form(Options, (Place.VIDEO_IMPORT,))
+VIDEO_FORM.widgets["quick"].flags.discard("SKIP_SAVE")  # it says nothing of one clip, so the dialog remembers it
 
 
 class ClipReader(FileReader, JobOperator):
-    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in VIDEO_FORMATS), options={"HIDDEN"})
+    filter_glob: StringProperty(default=file_filter(VIDEO_FORMATS), options={"HIDDEN"})
 
 
-def _optional(key: str, name: str, description: str) -> Any:
-    return FloatProperty(name=name, description=description, min=0, max=RANGES[key][1], options={"SKIP_SAVE"})
-
-
+@VIDEO_FORM.add_properties
 class FLESHOUT_OT_import_video(FilesReader, ClipReader):
     """Give everyone in a video from a still camera a body. Choose several clips for several calibrated cameras"""
 
     bl_idname = "fleshout.import_video"
     bl_label = "Import Video"
 
-    subject: StringProperty(
-        name="Person",
-        description="Their number, from 1 for the most prominent; empty for everyone",
-        options={"SKIP_SAVE"},
-    )
-    height: _optional("height", "Height (m)", "That person's height, which sets the scene's scale; 0 if unknown")
-    mass: _optional("mass", "Mass (kg)", "That person's mass; 0 if unknown")
-    lens: _optional("lens", "Lens (mm)", "The focal length as for 35 mm film; 0 for a phone's usual one")
-    rate: _optional(
-        "rate", "Rate", "Frames a second, for slow motion or a folder of OpenPose files; 0 to go by the clip"
-    )
-    cameras: StringProperty(name="Calibration", description="The path of a Pose2Sim TOML file", options={"SKIP_SAVE"})
-    depth: StringProperty(name="Depth", description="The path of a folder of depth frames", options={"SKIP_SAVE"})
-    quick: BoolProperty(name="Quick", description="Find keypoints with a smaller network, less exactly")
-
     def work(self, folder: Path) -> Work:
-        sources, out = self.paths(), folder / "solve.npz"
-        options = {
-            name: round(value, 4) for name in ("height", "mass", "lens", "rate") if (value := getattr(self, name))
-        }
-        options |= {name: bpy.path.abspath(path) for name in ("cameras", "depth") if (path := getattr(self, name))}
-        options |= preferences.solver_options() | {"subject": self.subject.strip() or None, "quick": self.quick}
-        yield Job("solve_video", sources[0].name, {"sources": sources, "options": options, "out": out})
-        add_solved_take(bpy.context, solutions := read_solutions(out), {})
+        sources = self.paths()
+        options = VIDEO_FORM.read(self)
+        out = folder / "solve.npz"
+        arguments = {"sources": sources, "options": options | preferred_options(), "out": out}
+        yield Job("solve_video", sources[0].name, arguments)
+        solutions = read_solutions(out)
+        add_solved_take(bpy.context, solutions, options)
         announce(self, [solution.report for solution in solutions])
 
 
 def character_of(root: bpy.types.Object) -> Any:
-    """Its rig, once the take is on it."""
+    """Return the rig of the take's character, or None until the take is on it."""
     rig = rig_of(take_settings.of(root).character)
     return rig if rig and rig.get(roles.ROLE) == roles.CHARACTER_RIG else None
 
@@ -90,31 +77,29 @@ class FLESHOUT_OT_import_face(ClipReader):
         return bool(roles.solved_take(context)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        root, clip, out = (
-            roles.current_take(bpy.context),
-            Path(bpy.path.abspath(self.filepath)).absolute(),
-            folder / "face.npz",
-        )
-        take, neutral = (root.session_uid, root.name), self.neutral if self.neutral >= 0 else None
-        warnings = yield Job(
-            "follow_face",
-            clip.name,
-            {"clip": clip, "options": preferences.solver_options(), "neutral": neutral, "out": out},
-        )
-        root = yield from _with_landmarks(self, find_again(*take), folder)
+        take = TakeHandle.of(roles.current_take(bpy.context))
+        clip = absolute_path(self.filepath)
+        neutral = self.neutral if self.neutral >= 0 else None
+        out = folder / "face.npz"
+        arguments = {"clip": clip, "options": preferred_options(), "neutral": neutral, "out": out}
+        warnings = yield Job("follow_face", clip.name, arguments)
+        yield from _find_landmarks(self, take, folder)
+        root = take.find()
         note_input(root, "face", clip)
         faces.store_expression(root, read_expression(out))
-        warnings += faces.put_face(bpy.context.scene, root, character_of(root), take_settings.of(root).face_start)
-        for warning in warnings:
-            self.report({"WARNING"}, warning)
+        report_warnings(self, [*warnings, *_put_face(root)])
 
 
-def _with_landmarks(operator: JobOperator, root: Any, folder: Path) -> Generator[Job, Any, Any]:
-    """The take again, once its character has them."""
-    take, options = (root.session_uid, root.name), preferences.solver_options()
-    for warning in (yield from faces.find_landmarks(bpy.context.scene, character_of(root), options, folder)):
-        operator.report({"WARNING"}, warning)
-    return find_again(*take)
+def _find_landmarks(operator: JobOperator, take: TakeHandle, folder: Path) -> Generator[Job, Any, None]:
+    """Give the take's character the landmarks of its face, if it lacks them."""
+    rig = character_of(take.find())
+    warnings = yield from faces.find_landmarks(bpy.context.scene, rig, preferred_options(), folder)
+    report_warnings(operator, warnings)
+
+
+def _put_face(root: bpy.types.Object) -> list[str]:
+    """Key the take's stored expressions, and return warnings."""
+    return faces.put_face(bpy.context.scene, root, character_of(root), take_settings.of(root).face_start)
 
 
 class FLESHOUT_OT_apply_face(JobOperator):
@@ -126,14 +111,17 @@ class FLESHOUT_OT_apply_face(JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Get a face from video first")
-        return bool((root := roles.solved_take(context)) and root.get(faces.EXPRESSION)) and super().poll(context)
+        root = roles.solved_take(context)
+        return bool(root and root.get(faces.EXPRESSION)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        root = yield from _with_landmarks(self, roles.current_take(context := bpy.context), folder)
-        if (rig := character_of(root)) and faces.shown_landmarks(rig):
-            faces.hide_landmarks(context.scene, rig)
-        for warning in faces.put_face(context.scene, root, rig, take_settings.of(root).face_start):
-            self.report({"WARNING"}, warning)
+        take = TakeHandle.of(roles.current_take(bpy.context))
+        yield from _find_landmarks(self, take, folder)
+        root = take.find()
+        rig = character_of(root)
+        if rig and faces.shown_landmarks(rig):
+            faces.hide_landmarks(bpy.context.scene, rig)
+        report_warnings(self, _put_face(root))
 
 
 class FLESHOUT_OT_face_landmarks(JobOperator):
@@ -145,11 +133,17 @@ class FLESHOUT_OT_face_landmarks(JobOperator):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Put the take on a character first; the body's own are placed already")
-        return bool((root := roles.current_take(context)) and character_of(root)) and super().poll(context)
+        root = roles.current_take(context)
+        return bool(root and character_of(root)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        rig = character_of((yield from _with_landmarks(self, roles.current_take(context := bpy.context), folder)))
-        (faces.hide_landmarks if faces.shown_landmarks(rig) else faces.show_landmarks)(context.scene, rig)
+        take = TakeHandle.of(roles.current_take(bpy.context))
+        yield from _find_landmarks(self, take, folder)
+        rig = character_of(take.find())
+        if faces.shown_landmarks(rig):
+            faces.hide_landmarks(bpy.context.scene, rig)
+        else:
+            faces.show_landmarks(bpy.context.scene, rig)
 
 
 class FLESHOUT_OT_get_models(JobOperator):
@@ -165,9 +159,7 @@ class FLESHOUT_OT_get_models(JobOperator):
         return bpy.app.online_access and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        place = yield Job(
-            "get_models", "the video models", {"folder": preferences.solver_options().get("video_models")}
-        )
+        place = yield Job("get_models", "the video models", {"folder": preferred_options().get("video_models")})
         self.report({"INFO"}, f"The models are in {place}")
 
 

@@ -3,11 +3,12 @@
 To add an option, declare a field here, and use it. `declarations.py` says what each keyword does.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from .capture.layout import built_in_layouts
-from .capture.take import METRES_PER_UNIT, UP_AXES
+from .capture.take import METRES_PER_UNIT, UP_AXES, Take
 from .declarations import (
     Choice,
     Evidence,
@@ -26,6 +27,8 @@ from .declarations import (
     option,
 )
 from .errors import FleshoutError
+
+SAME_RATE = 1e-4  # relative; a file keeps its rate in single precision, or to a few decimals
 
 # The commands that take an option.
 CALIBRATING = ("calibrate", "solve", "batch")
@@ -473,6 +476,13 @@ class Options:
         for each in given_options(self):
             if evidence not in each.applies_to:
                 raise InapplicableOption(each, evidence, source)
+
+    def check_for_take(self, take: Take) -> None:
+        """Refuse an option that cannot act on a marker take that has been read."""
+        self.check_applies(Evidence.MARKERS, take.name)
+        if self.rate and not math.isclose(self.rate, take.rate, rel_tol=SAME_RATE):
+            advice = "give it to read_recording too"
+            raise FleshoutError(f"The option rate acts as a take is read, and {take.name} has {take.rate:g}; {advice}.")
 
 
 class InapplicableOption(FleshoutError):

@@ -65,8 +65,8 @@ def solve_all(
 ) -> list[Solution]:
     """Solve every performer, unless the options name or describe one. `performers` are those known, by subject."""
     options = options or Options()
-    means_one = options.subject or options.performer or options.height or options.mass or options.sex
-    return _solve(take, options, progress, around or Surroundings(), performers or {}, everyone=not means_one)
+    everyone = not options.speaks_of_one_performer
+    return _solve(take, options, progress, around or Surroundings(), performers or {}, everyone)
 
 
 @torch.inference_mode()
@@ -78,6 +78,7 @@ def _solve(
     performers: Mapping[str, Performer],
     everyone: bool,
 ) -> list[Solution]:
+    options.check_for_take(take)
     saved = _saved_performer(options)
     by_subject = {label_key(subject): performer for subject, performer in performers.items()}
     nameless = by_subject.get("") if len(by_subject) == 1 else None  # stands for a take's only performer
@@ -150,6 +151,7 @@ def _solve_performer(
 def label(take: Take, options: Options | None = None, progress: Progress = silent) -> Labelling:
     """Label what the take leaves unlabelled, and overrule what is plainly wrong."""
     options = options or Options()
+    options.check_for_take(take)
     labelling = _label(recognise_take(take, options, _chosen_layout(options)), options, progress)
     check_muted([take, labelling.take], options.mute)
     return labelling
@@ -178,6 +180,8 @@ def calibrate_performer(
 ) -> tuple[Performer, Report]:
     """Calibrate one performer on takes that were recorded with the same markers in place."""
     options = options or Options()
+    for take in takes:
+        options.check_for_take(take)
     labellings = _label_alike(takes, options, progress)
     check_muted([*takes, *(labelling.take for labelling in labellings)], options.mute)
     prepared = [_prepare_chosen(take, labelling, options) for take, labelling in zip(takes, labellings)]

@@ -11,11 +11,12 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
-from support import run
+from support import run, with_role
 
 from fleshout.cli.batch.folder import Item, find_takes
 from fleshout.cli.batch.groups import find_groups
 from fleshout.scene.settings import delivery
+from fleshout.scene.take.bake import can_patch
 from fleshout.solver.capture.recordings import write_recording
 from fleshout.solver.capture.take import Notes
 from fleshout.solver.errors import FleshoutError
@@ -123,6 +124,17 @@ def test_a_cluster_that_loses_a_worker_finishes(truth, tmp_path):
         assert lost[0] not in client.run(os.getpid)
     assert status == 0
     assert [row["status"] for row in index(tmp_path / "out")] == ["done"] * 3
+
+
+def test_its_scenes_keep_the_shared_performer_for_solving_again(scene, truth, tmp_path):
+    for name, first in (("jump", 30), ("squat", 140)):
+        put(truth.take, tmp_path / "takes" / f"{name}.c3d", first, subject="Ann")
+    assert run("batch", tmp_path / "takes", "-o", tmp_path / "out", "--cores=1", *QUICK) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out" / "jump.blend"))
+    (root,) = with_role(bpy.context.scene, "take")
+    assert Path(root.fleshout.performer_file) == (tmp_path / "out" / "performers" / "ann.json").resolve()
+    root.fleshout.use_range = True
+    assert can_patch(root)
 
 
 def test_the_panel_starts_one(scene, truth, tmp_path, capfd):

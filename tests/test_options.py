@@ -10,6 +10,7 @@ import bpy
 import pytest
 from support import run
 
+from fleshout import api
 from fleshout.cli.additions import ALL_OPTIONS
 from fleshout.cli.batch.fingerprints import calibration_fingerprint, output_fingerprint, survey_fingerprint
 from fleshout.cli.batch.folder import Item
@@ -203,6 +204,37 @@ def test_the_command_line_refuses_an_option_that_cannot_apply(option, capfd):
     take, kind = ("a.c3d", "video") if option.name in ONE_SIDED[Evidence.VIDEO] else ("a.mp4", "markers")
     assert run("solve", take, "-o", "a.npz", *flags(with_its_need(option))) == 2
     assert f"{option.flag} is for {kind}, and {take}" in capfd.readouterr().err
+
+
+@each_of([ALL_OPTIONS[name] for name in ONE_SIDED[Evidence.VIDEO]])
+def test_python_refuses_an_option_for_video_with_markers(option, truth):
+    options = Options(**with_its_need(option))
+    for function, takes in (
+        (api.solve, truth.take),
+        (api.solve_all, truth.take),
+        (api.label, truth.take),
+        (api.calibrate_performer, [truth.take]),
+    ):
+        with pytest.raises(FleshoutError, match=f"The option {option.name} is for video, and .* is none; leave it out"):
+            function(takes, options)
+
+
+@each_of([ALL_OPTIONS[name] for name in ONE_SIDED[Evidence.MARKERS]])
+def test_python_refuses_an_option_for_markers_with_video(option, tmp_path):
+    keypoints = [[100 + 5 * number, 100 + 20 * number, 0.9] for number in range(25)]
+    frame = {"people": [{"pose_keypoints_2d": [value for keypoint in keypoints for value in keypoint]}]}
+    for number in range(30):
+        (tmp_path / f"clip_{number:012}_keypoints.json").write_text(json.dumps(frame))
+    footage = api.read_footage([tmp_path], Options(rate=30))
+    with pytest.raises(FleshoutError, match=f"The option {option.name} is for markers, and .* has none; leave it out"):
+        api.solve_footage(footage, Options(**with_its_need(option)))
+
+
+def test_a_rate_that_the_take_was_not_read_with_is_refused(take_file):
+    options = Options(rate=59.94, frames=(1, 20))
+    with pytest.raises(FleshoutError, match="The option rate acts as a take is read, and workout"):
+        api.label(api.read_recording(take_file), options)
+    assert api.label(api.read_recording(take_file, options), options).take.rate == pytest.approx(59.94)
 
 
 @pytest.mark.parametrize("evidence", Evidence)

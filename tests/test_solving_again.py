@@ -5,14 +5,22 @@ from dataclasses import replace
 import bpy
 import numpy as np
 import pytest
-from support import evaluated_vertices, marker, with_role
+from made_up_smpl import made_up
+from support import evaluated_vertices, marker, run, with_role
+from test_options import each_of, flags, with_its_need
 
+from fleshout.cli.parser import parse
+from fleshout.operators.take_jobs import job_inputs
 from fleshout.scene.blender import roles
-from fleshout.scene.settings import take_settings
+from fleshout.scene.settings import solve_options, take_settings
 from fleshout.scene.take import reports
-from fleshout.scene.take.bake import bake
+from fleshout.scene.take.bake import add_solved_take, bake
 from fleshout.scene.take.marker_empties import add_take, read_markers
+from fleshout.solver.capture.recordings import write_recording
 from fleshout.solver.capture.take import Stage
+from fleshout.solver.declarations import Evidence, declared
+from fleshout.solver.options import Options
+from fleshout.solver.simulation.raw import side_by_side
 
 
 @pytest.fixture
@@ -130,3 +138,68 @@ def test_empty_frames_at_the_ends_and_an_earlier_takes_range_stay(scene, root, t
     points[:10] = points[-10:] = np.nan
     assert len(read_markers(scene, add_take(scene, replace(truth.take, points=points), Stage())).points) == 50
     assert scene.frame_end == 300
+
+
+# A first solve leaves these in the empties or on the rig, so that the next needs no option for them.
+IN_THE_OBJECTS = {
+    "units": "cm",
+    "up": "+Y",
+    "rate": 60,
+    "partial": True,
+    "floor": 0.4,
+    "frames": (11, 40),
+    "exaggerate": 2,
+}
+IN_THE_SETTINGS = [
+    option
+    for option in declared(Options).values()
+    if Evidence.MARKERS in option.applies_to and option.changes_results and option.name not in IN_THE_OBJECTS
+]
+
+
+@each_of(IN_THE_SETTINGS)
+def test_the_next_solve_gets_each_option_of_the_command_line(option, scene, solution, tmp_path):
+    given = parse(["solve", "a.c3d", "-o", "a.blend", *flags(with_its_need(option))], {}).options
+    short = solution.between(1, 3)
+    short = replace(short, report=short.report | {"muted_markers": given.get("mute", [])})
+    root = add_solved_take(bpy.context, [short], given)
+    again = job_inputs(root, tmp_path / "take.npz").options
+    assert Options.from_json(again) == Options.from_json(given | solve_options.OF_THE_EMPTIES)
+
+
+def solved_twice(take, folder, *arguments):
+    """Return the vertices of each body in two frames of the command line's .blend, before and after Solve Again."""
+    write_recording(take, folder / "take.c3d")
+    assert run("solve", folder / "take.c3d", "-o", folder / "take.blend", *arguments) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(folder / "take.blend"))
+    scene = bpy.context.scene
+
+    def vertices():
+        return np.array([evaluated_vertices(scene, n, body) for body in with_role(scene, "body") for n in (8, 25)])
+
+    first = vertices()
+    for root in roles.takes_in(scene):
+        select(root)
+        assert bpy.ops.fleshout.solve() == {"FINISHED"}
+    return first, vertices()
+
+
+def test_solving_again_keeps_how_the_take_was_read(scene, truth, tmp_path):
+    part = truth.take.between(1, 60)
+    points = Stage("+Y", 0.4).to_file(part.metres) * 100
+    points[:, part.labels.index("LTHI")] += 6
+    take = replace(part, points=points, units="cm")
+    first, second = solved_twice(take, tmp_path, *flags(IN_THE_OBJECTS), "--mute=LTHI")
+    assert np.abs(second - first).max() < 0.002
+    report = reports.last_report(roles.current_take(bpy.context))
+    assert (report["frames"], report["rate"], report["muted_markers"]) == (30, 60, ["LTHI"])
+
+
+def test_solving_again_keeps_the_model_and_the_firm_flesh_of_every_performer(scene, truth, tmp_path):
+    np.savez(tmp_path / "smplh.npz", **made_up("smplh")[0])
+    made_up.cache_clear()
+    both = side_by_side([truth.take.between(1, 30), truth.take.between(150, 179)], ["Ann", "Bob"], (1.5, 0, 0))
+    first, second = solved_twice(both, tmp_path, "--model", tmp_path / "smplh.npz", "--no-tissue")
+    assert len(second) == 4
+    assert np.abs(second - first).max() < 0.002
+    assert [reports.last_report(root)["tissue"] for root in roles.takes_in(bpy.context.scene)] == [{}, {}]

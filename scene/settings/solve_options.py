@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import bpy
 
+from ...solver.body.smpl import SmplBody
+from ...solver.data.motion import Motion
+from ...solver.declarations import declared
+from ...solver.options import Options
 from ...solver.performer import MODEL_FILES
 from ..blender.preferences import preferred_options
 from .take_form import TAKE_FORM
 from .take_settings import of
 
-FACTORS = ("smoothing", "stiffness", "damping")
-SWITCHES = ("infill", "contacts")
 # The import applied its own options to the empties, which are upright, in metres and on the floor.
 OF_THE_EMPTIES = {"units": "m", "up": "+Z", "floor": 0.0}
 # A range is solved again to mend its markers, so the performer is kept when these change.
@@ -48,6 +51,19 @@ def _has_own_model(own: Mapping[str, Any], preferred: Mapping[str, Any]) -> bool
         return False
     is_present = all(Path(own[name]).is_file() for name in MODEL_FILES if own[name])
     return is_present or "model" not in preferred
+
+
+def with_performer(given: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Return the options with that saved performer, and without those that it fixes."""
+    kept = {name: value for name, value in given.items() if declared(Options)[name].fixed_by != "performer"}
+    return kept | {"performer": path}
+
+
+def model_options(motion: Motion) -> dict[str, str | None]:
+    """Return the options that name the files of the motion's body model. They are None for the bundled one."""
+    body = motion.performer.body
+    files = body.files if isinstance(body, SmplBody) else ()
+    return dict(zip_longest(MODEL_FILES, files))
 
 
 def remember_options(root: bpy.types.Object, given: Mapping[str, Any]) -> None:

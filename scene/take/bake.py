@@ -77,18 +77,7 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
     adopt_rig(companion)  # if an earlier empty of this performer was deleted
-    for name in (
-        *solve_options.FACTORS,
-        "layout",
-        "layout_file",
-        "keep_labels",
-        "use_marker_diameter",
-        "marker_diameter",
-        *solve_options.SWITCHES,
-        "use_denoise",
-        "denoise",
-    ):
-        setattr(take_settings.of(companion), name, getattr(take_settings.of(root), name))
+    solve_options.copy_shared_options(root, companion)
     return companion
 
 
@@ -99,12 +88,20 @@ def can_patch(root: bpy.types.Object) -> bool:
     return bool(solve_options.span(root) and rig and own_action(rig) and same_performer)
 
 
+def name_performer_file(root: bpy.types.Object, path: str) -> None:
+    """Note that the take was solved with this saved performer, so that the next solve uses it too."""
+    take_settings.of(root).performer_file = str(Path(path).resolve())
+    root[CALIBRATED_WITH] = solve_options.calibration_choices(root)
+
+
 def new_file(takes: Sequence[Sequence[Motion]], options: dict[str, Any]) -> list[bpy.types.Object]:
     """Replace the open file with one that holds the performers of each take, at the first one's frame rate."""
     first = takes[0][0]
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     set_frame_rate(bpy.context.scene, first.rate)
-    roots = [add_solved_take(bpy.context, motions, options) for motions in takes]
+    roots = [
+        add_solved_take(bpy.context, motions, options | solve_options.model_options(motions[0])) for motions in takes
+    ]
     spaces = [space for screen in bpy.data.screens for area in screen.areas for space in area.spaces]
     for space in spaces:
         if isinstance(space, bpy.types.SpaceView3D):

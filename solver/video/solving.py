@@ -14,6 +14,7 @@ from ..body.smpl import load_model
 from ..capture.layout import label_key
 from ..capture.take import Stage
 from ..data.cameras import CameraTrack
+from ..declarations import Evidence
 from ..errors import FleshoutError
 from ..optim.kinematics import Skeleton
 from ..options import Options
@@ -40,6 +41,7 @@ def solve_footage(
     footage: Footage, options: Options, progress: Progress = silent, around: Surroundings | None = None
 ) -> list[Solution]:
     """Solve everyone, the most prominent first, unless the options name or describe one person."""
+    options.check_applies(Evidence.VIDEO, footage.name)
     around = around or Surroundings()
     known = read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
     body = known.body if known else load_model(options.model, options.dmpl)
@@ -79,8 +81,7 @@ def _chosen_names(footage: Footage, names: list[str], options: Options) -> list[
             f"No one was found in {footage.name}; give a clip that shows a person's head and trunk clearly."
         )
     if not options.subject:
-        describes_one = options.performer or options.height or options.mass or options.sex
-        return names[:1] if describes_one else names
+        return names[:1] if options.speaks_of_one_performer else names
     for name in names:
         if label_key(options.subject) in (label_key(name), name.removeprefix("Person")):
             return [name]
