@@ -7,7 +7,9 @@ import pytest
 from support import Simulated, box, chair_for, changed, depth_inside
 
 from fleshout.solver.capture.take import Stage
+from fleshout.solver.contact.ground import NO_PLANE, SetSurface
 from fleshout.solver.contact.patches import CONTACTS
+from fleshout.solver.contact.sliding import real_slides
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import solve
@@ -27,14 +29,15 @@ def known(solution, tmp_path_factory):
     return Options(performer=str(path), floor=solution.stage.floor, relabel=False)
 
 
-def misses(solved, truth, labels, frames):
-    """Millimetres from the model's markers to those that were recorded before any damage."""
-    model, true = (take.select(tuple(labels)).points[frames] for take in (solved.model_take(), truth.take))
+def marker_errors(solved, truth, labels, frames):
+    """Return the millimetres from the model's markers to those that were recorded before any damage."""
+    model = solved.model_take().select(tuple(labels)).points[frames]
+    true = truth.take.select(tuple(labels)).points[frames]
     return np.linalg.norm(model - true, axis=2)
 
 
 def sole_speeds(solved, frames):
-    """(F, S, 2) metres a second of the skin that is on the floor."""
+    """Return the (F, S, 2) velocities in m/s of the skin that is on the floor."""
     vertices = solved.vertices(frames)
     return np.diff(vertices[:, vertices[0, :, 2] < 0.003, :2], axis=0) * solved.take.rate
 
@@ -67,6 +70,17 @@ def test_a_slide_and_a_treadmill_survive(truth, known, speed):
     assert solved.report["mean_error_mm"] < 2.5
 
 
+def test_a_wobble_is_no_slide_and_a_real_slide_is_neither_late_nor_early():
+    frames = np.arange(60)
+    paths = np.zeros((60, 2, 3))
+    paths[:, 0, 0] = 0.002 * np.sin(frames)
+    paths[:, 1, 0] = 0.005 * (frames - 20).clip(0, 20)
+    slides = real_slides(np.diff(paths, axis=0, prepend=paths[:1]), np.ones((60, 2), bool))
+    assert not slides[:, 0].any()
+    assert slides[-1, 1, 0] == pytest.approx(0.1 - 0.006)
+    assert slides[30, 1, 0] == pytest.approx(slides[-1, 1, 0] / 2)
+
+
 def test_a_tilted_floor_is_levelled(truth):
     steps = np.outer(np.arange(300) // 40 * 400, (1, 0.5, 0))[:, None]
     points = Stage("+Z", 0, (0.012, 0)).to_file((truth.take.points + steps).astype(np.float32))
@@ -87,7 +101,7 @@ def test_spikes_and_a_marker_that_fell_or_slipped_are_mended_and_listed(truth, k
         "RFRM": "fell",
     }
     assert [repairs[label][1] for label in ("LELB", "T10", "RFRM")] == pytest.approx([141, 121, 201], abs=4)
-    assert np.nanmean(misses(solved, truth, repairs, slice(120, None)), axis=0).max() < 6
+    assert np.nanmean(marker_errors(solved, truth, repairs, slice(120, None)), axis=0).max() < 6
     assert "slipped, moved back" in report_page(solved.report)
 
 
@@ -96,14 +110,14 @@ def test_a_noisy_marker_is_known_and_counts_for_less(truth, known):
     solved = solve(changed(truth.take, slice(None), ["LFHD"], noise), known)
     assert solved.report["markers"]["LFHD"]["jitter_mm"] == pytest.approx(8, rel=0.25)
     assert solved.report["markers"]["RFHD"]["jitter_mm"] < 1.2
-    assert np.nanmean(misses(solved, truth, ["LFHD"], slice(None))) < 4
+    assert np.nanmean(marker_errors(solved, truth, ["LFHD"], slice(None))) < 4
 
 
 def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, solution, known):
     gap = slice(135, 180)  # a whole squat
     take = changed(truth.take, gap, LEGS)
-    filled, turned = (solve(take, replace(known, infill=each, contacts=each)) for each in (True, False))
-    errors = [np.nanmean(misses(solved, truth, LEGS, gap)) for solved in (filled, turned)]
+    filled, interpolated = (solve(take, replace(known, infill=each, contacts=each)) for each in (True, False))
+    errors = [np.nanmean(marker_errors(solved, truth, LEGS, gap)) for solved in (filled, interpolated)]
     assert errors[0] < min(45, errors[1] / 2)
     assert filled.report["filled"] == {
         "head": [],
@@ -112,7 +126,7 @@ def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, solution,
         "leg_l": [[136, 180]],
         "leg_r": [[136, 180]],
     }
-    assert np.nanmean(misses(filled, truth, LEGS, [gap.start, gap.stop - 1]), axis=1).max() < 8
+    assert np.nanmean(marker_errors(filled, truth, LEGS, [gap.start, gap.stop - 1]), axis=1).max() < 8
     # A pop is more acceleration at either end of the gap than the take has when it is solved with its legs in view.
     paths = [solved.model_take().select(tuple(LEGS)).points for solved in (solution, filled)]
     seen, guessed = (np.linalg.norm(np.diff(path, 2, axis=0), axis=2).max(axis=1) for path in paths)  # mm a frame²
@@ -126,7 +140,7 @@ def test_jitter_is_removed_unasked_from_a_noisy_take(known):
     take = replace(truth.take, points=(truth.take.points + noise).astype(np.float32))
     learned, plain = (solve(take, replace(known, denoise=each)) for each in (None, 0))
     assert learned.report["denoising"] == 1
-    errors = [np.nanmean(misses(solved, truth, take.labels, slice(None))) for solved in (learned, plain)]
+    errors = [np.nanmean(marker_errors(solved, truth, take.labels, slice(None))) for solved in (learned, plain)]
     assert errors[0] < 0.9 * errors[1]
 
 
@@ -152,6 +166,28 @@ def test_a_sit_with_hidden_legs_rests_on_the_seat(known, truth):
     assert np.abs(vertices[-15:, :, 2].min(axis=1)).max() < 0.005
 
 
+@pytest.mark.parametrize(
+    ("origin", "point", "support", "wall"),
+    [
+        ((0, 0, 0.6), (0, 0, 0.49), (0, 0, 1, 0.5), NO_PLANE),  # in the top
+        ((0.3, 0, 0.3), (0.19, 0, 0.3), (0, 0, 1, 0), (1, 0, 0, 0.2)),  # in a side
+        ((0.3, 0, 0.48), (0.19, 0, 0.48), (0, 0, 1, 0.5), NO_PLANE),  # through the side, but just under the top
+        ((0, 0, 0.8), (0, 0, 0.7), (0, 0, 1, 0), NO_PLANE),  # clear of the box
+    ],
+)
+def test_a_ray_finds_the_face_of_the_set_that_the_skin_is_in(origin, point, support, wall):
+    origins, skin = np.float32([origin, point])[:, None, None]
+    surface = SetSurface(box((-0.2, -0.2, 0), (0.2, 0.2, 0.5)), origins[0])
+    supports, walls = surface.planes(origins, skin, np.zeros(1))
+    np.testing.assert_allclose([supports[0, 0], walls[0, 0]], [support, wall], atol=1e-5)
+
+
+def test_a_set_that_is_out_of_reach_leaves_the_floor():
+    origins, skin = np.float32([(0, 0, 0.1), (0, 0, 0)])[:, None, None]
+    supports, walls = SetSurface(box((9, 9, 0), (10, 10, 1)), origins[0]).planes(origins, skin, np.zeros(1))
+    np.testing.assert_array_equal([supports[0, 0], walls[0, 0]], [(0, 0, 1, 0), NO_PLANE])
+
+
 def test_feet_stand_on_a_platform_of_the_set(truth, known):
     take = replace(truth.take, points=truth.take.points + np.float32((0, 0, 310)))
     solved = solve(take, known, around=Surroundings(box((-1, -1, 0), (1, 1, 0.3))))
@@ -162,7 +198,7 @@ def test_feet_stand_on_a_platform_of_the_set(truth, known):
 def test_dropped_frames_are_bridged(known, blank):
     truth = Simulated.person(rate=120, seconds=2)
     solved = solve(changed(truth.take, blank, truth.take.labels), known)
-    assert np.nanmean(misses(solved, truth, truth.take.labels, slice(None))) < 2.5
+    assert np.nanmean(marker_errors(solved, truth, truth.take.labels, slice(None))) < 2.5
 
 
 def test_a_set_may_lead_down_below_the_floor(truth, known):

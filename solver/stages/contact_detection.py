@@ -1,6 +1,6 @@
 """Contact detection: decide when each heel, toe, hand, knee and buttock bears on the ground.
 
-Contacts pass through four files:
+Contacts are handled in four steps:
 
 1. contact/patches.py divides the skin into patches, and contact/ground.py finds the plane of the ground at each point.
 2. patch_measurement.py poses the patches, and measures how high each one is and how its loaded skin moves.
