@@ -8,14 +8,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from fleshout.solver.arrays import Array
-from fleshout.solver.body.model import load_body
+from fleshout.solver.body.model import SEXES, load_body
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
 from fleshout.solver.optim.terms import smoothness
@@ -30,82 +29,109 @@ from fleshout.solver.tissue.dynamics import Dynamics
 sys.path.append(str(Path(__file__).parents[1] / "training"))
 from cmu_motion import RATE, read_clips
 
-FRAMES = 4 * RATE
-CLEAN, NOISY = 0.0005, 0.01  # metres along each axis
-KNEE_HEIGHT, HIP_HEIGHT = 0.56, 0.85  # metres, of the sites that are hidden
-PLANTED = (0.03, 0.2)  # metres and m/s under which a true heel or ball is down
+SECONDS = 4  # from the middle of each clip
+FRAMES = SECONDS * RATE
+CLEAN_SIGMA = 0.0005  # metres of noise along each axis
+NOISY_SIGMA = 0.01
+KNEE_HEIGHT = 0.56  # metres at rest; the markers under it are the knees' and all below
+HIP_HEIGHT = 0.85  # and under this, the thighs' too
+PLANTED_HEIGHT = 0.03  # metres under which a true heel or ball is down, if it is also slow
+PLANTED_SPEED = 0.2  # m/s
 
 
 @dataclass(frozen=True)
 class Case:
-    markers: Array  # (F, N, 3) true
-    soles: Array  # (F, 4, 3)
+    """The truth of one clip, in metres."""
+
+    markers: Array  # (F, N, 3)
+    soles: Array  # (F, 4, 3) heels and balls
 
 
 class Bench:
     def __init__(self, folder: Path) -> None:
-        body, layout = load_body(), find_layout("cmu")
-        self.shape, self.heights = body.shape_means[1], np.array([site.position[2] for site in layout.sites])
-        placed, anchors = place_markers(body, self.shape, layout, np.random.default_rng(0))
-        weights, probes = anchors.blend(body.weights), [each[SOLES] for each in probe_points(body, self.shape)]
+        body = load_body()
+        layout = find_layout("cmu")
+        shape = body.shape_means[SEXES.index("male")]
         skeleton = Skeleton(body, torch.device("cpu"), torch.float32)
-        self.markers, self.soles = (
-            SkinPoints(skeleton, self.shape, placed, weights),
-            SkinPoints(skeleton, self.shape, probes[0], probes[1]),
-        )
-        self.flesh = TissueFit(
-            SkinPoints(skeleton, self.shape, placed, weights, anchors), Dynamics(self.shape), firm=True
-        )
+        self.marker_heights = np.array([site.position[2] for site in layout.sites])
+
+        rest_markers, anchors = place_markers(body, shape, layout, np.random.default_rng(0))
+        marker_weights = anchors.blend(body.weights)
+        self.markers = SkinPoints(skeleton, shape, rest_markers, marker_weights)
+        on_flesh = SkinPoints(skeleton, shape, rest_markers, marker_weights, anchors)
+        self.flesh = TissueFit(on_flesh, Dynamics(shape), firm=True)
+
+        rest_probes, probe_weights = probe_points(body, shape)
+        self.soles = SkinPoints(skeleton, shape, rest_probes[SOLES], probe_weights[SOLES])
+
         self.cases = []
         for clip in read_clips(folder, body):
-            frames = slice(max(0, len(clip.good) - FRAMES) // 2, (len(clip.good) + FRAMES) // 2)
-            if clip.held_out and clip.exact and len(clip.good) >= FRAMES and clip.good[frames].all():
-                motion = [part[frames] for part in clip.motion(body, self.shape)]
-                self.cases.append(
-                    Case(*(body.skin(self.shape, *motion, *each) for each in ((placed, weights), probes)))
-                )
+            frame_count = len(clip.good)
+            middle = slice((frame_count - FRAMES) // 2, (frame_count + FRAMES) // 2)
+            if not (clip.held_out and clip.exact and frame_count >= FRAMES and clip.good[middle].all()):
+                continue
+            rotations, translations = clip.motion(body, shape)
+            motion = (rotations[middle], translations[middle])
+            markers = body.skin(shape, *motion, rest_markers, marker_weights)
+            soles = body.skin(shape, *motion, rest_probes[SOLES], probe_weights[SOLES])
+            self.cases.append(Case(markers, soles))
 
-    def row(self, name: str, options: Options, noise: float = CLEAN, hidden: Array | None = None) -> str:
-        """The error is that of the hidden markers, if there are any."""
-        rng, errors, skates, spectra = np.random.default_rng(0), [], [], []
+    def row(self, name: str, options: Options, sigma: float = CLEAN_SIGMA, hidden: Array | None = None) -> str:
+        """Track every case, and return a row of the table. With an (F, N) `hidden` mask, the error is of those."""
+        rng = np.random.default_rng(0)
+        errors = []
+        skates = []
+        divergences = []
         for case in self.cases:
-            seen = case.markers + rng.normal(0, noise, case.markers.shape)
-            seen = (seen if hidden is None else np.where(hidden[..., None], np.nan, seen)).astype(np.float32)
-            poses = track(self.markers, self.flesh, seen, RATE, options, Surroundings(), lambda done: None).poses
-            markers, soles = (each.positions(each.pose(poses)).numpy() for each in (self.markers, self.soles))
-            errors.append(np.linalg.norm(markers - case.markers, axis=2)[... if hidden is None else hidden].mean())
-            skates.append(_speeds(soles)[(case.soles[1:, :, 2] < PLANTED[0]) & (_speeds(case.soles) < PLANTED[1])])
-            spectra.append(_divergence(markers, case.markers))
-        error, skate = 1000 * np.mean(errors), 1000 * np.concatenate(skates).mean()
-        return f"| {name} | {error:.1f} | {skate:.0f} | {np.mean(spectra):.3f} |"
+            recorded = (case.markers + rng.normal(0, sigma, case.markers.shape)).astype(np.float32)
+            if hidden is not None:
+                recorded[hidden] = np.nan
+            poses = track(self.markers, self.flesh, recorded, RATE, options, Surroundings(), lambda done: None).poses
+            markers = self.markers.placed(poses).numpy()
+            soles = self.soles.placed(poses).numpy()
+
+            distances = np.linalg.norm(markers - case.markers, axis=2)
+            errors.append(distances.mean() if hidden is None else distances[hidden].mean())
+            planted = (case.soles[1:, :, 2] < PLANTED_HEIGHT) & (_horizontal_speeds(case.soles) < PLANTED_SPEED)
+            skates.append(_horizontal_speeds(soles)[planted])
+            divergences.append(_spectral_divergence(markers, case.markers))
+        error_mm = 1000 * np.mean(errors)
+        skate_mm = 1000 * np.concatenate(skates).mean()
+        return f"| {name} | {error_mm:.1f} | {skate_mm:.0f} | {np.mean(divergences):.3f} |"
 
 
-def _speeds(points: Array) -> Array:
+def _horizontal_speeds(points: Array) -> Array:
     return np.linalg.norm(np.diff(points[..., :2], axis=0), axis=2) * RATE
 
 
-def _divergence(solved: Array, true: Array) -> float:
-    """Kullback and Leibler's, both ways, between each marker's power spectra of acceleration in bands of 1 Hz."""
-    shares = []
-    for points in (solved, true):
-        power = np.abs(np.fft.rfft(np.diff(points, 2, axis=0) * np.hanning(FRAMES - 2)[:, None, None], axis=0)) ** 2
-        bands = power.sum(axis=2).reshape(-1, FRAMES // RATE, points.shape[1]).sum(axis=1)
-        shares.append(bands / bands.sum(axis=0) + 1e-8)
-    return float(((shares[0] - shares[1]) * np.log(shares[0] / shares[1])).sum(axis=0).mean() / 2)
+def _spectral_divergence(solved: Array, true: Array) -> float:
+    """Return the symmetric Kullback-Leibler divergence of the markers' spectra, which shows jitter and blur alike."""
+    solved_spectra = _acceleration_spectra(solved)
+    true_spectra = _acceleration_spectra(true)
+    both_ways = ((solved_spectra - true_spectra) * np.log(solved_spectra / true_spectra)).sum(axis=0)
+    return float(both_ways.mean() / 2)
+
+
+def _acceleration_spectra(points: Array) -> Array:
+    """Return the (bands, N) share of the power of acceleration of (F, N, 3) points in each band of 1 Hz."""
+    windowed = np.diff(points, 2, axis=0) * np.hanning(FRAMES - 2)[:, None, None]
+    power = (np.abs(np.fft.rfft(windowed, axis=0)) ** 2).sum(axis=2)
+    bands = power.reshape(-1, SECONDS, points.shape[1]).sum(axis=1)
+    return bands / bands.sum(axis=0) + 1e-8
 
 
 def noise(bench: Bench) -> Iterator[str]:
     bare = Options(smoothing=0, denoise=0, contacts=False)
-    yield bench.row("None", bare, NOISY)
+    yield bench.row("None", bare, NOISY_SIGMA)
     for speed in (1.0, 0.5):
         with patch.multiple(smoothness, SPEED=speed * 4, ACCELERATIONS={"*": 1e6}):
-            yield bench.row(f"Velocity ×{1 / speed:g}", replace(bare, smoothing=1), NOISY)
+            yield bench.row(f"Velocity ×{1 / speed:g}", replace(bare, smoothing=1), NOISY_SIGMA)
     for strength in (1, 2, 4, 8):
-        yield bench.row(f"Acceleration ×{strength}", replace(bare, smoothing=strength), NOISY)
+        yield bench.row(f"Acceleration ×{strength}", replace(bare, smoothing=strength), NOISY_SIGMA)
     for strength in (1, 2):
-        yield bench.row(f"Learned ×{strength}", replace(bare, denoise=strength), NOISY)
-    yield bench.row("Learned and acceleration ×1", Options(contacts=False), NOISY)
-    yield bench.row("Those and contacts: the default", Options(), NOISY)
+        yield bench.row(f"Learned ×{strength}", replace(bare, denoise=strength), NOISY_SIGMA)
+    yield bench.row("Learned and acceleration ×1", Options(contacts=False), NOISY_SIGMA)
+    yield bench.row("Those and contacts: the default", Options(), NOISY_SIGMA)
 
 
 def _filling(bench: Bench, hidden: Array) -> Iterator[str]:
@@ -115,18 +141,19 @@ def _filling(bench: Bench, hidden: Array) -> Iterator[str]:
 
 
 def gaps(bench: Bench) -> Iterator[str]:
-    """Knees and all below, for the middle second."""
-    return _filling(bench, np.outer(np.abs(np.arange(FRAMES) - FRAMES / 2) < RATE / 2, bench.heights < KNEE_HEIGHT))
+    """Hide the knees and all below, for the middle second."""
+    in_middle_second = np.abs(np.arange(FRAMES) - FRAMES / 2) < RATE / 2
+    return _filling(bench, np.outer(in_middle_second, bench.marker_heights < KNEE_HEIGHT))
 
 
 def legs(bench: Bench) -> Iterator[str]:
-    """Thighs and all below, throughout."""
-    return _filling(bench, np.outer(np.ones(FRAMES, bool), bench.heights < HIP_HEIGHT))
+    """Hide the thighs and all below, throughout."""
+    return _filling(bench, np.tile(bench.marker_heights < HIP_HEIGHT, (FRAMES, 1)))
 
 
 @torch.inference_mode()
 def main() -> None:
-    tables: dict[str, Any] = {table.__name__: table for table in (noise, gaps, legs)}
+    tables = {"noise": noise, "gaps": gaps, "legs": legs}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("motion", type=Path)

@@ -1,4 +1,4 @@
-"""Relaxed fingers open where they would go through the floor, as when a hand takes weight."""
+"""Fingers that no marker sees. They rest relaxed, and open where they would go through the floor."""
 
 from dataclasses import replace
 
@@ -10,80 +10,104 @@ from ..geometry.rotations import matrices_from_quaternions, quaternion_product, 
 from .model import BodyModel
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
-OPENINGS = np.linspace(0, 1, 13)
-# Degrees that the three joints turn back at no, a quarter and full opening: they straighten, then the knuckle gives.
-OPENING_STAGES = ((0, 0.25, 1), ((0, 15, 90), (0, 24, 30), (0, 14, 16)))
-PAD = 0.006  # metres from a bone's tip to the skin under it
-DEEPEST_FLOOR = 0.04  # metres; a wrist further under the floor shows that there is no floor there
-EASING = 0.04  # seconds
+IDENTITY = np.array([1, 0, 0, 0], np.float32)
+CONJUGATION = np.array([1, -1, -1, -1], np.float32)
+
+# A finger's opening runs from 0, relaxed, to 1. First it straightens, and then its knuckle bends back.
+OPENING_KNOTS = (0, 0.25, 1)
+EXTENSIONS = ((0, 15, 90), (0, 24, 30), (0, 14, 16))  # degrees at those knots, for each joint from the knuckle out
+TRIED_OPENINGS = np.linspace(0, 1, 13)  # the least one that clears the floor is interpolated between these
+FINGER_PAD = 0.006  # metres from a bone's tip to the skin under it
+BELOW_FLOOR_DEPTH = 0.04  # metres; a wrist further under the floor shows that there is no floor there
+EASING_SECONDS = 0.04  # by which a finger starts to open early and closes late, so that it does not snap
 
 
 class RelaxedHands:
-    """The bones of a body whose fingers rest relaxed, as the bundled one's do. A user's model may have them flat."""
+    """Convert between a model's own skeleton and `body`, a copy whose fingers are relaxed in its rest pose.
+
+    The bundled body's fingers rest relaxed, and the code for fingers expects that. A user's model may have them flat.
+    """
 
     def __init__(self, own: BodyModel) -> None:
-        self._fingers, self._above = (
-            np.flatnonzero(np.any([np.char.startswith(own.joint_names, f) for f in FINGERS], 0)),
-            own.parents,
-        )
-        self._curls = np.tile(
-            np.array([1, 0, 0, 0], np.float32), (len(own.parents), 1)
-        )  # from the own rest, in the hand's axes
-        heads, tails = np.r_[own.joints[None], own.joint_directions], np.r_[own.tails[None], own.tail_directions]
-        curled = heads.copy()
-        for joint, parent in zip(self._fingers, own.parents[self._fingers]):
+        self._fingers = np.flatnonzero([name.startswith(FINGERS) for name in own.joint_names])
+        self._parents = own.parents
+        self._curls = np.tile(IDENTITY, (len(own.parents), 1))  # (J, 4) from the own rest pose, in the hand's axes
+
+        # The joints and their shape directions are posed together, as (1 + S, J, 3), since posing is linear in them.
+        heads = np.r_[own.joints[None], own.joint_directions]
+        tails = np.r_[own.tails[None], own.tail_directions]
+        curled_heads = heads.copy()
+        for joint in self._fingers:
+            parent = own.parents[joint]
             self._curls[joint] = quaternion_product(self._curls[parent], own.neutral_rotations[joint])
-            reach = rotated(matrices_from_quaternions(self._curls[parent]), heads[:, joint] - heads[:, parent])
-            curled[:, joint] = curled[:, parent] + reach
-        tails = curled + rotated(matrices_from_quaternions(self._curls), tails - heads)
+            offset = rotated(matrices_from_quaternions(self._curls[parent]), heads[:, joint] - heads[:, parent])
+            curled_heads[:, joint] = curled_heads[:, parent] + offset
+        curled_tails = curled_heads + rotated(matrices_from_quaternions(self._curls), tails - heads)
         self.body = replace(
-            own, joints=curled[0], joint_directions=curled[1:], tails=tails[0], tail_directions=tails[1:]
+            own,
+            joints=curled_heads[0],
+            joint_directions=curled_heads[1:],
+            tails=curled_tails[0],
+            tail_directions=curled_tails[1:],
         )
 
     def from_own(self, rotations: Array) -> Array:
-        """(F, J, 4) local quaternions whose fingers are neutral, changed in place."""
-        rotations[:, self._fingers] = (1, 0, 0, 0)
+        """Convert, in place, the model's (F, J, 4) local quaternions, whose fingers are neutral, to `body`'s."""
+        rotations[:, self._fingers] = IDENTITY
         return rotations
 
     def to_own(self, rotations: Array) -> Array:
-        """Changed in place."""
+        """Convert, in place, `body`'s (F, J, 4) local quaternions to the model's: parent's curl⁻¹ · q · curl."""
         for joint in self._fingers:
-            undone = quaternion_product(
-                self._curls[self._above[joint]] * np.array([1, -1, -1, -1], np.float32), rotations[:, joint]
-            )
-            rotations[:, joint] = quaternion_product(undone, self._curls[joint])
+            parent_uncurl = self._curls[self._parents[joint]] * CONJUGATION
+            in_own_axes = quaternion_product(parent_uncurl, rotations[:, joint])
+            rotations[:, joint] = quaternion_product(in_own_axes, self._curls[joint])
         return rotations
 
 
 def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, translations: Array, rate: float) -> Array:
-    """(F, J, 4) local quaternions like `rotations`, whose fingers are at rest, with those opened that must."""
+    """Return a copy of (F, J, 4) local quaternions, whose fingers are at rest, with each opened to clear the floor."""
     hands = [body.joint_index(f"hand_{side}") for side in "lr"]
     world, positions = body.pose_joints(shape, rotations, translations, only=hands)
-    heads, tails, opened = body.rest_joints(shape), body.rest_tails(shape), rotations.copy()
+    heads = body.rest_joints(shape)
+    bone_vectors = body.rest_tails(shape) - heads
+    opened = rotations.copy()
     for side, hand in zip("lr", hands):
-        wrist = positions[:, hand, 2]
+        hinge = body.hinges[hand]
+        wrist_heights = positions[:, hand, 2]
+        up_in_hand = world[:, hand, 2]
+        # The three joints share one hinge, so a bone's rotation from the hand is the sum of the joints' before it.
+        bone_rotvecs = _finger_rotvecs(TRIED_OPENINGS, hinge).cumsum(axis=1)
+        bone_rotations = matrices_from_quaternions(quaternions_from_rotvecs(bone_rotvecs))
         for finger in FINGERS:
             bones = [body.joint_index(f"{finger}_0{number}_{side}") for number in (1, 2, 3)]
-            turns = matrices_from_quaternions(quaternions_from_rotvecs(_turns(OPENINGS, body.hinges[hand]).cumsum(1)))
-            tips = heads[bones[0]] - heads[hand] + np.einsum("kbij,bj->ki", turns, tails[bones] - heads[bones])
-            heights = wrist[:, None] + world[:, hand, 2] @ tips.T - PAD
-            needed = _least_opening(heights) * (wrist > -DEEPEST_FLOOR)
-            if needed.any():
-                opened[:, bones] = quaternions_from_rotvecs(
-                    _turns(envelope(needed, round(EASING * rate)), body.hinges[hand])
-                )
+            knuckle = heads[bones[0]] - heads[hand]
+            tips = knuckle + np.einsum("kbij,bj->ki", bone_rotations, bone_vectors[bones])
+            tip_heights = wrist_heights[:, None] + up_in_hand @ tips.T - FINGER_PAD
+            openings = np.where(wrist_heights > -BELOW_FLOOR_DEPTH, _least_opening(tip_heights), 0)
+            if openings.any():
+                eased = envelope(openings, round(EASING_SECONDS * rate))
+                opened[:, bones] = quaternions_from_rotvecs(_finger_rotvecs(eased, hinge))
     return opened
 
 
-def _turns(openings: Array, hinge: Array) -> Array:
-    """(K, 3, 3) the rotation vectors of a finger's three joints."""
-    stages, joints = OPENING_STAGES
-    return -np.radians([np.interp(openings, stages, degrees) for degrees in joints]).T[..., None] * hinge
+def _finger_rotvecs(openings: Array, hinge: Array) -> Array:
+    """Return the (K, 3, 3) rotation vectors of a finger's three joints at K openings."""
+    degrees = [np.interp(openings, OPENING_KNOTS, extension) for extension in EXTENSIONS]
+    return -np.radians(degrees).T[..., None] * hinge
 
 
-def _least_opening(heights: Array) -> Array:
-    """(F,) where the tip's (F, K) heights at OPENINGS first reach the floor, or else come nearest to it."""
-    heights = heights - heights.max(axis=1, keepdims=True).clip(max=0)
-    frames, first = np.arange(len(heights)), (heights >= 0).argmax(axis=1)
-    above, below = heights[frames, first], heights[frames, first - 1]
-    return np.where(first > 0, OPENINGS[first] - OPENINGS[1] * above / np.maximum(above - below, 1e-9), 0)
+def _least_opening(tip_heights: Array) -> Array:
+    """Return the (F,) openings at which a tip first clears the floor, or else is highest.
+
+    `tip_heights` is (F, K) metres, at TRIED_OPENINGS.
+    """
+    shortfalls = tip_heights.max(axis=1, keepdims=True).clip(max=0)
+    clearances = tip_heights - shortfalls
+    frames = np.arange(len(clearances))
+    first_clear = (clearances >= 0).argmax(axis=1)
+    above = clearances[frames, first_clear]
+    below = clearances[frames, first_clear - 1]
+    spacing = TRIED_OPENINGS[1]
+    crossings = TRIED_OPENINGS[first_clear] - spacing * above / np.maximum(above - below, 1e-9)
+    return np.where(first_clear > 0, crossings, 0)

@@ -24,7 +24,10 @@ MATERIALS = ("Suit", "Skin", "Shoes", "Eyes")
 
 @dataclass(frozen=True, eq=False)
 class BodyModel:
-    """V vertices, Q quads, J joints (parents first), S shape directions, A joint angles. Metres and radians."""
+    """A body of V vertices, Q quads, J joints (parents first), S shape directions and A joint angles.
+
+    Lengths are in metres, and angles in radians. A shape is (S,) coefficients.
+    """
 
     template: Array  # (V, 3)
     shape_directions: Array  # (S, V, 3)
@@ -52,7 +55,7 @@ class BodyModel:
 
     @cached_property
     def chart(self) -> Array:
-        """(V, 3) each vertex's place on the bundled body's template, which is how layouts give their sites."""
+        """The (V, 3) places of the vertices on the bundled body's template, which is how layouts give their sites."""
         return self.template
 
     @cached_property
@@ -61,7 +64,7 @@ class BodyModel:
 
     @cached_property
     def lineage(self) -> Array:
-        """(J, J), true at [j, i] if i is j or its ancestor."""
+        """A (J, J) mask that is true at [j, i] if joint i is j or an ancestor of j."""
         lineage = np.eye(len(self.parents), dtype=bool)
         for joint, parent in enumerate(self.parents[1:], 1):
             lineage[joint] |= lineage[parent]
@@ -69,7 +72,7 @@ class BodyModel:
 
     @cached_property
     def triangles(self) -> Array:
-        """(T, 3) vertex indices."""
+        """The (T, 3) vertex indices of the triangulated mesh."""
         return triangulated(self.quads)
 
     @cached_property
@@ -77,11 +80,11 @@ class BodyModel:
         return Surface(self.quads)
 
     def skin_at(self, places: Array | list) -> Anchors:
-        """Of (N, 3) places on the chart."""
+        """Return the places on the skin that are nearest to (N, 3) places on the chart."""
         return self.surface.anchor(np.array(places), self.chart)
 
     def height_slopes(self, vertices: Array) -> Array:
-        """(S,) metres of height along each shape direction, about (V, 3) vertices at rest."""
+        """Return the (S,) derivatives of the body's height by its shape, at (V, 3) rest vertices."""
         heights = vertices[:, 2]
         return self.shape_directions[:, heights.argmax(), 2] - self.shape_directions[:, heights.argmin(), 2]
 
@@ -92,13 +95,13 @@ class BodyModel:
         return list(self.angle_names).index(name)
 
     def share_of(self, *prefixes: str) -> Array:
-        """(V,) each vertex's skin weight on the joints whose names start with any of these."""
+        """Return each vertex's (V,) skin weight on the joints whose names start with any of these."""
         return self.weights[:, [name.startswith(prefixes) for name in self.joint_names]].sum(axis=1)
 
     def directions_over_bones(self) -> Array:
-        """(S, V, 3) how each shape direction moves the skin against its joints; zero if it moves joints alone."""
+        """Return (S, V, 3) how each shape direction moves the skin over its joints; zero if it moves joints alone."""
         moves_skin = self.shape_directions.any(axis=(1, 2), keepdims=True)
-        return (self.shape_directions - self.weights @ self.joint_directions) * moves_skin
+        return np.where(moves_skin, self.shape_directions - self.weights @ self.joint_directions, 0)
 
     def rest_vertices(self, shape: Array) -> Array:
         return self.template + np.tensordot(shape.astype(np.float32), self.shape_directions, 1)
@@ -113,54 +116,71 @@ class BodyModel:
         return float(np.ptp(self.rest_vertices(shape)[:, 2]))
 
     def mass(self, shape: Array) -> float:
+        """Return kilograms, from the mesh's volume: the sum of the signed tetrahedra on its triangles."""
         a, b, c = self.rest_vertices(shape).astype(float)[self.triangles.T]
-        return float((a * np.cross(b, c)).sum() / 6 * DENSITY)
+        volume = (a * np.cross(b, c)).sum() / 6
+        return float(volume * DENSITY)
 
     def local_rotations(self, angles: Array) -> Array:
-        """(F, A) joint angles as (F, J, 4) local quaternions; the root's is the identity."""
+        """Return the (F, J, 4) local quaternions for (F, A) joint angles. The root's is the identity."""
         moving = self.angle_axes.any(axis=(1, 2))
         rotvecs = np.tensordot(angles, self.angle_axes[moving], (1, 2))
-        turned = quaternion_product(self.neutral_rotations[moving], quaternions_from_rotvecs(rotvecs))
-        rotations = np.tile(self.neutral_rotations.astype(turned.dtype), (len(angles), 1, 1))
-        rotations[:, moving] = turned
+        moved = quaternion_product(self.neutral_rotations[moving], quaternions_from_rotvecs(rotvecs))
+        rotations = np.tile(self.neutral_rotations.astype(moved.dtype), (len(angles), 1, 1))
+        rotations[:, moving] = moved
         return rotations
 
     def pose_joints(
         self, shape: Array, rotations: Array, translations: Array, only: Sequence[int] = ()
     ) -> tuple[Array, Array]:
-        """World rotations (F, J, 3, 3) and positions (F, J, 3), from local quaternions and the root's position.
+        """Return the joints' (F, J, 3, 3) world rotations and (F, J, 3) positions, by forward kinematics.
 
-        With `only` some joints, the others that do not carry them are zero.
+        `rotations` is (F, J, 4) local quaternions, and `translations` the root's (F, 3) positions. With `only` some
+        joints, just those and their ancestors are posed, and the others are zero.
         """
-        needed = self.lineage[list(only) or slice(None)].any(axis=0)
+        joint_count = len(self.parents)
+        needed = self.lineage[list(only)].any(axis=0) if len(only) else np.ones(joint_count, bool)
         rest = self.rest_joints(shape)
-        by_joint = np.ascontiguousarray(rotations.transpose(1, 2, 0))
-        world = np.zeros((len(rest), 3, 3, len(rotations)), rotations.dtype)  # frames last, for long rows
-        positions, offsets = np.zeros(world[:, 0].shape, world.dtype), (rest - rest[self.parents]).astype(world.dtype)
-        for joint, parent in zip(np.flatnonzero(needed), self.parents[needed]):
-            local = matrices_from_quaternions(by_joint[joint].T).transpose(1, 2, 0)
+        offsets = (rest - rest[self.parents]).astype(rotations.dtype)
+
+        # Frames are the last axis here, so that every operation runs over long contiguous rows.
+        quaternions = np.ascontiguousarray(rotations.transpose(1, 2, 0))
+        world = np.zeros((joint_count, 3, 3, len(rotations)), rotations.dtype)
+        positions = np.zeros((joint_count, 3, len(rotations)), rotations.dtype)
+        for joint in np.flatnonzero(needed):
+            parent = self.parents[joint]
+            local = matrices_from_quaternions(quaternions[joint].T).transpose(1, 2, 0)
             if parent < 0:
-                world[joint], positions[joint].T[:] = local, translations
+                world[joint] = local
+                positions[joint].T[:] = translations
             else:
-                world[joint] = sum(world[parent, :, axis, None] * local[axis] for axis in range(3))
+                world[joint] = sum(world[parent, :, axis, None] * local[axis] for axis in range(3))  # parent @ local
                 positions[joint] = positions[parent] + offsets[joint] @ world[parent]
         return world.transpose(3, 0, 1, 2), positions.transpose(2, 0, 1)
 
     def skin(self, shape: Array, rotations: Array, translations: Array, points: Array, weights: Array) -> Array:
-        """(F, N, 3) posed positions of rest points, (N, 3) or (F, N, 3), that have (N, J) skin weights."""
+        """Return the (F, N, 3) positions of rest points, (N, 3) or (F, N, 3), by linear blend skinning.
+
+        p = Σⱼ wⱼ (Rⱼ (p_rest − jointⱼ at rest) + jointⱼ), with the (N, J) `weights` w.
+        """
         world, positions = self.pose_joints(shape, rotations, translations)
         origins = positions - np.einsum("fjab,jb->fja", world, self.rest_joints(shape).astype(world.dtype))
         blended = (weights @ world.reshape(*world.shape[:2], 9)).reshape(len(world), -1, 3, 3)
         return (blended * points[..., None, :]).sum(axis=-1) + weights @ origins
 
     def pose_vertices(self, shape: Array, rotations: Array, translations: Array, offsets: Array | float = 0) -> Array:
-        """(F, V, 3) the skinned mesh, with (F, V, 3) `offsets` added at rest: correctives and tissue."""
+        """Return the (F, V, 3) skinned mesh. The (F, V, 3) `offsets`, of correctives and tissue, are added at rest."""
         return self.skin(shape, rotations, translations, self.rest_vertices(shape) + offsets, self.weights)
 
 
 @cache
 def load_body() -> BodyModel:
-    """The bundled body."""
+    """Return the bundled body."""
     with np.load(ASSETS / "body.npz") as stored:
         arrays = {field.name: stored[field.name] for field in fields(BodyModel)}
-    return BodyModel(**{name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in arrays.items()})
+    return BodyModel(**in_single_precision(arrays))
+
+
+def in_single_precision(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Return the arrays with those of floating point as float32."""
+    return {name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()}

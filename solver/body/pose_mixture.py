@@ -11,22 +11,24 @@ from .model import ASSETS
 
 @dataclass(frozen=True, eq=False)
 class PoseMixture:
-    """K components over A angles, in radians."""
+    """A Gaussian mixture of K components over A joint angles, in radians."""
 
-    shares: Array  # (K,)
+    shares: Array  # (K,) the mixing weights
     means: Array  # (K, A)
     covariances: Array  # (K, A, A)
 
     def sigmas(self) -> Array:
-        """(A,) each angle's standard deviation."""
-        squares = self.covariances.diagonal(axis1=1, axis2=2) + (self.means - self.shares @ self.means) ** 2
-        return np.sqrt(self.shares @ squares)
+        """Return the (A,) standard deviations of the whole mixture, by the law of total variance."""
+        within_components = self.covariances.diagonal(axis1=1, axis2=2)
+        between_components = (self.means - self.shares @ self.means) ** 2
+        return np.sqrt(self.shares @ (within_components + between_components))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """(count, A) poses, as many from the rare components as from the common ones."""
+        """Return (count, A) random poses, as many from the rare components as from the common ones."""
         components = np.arange(count) % len(self.shares)
         noise = rng.standard_normal((count, self.means.shape[1], 1))
-        return self.means[components] + (np.linalg.cholesky(self.covariances)[components] @ noise)[..., 0]
+        factors = np.linalg.cholesky(self.covariances)[components]
+        return self.means[components] + (factors @ noise)[..., 0]
 
 
 @cache

@@ -1,36 +1,56 @@
-"""Another human: the likeliest change of a shape that gives it a chosen height, mass and build."""
+"""Make another human: the likeliest change of a shape that gives it a chosen height, mass and build."""
 
 import numpy as np
 
 from ..arrays import Array
 from .model import DENSITY, SEXES, BodyModel, load_body
 
-STEPS = 5
-BMI_RANGE = (15.5, 52.0)  # beyond it the shape directions no longer make a person
+NEWTON_STEPS = 5  # mass is cubic in the shape, so one linear step does not reach it
+BMI_RANGE = (15.5, 52.0)  # kg/m²; beyond it the shape directions no longer make a person
 
 
 def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, body: BodyModel | None = None) -> Array:
-    """`build` is in standard deviations from the shape's own: below zero is soft and pear-like, above it muscular."""
+    """Return the shape with this height in metres and mass in kilograms that is nearest to `shape` under the prior.
+
+    `build` is in standard deviations from the shape's own: below zero is soft and pear-like, and above it muscular.
+
+    Each step conditions the Gaussian shape prior, of covariance Σ, on the three linearised measures:
+    Δ = Σ Jᵀ (J Σ Jᵀ)⁻¹ r, for their Jacobian J and their residuals r.
+    """
     body = body or load_body()
-    covariance, directions = body.shape_covariances[SEXES.index(sex)].astype(float), body.shape_directions
-    tall = body.height_slopes(body.template)
-    gradient = body.surface.volume_gradient(body.template)
-    # Build is volume in the chest and upper arms against volume in the belly and hips.
-    regions = body.share_of("spine_03", "clavicle", "upperarm") - body.share_of("pelvis", "spine_01")
-    taper = np.tensordot(body.directions_over_bones(), (gradient * regions[:, None]).astype(np.float32), 2)
-    changed, mass = shape.astype(float), float(np.clip(mass, *np.multiply(BMI_RANGE, height**2)))
-    for _ in range(STEPS):
-        gradient = body.surface.volume_gradient(body.rest_vertices(changed)).astype(np.float32)
-        slopes = np.array([tall, DENSITY * np.tensordot(directions, gradient, 2), taper])
-        spreads = slopes @ covariance @ slopes.T
-        usual_build = spreads[2, :2] @ np.linalg.solve(spreads[:2, :2], slopes[:2] @ (changed - shape))
-        wanted_build = usual_build + build / np.sqrt(np.linalg.inv(spreads)[2, 2]) - taper @ (changed - shape)
-        misses = (height - body.height(changed), mass - body.mass(changed), wanted_build)
-        changed += covariance @ slopes.T @ np.linalg.solve(spreads, misses)
-    return changed
+    covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
+    lightest, heaviest = np.multiply(BMI_RANGE, height**2)
+    mass = float(np.clip(mass, lightest, heaviest))
+    height_gradient = body.height_slopes(body.template)
+    build_gradient = _build_gradient(body)
+
+    result = shape.astype(float)
+    for _ in range(NEWTON_STEPS):
+        volume_gradient = body.surface.volume_gradient(body.rest_vertices(result)).astype(np.float32)
+        mass_gradient = DENSITY * np.tensordot(body.shape_directions, volume_gradient, 2)
+        jacobian = np.array([height_gradient, mass_gradient, build_gradient])
+        measure_covariance = jacobian @ covariance @ jacobian.T
+
+        # The build is counted from what usually comes with the change of height and mass: its conditional mean.
+        change = result - shape
+        usual_build = measure_covariance[2, :2] @ np.linalg.solve(measure_covariance[:2, :2], jacobian[:2] @ change)
+        build_precision = np.linalg.inv(measure_covariance)[2, 2]
+        wanted_build = usual_build + build / np.sqrt(build_precision)
+
+        residuals = (height - body.height(result), mass - body.mass(result), wanted_build - build_gradient @ change)
+        result += covariance @ jacobian.T @ np.linalg.solve(measure_covariance, residuals)
+    return result
+
+
+def _build_gradient(body: BodyModel) -> Array:
+    """Return the (S,) derivatives of build: the volume of the chest and upper arms, less that of the belly and hips."""
+    region_signs = body.share_of("spine_03", "clavicle", "upperarm") - body.share_of("pelvis", "spine_01")
+    by_vertex = body.surface.volume_gradient(body.template) * region_signs[:, None]
+    return np.tensordot(body.directions_over_bones(), by_vertex.astype(np.float32), 2)
 
 
 def leg_length(shape: Array, body: BodyModel | None = None) -> float:
-    """Metres from the soles to the hip joints."""
+    """Return the metres from the soles to the hip joints."""
     body = body or load_body()
-    return float(body.rest_joints(shape)[body.joint_index("thigh_l"), 2] - body.rest_vertices(shape)[:, 2].min())
+    hip_height = body.rest_joints(shape)[body.joint_index("thigh_l"), 2]
+    return float(hip_height - body.rest_vertices(shape)[:, 2].min())

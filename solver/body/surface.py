@@ -1,4 +1,4 @@
-"""Points on the skin."""
+"""Normals of the skin, and places on it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.vectors import unit
 
-FACES_PER_VERTEX = {3: 10, 4: 6}  # by a face's corners
+FACES_PER_VERTEX = {3: 10, 4: 6}  # that are searched around a vertex, in a mesh of triangles and in one of quads
 
 
 @dataclass(frozen=True)
@@ -18,55 +18,79 @@ class Anchors:
     shares: Array  # (N, 3) barycentric coordinates
 
     def blend(self, values: Array) -> Array:
-        """(V, ...) values on the vertices, interpolated to (N, ...)."""
+        """Interpolate (V, ...) values on the vertices to (N, ...) at the anchors."""
         return np.einsum("nc,nc...->n...", self.shares, values[self.corners])
 
 
 def triangulated(faces: Array) -> Array:
-    """(..., F, 3 or 4) as (..., T, 3)."""
-    return np.concatenate([faces[..., [0, n, n + 1]] for n in range(1, faces.shape[-1] - 1)], axis=-2)
+    """Return the (..., T, 3) triangle fans of (..., F, 3 or 4) faces."""
+    fan = [faces[..., [0, corner, corner + 1]] for corner in range(1, faces.shape[-1] - 1)]
+    return np.concatenate(fan, axis=-2)
 
 
 class Surface:
-    """A closed mesh of quads or of triangles, whose (V, 3) vertices are given with each question."""
+    """The topology of a closed mesh of quads or of triangles. Its (V, 3) vertices are given with each question."""
 
     def __init__(self, quads: Array) -> None:
-        self.quads, corners = quads, quads.shape[1]
-        valences = np.bincount(quads.ravel())
-        turns = np.arange(FACES_PER_VERTEX[corners]) % valences[:, None]
-        uses = np.argsort(quads.ravel(), kind="stable")[(valences.cumsum() - valences)[:, None] + turns]
-        self.triangles_around = triangulated(quads[uses // corners])
+        self.quads = quads
+        self.triangles_around = triangulated(quads[_faces_around_vertices(quads)])  # (V, triangles, 3)
 
     def volume_gradient(self, vertices: Array) -> Array:
-        """(V, 3) the outward normal of each vertex times its share of the area."""
+        """Return the (V, 3) derivatives of the volume by the vertices: each outward normal times its share of area."""
         corners = vertices[self.quads.T]
-        faces = np.cross(corners[2] - corners[0], corners[-1] - corners[1]).repeat(len(corners), axis=0) / (
-            2 * len(corners)
-        )
-        return np.stack([np.bincount(self.quads.ravel(), axis, len(vertices)) for axis in faces.T], axis=1)
+        corner_count = len(corners)
+        doubled_areas = np.cross(corners[2] - corners[0], corners[-1] - corners[1])  # of a quad's two diagonals
+        corner_shares = doubled_areas.repeat(corner_count, axis=0) / (2 * corner_count)
+        sums = [np.bincount(self.quads.ravel(), component, len(vertices)) for component in corner_shares.T]
+        return np.stack(sums, axis=1)
 
     def normals(self, vertices: Array) -> Array:
         return unit(self.volume_gradient(vertices))
 
     def anchor(self, points: Array, vertices: Array, allowed: Array | None = None) -> Anchors:
-        """The closest place to each of (N, 3) points, around the nearest of its `allowed` (N, V) vertices."""
+        """Return the closest place to each of (N, 3) points, around the nearest of its (N, V) `allowed` vertices."""
+        # These are squared distances, less each point's own square, which does not change its nearest vertex.
         distances = np.einsum("na,av->nv", -2 * points.astype(vertices.dtype), np.ascontiguousarray(vertices.T))
         distances += (vertices**2).sum(axis=1)
-        nearest = (distances if allowed is None else np.where(allowed, distances, np.inf)).argmin(axis=1)
-        return self.anchor_around(points, vertices, nearest)
+        if allowed is not None:
+            distances = np.where(allowed, distances, np.inf)
+        return self.anchor_around(points, vertices, distances.argmin(axis=1))
 
     def anchor_around(self, points: Array, vertices: Array, nearest: Array) -> Anchors:
-        """The closest place to each of (N, 3) points, on the faces around its (N,) vertex."""
-        candidates = self.triangles_around[nearest]
-        corners = vertices[candidates].astype(float) - points[:, None, None]
-        following = np.roll(corners, -1, axis=2)
-        edges = following - corners
-        # The closest place is the projection on the triangle's plane if that is inside, and otherwise on an edge.
-        along = (-(corners * edges).sum(axis=-1) / np.maximum((edges**2).sum(axis=-1), 1e-20)).clip(0, 1)[..., None]
-        on_edges = np.eye(3) * (1 - along) + np.roll(np.eye(3), 1, axis=1) * along
-        fans = np.cross(following, np.roll(corners, -2, axis=2))
-        areas = (fans * fans.sum(axis=2, keepdims=True)).sum(axis=-1).clip(1e-30)
-        options = np.concatenate([on_edges, (areas / areas.sum(axis=-1, keepdims=True))[:, :, None]], axis=2)
-        best = np.linalg.norm(options @ corners, axis=-1).reshape(len(points), -1).argmin(axis=1)
+        """Return the closest place to each of (N, 3) points, on the faces around its (N,) `nearest` vertex."""
+        triangles = self.triangles_around[nearest]
+        corners = vertices[triangles].astype(float) - points[:, None, None]  # with each point as its origin
+        # The closest place is the projection on a triangle's plane if that is inside it, and otherwise on an edge.
+        candidates = np.concatenate([_closest_on_edges(corners), _projections(corners)[:, :, None]], axis=2)
+        distances = np.linalg.norm(candidates @ corners, axis=-1)
+        best_triangles, best_candidates = np.divmod(distances.reshape(len(points), -1).argmin(axis=1), 4)
         rows = np.arange(len(points))
-        return Anchors(candidates[rows, best // 4], options[rows, best // 4, best % 4])
+        return Anchors(triangles[rows, best_triangles], candidates[rows, best_triangles, best_candidates])
+
+
+def _faces_around_vertices(faces: Array) -> Array:
+    """Return the indices of the faces around each vertex, repeated to fill rows of FACES_PER_VERTEX."""
+    corner_count = faces.shape[1]
+    corners_by_vertex = np.argsort(faces.ravel(), kind="stable")
+    valences = np.bincount(faces.ravel())
+    starts = valences.cumsum() - valences
+    offsets = np.arange(FACES_PER_VERTEX[corner_count]) % valences[:, None]
+    return corners_by_vertex[starts[:, None] + offsets] // corner_count
+
+
+def _closest_on_edges(corners: Array) -> Array:
+    """Return the (N, T, 3 edges, 3) barycentric places nearest the origin on the edges of (N, T, 3, 3) triangles."""
+    edges = np.roll(corners, -1, axis=2) - corners
+    squared_lengths = np.maximum((edges**2).sum(axis=-1), 1e-20)
+    along = (-(corners * edges).sum(axis=-1) / squared_lengths).clip(0, 1)[..., None]
+    starts = np.eye(3)
+    ends = np.roll(starts, 1, axis=1)
+    return starts * (1 - along) + ends * along
+
+
+def _projections(corners: Array) -> Array:
+    """Return the origin's (N, T, 3) barycentric coordinates in (N, T, 3, 3) triangles, clipped to lie inside them."""
+    opposite_areas = np.cross(np.roll(corners, -1, axis=2), np.roll(corners, -2, axis=2))
+    normals = opposite_areas.sum(axis=2, keepdims=True)
+    areas = (opposite_areas * normals).sum(axis=-1).clip(1e-30)
+    return areas / areas.sum(axis=-1, keepdims=True)

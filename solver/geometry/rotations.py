@@ -7,7 +7,7 @@ from .vectors import dot, unit
 
 
 def matrices_from_quaternions(quaternions: Array) -> Array:
-    """(..., 4) unit quaternions, wxyz, as (..., 3, 3) rotations."""
+    """Return the (..., 3, 3) rotations of (..., 4) unit quaternions."""
     w, x, y, z = np.moveaxis(quaternions, -1, 0)
     rows = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
@@ -18,7 +18,7 @@ def matrices_from_quaternions(quaternions: Array) -> Array:
 
 
 def quaternions_from_matrices(rotations: Array) -> Array:
-    """(..., 3, 3) rotations as (..., 4) unit quaternions, wxyz, of either sign."""
+    """Return (..., 4) unit quaternions, of either sign, for (..., 3, 3) rotations, by Shepperd's method."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(rotations, (-2, -1), (0, 1))
     # Every row is the quaternion times one of its components; the largest diagonal entry marks the best conditioned.
     rows = np.array(
@@ -30,17 +30,19 @@ def quaternions_from_matrices(rotations: Array) -> Array:
         ]
     )
     best = np.einsum("ii...->i...", rows).argmax(axis=0)
-    return unit(np.moveaxis(np.take_along_axis(rows, best[None, None], axis=0)[0], 0, -1))
+    best_rows = np.take_along_axis(rows, best[None, None], axis=0)[0]
+    return unit(np.moveaxis(best_rows, 0, -1))
 
 
 def quaternions_from_rotvecs(rotvecs: Array) -> Array:
-    """(..., 3) axis times angle in radians as (..., 4) unit quaternions, wxyz."""
-    half = np.linalg.norm(rotvecs, axis=-1, keepdims=True) / 2
-    return np.concatenate([np.cos(half), rotvecs * np.sinc(half / np.pi) / 2], axis=-1)
+    """Return the (..., 4) unit quaternions of (..., 3) rotation vectors, each an axis times its angle in radians."""
+    half_angles = np.linalg.norm(rotvecs, axis=-1, keepdims=True) / 2
+    vector_parts = rotvecs * np.sinc(half_angles / np.pi) / 2  # axis · sin(half angle), but defined at zero too
+    return np.concatenate([np.cos(half_angles), vector_parts], axis=-1)
 
 
 def quaternion_product(left: Array, right: Array) -> Array:
-    """Hamilton product of (..., 4) quaternions, wxyz."""
+    """Return the Hamilton product of (..., 4) quaternions, which rotates by `right` and then by `left`."""
     a, b, c, d = np.moveaxis(left, -1, 0)
     w, x, y, z = np.moveaxis(right, -1, 0)
     parts = [
@@ -53,14 +55,14 @@ def quaternion_product(left: Array, right: Array) -> Array:
 
 
 def without_sign_jumps(quaternions: Array) -> Array:
-    """(F, ..., 4) quaternions, negated where needed so that each is on its predecessor's side."""
+    """Return (F, ..., 4) quaternions, negated where needed so that each is in its predecessor's hemisphere."""
     jumps = (quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0
     flipped = np.logical_xor.accumulate(jumps, axis=0)
     return np.concatenate([quaternions[:1], np.where(flipped, -quaternions[1:], quaternions[1:])])
 
 
 def rotated(rotations: Array, vectors: Array) -> Array:
-    """(..., 3) vectors by (..., 3, 3) rotations."""
+    """Return (..., 3) vectors multiplied by (..., 3, 3) rotations."""
     return np.einsum("...ab,...b->...a", rotations, vectors)
 
 
@@ -69,13 +71,18 @@ def matrices_from_rotvecs(rotvecs: Array) -> Array:
 
 
 def rotvecs_from_matrices(rotations: Array) -> Array:
-    """(..., 3, 3) rotations as (..., 3) axis times angle, the short way round."""
+    """Return the (..., 3) rotation vectors of (..., 3, 3) rotations, the short way round."""
     quaternions = quaternions_from_matrices(rotations)
-    cosines, axes = quaternions[..., :1], quaternions[..., 1:]
-    return unit(axes) * np.copysign(2 * np.arctan2(np.linalg.norm(axes, axis=-1, keepdims=True), abs(cosines)), cosines)
+    cosines = quaternions[..., :1]  # of half the angle
+    vector_parts = quaternions[..., 1:]
+    sines = np.linalg.norm(vector_parts, axis=-1, keepdims=True)
+    angles = 2 * np.arctan2(sines, abs(cosines))
+    return unit(vector_parts) * np.copysign(angles, cosines)
 
 
 def swing(start: Array, end: Array) -> Array:
-    """The least (..., 3, 3) rotations that turn one (..., 3) direction into another."""
+    """Return the (..., 3, 3) shortest-arc rotations that take one (..., 3) direction to another."""
     start, end = np.broadcast_arrays(unit(start), unit(end))
-    return matrices_from_quaternions(unit(np.concatenate([1 + dot(start, end)[..., None], np.cross(start, end)], -1)))
+    scalar_parts = 1 + dot(start, end)[..., None]
+    quaternions = np.concatenate([scalar_parts, np.cross(start, end)], axis=-1)
+    return matrices_from_quaternions(unit(quaternions))

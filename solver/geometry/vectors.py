@@ -9,29 +9,35 @@ from ..arrays import Array
 
 
 def unit(vectors: Array) -> Array:
-    """(..., N) vectors scaled to length one; a zero vector stays zero."""
+    """Return (..., N) vectors scaled to length one. A zero vector stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def length(vectors: Array) -> Array:
-    """Of (..., N) vectors, several times as fast as numpy's norm."""
+    """Return the lengths of (..., N) vectors, several times as fast as numpy's norm does."""
     return np.sqrt(dot(vectors, vectors))
 
 
 def dot(left: Array, right: Array) -> Array:
-    """Of (..., N) vectors."""
+    """Return the dot products of (..., N) vectors."""
     return np.einsum("...a,...a->...", left, right)
 
 
 @cache
 def directions(count: int) -> Array:
-    """(count, 3) spread evenly over the sphere, from straight down to straight up."""
-    heights, angles = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
-    return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], heights]
+    """Return (count, 3) unit vectors on a Fibonacci sphere: evenly spread, from straight down to straight up."""
+    heights = np.linspace(-1, 1, count)
+    azimuths = np.arange(count) * np.pi * (3 - np.sqrt(5))  # in steps of the golden angle
+    radii = np.sqrt(1 - heights**2)
+    return np.c_[radii * np.cos(azimuths), radii * np.sin(azimuths), heights]
 
 
-def farthest_points(points: Array, gaps: Array, closest: float = 0) -> Iterator[int]:
-    """Of (N, 3) points, each the farthest from those before it. (N,) `gaps` to start from are zero for one to skip."""
-    while gaps.max(initial=0) > closest:
-        yield (farthest := int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[farthest], axis=1))
+def farthest_points(points: Array, distances: Array, least_spacing: float = 0) -> Iterator[int]:
+    """Yield indices of (N, 3) points by farthest-point sampling, until none is more than `least_spacing` from the rest.
+
+    The (N,) `distances` are to whatever has been chosen already. A point whose distance is zero is never yielded.
+    """
+    while distances.max(initial=0) > least_spacing:
+        farthest = int(distances.argmax())
+        yield farthest
+        distances = np.minimum(distances, np.linalg.norm(points - points[farthest], axis=1))

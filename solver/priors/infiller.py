@@ -162,7 +162,7 @@ def _guess_gaps(points: Tensor, known: Tensor, frame: BodyFrame, mean_pose: Tens
     """
     local = frame.to_local(points)
     deviations = local - mean_pose
-    mean_pose = local - deviations  # as it was rounded, so that a probe which stays has no departure at all
+    mean_pose = local - deviations  # the same, with the rounding that the deviations have
     ends = _gap_ends(known)
     closeness = [end.exists / (end.distances + 1e-3) for end in ends]
     total_closeness = closeness[0] + closeness[1] + 1e-9
