@@ -74,7 +74,7 @@ def test_amass_gives_the_papers_mesh_both_ways(files, tmp_path, kind):
     read = read_amass(tmp_path / "in.npz", load_model(files[kind], files["dmpl"]))
     wanted = forward(model, motion["betas"], poses[2], motion["trans"][2], dmpl, motion["dmpls"][2])
     np.testing.assert_allclose(read.vertices([2])[0], wanted, atol=1e-5)
-    assert ["for the male model" in warning for warning in read.report["warnings"]] == [True]
+    assert ["for the male model" in warning for warning in read.warnings] == [True]
     named = replace(read.performer.body, files=("models/basicModel_f_lbs_10_207_0_v1.0.0.pkl", ""))
     write_amass(replace(read, performer=replace(read.performer, body=named)), tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as written:
