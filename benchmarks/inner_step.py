@@ -2,7 +2,7 @@
 
 python benchmarks/inner_step.py TAKE.c3d [--device cuda]
 
-The step is one of Gauss and Newton for a minute of frames, with the markers, the priors and smoothness.
+It is one Gauss-Newton step for a minute of frames, with the markers, the priors and smoothness.
 """
 
 import argparse
@@ -14,51 +14,70 @@ import torch
 from speed import to_and_fro
 from torch.utils.flop_counter import FlopCounterMode
 
-from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.forward_kinematics import Skeleton
+from fleshout.solver.optim.kinematics import SkinPoints
 from fleshout.solver.optim.pcg import ITERATIONS, refine
 from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import staged
 from fleshout.solver.stages.initialisation import PoseInitialiser
 
-SECONDS, SIDE, GROUP = 60, 4096, 20
+SECONDS = 60  # of motion
+MATRIX_SIDE = 4096  # large enough for the machine's peak rate
+GROUP = 20  # frames that share a preconditioner, as in tracking at 120 Hz
+REPEATS = 7  # of which the quickest counts, as the others were disturbed
 
 
-def quickest(work: Callable[[], torch.Tensor]) -> float:
-    """Seconds. Reading a value waits for a GPU."""
-    return min(timeit.repeat(lambda: work()[0, 0].item(), number=1, repeat=7))
+def least_seconds(work: Callable[[], torch.Tensor]) -> float:
+    """Return the time that `work` takes. Reading a value of its result waits for a GPU."""
+    return min(timeit.repeat(lambda: work()[0, 0].item(), number=1, repeat=REPEATS))
+
+
+def peak_rate(device: torch.device) -> float:
+    """Return the floating-point operations a second with which the device multiplies large matrices."""
+    matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE, device=device)
+    return 2 * MATRIX_SIDE**3 / least_seconds(lambda: matrix @ matrix)
+
+
+def counted_operations(work: Callable[[], torch.Tensor]) -> int:
+    """Return the floating-point operations in the matrix products of `work`. It leaves torch with one thread."""
+    torch.set_num_threads(1)  # the counter sees its own thread only
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("take", type=Path)
     parser.add_argument("--device", type=torch.device, default="cpu")
-    chosen = parser.parse_args()
-    prepared, performer, _ = staged(to_and_fro(chosen.take, SECONDS), Options(device="cpu"))
-    skeleton = Skeleton(performer.body, chosen.device, torch.float32)
+    arguments = parser.parse_args()
+
+    prepared, performer, _ = staged(to_and_fro(arguments.take, SECONDS), Options(device="cpu"))
+    skeleton = Skeleton(performer.body, arguments.device, torch.float32)
     labels = [site.label for site in prepared.matched().sites.values()]
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers(labels))
-    start = PoseInitialiser(points, skeleton.tensor(prepared.markers))
-    frames, smoothness = (
-        torch.arange(len(start.observed), device=chosen.device),
-        SmoothnessTerm(skeleton, prepared.take.rate, 1),
-    )
-    poses, matrix = start.solve(frames), torch.randn(SIDE, SIDE, device=chosen.device)
+    initialiser = PoseInitialiser(points, skeleton.tensor(prepared.markers))
+    smoothness = SmoothnessTerm(skeleton, prepared.take.rate, 1)
+    count = len(prepared.markers)
+    frames = torch.arange(count, device=arguments.device)
+    poses = initialiser.solve(frames)
 
     def step() -> torch.Tensor:
-        refine(start.terms(), smoothness, points, poses, frames, GROUP)
+        refine(initialiser.terms(), smoothness, points, poses, frames, GROUP)
         return poses.values
 
-    peak, seconds = 2 * SIDE**3 / quickest(lambda: matrix @ matrix), quickest(step)
-    torch.set_num_threads(1)  # the counter sees its own thread only
-    with FlopCounterMode(display=False) as counter:
-        step()
-    dense = len(frames) * 2 * skeleton.dofs**2 * (3 * points.count + 2 * ITERATIONS)
-    print(f"A step takes {1e6 * seconds / len(frames):.1f} µs a frame. Large matrices: {peak / 1e9:,.0f} GFLOP/s.\n")
+    peak = peak_rate(arguments.device)
+    seconds = least_seconds(step)
+    # A dense solver forms JᵀJ from three rows a marker, and multiplies by two such matrices in each PCG iteration.
+    dense_operations = count * 2 * skeleton.dofs**2 * (3 * points.count + 2 * ITERATIONS)
+    rows = {"That the step does": counted_operations(step), "That a dense Jacobian needs": dense_operations}
+
+    print(f"A step takes {1e6 * seconds / count:.1f} µs a frame. Large matrices: {peak / 1e9:,.0f} GFLOP/s.\n")
     print("| Products | MFLOP a frame | GFLOP/s | Share of that rate |\n|---|---|---|---|")
-    for name, count in (("That the step does", counter.get_total_flops()), ("That a dense Jacobian needs", dense)):
-        rate = count / seconds
-        print(f"| {name} | {count / len(frames) / 1e6:.2f} | {rate / 1e9:,.0f} | {rate / peak:.1%} |")
+    for name, operations in rows.items():
+        rate = operations / seconds
+        print(f"| {name} | {operations / count / 1e6:.2f} | {rate / 1e9:,.0f} | {rate / peak:.1%} |")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,9 @@ class HandSkeleton:
 
     def _hinges(self, wrist_hinge: Array, along: Array) -> Array:
         """Return the (5, 3) axes of flexion. The fingers bend as the wrist does, and the thumb across the palm."""
-        thumb, middle, pinky = 0, 2, 4
+        thumb = FINGERS.index("thumb")
+        middle = FINGERS.index("middle")
+        pinky = FINGERS.index("pinky")
         hinges = np.tile(wrist_hinge, (len(FINGERS), 1))
         out_of_palm = np.cross(wrist_hinge, along[middle, 0])
         aim = self.heads[pinky, 0] + THUMB_AIM * out_of_palm
