@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
+from ..geometry.procrustes import rigid_alignment
 from ..geometry.rotations import quaternions_from_matrices
 from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm, descend
@@ -74,27 +75,26 @@ class PoseInitialiser:
         return poses
 
     def _guess(self, observed: Tensor) -> Poses:
-        seen = observed[..., :1].isfinite()
-        observed = observed.nan_to_num()
-        usual = self._example_markers.mean(dim=0)
-        steadiness = seen / (self._example_markers.var(dim=0).sum(dim=1, keepdim=True) + TRUNK_SIGMA**2)
-        shares = steadiness / steadiness.sum(dim=1, keepdim=True)
-        centres = (shares * observed).sum(dim=1, keepdim=True)
-        usual_centres = (shares * usual).sum(dim=1, keepdim=True)
-        left, _, right = torch.linalg.svd((shares * (observed - centres)).mT @ (usual - usual_centres))
-        left[..., 2] *= torch.linalg.det(left @ right)[:, None]
-        rotations = left @ right
-        translations = (centres - usual_centres @ rotations.mT)[:, 0]
-        angles = self._nearest_angles((observed - centres) @ rotations + usual_centres, seen)
-        orientations = self.points.skeleton.tensor(quaternions_from_matrices(rotations.cpu().numpy()))
-        return Poses(torch.cat([translations, orientations, angles], dim=1))
+        """Return a first guess at the poses of (F, N, 3) markers."""
+        skeleton = self.points.skeleton
+        # A marker counts by how little it strays over the examples, so the trunk's decide where the root is.
+        usual = self._example_markers.mean(dim=0).cpu().numpy()
+        variances = self._example_markers.var(dim=0).sum(dim=1).cpu().numpy() + TRUNK_SIGMA**2
+        rotations, root_positions = rigid_alignment(usual, observed.cpu().numpy(), 1 / variances)
 
-    def _nearest_angles(self, from_root: Tensor, seen: Tensor) -> Tensor:
+        translations = skeleton.tensor(root_positions)
+        orientations = skeleton.tensor(quaternions_from_matrices(rotations))
+        from_root = (observed - translations[:, None]) @ skeleton.tensor(rotations)
+        return Poses(torch.cat([translations, orientations, self._nearest_angles(from_root)], dim=1))
+
+    def _nearest_angles(self, from_root: Tensor) -> Tensor:
         """Return (F, A) angles, with each limb's from the example whose markers on that limb are nearest.
 
-        `from_root` is the (F, N, 3) markers in the root's axes, which count where they are (F, N, 1) `seen`.
+        `from_root` is the (F, N, 3) markers in the root's axes, NaN where unseen.
         """
         skeleton = self.points.skeleton
+        seen = from_root[..., :1].isfinite()
+        from_root = from_root.nan_to_num()
         example_squares = (self._example_markers**2).sum(dim=2)
         angles = self._examples.angles.mean(dim=0).repeat(len(from_root), 1)
         for limb in LIMBS:
