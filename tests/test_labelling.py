@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from fleshout.solver.capture.layout import DISCOVERED, read_layout, write_layout
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.labeling.assignment import sinkhorn
+from fleshout.solver.labeling.assignment import best_matching, sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.labelling import doubtful_stretches
 from fleshout.solver.labeling.linking import link_tracklets
@@ -60,6 +61,19 @@ def test_sinkhorn_leaves_ghosts_and_hidden_markers_to_the_dustbins():
     assert shares.argmax(dim=1)[:2].tolist() == [1, 0]
     assert shares[2].sum() < 0.05
     assert shares[:, 2].sum() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (3, 5), (5, 2), (0, 3), (3, 0)])
+def test_the_matching_is_the_best_of_all_and_leaves_unlikely_pairs_apart(shape):
+    def log_odds(odds, matching):
+        return sum(np.log(odds[row, column]) for row, column in enumerate(matching) if column >= 0)
+
+    rows, columns = shape
+    every_matching = set(permutations([*range(columns), *[-1] * rows], rows))
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        odds = np.exp(rng.normal(0, 2, shape))
+        assert tuple(best_matching(odds)) == max(every_matching, key=lambda matching: log_odds(odds, matching))
 
 
 def test_tracklets_follow_the_points_where_a_files_columns_jump():

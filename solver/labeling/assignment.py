@@ -3,7 +3,6 @@
 import heapq
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ..arrays import Array
@@ -12,7 +11,7 @@ from .tracklets import Cloud
 SINKHORN_ITERATIONS = 25  # more would balance the probabilities more exactly, which votes do not need
 
 
-def sinkhorn(odds: Tensor, iterations: int = SINKHORN_ITERATIONS) -> Tensor:
+def sinkhorn(odds: Tensor) -> Tensor:
     """Return the (..., N, K) probabilities that each point is each marker, by Sinkhorn's algorithm with dustbins.
 
     Pᵢₖ = uᵢ oddsᵢₖ vₖ,  with  uᵢ = 1 / (1 + Σₖ oddsᵢₖ vₖ)  and  vₖ = 1 / (1 + Σᵢ uᵢ oddsᵢₖ)
@@ -23,21 +22,28 @@ def sinkhorn(odds: Tensor, iterations: int = SINKHORN_ITERATIONS) -> Tensor:
     """
     transposed = odds.mT.contiguous()  # with it, both products are of a row vector and a contiguous matrix
     column_scales = odds.new_ones(*odds.shape[:-2], 1, odds.shape[-1])
-    for _ in range(iterations):
+    for _ in range(SINKHORN_ITERATIONS):
         row_scales = (column_scales @ transposed).add_(1).reciprocal_()
         column_scales = (row_scales @ odds).add_(1).reciprocal_()
     return odds * row_scales.mT * column_scales
 
 
 def best_matching(odds: Array) -> Array:
-    """Return the (N,) column that each row of (N, K) odds is matched with, or -1. Only odds above 1 make a pair."""
-    probabilities = sinkhorn(torch.from_numpy(odds.astype(float) ** 3), 300).numpy() * (odds > 1)
+    """Return the (N,) column that each row of (N, K) odds is matched with, or -1, by linear assignment.
+
+    The matching maximises Σ log odds over its pairs. A row or a column may stay alone, which counts as odds of 1.
+    """
     matching = np.full(len(odds), -1)
-    while probabilities.any():
-        row, column = np.unravel_index(probabilities.argmax(), probabilities.shape)
-        matching[row] = column
-        probabilities[row] = 0
-        probabilities[:, column] = 0
+    if not (odds > 1).any():
+        return matching
+    # This import is slow, and a cleanly labelled take never gets here.
+    from scipy.optimize import linear_sum_assignment
+
+    # A pair that is no better than staying alone gains nothing, and is undone afterwards.
+    gains = np.log(np.maximum(odds, 1))
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    is_pair = gains[rows, columns] > 0
+    matching[rows[is_pair]] = columns[is_pair]
     return matching
 
 
