@@ -6,6 +6,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.procrustes import rigid_alignment
 from .tracklets import Cloud
 
 FEWEST_PROP_MARKERS = 3  # fewer do not fix a rotation
@@ -66,27 +67,6 @@ def moving_props(cloud: Cloud, is_free: Array) -> list[Array]:
     return props
 
 
-def rigid_motion(points: Array) -> tuple[Array, Array, Array]:
-    """The frames in which three of (F, M, 3) points are seen, and in those the rotations and centres of the whole."""
-    seen = np.isfinite(points[..., 0])
-    model = points[seen.sum(axis=1).argmax()]
-    seen &= np.isfinite(model[:, 0])
-    frames = np.flatnonzero(seen.sum(axis=1) >= FEWEST_PROP_MARKERS)
-    return frames, *_aligned(model - np.nanmean(model, axis=0), np.where(seen[frames, :, None], points[frames], np.nan))
-
-
-def _aligned(model: Array, points: Array) -> tuple[Array, Array]:
-    """The (F, 3, 3) rotations and (F, 3) shifts that take the (M, 3) model to the seen ones of (F, M, 3) points."""
-    models = np.where(np.isfinite(points), model, np.nan)
-    centres, model_centres = (np.nanmean(each, axis=1, keepdims=True) for each in (points, models))
-    left, _, right = np.linalg.svd(
-        np.nan_to_num(points - centres).swapaxes(1, 2) @ np.nan_to_num(models - model_centres)
-    )
-    left[..., 2] *= np.linalg.det(left @ right)[:, None]
-    rotations = left @ right
-    return rotations, (centres - model_centres @ rotations.swapaxes(1, 2))[:, 0]
-
-
 def _rigid_pairs(trajectories: Array, fewest_frames: float) -> Array:
     """Return the (M, M) mask of the pairs of (F, M, 3) trajectories that could be on one prop."""
     stride = 1 + len(trajectories) // SAMPLED_FRAMES
@@ -141,7 +121,7 @@ def _find_model(model: Array, points: Array, known_markers: Array) -> list[tuple
     hypotheses = _congruent_triangles(model, points)
     if not hypotheses:
         return []
-    rotations, translations = _aligned(model, np.array(hypotheses))
+    rotations, translations = rigid_alignment(model, np.array(hypotheses))
     posed = model @ rotations.swapaxes(1, 2) + translations[:, None]
     distances = np.linalg.norm(posed[:, :, None] - points, axis=3)
     is_inlier = distances < MATCH_DISTANCE
