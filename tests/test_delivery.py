@@ -23,11 +23,15 @@ SOLVE_THROUGH_ZIP = """
 import importlib.util, json, os, sys
 import bpy
 assert not importlib.util.find_spec("torch") and not importlib.util.find_spec("fleshout")
+assert not importlib.util.find_spec("scipy")
 bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
 bpy.ops.fleshout.import_c3d(filepath=sys.argv[2])
 bpy.ops.fleshout.solve()
+from bl_ext.user_default.fleshout.solver.runtime.worker import Job, Worker
+Worker().run(Job("check", "the zip", {}))  # this loads scipy, which a labelled take does not need
 take = next(obj for obj in bpy.data.objects if obj.get("fleshout_role") == "take")
-print(json.dumps({"torch": "torch" in sys.modules, **json.loads(take["fleshout_report"])}), flush=True)
+report = json.loads(take["fleshout_report"])
+print(json.dumps({"torch": "torch" in sys.modules, "scipy": "scipy" in sys.modules, **report}), flush=True)
 os._exit(0)
 """
 
@@ -116,6 +120,7 @@ def test_the_zip_with_wheels_solves_where_there_is_only_bpy(take_file, tmp_path)
     report = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
     assert report["mean_error_mm"] < 2.5
     assert not report["torch"]
+    assert not report["scipy"]
     shutil.rmtree(tmp_path / "profile")
 
 
