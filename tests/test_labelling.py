@@ -239,6 +239,18 @@ def test_a_prop_is_told_from_the_hand_that_holds_it(short, labelled):
     assert labelling.take.select(markers).seen.mean() > 0.9
 
 
+def test_a_prop_without_labels_is_known_again_after_a_gap():
+    take = Simulated.person("cmu", 120, seconds=2).take  # at 30 Hz the sword moves by its markers' spacing in a frame
+    sword = [f"Sword{n}" for n in range(1, 5)]
+    armed = changed(changed(with_prop(take), slice(140, 150), sword), slice(190, 200), sword[:1])
+    labelling = label(raw_of(armed, 0, 1).take)
+    (markers,) = labelling.props.values()
+    found = labelling.take.select(markers).metres
+    true = armed.select(tuple(sword)).metres
+    order = np.linalg.norm(true[0, :, None] - found[0], axis=2).argmin(axis=1)
+    np.testing.assert_allclose(found[:, order], true, atol=0.005)
+
+
 def test_a_performer_calibrated_on_raw_takes_is_reused_on_raw_takes(truth, solution, tmp_path):
     raw = raw_of(truth.take).take
     performer, _ = calibrate_performer([raw.between(1, 100), raw.between(200, 300)])
