@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import bpy
 
@@ -14,46 +15,41 @@ from ..blender.timing import Timing
 from ..settings.take_settings import of
 
 REPORT = "fleshout_report"
-MOST_SPIKES = 30  # in the list of moments
+MOST_SPIKES = 30  # in the list of moments, where a noisy take's would bury the rest
+PER_FRAME_ENTRIES = ("frame_errors_mm", "contacts")  # the rig has these as keys, and they are long
+
+
+class Moment(NamedTuple):
+    """Something to look at."""
+
+    kind: str
+    frame: int  # as the take numbers it
+    words: str
 
 
 def show_report(root: bpy.types.Object, report: Report) -> None:
     """Keep what the panel shows of an import's or a solve's report."""
-    chosen, timing = of(root), Timing.of(root)
-    muted = {*report["muted_markers"], *(marker.name for marker in chosen.markers if not marker.used)}
-    chosen.markers.clear()
-    for label in dict.fromkeys([*report["labels"], *report["muted_markers"]]):
-        marker = chosen.markers.add()
-        marker.name, marker.used = label, label not in muted
-        if errors := report.get("markers", {}).get(label):
-            marker.error, marker.worst_frame = errors["mean_error_mm"], timing.frames(errors["worst_frame"], 1)[0]
-    chosen.moments.clear()
-    for kind, frame, words in _moments(report):
-        moment = chosen.moments.add()
-        moment.name, moment.kind, moment.frame = words, kind, timing.frames(frame, 1)[0]
-    root[REPORT] = json.dumps(
-        {key: value for key, value in report.items() if key not in ("frame_errors_mm", "contacts")}
-    )
-
-
-def _moments(report: Report) -> Iterator[tuple[str, int, str]]:
-    for each in report.get("worst_moments", ()):
-        yield "worst", each["frame"], f"{each['error_mm']:.1f} mm, {each['label'].rpartition(':')[2]}"
-    for limb, gaps in report.get("filled", {}).items():
-        yield from (("filled", (first + last) // 2, f"{part_words(limb)} filled") for first, last in gaps)
-    repairs = sorted(report.get("repairs", ()), key=lambda each: each["kind"] == "spike")
-    for each in repairs[: sum(each["kind"] != "spike" for each in repairs) + MOST_SPIKES]:
-        yield "repair", each["first"], f"{each['label'].rpartition(':')[2]} {REPAIRS[each['kind']]}"
+    _list_markers(root, report)
+    moments = of(root).moments
+    moments.clear()
+    for found in _moments(report):
+        moment = moments.add()
+        moment.name = found.words
+        moment.kind = found.kind
+        moment.frame = _scene_frame(root, found.frame)
+    root[REPORT] = json.dumps({key: value for key, value in report.items() if key not in PER_FRAME_ENTRIES})
 
 
 def show_doubts(root: bpy.types.Object, take: Take) -> None:
-    """Of all the take's performers."""
+    """List the doubtful stretches of all the take's performers."""
     root = roles.recording_of(root)
-    doubts, timing = of(root).doubts, Timing.of(root)
+    doubts = of(root).doubts
     doubts.clear()
     for label, first, last in doubtful_stretches(take):
         doubt = doubts.add()
-        doubt.name, doubt.start, doubt.end = label, timing.frames(first, 1)[0], timing.frames(last, 1)[0]
+        doubt.name = label
+        doubt.start = _scene_frame(root, first)
+        doubt.end = _scene_frame(root, last)
 
 
 def last_report(root: bpy.types.Object) -> Report:
@@ -61,6 +57,40 @@ def last_report(root: bpy.types.Object) -> Report:
 
 
 def has_markers(root: bpy.types.Object) -> bool:
-    """Not so a take from video or from AMASS."""
+    """Tell a marker take from one that came from video or from AMASS."""
     report = last_report(root)
     return report.get("labels") != [] and report.get("layout") != VIDEO
+
+
+def _list_markers(root: bpy.types.Object, report: Report) -> None:
+    """Those that the user has muted stay muted."""
+    markers = of(root).markers
+    muted = {*report["muted_markers"], *(marker.name for marker in markers if not marker.used)}
+    markers.clear()
+    for label in dict.fromkeys([*report["labels"], *report["muted_markers"]]):
+        marker = markers.add()
+        marker.name = label
+        marker.used = label not in muted
+        if errors := report.get("markers", {}).get(label):
+            marker.error = errors["mean_error_mm"]
+            marker.worst_frame = _scene_frame(root, errors["worst_frame"])
+
+
+def _moments(report: Report) -> Iterator[Moment]:
+    for worst in report.get("worst_moments", ()):
+        yield Moment("worst", worst["frame"], f"{worst['error_mm']:.1f} mm, {_without_prefix(worst['label'])}")
+    for limb, gaps in report.get("filled", {}).items():
+        for first, last in gaps:
+            yield Moment("filled", (first + last) // 2, f"{part_words(limb)} filled")
+    spikes = [repair for repair in report.get("repairs", ()) if repair["kind"] == "spike"]
+    lasting = [repair for repair in report.get("repairs", ()) if repair["kind"] != "spike"]
+    for repair in lasting + spikes[:MOST_SPIKES]:
+        yield Moment("repair", repair["first"], f"{_without_prefix(repair['label'])} {REPAIRS[repair['kind']]}")
+
+
+def _without_prefix(label: str) -> str:
+    return label.rpartition(":")[2]
+
+
+def _scene_frame(root: bpy.types.Object, frame: int) -> float:
+    return Timing.of(root).frames(frame, 1)[0]

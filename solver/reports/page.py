@@ -8,9 +8,20 @@ import numpy as np
 from .quality import REPAIRS, clean_up_line, part_words
 from .report import Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
 
-LEFT, WIDTH, PLOT_HEIGHT, ROW = 100, 840, 130, 13  # pixels
-LONGEST_TABLE = 14
-BLUE, GREEN, ORANGE = "#2f6fb3", "#3c9a5f", "#e08a1e"
+# The plots' layout, in pixels.
+LEFT = 100  # the margin that holds the scale and the names
+TOP = 10
+WIDTH = 840
+PLOT_HEIGHT = 130
+BASE = TOP + PLOT_HEIGHT  # where zero is
+ROW = 13  # of each contact or limb under the timeline
+LABEL_ROOM = 75  # under the bars, for the markers' slanted labels
+
+TICKS = 9  # frame numbers along the timeline
+LONGEST_TABLE = 14  # rows, which keeps a performer to about one screen
+BLUE = "#2f6fb3"
+GREEN = "#3c9a5f"
+ORANGE = "#e08a1e"
 STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; color: #222; max-width: 960px; margin: 1.5em auto; padding: 0 1em }
 h1 { margin-bottom: .2em } h2 { font-size: 1.05em; margin: 1.1em 0 .3em } p { margin: 0 } .warning { color: #b3400f }
@@ -20,7 +31,7 @@ th { text-align: left; color: #555; font-weight: 500 } td, th { padding: 0 1.2em
 
 
 def report_page(report: Report) -> str:
-    """Of each of its performers."""
+    """Return a page with a section for each of the report's performers."""
     sections = "".join(map(_section, [report, *report.get("others", [])]))
     head = f'<meta charset="utf-8"><title>{escape(report["take"])}</title><style>{STYLE}</style>'
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{sections}</body></html>\n'
@@ -35,10 +46,8 @@ def _section(report: Report) -> str:
         clean_up_line(report),
     ]
     moments = [(each["frame"], f"{each['error_mm']:.1f}", each["label"]) for each in report["worst_moments"]]
-    repairs = [
-        (f"{each['first']} to {each['last']}", each["label"], REPAIRS[each["kind"]])
-        for each in sorted(report["repairs"], key=lambda each: each["first"] - each["last"])
-    ]
+    longest_first = sorted(report["repairs"], key=lambda each: each["last"] - each["first"], reverse=True)
+    repairs = [(f"{each['first']} to {each['last']}", each["label"], REPAIRS[each["kind"]]) for each in longest_first]
     return "\n".join(
         [
             f"<h1>{escape(' '.join(filter(None, (report['take'], report['subject']))))}</h1>",
@@ -58,38 +67,57 @@ def _section(report: Report) -> str:
 
 
 def _timeline(report: Report) -> str:
-    errors, first = np.nan_to_num(np.array(report["frame_errors_mm"], float)), report["first_frame"]
-    peaks = np.maximum.reduceat(errors, starts := np.unique(np.arange(WIDTH) * len(errors) // WIDTH))
-    top, scale = max(1, np.ceil(peaks.max())), WIDTH / len(errors)
-    line = " ".join(f"{LEFT + x * scale:.1f},{10 + PLOT_HEIGHT * (1 - y / top):.1f}" for x, y in zip(starts, peaks))
-    shapes, y = [*_scale(top), f'<polyline points="{line}" fill="none" stroke="{BLUE}"/>'], PLOT_HEIGHT + 32
-    ticks = np.unique(np.linspace(0, len(errors) - 1, 9).astype(int))
-    shapes += [_text(LEFT + frame * scale, PLOT_HEIGHT + 24, first + frame, "middle") for frame in ticks]
+    """Plot each frame's error, with a row of bars under it for each contact and each filled limb."""
+    errors = np.nan_to_num(np.array(report["frame_errors_mm"], float))
+    first_frame = report["first_frame"]
+    frame_width = WIDTH / len(errors)
+    # A pixel shows the worst of its frames, so that a long take hides no peak.
+    starts = np.unique(np.arange(WIDTH) * len(errors) // WIDTH)
+    peaks = np.maximum.reduceat(errors, starts)
+    highest = max(1, np.ceil(peaks.max()))
+    corners = zip(LEFT + starts * frame_width, TOP + PLOT_HEIGHT * (1 - peaks / highest))
+    line = " ".join(f"{x:.1f},{y:.1f}" for x, y in corners)
+    shapes = [*_scale(highest), f'<polyline points="{line}" fill="none" stroke="{BLUE}"/>']
+    for tick in np.unique(np.linspace(0, len(errors) - 1, TICKS).astype(int)):
+        shapes.append(_text(LEFT + tick * frame_width, BASE + 14, first_frame + tick, "middle"))
+
+    y = BASE + 22
     for kind, colour in (("contacts", GREEN), ("filled", ORANGE)):
-        for name, stretches in (each for each in report[kind].items() if each[1]):
+        for name, stretches in report[kind].items():
+            if not stretches:
+                continue
             shapes.append(_text(LEFT - 6, y + 9, part_words(name), "end"))
-            shapes += [_box(LEFT + (a - first) * scale, y, (b + 1 - a) * scale, ROW - 3, colour) for a, b in stretches]
+            for first, last in stretches:
+                x = LEFT + (first - first_frame) * frame_width
+                shapes.append(_box(x, y, (last + 1 - first) * frame_width, ROW - 3, colour))
             y += ROW
     return _svg(shapes, y)
 
 
 def _marker_bars(report: Report) -> str:
+    """Plot each marker's error and jitter, worst first."""
     markers = sorted(report["markers"].items(), key=lambda item: -item[1]["mean_error_mm"])
-    top, step = max(1, np.ceil(markers[0][1]["mean_error_mm"])), WIDTH / len(markers)
-    shapes, base = _scale(top), PLOT_HEIGHT + 10
+    _, worst = markers[0]
+    highest = max(1, np.ceil(worst["mean_error_mm"]))
+    step = WIDTH / len(markers)
+    shapes = _scale(highest)
     for number, (label, marker) in enumerate(markers):
         x = LEFT + number * step
         for key, colour in (("mean_error_mm", BLUE), ("jitter_mm", ORANGE)):
-            height = PLOT_HEIGHT * min(1, marker.get(key, 0) / top)
-            shapes.append(_box(x, base - height, 0.8 * step, height, colour))
+            height = PLOT_HEIGHT * min(1, marker.get(key, 0) / highest)
+            shapes.append(_box(x, BASE - height, 0.8 * step, height, colour))
         name = _text(0, 0, label.rpartition(":")[2], "end")
-        shapes.append(f'<g transform="translate({x + 0.6 * step:.1f} {base + 6}) rotate(-70)">{name}</g>')
-    return _svg(shapes, base + 75)
+        shapes.append(f'<g transform="translate({x + 0.6 * step:.1f} {BASE + 6}) rotate(-70)">{name}</g>')
+    return _svg(shapes, BASE + LABEL_ROOM)
 
 
-def _scale(top: float) -> list[str]:
-    levels = [(10 + PLOT_HEIGHT * (1 - share), f"{top * share:g} mm") for share in (0, 0.5, 1)]
-    return [_box(LEFT, y, WIDTH, 1, "#ddd") + _text(LEFT - 6, y + 4, words, "end") for y, words in levels]
+def _scale(highest: float) -> list[str]:
+    """Return grid lines from zero to `highest` millimetres, with their values."""
+    shapes = []
+    for share in (0, 0.5, 1):
+        y = BASE - PLOT_HEIGHT * share
+        shapes.append(_box(LEFT, y, WIDTH, 1, "#ddd") + _text(LEFT - 6, y + 4, f"{highest * share:g} mm", "end"))
+    return shapes
 
 
 def _svg(shapes: Iterable[str], height: float) -> str:
@@ -108,6 +136,7 @@ def _table(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -
     def row(cells: Sequence[object], tag: str = "td") -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    more = f"<p>and {len(rows) - LONGEST_TABLE} more in the JSON report</p>" * (len(rows) > LONGEST_TABLE)
-    table = f"<table>{row(heads, 'th')}{''.join(map(row, rows[:LONGEST_TABLE]))}</table>{more}"
+    table = f"<table>{row(heads, 'th')}{''.join(map(row, rows[:LONGEST_TABLE]))}</table>"
+    if len(rows) > LONGEST_TABLE:
+        table += f"<p>and {len(rows) - LONGEST_TABLE} more in the JSON report</p>"
     return f"<div><h2>{title}</h2>{table if rows else '<p>None</p>'}</div>"
