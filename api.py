@@ -1,8 +1,9 @@
-"""Fleshout's public Python names, in one place. They work without Blender, and each is imported when it is first used.
+"""Fleshout's public Python names, in one place. Each is imported when it is first used.
 
 from fleshout import api
 
-solution = api.solve(api.read_recording(Path("walk.c3d")), api.Options(height=1.82))
+solution = api.solve(api.read_recording("walk.c3d"), api.Options(height=1.82))
+api.retarget(solution, "hero.glb", "hero_walk.fbx")
 """
 
 import functools
@@ -12,21 +13,31 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-# The modules of `solver`, with the names that each gives.
+# The modules, with the names that each gives.
 _DATA_AND_FILES = {
-    "errors": ("FleshoutError",),
-    "options": ("Options",),
-    "capture.take": ("Take",),
-    "capture.recordings": ("read_recording", "write_recording"),
-    "labeling.labelling": ("Labelling",),
-    "performer": ("Performer", "read_performer", "write_performer"),
-    "solution": ("Solution", "read_solution", "read_solutions", "write_solution", "write_solutions"),
-    "surroundings": ("Surroundings",),
+    "solver.errors": ("FleshoutError",),
+    "solver.options": ("Options",),
+    "solver.capture.take": ("Take",),
+    "solver.capture.recordings": ("read_recording", "write_recording"),
+    "solver.capture.layout_lookup": ("find_layout",),
+    "solver.labeling.labelling": ("Labelling",),
+    "solver.performer": ("Performer", "read_performer", "write_performer"),
+    "solver.data.motion": ("Motion",),
+    "solver.data.props": ("Prop",),
+    "solver.data.cameras": ("CameraTrack",),
+    "solver.solution": ("Solution", "read_solution", "read_solutions", "write_solution", "write_solutions"),
+    "solver.surroundings": ("Surroundings",),
+    "solver.body.smpl": ("load_model",),
+    "solver.export.amass": ("read_amass", "write_amass"),
+    "solver.shape.virtual_markers": ("virtual_take",),
+    "solver.retarget.style": ("Style",),
+    "solver.export.choices": ("Delivery",),
+    "cli.from_python": ("export", "retarget"),
 }
 _SOLVERS = {  # these load torch
-    "pipeline": ("label", "calibrate_performer", "solve", "solve_all"),
-    "video.footage": ("read_footage",),
-    "video.solving": ("solve_footage",),
+    "solver.pipeline": ("label", "calibrate_performer", "solve", "solve_all"),
+    "solver.video.footage": ("read_footage",),
+    "solver.video.solving": ("solve_footage",),
 }
 _MODULE_OF = {name: module for module, names in (_DATA_AND_FILES | _SOLVERS).items() for name in names}
 
@@ -44,7 +55,7 @@ def __getattr__(name: str) -> Any:
     if module in _SOLVERS:
         value = _with_one_blas_thread(getattr(_imported_with_torch(module), name))
     else:
-        value = getattr(import_module(f".solver.{module}", __package__), name)
+        value = getattr(import_module(f".{module}", __package__), name)
     globals()[name] = value
     return value
 
@@ -57,7 +68,7 @@ def _imported_with_torch(module: str) -> ModuleType:
     was_set = variable in os.environ
     os.environ.setdefault(variable, THREADING[variable])
     try:
-        return import_module(f".solver.{module}", __package__)
+        return import_module(f".{module}", __package__)
     finally:
         if not was_set:
             del os.environ[variable]

@@ -16,7 +16,8 @@ import torch
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import SEXES, load_body
 from fleshout.solver.capture.layout_lookup import find_layout
-from fleshout.solver.optim.kinematics import Skeleton, SkinPoints
+from fleshout.solver.optim.forward_kinematics import Skeleton
+from fleshout.solver.optim.skin_points import SkinPoints
 from fleshout.solver.optim.terms import smoothness
 from fleshout.solver.options import Options
 from fleshout.solver.priors.probes import SOLES, probe_points

@@ -15,11 +15,11 @@ from speed import to_and_fro
 from torch.utils.flop_counter import FlopCounterMode
 
 from fleshout.solver.optim.forward_kinematics import Skeleton
-from fleshout.solver.optim.kinematics import SkinPoints
 from fleshout.solver.optim.pcg import ITERATIONS, refine
+from fleshout.solver.optim.skin_points import SkinPoints
 from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.options import Options
-from fleshout.solver.pipeline import staged
+from fleshout.solver.pipeline import label_and_calibrate
 from fleshout.solver.stages.initialisation import PoseInitialiser
 
 SECONDS = 60  # of motion
@@ -53,7 +53,9 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     arguments = parser.parse_args()
 
-    prepared, performer, _ = staged(to_and_fro(arguments.take, SECONDS), Options(device="cpu"))
+    calibrated = label_and_calibrate(to_and_fro(arguments.take, SECONDS), Options(device="cpu"))
+    prepared = calibrated.prepared
+    performer = calibrated.performer
     skeleton = Skeleton(performer.body, arguments.device, torch.float32)
     labels = [site.label for site in prepared.matched().sites.values()]
     points = SkinPoints(skeleton, performer.shape, *performer.rest_markers(labels))

@@ -8,7 +8,7 @@ import numpy as np
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.pipeline import solve
-from fleshout.solver.simulation.capture import own_tissue, record
+from fleshout.solver.simulation.capture import record, simulate_tissue
 from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.sample import RATE, random_shape
 from fleshout.solver.tissue.offsets import flesh_offsets
@@ -29,7 +29,7 @@ def main() -> None:
             solution = solve(record(body, shape, (rotations, translations), layout, RATE, rng))
             found, some = solution.performer, slice(None, None, 30)
             apart = solution.stage.to_file(solution.vertices(some))
-            tissue = own_tissue(body, shape, (rotations, translations), RATE)
+            tissue = simulate_tissue(body, shape, (rotations, translations), RATE)
             offsets = flesh_offsets(shape, rotations[some], tissue[some])
             apart -= body.pose_vertices(shape, rotations[some], translations[some], offsets)
             sizes = (found.height - body.height(shape), found.mass / body.mass(shape) - 1)

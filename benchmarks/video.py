@@ -24,7 +24,7 @@ from fleshout.solver.solution import Solution
 from fleshout.solver.video.camera_model import Camera
 from fleshout.solver.video.decoding import open_clip
 from fleshout.solver.video.footage import Footage, read_footage
-from fleshout.solver.video.keypoints import LIMB_JOINTS, PAIRED, TRUNK, limb_joints
+from fleshout.solver.video.keypoints import LIMB_JOINT_COUNT, PAIRED, TRUNK, limb_joints
 from fleshout.solver.video.solving import solve_footage
 from fleshout.solver.video.views import bridged
 
@@ -81,7 +81,7 @@ def write_overlay(source: Path, solutions: Sequence[Solution], number: int, path
 
 
 def bodies(folder: Path, overlays: Path | None) -> None:
-    names = tuple(side.upper() + part.title() for part in PAIRED[: LIMB_JOINTS // 2] for side in "lr")
+    names = tuple(side.upper() + part.title() for part in PAIRED[: LIMB_JOINT_COUNT // 2] for side in "lr")
     reference, clips = (
         read_trc(folder / "single_triangulated.trc").select(names).points[..., [2, 0, 1]],
         sorted(folder.glob("single_cam*")),
@@ -94,8 +94,8 @@ def bodies(folder: Path, overlays: Path | None) -> None:
     rows = []
     for clip in clips:
         footage, solutions = solved([clip], Options(), overlays)
-        solid = footage.views[0][0].solid[:, :LIMB_JOINTS]
-        raw = procrustes_error(bridged(solid, np.isfinite(solid).all(axis=(1, 2))), reference)
+        points_3d = footage.views[0][0].points_3d[:, :LIMB_JOINT_COUNT]
+        raw = procrustes_error(bridged(points_3d, np.isfinite(points_3d).all(axis=(1, 2))), reference)
         rows.append((raw, error(solutions), error(solved([clip], Options(quick=True), None)[1])))
         print("| `{}` | {:.0f} | {:.0f} | {:.0f} |".format(clip.stem, *rows[-1]), flush=True)
     print("| Mean | {:.1f} | {:.1f} | {:.1f} |".format(*np.mean(rows, axis=0)))

@@ -95,7 +95,7 @@ def main(folder: Path) -> None:
         render((truth - neck) @ matrices_from_rotvecs(np.sin(phases) * (0.1, 0.1, 0.25)) + neck, folder / "known.mp4")
     expression = expression_of(*find_face(folder / "known.mp4", None, lambda stage, done: None)[:2])
     edges = np.stack([body.quads, np.roll(body.quads, 1, axis=1)], axis=2).reshape(-1, 2)
-    keys = face_weights(body.template, edges, body.template[marks]) @ expression.moves_on(body.template[marks])
+    keys = face_weights(body.template, edges, body.template[marks]) @ expression.displacements_on(body.template[marks])
     found = body.template + np.tensordot(expression.values, keys, 1)
     render(found, folder / "recovered.mp4")
     print("| Feature | Correlation | True range, mm | Recovered |\n|---|---|---|---|")

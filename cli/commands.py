@@ -11,13 +11,13 @@ from ..solver.capture.layout_lookup import find_layout, is_example
 from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
-from ..solver.reports.quality import clean_up_line
+from ..solver.reports.clean_up import clean_up_line
 from ..solver.reports.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
 from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
-from ..solver.storage.drafts import scratch, writing
+from ..solver.storage.drafts import replacing_all, scratch, writing
 from ..solver.video.models import fetch_models, user_folder
 from .batch.running import run_batch
 from .chatter import blender_chatter_hidden
@@ -86,13 +86,19 @@ def solve(arguments: Namespace, console: Console) -> None:
 
 
 def export(arguments: Namespace, console: Console) -> None:
+    for line in export_solves(arguments, console):
+        console.result(line)
+    console.result(*(f"Wrote {path}" for path in dict.fromkeys(arguments.output)))
+
+
+def export_solves(arguments: Namespace, console: Console) -> list[str]:
+    """Write the outputs of `export`, and return its warnings and a line on each character."""
     check_choices(arguments, arguments.output)
-    with drafts_of(arguments.output, named_inputs(arguments), console) as drafts:
+    with replacing_all(list(dict.fromkeys(arguments.output)), named_inputs(arguments)) as drafts:
         takes = [_stored(path, arguments) for path in arguments.solves]
         lines = write_outputs(takes, [drafts[path] for path in arguments.output], arguments, console)
-        about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
-        for line in (*about_files, *lines):
-            console.result(line)
+    about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
+    return about_files + lines
 
 
 def batch(arguments: Namespace, console: Console) -> None:

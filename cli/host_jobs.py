@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ..solver.export.choices import Delivery
+from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import Worker
 from .console import Console
 from .parser import parse
-
-Progress = Callable[[str, float], None]
 
 
 class _Relay(Console):
@@ -50,6 +50,14 @@ def render(progress: Progress, blend: str, take: str, character: str, out: str, 
     return files_in_use()
 
 
+def export(progress: Progress, arguments: list[str]) -> list[str]:
+    """Run the command `export` with those arguments, and return what it says of its result."""
+    from .commands import export_solves
+
+    with closing(Worker()) as worker:
+        return export_solves(parse(arguments, {}), _Relay(worker, progress))
+
+
 def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> dict[str, Any]:
     """Run a whole batch for the panel, and return its `Outcome` as a dict."""
     from .batch.running import run_batch
@@ -68,4 +76,4 @@ def batch_step(progress: Progress, command: dict[str, Any], step: str, **details
     return STEPS[step](arguments, console, **details)
 
 
-JOBS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (render, batch, batch_step)}
+JOBS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (render, export, batch, batch_step)}

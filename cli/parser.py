@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from ..solver.capture.registry import READ_NAMES, WRITE_NAMES, WRITE_SUFFIXES
 from ..solver.declarations import declared
@@ -19,13 +20,20 @@ from .usage import check_together
 GROUPINGS = ("subject", "folder", "take")
 
 
-def parse(words: Sequence[str], defaults: Mapping[str, str]) -> Namespace:
+class RaisingParser(ArgumentParser):
+    """A parser for arguments that a program made. Wrong usage raises FleshoutError, and prints nothing."""
+
+    def error(self, message: str) -> NoReturn:
+        raise FleshoutError(f"{message}.")
+
+
+def parse(words: Sequence[str], defaults: Mapping[str, str], kind: type[ArgumentParser] = ArgumentParser) -> Namespace:
     """Return the arguments. `defaults` are those of the add-on's preferences.
 
     Beside each argument, the result has the solver's given `options` as a dict, the `delivery`, the `style`, and the
     `command_line` from which a batch's hosts parse the same.
     """
-    parser = ArgumentParser(prog="fleshout", description="Turn motion capture into a living body.")
+    parser = kind(prog="fleshout", description="Turn motion capture into a living body.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, add_arguments) in COMMAND_PARSERS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -72,7 +80,7 @@ def _add_common(parser: ArgumentParser, defaults: Mapping[str, str]) -> None:
         "--solver-python",
         metavar="PATH",
         default=defaults.get("solver_python", ""),
-        help="solve in this Python or environment, which has torch",
+        help="solve in this Python or environment, which has torch and scipy",
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="print a log, with tracebacks, for a bug report")
 

@@ -15,7 +15,7 @@ from ..scene.settings import take_settings
 from ..scene.take.sets import is_scenery
 from ..solver.contact.patches import CONTACTS
 from ..solver.errors import FleshoutError
-from ..solver.reports.quality import part_words
+from ..solver.reports.clean_up import part_words
 from .running import PlainOperator
 
 PART_ITEMS = [(name, part_words(name).title(), f"The skin of the {part_words(name)}") for name in CONTACTS]

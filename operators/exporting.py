@@ -14,7 +14,7 @@ from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
 from ..scene.settings import delivery, solve_options, take_settings
 from ..scene.take.bake import add_solved_take
-from ..scene.take.choice import stranger
+from ..scene.take.choice import unrelated_character
 from ..scene.take.inputs import note_input
 from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
@@ -45,7 +45,7 @@ class SolvedTakeWriter(FileWriter):
         if not root:
             cls.poll_message_set("Solve a take first")
             return False
-        figure = None if delivery.of(context.scene).figures == "body" else stranger(context, root)
+        figure = None if delivery.of(context.scene).figures == "body" else unrelated_character(context, root)
         if figure:
             cls.poll_message_set(
                 f"This writes {root.name}, which the selected {figure.name} does not play; "

@@ -15,7 +15,7 @@ from ..scene.take import progress, reports
 from ..scene.take.marker_empties import SOURCE, label_of, put_markers, read_markers, source_stage
 from ..scene.take.prop_empties import put_props
 from ..solver.capture.layout import built_in_layouts
-from ..solver.capture.recognition import anonymous
+from ..solver.capture.recognition import anonymous_labels
 from ..solver.capture.registry import WRITE_SUFFIXES, file_filter
 from ..solver.capture.take import METRES_PER_UNIT, Take
 from ..solver.capture.take_arrays import read_take
@@ -175,7 +175,7 @@ class FLESHOUT_OT_export_labelled(FileWriter, TakeOperator):
     def work(self, folder: Path) -> Work:
         root = roles.recording_of(roles.current_take(bpy.context))
         take = read_markers(bpy.context.scene, root)
-        ghosts = anonymous(take)
+        ghosts = anonymous_labels(take)
         labels = tuple(label for label in take.labels if label not in ghosts)
         if not labels:
             raise FleshoutError(f"{take.name} has no labels yet; label it first.")

@@ -19,7 +19,7 @@ class FleshoutPreferences(bpy.types.AddonPreferences):
 
     solver_python: StringProperty(
         name="Solver Python",
-        description="A Python, or the folder of an environment, that has torch. Empty for the bundled solver",
+        description="A Python, or the folder of an environment, that has torch and scipy. Empty for the bundled solver",
         subtype="FILE_PATH",
     )
 

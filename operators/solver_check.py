@@ -1,4 +1,4 @@
-"""Find out whether the solver can load torch, before the user has chosen a take.
+"""Find out whether the solver can load torch and scipy, before the user has chosen a take.
 
 Only a worker can tell: Blender's process never imports torch, and one that is present may still lack a file or a DLL.
 """
@@ -72,7 +72,7 @@ def _redraw() -> None:
 
 
 class FLESHOUT_OT_check_solver(bpy.types.Operator):
-    """Try again whether the solver can load torch, after you have mended its Python"""
+    """Try again whether the solver can load torch and scipy, after you have mended its Python"""
 
     bl_idname = "fleshout.check_solver"
     bl_label = "Check Again"

@@ -18,7 +18,7 @@ from ..scene.take import reports
 from ..scene.take.bake import bake_all, can_patch
 from ..scene.take.marker_empties import read_markers
 from ..scene.take.sets import set_triangles
-from ..solver.capture.recognition import anonymous
+from ..solver.capture.recognition import anonymous_labels
 from ..solver.capture.take import Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
 from ..solver.data.motion_arrays import read_props
@@ -97,7 +97,7 @@ def _surroundings(root: bpy.types.Object) -> Surroundings:
 
 def _is_raw(take: Take) -> bool:
     """Return whether most of the take's samples have no label."""
-    unlabelled = take.select(tuple(anonymous(take)))
+    unlabelled = take.select(tuple(anonymous_labels(take)))
     return unlabelled.seen.sum() > take.seen.sum() / 2
 
 

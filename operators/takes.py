@@ -5,7 +5,7 @@ from bpy.props import StringProperty
 
 from ..scene.blender import roles
 from ..scene.blender.viewing import look_at
-from ..scene.take.choice import stranger
+from ..scene.take.choice import unrelated_character
 from ..scene.take.orphans import dead_bodies
 from ..solver.errors import FleshoutError
 from .running import PlainOperator
@@ -39,7 +39,7 @@ class FLESHOUT_OT_remove_take(PlainOperator):
         root = roles.current_take(context)
         if not root or root.library or context.mode != "OBJECT":
             return False
-        figure = stranger(context, root)
+        figure = unrelated_character(context, root)
         if figure and len(roles.takes_in(context.scene)) > 1:
             cls.poll_message_set(
                 f"This removes {root.name}, which the selected {figure.name} does not play; "

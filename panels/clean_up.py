@@ -9,7 +9,7 @@ from ..scene.settings import take_settings
 from ..scene.settings.take_form import TAKE_FORM
 from ..scene.take import reports
 from ..solver.declarations import Place
-from ..solver.reports.quality import clean_up_line
+from ..solver.reports.clean_up import clean_up_line
 from .details import DetailPanel, Rows
 from .main import paragraph
 

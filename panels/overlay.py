@@ -12,7 +12,7 @@ from ..scene.blender import roles
 from ..scene.settings import take_settings
 from ..scene.take import layout_editor
 from ..scene.take.marker_empties import CONFIDENCE, label_of
-from ..solver.capture.recognition import NO_LABEL, bare
+from ..solver.capture.recognition import NO_LABEL, without_subject
 from ..solver.capture.take import DOUBTFUL, PINNED
 
 COLOURS = {
@@ -35,7 +35,7 @@ _handlers: list[Any] = []
 
 def state_of(marker: bpy.types.Object) -> str:
     """Return the state of the marker's label, as a key of COLOURS."""
-    if NO_LABEL.fullmatch(bare(label_of(marker))):
+    if NO_LABEL.fullmatch(without_subject(label_of(marker))):
         return "ghost"
     if marker.get(CONFIDENCE) == PINNED:
         return "yours"
@@ -81,7 +81,7 @@ def _draw() -> None:
         is_named = obj.select_get() or state in NAMED_STATES
         blf.color(FONT, *COLOURS["hidden" if is_hidden else state])
         blf.position(FONT, pixel.x - dot_width / 2, pixel.y - dot_height / 2, 0)
-        blf.draw(FONT, f"{DOT} {bare(label_of(obj))}" if is_named else DOT)
+        blf.draw(FONT, f"{DOT} {without_subject(label_of(obj))}" if is_named else DOT)
 
 
 def register() -> None:

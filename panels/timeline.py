@@ -14,7 +14,7 @@ from ..scene.body.action import ERROR, own_action
 from ..scene.body.contacts import CONTACT_NAMES, FILLED_NAMES
 from ..scene.settings import take_settings
 from ..solver.arrays import Array
-from ..solver.reports.quality import part_words
+from ..solver.reports.clean_up import part_words
 
 COLOURS = {"contact": (0.25, 0.7, 0.4, 0.75), "filled": (1, 0.55, 0.1, 0.8), "error": (0.4, 0.65, 1, 0.9)}
 TEXT_COLOUR = (1, 1, 1, 0.9)

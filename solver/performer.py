@@ -104,14 +104,15 @@ class Performer:
         return Performer(shape, stored["sex"], placements, str(stored["layout"]), float(stored["error"]), body)
 
 
-def read_performer(path: Path, elsewhere: ModelFiles = (None, None)) -> Performer:
+def read_performer(path: Path | str, elsewhere: ModelFiles = (None, None)) -> Performer:
     """Read a performer's file. `elsewhere` is where to look for a user's body model that has moved."""
+    path = Path(path)
     with reading(path, "performer"):
         return Performer.from_json(read_json(path, "performer", PERFORMER_VERSION), elsewhere)
 
 
-def write_performer(performer: Performer, path: Path) -> None:
-    with replacing(path) as draft:
+def write_performer(performer: Performer, path: Path | str) -> None:
+    with replacing(Path(path)) as draft:
         draft.write_text(json_text("performer", PERFORMER_VERSION, performer.as_json()), "utf-8")
 
 

@@ -16,7 +16,7 @@ from .body.smpl import load_model
 from .capture.layout import Layout, built_in_layouts, label_key
 from .capture.layout_lookup import find_layout, is_example
 from .capture.preparation import Prepared, Recognised, no_performer, prepare_labelled, recognise_take
-from .capture.recognition import FEWEST_MARKERS, Match, anonymous, bare, recognise
+from .capture.recognition import FEWEST_MARKERS, Match, anonymous_labels, recognise, without_subject
 from .capture.recordings import read_recording
 from .capture.selection import check_muted, chosen_subject
 from .capture.take import Stage, Take
@@ -167,7 +167,7 @@ def labelling_report(take: Take, labelling: Labelling, options: Options) -> Repo
 
 
 @torch.inference_mode()
-def staged(take: Take, options: Options, progress: Progress = silent) -> Calibrated:
+def label_and_calibrate(take: Take, options: Options, progress: Progress = silent) -> Calibrated:
     """Run the stages before tracking, for the chosen performer. They put the floor under that one's soles."""
     saved = _saved_performer(options)
     labelled = _recognise_and_label(take, options, saved, progress)
@@ -198,9 +198,9 @@ def measured_layout(labelling: Labelling, options: Options, name: str) -> Layout
     prepared = _prepare_chosen(labelling.take, labelling, options)
     match = prepared.matched()
     performer = calibrate_takes([prepared], options, silent).performer
-    own_names = {site.label: bare(label, match.subject) for label, site in match.sites.items()}
+    own_names = {site.label: without_subject(label, match.subject) for label, site in match.sites.items()}
     layout = performer.measured_layout(name, own_names)
-    fingers = [replace(site, label=bare(label, match.subject)) for label, site in match.fingers.items()]
+    fingers = [replace(site, label=without_subject(label, match.subject)) for label, site in match.fingers.items()]
     return replace(layout, sites=(*layout.sites, *fingers))
 
 
@@ -236,7 +236,7 @@ def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, option
     if by_built_in.matches:
         suits = _marker_count(by_own) >= _marker_count(by_built_in)
     else:
-        is_raw = len(anonymous(take)) > len(take.labels) / 2
+        is_raw = len(anonymous_labels(take)) > len(take.labels) / 2
         suits = is_raw or bool(by_own.matches)
     return by_own if suits else by_built_in
 
@@ -269,7 +269,7 @@ def _chosen_layout(options: Options) -> Layout | None:
     if not is_example(options.layout):
         return find_layout(options.layout)
     example = read_recording(Path(options.layout))
-    if len(set(example.labels) - anonymous(example)) < FEWEST_MARKERS:
+    if len(set(example.labels) - anonymous_labels(example)) < FEWEST_MARKERS:
         raise FleshoutError(f"{example.name} has no labels to make a layout of; give a labelled take.")
     plain = Options(device=options.device)
     labelling = _label(recognise_take(example, plain), replace(plain, relabel=False), silent)

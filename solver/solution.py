@@ -117,11 +117,11 @@ def model_take(solutions: Sequence[Solution]) -> Take:
     return replace(takes[0], labels=labels, points=np.concatenate([take.points for take in takes], axis=1))
 
 
-def write_solution(solution: Motion, path: Path) -> None:
+def write_solution(solution: Motion, path: Path | str) -> None:
     write_solutions([solution], path)
 
 
-def write_solutions(solutions: Sequence[Motion], path: Path) -> None:
+def write_solutions(solutions: Sequence[Motion], path: Path | str) -> None:
     """Write the performers of one take. A motion without evidence is written as having no points."""
     first = solutions[0]
     body = first.performer.body
@@ -144,17 +144,18 @@ def write_solutions(solutions: Sequence[Motion], path: Path) -> None:
     for number, motion in enumerate(solutions, 1):
         own = performer_arrays(motion) | _evidence_arrays(motion) | _derived_arrays(motion)
         arrays |= {_prefix(number) + name: values for name, values in own.items()}
-    with replacing(path) as draft:
+    with replacing(Path(path)) as draft:
         write_arrays(draft, arrays)
 
 
-def read_solution(path: Path) -> Solution:
+def read_solution(path: Path | str) -> Solution:
     """Read the first performer."""
     return read_solutions(path)[0]
 
 
-def read_solutions(path: Path, elsewhere: ModelFiles = (None, None)) -> list[Solution]:
+def read_solutions(path: Path | str, elsewhere: ModelFiles = (None, None)) -> list[Solution]:
     """Read every performer. A user's body model is looked for where it was, and then `elsewhere`."""
+    path = Path(path)
     with open_arrays(path, "solve") as stored:
         check_format(path, stored, "solve", SOLVE_VERSION)
         take, _ = take_from_arrays(stored)

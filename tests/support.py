@@ -7,7 +7,7 @@ from fleshout.cli import main
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import Take
-from fleshout.solver.simulation.capture import own_tissue, record
+from fleshout.solver.simulation.capture import record, simulate_tissue
 from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.routine import KEYS
 from fleshout.solver.simulation.sample import random_shape
@@ -35,7 +35,7 @@ class Simulated:
         return Simulated(
             shape,
             *motion,
-            own_tissue(body, shape, motion, rate),
+            simulate_tissue(body, shape, motion, rate),
             record(body, shape, motion, find_layout(layout), rate, rng),
         )
 

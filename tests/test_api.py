@@ -73,3 +73,24 @@ print(json.dumps([vertices.shape[0], solution.performer.height, list(during), th
     assert (frames, height, during, restored) == (2, pytest.approx(1.82, abs=0.005), [1], True)
     assert set(added).isdisjoint(THREADING)
     assert api.read_solution(tmp_path / "walk.npz").performer.height == pytest.approx(height)
+    glb = (tmp_path / "jump.glb").read_bytes()
+    scene = json.loads(glb[20 : 20 + int.from_bytes(glb[12:16], "little")])
+    assert any("Pudge" in node["name"] for node in scene["nodes"])
+    times = [scene["accessors"][sampler["input"]] for sampler in scene["animations"][0]["samplers"]]
+    assert max(each["max"][0] - each["min"][0] for each in times) == pytest.approx(1)
+
+
+def test_exporting_leaves_the_open_file_alone_and_refuses_what_cannot_apply(scene, solution, tmp_path):
+    scene.name = "The animator's"
+    assert api.export(solution.between(1, 31), tmp_path / "-a b.bvh", api.Delivery(fps=10)) == []
+    assert "Frames: 11" in (tmp_path / "-a b.bvh").read_text()
+    assert (scene.name, len(scene.objects)) == ("The animator's", 0)
+    for call, cause in (
+        (lambda: api.export(solution, tmp_path / "a.bvh", api.Delivery(heat_map=True)), "heat-map needs an output"),
+        (lambda: api.export(solution, tmp_path / "a.bvh", api.Delivery(span=(1, 9))), "its method between"),
+        (lambda: api.export(solution, tmp_path / "a.txt"), r"a\.txt"),
+        (lambda: api.retarget(solution, tmp_path / "absent.glb", tmp_path / "a.fbx"), "There is no character"),
+    ):
+        with pytest.raises(api.FleshoutError, match=cause):
+            call()
+    assert [path.name for path in tmp_path.iterdir()] == ["-a b.bvh"]

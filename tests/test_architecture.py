@@ -54,7 +54,7 @@ def everything():
     ("folders", "banned"),
     [
         (LAYERS[:1], {"bpy", "bmesh", "mathutils", "bpy_extras"}),
-        (LAYERS[1:], {"torch", "ezc3d", "av", "ai_edge_litert"}),
+        (LAYERS[1:], {"torch", "scipy", "ezc3d", "av", "ai_edge_litert"}),
     ],
 )
 def test_no_side_reaches_the_others_libraries(folders, banned):

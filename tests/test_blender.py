@@ -216,7 +216,7 @@ def test_version_1_scene_with_a_body_and_a_character_plays_and_is_worked_on(scen
 
 
 def test_a_long_take_is_kept_as_samples_and_reads_plays_and_patches_the_same(scene, solution, monkeypatch):
-    monkeypatch.setattr(animation, "MOST_KEYS", 100)
+    monkeypatch.setattr(animation, "MAX_KEYFRAMES", 100)
     scene.render.fps = 30
     root = add_take(scene, solution.take, solution.stage)
     rig = bake(bpy.context, root, solution)

@@ -32,7 +32,7 @@ def expression(body):
 def test_lids_meet_lips_part_and_all_else_stays(body, expression):
     marks = landmarks_on(body)
     edges = np.stack([body.quads, np.roll(body.quads, 1, axis=1)], axis=2).reshape(-1, 2)
-    keys = face_weights(body.template, edges, body.template[marks]) @ expression.moves_on(body.template[marks])
+    keys = face_weights(body.template, edges, body.template[marks]) @ expression.displacements_on(body.template[marks])
     offsets = np.tensordot(expression.values, keys, 1)
     heights = (body.template + offsets)[:, marks, 2]
     left, right = (heights[BLINK, UPPER_LIDS] - heights[BLINK, LOWER_LIDS]).mean(axis=1)

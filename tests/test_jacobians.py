@@ -20,9 +20,9 @@ from fleshout.solver.optim.block_values import BlockValues
 from fleshout.solver.optim.body_estimate import FLOORS, OFFSETS, PLACEMENTS, SHAPE, MarkerEstimate
 from fleshout.solver.optim.forward_kinematics import Skeleton
 from fleshout.solver.optim.hand_kinematics import LIMITS, HandModel, HandSkeleton
-from fleshout.solver.optim.kinematics import SkinPoints
 from fleshout.solver.optim.normal_equations import linearise
 from fleshout.solver.optim.poses import POSE, Poses
+from fleshout.solver.optim.skin_points import SkinPoints
 from fleshout.solver.optim.terms.contact import ContactTerm
 from fleshout.solver.optim.terms.depth import DepthTerm
 from fleshout.solver.optim.terms.depth_shape import DepthShapeTerm
@@ -48,7 +48,7 @@ from fleshout.solver.optim.terms.targets import AngleTargetTerm, PointTargetTerm
 from fleshout.solver.optim.terms.temporal import TemporalTerm
 from fleshout.solver.optim.terms.toes import ToeFloorTerm
 from fleshout.solver.video.keypoint_fitting import KeypointEstimate
-from fleshout.solver.video.keypoints import KEYPOINTS, LIFTED, keypoint_model
+from fleshout.solver.video.keypoints import KEYPOINTS, LIFTED_COUNT, keypoint_model
 
 FRAMES = 7
 EPSILON = 1e-6
@@ -345,7 +345,9 @@ def test_jacobians_of_keypoints_in_calibration(body, skeleton, shape, poses):
     rng = np.random.default_rng(6)
     estimate = KeypointEstimate.at(skeleton, shape, rng.normal(0, 0.01, (len(KEYPOINTS), 3)))
     keypoints = positions(estimate.points, poses)
-    lifted = LiftedOffsets(1.1 * keypoints[:, :LIFTED], skeleton.tensor(rng.normal(0, 30, (FRAMES, LIFTED, 3, 3))))
+    lifted = LiftedOffsets(
+        1.1 * keypoints[:, :LIFTED_COUNT], skeleton.tensor(rng.normal(0, 30, (FRAMES, LIFTED_COUNT, 3, 3)))
+    )
     term = KeypointShapeTerm(
         [reprojection_of(keypoints), lifted], keypoint_model(body).directions, torch.arange(FRAMES)
     )

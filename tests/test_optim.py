@@ -15,10 +15,10 @@ from fleshout.solver.optim import pcg
 from fleshout.solver.optim.block_values import BlockValues
 from fleshout.solver.optim.blocks import BlockLayout, BoundedBlock, ParameterBlock, RotationBlock
 from fleshout.solver.optim.forward_kinematics import Skeleton
-from fleshout.solver.optim.kinematics import SkinPoints
 from fleshout.solver.optim.normal_equations import descend, linearise
 from fleshout.solver.optim.poses import POSE, Poses
 from fleshout.solver.optim.schur import SharedModel, descend_jointly, linearise_jointly
+from fleshout.solver.optim.skin_points import SkinPoints
 from fleshout.solver.optim.terms.joint_limits import JointLimitTerm
 from fleshout.solver.optim.terms.markers import MarkerTerm
 from fleshout.solver.optim.terms.pose_prior import PosePriorTerm

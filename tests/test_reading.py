@@ -12,7 +12,7 @@ from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.capture.preparation import prepare
-from fleshout.solver.capture.recognition import bare, recognise
+from fleshout.solver.capture.recognition import recognise, without_subject
 from fleshout.solver.capture.registry import READ_SUFFIXES, WRITE_SUFFIXES
 from fleshout.solver.capture.take import METRES_PER_UNIT, UP_AXES, Stage
 from fleshout.solver.errors import FleshoutError
@@ -192,4 +192,4 @@ def test_a_subjects_name_keeps_its_last_character(truth, prefix, subject):
     (match,) = recognise(tuple(prefix + label for label in truth.take.labels))
     assert match.subject == subject
     if subject and ":" not in subject:
-        assert bare(f"{prefix}LKNE", subject) == "LKNE"
+        assert without_subject(f"{prefix}LKNE", subject) == "LKNE"

@@ -21,7 +21,7 @@ from fleshout.solver.geometry.filters import resampled
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs, quaternion_product, quaternions_from_rotvecs
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.simulation.sample import random_shape
-from fleshout.solver.video.keypoints import LIFTED, MIRRORED, SOLES, TRUNK, keypoint_model
+from fleshout.solver.video.keypoints import LIFTED_COUNT, MIRRORED, SOLES, TRUNK, keypoint_model
 from fleshout.solver.video.lifter import HEIGHT, RATE, Lifter, LifterOutput
 from fleshout.solver.video.views import LEGS
 
@@ -53,7 +53,7 @@ def varied(clip: Clip, body: BodyModel, rng: np.random.Generator, strength: floa
     drifts *= [0.2 if name.startswith(("knee", "elbow")) and ".flex" not in name else 1 for name in body.angle_names]
     angles = strength * drifts * slow_noise(rng, len(pelvis), 2 * RATE, len(drifts))
     rotations = quaternion_product(rotations, quaternions_from_rotvecs(np.tensordot(angles, body.angle_axes, (1, 2))))
-    points = body.skin(shape, rotations, pelvis, model.at(shape)[:LIFTED], model.weights[:LIFTED])
+    points = body.skin(shape, rotations, pelvis, model.at(shape)[:LIFTED_COUNT], model.weights[:LIFTED_COUNT])
     if strength:  # the planted feet stay where they were, and a lifted foot bears nothing
         shifts = ((soles - points[:, SOLES]) * (planted + 1e-3)[..., None]).sum(axis=1) / (planted + 1e-3).sum(1)[
             :, None
@@ -69,7 +69,7 @@ def filmed(points: Array, planted: Array, rng: np.random.Generator) -> list[torc
     """For (B, T, L, 3) points: rays and whether each is seen, then the true points, up directions and contacts."""
     count, flipped = len(points), rng.random(len(points)) < 0.5
     points = np.where(
-        flipped[:, None, None, None], points[:, :, MIRRORED[:LIFTED]] * np.float32(-1) ** np.eye(3)[0], points
+        flipped[:, None, None, None], points[:, :, MIRRORED[:LIFTED_COUNT]] * np.float32(-1) ** np.eye(3)[0], points
     )
     planted = np.where(flipped[:, None, None], planted[..., [1, 0, 3, 2]], planted)
     pitches, rolls = rng.normal(0.15, 0.25, count), rng.normal(0, 1, count) * rng.choice([0.03, 0.1, 0.35], count)
@@ -79,12 +79,18 @@ def filmed(points: Array, planted: Array, rng: np.random.Generator) -> list[torc
     points = (points - points.mean(axis=(1, 2), keepdims=True)) @ cameras[:, None].swapaxes(2, 3)
     points += (np.c_[rng.normal(0, 0.18, (count, 2)), np.ones(count)] * distances[:, None])[:, None, None]
     sizes = rng.uniform(0.3, 1.6, (count, 1, 1, 1))
-    errors = 0.014 * slow_noise(rng, FRAMES, 5, count, LIFTED, 3) + 0.006 * slow_noise(rng, FRAMES, 1, count, LIFTED, 3)
-    errors += 0.07 * (slow_noise(rng, FRAMES, 8, count, LIFTED, 1) > 1.7) * slow_noise(rng, FRAMES, 8, count, LIFTED, 3)
-    errors = sizes * errors.swapaxes(0, 1) + rng.normal(0, 0.013, (count, 1, LIFTED, 3))
-    seen = slow_noise(rng, FRAMES, 12, count, LIFTED).swapaxes(0, 1) < rng.uniform(0.7, 3.5, (count, 1, 1))
+    errors = 0.014 * slow_noise(rng, FRAMES, 5, count, LIFTED_COUNT, 3) + 0.006 * slow_noise(
+        rng, FRAMES, 1, count, LIFTED_COUNT, 3
+    )
+    errors += (
+        0.07
+        * (slow_noise(rng, FRAMES, 8, count, LIFTED_COUNT, 1) > 1.7)
+        * slow_noise(rng, FRAMES, 8, count, LIFTED_COUNT, 3)
+    )
+    errors = sizes * errors.swapaxes(0, 1) + rng.normal(0, 0.013, (count, 1, LIFTED_COUNT, 3))
+    seen = slow_noise(rng, FRAMES, 12, count, LIFTED_COUNT).swapaxes(0, 1) < rng.uniform(0.7, 3.5, (count, 1, 1))
     cut = rng.random((count, 1, 1))
-    seen[..., LEGS[:LIFTED]] &= cut > 0.08
+    seen[..., LEGS[:LIFTED_COUNT]] &= cut > 0.08
     seen[..., [*TRUNK[2:], 2, 3, 4, 5]] &= cut > 0.02
     seen[..., SOLES] &= cut < 0.92
     truth = points - points[:, :, TRUNK[2:]].mean(axis=2, keepdims=True)

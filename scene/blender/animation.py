@@ -9,7 +9,7 @@ from ...solver.arrays import Array
 
 SLOTTED = bpy.app.version >= (4, 4)  # whether an action keeps its curves in a channelbag for each slot
 SAME_FRAME = 0.005  # frames; Blender rounds a key's time to single precision, so times this close count as one
-MOST_KEYS = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
+MAX_KEYFRAMES = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
 
 # The values of Keyframe.interpolation, which `foreach_set` takes only as numbers.
 CONSTANT = 0
@@ -134,7 +134,7 @@ def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
     points.foreach_set("interpolation", np.full(len(keys), interpolation, np.int32))
 
     frames = keys[:, 0]
-    if len(keys) > MOST_KEYS and interpolation == LINEAR and _are_whole(frames):
+    if len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
         curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
     else:
         curve.update()

@@ -11,7 +11,7 @@ from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ...solver.face.binding import face_weights
 from ...solver.face.expression import Expression
-from ...solver.face.landmarks import NAMES, eye_distance, guessed_places, landmarks_on
+from ...solver.face.landmarks import NAMES, eye_distance, guess_landmarks, landmarks_on
 from ...solver.runtime.worker import Job
 from ...solver.storage.archives import write_arrays
 from ..blender import roles
@@ -76,7 +76,7 @@ def put_face(scene: bpy.types.Scene, root: bpy.types.Object, character: Any, sta
 def _key_face(meshes: FaceMeshes, landmarks: Array, expression: Expression, frames: Array) -> None:
     """Give each mesh that the face moves a keyed shape key for each mode. `landmarks` is (68, 3) in face space."""
     weights = face_weights(meshes.vertices, meshes.edges(), landmarks)  # (V, 68)
-    all_offsets = weights @ expression.moves_on(landmarks).astype(np.float32)  # (K, V, 3)
+    all_offsets = weights @ expression.displacements_on(landmarks).astype(np.float32)  # (K, V, 3)
     offsets_by_mesh = np.split(all_offsets, meshes.first_vertices()[1:], axis=1)
     key_names = [KEY_PREFIX + name for name in expression.names.tolist()]
 
@@ -121,7 +121,7 @@ def find_landmarks(
     rig = bpy.data.objects.get(name)  # an undo or a deletion while the job ran leaves the old reference invalid
     if rig is None:
         raise FleshoutError(f"{name} left the scene while its face was being found; try again.")
-    landmarks = guessed_places(head_vertices, np.array(detected) if detected else None)
+    landmarks = guess_landmarks(head_vertices, np.array(detected) if detected else None)
     rig_from_face = np.linalg.inv(meshes.face_from_rig)
     homogeneous = np.c_[landmarks, np.ones(len(landmarks))]
     rig[LANDMARKS] = (homogeneous @ rig_from_face.T)[:, :3].ravel().tolist()

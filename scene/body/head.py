@@ -61,15 +61,15 @@ def character_face_meshes(scene: bpy.types.Scene, rig: Any) -> FaceMeshes:
     head_bones = {bone.name for bone in (head_bone, *head_bone.children_recursive)}
 
     objects = members_of(scene, [rig]).meshes
-    on_head = np.concatenate([_vertices_on(obj, rig, head_bones) for obj in objects])
-    if not on_head.any():
+    on_head = [_vertices_on(obj, rig, head_bones) for obj in objects]
+    if not any(each.any() for each in on_head):
         advice = "map the head to the bone that carries it"
         raise FleshoutError(f"{rig.name} has no skin on its bone {head_bone.name}; {advice}.")
 
     face_from_rig = _face_from_rig(rig, bones[bone_map["thigh_l"]], bones[bone_map["thigh_r"]])
     face_from_meshes = [face_from_rig @ rest_in_rig(obj, rig) for obj in objects]
     vertices = [mesh_vertices(obj.data, face_from_mesh) for obj, face_from_mesh in zip(objects, face_from_meshes)]
-    return FaceMeshes(objects, face_from_meshes, np.concatenate(vertices), face_from_rig, on_head)
+    return FaceMeshes(objects, face_from_meshes, np.concatenate(vertices), face_from_rig, np.concatenate(on_head))
 
 
 def _face_from_rig(rig: Any, left_thigh: Any, right_thigh: Any) -> Array:

@@ -49,7 +49,7 @@ def _control_of(rig: Any, name: str, visited: tuple[str, ...] = ()) -> str:
     return name
 
 
-def probe(context: bpy.types.Context, rig: Any, character: Character, bone_map: BoneMap) -> Response:
+def probe_rig(context: bpy.types.Context, rig: Any, character: Character, bone_map: BoneMap) -> Response:
     """Return how every bone responds to each mapped bone and each twin. Other rows follow the plain hierarchy."""
     names = character.bones.tolist()
     indices = {name: index for index, name in enumerate(names)}

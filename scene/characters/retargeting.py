@@ -26,9 +26,9 @@ from . import character_settings
 from .character_reading import Part, read_character
 from .keys import key_character
 from .members import Members
-from .probing import controls_for, probe
+from .probing import controls_for, probe_rig
 from .rigging import RIGGED_AT, placed_landmarks, put_correctives, put_rig
-from .tissue_keys import BOUND, fleshy, paint_character, put_tissue_keys
+from .tissue_keys import BOUND, keyable_parts, paint_character, put_tissue_keys
 
 UNEVEN_SCALE = 1.02  # the ratio of a rig's largest scale to its smallest, above which its limbs shear visibly
 
@@ -58,8 +58,8 @@ def ask(context: bpy.types.Context, root: bpy.types.Object, members: Members, fo
     if rig and landmarks is None:  # else the worker rigs it
         bone_map = character_settings.bone_map_of(rig) or controls_for(rig, find_bone_map(character))
         check_bone_map(bone_map, character.bones.tolist(), character.name)
-        response = probe(context, rig, character, bone_map)
-        fleshy_parts, _ = fleshy(rig, parts)
+        response = probe_rig(context, rig, character, bone_map)
+        fleshy_parts, _ = keyable_parts(rig, parts)
         meshes = [bpy.data.objects[part.name] for part in fleshy_parts]
         needs_flesh = any(mesh.data.get(BOUND) != _signature(mesh, bone_map) for mesh in meshes)
 
@@ -96,7 +96,7 @@ def apply(context: bpy.types.Context, root: bpy.types.Object, pending: Pending) 
             mesh[roles.ROLE] = roles.CHARACTER
     add_controls(rig, roles.own(root, roles.RIG)[EXAGGERATION])
 
-    parts, warnings = fleshy(rig, pending.parts)
+    parts, warnings = keyable_parts(rig, pending.parts)
     scales = [abs(scale) for scale in rig.matrix_world.to_scale()]
     if max(scales) > UNEVEN_SCALE * min(scales):
         warnings.append(f"{rig.name} is scaled unevenly, so its limbs shear and its feet slide; apply its scale.")

@@ -21,7 +21,7 @@ FAINTEST_MODE = 0.02  # of the character's strongest mode; one that moves a mesh
 SEAM_WIDTH = 0.15  # of a mirrored mesh's reach from its origin, over which motion across the mirror fades out
 
 
-def fleshy(rig: bpy.types.Object, parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
+def keyable_parts(rig: bpy.types.Object, parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
     """Return the skinned parts that can take shape keys, and a warning for each of those that cannot."""
     usable = []
     warnings = []

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.export.clips import Clip, Figure, composed, squared_up, transferred
+from ...solver.export.clips import Clip, Figure, composed, orthonormalised, transferred
 from ..blender.bulk import mesh_vertices, pose_matrices
 from ..blender.playback import other_meshes, play
 from ..blender.shape_keys import find_shape_key
@@ -139,7 +139,7 @@ def _pelvis_index(rig: Any, bones: Sequence[Any]) -> int:
 
 def _without_scale(matrices: Array) -> Array:
     """Return (B, 4, 4) bone matrices with only their rotation and translation."""
-    return composed(matrices[:, :3, 3], squared_up(matrices[:, :3, :3]))
+    return composed(matrices[:, :3, 3], orthonormalised(matrices[:, :3, :3]))
 
 
 def _copy_without_geometry(context: bpy.types.Context, obj: Any) -> Any:

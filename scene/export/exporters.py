@@ -45,7 +45,8 @@ def export_fbx(figures: Sequence[Figure], rate: float, tolerance: float | None, 
 def export_gltf(figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
     """Write the context's scene with the figures' clips, at `rate` frames a second and within `tolerance` metres."""
     _enable_add_on("io_scene_gltf2")
-    most_influences = max((skin.weights > 0).sum(axis=1).max() for figure in figures for skin in figure.skins)
+    influences = [(skin.weights > 0).sum(axis=1).max() for figure in figures for skin in figure.skins]
+    most_influences = max(influences, default=1)  # a rig may have lost its meshes
     with scratch() as folder:
         still = folder / "still.glb"
         bpy.ops.export_scene.gltf(

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.export.clips import Figure
-from ...solver.export.keying import Keyed, keyed
+from ...solver.export.keying import ClipCurves, keyed
 
 CENTIMETRES = 100  # in a metre
 PERCENT = 100  # a blend shape's weight at a shape key's value of one
@@ -73,7 +73,7 @@ def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: fl
     file.write(path)
 
 
-def _animate_bones(file: "_FbxFile", figure: Figure, curves: Keyed) -> None:
+def _animate_bones(file: "_FbxFile", figure: Figure, curves: ClipCurves) -> None:
     rig_id = file.find_child(SCENE_ROOT, name=figure.name)
     bone_ids: list[int] = []
     for index, (name, parent) in enumerate(zip(figure.bones, figure.parents)):
@@ -89,7 +89,7 @@ def _animate_bones(file: "_FbxFile", figure: Figure, curves: Keyed) -> None:
         file.animate(bone_id, b"Lcl Scaling", b"S", scales.frames, scales.keys)
 
 
-def _animate_shape_keys(file: "_FbxFile", figure: Figure, curves: Keyed) -> None:
+def _animate_shape_keys(file: "_FbxFile", figure: Figure, curves: ClipCurves) -> None:
     for skin, curve in zip(figure.skins, curves.shapes):
         if not skin.keys:
             continue

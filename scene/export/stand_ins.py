@@ -8,7 +8,7 @@ import bpy
 from mathutils import Matrix
 
 from ...solver.export.clips import Figure, Skin
-from ...solver.export.keying import Keyed, keyed
+from ...solver.export.keying import ClipCurves, keyed
 from ...solver.geometry.rotations import quaternion_product, quaternions_from_matrices
 from ..blender.animation import Curves
 from ..blender.shape_keys import set_offsets
@@ -76,7 +76,7 @@ def key_stand_in(stand_in: StandIn) -> None:
             curves.play_on(shape_keys)
 
 
-def _key_bones(stand_in: StandIn, action_name: str, clip_curves: Keyed) -> None:
+def _key_bones(stand_in: StandIn, action_name: str, clip_curves: ClipCurves) -> None:
     """Key the bones. A clip's curves are relative to each bone's parent, but Blender's to the bone's own rest pose."""
     figure = stand_in.figure
     curves = Curves(bpy.data.actions.new(action_name))

@@ -73,7 +73,8 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
             child[roles.COMPANION] = subject  # version 1 kept Ann (2) as Ann (2
             return child
     companion = roles.add_object(f"{root.name} {subject}", None, roles.TAKE, root)
-    companion[roles.COMPANION], companion[roles.VERSION] = subject, roles.SCENE_VERSION
+    companion[roles.COMPANION] = subject
+    companion[roles.VERSION] = roles.SCENE_VERSION
     companion.empty_display_size = root.empty_display_size / 2
     Timing.of(root).store(companion)
     adopt_rig(companion)  # if an earlier empty of this performer was deleted

@@ -31,7 +31,7 @@ def other_figure(context: bpy.types.Context, root: bpy.types.Object) -> Any:
     return active if is_chosen_character or is_animated_mesh else None
 
 
-def stranger(context: bpy.types.Context, root: bpy.types.Object) -> Any:
+def unrelated_character(context: bpy.types.Context, root: bpy.types.Object) -> Any:
     """Return the selected character if it is animated, and has nothing to do with this take."""
     figure = other_figure(context, root)
     if not (figure and figure.type == "ARMATURE" and _is_animated(figure)):

@@ -8,7 +8,7 @@ import bpy
 
 from ...solver.capture.take import Take
 from ...solver.labeling.labelling import doubtful_stretches
-from ...solver.reports.quality import REPAIRS, part_words
+from ...solver.reports.clean_up import REPAIRS, part_words
 from ...solver.reports.report import VIDEO, Report
 from ..blender import roles
 from ..blender.timing import Timing

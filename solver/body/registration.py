@@ -58,7 +58,7 @@ class Registration:
     """How the bundled body, with its B shape directions, lies on a target with S of its own."""
 
     anchors: Anchors  # each of the target's vertices on the bundled skin
-    turns: Array  # (J, 3, 3) rotations in the world, from the bundled body's rest pose to the target's
+    rotations: Array  # (J, 3, 3) rotations in the world, from the bundled body's rest pose to the target's
     joints: Array  # (J, 3) where the bundled body's joints then are
     shape: Array  # (B,) the bundled shape that is most like the target's template
     shape_jacobian: Array  # (S, B) how that changes with the target's shape
@@ -69,7 +69,7 @@ class Registration:
 
     def moved(self, directions: Array, weights: Array) -> Array:
         """Transfer K blend shapes of the bundled mesh to (K, V, 3) on the target, which has (V, J) skin weights."""
-        vertex_rotations = np.tensordot(weights, self.turns, 1)
+        vertex_rotations = np.tensordot(weights, self.rotations, 1)
         at_vertices = self.anchors.blend(directions.swapaxes(0, 1))
         return np.einsum("vab,vkb->kva", vertex_rotations, at_vertices).astype(np.float32)
 

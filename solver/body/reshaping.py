@@ -21,7 +21,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
     covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
     lightest, heaviest = np.multiply(BMI_RANGE, height**2)
     mass = float(np.clip(mass, lightest, heaviest))
-    height_gradient = body.height_slopes(body.template)
+    height_gradient = body.height_gradient(body.template)
     build_gradient = _build_gradient(body)
 
     result = shape.astype(float)

@@ -101,7 +101,7 @@ def _load_smpl(modification_times: tuple[int, ...], path: Path, dmpl_path: Path 
     heads, weights = _on_bundled_joints(file, vertices, path)
     target = RegistrationTarget(vertices[0], vertices[1:], Surface(file.triangles), weights, heads[0], heads[1:])
     registration = register(target)
-    rotations = registration.turns
+    rotations = registration.rotations
     heads, tails = _completed_bones(heads, rotations)
 
     shape_count = len(file.shape_directions)
@@ -220,7 +220,7 @@ def as_bundled(body: BodyModel, shape: Array, rotations: Array, joints: Array) -
     bundled = load_body()
     registration = body.registration
     bundled_shape = registration.bundled_shape(shape)
-    bundled_rotations = rotations @ registration.turns
+    bundled_rotations = rotations @ registration.rotations
     rest = bundled.rest_joints(bundled_shape)
     parents = np.maximum(body.parents, 0)
     from_pelvis = bundled.lineage @ rotated(bundled_rotations[:, parents], rest - rest[parents])

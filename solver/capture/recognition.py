@@ -48,7 +48,7 @@ def recognise(labels: tuple[str, ...], layout: Layout | None = None) -> list[Mat
     return [match for match in best_by_subject.values() if len(match.sites) >= FEWEST_MARKERS]
 
 
-def bare(label: str, subject: str = "") -> str:
+def without_subject(label: str, subject: str = "") -> str:
     """Return the label without its prefix, which is all up to a colon, or else the subject's name and a separator."""
     prefix = "^.*:"
     if subject:
@@ -57,7 +57,7 @@ def bare(label: str, subject: str = "") -> str:
     return re.sub(prefix, "", label) or label
 
 
-def anonymous(take: Take) -> set[str]:
+def anonymous_labels(take: Take) -> set[str]:
     """Return the labels that say nothing of their marker.
 
     Those are placeholders such as *12 and Unlabeled_3, and a series such as M1, M2 that is half of the rest or more.
@@ -65,7 +65,7 @@ def anonymous(take: Take) -> set[str]:
     placeholders = set()
     labels_by_stem: dict[str, set[str]] = defaultdict(set)
     for label in take.labels:
-        name = re.sub(r" \(\d+\)$", "", bare(label))  # readers number a repeated label, as in A (2)
+        name = re.sub(r" \(\d+\)$", "", without_subject(label))  # readers number a repeated label, as in A (2)
         if NO_LABEL.fullmatch(name):
             placeholders.add(label)
         else:

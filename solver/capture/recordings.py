@@ -11,8 +11,9 @@ from .take import Take, is_footage
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
-def read_recording(path: Path, options: Options | None = None) -> Take:
+def read_recording(path: Path | str, options: Options | None = None) -> Take:
     """Read a marker take. Of the options, `rate` and `partial` apply."""
+    path = Path(path)
     if is_footage(path):
         raise FleshoutError(f"{path} is footage, which has no markers; solve it, or in Blender use Import Video.")
     if path.is_dir() and any(map(is_footage, path.iterdir())):
@@ -23,8 +24,9 @@ def read_recording(path: Path, options: Options | None = None) -> Take:
     return replace(take, name=take.name.encode(errors="replace").decode())  # a file's name need not be valid text
 
 
-def write_recording(take: Take, path: Path) -> list[str]:
+def write_recording(take: Take, path: Path | str) -> list[str]:
     """Write a take, as C3D unless the suffix names another format. Return warnings of what the file does not hold."""
+    path = Path(path)
     writers = {each.suffix: each.write for each in FORMATS if each.write}
     write = writers.get(path.suffix.lower(), writers[".c3d"])
     return write(take, path)

@@ -190,7 +190,7 @@ def find_floor(heights: Array, sites: Array | None) -> float:
     return 0.0 if BELIEVABLE_FLOORS[0] < if_standing < BELIEVABLE_FLOORS[1] else if_standing
 
 
-def sunken_markers(heights: Array) -> float:
+def sunken_depth(heights: Array) -> float:
     """Return the metres by which a floor at zero is too high for markers that lie on it, from their (F, N) heights."""
     with _gaps_allowed():
         lowest = np.nanmin(_sample_frames(heights), axis=1)

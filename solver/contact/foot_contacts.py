@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.filters import runs, smoothed
 
-LOW = 0.03  # metres above the floor, under which a sole may be planted
+PLANTED_HEIGHT = 0.03  # metres above the floor, under which a sole may be planted
 PLANTED_SPEED = 0.3  # m/s, under which the loaded part of a sole is planted; the rest of it may be rolling
 STILL_SPEED = 0.12  # m/s, under which every point of a still sole stays
 LOAD_DEPTH = 0.003  # metres above the lowest point, over which a point's share of the load falls to 1 / e
@@ -16,7 +16,7 @@ SHORTEST_RUN = 0.04  # seconds; a briefer contact, or a briefer break in one, is
 
 
 @dataclass(frozen=True, eq=False)
-class Contact:
+class FootContact:
     """One foot's state in F frames."""
 
     heights: Array  # (F,) metres from the floor to the sole's lowest point
@@ -24,17 +24,17 @@ class Contact:
     still: Array  # (F,) it is planted, and none of it moves
 
 
-def find_contact(sole: Array, rate: float, allowed: Array) -> Contact:
+def find_contact(sole: Array, rate: float, allowed: Array) -> FootContact:
     """Return when a sole of (F, P, 3) metres is low and slow, within the (F,) `allowed` frames. The floor is at 0."""
     sigma = VELOCITY_SMOOTHING * rate
     heights = sole[..., 2].min(axis=1)
     slip_speeds = np.linalg.norm(smoothed(slips(sole), sigma), axis=1) * rate
-    planted = steady((heights < LOW) & (slip_speeds < PLANTED_SPEED) & allowed, rate)
+    planted = debounced((heights < PLANTED_HEIGHT) & (slip_speeds < PLANTED_SPEED) & allowed, rate)
 
     displacements = np.diff(smoothed(sole, sigma), axis=0, prepend=sole[:1])
     point_speeds = np.linalg.norm(displacements, axis=2) * rate
-    still = planted & steady(point_speeds.max(axis=1) < STILL_SPEED, rate)
-    return Contact(heights, planted, still)
+    still = planted & debounced(point_speeds.max(axis=1) < STILL_SPEED, rate)
+    return FootContact(heights, planted, still)
 
 
 def slips(sole: Array) -> Array:
@@ -51,7 +51,7 @@ def slips(sole: Array) -> Array:
     return np.r_[displacements[:1], displacements]
 
 
-def steady(states: Array, rate: float) -> Array:
+def debounced(states: Array, rate: float) -> Array:
     """Debounce (F,) states: fill the briefest false runs, and then clear the briefest true ones.
 
     A run at either end is kept, since it may go on outside the take.

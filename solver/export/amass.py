@@ -46,7 +46,8 @@ class AmassParameters:
     gender: str | None
 
 
-def write_amass(motion: Motion, path: Path) -> None:
+def write_amass(motion: Motion, path: Path | str) -> None:
+    path = Path(path)
     body = motion.performer.body
     shape = motion.performer.shape
     if not isinstance(body, SmplBody):
@@ -74,8 +75,9 @@ def is_amass(path: Path) -> bool:
         return "format" not in stored and ("poses" in stored or "betas" in stored)
 
 
-def read_amass(path: Path, body: BodyModel, up: str | None = None, rate: float | None = None) -> Motion:
+def read_amass(path: Path | str, body: BodyModel, up: str | None = None, rate: float | None = None) -> Motion:
     """Read a file's motion onto `body`. Its tissue is the file's if the body has DMPL, and otherwise simulated."""
+    path = Path(path)
     if not isinstance(body, SmplBody):
         raise FleshoutError(f"{path} is motion for a body of the SMPL family; {NEEDS_MODEL}.")
     parameters = _read_parameters(path, body, rate)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.rotations import rotated
-from .clips import Figure, euler_angles, squared_up
+from .clips import Figure, euler_angles, orthonormalised
 
 Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # the file's axes from the scene's
 CENTIMETRES = 100  # in a metre
@@ -110,7 +110,7 @@ def _world_motion(figure: Figure, bone: int) -> _JointMotion:
     poses = Y_UP @ figure.clips[0].poses[:, bone, :3]
     return _JointMotion(
         offset=CENTIMETRES * rest[:, 3],
-        rotations=squared_up(poses[..., :3]) @ rest[:, :3].T,
+        rotations=orthonormalised(poses[..., :3]) @ rest[:, :3].T,
         positions=CENTIMETRES * poses[..., 3],
     )
 

@@ -122,10 +122,10 @@ def _decomposed(matrices: Array) -> LocalTransforms:
     axes = matrices[..., :3, :3]
     scales = np.linalg.norm(axes, axis=-2).clip(SMALLEST_SCALE)
     scales[..., 0] *= np.copysign(1, np.linalg.det(axes))
-    return LocalTransforms(matrices[..., :3, 3], squared_up(axes / scales[..., None, :]), scales)
+    return LocalTransforms(matrices[..., :3, 3], orthonormalised(axes / scales[..., None, :]), scales)
 
 
-def squared_up(axes: Array) -> Array:
+def orthonormalised(axes: Array) -> Array:
     """Orthonormalise (..., 3, 3) columns by Gram–Schmidt. Y keeps its direction, since it runs along the bone."""
     y = unit(axes[..., 1])
     z = unit(np.cross(axes[..., 0], y))

@@ -13,7 +13,7 @@ from ..arrays import Array
 from ..geometry.rotations import quaternion_product
 from ..geometry.vectors import unit
 from .clips import Figure
-from .keying import Keyed, keyed
+from .keying import ClipCurves, keyed
 
 GLTF_VERSION = 2
 FILE_HEADER_BYTES = 12  # of a .glb: its magic word, its version and its length
@@ -39,7 +39,7 @@ def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: f
     path.write_bytes(file.as_text() if path.suffix.lower() == ".gltf" else file.as_binary())
 
 
-def _add_bone_channels(file: "_GltfFile", figure: Figure, curves: Keyed) -> None:
+def _add_bone_channels(file: "_GltfFile", figure: Figure, curves: ClipCurves) -> None:
     for bone, node in enumerate(file.bone_nodes(figure)):
         translations = curves.translations[bone].keys
         quaternions = curves.rotations[bone].keys
@@ -52,7 +52,7 @@ def _add_bone_channels(file: "_GltfFile", figure: Figure, curves: Keyed) -> None
         file.add_channel(node, "scale", curves.scales[bone].frames, curves.scales[bone].keys)
 
 
-def _add_shape_channels(file: "_GltfFile", figure: Figure, curves: Keyed) -> None:
+def _add_shape_channels(file: "_GltfFile", figure: Figure, curves: ClipCurves) -> None:
     for skin, curve in zip(figure.skins, curves.shapes):
         if skin.keys:
             node = file.node_named(skin.name, having="mesh")

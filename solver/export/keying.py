@@ -47,7 +47,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Keyed:
+class ClipCurves:
     """A clip's curves: those of each bone within its parent, and those of each skin's shape keys."""
 
     translations: list[Curve]
@@ -56,14 +56,14 @@ class Keyed:
     shapes: list[Curve]
 
 
-def keyed(figure: Figure, clip: Clip, tolerance: float | None, euler: bool = False) -> Keyed:
+def keyed(figure: Figure, clip: Clip, tolerance: float | None, euler: bool = False) -> ClipCurves:
     """Return the clip's curves, with keys dropped while no vertex moves by more than `tolerance` metres in any frame.
 
     That holds whether the quaternions or the Euler angles are interpolated. Without a tolerance, every frame is keyed.
     """
     translations, matrices, scales = figure.local(clip.poses)
     bones = range(len(figure.bones))
-    dense = Keyed(
+    dense = ClipCurves(
         translations=[_dense_curve(translations[:, bone]) for bone in bones],
         rotations=[_dense_curve(_rotation_channels(matrices[:, bone], euler)) for bone in bones],
         scales=[_dense_curve(scales[:, bone]) for bone in bones],
@@ -92,7 +92,7 @@ def _straight_curve(values: Array) -> Curve:
     return Curve(values, np.unique([0, len(values) - 1]))
 
 
-def _reduce_keys(figure: Figure, dense: Keyed, exact_poses: Array, tolerance: float) -> Keyed:
+def _reduce_keys(figure: Figure, dense: ClipCurves, exact_poses: Array, tolerance: float) -> ClipCurves:
     """Return the curves with fewer keys. `exact_poses` (F, B, 4, 4) is what the bones' curves should play back."""
     shape_share = SHAPE_SHARE if any(skin.keys for skin in figure.skins) else 0.0
     shapes = [
@@ -106,7 +106,7 @@ def _reduce_keys(figure: Figure, dense: Keyed, exact_poses: Array, tolerance: fl
     per_curve = allowed
     while True:
         lever_tolerances = [per_curve / lever for lever in levers]
-        reduced = Keyed(
+        reduced = ClipCurves(
             translations=[_simplified(curve, _distance, per_curve) for curve in dense.translations],
             rotations=[_simplified(curve, _angle, limit) for curve, limit in zip(dense.rotations, lever_tolerances)],
             scales=[_simplified(curve, _distance, limit) for curve, limit in zip(dense.scales, lever_tolerances)],
@@ -186,7 +186,7 @@ def _lever_arms(figure: Figure, corners: Array) -> Array:
     return levers.clip(SHORTEST_LEVER)
 
 
-def _worst_skin_error(figure: Figure, curves: Keyed, exact_poses: Array, corners: Array) -> float:
+def _worst_skin_error(figure: Figure, curves: ClipCurves, exact_poses: Array, corners: Array) -> float:
     """Play the bones' curves with each form of their rotations, and return the most metres by which a corner errs."""
     translations = _played(curves.translations)
     channels = _played(curves.rotations)

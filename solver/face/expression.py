@@ -65,7 +65,7 @@ class Expression:
     values: Array  # (F, K) from -1 to 1
     rate: float  # Hz
 
-    def moves_on(self, places: Array) -> Array:
+    def displacements_on(self, places: Array) -> Array:
         """Return the (K, 68, 3) moves for a face with (68, 3) landmarks. Its lids meet, however large its eyes are."""
         moves = self.moves * eye_distance(places)
         for blink, upper, lower in zip(moves, UPPER_LIDS, LOWER_LIDS):

@@ -92,7 +92,7 @@ def landmarks_on(body: BodyModel) -> Array:
     return np.linalg.norm(body.chart - on_bundled[:, None], axis=2).argmin(axis=1)
 
 
-def guessed_places(head: Array, found: Array | None = None) -> Array:
+def guess_landmarks(head: Array, found: Array | None = None) -> Array:
     """Return (68, 3) landmarks on the (V, 3) vertices of any head.
 
     Their X and Z are the (68, 2) that were `found`, or else a human's stretched to fit. Their Y is the surface's.

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.preparation import Recognised
-from ..capture.recognition import NO_LABEL, anonymous, bare
+from ..capture.recognition import NO_LABEL, anonymous_labels, without_subject
 from ..capture.take import PINNED, Take
 from ..errors import FleshoutError
 from .linking import link_tracklets
@@ -37,7 +37,7 @@ def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
         return is_matched
 
     # A numbered series, such as Channel1 to Channel41, counts as names only when the labels are to be kept.
-    nameless = {label for label in anonymous(take) if relabel or NO_LABEL.fullmatch(bare(label))}
+    nameless = {label for label in anonymous_labels(take) if relabel or NO_LABEL.fullmatch(without_subject(label))}
     has_name = np.array([label not in nameless for label in take.labels], bool)
     point_counts = take.seen.sum(axis=0)
     is_meaningful = has_name & (point_counts >= LEAST_COLUMN_PRESENCE * point_counts.max())
@@ -79,5 +79,5 @@ def _pinned_samples(take: Take, is_meaningful: Array, relabel: bool) -> Array:
     pinned = np.full(take.seen.shape, not relabel)
     if take.confidence is not None:
         pinned |= take.confidence == PINNED
-    is_anonymous = np.isin(take.labels, list(anonymous(take)))  # a point that is pinned there stays a ghost
+    is_anonymous = np.isin(take.labels, list(anonymous_labels(take)))  # a point that is pinned there stays a ghost
     return pinned & (is_meaningful | is_anonymous)

@@ -13,8 +13,9 @@ from ..capture.layout import Site
 from ..capture.take import Stage
 from ..capture.units_and_axes import find_floor, find_up
 from ..geometry.vectors import length
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.forward_kinematics import Skeleton
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..performer import Placement
 from ..stages.calibration import calibrate_roughly
@@ -198,7 +199,7 @@ class FittedBody:
         frames = _at_most(PLACEMENT_FRAMES, len(observed))
         marker_points = self._marker_points()
         posed = marker_points.pose(poses[frames])
-        rest_residuals = marker_points.rest_misses(posed, self._skeleton.tensor(observed[frames]))
+        rest_residuals = marker_points.rest_residuals(posed, self._skeleton.tensor(observed[frames]))
         for marker, shift in zip(self._markers, _median_over_frames(rest_residuals.cpu().numpy())):
             placement = self._placements[marker]
             self._placements[marker] = replace(placement, position=tuple((placement.position + shift).tolist()))

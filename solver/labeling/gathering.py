@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import DISCOVERED, Layout, Site, label_key
-from ..capture.recognition import Match, bare
+from ..capture.recognition import Match, without_subject
 from ..capture.site_names import made_up_labels
 from ..capture.take import Take
 from ..errors import listed
@@ -94,11 +94,11 @@ def _marker_names(marker_set: MarkerSet, sites: Sequence[Site], labels: Sequence
     markers = marker_set.markers
     nameless_sites = [site for marker, site in zip(markers, sites) if not marker.has_label and not marker.site]
     layout_names = [site.label for site in marker_set.layout.sites] if marker_set.layout else []
-    made_up = iter(made_up_labels(nameless_sites, [*layout_names, *map(bare, labels)]))
+    made_up = iter(made_up_labels(nameless_sites, [*layout_names, *map(without_subject, labels)]))
     names = []
     for marker in markers:
         if marker.has_label:
-            names.append(bare(labels[marker.column], marker_set.subject))
+            names.append(without_subject(labels[marker.column], marker_set.subject))
         elif marker.site:
             names.append(marker.site.label)
         else:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from ..capture.recognition import Match, anonymous
+from ..capture.recognition import Match, anonymous_labels
 from ..capture.take import DOUBTFUL, Take
 from ..geometry.filters import runs
 
@@ -20,7 +20,7 @@ class Labelling:
     @property
     def ghosts(self) -> set[str]:
         """The labels of the points that are no marker."""
-        return anonymous(self.take) - {label for match in self.matches for label in match.labels}
+        return anonymous_labels(self.take) - {label for match in self.matches for label in match.labels}
 
     def mended(self) -> Take:
         """Return the take with the exchanged labels put right."""

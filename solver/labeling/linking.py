@@ -12,7 +12,7 @@ import torch
 
 from ..arrays import Array
 from ..geometry.vectors import dot
-from ..runtime.windows import side_by_side
+from ..runtime.windows import in_parallel
 from .tracklets import Cloud
 
 # The gate around an extrapolated point has the radius JITTER + ACCELERATION / rate² + SPEED / rate, up to WIDEST_GATE.
@@ -143,7 +143,7 @@ def _iterate_links(linker: _FrameLinker, predecessors: Array) -> None:
     stale = np.arange(1, last_frame + 1)
     while len(stale):
         batches = np.split(stale, range(BATCH_FRAMES, len(stale), BATCH_FRAMES))
-        found = np.concatenate(side_by_side(lambda batch: linker.link(batch, predecessors), batches))
+        found = np.concatenate(in_parallel(lambda batch: linker.link(batch, predecessors), batches))
         changed = stale[(found != predecessors[stale]).any(axis=1)]
         predecessors[stale] = found
         stale = changed[changed < last_frame] + 1

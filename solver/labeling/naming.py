@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..body.hands import FINGERS
 from ..body.model import load_body
 from ..capture.layout import Layout, Site, built_in_layouts
-from ..capture.recognition import bare
+from ..capture.recognition import without_subject
 from ..stages.finger_fitting import finger_named
 from .assignment import best_matching
 from .marker_set import Marker, MarkerSet
@@ -84,7 +84,7 @@ def _mark_fingers(marker_set: MarkerSet, labels: tuple[str, ...]) -> None:
             marker = markers[number]
             if marker.site and marker.site.label in built_in_labels:  # the body's solve uses those
                 marker.on_finger = False
-            elif marker.has_label and finger_named(bare(labels[marker.column], marker_set.subject)):
+            elif marker.has_label and finger_named(without_subject(labels[marker.column], marker_set.subject)):
                 marker.on_finger = True
             else:
                 marker.on_finger = bool(finger_weights[number] > ON_FINGER)

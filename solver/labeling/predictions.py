@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ..arrays import Array
-from ..runtime.windows import side_by_side
+from ..runtime.windows import in_parallel
 from .network import NEIGHBOURS, UNIT_LENGTH, Labeler, network_inputs
 from .tracklets import Cloud
 
@@ -150,6 +150,6 @@ def predict(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> Pred
     usable_rows = torch.from_numpy(np.flatnonzero(shown_counts))
     if len(usable_rows):
         batch_frames = 1 + BATCH_POINTS[device.type] // int(shown_counts.max())
-        side_by_side(predict_batch, usable_rows.split(batch_frames), device)
+        in_parallel(predict_batch, usable_rows.split(batch_frames), device)
     patch_probabilities *= torch.from_numpy(shown)[..., None]
     return Predictions(labeler, frames, shown, patches, patch_probabilities, on_body.numpy() * shown, chests.numpy())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..capture.recognition import NO_LABEL, anonymous, bare
+from ..capture.recognition import NO_LABEL, anonymous_labels, without_subject
 from ..capture.take import PINNED, Take
 
 CONFIDENCE_DECIMALS = 2
@@ -25,7 +25,7 @@ class TakeBuilder:
     def __init__(self, take: Take) -> None:
         self.labels = list(take.labels)  # of the input's columns, as they are called in the output
         self._take = take
-        self._anonymous = anonymous(take)
+        self._anonymous = anonymous_labels(take)
         self._is_left = take.seen.copy()  # (F, C) the points that no marker has taken
         self._is_released = np.zeros(len(take.labels), bool)
         self._markers: dict[str, _OutputColumn] = {}
@@ -98,5 +98,5 @@ class TakeBuilder:
         if self._is_released[column] or label in self._markers:
             return True
         # Once markers have been found, what is left of a numbered series such as Channel7 is ghosts.
-        is_in_series = label in self._anonymous and not NO_LABEL.fullmatch(bare(label))
+        is_in_series = label in self._anonymous and not NO_LABEL.fullmatch(without_subject(label))
         return is_in_series and bool(self._markers)

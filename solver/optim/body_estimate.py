@@ -8,9 +8,9 @@ from ..arrays import Array
 from ..body.surface import Anchors
 from ..geometry.vectors import unit
 from .forward_kinematics import Bones, Skeleton
-from .kinematics import SkinPoints
 from .poses import Poses
 from .schur import SharedModel
+from .skin_points import SkinPoints
 
 SHAPE = "shape"  # β, the S coefficients of the body model
 PLACEMENTS = "placements"  # metres: each marker's position at rest

@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from .quality import REPAIRS, clean_up_line, part_words
+from .clean_up import REPAIRS, clean_up_line, part_words
 from .report import Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
 
 # The plots' layout, in pixels.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from ..contact.foot_contacts import LOW, Contact, find_contact, slips
+from ..contact.foot_contacts import PLANTED_HEIGHT, FootContact, find_contact, slips
 from ..geometry.filters import distances_to, envelope, runs, smoothed
 from ..geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices, swing
 from ..geometry.vectors import dot
@@ -23,7 +23,7 @@ UP = np.array([0.0, 0, 1])
 @dataclass(eq=False)
 class _Leg:
     side: str
-    contact: Contact
+    contact: FootContact
     sole: Array  # (P,) vertices
     target: Array  # (F, 3) for the ankle
 
@@ -40,7 +40,7 @@ class _Leg:
         return pose.skin(self.sole) if len(self.sole) else pose.heads()[:, self.joints(pose.puppet)[2:]]
 
 
-def foot_contacts(performance: Pose, rate: float) -> dict[str, Contact]:
+def foot_contacts(performance: Pose, rate: float) -> dict[str, FootContact]:
     allowed = np.ones((2, 1), bool) if performance.grounded is None else performance.grounded.T
     soles = (performance.skin(_sole(performance.puppet, side)) for side in "lr")
     return {side: find_contact(sole, rate, own) for side, sole, own in zip("lr", soles, allowed)}
@@ -59,7 +59,7 @@ def plant_feet(pose: Pose, performance: Pose, rate: float) -> None:
         leg.target += shift + _faded(fix - shift, leg.contact.planted, rate)
     rest, reach = puppet.outline(_bulk(puppet), 80), round(EASING * rate)
     body = performance.puppet
-    room = performance.skin(body.outline(_bulk(body), 8))[..., 2].min(axis=1, keepdims=True) - LOW
+    room = performance.skin(body.outline(_bulk(body), 8))[..., 2].min(axis=1, keepdims=True) - PLANTED_HEIGHT
     hover = np.minimum(room.clip(0, HOVER), puppet.vertices[rest, 2] / 2)
     pose.hips[:, 2] -= envelope(np.max([_shortfall(pose, leg) for leg in legs], axis=0), reach)
     for _ in range(ROUNDS):
@@ -135,7 +135,7 @@ def _common_shift(pose: Pose, performance: Pose, legs: list[_Leg], fixes: list[A
         each.skin(each.puppet.outline(list(range(len(each.puppet.names))), 8))[..., 2].min(axis=1)
         for each in (pose, performance)
     )
-    lying = (performers < LOW) & np.all([leg.contact.heights > 3 * LOW for leg in legs], axis=0)
+    lying = (performers < PLANTED_HEIGHT) & np.all([leg.contact.heights > 3 * PLANTED_HEIGHT for leg in legs], axis=0)
     weights[lying], sums[lying, 2] = 1, -own[lying]
     if not len(known := np.flatnonzero(weights)):
         return np.zeros_like(sums)

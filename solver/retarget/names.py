@@ -27,7 +27,7 @@ MEANINGS = {
 RIGIFY = {"clavicle": "shoulder", "upperarm": "upper_arm_fk", "lowerarm": "forearm_fk", "hand": "hand_fk"}
 RIGIFY |= {"thigh": "thigh_fk", "calf": "shin_fk", "foot": "foot_fk"}
 RIGIFY |= {
-    f"{finger}_0{n}": f"{'f_' * (finger != 'thumb')}{finger}.0{n}"
+    f"{finger}_0{n}": f"{'' if finger == 'thumb' else 'f_'}{finger}.0{n}"
     for finger in ("thumb", "index", "middle", "ring", "pinky")
     for n in (1, 2, 3)
 }

@@ -45,7 +45,8 @@ class Puppet:
         """It and its descendants."""
         found = [joint]
         for other, parent in enumerate(self.parents):
-            found += [other] * (parent in found)
+            if parent in found:
+                found.append(other)
         return found
 
     @cached_property

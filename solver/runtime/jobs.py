@@ -72,7 +72,7 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
         is_stage_known = chosen.floor is not None and (prepared.match or chosen.up)
         if not is_stage_known:
             with suppress(FleshoutError):  # markers that no body fits can still be imported and mended
-                calibrated = _pipeline(progress).staged(take, chosen, progress)
+                calibrated = _pipeline(progress).label_and_calibrate(take, chosen, progress)
                 prepared = replace(prepared, stage=calibrated.prepared.stage)
         write_take(prepared.take, prepared.stage, Path(out))
     return describe_take(prepared, take.computed)

@@ -11,7 +11,7 @@ LOG = logging.getLogger("fleshout")
 LINE_FORMAT = logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S")
 KEPT_LINES = 30  # enough for the jobs of the last few clicks
 # The libraries whose versions a bug report gives.
-LIBRARIES = ("numpy", "torch", "av", "ai_edge_litert")
+LIBRARIES = ("numpy", "scipy", "torch", "av", "ai_edge_litert")
 
 
 class _Memory(logging.Handler):

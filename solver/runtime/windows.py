@@ -22,7 +22,7 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
-def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device = CPU) -> list[Result]:
+def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device = CPU) -> list[Result]:
     """Return `work` of each part, in order. A CPU does them in parallel, and a GPU in turn.
 
     No part may change what another one reads.
@@ -59,7 +59,7 @@ def by_window(work: Callable[[slice], Result], count: int, device: torch.device)
     if window_count > 1 and window_count % 2 == 1:
         window_count += 1  # an even number leaves neither of two threads idle
     edges = [count * number // window_count for number in range(window_count + 1)]
-    return side_by_side(work, [slice(start, stop) for start, stop in pairwise(edges)], device)
+    return in_parallel(work, [slice(start, stop) for start, stop in pairwise(edges)], device)
 
 
 def _longest_window(device: torch.device) -> int:

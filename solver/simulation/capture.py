@@ -19,7 +19,7 @@ GAPS_PER_SECOND = 2.0  # of all markers together
 GAP_SECONDS = (0.05, 0.3)  # a gap's length is uniform between these
 
 
-def own_tissue(body: BodyModel, shape: Array, motion: tuple[Array, Array], rate: float) -> Array:
+def simulate_tissue(body: BodyModel, shape: Array, motion: tuple[Array, Array], rate: float) -> Array:
     """Return the (F, T) coefficients of the tissue's modes, as the solver's own dynamics give them for this motion."""
     world_rotations, joint_positions = body.pose_joints(shape, *motion)
     return Dynamics(shape, body=body).simulate(world_rotations, joint_positions, rate)
@@ -54,7 +54,7 @@ def record(
     if flesh:
         offsets = flesh(anchors)
     else:
-        offsets = flesh_offsets(shape, rotations, own_tissue(body, shape, motion, rate), anchors, body)
+        offsets = flesh_offsets(shape, rotations, simulate_tissue(body, shape, motion, rate), anchors, body)
     points = body.skin(shape, rotations, translations, rest_positions + offsets, anchors.blend(body.weights))
     points += rng.normal(0, NOISE_SIGMA, points.shape)
     _add_gaps(points, rate, rng)

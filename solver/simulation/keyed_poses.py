@@ -8,9 +8,10 @@ import torch
 from ..arrays import Array
 from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions, quaternions_from_rotvecs
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.forward_kinematics import Skeleton
 from ..optim.normal_equations import FrameTerm, descend
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.markers import MarkerTerm
 from ..optim.terms.targets import AngleTargetTerm

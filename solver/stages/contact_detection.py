@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..contact.foot_contacts import steady
+from ..contact.foot_contacts import debounced
 from ..contact.ground import NO_FLOOR_LEVEL, Ground, SetSurface
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
 from ..contact.sliding import real_slides
 from ..geometry.filters import distances_to_nearest, resampled, smoothed
-from ..optim.kinematics import Skeleton
+from ..optim.forward_kinematics import Skeleton
 from ..optim.poses import Poses
 from .contact_targets import ContactTargets
 from .patch_measurement import PatchMeasurement, SkinPatches
@@ -124,9 +124,9 @@ class ContactDetector:
             bearing[feet] |= believed_down & (sole_heights < INFILL_MAX_HEIGHT)
         bearing &= ~rolled_off
 
-        debounced = np.transpose([steady(states, pose_rate) for states in bearing.T])
+        steady = np.transpose([debounced(states, pose_rate) for states in bearing.T])
         positions = np.arange(self._frame_count) / stride
-        return resampled(debounced.astype(np.float32), positions) > 0.5
+        return resampled(steady.astype(np.float32), positions) > 0.5
 
     def _floor_levels(self, poses: Poses, stride: int) -> Array:
         """Return the floor's (F,) level: zero, or far down in the frames around a foot that is seen well under it."""

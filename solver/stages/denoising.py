@@ -5,8 +5,8 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..geometry.filters import blurred
-from ..optim.kinematics import SkinPoints
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..priors.denoiser import denoised
 from .marker_faults import estimate_jitter
 

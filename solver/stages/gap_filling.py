@@ -13,9 +13,9 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..geometry.filters import distances_to, distances_to_nearest, resampled
-from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.targets import AngleTargetTerm, PointTargetTerm
 from ..priors.fine_tuning import fine_tuned
 from ..priors.infiller import INFILLER_RATE, load_infiller

@@ -11,9 +11,9 @@ from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..geometry.procrustes import rigid_alignment
 from ..geometry.rotations import quaternions_from_matrices
-from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm, descend
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
@@ -54,7 +54,7 @@ class PoseInitialiser:
         self.points = points
         self.observed = observed
         self.pose_prior = PosePriorTerm(skeleton, load_pose_prior())
-        self.limits = JointLimitTerm(skeleton)
+        self.joint_limits = JointLimitTerm(skeleton)
         angles = _example_angles().clip(*skeleton.body.angle_limits.T)
         self._examples = Poses(skeleton.tensor(np.c_[np.tile(ROOT_AT_ORIGIN, (len(angles), 1)), angles]))
         self._example_markers = points.positions(points.pose(self._examples))  # (E, N, 3)
@@ -64,7 +64,7 @@ class PoseInitialiser:
         return [
             MarkerTerm(self.points, self.observed, outlier_distance),
             self.pose_prior.scaled(prior_factor),
-            self.limits,
+            self.joint_limits,
         ]
 
     def solve(self, frames: Tensor) -> Poses:

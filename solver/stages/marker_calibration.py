@@ -1,8 +1,7 @@
 """Calibrate a performer on labelled takes, refuse a body that is no human's, and find the floor under their soles."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,9 +10,9 @@ from ..arrays import Array
 from ..body.smpl import load_model
 from ..capture.layout import Site
 from ..capture.preparation import Prepared
-from ..capture.units_and_axes import sunken_markers
+from ..capture.units_and_axes import sunken_depth
 from ..errors import FleshoutError
-from ..optim.kinematics import Skeleton
+from ..optim.forward_kinematics import Skeleton
 from ..options import Options
 from ..performer import Performer
 from ..runtime.device import chosen_device
@@ -31,7 +30,8 @@ UNLIKE_FACTOR = 1.25
 UNLIKE_METRES = 0.001
 
 
-class Calibrated(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Calibrated:
     prepared: Prepared  # with its floor under the performer's soles
     performer: Performer
     warnings: tuple[str, ...]
@@ -52,7 +52,7 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         )
     if options.floor is None:
         prepared = prepared.on_floor(calibration.floors[0])
-        prepared = prepared.on_floor(-sunken_markers(prepared.markers[..., 2]))
+        prepared = prepared.on_floor(-sunken_depth(prepared.markers[..., 2]))
     return Calibrated(prepared, calibration.performer, tuple(warnings))
 
 

@@ -12,7 +12,8 @@ from ..capture.preparation import Prepared
 from ..data.motion import Motion
 from ..errors import FleshoutError
 from ..geometry.vectors import length
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.forward_kinematics import Skeleton
+from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..runtime.device import chosen_device
 from ..runtime.progress_callback import Progress

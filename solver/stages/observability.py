@@ -10,9 +10,9 @@ import torch
 from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..geometry.filters import distances_to
-from ..optim.kinematics import SkinPoints
 from ..optim.poses import ROOT_DOFS, Poses
-from ..optim.terms.markers import NOISE
+from ..optim.skin_points import SkinPoints
+from ..optim.terms.markers import MARKER_SIGMA
 from ..priors.probes import PROBES, TRUNK_PROBES
 
 HIDDEN_FACTOR = 1.8  # times its sigma with all markers, above which a probe or an angle is unobserved
@@ -65,7 +65,7 @@ def _posterior_sigmas(markers: SkinPoints, probes: SkinPoints, patterns: Array) 
     bones = markers.pose(mean_pose)
     marker_jacobian = markers.pose_jacobian(bones, bones.axes.new_ones(1, markers.count))[0]  # (dofs, 3N)
     probe_jacobian = probes.pose_jacobian(bones, bones.axes.new_ones(1, probes.count))[0]  # (dofs, 3P)
-    whitened = marker_jacobian.unflatten(1, (-1, 3)).transpose(0, 1) / NOISE
+    whitened = marker_jacobian.unflatten(1, (-1, 3)).transpose(0, 1) / MARKER_SIGMA
     marker_precisions = whitened @ whitened.mT  # (N, dofs, dofs)
     angle_precisions = prior.sigmas().clip(max=WIDEST_ANGLE_PRIOR) ** -2
     prior_precision = skeleton.tensor(np.diag(np.r_[np.ones(ROOT_DOFS), angle_precisions]))

@@ -8,9 +8,9 @@ from torch import Tensor
 from ..arrays import Array
 from ..geometry.filters import resampled
 from ..geometry.rotations import rotated
-from ..optim.kinematics import SkinPoints
 from ..optim.poses import Poses
-from ..optim.terms.markers import NOISE
+from ..optim.skin_points import SkinPoints
+from ..optim.terms.markers import MARKER_SIGMA
 from .marker_faults import Fault, estimate_jitter, faults_from_mask, find_fallen, find_slip, find_spikes
 
 MOST_SLIPS = 4  # in a take; each costs a round of refitting
@@ -29,7 +29,7 @@ class OutlierRepair:
         self._recorded = recorded
         self._rate = rate
         self.jitters = estimate_jitter(recorded)
-        self.sigmas = points.skeleton.tensor(np.hypot(NOISE, JITTER_FACTOR * self.jitters))
+        self.sigmas = points.skeleton.tensor(np.hypot(MARKER_SIGMA, JITTER_FACTOR * self.jitters))
         spikes = find_spikes(recorded, self.jitters)
         self.faults = faults_from_mask("spike", spikes)
         self.observed = points.skeleton.tensor(np.where(spikes[..., None], np.nan, recorded))
@@ -93,4 +93,4 @@ class OutlierRepair:
 
     def _rest_residuals(self, observed: Tensor, poses: Poses) -> Array:
         """Return the (F, N, 3) metres from the model's markers to the observed ones, in the body's rest axes."""
-        return self._points.rest_misses(self._points.pose(poses), observed).cpu().numpy()
+        return self._points.rest_residuals(self._points.pose(poses), observed).cpu().numpy()

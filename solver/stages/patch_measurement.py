@@ -11,8 +11,9 @@ from ..arrays import Array
 from ..body.surface import Anchors
 from ..contact.ground import UP, Ground
 from ..contact.patches import ray_origins
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.forward_kinematics import Skeleton
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..runtime.windows import by_window
 
 LOAD_DEPTH = 0.003  # metres above a patch's lowest point, over which a point's share of the load falls to 1 / e

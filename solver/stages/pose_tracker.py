@@ -6,9 +6,9 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..geometry.filters import resampled
-from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm, descend
 from ..optim.pcg import refine
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.markers import MarkerTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.toes import ToeFloorTerm
@@ -51,7 +51,7 @@ class PoseTracker:
         self._smoothing = smoothing
         initialiser = PoseInitialiser(points, observed)
         toes = ToeFloorTerm(points.skeleton, flesh.shape)
-        self.priors: list[FrameTerm] = [initialiser.pose_prior, initialiser.limits, toes]
+        self.priors: list[FrameTerm] = [initialiser.pose_prior, initialiser.joint_limits, toes]
         self.poses = solve_key_frames(initialiser, key_stride)
         self.stride = key_stride
 
@@ -75,7 +75,7 @@ class PoseTracker:
             self.stride = stride
 
         observed = self.observed if stride == 1 else _without_blank_frames(self.observed)
-        terms = [MarkerTerm(self.points, observed, tissue=tissue, noise=self.sigmas), *self.priors]
+        terms = [MarkerTerm(self.points, observed, tissue=tissue, sigmas=self.sigmas), *self.priors]
         if contacts:
             terms += contacts.terms(self.poses, stride)
         pose_rate = self.rate / stride

@@ -7,8 +7,8 @@ from torch import Tensor
 from ..arrays import Array
 from ..contact.patches import CONTACTS
 from ..geometry.filters import smoothed
-from ..optim.kinematics import SkinPoints
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..runtime.windows import by_window
 from ..tissue.dynamics import Dynamics
 from ..tissue.estimate import TissueEstimator
@@ -40,7 +40,7 @@ class TissueFit:
 
         def measure(window: slice) -> tuple[Tensor, Tensor, Tensor]:
             bones = self._markers.pose(poses[window])
-            residuals = self._markers.rest_misses(bones, observed[window])
+            residuals = self._markers.rest_residuals(bones, observed[window])
             centres = self._region_centres.positions(bones)
             rotations = self._region_centres.rest_jacobian(bones).contiguous()
             return residuals, centres, rotations

@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Array
 from ..data.motion import Motion
 from ..geometry.rotations import without_sign_jumps
-from ..optim.kinematics import SkinPoints
 from ..optim.poses import Poses
+from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..performer import Performer
 from ..runtime.windows import by_window

@@ -14,11 +14,11 @@ from torch import Tensor
 from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..contact.patches import CONTACTS
-from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import linearise
 from ..optim.pcg import refine
 from ..optim.poses import Poses
-from ..optim.terms.markers import NOISE, OUTLIER_DISTANCE, MarkerTerm
+from ..optim.skin_points import SkinPoints
+from ..optim.terms.markers import MARKER_SIGMA, OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..options import Options
@@ -149,7 +149,7 @@ def _denoise(tracker: PoseTracker, strength: float) -> None:
     for _ in range(STEPS_BEFORE_DENOISING):
         tracker.step(stride=1, with_smoothing=False)
     tracker.observed[:] = denoised_markers(tracker.points, tracker.poses, tracker.observed, tracker.rate, strength)
-    tracker.sigmas[:] = NOISE
+    tracker.sigmas[:] = MARKER_SIGMA
 
 
 def _fill_gaps(tracker: PoseTracker, use_infiller: bool) -> Infill | None:

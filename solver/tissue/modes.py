@@ -116,7 +116,7 @@ def tissue_of(body: BodyModel) -> TissueModel:
         return tissue
     found = body.registration
     masks = found.anchors.blend(tissue.masks.T).T.astype(np.float32)
-    turns = found.turns[(masks @ body.weights).argmax(axis=1)]
+    turns = found.rotations[(masks @ body.weights).argmax(axis=1)]
     modes = found.moved(tissue.shape_modes, body.weights) if body.dmpl is None else body.dmpl
     modes = modes / np.linalg.norm(modes, axis=2).max(axis=1)[:, None, None]
     return TissueModel(tissue.regions, masks, (tissue.axes @ turns.swapaxes(1, 2)).astype(np.float32), modes, body)

@@ -14,10 +14,11 @@ from ..body.hands import FINGERS
 from ..body.model import BodyModel
 from ..errors import FleshoutError
 from ..geometry.vectors import farthest_points
-from ..optim.kinematics import Skeleton, SkinPoints
+from ..optim.forward_kinematics import Skeleton
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.depth import DepthTerm
 from .camera_model import have_same_aspect
-from .keypoints import KEYPOINTS, LIFTED, TRUNK, keypoint_indices
+from .keypoints import KEYPOINTS, LIFTED_COUNT, TRUNK, keypoint_indices
 from .lifter import HEIGHT
 from .lifting import Lift, smooth_distances
 from .views import View, bridged, fractional_frames
@@ -29,10 +30,14 @@ MAX_FINGER_WEIGHT = 0.3  # the skinning weight from which a vertex is a finger's
 # Metres from the skin, which the sensor sees, to each lifted keypoint behind it.
 DEEP_KEYPOINTS = {"hip": 0.09, "shoulder": 0.06, "knee": 0.05}
 SHALLOW_DEPTH = 0.02
-DEPTHS_UNDER_SKIN = np.array([DEEP_KEYPOINTS.get(name.partition("_")[0], SHALLOW_DEPTH) for name in KEYPOINTS[:LIFTED]])
+DEPTHS_UNDER_SKIN = np.array(
+    [DEEP_KEYPOINTS.get(name.partition("_")[0], SHALLOW_DEPTH) for name in KEYPOINTS[:LIFTED_COUNT]]
+)
 
 INLIER_DISTANCE = 0.08  # metres within which two keypoints agree on the depth of the hips
-VOTE_WEIGHTS = np.where(np.isin(range(LIFTED), TRUNK), 2, 1)  # the trunk is broad, so its pixels seldom miss the body
+VOTE_WEIGHTS = np.where(
+    np.isin(range(LIFTED_COUNT), TRUNK), 2, 1
+)  # the trunk is broad, so its pixels seldom miss the body
 OCCLUDER_DISTANCE = 0.3  # metres before a keypoint from which a surface is something else's, and hides it
 ARM_REACHES = {"elbow": 0.42, "wrist": 0.7}  # the most metres that each can be from its shoulder
 
@@ -46,7 +51,7 @@ class DepthFrames:
         expected = self._hip_depths(view, lifted)[:, None] + lifted.relative[..., 2]
         is_behind_surface = self._surface_depths(view) < expected - OCCLUDER_DISTANCE
         confidence = view.confidence.copy()
-        confidence[:, :LIFTED][is_behind_surface & ~self._shows_own_arm(view)] = 0
+        confidence[:, :LIFTED_COUNT][is_behind_surface & ~self._shows_own_arm(view)] = 0
         return replace(view, confidence=confidence)
 
     def corrected(self, view: View, lifted: Lift, rate: float) -> tuple[Lift, float]:
@@ -84,11 +89,11 @@ class DepthFrames:
     def _surface_depths(self, view: View) -> Array:
         """Return the (F, L) metres that the sensor measured at each keypoint's pixel, NaN where unknown."""
         height, width = self.maps.shape[1:]
-        map_pixels = np.nan_to_num(view.pixels[:, :LIFTED]) * width / view.camera.size[0]
+        map_pixels = np.nan_to_num(view.pixels[:, :LIFTED_COUNT]) * width / view.camera.size[0]
         x, y = np.moveaxis(map_pixels, 2, 0).astype(int)
         frames = np.arange(len(x))[:, None]
         depths = self.maps[frames, y.clip(0, height - 1), x.clip(0, width - 1)].astype(float)
-        return np.where((depths > 0) & view.seen[:, :LIFTED], depths, np.nan)
+        return np.where((depths > 0) & view.seen[:, :LIFTED_COUNT], depths, np.nan)
 
     def _hip_depths(self, view: View, lifted: Lift) -> Array:
         """Return the (F,) depth of the hips' centre in metres, NaN where no keypoint has a depth.
@@ -104,7 +109,7 @@ class DepthFrames:
 
     def _back_projected(self, view: View) -> Array:
         """Return the (F, L, 3) measured keypoints in the camera's axes, NaN where unknown."""
-        rays = view.camera.rays(view.pixels[:, :LIFTED])
+        rays = view.camera.rays(view.pixels[:, :LIFTED_COUNT])
         depths = self._surface_depths(view) + DEPTHS_UNDER_SKIN
         return rays * (depths / rays[..., 2])[..., None]
 
@@ -115,7 +120,7 @@ class DepthFrames:
         """
         points = self._back_projected(view)
         shoulders = points[:, keypoint_indices("shoulder")]
-        within_reach = np.zeros((len(self.maps), LIFTED), bool)
+        within_reach = np.zeros((len(self.maps), LIFTED_COUNT), bool)
         for part, reach in ARM_REACHES.items():
             joints = keypoint_indices(part)
             within_reach[:, joints] = np.linalg.norm(points[:, joints] - shoulders, axis=2) < reach

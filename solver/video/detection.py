@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from .keypoints import KEYPOINTS, LIMB_JOINTS, MIRRORED
+from .keypoints import KEYPOINTS, LIMB_JOINT_COUNT, MIRRORED
 from .networks import detect_boxes, load_network, sigmoid
 from .regions import Region, picture_size
 
@@ -87,7 +87,7 @@ class Detection:
         The network may have taken left for right, so the nearer of the two pairings counts.
         """
         pairings = np.array([other.points, other.points[MIRRORED]])
-        distances = np.linalg.norm(self.points - pairings, axis=2)[:, :LIMB_JOINTS]
+        distances = np.linalg.norm(self.points - pairings, axis=2)[:, :LIMB_JOINT_COUNT]
         return float(np.median(distances, axis=1).min()) / max(self.region.side, other.region.side)
 
 

@@ -1,11 +1,13 @@
 """Read videos or OpenPose folders into each camera's views of people, on one timeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..declarations import Evidence
 from ..errors import FleshoutError, listed
 from ..options import Options
+from ..runtime.progress_callback import Progress, silent
 from .camera_files import cameras_for
 from .camera_model import Camera
 from .camera_sources import CameraSource, read_openpose_source, read_video_source
@@ -30,9 +32,7 @@ class Footage:
     warnings: tuple[str, ...] = ()
 
 
-def read_footage(
-    sources: Sequence[Path], options: Options, progress: Callable[[str, float], None] = lambda stage, done: None
-) -> Footage:
+def read_footage(sources: Sequence[Path], options: Options, progress: Progress = silent) -> Footage:
     """Find the people in videos or OpenPose folders. Several sources are of synchronised, calibrated cameras."""
     _check_options(sources, options)
     cameras = cameras_for(sources, Path(options.cameras)) if options.cameras else [None] * len(sources)
@@ -71,6 +71,7 @@ def read_footage(
 
 
 def _check_options(sources: Sequence[Path], options: Options) -> None:
+    options.check_applies(Evidence.VIDEO, sources[0].name)
     if not options.cameras and (len(sources) > 1 or options.depth):
         raise FleshoutError(f"{sources[-1]} needs its camera's calibration; give the TOML file that has it.")
     if len({path.resolve() for path in sources}) < len(sources):

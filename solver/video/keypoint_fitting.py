@@ -11,17 +11,17 @@ from torch import Tensor
 from ..arrays import Array
 from ..body.model import BodyModel
 from ..body.pose_mixture import load_pose_prior
-from ..contact.foot_contacts import steady
+from ..contact.foot_contacts import debounced
 from ..geometry.filters import distances_to, runs
 from ..geometry.vectors import unit
 from ..optim.block_values import BlockValues
 from ..optim.body_estimate import OFFSETS, SHAPE, BodyEstimate
 from ..optim.forward_kinematics import Skeleton
-from ..optim.kinematics import SkinPoints
 from ..optim.normal_equations import FrameTerm
 from ..optim.pcg import refine
 from ..optim.poses import Poses
 from ..optim.schur import SharedTerm
+from ..optim.skin_points import SkinPoints
 from ..optim.terms.depth_shape import DepthShapeTerm
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.keypoint_data import KeypointMeasurement, KeypointTerm
@@ -39,7 +39,7 @@ from ..stages.calibrator import Calibrator
 from ..stages.tracking import track_roughly
 from .depth_frames import DepthFrames, skin_samples
 from .floor_estimation import SAME_LEVEL, ground_under
-from .keypoints import KEYPOINTS, LIFTED, SOLES, keypoint_model
+from .keypoints import KEYPOINTS, LIFTED_COUNT, SOLES, keypoint_model
 from .lifter import HEIGHT
 from .lifting import Lift
 from .views import View
@@ -119,18 +119,18 @@ class KeypointFit:
     """One person's shape and poses, which start from the first guess and are improved in turn."""
 
     def __init__(
-        self, skeleton: Skeleton, evidence: Observations, rate: float, options: Options, known: Array | None
+        self, skeleton: Skeleton, observations: Observations, rate: float, options: Options, known: Array | None
     ) -> None:
         """`known` is a saved performer's shape, which stays as it is."""
         self.skeleton = skeleton
-        self._observations = evidence
+        self._observations = observations
         self._rate = rate
         self._options = options
         self._sex = options.sex or "neutral"
         self._is_shape_known = known is not None
         self._offsets = np.zeros((len(KEYPOINTS), 3))
-        self.shape = _likeliest_shape(skeleton.body, self._sex, evidence.height) if known is None else known
-        self.poses = track_roughly(self.points(), evidence.start.astype(np.float32), rate, None)
+        self.shape = _likeliest_shape(skeleton.body, self._sex, observations.height) if known is None else known
+        self.poses = track_roughly(self.points(), observations.start.astype(np.float32), rate, None)
 
     def points(self) -> SkinPoints:
         return _keypoints_on(self.skeleton, self.shape, self._offsets)
@@ -186,7 +186,7 @@ class KeypointFit:
         """Return (F, 4) whether each of SOLES is planted."""
         is_hidden = ~self._observations.seen[:, SOLES]
         log_odds = self._observations.planted + np.where(is_hidden, HIDDEN_LOG_ODDS, 0)
-        return np.transpose([steady(column > 0, self._rate) for column in log_odds.T])
+        return np.transpose([debounced(column > 0, self._rate) for column in log_odds.T])
 
     def plant_feet(self, triangles: Array | None) -> None:
         """Improve the poses with each planted sole held to one place: on the floor, or a set's triangles, if near."""
@@ -250,8 +250,8 @@ def _lifted_offsets(observations: Observations, view: View, lifted: Lift, skelet
     rotation = view.camera.rotation
     line_of_sight = unit(lifted.hips @ rotation)[:, None, None]
     along_sight = line_of_sight.swapaxes(2, 3) * line_of_sight
-    is_hidden = ~observations.seen[:, :LIFTED, None, None]
-    scales = view.present[:, None] / lifted.spreads
+    is_hidden = ~observations.seen[:, :LIFTED_COUNT, None, None]
+    scales = view.present[:, None] / lifted.expected_errors
     weights = np.where(is_hidden, np.eye(3), along_sight) * scales[..., None, None]
 
     confidence = 1 / len(observations.views) ** LIFT_VIEWS_POWER
@@ -271,7 +271,7 @@ def _well_seen_frames(seen: Array) -> Array:
 def _likeliest_shape(body: BodyModel, sex: str, height: float) -> Array:
     """Return the shape prior's mean, conditioned on the height in metres, which is nearly linear in the shape."""
     prior = ShapePriorTerm(body, sex)
-    height_slopes = body.height_slopes(body.template)
-    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_slopes)
-    height_variance = covariance_with_height @ height_slopes
+    height_gradient = body.height_gradient(body.template)
+    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_gradient)
+    height_variance = covariance_with_height @ height_gradient
     return prior.mean + covariance_with_height * (height - body.height(prior.mean)) / height_variance

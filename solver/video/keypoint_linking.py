@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from .association import gated_assignment
 from .kalman_filter import COASTING_SECONDS, GATE, RegionFilter
-from .keypoints import LIMB_JOINTS
+from .keypoints import LIMB_JOINT_COUNT
 from .person_tracking import MIN_TRACK_SECONDS
 from .regions import Region
 from .views import CONFIDENCE, PIXELS
@@ -41,7 +41,7 @@ def link_people(frames: Mapping[int, Sequence[Array]], rate: float) -> list[dict
     tracks: list[_KeypointTrack] = []
     for frame, listed in frames.items():
         time = frame / rate
-        people = [person for person in listed if (person[:LIMB_JOINTS, CONFIDENCE] > 0).sum() >= MIN_JOINTS]
+        people = [person for person in listed if (person[:LIMB_JOINT_COUNT, CONFIDENCE] > 0).sum() >= MIN_JOINTS]
         regions = [_region_around(person) for person in people]
         active = [track for track in tracks if frame - track.last_frame < MAX_GAP_SECONDS * rate]
         owners = _associate(active, regions, time)

@@ -25,8 +25,8 @@ LIMB_PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 HAND_PARTS = ("index", "pinky")
 PAIRED = (*LIMB_PARTS, "heel", "toe", "eye", "ear")
 KEYPOINTS = (*_both_sides(*PAIRED), "nose", *_both_sides(*HAND_PARTS))
-LIMB_JOINTS = 2 * len(LIMB_PARTS)  # the first so many keypoints are the limbs' joints
-LIFTED = len(KEYPOINTS) - 2 * len(HAND_PARTS)  # the first so many are lifted; the rest are on the hands
+LIMB_JOINT_COUNT = 2 * len(LIMB_PARTS)  # the first so many keypoints are the limbs' joints
+LIFTED_COUNT = len(KEYPOINTS) - 2 * len(HAND_PARTS)  # the first so many are lifted; the rest are on the hands
 
 
 def keypoint_indices(*parts: str) -> list[int]:

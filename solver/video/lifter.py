@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad, softplus
 
 from ..priors.layers import Block, loaded
-from .keypoints import LIFTED, SOLES
+from .keypoints import LIFTED_COUNT, SOLES
 
 # The stored weights were trained with all of these, so a change to one needs training anew.
 RATE = 30.0  # Hz
@@ -27,8 +27,8 @@ SIZE_SCALE = 4
 POSITION_SCALE = 0.3  # metres
 ERROR_SCALE = 0.06  # metres
 
-FEATURES = 5 * LIFTED + 3  # each keypoint's position, velocity and visibility; the person's size and direction
-OUTPUTS = (3 * LIFTED, LIFTED, 3, len(SOLES))  # the sizes of LifterOutput's fields
+FEATURES = 5 * LIFTED_COUNT + 3  # each keypoint's position, velocity and visibility; the person's size and direction
+OUTPUTS = (3 * LIFTED_COUNT, LIFTED_COUNT, 3, len(SOLES))  # the sizes of LifterOutput's fields
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Lifter(nn.Module):
         outputs = self.head(self.blocks(self.embed(_features(rays, mask, camera_from_virtual))))
         points, errors, ups, contacts = outputs.split(list(OUTPUTS), dim=2)
         return LifterOutput(
-            points=POSITION_SCALE * points.unflatten(2, (LIFTED, 3)) @ camera_from_virtual.mT,
+            points=POSITION_SCALE * points.unflatten(2, (LIFTED_COUNT, 3)) @ camera_from_virtual.mT,
             expected_errors=MIN_EXPECTED_ERROR + ERROR_SCALE * softplus(errors),
             ups=normalize((camera_from_virtual @ ups[..., None])[..., 0], dim=2),
             contacts=contacts,

@@ -12,12 +12,12 @@ from ..arrays import Array
 from ..geometry.filters import resampled, smoothed
 from ..geometry.vectors import dot, unit
 from .association import gated_assignment
-from .keypoints import HIPS, LIFTED, LIMB_JOINTS, MIRRORED, SOLES
+from .keypoints import HIPS, LIFTED_COUNT, LIMB_JOINT_COUNT, MIRRORED, SOLES
 from .lifter import HEIGHT, RATE, load_lifter
 from .triangulation import nearest_point_to_lines, perpendicular_projectors, triangulate
 from .views import View, bridged
 
-MIRRORED_LIFTED = MIRRORED[:LIFTED]
+MIRRORED_LIFTED = MIRRORED[:LIFTED_COUNT]
 MIRRORED_SOLES = [SOLES.index(MIRRORED[sole]) for sole in SOLES]
 FLIP_X = (-1, 1, 1)
 
@@ -37,7 +37,7 @@ class Lift:
     """One view's keypoints in 3D, in the camera's axes, for a person who is HEIGHT tall."""
 
     relative: Array  # (F, L, 3) metres from between the hips
-    spreads: Array  # (F, L) metres: the error that the lifter expects of each
+    expected_errors: Array  # (F, L) metres: the error that the lifter expects of each
     hips: Array  # (F, 3) metres from the camera to between the hips
     up: Array  # (3,) the sum over frames of the unit direction against gravity
     planted: Array  # (F, 4) log odds for each of SOLES
@@ -59,14 +59,14 @@ class _LifterEstimate(NamedTuple):
 
 def lift(view: View, rate: float, device: torch.device) -> Lift:
     """Estimate the pose in 3D from one view at `rate` Hz, and then place it on the camera's rays."""
-    rays = view.camera.rays(view.pixels[:, :LIFTED])
-    seen = view.seen[:, :LIFTED]
+    rays = view.camera.rays(view.pixels[:, :LIFTED_COUNT])
+    seen = view.seen[:, :LIFTED_COUNT]
     estimate = _run_lifter(rays, seen, rate, device)
     seen_rays = np.nan_to_num(rays) * seen[..., None]
     relative = _blend_detector_depths(estimate.points, view, seen_rays, rate)
     return Lift(
         relative=relative,
-        spreads=estimate.expected_errors,
+        expected_errors=estimate.expected_errors,
         hips=_locate_hips(relative, view, seen_rays, rate),
         up=estimate.ups[view.present].sum(axis=0),
         planted=np.where(view.present[:, None], estimate.contacts, ABSENT_CONTACT_ODDS),
@@ -110,9 +110,9 @@ def _run_lifter(rays: Array, seen: Array, rate: float, device: torch.device) -> 
 def _blend_detector_depths(relative: Array, view: View, rays: Array, rate: float) -> Array:
     """Move (F, L, 3) lifted points along the line of sight, a share of the way to the detector's own depths."""
     line_of_sight = unit(bridged(rays.sum(axis=1), view.present))[:, None]
-    differences = view.solid[:, :LIFTED, 2] - dot(relative, line_of_sight)
+    differences = view.points_3d[:, :LIFTED_COUNT, 2] - dot(relative, line_of_sight)
     differences -= differences[:, HIPS].mean(axis=1, keepdims=True)  # so that the hips' centre stays the origin
-    differences = smoothed(np.nan_to_num(differences) * view.seen[:, :LIFTED], DETECTOR_SMOOTHING * rate)
+    differences = smoothed(np.nan_to_num(differences) * view.seen[:, :LIFTED_COUNT], DETECTOR_SMOOTHING * rate)
     return relative + DETECTOR_SHARE * differences[..., None] * line_of_sight
 
 
@@ -123,14 +123,14 @@ def _locate_hips(relative: Array, view: View, rays: Array, rate: float) -> Array
 
     That is the point nearest to the lines through −xₖ along dₖ. Its distance is then smoothed, and its direction kept.
     """
-    weights = (view.seen * view.confidence)[:, :LIFTED]
+    weights = (view.seen * view.confidence)[:, :LIFTED_COUNT]
     hips = nearest_point_to_lines(perpendicular_projectors(rays) * weights[..., None, None], -relative, axis=1)
     hips = bridged(hips, view.present)
     distances = np.linalg.norm(hips, axis=1).clip(MIN_DISTANCE)
     return unit(hips) * smooth_distances(distances, rate)[:, None]
 
 
-def matched(by_camera: Sequence[Sequence[View]]) -> list[list[View]]:
+def group_views_by_person(by_camera: Sequence[Sequence[View]]) -> list[list[View]]:
     """Group each camera's views by person, those whom most cameras see first.
 
     Camera by camera, each view joins the person whose views it triangulates with, or else starts a new one. A view that
@@ -160,7 +160,7 @@ def _disagreement(view: View, others: Sequence[View]) -> float:
     """Return the metres by which the worst view's rays miss the rest, or infinity if `view` shares too little."""
     frames = slice(None, None, 1 + len(view.pixels) // COMPARED_FRAMES)
     views = [each.part(frames) for each in (*others, view)]
-    residuals = np.ma.masked_invalid(triangulate(views).residuals[..., :LIMB_JOINTS].reshape(len(views), -1))
+    residuals = np.ma.masked_invalid(triangulate(views).residuals[..., :LIMB_JOINT_COUNT].reshape(len(views), -1))
     if residuals[-1].count() < MIN_SHARED_JOINTS:
         return np.inf
     return 2 * float(np.ma.median(residuals, axis=1).max())  # a point lies halfway between two rays

@@ -14,7 +14,7 @@ import numpy as np
 from ..arrays import Array
 from .detection import VISIBLE, Detection, PersonDetector
 from .kalman_filter import RegionFilter
-from .keypoints import LIMB_JOINTS
+from .keypoints import LIMB_JOINT_COUNT
 from .person_tracks import OTHER_PERSON_COLOURS, RETRY_SECONDS, PersonTrack, colour_distance
 from .regions import Region
 
@@ -234,8 +234,8 @@ def _verify_proposal(
 
 
 def _is_new_person(detection: Detection, known: Sequence[Detection], min_presence: float) -> bool:
-    joints = detection.points[:LIMB_JOINTS]
-    visible_joints = joints[detection.confidence[:LIMB_JOINTS] > VISIBLE]
+    joints = detection.points[:LIMB_JOINT_COUNT]
+    visible_joints = joints[detection.confidence[:LIMB_JOINT_COUNT] > VISIBLE]
     is_large = len(visible_joints) > 1 and np.ptp(joints, axis=0).max() > MIN_PERSON_SIZE
     if not (detection.presence > min_presence and is_large):
         return False

@@ -13,7 +13,7 @@ from .depth_frames import DepthFrames
 from .floor_estimation import FLOOR_PERCENTILE, SOLE_HEIGHT, estimate_floor, levelling_rotation
 from .footage import Footage
 from .keypoint_fitting import Observations
-from .keypoints import KEYPOINTS, LIFTED, SOLES
+from .keypoints import KEYPOINTS, LIFTED_COUNT, SOLES
 from .lifting import lift
 from .triangulation import triangulate
 from .views import View
@@ -26,20 +26,20 @@ STATURE_LIMITS = (0.82, 1.18)  # factors on a person's height; one beyond these 
 class Person:
     name: str
     frames: slice  # of the footage, from first seen to last
-    evidence: Observations
+    observations: Observations
 
     def moved(self, rotation: Array, rise: float) -> "Person":
         """Return the person in a world that is turned by a (3, 3) rotation, and then raised by `rise` metres."""
-        views = [replace(view, camera=view.camera.moved(rotation, rise)) for view in self.evidence.views]
-        start = self.evidence.start @ rotation.T + (0, 0, rise)
-        return replace(self, evidence=replace(self.evidence, views=views, start=start))
+        views = [replace(view, camera=view.camera.moved(rotation, rise)) for view in self.observations.views]
+        start = self.observations.start @ rotation.T + (0, 0, rise)
+        return replace(self, observations=replace(self.observations, views=views, start=start))
 
     def standing_soles(self) -> Array:
         """Return (N, 3) metres of each frame's lowest sole: where it is seen planted, or if it never is, throughout."""
-        soles = self.evidence.start[:, SOLES]
+        soles = self.observations.start[:, SOLES]
         lowest = np.nan_to_num(soles[..., 2], nan=np.inf).argmin(axis=1)
         is_lowest = (lowest[:, None] == np.arange(len(SOLES))) & np.isfinite(soles[..., 0])
-        is_planted = is_lowest & (self.evidence.planted > 0) & self.evidence.seen[:, SOLES]
+        is_planted = is_lowest & (self.observations.planted > 0) & self.observations.seen[:, SOLES]
         return soles[is_planted if is_planted.any() else is_lowest]
 
 
@@ -61,7 +61,7 @@ def first_guess(name: str, views: list[View], footage: Footage, height: float, d
         relifted = lift(views[0], footage.rate, device)
         lifts[0], height = depth.corrected(views[0], relifted, footage.rate)
 
-    hands = len(KEYPOINTS) - LIFTED  # these are not lifted
+    hands = len(KEYPOINTS) - LIFTED_COUNT  # these are not lifted
     start = np.pad(lifts[0].points(views[0], height), ((0, 0), (0, hands), (0, 0)), constant_values=np.nan)
     if len(views) > 1:
         start = _fill_from_lifted(triangulate(views).points, start)
@@ -69,7 +69,7 @@ def first_guess(name: str, views: list[View], footage: Footage, height: float, d
     return Person(name, frames, Observations(views, lifts, start, height, depth))
 
 
-def on_the_floor(
+def place_on_floor(
     people: list[Person], footage: Footage, options: Options, reference: str, around: Surroundings
 ) -> tuple[Array, float, list[Person]]:
     """Return the (3, 3) rotation and the rise in metres from the cameras' world to the scene, and the people in that.
@@ -82,7 +82,7 @@ def on_the_floor(
             rise = -(options.floor or 0.0)
             return levelling, rise, [person.moved(levelling, rise) for person in people]
     else:
-        levelling = levelling_rotation(np.sum([person.evidence.lifts[0].up for person in people], axis=0))
+        levelling = levelling_rotation(np.sum([person.observations.lifts[0].up for person in people], axis=0))
 
     tilt, rise = estimate_floor(_soles_on_floor(people, levelling, reference), is_level=footage.calibrated)
     rotation = tilt @ levelling
@@ -108,13 +108,13 @@ def _soles_on_floor(people: Sequence[Person], levelling: Array, reference: str) 
 
 def _scaled_to_floor(person: Person) -> Person:
     """Scale a person about the camera until they stand on the floor. To one camera, they look the same at any scale."""
-    evidence = person.evidence
-    if len(evidence.views) > 1 or evidence.depth:
+    observations = person.observations
+    if len(observations.views) > 1 or observations.depth:
         return person
-    camera = evidence.views[0].camera.position
+    camera = observations.views[0].camera.position
     factor = (camera[2] - SOLE_HEIGHT) / (camera[2] - np.median(person.standing_soles()[:, 2]))
     least, most = STATURE_LIMITS
     if not least < factor < most:
         return person
-    start = camera + factor * (evidence.start - camera)
-    return replace(person, evidence=replace(evidence, height=factor * evidence.height, start=start))
+    start = camera + factor * (observations.start - camera)
+    return replace(person, observations=replace(observations, height=factor * observations.height, start=start))

@@ -96,7 +96,7 @@ def _padded(values: Array, rows: slice, frame_count: int, fill: float | None = N
 
 def _observed_keypoints(tracked: TrackedPerson, frame_count: int) -> Array:
     """Return (frame_count, K, 3) metres in the scene, NaN where no camera saw the keypoint."""
-    on_rays = _nearest_on_rays(tracked.body.points, tracked.person.evidence.views)
+    on_rays = _nearest_on_rays(tracked.body.points, tracked.person.observations.views)
     return _padded(on_rays, tracked.person.frames, frame_count, fill=np.nan)
 
 

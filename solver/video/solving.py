@@ -16,7 +16,7 @@ from ..capture.take import Stage
 from ..data.cameras import CameraTrack
 from ..declarations import Evidence
 from ..errors import FleshoutError
-from ..optim.kinematics import Skeleton
+from ..optim.forward_kinematics import Skeleton
 from ..options import Options
 from ..performer import Performer, read_performer
 from ..reports.report import VIDEO
@@ -29,8 +29,8 @@ from ..surroundings import Surroundings
 from .camera_model import Camera
 from .footage import Footage
 from .keypoint_fitting import KeypointFit
-from .lifting import matched
-from .placing import Person, first_guess, on_the_floor
+from .lifting import group_views_by_person
+from .placing import Person, first_guess, place_on_floor
 from .results import TrackedPerson, solutions_of
 
 PLANTING_ROUNDS = 2  # the second holds each sole where the first has brought it
@@ -47,7 +47,7 @@ def solve_footage(
     body = known.body if known else load_model(options.model, options.dmpl)
     skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
 
-    views_by_person = matched(footage.views)
+    views_by_person = group_views_by_person(footage.views)
     views_by_person = [views for views in views_by_person if len(views) > 1] or views_by_person
     names = [f"Person{number}" for number in range(1, len(views_by_person) + 1)]
     chosen = _chosen_names(footage, names, options)
@@ -59,7 +59,7 @@ def solve_footage(
         first_guess(name, views, footage, given_height if name == chosen[0] else usual_height, skeleton.device)
         for name, views in zip(names, views_by_person)
     ]
-    scene_from_world, rise, people = on_the_floor(people, footage, options, chosen[0], around)
+    scene_from_world, rise, people = place_on_floor(people, footage, options, chosen[0], around)
     stage = Stage(floor=round(-rise, 4) if footage.calibrated else 0)
     cameras = [
         _camera_track(camera.moved(scene_from_world, rise), clip)
@@ -114,7 +114,7 @@ def _track_person(
     """Fit a body to what the cameras saw. The tracker then takes its keypoints as markers, and cleans them up."""
     progress(f"Fitting {person.name}", 0)
     started = time.perf_counter()
-    fit = KeypointFit(skeleton, person.evidence, rate, options, known.shape if known else None)
+    fit = KeypointFit(skeleton, person.observations, rate, options, known.shape if known else None)
     fit.improve()
     fit.fit_shape()
     fit.improve()

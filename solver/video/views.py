@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.filters import resampled
 from .camera_model import Camera
-from .keypoints import KEYPOINTS, LIMB_JOINTS, MIRRORED
+from .keypoints import KEYPOINTS, LIMB_JOINT_COUNT, MIRRORED
 
 # One frame's keypoints arrive from a detector or a file as a (K, COLUMNS) array with these columns.
 PIXELS = slice(0, 2)
@@ -34,7 +34,7 @@ class View:
     camera: Camera
     pixels: Array  # (F, K, 2), NaN where the person was not found
     confidence: Array  # (F, K) from zero to one
-    solid: Array  # (F, K, 3) the detector's own 3D guess, in metres from between the hips; NaN if it has none
+    points_3d: Array  # (F, K, 3) the detector's own 3D guess, in metres from between the hips; NaN if it has none
 
     @property
     def seen(self) -> Array:
@@ -44,15 +44,19 @@ class View:
     @property
     def present(self) -> Array:
         """(F,) whether the person is seen."""
-        return self.seen[:, :LIMB_JOINTS].sum(axis=1) >= MIN_SEEN_JOINTS
+        return self.seen[:, :LIMB_JOINT_COUNT].sum(axis=1) >= MIN_SEEN_JOINTS
 
     def part(self, frames: slice) -> "View":
-        return replace(self, pixels=self.pixels[frames], confidence=self.confidence[frames], solid=self.solid[frames])
+        return replace(
+            self, pixels=self.pixels[frames], confidence=self.confidence[frames], points_3d=self.points_3d[frames]
+        )
 
     def with_sides_swapped(self) -> "View":
         """Return it with left and right exchanged. The detector's 3D guess faced the wrong way, so that is dropped."""
-        unknown = np.full_like(self.solid, np.nan)
-        return replace(self, pixels=self.pixels[:, MIRRORED], confidence=self.confidence[:, MIRRORED], solid=unknown)
+        unknown = np.full_like(self.points_3d, np.nan)
+        return replace(
+            self, pixels=self.pixels[:, MIRRORED], confidence=self.confidence[:, MIRRORED], points_3d=unknown
+        )
 
 
 def resampled_view(camera: Camera, keypoints: Mapping[int, Array], times: Array, count: int, rate: float) -> View:
@@ -88,7 +92,7 @@ def _undo_side_swaps(values: Array, times: Array) -> Array:
     candidates = values[:, SIDE_SWAPS]
     extents = np.nanmax(values[..., PIXELS], axis=1) - np.nanmin(values[..., PIXELS], axis=1)
     person_size = np.nanmedian(extents, axis=0).max() + 1e-6
-    swaps = _smoothest_swaps(candidates[:, :, :LIMB_JOINTS], times, person_size)
+    swaps = _smoothest_swaps(candidates[:, :, :LIMB_JOINT_COUNT], times, person_size)
     corrected = candidates[np.arange(len(values)), swaps]
     corrected[swaps > 0, :, POINTS_3D] = np.nan  # the detector took the person to face another way
     return corrected

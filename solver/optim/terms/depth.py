@@ -6,10 +6,10 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ..forward_kinematics import Bones
-from ..kinematics import SkinPoints
 from ..normal_equations import FrameEquations
 from ..poses import POSE
 from ..robust import cauchy_weights
+from ..skin_points import SkinPoints
 
 SIGMA = 0.02  # metres: mostly clothes and the misfit of shape, which neighbouring points share
 OUTLIER_DISTANCE = 0.025  # metres at which a point's pull is halved

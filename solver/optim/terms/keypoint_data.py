@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ..forward_kinematics import Bones
-from ..kinematics import SkinPoints
 from ..normal_equations import FrameEquations
 from ..poses import POSE
+from ..skin_points import SkinPoints
 
 
 class KeypointMeasurement(Protocol):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ..forward_kinematics import Bones
-from ..kinematics import SkinPoints
 from ..normal_equations import FrameEquations
 from ..robust import cauchy_loss, cauchy_weights
+from ..skin_points import SkinPoints
 
-NOISE = 0.008  # metres: σ, which is mostly skin sliding over bone that the model does not explain
+MARKER_SIGMA = 0.008  # metres: σ, which is mostly skin sliding over bone that the model does not explain
 OUTLIER_DISTANCE = 0.03  # metres at which a marker's pull is halved
 
 
@@ -33,7 +33,7 @@ class MarkerTerm:
     observed: Tensor  # (T, N, 3) metres, NaN where unseen
     outlier_distance: float = OUTLIER_DISTANCE
     tissue: Tensor | None = None  # coefficients for the same frames as `observed`
-    noise: Tensor | float = NOISE  # metres: σ of all markers, or (N,) of each
+    sigmas: Tensor | float = MARKER_SIGMA  # metres: σ of all markers, or (N,) of each
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)
@@ -46,6 +46,6 @@ class MarkerTerm:
         seen = differences[..., 0].isfinite()
         differences = differences.nan_to_num()
         squares = (differences * differences).sum(dim=2)
-        scales = cauchy_weights(squares, self.outlier_distance).sqrt() * seen / self.noise
-        cost = (cauchy_loss(squares, self.outlier_distance) / self.noise**2).sum(dim=1)
+        scales = cauchy_weights(squares, self.outlier_distance).sqrt() * seen / self.sigmas
+        cost = (cauchy_loss(squares, self.outlier_distance) / self.sigmas**2).sum(dim=1)
         return MarkerResiduals(differences * scales[..., None], scales, cost)

@@ -6,10 +6,10 @@ from ...arrays import Array
 from ...body.model import BodyModel
 from ..body_estimate import FLOORS, SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones, Skeleton
-from ..kinematics import SkinPoints
 from ..poses import POSE
 from ..robust import cauchy_weights
 from ..schur import SchurSystem
+from ..skin_points import SkinPoints
 
 SIGMA = 0.005  # metres by which a planted sole may be off the floor
 OUTLIER_DISTANCE = 0.03  # metres; a foot this far off the floor was wrongly taken for planted

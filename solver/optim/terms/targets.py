@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..forward_kinematics import Bones
-from ..kinematics import SkinPoints
 from ..normal_equations import FrameEquations
 from ..poses import ANGLES
+from ..skin_points import SkinPoints
 
 
 @dataclass(frozen=True)

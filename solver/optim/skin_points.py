@@ -81,7 +81,7 @@ class SkinPoints:
             from_root += rotate_rows(self._blended_axes(bones), offsets.view(self.count, 3, -1))
         return from_root.permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
 
-    def rest_misses(self, bones: Bones, observed: Tensor) -> Tensor:
+    def rest_residuals(self, bones: Bones, observed: Tensor) -> Tensor:
         """Return the (F, N, 3) residuals from the points to where they were observed, in the body's rest axes."""
         residuals = (observed - self.positions(bones)).permute(1, 2, 0).contiguous()
         return rotate_rows(self._blended_axes(bones).transpose(1, 2), residuals).permute(2, 0, 1).contiguous()

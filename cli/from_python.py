@@ -1,0 +1,64 @@
+"""Export and retarget motions from a Python program.
+
+The scene is built in a host, so the caller need not import bpy, and one that runs in Blender keeps its open file.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ..solver.data.motion import Motion
+from ..solver.declarations import given_options
+from ..solver.errors import FleshoutError
+from ..solver.export.choices import Delivery
+from ..solver.retarget.style import Style
+from ..solver.runtime.progress_callback import Progress, silent
+from ..solver.runtime.worker import Job
+from ..solver.solution import write_solutions
+from ..solver.storage.drafts import scratch
+from .flags import as_flag
+from .host import Host
+from .parser import RaisingParser, parse
+
+
+def export(
+    motions: Motion | Sequence[Motion], path: Path | str, delivery: Delivery | None = None, progress: Progress = silent
+) -> list[str]:
+    """Write the performers of one take in the format that the suffix names. Return warnings."""
+    return _run_export(motions, Path(path), _flags(delivery), progress)
+
+
+def retarget(
+    motions: Motion | Sequence[Motion],
+    character: Path | str,
+    path: Path | str,
+    style: Style | None = None,
+    delivery: Delivery | None = None,
+    bone_map: Path | str | None = None,
+    progress: Progress = silent,
+) -> list[str]:
+    """Put each performer of one take on a character, which is a file or a built-in one's name, and write the result.
+
+    Return a line on each character, and warnings.
+    """
+    flags = [f"--character={character}", *_flags(style), *_flags(delivery)]
+    if bone_map:
+        flags.append(f"--bone-map={bone_map}")
+    return _run_export(motions, Path(path), flags, progress)
+
+
+def _flags(choices: Style | Delivery | None) -> list[str]:
+    if choices is None:
+        return []
+    if isinstance(choices, Delivery) and choices.span:
+        raise FleshoutError("The span is a range of an open scene; cut the motion with its method between.")
+    return [as_flag(option, getattr(choices, option.name)) for option in given_options(choices)]
+
+
+def _run_export(motions: Motion | Sequence[Motion], path: Path, flags: list[str], progress: Progress) -> list[str]:
+    with scratch() as folder, closing(Host()) as host:
+        solve = folder / "solve.npz"
+        arguments = ["export", str(solve), f"--output={path}", *flags]
+        parse(arguments, {}, RaisingParser)  # refuses what cannot apply, before any work
+        write_solutions([motions] if isinstance(motions, Motion) else motions, solve)
+        return host.run(Job("export", path.name, {"arguments": arguments}), progress)
