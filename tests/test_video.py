@@ -220,6 +220,13 @@ def test_left_taken_for_right_is_put_back(person):
     )
 
 
+def test_rays_are_exact_at_the_rim_of_a_fisheye():
+    lens = replace(Camera.guessed("wide", SIZE, 10), distortions=(0.03, -0.01, 0.002, 0), fisheye=True)
+    angles = np.radians([0, 30, 60, 80, 88])
+    directions = np.c_[0.6 * np.sin(angles), 0.8 * np.sin(angles), np.cos(angles)]
+    np.testing.assert_allclose(lens.rays(lens.pixels(directions)), directions, atol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("distortions", "fisheye"), [((-0.2, 0.05, 0.004, -0.003), False), ((0.03, -0.01, 0, 0), True)]
 )

@@ -10,7 +10,7 @@ from ..geometry.vectors import unit
 
 FILM_WIDTH = 36  # millimetres across a frame of 35 mm film, for which focal lengths are quoted
 DEFAULT_LENS = 30.0  # millimetres: a phone's main camera, filming
-UNDISTORT_ITERATIONS = 12  # enough for a usual lens; far from the axis of a fisheye, the iteration converges slowly
+UNDISTORT_ITERATIONS = 12  # enough for a usual lens
 MIN_DEPTH = 1e-3  # metres; this keeps the projection finite for a point beside or behind the camera
 ASPECT_TOLERANCE = 0.02  # the share by which two aspect ratios of one view may differ, as codecs pad a side
 
@@ -48,10 +48,6 @@ class Camera:
     def principal_point(self) -> Array:
         return self.matrix[:2, 2]
 
-    @property
-    def is_distorted(self) -> bool:
-        return self.fisheye or any(self.distortions)
-
     def pixels(self, points: Array) -> Array:
         """Project (..., 3) points in the world to (..., 2) pixels."""
         in_camera = (points - self.position) @ self.rotation.T
@@ -60,7 +56,10 @@ class Camera:
 
     def rays(self, pixels: Array) -> Array:
         """Return the (..., 3) unit directions through (..., 2) pixels, in the camera's own axes."""
-        normalised = self._undistort((pixels - self.principal_point) / self.focal_lengths)
+        distorted = (pixels - self.principal_point) / self.focal_lengths
+        if self.fisheye:
+            return _fisheye_rays(distorted, self.distortions)
+        normalised = self._undistort(distorted)
         return unit(np.concatenate([normalised, np.ones_like(normalised[..., :1])], axis=-1))
 
     def resized(self, size: tuple[int, int]) -> "Camera":
@@ -84,7 +83,7 @@ class Camera:
 
         x ← x + x′ − distort(x),  from x = x′
         """
-        if not self.is_distorted:
+        if not any(self.distortions):
             return distorted
         estimate = distorted.copy()
         for _ in range(UNDISTORT_ITERATIONS):
@@ -120,6 +119,21 @@ def _fisheye_distortion(points: Array, coefficients: tuple[float, ...]) -> Array
     radii = np.sqrt((points**2).sum(axis=-1, keepdims=True)).clip(1e-9)
     angles = np.arctan(radii)
     return points / radii * angles * np.polyval([k4, k3, k2, k1, 1], angles**2)
+
+
+def _fisheye_rays(distorted: Array, coefficients: tuple[float, ...]) -> Array:
+    """Invert the fisheye model for (..., 2) points: find each ray's angle θ from the axis by Newton's method.
+
+    θ ← θ − (g(θ) − r′) / g′(θ),  g(θ) = θ (1 + k₁θ² + k₂θ⁴ + k₃θ⁶ + k₄θ⁸),  from θ = r′
+    """
+    k1, k2, k3, k4 = _first_coefficients(coefficients, 4)
+    radii = np.sqrt((distorted**2).sum(axis=-1, keepdims=True)).clip(1e-9)
+    angles = radii.copy()
+    for _ in range(UNDISTORT_ITERATIONS):
+        values = angles * np.polyval([k4, k3, k2, k1, 1], angles**2)
+        slopes = np.polyval([9 * k4, 7 * k3, 5 * k2, 3 * k1, 1], angles**2)
+        angles -= (values - radii) / slopes
+    return np.concatenate([distorted / radii * np.sin(angles), np.cos(angles)], axis=-1)
 
 
 def _first_coefficients(coefficients: tuple[float, ...], count: int) -> tuple[float, ...]:
