@@ -132,10 +132,10 @@ class Option:
     applies_to: tuple[Evidence, ...] = tuple(Evidence)  # it is refused for the rest
     formats: tuple[str, ...] = ()  # the suffixes of the outputs that it changes; empty for all
     changes_results: bool = True  # if not, a batch does not solve again when it changes
-    decides_calibration: bool = False  # if so, a saved calibration is not reused when it changes
+    decides_calibration: bool = False  # if so, batches and range solves calibrate anew when it changes
     decides_survey: bool = False  # if so, a batch reads anew who is in each take, and how long it is
     personal: bool = False  # it names or describes one performer, so the others are not solved with it
-    needs: str = ""  # an option without which it means nothing
+    needs: str = ""  # an option without which it means nothing, and is refused
     fixed_by: str = ""  # an option that settles it, so that the two exclude each other
 
     # On the command line.
@@ -143,7 +143,7 @@ class Option:
     flags: tuple[str, ...] = ()  # by default --its-name, or --no-its-name for a switch that is on
     metavar: str | None = None
     group: str = ""  # its heading in --help
-    help: str | None = None
+    help: str | None = None  # it describes the flag, which for a switch that is on by default turns it off
     help_in: Mapping[str, str] = field(default_factory=dict)  # for commands in which it means something narrower
 
     # In Blender.

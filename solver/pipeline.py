@@ -1,8 +1,9 @@
 """From a marker take to its solutions. It works from arrays alone: it needs torch, but not bpy.
 
-    Take → recognise → label → prepare → calibrate → track → finish → Solution
+    Take → recognise → label → prepare → calibrate → track → finish → fit props → Solution
 
-Each stage runs once, and hands on a typed result. Those from `prepare` on run for each performer.
+Each stage hands on a typed result, and none is run again by a later one. Those from `prepare` to `finish` run for each
+performer. Only a saved performer adds a second try: of their own layout, and of their markers' old placements.
 """
 
 import time
@@ -94,7 +95,8 @@ def _solve(
     solutions = [_solve_performer(labelled, prepared, known(first), options, around, progress)]
     stage = solutions[0].stage
 
-    # Further performers stand on the first one's floor, and the given contacts are not theirs.
+    # Further performers stand on the first one's stage. Any given floor keeps calibration from moving that.
+    # The given contacts are the first performer's.
     options = replace(options, floor=0.0)
     around = Surroundings(around.triangles)
     for match in others if everyone else ():
@@ -188,7 +190,7 @@ def calibrate_performer(
     performer = calibrate_takes(prepared, options, progress).performer
     heights = heights_if_unlike(prepared, performer, options, progress)
     if heights:
-        performer = replace(performer, error=0.0)  # no solve matches that, so each places the markers anew
+        performer = replace(performer, error=0.0)  # then only a take that they fit closely keeps the placements
     return performer, describe_calibration(performer, prepared, labellings, heights)
 
 

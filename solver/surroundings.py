@@ -13,7 +13,10 @@ SET_FORMATS = (".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".blend")
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """The set that a performer may touch, and contacts that replace the detected ones. Either may be left out."""
+    """The set that a performer may touch, and contacts that replace the detected ones. Either may be left out.
+
+    Contacts are for markers only.
+    """
 
     triangles: Array | None = None  # (T, 3, 3) metres in the scene, where Z is up and the floor is at zero
     contacts: Array | None = None  # (F, C) whether each of the first performer's CONTACTS bears on the ground

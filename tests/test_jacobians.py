@@ -106,7 +106,9 @@ def test_solver_skins_as_the_body_does(body, skeleton, shape, poses):
 
 def test_pose_jacobian(skeleton, shape, poses):
     points = points_of(skeleton, shape)
-    analytic = points.pose_jacobian(points.pose(poses), torch.ones(FRAMES, points.count, dtype=torch.float64))
+    analytic = points.pose_jacobian_transposed(
+        points.pose(poses), torch.ones(FRAMES, points.count, dtype=torch.float64)
+    )
     numeric = pose_slopes(lambda moved: positions(points, moved).flatten(1), poses)
     np.testing.assert_allclose(analytic.mT, numeric, atol=1e-5)
 
@@ -445,8 +447,8 @@ def test_the_parts_of_the_jacobian_give_the_whole_normal_equations(skeleton, sha
     scales = skeleton.tensor(rng.random((FRAMES, points.count)))
     residuals = skeleton.tensor(rng.normal(size=(FRAMES, points.count, 3)))
     whole = linearise([], bones, torch.arange(FRAMES))
-    whole.add_residuals(residuals.flatten(1), {POSE: points.pose_jacobian(bones, scales).mT})
+    whole.add_residuals(residuals.flatten(1), {POSE: points.pose_jacobian_transposed(bones, scales).mT})
     in_parts = linearise([], bones, torch.arange(FRAMES))
-    points.add_residuals(in_parts, bones, scales, residuals)
+    points.add_without_cost(in_parts, bones, scales, residuals)
     np.testing.assert_allclose(in_parts.hessian, whole.hessian, atol=1e-10)
     np.testing.assert_allclose(in_parts.gradient, whole.gradient, atol=1e-10)

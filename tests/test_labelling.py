@@ -229,6 +229,14 @@ def test_two_performers_each_get_a_body(truth, labelled, tmp_path):
     assert len(solve_all(both, Options(subject="bo"))) == 1
 
 
+def test_one_performers_size_is_not_forced_on_the_others_while_labelling(truth):
+    other = Simulated.person(shape=np.zeros_like(truth.shape), seconds=2).take
+    raw = raw_of(side_by_side([truth.take.between(1, 60), other], ["Ann", "Bo"], (0, 1, 0)), 4, 2).take
+    plain, sized = label(raw).take, label(raw, Options(height=1.2, mass=25)).take
+    assert sized.labels == plain.labels
+    np.testing.assert_array_equal(sized.confidence, plain.confidence)
+
+
 @pytest.mark.parametrize("labelled", [True, False])
 def test_a_prop_is_told_from_the_hand_that_holds_it(short, labelled):
     armed = with_prop(short)

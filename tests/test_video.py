@@ -107,6 +107,8 @@ def write_clip(path, pictures, times, rotation=0, hflip=False, **options):
 def test_one_unknown_camera_is_levelled_and_the_scene_gets_it(scene, body, truth, person):
     true, guessed = camera(1.2, roll=0.1), Camera.guessed("phone", SIZE, None)
     footage = Footage("a.mp4", 30.0, 1, [guessed], [""], [[view_of(person[0], true, guessed)]], False)
+    with pytest.raises(FleshoutError, match="contacts are for markers"):
+        solve_footage(footage, Options(), around=Surroundings(contacts=np.ones((50, 10), bool)))
     (solution,) = solve_footage(footage, Options(height=body.height(truth.shape)))
     found = solution.report["cameras"][0]
     assert found["position"][2] == pytest.approx(1.5, abs=0.2)

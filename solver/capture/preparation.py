@@ -54,7 +54,7 @@ class Prepared:
         """(F, N, 3) the matched markers, in metres in the scene."""
         return self.stage.to_scene(self.take.select(tuple(self.matched().sites)).metres)
 
-    def on_floor(self, height: float) -> "Prepared":
+    def with_floor_raised(self, height: float) -> "Prepared":
         """Return it with the floor raised by `height` metres."""
         return replace(self, stage=replace(self.stage, floor=round(self.stage.floor + float(height), 4)))
 

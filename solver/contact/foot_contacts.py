@@ -1,4 +1,7 @@
-"""Detect when a foot is planted on the floor, from the skin of its sole alone. Retargeting uses this."""
+"""Detect when a foot is planted on the floor, from the skin of its sole alone.
+
+Retargeting uses that. The contact detection of tracking and of video shares the debouncing and the constants.
+"""
 
 from dataclasses import dataclass
 

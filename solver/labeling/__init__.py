@@ -2,8 +2,8 @@
 
 `labeler.label_take` runs these stages in turn:
 
-1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Every later decision is
-   made for a whole tracklet.
+1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Later decisions are made
+   for whole tracklets, which only refinement may cut.
 2. Prediction (`predictions`, `network`). In some key frames, a network says of each point where on the skin it is,
    whether it is a ghost, and where its performer's chest is.
 3. Grouping (`grouping`, `chest_tracking`). Tracklets that agree on a chest belong to one performer. Each performer
@@ -11,10 +11,12 @@
 4. Voting (`voting`, `assignment`). Markers are added where free tracklets keep turning up on the same skin. In each
    key frame, Sinkhorn's algorithm makes the points compete for the markers. Those votes are averaged along each
    tracklet, and the tracklets are assigned to markers so that no marker is in two places at once.
-5. Naming (`naming`). The markers that have no label are matched to the sites of a layout.
-6. Refinement (`refinement`, `fitted_body`). Unless the file's labels were all confirmed, a rough body is fitted to
-   the labels so far. It predicts each marker in every frame, and the tracklets are assigned again by their distances
-   from those predictions, until few of them change.
+5. Naming (`naming`). The markers that have no label are matched to the sites of a layout. Labelled ones that are
+   plainly exchanged or elsewhere get other sites.
+6. Refinement (`refinement`, `fitted_body`). Unless the file's labels were all confirmed and have sites, a rough body
+   is fitted to the labels so far. It predicts each marker in every frame, and the tracklets are assigned again by their
+   distances from those predictions, until few of them change. Meanwhile tracklets that pass from one marker to another
+   are cut, markers are dropped, discovered and named again, and a marker set that no body fits is dropped.
 7. Gathering (`gathering`, `prop_detection`). The points are put into a take with a column for each marker. Of the
    rest, rigid groups become props, and all others ghosts.
 
@@ -24,11 +26,12 @@ The words:
 
     point         one position that was recorded in one frame
     column        one of a take's trajectories; it has a label, which may mean nothing, such as *12
-    tracklet      a run of points in consecutive frames that are surely the same marker
+    tracklet      a run of points in consecutive frames that are very likely the same marker
     marker        a physical marker on a performer, whether or not its name is known
     ghost         a point that is no marker, such as a reflection
     site          the place on the skin at which a layout puts the marker of one name
-    patch         one of the small areas into which the network divides the skin
+    patch         one of the small areas into which the network divides the skin; contact has larger ones
+    key frame     a frame that the network looks at; tracking chooses its own
     distribution  a marker's place on the skin, as a probability for each patch
     score         the log odds that a tracklet is a certain marker, against its being a ghost
     margin        by how much the score of a tracklet's choice beats its next best; it becomes the confidence

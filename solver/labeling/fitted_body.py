@@ -18,7 +18,7 @@ from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..performer import Placement
-from ..stages.calibration import calibrate_roughly
+from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
 from .marker_set import Marker, MarkerSet
 from .tracklets import Cloud

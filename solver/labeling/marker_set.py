@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..capture.layout import Layout, Site
 from ..capture.recognition import FEWEST_MARKERS, Match
 from .assignment import sinkhorn
-from .network import Labeler
+from .network import TrainedNetwork
 from .predictions import Predictions
 from .skin_distributions import discovered_sites, distribution_at, main_modes
 from .tracklets import Cloud
@@ -57,7 +57,7 @@ class MarkerSet:
     layout: Layout | None = None  # that names the markers
 
     @property
-    def labeler(self) -> Labeler:
+    def labeler(self) -> TrainedNetwork:
         return self.predictions.labeler
 
     def distributions(self, markers: Sequence[Marker] | None = None) -> Array:

@@ -159,7 +159,7 @@ def network_inputs(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 @dataclass(frozen=True, eq=False)
-class Labeler:
+class TrainedNetwork:
     """The trained network, with the patches of skin that are its classes."""
 
     network: LabelerNetwork
@@ -168,14 +168,14 @@ class Labeler:
 
 
 @cache
-def load_labeler(device: torch.device) -> Labeler:
+def load_labeler(device: torch.device) -> TrainedNetwork:
     with np.load(ASSETS / "labeler.npz") as file:
         stored = dict(file)
     patches = stored.pop("patches")
     patch_priors = stored.pop("shares")
     network = LabelerNetwork(len(patches))
     network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()})
-    return Labeler(network.to(device).eval(), patches, patch_priors)
+    return TrainedNetwork(network.to(device).eval(), patches, patch_priors)
 
 
 def _dot(left: Tensor, right: Tensor) -> Tensor:

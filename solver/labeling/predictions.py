@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag, pad
 
 from ..arrays import Array
 from ..runtime.windows import in_parallel
-from .network import NEIGHBOURS, UNIT_LENGTH, Labeler, network_inputs
+from .network import NEIGHBOURS, UNIT_LENGTH, TrainedNetwork, network_inputs
 from .tracklets import Cloud
 
 KEY_RATE = 10.0  # key frames a second; frames that are closer than this tell the network little that is new
@@ -30,7 +30,7 @@ VISIBLE_ODDS = 10.0  # that a marker is not occluded
 class Predictions:
     """The network's predictions for B key frames of a cloud with N points in a frame."""
 
-    labeler: Labeler
+    labeler: TrainedNetwork
     frames: Array  # (B,) the cloud's frames
     shown: Array  # (B, N) the points that the network was shown
     patches: Tensor  # (B, N, KEPT_PATCHES) the likeliest patches
@@ -50,7 +50,7 @@ class Predictions:
         )
 
     def marker_odds(self, distributions: Array) -> Tensor:
-        """Return the (B, N, K) odds that each point is each marker, against its being a ghost and that one occluded.
+        """Return the (B, N, K) odds that a point is a marker, against the point being a ghost and the marker hidden.
 
         odds(i, k) = VISIBLE_ODDS · Σₚ Pᵢ(p) ratioₖ(p) / (Pᵢ(ghost) + UNEXPLAINED)
 
@@ -87,8 +87,8 @@ class Predictions:
         return means.numpy(), counts.numpy()
 
 
-def prior_ratios(distributions: Array, labeler: Labeler) -> Array:
-    """Return the (K, P) distributions over the number of markers that the network expects on each patch.
+def prior_ratios(distributions: Array, labeler: TrainedNetwork) -> Array:
+    """Return the (K, P) distributions, divided by the number of markers that the network expects on each patch.
 
     By Bayes' rule, multiplying a prediction by this replaces the prior of training with one marker's distribution.
     """
@@ -120,7 +120,7 @@ def key_frames(cloud: Cloud, density: float = 1) -> Array:
     return frames[is_kept]
 
 
-def predict(labeler: Labeler, cloud: Cloud, frames: Array, shown: Array) -> Predictions:
+def predict(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array) -> Predictions:
     """Run the network on (B,) frames of a cloud. `shown` is the (B, N) mask of the points that it is to see."""
     device = next(labeler.network.parameters()).device
     shown = shown & (shown.sum(axis=1, keepdims=True) >= FEWEST_POINTS)

@@ -1,6 +1,7 @@
 """Refine the labels with a fitted body, which predicts every marker in every frame and not only in the key frames."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -54,8 +55,11 @@ def refine_with_bodies(
     """Alternate between fitting a body to each performer's labels and assigning the tracklets by those bodies.
 
     This is like iterative closest points, with an articulated body and whole tracklets. Markers that do not move with
-    their body are dropped, and so is a marker set that no body fits. `update_names` is called after each round.
+    their body are dropped, and so is a marker set that no body fits. `update_names` is called after each round,
+    except one in which a marker set stops being a performer: that ends the refinement.
     """
+    if len(state.marker_sets) > 1:  # a given size is one performer's, and it is not yet known whose
+        options = replace(options, height=None, mass=None, sex=None)
 
     def calibrate_bodies() -> list[FittedBody]:
         return [FittedBody(marker_set, state.cloud, options, device) for marker_set in state.marker_sets]

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.model import load_body
 from ..capture.layout import Site, built_in_layouts
-from .network import Labeler
+from .network import TrainedNetwork
 
 # A site's distribution has the standard deviation hypot(SITE_SIGMA_SCALE · its sigma + SITE_SIGMA_FLOOR, PATCH_SIGMA).
 SITE_SIGMA_SCALE = 0.7
@@ -32,7 +32,7 @@ LEAST_LIFT = 0.003  # metres that a suit, a strap or a plate may add under a dis
 LEAST_LIFT_SIGMA = 0.007  # metres
 
 
-def site_distributions(sites: Sequence[Site], labeler: Labeler) -> Array:
+def site_distributions(sites: Sequence[Site], labeler: TrainedNetwork) -> Array:
     """Return the (S, P) distributions of the markers that are put on these sites."""
     areas, _ = _patch_areas_and_weights(labeler)
     positions = np.reshape([site.position for site in sites], (-1, 1, 3))
@@ -51,12 +51,12 @@ def site_distributions(sites: Sequence[Site], labeler: Labeler) -> Array:
     return np.sum(components, axis=0)
 
 
-def distribution_at(place: Array, labeler: Labeler) -> Array:
+def distribution_at(place: Array, labeler: TrainedNetwork) -> Array:
     """Return the (P,) distribution of a marker that is known to be at about this (3,) place on the neutral body."""
     return site_distributions([Site("", tuple(place), KNOWN_PLACE_SIGMA)], labeler)[0]
 
 
-def main_modes(distributions: Array, labeler: Labeler) -> Array:
+def main_modes(distributions: Array, labeler: TrainedNetwork) -> Array:
     """Return the (K, P) distributions without what lies far from each one's peak.
 
     That removes, for example, what a label learnt during a stretch in which it was on another marker.
@@ -67,13 +67,13 @@ def main_modes(distributions: Array, labeler: Labeler) -> Array:
     return kept / (kept.sum(axis=1, keepdims=True) + 1e-9)
 
 
-def skin_weights(distributions: Array, labeler: Labeler) -> Array:
+def skin_weights(distributions: Array, labeler: TrainedNetwork) -> Array:
     """Return the (K, J) expected skin weights under (K, P) distributions."""
     _, patch_weights = _patch_areas_and_weights(labeler)
     return distributions @ patch_weights
 
 
-def discovered_sites(distributions: Array, labeler: Labeler) -> list[Site]:
+def discovered_sites(distributions: Array, labeler: TrainedNetwork) -> list[Site]:
     """Return a site, still without a label, at the centre of each of the (K, P) distributions."""
     if not len(distributions):
         return []
@@ -95,7 +95,7 @@ def discovered_sites(distributions: Array, labeler: Labeler) -> list[Site]:
     return sites
 
 
-def _centres_on_skin(distributions: Array, labeler: Labeler) -> Array:
+def _centres_on_skin(distributions: Array, labeler: TrainedNetwork) -> Array:
     """Return the (K, 3) place on the neutral body's skin that is nearest to the middle of each distribution."""
     body = load_body()
     squared = distributions**2  # so that the tails pull less on the mean
@@ -107,7 +107,7 @@ def _centres_on_skin(distributions: Array, labeler: Labeler) -> Array:
 
 
 @cache
-def _patch_areas_and_weights(labeler: Labeler) -> tuple[Array, Array]:
+def _patch_areas_and_weights(labeler: TrainedNetwork) -> tuple[Array, Array]:
     """Return the (P,) area of the skin that is nearest to each patch, and the (P, J) skin weights at its centre."""
     body = load_body()
     patches = labeler.patches
@@ -119,7 +119,7 @@ def _patch_areas_and_weights(labeler: Labeler) -> tuple[Array, Array]:
     return np.bincount(nearest_patches, vertex_areas, len(patches)), body.weights[nearest_vertices]
 
 
-def _patch_sides(labeler: Labeler) -> Array:
+def _patch_sides(labeler: TrainedNetwork) -> Array:
     """Return each patch's (P,) side, from +1 on a left limb to -1 on a right one."""
     _, weights = _patch_areas_and_weights(labeler)
     joint_names = load_body().joint_names
@@ -129,7 +129,7 @@ def _patch_sides(labeler: Labeler) -> Array:
 
 
 @cache
-def _patch_gaussians(labeler: Labeler) -> tuple[Array, Array]:
+def _patch_gaussians(labeler: TrainedNetwork) -> tuple[Array, Array]:
     """Return two (P, P) Gaussians of the distances between patches: one of MODE_SIGMA, and one of half that."""
     squared_distances = ((labeler.patches[:, None] - labeler.patches) ** 2).sum(axis=2)
     wide = np.exp(-squared_distances.astype(float) / (2 * MODE_SIGMA**2))

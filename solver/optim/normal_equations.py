@@ -97,7 +97,11 @@ class FrameTerm(Protocol[State_contra]):
     """A part of the cost that depends on each frame's own blocks alone."""
 
     def add(self, equations: FrameEquations, state: State_contra, frames: Tensor, /) -> None:
-        """Add the term, linearised at `state`. `frames` (F,) are the state's frames, as rows of the term's own data."""
+        """Add the term, linearised at `state`.
+
+        `frames` (F,) are the state's frames, as the caller counts them. Tracking counts the take's frames from zero,
+        so a term that keeps data for only every nth of them must divide.
+        """
 
 
 def linearise(terms: Sequence[FrameTerm[State]], state: State, frames: Tensor) -> FrameEquations:

@@ -2,7 +2,7 @@
 
     ρ(s; c) = c² log(1 + s / c²)
 
-s is a squared residual, and c the outlier distance, at which a residual's pull is halved. The loss is minimised by
+s is a squared residual, and c the outlier distance, at which a residual's weight is halved. The loss is minimised by
 iteratively reweighted least squares: within a step, each squared residual has the constant weight ρ′(s).
 """
 

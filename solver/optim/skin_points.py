@@ -86,12 +86,12 @@ class SkinPoints:
         residuals = (observed - self.positions(bones)).permute(1, 2, 0).contiguous()
         return rotate_rows(self._blended_axes(bones).transpose(1, 2), residuals).permute(2, 0, 1).contiguous()
 
-    def add_residuals(self, equations: FrameEquations, bones: Bones, scales: Tensor, residuals: Tensor) -> None:
+    def add_without_cost(self, equations: FrameEquations, bones: Bones, scales: Tensor, residuals: Tensor) -> None:
         """Add the (F, N, 3) residuals (p − target) · scale, with their (F, N) scales. The caller adds their cost."""
         for part in self._jacobian.parts(bones, scales):
             equations.add_sparse(POSE, part.dofs, residuals.flatten(1)[:, part.rows], part.transposed.mT)
 
-    def pose_jacobian(self, bones: Bones, scales: Tensor) -> Tensor:
+    def pose_jacobian_transposed(self, bones: Bones, scales: Tensor) -> Tensor:
         """Return the transposed Jacobian by the pose, (F, 6 + A, 3N), of the points times their (F, N) scales."""
         transposed = scales.new_zeros(len(scales), self.skeleton.dofs, 3 * self.count)
         for part in self._jacobian.parts(bones, scales):

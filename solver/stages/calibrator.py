@@ -25,7 +25,10 @@ Estimate = TypeVar("Estimate", bound=BodyEstimate)
 class Calibrator(Generic[Estimate]):
     """Gauss-Newton over an estimate's shared blocks and the poses θ of F frames, which the Schur complement eliminates.
 
-    cost = the source's terms + Σ_frames (pose prior(θ) + joint limits(θ)) + shape prior(β)
+    cost = w Σ_frames (data(θ, β, …) + f · pose prior(θ) + joint limits(θ)) + shared terms(β, …) + shape prior(β)
+
+    w = min(1, independent_frames / F), because the frames' errors are far from independent. f is each step's
+    `prior_factor`.
 
     A source, such as markers or video, brings the estimate, with any unknowns of its own, and the terms of its data.
     """

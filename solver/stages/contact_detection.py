@@ -4,8 +4,11 @@ Contacts are handled in four steps:
 
 1. contact/patches.py divides the skin into patches, and contact/ground.py finds the plane of the ground at each point.
 2. patch_measurement.py poses the patches, and measures how high each one is and how its loaded skin moves.
-3. This file calls a patch in contact while it is low and slow, and works out how far it really slides meanwhile.
-4. Before each Gauss-Newton step, contact_targets.py makes of that the residuals and weights of the contact term.
+3. This file calls a patch in contact while it is low and slow, and contact/sliding.py says how far it really slides.
+4. Before each Gauss-Newton step, contact_targets.py makes of that the residuals and weights of optim/terms/contact.py.
+
+Tracking classifies contacts once, at about 30 Hz and after the gaps are filled. They are then held in its last two to
+five steps. Apart from all this, optim/terms/toes.py always bends the toes out of the floor, even without contacts.
 """
 
 from typing import NamedTuple
@@ -13,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..contact.foot_contacts import debounced
+from ..contact.foot_contacts import VELOCITY_SMOOTHING, debounced
 from ..contact.ground import NO_FLOOR_LEVEL, Ground, SetSurface
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
 from ..contact.sliding import real_slides
@@ -39,7 +42,6 @@ THRESHOLDS = {
 }
 MAX_HEIGHTS, MAX_SPEEDS = np.transpose([THRESHOLDS[name.partition("_")[0]] for name in CONTACTS])  # each (C,)
 FOOT_ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
-VELOCITY_SMOOTHING = 0.015  # seconds, so that jitter does not count as speed
 SLOWEST_TREADMILL = 0.25  # m/s; feet that usually move less than this are on still ground
 
 INFILL_LOG_ODDS = 0.5  # above which the infiller is believed, when it says that a hidden heel or toe is down

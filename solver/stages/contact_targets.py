@@ -20,9 +20,9 @@ RAMP_SECONDS = 0.12  # from the one to the other
 
 SURFACE_SIGMA = 0.002  # metres, for skin that just touches the ground without being in contact
 CLEARANCE = 0.008  # metres over the ground, above which such skin is free
-SOFTENING_DEPTH = 0.24  # metres; at a depth d the sigma grows by d² / this, as very deep skin is likelier an outlier
-LONGEST_PUSH = 0.04  # metres along the normal in one step, since the ground's plane holds only nearby
-LONGEST_PULL = 0.15  # metres; skin that is higher is not held, even by a contact that the user gave
+SOFTENING_DEPTH = 0.24  # metres; it softens the push on deep skin, which is likelier an outlier
+LARGEST_HEIGHT_RESIDUAL = 0.04  # metres in one step, since the ground's plane holds only nearby
+HIGHEST_HELD = 0.15  # metres; skin that is higher is not held, even by a contact that the user gave
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +31,16 @@ class ContactTargets:
 
     For each patch and frame, the contact term is given the centre of pressure, a residual r and a weight matrix W:
 
-        r = height · n + (I − n nᵀ) drift
+        r = h n + (I − n nᵀ) drift
         W = n nᵀ / σ_normal + (I − n nᵀ) / σ_tangent
 
-    n is the ground's normal. A patch in contact is pulled onto the ground from either side, and back along its drift,
-    which is the sliding that is not real. Any other patch is only pushed out of the ground, and slides freely.
+    n is the ground's normal. h is the height of the patch's lowest vertex plus the compression that it is allowed,
+    within ±LARGEST_HEIGHT_RESIDUAL. The drift is the sliding that is not real.
+
+    A held patch is pulled onto the ground from either side, and back along its drift. Its σ_tangent falls from
+    EDGE_SIGMA to PLANTED_SIGMA as the contact takes hold. Any other patch is only pushed out of the ground: its h is
+    at most zero, and its σ_tangent is infinite. For both, σ_normal is the lesser of σ_tangent and the σ of
+    `_non_penetration_weights`.
     """
 
     contacts: Array  # (F, C) whether each of CONTACTS bears on the ground
@@ -50,7 +55,7 @@ class ContactTargets:
     def terms(self, poses: Poses, stride: int) -> list[ContactTerm]:
         """Return the terms for a step from the poses of every `stride`th frame: for the support, and for any walls."""
         support, walls = self.patches.measure(poses, stride, self.ground)
-        held = self.in_contact[::stride] & (support.heights < LONGEST_PULL)
+        held = self.in_contact[::stride] & (support.heights < HIGHEST_HELD)
         terms = [self._term(support, held, stride)]
         if walls is not None:  # nothing is held to a wall
             terms.append(self._term(walls, np.zeros_like(held), stride))
@@ -61,7 +66,9 @@ class ContactTargets:
         heights = measured.heights + resampled(self.compressions, detection_rows)
         normals = measured.normals
 
-        height_residuals = np.where(held, heights, heights.clip(max=0)).clip(-LONGEST_PUSH, LONGEST_PUSH)
+        height_residuals = np.where(held, heights, heights.clip(max=0)).clip(
+            -LARGEST_HEIGHT_RESIDUAL, LARGEST_HEIGHT_RESIDUAL
+        )
         drifts = _drifts(measured.displacements, held, resampled(self.slides, detection_rows))
         residuals = drifts + normals * (height_residuals - dot(drifts, normals))[..., None]
 
@@ -101,6 +108,9 @@ def _holding_weights(held: Array, stride: int, rate: float) -> Array:
 
 def _non_penetration_weights(heights: Array) -> Array:
     """Return the weights 1 / σ along the normal that keep skin at (F, R) heights out of the ground.
+
+        σ = hypot(SURFACE_SIGMA, h² / SOFTENING_DEPTH)  for h < 0
+        σ = hypot(SURFACE_SIGMA, h)                     for 0 ≤ h < CLEARANCE
 
     Skin that is just clear of the ground has no residual, but it keeps a weight. That damps its motion, without which
     it would sink again at every second step.

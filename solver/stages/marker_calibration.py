@@ -17,7 +17,7 @@ from ..options import Options
 from ..performer import Performer
 from ..runtime.device import chosen_device
 from ..runtime.progress_callback import Progress
-from .calibration import Calibration, calibrate
+from .marker_fit import Calibration, calibrate
 
 HOPELESS_ERROR = 0.025  # metres, as a median; real takes fit within a few millimetres
 HUMAN_HEIGHTS = (0.8, 2.6)  # metres; a body outside these ranges comes from wrong units or labels
@@ -50,9 +50,10 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         warnings.append(
             "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."
         )
-    if options.floor is None:
-        prepared = prepared.on_floor(calibration.floors[0])
-        prepared = prepared.on_floor(-sunken_depth(prepared.markers[..., 2]))
+    if options.floor is None:  # calibration finds the soles' floor in any case, so a wrong one cannot bend the shape
+        prepared = prepared.with_floor_raised(calibration.floors[0])
+        # If no foot was ever planted, that floor may be too high. Lower it until it buries no markers.
+        prepared = prepared.with_floor_raised(-sunken_depth(prepared.markers[..., 2]))
     return Calibrated(prepared, calibration.performer, tuple(warnings))
 
 

@@ -63,8 +63,8 @@ def _posterior_sigmas(markers: SkinPoints, probes: SkinPoints, patterns: Array) 
     root_at_origin = (0, 0, 0, 1, 0, 0, 0)
     mean_pose = Poses(skeleton.tensor(np.r_[root_at_origin, prior.shares @ prior.means][None]))
     bones = markers.pose(mean_pose)
-    marker_jacobian = markers.pose_jacobian(bones, bones.axes.new_ones(1, markers.count))[0]  # (dofs, 3N)
-    probe_jacobian = probes.pose_jacobian(bones, bones.axes.new_ones(1, probes.count))[0]  # (dofs, 3P)
+    marker_jacobian = markers.pose_jacobian_transposed(bones, bones.axes.new_ones(1, markers.count))[0]  # (dofs, 3N)
+    probe_jacobian = probes.pose_jacobian_transposed(bones, bones.axes.new_ones(1, probes.count))[0]  # (dofs, 3P)
     whitened = marker_jacobian.unflatten(1, (-1, 3)).transpose(0, 1) / MARKER_SIGMA
     marker_precisions = whitened @ whitened.mT  # (N, dofs, dofs)
     angle_precisions = prior.sigmas().clip(max=WIDEST_ANGLE_PRIOR) ** -2

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from ..arrays import Array
 from ..body.surface import Anchors
+from ..contact.foot_contacts import LOAD_DEPTH
 from ..contact.ground import UP, Ground
 from ..contact.patches import ray_origins
 from ..optim.forward_kinematics import Skeleton
@@ -16,7 +17,6 @@ from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..runtime.windows import by_window
 
-LOAD_DEPTH = 0.003  # metres above a patch's lowest point, over which a point's share of the load falls to 1 / e
 LEAST_LOG_LOAD = -30  # keeps the shares clear of denormal numbers, which are slow
 
 

@@ -40,8 +40,8 @@ class PoseTracker:
     ) -> None:
         """Start from key frames that are solved from scratch.
 
-        The (F, N, 3) `observed` markers and their (N,) `sigmas`, in metres, are read anew in each step, so the clean-up
-        may change them in place.
+        The (F, N, 3) `observed` markers and their (N,) `sigmas`, in metres, are read anew by each `step`, so the
+        clean-up may change them in place.
         """
         self.points = points
         self.flesh = flesh
@@ -84,7 +84,10 @@ class PoseTracker:
         refine(terms, smoothness, self.points, self.poses, frames, frames_per_preconditioner)
 
     def step_independently(self, indices: Array) -> None:
-        """Take one Gauss-Newton step of each of the poses at `indices`, with no smoothness between them."""
+        """Take one Gauss-Newton step of each of the poses at `indices`, with no smoothness between them.
+
+        It only brings filled limbs near their targets, so every marker has the usual sigma.
+        """
         chosen = self.points.skeleton.index(indices)
         terms = [MarkerTerm(self.points, self.observed), *self.priors]
         stepped, _ = descend(terms, self.points, self.poses[chosen], chosen * self.stride)

@@ -223,7 +223,7 @@ def marker_sigmas(points: SkinPoints, observed: Array, poses: Poses) -> Array:
         bones = points.pose(poses[window])
         frames = torch.arange(window.start, window.stop, device=skeleton.device)
         factors = torch.linalg.cholesky_ex(linearise(terms, bones, frames).hessian).L
-        jacobian = points.pose_jacobian(bones, factors.new_ones(len(frames), points.count))
+        jacobian = points.pose_jacobian_transposed(bones, factors.new_ones(len(frames), points.count))
         variances = torch.linalg.solve_triangular(factors, jacobian, upper=False).square().sum(dim=1)
         sigmas = variances.view(len(frames), -1, 3).mean(dim=2).sqrt()
         return sigmas.nan_to_num(1)  # where the factorisation failed, a marker could be anywhere

@@ -43,6 +43,8 @@ def solve_footage(
     """Solve everyone, the most prominent first, unless the options name or describe one person."""
     options.check_applies(Evidence.VIDEO, footage.name)
     around = around or Surroundings()
+    if around.contacts is not None:
+        raise FleshoutError(f"Given contacts are for markers, and {footage.name} is a video; leave them out.")
     known = read_performer(Path(options.performer), (options.model, options.dmpl)) if options.performer else None
     body = known.body if known else load_model(options.model, options.dmpl)
     skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
@@ -131,7 +133,7 @@ def _track_person(
         fit.for_tracking(),
         rate,
         options,
-        Surroundings(around.triangles),
+        around,
         lambda done: progress(f"Tracking {person.name}", done),
     )
     return TrackedPerson(person, body, time.perf_counter() - started)

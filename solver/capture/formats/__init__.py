@@ -10,6 +10,12 @@ from ..take import Take
 
 @dataclass(frozen=True)
 class TakeFormat:
+    """A format's reader and writer.
+
+    From capture/limits.py, a reader calls `check_size` before it allocates, and `chosen_rate` and `check_whole`, which
+    honour the options `rate` and `partial`. Suffixes are in lower case, with their dot.
+    """
+
     """All that the product needs to know of a file format, to read it, write it and offer it."""
 
     name: str  # as messages and menus call it

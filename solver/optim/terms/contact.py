@@ -14,18 +14,14 @@ from ..poses import POSE, TRANSLATION
 class ContactTerm:
     """The contact term, over R patches of skin such as heels, toes, hands and knees.
 
-    cost = Σ_patches ‖W (p(θ) − target)‖²
+    cost = Σ_patches ‖W (p(θ) − target)‖²  ≈  Σ_patches ‖W (r + J δ)‖²
 
-    p is the patch's contact point: the place on its skin that bears the load, which moves as a foot rolls. The target
-    is where p would be on the ground, not having slid. With the ground's normal n,
+    p is the patch's centre of pressure, which moves over its skin as a foot rolls. The target is where p would be on
+    the ground, not having slid. W has 1 / σ along the ground's normal and along its tangents.
 
-        W = n nᵀ / σ_normal + (I − n nᵀ) / σ_tangent
-
-    A patch in contact has both parts. One that must only stay out of the ground has the first, and W is zero for one
-    that is free.
-
-    Contact detection (`stages/contact_detection.py`) chooses p, the target and W, and makes this term anew before each
-    step. So the term is valid only at the poses that the step starts from, and holds p and its residual there.
+    `ContactTargets` (stages/contact_targets.py) makes this term anew before each step δ, and says how r and W follow
+    from the contacts. It gives the residual r = p − target directly, so no target is stored. The Jacobian J is p's in
+    that frame alone: the drift that r holds from other frames is frozen within a step.
     """
 
     skeleton: Skeleton

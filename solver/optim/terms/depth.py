@@ -59,7 +59,7 @@ class DepthTerm:
         distances = along_normal * (1 - measured / depths)  # n·(p − q), as q is p scaled to the measured depth
         scales = cauchy_weights(distances**2, OUTLIER_DISTANCE).sqrt() * (in_picture & is_near & is_facing) / SIGMA
 
-        points_by_pose = self.points.pose_jacobian(bones, scales).unflatten(2, (-1, 3))
+        points_by_pose = self.points.pose_jacobian_transposed(bones, scales).unflatten(2, (-1, 3))
         by_pose = (points_by_pose * normals[:, None]).sum(dim=3).mT
         return DepthResiduals(distances * scales, normals * scales[..., None], by_pose)
 

@@ -46,5 +46,5 @@ class KeypointTerm:
         positions = self.points.positions(bones)
         residuals, jacobians = zip(*(measurement.linearised(positions, frames) for measurement in self.measurements))
         by_points = torch.cat(jacobians, dim=1)
-        points_by_pose = self.points.pose_jacobian(bones, torch.ones_like(positions[..., 0]))
+        points_by_pose = self.points.pose_jacobian_transposed(bones, torch.ones_like(positions[..., 0]))
         return KeypointResiduals(torch.cat(residuals, dim=1), by_points, (points_by_pose @ by_points.mT).mT)

@@ -21,7 +21,7 @@ class MarkerPlacementTerm:
 
     mᵢ is the marker's placement, its position on the body at rest, and yᵢ where it was seen. Each frame has its own θ,
     and all share β and m. As m is an unknown of its own, β acts here only through the joints that the markers turn
-    about. `SkinDistanceTerm` ties it to the skin.
+    about. `SkinDistanceTerm` ties it to the skin. Like every frame's term, it is weighed down by `Calibrator`'s w.
     """
 
     observed: Tensor  # (F, N, 3) metres, NaN where unseen
@@ -31,7 +31,7 @@ class MarkerPlacementTerm:
         markers = estimate.points
         frames = torch.arange(len(self.observed), device=self.observed.device)
         residuals, scales, _ = MarkerTerm(markers, self.observed, self.outlier_distance).residuals(bones, frames)
-        by_pose = markers.pose_jacobian(bones, scales).mT
+        by_pose = markers.pose_jacobian_transposed(bones, scales).mT
         by_shape = (markers.shape_jacobian(bones) * scales[..., None, None]).flatten(1, 2)
         by_placements = block_diagonal(markers.rest_jacobian(bones) * scales[..., None, None])
         system.add_frame_residuals(residuals.flatten(1), {POSE: by_pose}, {SHAPE: by_shape, PLACEMENTS: by_placements})

@@ -11,7 +11,7 @@ from ..robust import cauchy_loss, cauchy_weights
 from ..skin_points import SkinPoints
 
 MARKER_SIGMA = 0.008  # metres: σ, which is mostly skin sliding over bone that the model does not explain
-OUTLIER_DISTANCE = 0.03  # metres at which a marker's pull is halved
+OUTLIER_DISTANCE = 0.03  # metres at which a marker's weight is halved
 
 
 class MarkerResiduals(NamedTuple):
@@ -37,7 +37,7 @@ class MarkerTerm:
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)
-        self.points.add_residuals(equations, bones, scales, residuals)
+        self.points.add_without_cost(equations, bones, scales, residuals)
         equations.cost += cost
 
     def residuals(self, bones: Bones, frames: Tensor) -> MarkerResiduals:

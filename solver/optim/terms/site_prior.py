@@ -10,7 +10,7 @@ from ..forward_kinematics import Bones
 from ..schur import SchurSystem
 
 OUTLIER_SIGMAS = 2.5  # c; a marker this far from its site was more likely put somewhere else
-ACROSS_SKIN = 0.3  # the share of the pull that acts along the normal, which keeps a marker on its side of a limb
+ACROSS_SKIN = 0.3  # the factor on the residual along the normal, which keeps a marker on its side of a limb
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class SoleTerm:
     cost = Σ_planted ρ((z(θ, β) − z₀ − floor)²; c) / σ²
 
     z is the height of one of three supports under each foot, and z₀ its height when the neutral body stands. Each
-    take's floor is an unknown.
+    take's floor is an unknown. Like every frame's term, it is weighed down by `Calibrator`'s w.
     """
 
     def __init__(self, skeleton: Skeleton, planted: Array, takes: Array) -> None:
@@ -44,7 +44,7 @@ class SoleTerm:
         heights = supports.positions(bones)[..., 2] - self._standing_heights - floors
         scales = cauchy_weights(heights**2, OUTLIER_DISTANCE).sqrt() * self._planted / SIGMA
 
-        by_pose = supports.pose_jacobian(bones, scales).unflatten(2, (-1, 3))[..., 2].mT
+        by_pose = supports.pose_jacobian_transposed(bones, scales).unflatten(2, (-1, 3))[..., 2].mT
         by_shape = supports.shape_jacobian(bones, self._directions)[:, :, 2] * scales[..., None]
         is_own_floor = skeleton.tensor(np.eye(len(estimate.floors))[self._takes, None])
         by_floors = -is_own_floor * scales[..., None]

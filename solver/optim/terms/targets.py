@@ -26,7 +26,7 @@ class PointTargetTerm:
         if not scales.any():
             return
         residuals = (self.points.positions(bones) - self.targets[frames]) * scales[..., None]
-        self.points.add_residuals(equations, bones, scales, residuals)
+        self.points.add_without_cost(equations, bones, scales, residuals)
         equations.cost += residuals.square().sum(dim=(1, 2))
 
 

@@ -10,7 +10,7 @@ from ..normal_equations import FrameEquations
 from ..poses import ANGLES
 
 SIGMA = 0.004  # metres by which a toe may be in the floor
-DEEPEST_FLOOR = 0.05  # metres; a foot further under the floor is on something else, such as stairs going down
+DEEPEST_FLOOR = 0.05  # metres under the floor at which the term has faded out, as the foot may be on stairs
 BALLS = ("ball_l", "ball_r")  # the joints at which the toes bend
 TOE_ANGLES = ("toes_l.flex", "toes_r.flex")
 

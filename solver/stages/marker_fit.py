@@ -10,7 +10,9 @@ floor, and the pose θ of each chosen frame. Together they minimise the sum of t
     SharedPriorTerm       each floor is near the first guess at it                  floors
     KnownSizeTerm         the body has any height and mass that the user gave       β
 
-`Calibrator` adds the priors on pose and shape, and takes the steps.
+`Calibrator` adds the priors on pose and shape, weighs the frames' terms down, and takes the steps. The poses start
+from `PoseInitialiser`, which has an annealing of its own. Then come three annealed steps, a fresh start of the poses,
+four steps, the choice of sex, and three more steps. `marker_calibration.py` runs this on takes, and judges the result.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -64,7 +66,8 @@ FLOOR_SIGMA = 0.1  # metres from the first guess at a floor, which stands if no 
 # A marker may sit on skin that is near its site, and that is not another limb which happens to be close at rest.
 REACH_SIGMAS = 4  # of its site's standard deviation
 REACH_MARGIN = 0.03  # metres more
-RELATED_SHARE = 0.2  # of the site's skin weight, from which the joints up to two links away count as its own
+# A joint counts as a site's own if a joint two links away has this share of its skin weight. A nearer one needs less.
+RELATED_SHARE = 0.2
 DECIMALS = 5  # that a performer keeps of each number; for a length, a hundredth of a millimetre
 
 
