@@ -12,11 +12,13 @@ On `Options`, that checks the range, gives `solve` and `batch` the flag --smooth
 the value changes. In Blender it adds a property to each take and a row to Solve Options, which Solve Again reads.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from .errors import FleshoutError
 
@@ -169,7 +171,9 @@ class Option:
 
     def is_given(self, value: Any) -> bool:
         """Return whether the value asks for anything other than the default."""
-        return value not in (self.default, None, "", [], ())
+        if value is None or (isinstance(value, Sized) and not len(value)):
+            return False
+        return not np.array_equal(value, self.default)  # a program may give numpy's numbers and arrays
 
 
 def option(default: Any, kind: ValueKind, **declaration: Any) -> Any:

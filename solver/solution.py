@@ -229,6 +229,9 @@ def _from_version_1(solution: Solution) -> Solution:
     """Fill in the fields that version 1 kept in its report."""
     report = solution.report
     placed = list(solution.performer.placements)[: len(solution.labels)]
+    # A prop whose points went to another one was still listed, with labels that the take does not have.
+    recorded = set(solution.take.labels)
+    props = {name: labels for name, labels in report.get("props", {}).items() if recorded.issuperset(labels)}
     cameras = []
     for entry in report.get("cameras", ()):
         width, height = entry["size"]
@@ -249,6 +252,6 @@ def _from_version_1(solution: Solution) -> Solution:
         warnings=tuple(report["warnings"]),
         sites=tuple(report.get("sites", placed)),
         frame_errors=np.array(report["frame_errors_mm"], float) / 1000,
-        props=fit_props(solution.take, solution.stage, report.get("props", {})),
+        props=fit_props(solution.take, solution.stage, props),
         cameras=tuple(cameras),
     )

@@ -7,10 +7,12 @@ import subprocess
 import sys
 from importlib import import_module
 
+import numpy as np
 import pytest
 from support import ROOT
 
 from fleshout import api
+from fleshout.solver.declarations import given_options
 from fleshout.solver.runtime.worker import THREADING
 
 MANUAL = (ROOT / "docs" / "python.md").read_text("utf-8")
@@ -44,6 +46,15 @@ def test_released_names_stay_at_their_paths(module):
     for name in RELEASED[module].split():
         public = getattr(api, name)
         assert getattr(import_module(f"fleshout.solver.{module}"), name) is getattr(public, "__wrapped__", public)
+
+
+def test_options_take_numpys_values_and_sites_keep_their_released_names(solution):
+    options = api.Options(
+        height=np.float64(1.8), tissue=np.True_, frames=np.array([1, 50]), mute=np.array(["C7", "T10"])
+    )
+    assert {option.name for option in given_options(options)} == {"frames", "mute", "height"}
+    site = solution.performer.measured_layout().sites[0]
+    assert (site.slack, site.lift_slack) == (site.sigma, site.lift_sigma)
 
 
 def test_reading_loads_neither_torch_nor_blender():

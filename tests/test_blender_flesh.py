@@ -92,6 +92,23 @@ def test_simulating_the_solve_gives_the_flesh_that_was_recorded(rig, truth):
     assert np.corrcoef([curve.evaluate(frame) for frame in range(1, 301)], truth.tissue[:, 2])[0, 1] > 0.9
 
 
+def test_simulated_flesh_feels_a_bone_that_is_moved_and_ignores_a_mirror(scene, root, rig):
+    scene.frame_end = 60
+
+    def belly():
+        bpy.ops.fleshout.simulate_flesh()
+        curve = Curves.playing_on(rig).find('["tissue_belly_z"]')
+        return np.array([curve.evaluate(frame) for frame in range(1, 61)])
+
+    plain = belly()
+    root.scale.x = -1
+    np.testing.assert_allclose(belly(), plain, atol=1e-5)
+    frames = np.arange(1, 61)
+    bounce = np.outer(0.04 * np.sin(frames * 0.8), (0, 1, 0))
+    Curves.playing_on(rig).key('pose.bones["spine_02"].location', "spine_02", frames, bounce)
+    assert np.abs(belly() - plain).max() > 0.005
+
+
 def test_another_body_stands_on_the_floor_and_can_be_taken_back(scene, root, rig, solution):
     chosen, standing = take_settings.of(root), solution.vertices([0])[0]
     chosen.use_other_body = True

@@ -1,5 +1,6 @@
 """Motion, the one type that every source ends in, and the single pass that makes it from markers."""
 
+import json
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -136,7 +137,25 @@ def test_each_stage_runs_once_and_props_come_solved(truth):
     ]
     assert {stage: calls[stage] for stage in stages} == dict.fromkeys(stages, 1)
     assert np.ptp(sword_in_its_own_axes(solution), axis=0).max() < 1e-4
-    assert solution.between(11, 20).props[0].frames.tolist() == list(range(11, 21))
+    part = solution.between(11, 20)
+    assert part.props[0].frames.tolist() == list(range(11, 21))
+    np.testing.assert_allclose(part.props[0].rotations[0], (1, 0, 0, 0), atol=1e-6)
+    assert np.ptp(sword_in_its_own_axes(part), axis=0).max() < 1e-4
+
+
+def test_a_named_prop_keeps_its_name_beside_a_raw_body_in_a_chosen_layout(truth):
+    armed = with_prop(truth.take.between(1, 60))
+    labels = tuple(label if label.startswith("Sword") else f"*{column}" for column, label in enumerate(armed.labels))
+    (solution,) = solve_all(replace(armed, labels=labels), Options(layout="cmu"))
+    assert [(prop.name, len(prop.frames)) for prop in solution.props] == [("Sword", 60)]
+
+
+def test_a_version_1_solve_opens_though_its_report_lists_a_prop_without_points(tmp_path):
+    with np.load(DATA / "solve-1-prop.npz") as stored:
+        report = json.loads(str(stored["report"]))
+        report["props"]["Gone"] = ["Gone1", "Gone2", "Gone3"]
+        np.savez(tmp_path / "a.npz", **{**stored, "report": json.dumps(report)})
+    assert [prop.name for prop in read_solution(tmp_path / "a.npz").props] == ["Sword"]
 
 
 def test_solving_a_range_leaves_a_prop_turned_as_it_was(scene, truth):

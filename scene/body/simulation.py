@@ -5,16 +5,17 @@ import math
 import bpy
 import numpy as np
 
-from ...solver.stages.finishing import with_simulated_tissue
+from ...solver.tissue.dynamics import Dynamics
 from ...solver.tissue.modes import tissue_of
 from ..blender import roles
 from ..blender.animation import Curves
 from ..blender.timing import frame_rate
 from ..settings import take_settings
-from ..take.played_motion import played_motion
-from .figure import tissue_scales
+from ..take.played_motion import played_bones
+from .figure import shown_shape, solved_performer, tissue_scales
 from .flesh_keys import key_tissue
 from .heat_map import paint_heat_map
+from .rig import rest_axes
 
 SLOWEST_RATE = 60.0  # Hz; slower frames would miss the swing
 
@@ -23,16 +24,23 @@ def simulate_flesh(scene: bpy.types.Scene, root: bpy.types.Object) -> None:
     """Key the tissue over the scene's frame range, in the rig's active action."""
     substeps = math.ceil(SLOWEST_RATE / frame_rate(scene))
     frames = np.arange(scene.frame_start * substeps, scene.frame_end * substeps + 1) / substeps
-    motion = played_motion(scene, root, frames, frame_rate(scene) * substeps, in_world=True)
-    chosen = take_settings.of(root)
-    motion = with_simulated_tissue(motion, chosen.stiffness, chosen.damping)
-
     rig = roles.own(root, roles.RIG)
+    body = solved_performer(root).body
+
+    # The flesh also feels moved or scaled bones and a mirrored take, which a Motion's quaternions cannot hold.
+    played = played_bones(scene, root, frames)
+    world_from_bone = played.world_from_rig[:, None] @ played.rig_from_bone
+    scale = np.cbrt(abs(np.linalg.det(world_from_bone[0, 0, :3, :3])))  # a scene's units, or a scaled take
+    from_rest = world_from_bone[..., :3, :3] @ rest_axes(rig, body).swapaxes(1, 2) / scale
+    chosen = take_settings.of(root)
+    dynamics = Dynamics(shown_shape(root), chosen.stiffness, chosen.damping, body)
+    tissue = dynamics.simulate(from_rest, world_from_bone[..., :3, 3] / scale, frame_rate(scene) * substeps)
+
     curves = Curves.playing_on(rig)
     if curves is None:
         curves = Curves(bpy.data.actions.new(f"{root.name} Flesh"))
         curves.play_on(rig)
-    key_tissue(curves, frames, motion.tissue / tissue_scales(root), patch=True)
+    key_tissue(curves, frames, tissue / tissue_scales(root), patch=True)
     if mesh := roles.own(rig, roles.BODY):
-        paint_heat_map(mesh, motion.tissue, tissue_of(motion.performer.body).directions)
+        paint_heat_map(mesh, tissue, tissue_of(body).directions)
     scene.frame_set(scene.frame_current)

@@ -4,7 +4,7 @@ It is of the body that is shown, in the rig's own space. Its tissue is as keyed,
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -42,30 +42,39 @@ def sample_frames(scene: bpy.types.Scene, root: bpy.types.Object) -> Array:
     return timing.frames(first, max(last - first + 1, 1))
 
 
-def played_motion(
-    scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float, in_world: bool = False
-) -> Motion:
-    """Play the scene at the (F,) frames, which are `rate` to a second. `in_world` adds the rig's own motion."""
+class PlayedBones(NamedTuple):
+    """The J bones of a rig in F frames, with any translation and scale that the animator gave them."""
+
+    rig_from_bone: Array  # (F, J, 4, 4)
+    world_from_rig: Array  # (F, 4, 4)
+    keyed_tissue: Array  # (F, T)
+
+
+def played_bones(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> PlayedBones:
+    """Play the scene at the (F,) frames."""
     rig = roles.own(root, roles.RIG)
     mesh = roles.own(rig, roles.BODY)
-    body = solved_performer(root).body
-    bones = [rig.pose.bones[name] for name in bone_names(rig, body)]
+    bones = [rig.pose.bones[name] for name in bone_names(rig, solved_performer(root).body)]
     names = coefficient_names()
-    space_from_bone = np.empty((len(frames), len(bones), 4, 4))
-    tissue = np.empty((len(frames), len(names)))
+    count = len(frames)
+    played = PlayedBones(np.empty((count, len(bones), 4, 4)), np.empty((count, 4, 4)), np.empty((count, len(names))))
     for index in play(scene, frames, [rig], [mesh] if mesh else []):
-        space_from_rig = np.array(rig.matrix_world) if in_world else np.eye(4)
-        space_from_bone[index] = space_from_rig @ np.array([bone.matrix for bone in bones])
-        tissue[index] = [rig.get(name, 0) for name in names]
+        played.rig_from_bone[index] = [bone.matrix for bone in bones]
+        played.world_from_rig[index] = rig.matrix_world
+        played.keyed_tissue[index] = [rig.get(name, 0) for name in names]
+    return played
 
-    translations = space_from_bone[:, 0, :3, 3]
-    if in_world:  # take out a scene's units, or the scale of the take
-        translations = translations / np.cbrt(abs(np.linalg.det(space_from_bone[0, 0, :3, :3])))
-    bone_axes = unit(space_from_bone[..., :3, :3].swapaxes(2, 3)).swapaxes(2, 3)
-    from_rest = bone_axes @ rest_axes(rig, body).swapaxes(1, 2)
+
+def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float) -> Motion:
+    """Play the scene at the (F,) frames, which are `rate` to a second. Only the pelvis keeps its translation."""
+    body = solved_performer(root).body
+    played = played_bones(scene, root, frames)
+    bone_axes = unit(played.rig_from_bone[..., :3, :3].swapaxes(2, 3)).swapaxes(2, 3)
+    from_rest = bone_axes @ rest_axes(roles.own(root, roles.RIG), body).swapaxes(1, 2)
     local = from_rest.copy()
     local[:, 1:] = from_rest[:, body.parents[1:]].swapaxes(2, 3) @ from_rest[:, 1:]
-    return _motion(root, rate, without_sign_jumps(quaternions_from_matrices(local)), translations, tissue)
+    rotations = without_sign_jumps(quaternions_from_matrices(local))
+    return _motion(root, rate, rotations, played.rig_from_bone[:, 0, :3, 3], played.keyed_tissue)
 
 
 def keyed_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> Motion:

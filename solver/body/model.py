@@ -83,7 +83,7 @@ class BodyModel:
         """Return the places on the skin that are nearest to (N, 3) places on the chart."""
         return self.surface.anchor(np.array(places), self.chart)
 
-    def height_gradient(self, vertices: Array) -> Array:
+    def height_slopes(self, vertices: Array) -> Array:
         """Return the (S,) derivatives of the body's height by its shape, at (V, 3) rest vertices."""
         heights = vertices[:, 2]
         return self.shape_directions[:, heights.argmax(), 2] - self.shape_directions[:, heights.argmin(), 2]

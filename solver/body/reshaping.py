@@ -21,14 +21,14 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
     covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
     lightest, heaviest = np.multiply(BMI_RANGE, height**2)
     mass = float(np.clip(mass, lightest, heaviest))
-    height_gradient = body.height_gradient(body.template)
+    height_slopes = body.height_slopes(body.template)
     build_gradient = _build_gradient(body)
 
     result = shape.astype(float)
     for _ in range(NEWTON_STEPS):
         volume_gradient = body.surface.volume_gradient(body.rest_vertices(result)).astype(np.float32)
         mass_gradient = DENSITY * np.tensordot(body.shape_directions, volume_gradient, 2)
-        jacobian = np.array([height_gradient, mass_gradient, build_gradient])
+        jacobian = np.array([height_slopes, mass_gradient, build_gradient])
         measure_covariance = jacobian @ covariance @ jacobian.T
 
         # The build is counted from what usually comes with the change of height and mass: its conditional mean.

@@ -35,6 +35,16 @@ class Site:
     aliases: tuple[str, ...] = ()
     optional: bool = False  # labs often leave it off
 
+    @property
+    def slack(self) -> float:
+        """`sigma`, under the name that layout files and the first release have for it."""
+        return self.sigma
+
+    @property
+    def lift_slack(self) -> float:
+        """`lift_sigma`, likewise."""
+        return self.lift_sigma
+
 
 # What a layout file, and the layout editor, call each field of a site.
 LENGTH_ENTRIES = {"sigma": "slack", "lift": "lift", "lift_sigma": "lift_slack"}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..arrays import Array
+from ..geometry.rotations import quaternion_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,8 @@ class Prop:
     radius: float  # metres: the mean distance from there to its markers
 
     def between(self, first: int, last: int) -> "Prop":
-        """Return its poses from frame `first` to frame `last`."""
+        """Return its poses from frame `first` to frame `last`. Its rotations then count from the first of those."""
         kept = (first <= self.frames) & (self.frames <= last)
-        return replace(self, frames=self.frames[kept], rotations=self.rotations[kept], positions=self.positions[kept])
+        rotations = self.rotations[kept]
+        from_first = quaternion_product(rotations, rotations[:1] * (1, -1, -1, -1))
+        return replace(self, frames=self.frames[kept], rotations=from_first, positions=self.positions[kept])

@@ -41,7 +41,8 @@ def gather(take: Take, file_matches: Sequence[Match], state: LabelState, correct
         _add_performer(builder, state, marker_set, subject) for marker_set, subject in zip(state.marker_sets, subjects)
     ]
     props = _labelled_props(take, builder, matches)
-    props |= _add_unlabelled_props(builder, state)
+    taken_columns = [take.labels.index(label) for labels in props.values() for label in labels]
+    props |= _add_unlabelled_props(builder, state, taken_columns)
 
     exchanged = tuple((builder.labels[first], builder.labels[second]) for first, second in corrections.exchanged)
     moved = [take.labels[column] for column in corrections.moved]
@@ -142,13 +143,18 @@ def _labelled_props(take: Take, builder: TakeBuilder, matches: Sequence[Match]) 
     return props
 
 
-def _add_unlabelled_props(builder: TakeBuilder, state: LabelState) -> Props:
-    """Add a column for each marker of the props that move among the free tracklets, and return those props."""
+def _add_unlabelled_props(builder: TakeBuilder, state: LabelState, taken_columns: Sequence[int]) -> Props:
+    """Add a column for each marker of the props that move among the free tracklets, and return those props.
+
+    The points in `taken_columns` are on props that have labels already.
+    """
     cloud = state.cloud
+    free = state.free_tracklets().copy()
+    free[cloud.tracklets[cloud.seen & np.isin(cloud.columns, taken_columns)]] = False
     all_names = (f"Prop{number}" for number in count(1))
     unused_names = (name for name in all_names if not any(label.startswith(f"{name}:") for label in builder.labels))
     props: Props = {}
-    for tracklet_markers in moving_props(cloud, state.free_tracklets()):
+    for tracklet_markers in moving_props(cloud, free):
         name = next(unused_names)
         props[name] = tuple(f"{name}:{name}_{marker + 1}" for marker in range(tracklet_markers.max() + 1))
         point_markers = cloud.per_point(tracklet_markers)

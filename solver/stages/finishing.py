@@ -29,14 +29,9 @@ def finish(motion: AnyMotion, options: Options, posed_hands: Collection[str], ha
     if not options.tissue:
         motion = replace(motion, tissue=np.zeros_like(motion.tissue))
     elif not has_tissue:
-        motion = with_simulated_tissue(motion, options.stiffness, options.damping)
+        dynamics = Dynamics(motion.performer.shape, options.stiffness, options.damping, motion.performer.body)
+        motion = replace(motion, tissue=dynamics.simulate(*motion.world_poses(), motion.rate))
     return motion.exaggerated(options.exaggerate)
-
-
-def with_simulated_tissue(motion: AnyMotion, stiffness: float, damping: float) -> AnyMotion:
-    """Return the motion with the tissue that its bones alone would swing. The two numbers are factors on the usual."""
-    dynamics = Dynamics(motion.performer.shape, stiffness, damping, motion.performer.body)
-    return replace(motion, tissue=dynamics.simulate(*motion.world_poses(), motion.rate))
 
 
 def _with_relaxed_fingers(motion: Motion, sides: Collection[str]) -> Array:

@@ -271,7 +271,7 @@ def _well_seen_frames(seen: Array) -> Array:
 def _likeliest_shape(body: BodyModel, sex: str, height: float) -> Array:
     """Return the shape prior's mean, conditioned on the height in metres, which is nearly linear in the shape."""
     prior = ShapePriorTerm(body, sex)
-    height_gradient = body.height_gradient(body.template)
-    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_gradient)
-    height_variance = covariance_with_height @ height_gradient
+    height_slopes = body.height_slopes(body.template)
+    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_slopes)
+    height_variance = covariance_with_height @ height_slopes
     return prior.mean + covariance_with_height * (height - body.height(prior.mean)) / height_variance

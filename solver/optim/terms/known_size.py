@@ -28,7 +28,7 @@ class KnownSizeTerm:
         body = estimate.skeleton.body
         if self.height:
             residual = np.ptp(estimate.vertices[:, 2]) - self.height
-            by_shape = body.height_gradient(estimate.vertices)
+            by_shape = body.height_slopes(estimate.vertices)
             system.add_shared_residuals(np.array([residual]) / HEIGHT_SIGMA, {SHAPE: by_shape[None] / HEIGHT_SIGMA})
         if self.mass:
             residual = body.mass(estimate.shape) - self.mass
