@@ -103,9 +103,10 @@ def resaved(path, **changes):
 
 
 TIMED = ("poses", "translations", "tissue", "markers", "contacts", "filled", "take_points", "take_confidence")
+TIMED += ("camera1_intrinsics", "camera1_rotations", "camera1_positions")
 
 
-@pytest.mark.parametrize("name", TIMED)
+@pytest.mark.parametrize("name", [*TIMED, "prop1_rotations", "prop1_positions"])
 @pytest.mark.parametrize(
     "damage", [lambda a: a[:-1], lambda a: a[:, :-1], lambda a: a.ravel(), lambda a: a.astype(str)]
 )
@@ -124,8 +125,8 @@ def test_a_solve_whose_arrays_disagree_is_explained(tmp_path, name, damage):
         ({"up": lambda a: "sky"}, "up axis"),
         ({"labels": lambda a: np.char.add(a, "?")}, "has no point"),
         ({"report": lambda a: "{}"}, "report lacks"),
-        (dict.fromkeys(TIMED, lambda a: a[:0]), "it has 0 frames"),
-        (dict.fromkeys(TIMED, lambda a: a[:1]), "its report is of"),
+        (dict.fromkeys((*TIMED, "frame_errors"), lambda a: a[:0]), "it has 0 frames"),
+        (dict.fromkeys((*TIMED, "frame_errors"), lambda a: a[:1]), "its report is of"),
         ({"version": lambda a: 3}, "newer Fleshout"),
     ],
 )
