@@ -13,7 +13,7 @@ from ..scene.characters.staging import bring_in
 from ..scene.settings import take_settings
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.storage.drafts import scratch
-from .console import Console
+from .console import CHARACTER_LINE, Console
 
 
 def add_characters(arguments: Namespace, console: Console, on_one_rig: bool = False) -> list[str]:
@@ -56,5 +56,5 @@ def _add_character(source: str, beside: Any, roots: list[Any], arguments: Namesp
         take_settings.of(root).character = rig
         members = replace(members, rig=rig)
         bone_count = len(character_settings.bone_map_of(rig))
-        lines += [f"Character: {name}, {bone_count} bones {verb}", *warnings]
+        lines += [f"{CHARACTER_LINE}{name}, {bone_count} bones {verb}", *warnings]
     return lines

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..solver.runtime.worker import Job, Worker
 
+CHARACTER_LINE = "Character: "  # starts the line that says how a character was read, which is no warning
 QUIET_STEP = 0.25  # the share of a stage between lines, when standard error is a log and not a terminal
 
 

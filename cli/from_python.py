@@ -16,6 +16,7 @@ from ..solver.runtime.progress_callback import Progress, silent
 from ..solver.runtime.worker import Job
 from ..solver.solution import write_solutions
 from ..solver.storage.drafts import scratch
+from .console import CHARACTER_LINE
 from .flags import as_flag
 from .host import Host
 from .parser import RaisingParser, parse
@@ -39,12 +40,13 @@ def retarget(
 ) -> list[str]:
     """Put each performer of one take on a character, which is a file or a built-in one's name, and write the result.
 
-    Return a line on each character, and warnings.
+    Return warnings.
     """
     flags = [f"--character={character}", *_flags(style), *_flags(delivery)]
     if bone_map:
         flags.append(f"--bone-map={bone_map}")
-    return _run_export(motions, Path(path), flags, progress)
+    lines = _run_export(motions, Path(path), flags, progress)
+    return [line for line in lines if not line.startswith(CHARACTER_LINE)]
 
 
 def _flags(choices: Style | Delivery | None) -> list[str]:
@@ -60,5 +62,5 @@ def _run_export(motions: Motion | Sequence[Motion], path: Path, flags: list[str]
         solve = folder / "solve.npz"
         arguments = ["export", str(solve), f"--output={path}", *flags]
         parse(arguments, {}, RaisingParser)  # refuses what cannot apply, before any work
-        write_solutions([motions] if isinstance(motions, Motion) else motions, solve)
+        write_solutions(motions, solve)
         return host.run(Job("export", path.name, {"arguments": arguments}), progress)

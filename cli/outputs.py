@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -30,10 +30,10 @@ LONG_TAKE = 20_000  # frames, from which the worker is stopped to give Blender i
 
 @dataclass(frozen=True)
 class Origin:
-    """The files that a take was just solved from, which its .blend notes."""
+    """What a take was just solved from, which its .blend notes."""
 
     recording: Path
-    performers: Mapping[str, str]  # those that a batch calibrated, by subject; "" is a take's only one
+    shared_subjects: Collection[str]  # those that a batch calibrated on several takes; "" is a take's only one
 
 
 def check_choices(arguments: Namespace, outputs: Sequence[Path]) -> None:
@@ -118,7 +118,7 @@ def _write_scene(
     with take_settings.registered():
         roots, lines = build_scene(takes, arguments, console, folder)
         if origin:
-            note_origin(roots[0], origin.recording, origin.performers)
+            note_origin(roots[0], origin.recording, origin.shared_subjects)
         for path in _with_formats(outputs, EXPORT_FORMATS):
             console.progress(f"Writing {path.name}")
             lines += export_scene(roots, path, arguments.delivery)

@@ -1,7 +1,7 @@
 """Build the scene that a command saves, exports or renders."""
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import bpy
@@ -9,7 +9,7 @@ import bpy
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
 from ..scene.settings import take_settings
-from ..scene.take.bake import name_performer_file, new_file
+from ..scene.take.bake import SHARED_PERFORMER, new_file
 from ..scene.take.inputs import files_in_use, note_input
 from ..solver.capture.layout import label_key
 from ..solver.data.motion import Motion
@@ -37,17 +37,14 @@ def build_scene(
     return roots, lines
 
 
-def note_origin(root: bpy.types.Object, recording: Path, performers: Mapping[str, str]) -> None:
-    """Note the take's recording, and the files of its performers by subject, where "" is a take's only one."""
+def note_origin(root: bpy.types.Object, recording: Path, shared_subjects: Collection[str]) -> None:
+    """Note the take's recording, and which subjects a batch calibrated on several takes. "" is a take's only one."""
     note_input(root, "recording", recording)
-    file_of = {label_key(subject): path for subject, path in performers.items()}
+    shared = set(map(label_key, shared_subjects))
     everyone = with_companions(root)
     for take in everyone:
-        path = file_of.get(label_key(take_settings.of(take).subject))
-        if len(everyone) == 1:
-            path = path or file_of.get("")
-        if path:
-            name_performer_file(take, path)
+        if label_key(take_settings.of(take).subject) in shared or ("" in shared and len(everyone) == 1):
+            take[SHARED_PERFORMER] = True
 
 
 def export_scene(roots: list[bpy.types.Object], path: Path, delivery: Delivery) -> list[str]:

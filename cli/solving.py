@@ -33,7 +33,7 @@ def solve_to(
         else:
             console.run("solve", take, source={"file": take}, known=known, **common)
         solutions = read_solutions(solved)
-    lines = write_outputs([solutions], outputs, arguments, console, Origin(take, known or {}))
+    lines = write_outputs([solutions], outputs, arguments, console, Origin(take, list(known or ())))
     return solutions, lines
 
 

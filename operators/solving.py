@@ -15,7 +15,7 @@ from ..scene.body.contacts import keyed_contacts, were_edited
 from ..scene.body.figure import solved_performer
 from ..scene.settings import solve_options, take_settings
 from ..scene.take import reports
-from ..scene.take.bake import bake_all, can_patch
+from ..scene.take.bake import bake_all, can_patch, has_shared_performer
 from ..scene.take.marker_empties import read_markers
 from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous_labels
@@ -46,7 +46,7 @@ class FLESHOUT_OT_solve(TakeOperator):
         around = folder / "around.npz"
         write_surroundings(_surroundings(root), around)
         is_patch = can_patch(root)
-        if is_patch:
+        if is_patch or has_shared_performer(root):
             performer_file = folder / "performer.json"
             write_performer(solved_performer(root), performer_file)
             options = solve_options.with_performer(options, performer_file)

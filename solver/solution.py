@@ -13,7 +13,7 @@ from .capture.take import METRES_PER_UNIT, Notes, Take
 from .capture.take_arrays import take_arrays, take_from_arrays
 from .contact.patches import CONTACTS
 from .data.cameras import CameraTrack
-from .data.motion import Motion
+from .data.motion import Motion, of_one_take
 from .data.motion_arrays import motion_from_arrays, performer_arrays, shared_arrays
 from .geometry.vectors import length
 from .performer import ModelFiles
@@ -121,8 +121,9 @@ def write_solution(solution: Motion, path: Path | str) -> None:
     write_solutions([solution], path)
 
 
-def write_solutions(solutions: Sequence[Motion], path: Path | str) -> None:
+def write_solutions(solutions: Motion | Sequence[Motion], path: Path | str) -> None:
     """Write the performers of one take. A motion without evidence is written as having no points."""
+    solutions = of_one_take(solutions)
     first = solutions[0]
     body = first.performer.body
     arrays: dict[str, Any] = {

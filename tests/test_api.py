@@ -99,6 +99,11 @@ def test_exporting_leaves_the_open_file_alone_and_refuses_what_cannot_apply(scen
     for call, cause in (
         (lambda: api.export(solution, tmp_path / "a.bvh", api.Delivery(heat_map=True)), "heat-map needs an output"),
         (lambda: api.export(solution, tmp_path / "a.bvh", api.Delivery(span=(1, 9))), "its method between"),
+        (
+            lambda: api.export([solution.between(1, 9), solution.between(11, 19)], tmp_path / "a.glb"),
+            "different frames",
+        ),
+        (lambda: api.export([], tmp_path / "a.glb"), "no motion"),
         (lambda: api.export(solution, tmp_path / "a.txt"), r"a\.txt"),
         (lambda: api.retarget(solution, tmp_path / "absent.glb", tmp_path / "a.fbx"), "There is no character"),
     ):

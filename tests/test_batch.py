@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,8 +16,9 @@ from support import run, with_role
 
 from fleshout.cli.batch.folder import Item, find_takes
 from fleshout.cli.batch.groups import find_groups
+from fleshout.scene.body.figure import solved_performer
 from fleshout.scene.settings import delivery
-from fleshout.scene.take.bake import can_patch
+from fleshout.scene.take.bake import has_shared_performer
 from fleshout.solver.capture.recordings import write_recording
 from fleshout.solver.capture.take import Notes
 from fleshout.solver.errors import FleshoutError
@@ -130,11 +132,17 @@ def test_its_scenes_keep_the_shared_performer_for_solving_again(scene, truth, tm
     for name, first in (("jump", 30), ("squat", 140)):
         put(truth.take, tmp_path / "takes" / f"{name}.c3d", first, subject="Ann")
     assert run("batch", tmp_path / "takes", "-o", tmp_path / "out", "--cores=1", *QUICK) == 0
-    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out" / "jump.blend"))
+    (tmp_path / "out" / "jump.blend").rename(tmp_path / "handed over.blend")
+    shutil.rmtree(tmp_path / "out")
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "handed over.blend"))
     (root,) = with_role(bpy.context.scene, "take")
-    assert Path(root.fleshout.performer_file) == (tmp_path / "out" / "performers" / "ann.json").resolve()
-    root.fleshout.use_range = True
-    assert can_patch(root)
+    shared = solved_performer(root).shape
+    assert bpy.ops.fleshout.solve() == {"FINISHED"}
+    np.testing.assert_array_equal(solved_performer(root).shape, shared)
+    root.fleshout.use_height, root.fleshout.height = True, 1.75
+    assert bpy.ops.fleshout.solve() == {"FINISHED"}
+    assert solved_performer(root).height == pytest.approx(1.75, abs=0.01)
+    assert not has_shared_performer(root)
 
 
 def test_the_panel_starts_one(scene, truth, tmp_path, capfd):

@@ -285,3 +285,8 @@ def test_styles_and_deliveries_survive_their_properties(scene):
 def test_enums_keep_the_numbers_that_scenes_store(add_on, group, name, released):
     items = group.bl_rna.properties[name].enum_items
     assert [items[item].value for item in released.split()] == list(range(len(released.split())))
+
+
+def test_an_empty_path_is_no_path():
+    plain = ["batch", "takes", "-o", "out"]
+    assert parse([*plain, "--model", "", "--dmpl", ""], {}).options == parse(plain, {}).options

@@ -8,7 +8,7 @@ from typing import Any
 from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
 from ...solver.reports.thumbnail import write_thumbnail
-from ..console import Console
+from ..console import CHARACTER_LINE, Console
 from ..outputs import drafts_of
 from ..solving import solve_to, whole_report, write_report
 from .folder import Record, write_record
@@ -59,7 +59,7 @@ def solve(
         worst_fit = max(solutions, key=lambda solution: solution.report["mean_error_mm"])
         write_thumbnail(worst_fit, thumbnail)
     solve_warnings = merged(*(solution.report for solution in solutions))["warnings"]
-    output_warnings = [line for line in lines if not line.startswith("Character: ")]
+    output_warnings = [line for line in lines if not line.startswith(CHARACTER_LINE)]
     record["warnings"] = solve_warnings + output_warnings
     record["bodies"] = [{name: solution.report[name] for name in FIGURES} for solution in solutions]
     write_record(Path(record_file), record)

@@ -28,12 +28,15 @@ from .orphans import adopt_rig
 from .prop_empties import put_props
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
+SHARED_PERFORMER = "fleshout_shared_performer"  # on a take whose performer a batch calibrated on several takes
 VIEW_DISTANCE = 6.0  # metres
 
 
 def bake(context: bpy.types.Context, root: bpy.types.Object, motion: Motion, patch: bool = False) -> bpy.types.Object:
     """Give a take its body, or update the one it has, and return the rig. A `patch` keeps the other frames."""
     performer = motion.performer
+    if not _asks_for_same_performer(root):
+        root.pop(SHARED_PERFORMER, None)
     root[PERFORMER] = json.dumps(performer.as_json())
     root[CALIBRATED_WITH] = solve_options.calibration_choices(root)
     warnings = fit_figure(context, root, take_settings.other_size(root), motion.exaggeration)
@@ -85,14 +88,16 @@ def _companion(root: bpy.types.Object, subject: str) -> bpy.types.Object:
 def can_patch(root: bpy.types.Object) -> bool:
     """Whether a range is to be solved within an earlier solve, whose performer is still the one asked for."""
     rig = roles.own(root, roles.RIG)
-    same_performer = root.get(CALIBRATED_WITH) == solve_options.calibration_choices(root)
-    return bool(solve_options.span(root) and rig and own_action(rig) and same_performer)
+    return bool(solve_options.span(root) and rig and own_action(rig) and _asks_for_same_performer(root))
 
 
-def name_performer_file(root: bpy.types.Object, path: str) -> None:
-    """Note that the take was solved with this saved performer, so that the next solve uses it too."""
-    take_settings.of(root).performer_file = str(Path(path).resolve())
-    root[CALIBRATED_WITH] = solve_options.calibration_choices(root)
+def has_shared_performer(root: bpy.types.Object) -> bool:
+    """Whether a batch calibrated the performer on several takes, and the settings still ask for that one."""
+    return bool(root.get(SHARED_PERFORMER)) and _asks_for_same_performer(root)
+
+
+def _asks_for_same_performer(root: bpy.types.Object) -> bool:
+    return root.get(CALIBRATED_WITH) == solve_options.calibration_choices(root)
 
 
 def new_file(takes: Sequence[Sequence[Motion]], options: dict[str, Any]) -> list[bpy.types.Object]:

@@ -1,5 +1,6 @@
 """A body's motion, whatever it came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -93,3 +94,17 @@ class Motion:
             "props": tuple(prop.between(first, last) for prop in self.props),
             "cameras": tuple(camera.at(rows) for camera in self.cameras),
         }
+
+
+def of_one_take(motions: Motion | Sequence[Motion]) -> Sequence[Motion]:
+    """Return one motion or several as a sequence. Refuse them unless they share their frames, as performers do."""
+    if isinstance(motions, Motion):
+        return [motions]
+    if not motions:
+        raise FleshoutError("There is no motion to write; give at least one.")
+    first = motions[0]
+    for other in motions[1:]:
+        if (other.rate, other.first_frame, other.last_frame) != (first.rate, first.first_frame, first.last_frame):
+            advice = "give the performers of one take, and write other takes by themselves"
+            raise FleshoutError(f"The motions of {first.name} and {other.name} have different frames; {advice}.")
+    return motions

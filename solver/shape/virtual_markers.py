@@ -7,15 +7,16 @@ import numpy as np
 from ..arrays import Array
 from ..capture.layout import Layout
 from ..capture.take import METRES_PER_UNIT, Take
-from ..data.motion import Motion
+from ..data.motion import Motion, of_one_take
 from ..performer import USUAL_STANDOFF
 from ..tissue.offsets import flesh_offsets
 
 BATCH = 2048  # frames that are skinned at once, which bounds the memory
 
 
-def virtual_take(motions: Sequence[Motion], layout: Layout) -> Take:
+def virtual_take(motions: Motion | Sequence[Motion], layout: Layout) -> Take:
     """Return the markers of one take's performers, in its own axes, origin and units. Several get their prefixes."""
+    motions = of_one_take(motions)
     first = motions[0]
     prefixes = [f"{motion.subject}:" for motion in motions] if len(motions) > 1 else [""]
     labels = tuple(prefix + site.label for prefix in prefixes for site in layout.sites)

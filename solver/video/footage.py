@@ -32,8 +32,12 @@ class Footage:
     warnings: tuple[str, ...] = ()
 
 
-def read_footage(sources: Sequence[Path], options: Options, progress: Progress = silent) -> Footage:
+def read_footage(sources: Sequence[Path | str], options: Options | None = None, progress: Progress = silent) -> Footage:
     """Find the people in videos or OpenPose folders. Several sources are of synchronised, calibrated cameras."""
+    return _read_footage([Path(source) for source in sources], options or Options(), progress)
+
+
+def _read_footage(sources: Sequence[Path], options: Options, progress: Progress) -> Footage:
     _check_options(sources, options)
     cameras = cameras_for(sources, Path(options.cameras)) if options.cameras else [None] * len(sources)
     origin, warnings = _shared_origin(sources)

@@ -38,9 +38,10 @@ PLANTING_ROUNDS = 2  # the second holds each sole where the first has brought it
 
 @torch.inference_mode()
 def solve_footage(
-    footage: Footage, options: Options, progress: Progress = silent, around: Surroundings | None = None
+    footage: Footage, options: Options | None = None, progress: Progress = silent, around: Surroundings | None = None
 ) -> list[Solution]:
     """Solve everyone, the most prominent first, unless the options name or describe one person."""
+    options = options or Options()
     options.check_applies(Evidence.VIDEO, footage.name)
     around = around or Surroundings()
     if around.contacts is not None:
