@@ -428,7 +428,7 @@ class Options:
         description="Your own SMPL, SMPL+H or SMPL-X file, as .npz or .pkl, for new solves. Empty for the bundled body",
         wording_in={
             Place.SOLVE_PANEL: Wording(
-                "SMPL Model", "An SMPL, SMPL+H or SMPL-X file for this take. Empty for the body of the preferences"
+                "Model", "An SMPL, SMPL+H or SMPL-X file for this take. Empty for the body of the preferences"
             )
         },
     )
