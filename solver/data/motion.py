@@ -14,6 +14,8 @@ from ..tissue.offsets import flesh_offsets
 from .cameras import CameraTrack
 from .props import Prop
 
+BATCH = 8192  # frames that are posed at once; a long take's world rotations would take hundreds of megabytes
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Motion:
@@ -57,7 +59,12 @@ class Motion:
 
     def joints(self) -> Array:
         """Return the (F, J, 3) positions of the joints."""
-        return self.world_poses()[1]
+        body = self.performer.body
+        joints = np.empty((*self.rotations.shape[:2], 3), self.rotations.dtype)
+        for first in range(0, self.frame_count, BATCH):
+            rows = slice(first, first + BATCH)
+            _, joints[rows] = body.pose_joints(self.performer.shape, self.rotations[rows], self.translations[rows])
+        return joints
 
     def vertices(self, frames: Array | list[int] | slice) -> Array:
         """Return the (frames, V, 3) posed body. Here frames count from zero."""
