@@ -32,9 +32,6 @@ def add_preferences(arguments: Namespace, preferred: Mapping[str, str]) -> None:
 
     One that belongs to another, as a DMPL file does to its model, is not used if that other was given.
     """
-    for name, option in ALL_OPTIONS.items():
-        if isinstance(option.kind, File) and getattr(arguments, name, None) == "":  # as from an unset shell variable
-            setattr(arguments, name, None)
     given = {name for name in ALL_OPTIONS if getattr(arguments, name, None)}
     for name, option in ALL_OPTIONS.items():
         if name in preferred and arguments.command in option.commands and given.isdisjoint({name, option.needs}):
@@ -79,4 +76,6 @@ def _reading(option: Option) -> dict[str, Any]:
             keywords = {"type": Path}
         case File(repeated=True):
             keywords = {"action": "append", "default": []}
+        case File():
+            keywords = {"type": lambda path: path or None}  # an unset shell variable gives an empty one
     return keywords | {"metavar": option.metavar}

@@ -20,6 +20,7 @@ from ..scene.settings import delivery, take_settings
 from ..solver.declarations import given_options
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import REVIEW_FORMATS
+from ..solver.runtime.progress_callback import silent
 from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import replacing, scratch
 from . import preferences
@@ -114,7 +115,7 @@ class TaskOperator(bpy.types.Operator):
 
     def _run_blocking(self, context: bpy.types.Context) -> None:
         with closing(Host()) as host:
-            ending = host.run_all(self.errand(context), lambda stage, done: None)
+            ending = host.run_all(self.errand(context), silent)
         for line in ending.lines:
             self.report({"WARNING" if ending.is_warning else "INFO"}, line)
 

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import bpy
 import numpy as np
 
 from ...solver.arrays import Array
+
+Samples = TypeVar("Samples", float, Array)
 
 TIMING = "fleshout_timing"  # on a take
 SAMPLE_TOLERANCE = 0.1  # of a step; a sample this far outside a range is within it, as keys' frames are rounded
@@ -20,9 +23,13 @@ class Timing:
     step: float  # scene frames from one sample to the next
     first: int  # the number of the take's first sample
 
+    def frame_of(self, sample: Samples) -> Samples:
+        """Return the scene frame of a sample's number, or of each in an array."""
+        return self.start + (sample - self.first) * self.step
+
     def frames(self, first: int, count: int) -> Array:
         """Return the (count,) scene frames of consecutive samples, from sample number `first` on."""
-        return self.start + (first - self.first + np.arange(count)) * self.step
+        return self.frame_of(first + np.arange(count))
 
     def samples_within(self, low: float, high: float) -> tuple[int, int]:
         """Return the numbers of the first and last sample between two scene frames."""

@@ -18,6 +18,8 @@ from ...solver.retarget.bone_map import BoneMap
 from ...solver.retarget.character import Character
 from ...solver.retarget.controls import Response
 from ...solver.retarget.names import rigify_twins
+from ...solver.retarget.puppet import NO_BONE
+from ...solver.retarget.transfer import LIMBS
 from ..blender.bulk import pose_matrices
 from .character_reading import temporary_copies
 
@@ -25,8 +27,6 @@ PROBE = Matrix.Rotation(0.3, 4, (0.6, 0.48, 0.64))  # radians about an oblique a
 COPYING_CONSTRAINTS = ("COPY_TRANSFORMS", "COPY_ROTATION")
 FULL_INFLUENCE = 0.99  # above this a constraint leaves the bone's own keys no say
 RIGIFY_SWITCH = "IK_FK"  # a bone's custom property, which is 1 for FK
-LIMBS = (("upperarm", "lowerarm", "hand"), ("thigh", "calf", "foot"))
-NO_BONE = -1
 
 # What decides whether a bone's head moves rigidly with the probed bone.
 RIGID_TOLERANCE = 0.1  # of the distance that it would travel if it did

@@ -15,6 +15,7 @@ import bpy
 from ...solver.arrays import Array
 from ...solver.errors import WorkerError
 from ...solver.export.completeness import check_complete
+from ...solver.runtime.progress_callback import Progress
 from ...solver.runtime.worker import Job
 from ...solver.storage.drafts import scratch, writing
 from ..blender.playback import other_meshes, play
@@ -85,9 +86,7 @@ def _cache_path(folder: Path, index: int) -> Path:
     return folder / f"{index}.pc2"
 
 
-def _export(
-    progress: Callable[[str, float], None], folder: str, names: list[str], frame_count: int, rate: float, out: str
-) -> None:
+def _export(progress: Progress, folder: str, names: list[str], frame_count: int, rate: float, out: str) -> None:
     """Load the named meshes, play their point caches, and export them. This runs in the second Blender."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     scene = bpy.context.scene

@@ -38,7 +38,7 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     root = add_root(scene, take, stage)
     timing = Timing.of(root)
     for frame, event in take.events:
-        scene.timeline_markers.new(event, frame=round(timing.start + (frame - timing.first) * timing.step))
+        scene.timeline_markers.new(event, frame=round(timing.frame_of(frame)))
     put_markers(root, stage.scene_take(take))
     return root
 
@@ -65,7 +65,7 @@ def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy
     root.scale = (1 / scene.unit_settings.scale_length,) * 3
     timing = Timing(scene.frame_start, frame_rate(scene) / source.rate, source.first_frame)
     timing.store(root)
-    end = round(timing.frames(source.last_frame, 1)[0])
+    end = round(timing.frame_of(source.last_frame))
     has_other_takes = len(roles.takes_in(scene)) > 1
     scene.frame_end = max(end, scene.frame_end) if has_other_takes else end
     roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True

@@ -23,8 +23,7 @@ def put_props(root: bpy.types.Object, props: Sequence[Prop], complete: bool) -> 
             continue
         empty = empties.get(prop.name) or _add_empty(root, prop)
         if curves := Curves.playing_on(empty):  # an animator who took its action away has other plans for it
-            timing = Timing.of(root)
-            frames = timing.start + (prop.frames - timing.first) * timing.step
+            frames = Timing.of(root).frame_of(prop.frames)
             curves.key("location", "Position", frames, prop.positions)
             curves.key("rotation_quaternion", "Rotation", frames, prop.rotations)
 

@@ -19,15 +19,21 @@ def in_range(take: Take, frames: tuple[int, int] | None) -> Take:
     """Return those frames of the take, with the points that are seen in them."""
     if frames is None:
         return take
-    first = max(frames[0], take.first_frame)
-    last = min(frames[1], take.last_frame)
-    if first > last:
-        whole = f"{take.first_frame} to {take.last_frame}"
-        raise FleshoutError(f"{take.name} has no frames from {frames[0]} to {frames[1]}; give a range within {whole}.")
+    first, last = frames_within(take.name, frames, (take.first_frame, take.last_frame))
     part = take.between(first, last).recorded()
     if not part.labels:
         raise FleshoutError(f"{take.name} shows no marker in those frames; choose others.")
     return part
+
+
+def frames_within(name: str, wanted: tuple[int, int], held: tuple[int, int]) -> tuple[int, int]:
+    """Return the first and last of the `wanted` frames that the source called `name` holds, or refuse if none."""
+    first = max(wanted[0], held[0])
+    last = min(wanted[1], held[1])
+    if first > last:
+        whole = f"{held[0]} to {held[1]}"
+        raise FleshoutError(f"{name} has no frames from {wanted[0]} to {wanted[1]}; give a range within {whole}.")
+    return first, last
 
 
 def muted_labels(take: Take, names: Sequence[str]) -> tuple[str, ...]:

@@ -9,19 +9,28 @@ from ..storage.archives import Archive, open_arrays, write_arrays
 from .take import Notes, Stage, Take
 
 
-def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
-    arrays = {
-        "take_name": take.name,
-        "take_labels": np.array(take.labels, str),
-        "take_points": take.points,
-        "rate": take.rate,
-        "units": take.units,
-        "first_frame": take.first_frame,
+def source_arrays(name: str, rate: float, units: str, first_frame: int, notes: Notes, stage: Stage) -> dict[str, Any]:
+    """Return what a take and a motion both keep of the file that they came from."""
+    return {
+        "take_name": name,
+        "rate": rate,
+        "units": units,
+        "first_frame": first_frame,
+        "take_notes": notes.as_json(),
         "up": stage.up,
         "floor": stage.floor,
         "tilt": stage.tilt,
-        "take_notes": take.notes.as_json(),
     }
+
+
+def stage_from_arrays(stored: Archive) -> Stage:
+    tilt = tuple(stored.numbers("tilt", (2,)).tolist()) if "tilt" in stored else (0.0, 0.0)
+    return Stage(str(stored["up"]), float(stored.numbers("floor", ())), tilt)
+
+
+def take_arrays(take: Take, stage: Stage) -> dict[str, Any]:
+    arrays = source_arrays(take.name, take.rate, take.units, take.first_frame, take.notes, stage)
+    arrays |= {"take_labels": np.array(take.labels, str), "take_points": take.points}
     if take.confidence is not None:
         arrays["take_confidence"] = take.confidence
     return arrays
@@ -44,8 +53,7 @@ def take_from_arrays(stored: Archive) -> tuple[Take, Stage]:
         confidence=confidence,
         notes=Notes.from_json(str(stored.get("take_notes", ""))),
     )
-    tilt = tuple(stored.numbers("tilt", (2,)).tolist()) if "tilt" in stored else (0.0, 0.0)
-    return take, Stage(str(stored["up"]), float(stored.numbers("floor", ())), tilt)
+    return take, stage_from_arrays(stored)
 
 
 def write_take(take: Take, stage: Stage, path: Path) -> None:

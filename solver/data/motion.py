@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array
+from ..capture.selection import frames_within
 from ..capture.take import Notes, Stage
 from ..errors import FleshoutError
 from ..performer import Performer
@@ -80,12 +81,8 @@ class Motion:
 
     def between(self, first: int, last: int) -> Self:
         """Return those of its frames from `first` to `last`, as its source numbers them."""
-        start = max(first, self.first_frame) - self.first_frame
-        stop = min(last, self.last_frame) + 1 - self.first_frame
-        if start >= stop:
-            whole = f"{self.first_frame} to {self.last_frame}"
-            raise FleshoutError(f"{self.name} has no frames from {first} to {last}; give a range within {whole}.")
-        return replace(self, **self._cut_to(slice(start, stop)))
+        first, last = frames_within(self.name, (first, last), (self.first_frame, self.last_frame))
+        return replace(self, **self._cut_to(slice(first - self.first_frame, last + 1 - self.first_frame)))
 
     def _cut_to(self, rows: slice) -> dict[str, Any]:
         """Return each field that changes when only those rows are kept."""

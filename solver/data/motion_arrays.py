@@ -12,7 +12,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.limits import MOST_FRAMES
-from ..capture.take import METRES_PER_UNIT, UP_AXES, Notes, Stage
+from ..capture.take import METRES_PER_UNIT, UP_AXES, Notes
+from ..capture.take_arrays import source_arrays, stage_from_arrays
 from ..contact.patches import CONTACTS
 from ..options import RANGES
 from ..performer import ModelFiles, Performer
@@ -46,16 +47,7 @@ def read_props(path: Path) -> tuple[Prop, ...]:
 
 def shared_arrays(motion: Motion) -> dict[str, Any]:
     """Return what is the same for all performers of a take."""
-    source = {
-        "take_name": motion.name,
-        "take_notes": motion.notes.as_json(),
-        "rate": motion.rate,
-        "first_frame": motion.first_frame,
-        "units": motion.units,
-        "up": motion.stage.up,
-        "floor": motion.stage.floor,
-        "tilt": motion.stage.tilt,
-    }
+    source = source_arrays(motion.name, motion.rate, motion.units, motion.first_frame, motion.notes, motion.stage)
     return source | _prop_arrays(motion.props) | _camera_arrays(motion.cameras)
 
 
@@ -82,7 +74,6 @@ def motion_from_arrays(
     performer = Performer.from_json(json.loads(str(stored[f"{prefix}performer"])), elsewhere)
     rotations = _quaternions(stored, f"{prefix}poses", (frames, len(performer.body.parents)))
     frames = len(rotations)
-    tilt_x, tilt_y = stored.numbers("tilt", (2,)).tolist() if "tilt" in stored else (0.0, 0.0)
     motion = Motion(
         name=str(stored["take_name"]),
         subject=str(stored.get(f"{prefix}subject", "")),
@@ -97,7 +88,7 @@ def motion_from_arrays(
         filled=_switches(stored, f"{prefix}filled", (frames, len(LIMBS))),
         props=_props(stored),
         cameras=_cameras(stored, frames),
-        stage=Stage(str(stored["up"]), float(stored.numbers("floor", ())), (tilt_x, tilt_y)),
+        stage=stage_from_arrays(stored),
         units=str(stored["units"]),
         notes=Notes.from_json(str(stored.get("take_notes", ""))),
         warnings=_names(stored, f"{prefix}warnings"),

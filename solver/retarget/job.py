@@ -1,6 +1,5 @@
 """A retarget from end to end, and the files in which its question and answer cross to the worker and back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.motion import Motion
+from ..runtime.progress_callback import Progress
 from ..storage.archives import write_arrays
 from .auto_rigging import CorrectiveKeys, corrective_keys, rig_character
 from .bone_map import BoneMap
@@ -47,7 +47,7 @@ class Result:
     new_rig: NewRig | None = None
 
 
-def retarget(motion: Motion, request: Request, bone_map: BoneMap, progress: Callable[[str, float], None]) -> Result:
+def retarget(motion: Motion, request: Request, bone_map: BoneMap, progress: Progress) -> Result:
     character, response, new_rig = request.character, request.response, None
     if response is None:
         progress("Rigging", 0)

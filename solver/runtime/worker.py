@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -21,6 +21,7 @@ from typing import IO, Any, TypeVar
 
 from ..errors import FleshoutError, WorkerError
 from .log import LOG
+from .progress_callback import Progress
 
 # The first argument is the folder that holds `solver`, and the others are folders of libraries.
 BOOTSTRAP = (
@@ -90,7 +91,7 @@ class Worker:
                 timeout = 0
         return self.job is None
 
-    def run(self, job: Job, progress: Callable[[str, float], None] | None = None) -> Any:
+    def run(self, job: Job, progress: Progress | None = None) -> Any:
         """Run a job to its end and return its answer. An interruption, such as Ctrl+C, stops the process."""
         self.start(job)
         try:
@@ -102,7 +103,7 @@ class Worker:
                 self.stop()
         return self.answer
 
-    def run_all(self, work: Generator[Job, Any, Result], progress: Callable[[str, float], None]) -> Result:
+    def run_all(self, work: Generator[Job, Any, Result], progress: Progress) -> Result:
         """Run each job that `work` yields, and return its result. It is sent each answer, or thrown each failure."""
         try:
             job = next(work)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class FitQuality:
     measured_tissue: Mapping[str, bool]  # for each region of flesh, whether points see it
     device: str
 
-    @property
+    @cached_property
     def frame_errors(self) -> Array:
         """(F,) metres: the mean of each frame's errors, or NaN if it has none."""
         return np.ma.masked_invalid(self.errors.astype(float)).mean(axis=1).filled(np.nan)

@@ -1,6 +1,6 @@
 """Read one camera's source, which is a video or a folder of OpenPose files, into each person's keypoints."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..options import Options
+from ..runtime.progress_callback import Progress
 from .camera_model import Camera
 from .detection import Detection, PersonDetector
 from .openpose import numbered_files, read_openpose
@@ -29,9 +30,7 @@ class CameraSource:
     warnings: Sequence[str] = ()
 
 
-def read_video_source(
-    path: Path, camera: Camera | None, options: Options, progress: Callable[[str, float], None]
-) -> CameraSource:
+def read_video_source(path: Path, camera: Camera | None, options: Options, progress: Progress) -> CameraSource:
     """Find and follow the people in a video. Without a calibrated camera, one is guessed."""
     from .decoding import open_clip  # it needs PyAV, an optional extra, which keypoint files do without
 
@@ -56,7 +55,7 @@ def read_video_source(
 
 
 def read_openpose_source(
-    folder: Path, origin: int | None, camera: Camera | None, options: Options, progress: Callable[[str, float], None]
+    folder: Path, origin: int | None, camera: Camera | None, options: Options, progress: Progress
 ) -> CameraSource:
     """Read the people in an OpenPose folder. The take starts at the file number `origin`, or else at its first file."""
     if not options.rate:

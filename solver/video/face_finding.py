@@ -1,6 +1,5 @@
 """Find the 68 landmarks of the largest face in a clip, or on a head's mesh, with MediaPipe's face networks."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from ..arrays import Array
 from ..errors import FleshoutError
 from ..face.landmarks import COUNT, LEFT_EYE, RIGHT_EYE
 from ..geometry.filters import resampled
+from ..runtime.progress_callback import Progress
 from .head_drawing import draw_head
 from .networks import detect_boxes, load_network, sigmoid
 from .regions import Region, picture_size
@@ -112,7 +112,7 @@ class FaceFinder:
         return refined
 
 
-def find_face(path: Path, folder: str | None, progress: Callable[[str, float], None]) -> FaceTrack:
+def find_face(path: Path, folder: str | None, progress: Progress) -> FaceTrack:
     """Follow the largest face through a clip, and resample it at the clip's even rate. `folder` has the models."""
     from .decoding import open_clip  # it needs PyAV, an optional extra, which a mesh does without
 

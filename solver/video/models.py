@@ -8,12 +8,12 @@ import io
 import os
 import tarfile
 import zipfile
-from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.request import urlopen
 
 from ..errors import FleshoutError
+from ..runtime.progress_callback import Progress, silent
 from ..storage.drafts import replacing
 
 
@@ -56,7 +56,7 @@ def model_file(name: str, folder: str | None = None) -> Path:
     raise FleshoutError(f"{cause}; get them with the command fleshout models, or in the add-on's preferences.")
 
 
-def fetch_models(folder: Path, progress: Callable[[str, float], None] = lambda stage, done: None) -> None:
+def fetch_models(folder: Path, progress: Progress = silent) -> None:
     """Download the models that the folder lacks, or has damaged. Each package is downloaded once."""
     missing_by_package: dict[str, list[str]] = {}
     for name, source in MODELS.items():
