@@ -28,6 +28,7 @@ class Evidence(Enum):
 
     MARKERS = auto()
     VIDEO = auto()
+    CLIP = auto()
 
 
 class Place(Enum):

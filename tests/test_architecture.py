@@ -18,7 +18,7 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "optim retarget",
     "flesh props",
     "stages",
-    "labeling shape simulation",
+    "labeling shape simulation clips",
     "reports export",
     "solution reports/thumbnail",
     "pipeline video",

@@ -23,6 +23,7 @@ UP_AXES = {
     "-X": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
 }
 VIDEO_FORMATS = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".mpg", ".mpeg", ".wmv", ".gif")
+CLIP_FORMATS = (".bvh", ".fbx", ".glb", ".gltf", ".vrm", ".blend")
 DOUBTFUL = 0.8  # a label whose confidence is below this is shown to the user for review
 PINNED = 2.0  # the confidence of a label that the user chose, which no labelling changes
 
@@ -30,6 +31,11 @@ PINNED = 2.0  # the confidence of a label that the user chose, which no labellin
 def is_footage(path: Path) -> bool:
     """Say whether the path is a video, or a folder of OpenPose's files."""
     return path.suffix.lower() in VIDEO_FORMATS or (path.is_dir() and any(path.glob("*.[jJ][sS][oO][nN]")))
+
+
+def is_clip(path: Path) -> bool:
+    """Say whether the path is named as a file of a skeleton's animation is."""
+    return path.suffix.lower() in CLIP_FORMATS
 
 
 def unit_named(text: str) -> str:

@@ -6,6 +6,7 @@ from ..errors import counted, listed
 
 REPORT_VERSION = 1
 VIDEO = "video"  # in place of a layout's name
+CLIP = "clip"  # likewise
 POOR_ERROR = 12.0  # millimetres over a whole take; a sound one fits within a few, so this points to wrong labels
 
 Report = dict[str, Any]
