@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..solver.capture.registry import WRITE_NAMES, WRITE_SUFFIXES
-from ..solver.declarations import File, Number, Option, check_values, declared, option
+from ..solver.declarations import Evidence, File, Number, Option, check_values, declared, option
 from ..solver.export.choices import DELIVERY_GROUP, Delivery
 from ..solver.options import CLEAN_UP, Options
 from ..solver.retarget.cartoons import CARTOONS
@@ -16,16 +16,24 @@ from ..solver.retarget.style import CHARACTER_FORMATS, CHARACTER_GROUP, Style
 from ..solver.surroundings import SET_FORMATS
 from .formats import SCENE_FORMATS
 from .physique import Physique
-from .values import LocalFile
+from .values import LocalFile, Names
 
 SECONDS = Number(-1e6, 1e6, "seconds")  # wide enough for any take; it keeps out infinity and NaN
 
 addition = partial(option, commands=("solve", "export", "batch"), shown_in=())
 face_option = partial(addition, commands=("solve", "export"), group="a face from video")
+clip_option = partial(addition, applies_to=(Evidence.CLIP,), commands=("info", "solve", "batch"), group="clips")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Additions:
+    action: Sequence[str] = clip_option(
+        (),
+        Names(),
+        commands=("info", "solve", "batch", "flesh"),
+        metavar="NAME",
+        help="one of the file's actions, or all; may be repeated",
+    )
     scene: Path | None = addition(
         None,
         LocalFile(),

@@ -78,7 +78,7 @@ def _reading(option: Option) -> dict[str, Any]:
             keywords = {"type": values.labels, "action": "extend"}
         case values.LocalFile():
             keywords = {"type": Path}
-        case File(repeated=True):
+        case File(repeated=True) | values.Names():
             keywords = {"action": "append", "default": []}
         case File():
             keywords = {"type": lambda path: path or None}  # an unset shell variable gives an empty one

@@ -7,12 +7,16 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from ..solver.declarations import File, NamedNumbers
+from ..solver.declarations import File, NamedNumbers, Text
 from ..solver.export.choices import format_of
 
 
 class LocalFile(File):
     """A file that the command reads itself, and so gets as a `Path`."""
+
+
+class Names(Text):
+    """Names that may hold any letter, so that each needs the flag again."""
 
 
 class GatherNamedNumbers(Action):

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...solver.declarations import File, Option
 from ..additions import ALL_OPTIONS
+from ..values import Names
 from .folder import Item
 
 DIGEST_LENGTH = 16  # hexadecimal digits
@@ -66,7 +67,7 @@ def _option_values(arguments: Namespace, wanted: Callable[[Option], bool]) -> di
         if not wanted(option):
             continue
         value = getattr(arguments, name, None)
-        if value is None or (isinstance(option.kind, File) and value == []):
+        if value is None or (isinstance(option.kind, File | Names) and value == []):
             if name in HASHED_AT_DEFAULT:
                 values[name] = option.default
         elif isinstance(option.kind, File):
