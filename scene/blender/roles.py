@@ -14,7 +14,7 @@ import bpy
 
 from ...solver.errors import FleshoutError
 
-SCENE_VERSION = 4  # docs/formats.md says what each earlier one lacks
+SCENE_VERSION = 5  # docs/formats.md says what each earlier one lacks
 
 # Custom properties of objects.
 ROLE = "fleshout_role"
@@ -144,12 +144,16 @@ def is_on_prop(obj: bpy.types.Object | None) -> bool:
 
 
 def current_take(context: bpy.types.Context) -> bpy.types.Object | None:
-    """Return the active object's take. If it has none, return the take that was last chosen so, or else the newest."""
+    """Return the active object's take. If it has none, return the take that was last chosen so, or else the newest.
+
+    A take that is excluded from the view layer, as most of a library are, counts only if all are.
+    """
     scene = context.scene
     if take := _take_chosen_by(context.view_layer.objects.active):
         _last_chosen[scene.session_uid] = take.session_uid
         return take
     takes = takes_in(scene)
+    takes = [take for take in takes if take.name in context.view_layer.objects] or takes
     for take in takes:
         if take.session_uid == _last_chosen.get(scene.session_uid):
             return take
