@@ -39,6 +39,7 @@ class Place(Enum):
     CLEAN_UP_PANEL = auto()  # the take
     FLESH_PANEL = auto()  # the take
     MARKER_LIST = auto()  # the take
+    CLIP_PANEL = auto()  # a clip's take, or a clip that was refused
     STYLE_PANEL = auto()  # the character
     CHARACTER_FLESH_PANEL = auto()  # the character
     EXPORT_PANEL = auto()  # the scene

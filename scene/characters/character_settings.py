@@ -50,11 +50,19 @@ def set_style(obj: bpy.types.Object, style: Style) -> None:
 
 
 def bone_map_of(rig: bpy.types.Object) -> BoneMap:
-    return {row.name: row.bone for row in of(rig).joints if row.bone}
+    return read_joints(of(rig).joints)
 
 
 def set_bone_map(rig: bpy.types.Object, bone_map: BoneMap) -> None:
-    rows = of(rig).joints
+    fill_joints(of(rig).joints, bone_map)
+
+
+def read_joints(rows: Any) -> BoneMap:
+    """Return the bone map that a collection of `FleshoutJoint` holds."""
+    return {row.name: row.bone for row in rows if row.bone}
+
+
+def fill_joints(rows: Any, bone_map: BoneMap) -> None:
     for joint in JOINTS:
         row = rows.get(joint) or rows.add()
         row.name = joint
