@@ -35,7 +35,7 @@ class Curves:
     @staticmethod
     def playing_on(obj: bpy.types.Object) -> "Curves | None":
         """Return the curves of the object's active action, or None if it has none."""
-        return _assigned_curves(obj.animation_data) if obj.animation_data else None
+        return curves_assigned_to(obj.animation_data) if obj.animation_data else None
 
     def play_on(self, obj: bpy.types.Object) -> None:
         """Make this the object's active action."""
@@ -127,7 +127,7 @@ def _channelbag(action: bpy.types.Action, slot: Any) -> Any:
     return strip.channelbag(slot, ensure=True)
 
 
-def _assigned_curves(user: Any) -> Curves | None:
+def curves_assigned_to(user: Any) -> Curves | None:
     """Return the curves that an object's animation data or an NLA strip plays. An action without a slot plays none."""
     if user.action is None:
         return None
@@ -180,7 +180,7 @@ def animated_paths(obj: bpy.types.Object) -> set[str]:
         return set()
     paths = set[str]()
     for user in (obj.animation_data, *unmuted_strips(obj)):
-        if curves := _assigned_curves(user):
+        if curves := curves_assigned_to(user):
             paths |= curves.paths()
     return paths
 

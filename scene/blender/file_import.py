@@ -76,13 +76,13 @@ def _append(path: Path, collection: bpy.types.Collection) -> None:
         loaded.scenes = stored.scenes[:1]
         loaded.actions = stored.actions
         loaded.objects = [] if stored.scenes else stored.objects
-    _disable_scripts(all_datablocks() - before)
+    disable_scripts(all_datablocks() - before)
     for action in loaded.actions:
         action.use_fake_user = True  # or else Blender would not save those that nothing plays
 
     objects = list(loaded.objects)
     for scene in loaded.scenes:
-        shown = [obj for obj in scene.objects if obj.type == "ARMATURE" or _is_visible(obj, scene)]
+        shown = [obj for obj in scene.objects if obj.type == "ARMATURE" or is_visible(obj, scene)]
         parents = [obj.parent for obj in shown if obj.parent]
         objects += shown + parents
         bpy.data.scenes.remove(scene)
@@ -91,8 +91,9 @@ def _append(path: Path, collection: bpy.types.Collection) -> None:
             collection.objects.link(obj)
 
 
-def _disable_scripts(blocks: set[Any]) -> None:
-    """Mute the drivers that need Python, and keep scripts from running when the scene is next opened."""
+def disable_scripts(blocks: set[Any]) -> list[bpy.types.FCurve]:
+    """Mute the drivers that need Python and return them. Keep scripts from running when the scene is next opened."""
+    muted = []
     embedded_trees = [block.node_tree for block in blocks if getattr(block, "node_tree", None)]
     for block in (*blocks, *embedded_trees):
         if isinstance(block, bpy.types.Text):
@@ -101,11 +102,13 @@ def _disable_scripts(blocks: set[Any]) -> None:
         if animation_data is None:
             continue
         for curve in animation_data.drivers:
-            if curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression:
+            if curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression and not curve.mute:
                 curve.mute = True
+                muted.append(curve)
+    return muted
 
 
-def _is_visible(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:
+def is_visible(obj: bpy.types.Object, scene: bpy.types.Scene) -> bool:
     layer = scene.view_layers[0]
     layer.update()  # an appended scene has never been evaluated
     return obj.visible_get(view_layer=layer)

@@ -1,0 +1,51 @@
+"""A BVH file as a clip, in the file's own axes and units."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...solver.arrays import Array
+from ...solver.clips.skeleton_clip import ClipAction, ClipRig
+from .abstract_source import ClipSource
+from .bvh_text import read_bvh_text
+from .kinematic_trees import affine_matrices, bare_character, euler_matrices
+
+
+class BvhSource(ClipSource):
+    """A BVH has one action, which is named after the file."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.name, path.stem)
+        self._text = read_bvh_text(path)
+        self.warnings += self._text.warnings
+        joints = self._text.joints
+        self._parents = np.array([joint.parent.index if joint.parent else -1 for joint in joints])
+        self._heads = np.array([joint.rest_head_world for joint in joints])
+
+    def listing(self) -> dict[str, float]:
+        return {self.title: (len(self._text.table) - 1) / self._text.rate}
+
+    def rig(self) -> ClipRig:
+        joints = self._text.joints
+        tails = np.array([joint.rest_tail_world for joint in joints])
+        character = bare_character(self.name, [joint.name for joint in joints], self._parents, self._heads, tails)
+        return ClipRig(character, tails, has_skin=False, has_units=False, usual_up="+Y")
+
+    def action(self, name: str) -> ClipAction:
+        """Pose the joints. At rest none is rotated, so skinning = world_from_joint · translation(−head)."""
+        joints = self._text.joints
+        skinning = np.empty((len(self._text.table), len(joints), 3, 4), np.float32)
+        for index, (joint, parent) in enumerate(zip(joints, self._parents)):
+            parent_from_joint = self._parent_from_joint(joint)
+            skinning[:, index] = skinning[:, parent] @ parent_from_joint if parent >= 0 else parent_from_joint[:, :3]
+        for index, head in enumerate(self._heads):
+            skinning[:, index, :, 3] -= skinning[:, index, :, :3] @ head
+        return ClipAction(self.title, name, self._text.rate, 1, skinning)
+
+    def _parent_from_joint(self, joint: Any) -> Array:
+        """Return the joint's (F, 4, 4) matrices. A position channel takes the place of the offset along its axis."""
+        columns = np.array(joint.channels)  # of X, Y and Z's position and then rotation; −1 for none
+        values = np.where(columns >= 0, self._text.table[:, columns], [*joint.rest_head_local, 0, 0, 0])
+        axes = joint.rot_order if joint.has_rot else ()
+        return affine_matrices(euler_matrices(np.radians(values[:, 3:]), axes), values[:, :3])

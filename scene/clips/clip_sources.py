@@ -1,0 +1,193 @@
+"""A skeleton in a scene as a source of clips. The scene is the user's, or a hidden one that a file was imported to."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...solver.arrays import Array
+from ...solver.clips.skeleton_clip import ClipAction, ClipRig
+from ...solver.errors import FleshoutError
+from ..blender.animation import Curves, curves_assigned_to, unmuted_strips
+from ..blender.playback import enabled, go_to
+from ..blender.timing import frame_rate
+from .abstract_source import PLAYED, ClipSource
+from .action_playing import playing_alone
+from .clip_limits import check_bone_count, check_frame_count
+from .clip_rates import rate_of_keys
+from .clip_sampling import sample_skinning
+from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of, skeleton_of_rig
+from .hidden_scene import working_in
+from .keyed_actions import KeyedAction, blender_actions, key_frames_of
+
+__all__ = ["ClipSource", "RigSource", "Stand", "source_of_rig"]
+
+
+@dataclass(frozen=True)
+class Stand:
+    """Where a skeleton stands, and what that scene's numbers mean."""
+
+    scene: bpy.types.Scene
+    frames_per_second: float  # of the timeline that the keys are on
+    rate: float | None  # that the animation is said to have
+    metres: float = 1.0  # in the scene's unit
+    is_imported: bool = False  # whether an importer has set each channel as the file has it where nothing keys it
+
+    @staticmethod
+    def of(scene: bpy.types.Scene, settings: bpy.types.Scene) -> "Stand":
+        """Return a stand in a scene, with the rate and the unit of the scene `settings`."""
+        return Stand(scene, frame_rate(settings), frame_rate(settings), settings.unit_settings.scale_length)
+
+
+class RigSource(ClipSource):
+    """A skeleton that Blender plays."""
+
+    def __init__(
+        self, name: str, title: str, stand: Stand, skeleton: ClipSkeleton, actions: dict[str, KeyedAction]
+    ) -> None:
+        super().__init__(name, title)
+        check_bone_count(name, len(skeleton.names))
+        self._stand = stand
+        self._skeleton = skeleton
+        self._actions = actions
+        self.prefers_played = plays_more_than_an_action(skeleton)  # whether PLAYED is meant if no action is named
+
+    def listing(self) -> dict[str, float]:
+        spans = {name: action.span for name, action in self._actions.items()}
+        return {name: (last - first) / self._stand.frames_per_second for name, (first, last) in spans.items()}
+
+    def rig(self) -> ClipRig:
+        return self._rest[0]
+
+    def action(self, name: str) -> ClipAction:
+        if name == PLAYED:
+            return self.played()
+        action = self._actions[name]
+        is_one_of_many = self._obvious_action != name
+        playing = playing_alone(self._skeleton, action, self._stale_paths)
+        return self._sampled(name if is_one_of_many else self.title, name, action.span, action.key_frames, playing)
+
+    def played(self) -> ClipAction:
+        """Sample all that the skeleton plays in its scene, with NLA strips, constraints and drivers."""
+        if self._stand.is_imported:
+            return super().played()
+        if not is_animated(self._skeleton):
+            advice = "choose one of its actions" if self._actions else "pick an armature that is animated"
+            raise FleshoutError(f"{self.name} plays no animation; {advice}.")
+        movers = self._skeleton.movers
+        keys = key_frames_of([curves for obj in movers for curves in _played_curves(obj)])
+        return self._sampled(self.title, PLAYED, self._played_span(), keys, nullcontext())
+
+    def _obvious(self) -> str | None:
+        return PLAYED if self.prefers_played else self._obvious_action
+
+    @cached_property
+    def _obvious_action(self) -> str | None:
+        return super()._obvious()
+
+    @cached_property
+    def _stale_paths(self) -> set[str]:
+        """The armature's channels that any action may have left posed."""
+        if self._stand.is_imported:
+            return set()
+        rig = self._skeleton.rig
+        keyed = [action.curves[rig].paths() for action in self._actions.values() if rig in action.curves]
+        return {path for paths in keyed for path in paths if path.startswith("pose.bones[")}
+
+    @cached_property
+    def _rest(self) -> tuple[ClipRig, Array]:
+        """The rig, and its (B, 4, 4) world_from_joint. An animated object is taken where its animation starts."""
+        scene = self._stand.scene
+        with working_in(scene) as context, enabled(scene, self._skeleton.movers):
+            go_to(scene, self._played_span()[0])
+            rest = self._skeleton.at_rest()
+            if not np.isfinite(rest).all() or not np.linalg.det(rest).any():
+                raise FleshoutError(f"The skeleton of {self.name} has no size; give it a scale above zero.")
+            return self._skeleton.read(context, self.name, self._stand.metres), rest
+
+    def _played_span(self) -> tuple[float, float]:
+        """Return the first and last frame of all that moves the skeleton, or else of the scene."""
+        scene = self._stand.scene
+        spans = [span for obj in self._skeleton.movers if (span := _span_of(obj))]
+        if not spans:
+            return scene.frame_start, scene.frame_end
+        return min(first for first, _ in spans), max(last for _, last in spans)
+
+    def _sampled(
+        self, title: str, name: str, span: tuple[float, float], keys: Array, playing: AbstractContextManager[None]
+    ) -> ClipAction:
+        """Sample a span of frames, at the rate of the (K,) frames that have keys."""
+        stand = self._stand
+        subject = self.name if title == self.title else f"{title} of {self.name}"
+        first, last = span
+        if not np.isfinite([first, last, *keys]).all():
+            raise FleshoutError(f"{subject} has a key at no time; export it again.")
+        rate = rate_of_keys((keys if len(keys) else np.array(span)) / stand.frames_per_second, stand.rate)
+        count = round((last - first) / stand.frames_per_second * rate) + 1
+        check_frame_count(subject, len(self._skeleton.names), count)
+
+        frames = np.linspace(first, last, count)
+        rest = self._rest[1]
+        with working_in(stand.scene), enabled(stand.scene, []), playing:
+            skinning = sample_skinning(stand.scene, self._skeleton, frames, rest, stand.metres)
+        is_finite = np.isfinite(skinning.sum(axis=(1, 2, 3)))
+        if not is_finite.all():
+            frame = frames[is_finite.argmin()]
+            raise FleshoutError(f"{subject} has a pose that is not a number at frame {frame:.0f}; mend its keys there.")
+        return ClipAction(title, name, rate, round(first / stand.frames_per_second * rate), skinning)
+
+
+def source_of_rig(context: bpy.types.Context, armature: bpy.types.Object) -> RigSource:
+    """Return the source of an armature in the scene. If no action is named, it gives all that the armature plays."""
+    rig: Any = armature
+    if rig.type != "ARMATURE" or not rig.data.bones:
+        raise FleshoutError(f"{rig.name} has no bones; pick an animated armature.")
+    if rig.mode == "EDIT":
+        raise FleshoutError(f"{rig.name} is in Edit Mode, where it does not move; leave that, and try again.")
+    skeleton = skeleton_of_rig(rig, rig.name)
+    actions = blender_actions(skeleton, {action: action.name for action in bpy.data.actions})
+    source = RigSource(rig.name, rig.name, Stand.of(context.scene, context.scene), skeleton, actions)
+    source.prefers_played = is_animated(skeleton) or not actions
+    return source
+
+
+def is_animated(skeleton: ClipSkeleton) -> bool:
+    """Return whether anything now moves the skeleton over time."""
+    return any(_span_of(obj) or _follows_time(obj) for obj in skeleton.movers)
+
+
+def plays_more_than_an_action(skeleton: ClipSkeleton) -> bool:
+    """Return whether the skeleton is animated, and not just by an active action of its own."""
+    main = skeleton.main
+    return is_animated(skeleton) and (bool(_playing_strips(main)) or not Curves.playing_on(main))
+
+
+def _playing_strips(obj: Any) -> list[Any]:
+    """Return the strips that play: none that is muted, and only those of a soloed track if there is one."""
+    if not (obj.animation_data and obj.animation_data.use_nla):
+        return []
+    soloed = [strip for track in obj.animation_data.nla_tracks if track.is_solo for strip in track.strips]
+    return [strip for strip in soloed or unmuted_strips(obj) if not strip.mute]
+
+
+def _played_curves(obj: Any) -> list[Curves]:
+    users = [obj.animation_data, *_playing_strips(obj)] if obj.animation_data else []
+    return [curves for user in users if (curves := curves_assigned_to(user)) and curves.paths()]
+
+
+def _span_of(obj: Any) -> tuple[float, float] | None:
+    """Return the first and last frame of what the object plays, or None."""
+    ends = [frame for strip in _playing_strips(obj) for frame in (strip.frame_start, strip.frame_end)]
+    curves = Curves.playing_on(obj)
+    if curves and not obj.animation_data.use_tweak_mode and not all(curve.is_empty for curve in curves):
+        ends += KeyedAction({obj: curves}).span
+    return (min(ends), max(ends)) if ends else None
+
+
+def _follows_time(obj: Any) -> bool:
+    """Return whether the object may move without keys: along a path, or by a driver that reads the frame."""
+    follows_path = any(constraint.type == "FOLLOW_PATH" for constraint in constraints_of(obj))
+    return follows_path or any("frame" in curve.driver.expression for curve in drivers_of(obj) if not curve.mute)

@@ -1,0 +1,95 @@
+"""Pose a skeleton that only keys move, for all frames at once. That is many times as fast as playing the scene."""
+
+from typing import Any
+
+import numpy as np
+
+from ...solver.arrays import Array
+from ...solver.geometry.rotations import matrices_from_quaternions, matrices_from_rotvecs
+from ...solver.geometry.vectors import unit
+from ..blender.animation import LINEAR, SAME_FRAME, Curves, curve_keys, sample_curve, unmuted_strips
+from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of
+from .kinematic_trees import affine_matrices, euler_matrices
+
+CurvesByChannel = dict[tuple[str, int], Any]
+
+
+def is_only_keyed(skeleton: ClipSkeleton) -> bool:
+    """Return whether each joint now follows its parent plainly, and its own keys in one action."""
+    for obj in skeleton.carriers:
+        animation_data = obj.animation_data
+        if constraints_of(obj) or drivers_of(obj) or obj.parent_type != "OBJECT" or obj.rigid_body:
+            return False
+        if animation_data and animation_data.use_nla and unmuted_strips(obj):
+            return False
+    bones = skeleton.rig.data.bones if skeleton.rig else ()
+    return all(bone.use_inherit_rotation and bone.inherit_scale == "FULL" and bone.use_local_location for bone in bones)
+
+
+def keyed_poses(skeleton: ClipSkeleton, frames: Array) -> Array:
+    """Return the (F, B, 3, 4) matrices from each joint's space to the world's, at (F,) frames.
+
+    world_from_joint = world_from_parent · parent_from_rest · translation · rotation · scale
+    """
+    poses = np.empty((len(frames), len(skeleton.parents), 3, 4), np.float32)
+    world_from_object: dict[Any, Array] = {}
+    for obj in skeleton.carriers:
+        basis = _basis(obj, "", _playing_curves(obj), frames)
+        if obj.parent:
+            basis = world_from_object[obj.parent] @ np.array(obj.matrix_parent_inverse, np.float32) @ basis
+        world_from_object[obj] = basis[:, :3]
+    for index, obj in enumerate(skeleton.objects):
+        poses[:, index] = world_from_object[obj]
+
+    curves = _playing_curves(skeleton.main)
+    for index, name in enumerate(skeleton.bones, len(skeleton.objects)):
+        pose_bone = skeleton.rig.pose.bones[name]
+        bone = pose_bone.bone
+        basis = _basis(pose_bone, f"{pose_bone.path_from_id()}.", curves, frames)
+        if bone.use_connect:
+            basis[:, :3, 3] = 0
+        parent_from_rest = bone.parent.matrix_local.inverted() @ bone.matrix_local if bone.parent else bone.matrix_local
+        world_from_parent = poses[:, skeleton.parents[index]] if bone.parent else world_from_object[skeleton.rig]
+        poses[:, index] = world_from_parent @ (np.array(parent_from_rest, np.float32) @ basis)
+    return poses
+
+
+def _playing_curves(obj: Any) -> CurvesByChannel:
+    curves = Curves.playing_on(obj) or ()
+    playing = [curve for curve in curves if not (curve.mute or curve.is_empty or (curve.group and curve.group.mute))]
+    return {(curve.data_path, curve.array_index): curve for curve in playing}
+
+
+def _basis(owner: Any, prefix: str, curves: CurvesByChannel, frames: Array) -> Array:
+    """Return the (F, 4, 4) matrices of an object's or a bone's own channels, whose paths start with `prefix`."""
+
+    def channel(name: str) -> Array:
+        values = np.tile(getattr(owner, name), (len(frames), 1))
+        for index in range(values.shape[1]):
+            if curve := curves.get((prefix + name, index)):
+                values[:, index] = _values(curve, frames)
+        return values
+
+    if owner.rotation_mode == "QUATERNION":
+        rotations = matrices_from_quaternions(unit(channel("rotation_quaternion")))
+    elif owner.rotation_mode == "AXIS_ANGLE":
+        angles_and_axes = channel("rotation_axis_angle")
+        rotations = matrices_from_rotvecs(angles_and_axes[:, :1] * unit(angles_and_axes[:, 1:]))
+    else:  # Blender names the axis first that it turns about first
+        rotations = euler_matrices(channel("rotation_euler"), ["XYZ".index(axis) for axis in owner.rotation_mode[::-1]])
+    return affine_matrices(rotations * channel("scale")[:, None], channel("location"))
+
+
+def _values(curve: Any, frames: Array) -> Array:
+    """Return the curve's (F,) values. Straight lines between keys, which importers make, need no call for each frame."""
+    if curve.modifiers or curve.extrapolation != "CONSTANT":
+        return sample_curve(curve, frames)
+    keys = curve_keys(curve)
+    if len(keys) == len(frames) and np.abs(keys[:, 0] - frames).max() < SAME_FRAME:
+        return keys[:, 1]
+    interpolations = np.empty(len(curve.keyframe_points), np.int32)
+    curve.keyframe_points.foreach_get("interpolation", interpolations)
+    is_level = len(keys) <= 2 and np.ptp(keys[:, 1]) == 0
+    if is_level or (interpolations == LINEAR).all():
+        return np.interp(frames, keys[:, 0], keys[:, 1])
+    return sample_curve(curve, frames)

@@ -1,0 +1,45 @@
+"""Forward kinematics and bones' tails, for a tree whose parents come first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...solver.arrays import Array
+from ...solver.geometry.rotations import matrices_from_rotvecs
+from ...solver.retarget.character import INFLUENCES, Character
+
+LEAF_LENGTH = 0.5  # of the way from its parent, for a joint that nothing else gives a length
+
+
+def euler_matrices(angles: Array, axes: Sequence[int]) -> Array:
+    """Return the (F, 3, 3) product R(axes[0]) R(axes[1]) R(axes[2]), of (F, 3) radians about X, Y and Z."""
+    product = np.eye(3)
+    for axis in axes:
+        product = product @ matrices_from_rotvecs(np.outer(angles[:, axis], np.eye(3)[axis]))
+    return np.broadcast_to(product, (len(angles), 3, 3))
+
+
+def affine_matrices(linear: Array, translations: Array) -> Array:
+    """Return (F, 4, 4) matrices of (F, 3, 3) linear parts and (F, 3) translations."""
+    matrices = np.zeros((len(linear), 4, 4), np.float32)
+    matrices[:, :3, :3] = linear
+    matrices[:, :3, 3] = translations
+    matrices[:, 3, 3] = 1
+    return matrices
+
+
+def tails_of(heads: Array, parents: Array) -> Array:
+    """Return (B, 3) tails for joints that have only (B, 3) heads: amid their children, or on from their parent."""
+    tails = heads + LEAF_LENGTH * (heads - heads[parents]) * (parents >= 0)[:, None]
+    for parent in np.unique(parents[parents >= 0]):
+        tails[parent] = heads[parents == parent].mean(axis=0)
+    return tails
+
+
+def bare_character(name: str, bones: Sequence[str], parents: Array, heads: Array, tails: Array) -> Character:
+    """Return a skeleton that came without a mesh, in a stand-in skin."""
+    no_weights = np.zeros((0, INFLUENCES))
+    empty = Character(name, np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros(0, bool), no_weights, no_weights)
+    skeleton = replace(empty, bones=np.array(bones), parents=parents, heads=heads)
+    return skeleton.with_stand_in_skin(np.arange(len(bones)), tails)
