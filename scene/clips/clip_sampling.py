@@ -8,8 +8,8 @@ import numpy as np
 from ...solver.arrays import Array
 from ..blender.datablocks import restore_later
 from ..blender.playback import enabled, go_to
+from .bulk_poses import is_only_keyed, keyed_poses
 from .clip_skeletons import ClipSkeleton
-from .keyed_poses import is_only_keyed, keyed_poses
 
 CHECKED_FRAMES = 7  # at which poses that were made from the keys are compared with Blender's own
 AGREEMENT = 2e-3  # of the largest number in each column of the matrices; keys count for frames that are very near

@@ -23,8 +23,6 @@ from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of, skeleton_o
 from .hidden_scene import working_in
 from .keyed_actions import KeyedAction, blender_actions, key_frames_of
 
-__all__ = ["ClipSource", "RigSource", "Stand", "source_of_rig"]
-
 
 @dataclass(frozen=True)
 class Stand:

@@ -81,7 +81,7 @@ def _basis(owner: Any, prefix: str, curves: CurvesByChannel, frames: Array) -> A
 
 
 def _values(curve: Any, frames: Array) -> Array:
-    """Return the curve's (F,) values. Straight lines between keys, which importers make, need no call for each frame."""
+    """Return the curve's (F,) values. Straight lines between keys, which importers make, are read in one call."""
     if curve.modifiers or curve.extrapolation != "CONSTANT":
         return sample_curve(curve, frames)
     keys = curve_keys(curve)
