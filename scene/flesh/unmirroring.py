@@ -35,4 +35,5 @@ def reflected_performance(performance: Performance) -> Performance:
         skinning=FLIP[:3, None] * performance.skinning * FLIP,
         up=performance.up * FLIP[:3],
         set_triangles=None if triangles is None else triangles[:, ::-1] * FLIP[:3],
+        stride=None if performance.stride is None else FLIP[:, None] * performance.stride * FLIP,
     )

@@ -47,6 +47,8 @@ class Performance:
     set_triangles: Array | None = None  # (S, 3, 3)
     tissue: Array | None = None  # (F, T) the coefficients that are keyed for the mesh's tissue keys
     marker_vertices: Array | None = None  # (N,) where markers measured the skin, which the volume may not move
+    stride: Array | None = None  # (4, 4) by which one cycle moves the figure; None unless it loops
+    name: str = ""  # of its action, if messages must tell it from others
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,7 @@ class FleshRequest:
     damping: float = 1.0  # a factor on the damping ratio
     basis: FleshBasis | None = None  # as the mesh now has it; None to learn it
     with_tissue_keys: bool = False  # whether a character still needs those
+    with_own_keys: bool = True  # false for the actions of a library, which would need thousands
 
 
 @dataclass(frozen=True, eq=False)

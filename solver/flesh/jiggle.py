@@ -1,9 +1,12 @@
 """Swing the flesh by the motion of its bones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array
-from ..tissue.dynamics import HARDEST_JOLT, oscillated
+from ..geometry.cycles import Cycle
+from ..tissue.dynamics import HARDEST_JOLT, SETTLING_SECONDS, oscillated
 from .exchange import FLESH_RATE
 from .fields import batches, blended, columns, moved, turned
 from .prepared import Flesh
@@ -12,8 +15,17 @@ from .vibration import Vibration
 LARGEST_STRAIN = 0.55  # the root mean square in a region, which skin stiffens against; more draws a belly into a tongue
 
 
-def free_swing(vibration: Vibration, forces: Array, stiffness: float, damping: float) -> Array:
-    """Return the (F, J) amplitudes of the responses under (F, J) forces, were flesh linear and untouched."""
+def free_swing(
+    vibration: Vibration, forces: Array, stiffness: float, damping: float, cycle: Cycle | None = None
+) -> Array:
+    """Return the (F, J) amplitudes of the responses under (F, J) forces, were flesh linear and untouched.
+
+    If the forces are of a padded `cycle`, that has been going on for long enough to swing steadily.
+    """
+    if cycle:
+        run_up = round(SETTLING_SECONDS * FLESH_RATE)
+        earlier = replace(cycle, before=cycle.before + run_up).padded(cycle.cut(forces))
+        return free_swing(vibration, earlier, stiffness, damping)[run_up:]
     frequencies, modes = vibration.modes
     return (modes @ oscillated((forces @ modes).T, frequencies * np.sqrt(stiffness), damping, FLESH_RATE)).T
 

@@ -1,10 +1,11 @@
-"""Give a mesh its flesh for one performance, from end to end.
+"""Give a mesh its flesh for one performance or for many, from end to end.
 
 Both qualities are the same volume. They differ in how they find its equilibrium in each pose: the full flesh solves for
 it, and the quick flesh interpolates it from the range of motion. Both swing about that equilibrium in the same way.
 """
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,10 +13,12 @@ import numpy as np
 from ..arrays import Array
 from ..contact.ground import SetSurface
 from ..errors import FleshoutError
+from ..geometry.cycles import Cycle
 from ..geometry.filters import smoothstep
 from ..geometry.rotations import swing
 from ..retarget.bone_map import BoneMap
 from ..retarget.puppet import bind
+from ..retarget.seams import cycle_of, repeated, seamless
 from ..retarget.tissue_transfer import flesh_modes
 from ..runtime.progress_callback import Progress
 from .exchange import FleshAnimation, FleshBasis, FleshRequest, FleshResult, Performance
@@ -30,51 +33,110 @@ from .softness import FIRM
 from .swinging import swung
 from .vibration import Vibration
 
+SEAM_SAMPLES = 10  # before and after a cycle; an equilibrium soon forgets how it was reached
+
 
 def simulate_flesh(request: FleshRequest, bone_map: BoneMap, progress: Progress) -> FleshResult:
+    return next(simulate_each(request, [], bone_map, progress))
+
+
+def simulate_each(
+    request: FleshRequest, further: Iterable[Performance], bone_map: BoneMap, progress: Progress
+) -> Iterator[FleshResult]:
+    """Yield the flesh of the request's performance, and then of each further one. Only the first has shared keys."""
     progress("Building the flesh", 0)
     subject = request.subject
     mesh = SkinnedMesh(subject.character, bind(subject.character, subject.response, bone_map), subject.correctives)
-    skinning, obstacles = _on_stage(mesh, request.performance)
-    flesh = Flesh.of(mesh, subject.softness)
+    _check_numbers(mesh, request.performance)
+    simulator, first = _prepared(mesh, request, progress)
+    yield first
+    for performance in further:
+        _check_numbers(mesh, performance)
+        asked = replace(request, performance=performance, basis=request.basis or first.basis, with_tissue_keys=False)
+        yield simulator.result(asked, progress) if simulator else replace(_without_flesh(mesh, asked), full=first.full)
+
+
+def _prepared(mesh: SkinnedMesh, request: FleshRequest, progress: Progress) -> tuple["_Simulator | None", FleshResult]:
+    """Return the mesh's simulator, or None if it has no volume, and its answer to the request."""
+    flesh = Flesh.of(mesh, request.subject.softness)
     if flesh is None:
-        return _without_flesh(mesh, request)
+        return None, _without_flesh(mesh, request)
     vibration = Vibration.of(flesh)
     try:
         basis = request.basis or learn_basis(flesh, vibration, partial(progress, "Learning the flesh's keys"))
     except Diverged:  # the quick flesh needs the basis too
         advice = "look for skin that is weighted to a far bone, and simulate it again"
-        warning = f"The flesh of {subject.character.name} diverged in ordinary poses, so it has no volume; {advice}."
-        return replace(_without_flesh(mesh, request), full=False, warnings=np.array([warning]))
+        warning = f"The flesh of {mesh.character.name} diverged in ordinary poses, so it has no volume; {advice}."
+        return None, replace(_without_flesh(mesh, request), full=False, warnings=np.array([warning]))
+    simulator = _Simulator(flesh, vibration, basis, MeasuredTissue(flesh, basis))
+    return simulator, simulator.result(request, progress)
 
-    resting = None
-    warnings = []
-    if request.full:
-        try:
-            resting = solved(flesh, request, basis, skinning, obstacles, partial(progress, "Simulating the flesh"))
-        except Diverged:
-            advice = "look for bones that jump or are scaled, and simulate it again"
-            warnings.append(
-                f"The full flesh of {subject.character.name} diverged, so it has the quick flesh; {advice}."
-            )
-    is_full = resting is not None
-    if resting is None:
-        resting = interpolated(flesh, basis, skinning)
-        if request.performance.marker_vertices is not None:  # the range of motion knows nothing of the markers
-            resting = replace(resting, volume=np.zeros_like(resting.volume))
 
-    measured = MeasuredTissue(flesh, basis)
-    swinging = partial(progress, "Swinging the flesh")
-    animation = swung(flesh, vibration, request, basis, measured, resting, skinning, obstacles, swinging)
-    tissue_keys = measured.keys() if request.with_tissue_keys else None
-    learned = None if request.basis else basis
-    return FleshResult(animation, is_full, flesh.softness, np.array(warnings, str), learned, tissue_keys)
+@dataclass(frozen=True, eq=False)
+class _Simulator:
+    """All that a mesh's performances share."""
+
+    flesh: Flesh
+    vibration: Vibration
+    basis: FleshBasis
+    measured: MeasuredTissue
+
+    def result(self, request: FleshRequest, progress: Progress) -> FleshResult:
+        performance = request.performance
+        cycle = cycle_of(performance.skinning, performance.stride, SEAM_SAMPLES, SEAM_SAMPLES)
+        if cycle:
+            request = replace(request, performance=_padded(performance, cycle))
+        flesh = self.flesh
+        skinning, obstacles = _on_stage(flesh.mesh, request.performance)
+
+        resting = None
+        warnings = []
+        if request.full:
+            try:
+                simulating = partial(progress, "Simulating the flesh")
+                resting = solved(flesh, request, self.basis, skinning, obstacles, simulating)
+            except Diverged:
+                name = " in ".join(filter(None, (flesh.mesh.character.name, performance.name)))
+                advice = "look for bones that jump or are scaled, and simulate it again"
+                warnings.append(f"The full flesh of {name} diverged, so it has the quick flesh; {advice}.")
+        is_full = resting is not None
+        if resting is None:
+            resting = interpolated(flesh, self.basis, skinning)
+            if performance.marker_vertices is not None:  # the range of motion knows nothing of the markers
+                resting = replace(resting, volume=np.zeros_like(resting.volume))
+
+        swinging = partial(progress, "Swinging the flesh")
+        animation = swung(
+            flesh, self.vibration, request, self.basis, self.measured, resting, skinning, obstacles, cycle, swinging
+        )
+        if cycle:
+            animation = _looped(animation, cycle)
+        tissue_keys = self.measured.keys() if request.with_tissue_keys else None
+        learned = None if request.basis else self.basis
+        return FleshResult(animation, is_full, flesh.softness, np.array(warnings, str), learned, tissue_keys)
+
+
+def _padded(performance: Performance, cycle: Cycle) -> Performance:
+    assert performance.stride is not None
+    tissue = None if performance.tissue is None else cycle.padded(performance.tissue)
+    return replace(performance, skinning=repeated(performance.skinning, performance.stride, cycle), tissue=tissue)
+
+
+def _looped(animation: FleshAnimation, cycle: Cycle) -> FleshAnimation:
+    """Return the cycle's own samples of a padded animation."""
+    values = {
+        name: seamless(getattr(animation, name), cycle) for name in ("volume", "jiggle", "comic", "own", "tissue")
+    }
+    return replace(animation, **values)
+
+
+def _check_numbers(mesh: SkinnedMesh, performance: Performance) -> None:
+    if not np.isfinite(performance.skinning).all():
+        raise FleshoutError(f"The bones of {mesh.character.name} have values that are no numbers; mend their keys.")
 
 
 def _on_stage(mesh: SkinnedMesh, performance: Performance) -> tuple[Array, Obstacles]:
     """Return the (F, B, 3, 4) matrices from the mesh's own space to a stage in metres, with its floor at Z = 0."""
-    if not np.isfinite(performance.skinning).all():
-        raise FleshoutError(f"The bones of {mesh.character.name} have values that are no numbers; mend their keys.")
     binding = mesh.binding
     scene_from_rest = np.eye(4, dtype=np.float32)
     scene_from_rest[:3] = np.c_[binding.axes.T * binding.size, binding.origin]

@@ -70,6 +70,9 @@ def solved(
     volume_fit = KeyFit(flesh.at_fit_vertices(basis.volume_keys))
     runs = batches(len(poses))
     values = np.concatenate([volume_fit.skinned_values(flesh, followed.at(run), poses[run]) for run in runs])
+    if not request.with_own_keys:
+        volume = in_every_sample(values, samples)
+        return Resting(volume, volume[:, :0], basis.volume_keys[:0], followed.touching)
 
     snapshots = followed.snapshots
     left = flesh.fit_riders.offsets(snapshots.nodes, snapshots.skinning) - volume_fit.offsets(values[kept])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.cycles import Cycle
 from ..geometry.filters import smoothed
 from ..runtime.threads import counter, in_threads
 from .compression import KeyFit
@@ -34,9 +35,10 @@ def swung(
     resting: Resting,
     skinning: Array,
     obstacles: Obstacles,
+    cycle: Cycle | None,
     progress: Callable[[float], None],
 ) -> FleshAnimation:
-    """Return the values of all keys in the (F, B, 3, 4) poses."""
+    """Return the values of all keys in the (F, B, 3, 4) poses, which may be a padded `cycle`."""
     tissue = np.zeros((len(skinning), flesh.tissue_modes.shape[2]), np.float32)
     if request.performance.tissue is not None:
         tissue[:] = request.performance.tissue
@@ -45,7 +47,7 @@ def swung(
     levels = [np.zeros((len(skinning), len(basis.jiggle_keys))) for _ in LEVELS]
     if not is_performer and len(vibration.regions) and len(basis.jiggle_keys):
         shown = tissue @ measured.as_jiggle
-        levels = _jiggle(flesh, vibration, request, in_swing.fit, shown, skinning)
+        levels = _jiggle(flesh, vibration, request, in_swing.fit, shown, skinning, cycle)
         if resting.touching:
             _stop_at_other_skin(in_swing, resting, levels, shown, skinning)
     tissue_keys = flesh.tissue_modes if is_performer else measured.at_fit_vertices()
@@ -80,7 +82,13 @@ def swung(
 
 
 def _jiggle(
-    flesh: Flesh, vibration: Vibration, request: FleshRequest, fit: KeyFit, shown: Array, skinning: Array
+    flesh: Flesh,
+    vibration: Vibration,
+    request: FleshRequest,
+    fit: KeyFit,
+    shown: Array,
+    skinning: Array,
+    cycle: Cycle | None,
 ) -> list[Array]:
     """Return the (F, J) values of the jiggle keys at each of LEVELS, beside the (F, J) that the tissue keys show.
 
@@ -89,8 +97,8 @@ def _jiggle(
     """
     shapes = flesh.fit_riders.shapes(applied(flesh.volume.smoother, vibration.shapes))
     forces = inertial_forces(flesh, vibration, skinning)
-    swing = free_swing(vibration, forces, request.stiffness, request.damping)
-    ordinary = free_swing(vibration, forces, 1, 1)
+    swing = free_swing(vibration, forces, request.stiffness, request.damping, cycle)
+    ordinary = free_swing(vibration, forces, 1, 1, cycle)
     measured: Array = shown @ KeyFit(shapes).values(fit.keys)
     measured -= (1 - SLOW_SHARE) * smoothed(measured, SLOW_SECONDS * FLESH_RATE)
     total: Array = swing + measured - explained_shares(flesh, vibration, shapes, ordinary, measured) * ordinary

@@ -3,20 +3,48 @@
 import numpy as np
 
 from ...arrays import Array
-from ...geometry.rotations import swing
+from ...geometry.cycles import Cycle
+from ...geometry.rotations import rotated, swing
+from ..seams import cycle_of, repeated, seamless
 from .bending import BentChain, bent_chain
 from .chain_finding import FoundChains
 from .hulls import Hulls
 from .linkage import Linkage
 from .small_steps import PlayedLinks, displacements_of
+from .treadmill import belt_velocity
+
+RUN_UP_SECONDS = 2.5  # of a cycle, in which its chains forget how they started
+SEAM_SECONDS = 0.4  # over which a swing that does not quite repeat fades into itself
 
 
-def swing_chains(found: FoundChains, skinning: Array, rate: float, up: Array, floor: float) -> list[BentChain]:
+def swing_chains(
+    found: FoundChains, skinning: Array, rate: float, up: Array, floor: float, stride: Array | None = None
+) -> list[BentChain]:
     """Return how each swinging chain bends in F samples. All that goes in and comes out is in the scene's space.
 
     `skinning` holds each bone's (F, B, 3, 4) matrix from the scene at rest to the scene in that sample, at `rate`
     samples a second. The floor lies at the height `floor` along the (3,) vector `up`.
+    With a (4, 4) `stride`, the motion is a cycle, and the swing loops.
     """
+    cycle = cycle_of(skinning, stride, round(RUN_UP_SECONDS * rate), round(SEAM_SECONDS * rate))
+    if cycle is None or stride is None:
+        return _swung(found, skinning, rate, up, floor, None)
+
+    padded = repeated(skinning, stride, cycle)
+    seconds = np.arange(-cycle.before, cycle.count + cycle.after) / rate
+    travels = np.outer(seconds, -belt_velocity(found.body, skinning, rate, up, floor))[:, None]
+    padded[..., 3] += travels
+    climb = abs(cycle.travel @ up) * len(padded) / (cycle.count - 1)  # a ladder's other rounds meet no floor either
+    bent_chains = _swung(found, padded, rate, up, floor - climb, cycle)
+    for bent in bent_chains:
+        bent.skinning[..., 3] -= travels
+    return [BentChain(cycle.cut(bent.bends), cycle.cut(bent.skinning)) for bent in bent_chains]
+
+
+def _swung(
+    found: FoundChains, skinning: Array, rate: float, up: Array, floor: float, cycle: Cycle | None
+) -> list[BentChain]:
+    """Return the bends in every sample. If those are a padded `cycle`, each of its rounds gets the same."""
     body = found.body
     binding = body.binding
     chains = found.swinging
@@ -40,6 +68,10 @@ def swing_chains(found: FoundChains, skinning: Array, rate: float, up: Array, fl
     )
     depth = max(chain.lineage.sum(axis=0).max() for chain in chains)
     displacements = displacements_of(Linkage.of(body, chains), hulls, played, depth)
+    if cycle:
+        turns = in_world[:, played.link_bones, :, :3]
+        in_bones = seamless(rotated(turns.swapaxes(2, 3), displacements), cycle)
+        displacements = rotated(turns, cycle.padded(in_bones))
 
     results = []
     ends = np.cumsum([len(chain.bones) for chain in chains])

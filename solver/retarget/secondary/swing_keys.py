@@ -9,6 +9,7 @@ from ...geometry.rotations import rotated
 from ..character import Character
 from ..controls import Inheritance, Response
 from ..messages import Animation, Result
+from ..seams import stride_of
 from .bending import BentChain
 from .chain import BoneOrigin
 from .chain_finding import FoundChains
@@ -23,33 +24,50 @@ def with_swing(result: Result, found: FoundChains, response: Response, rate: flo
     """Return the result with the chains' bones keyed. The floor is at the height `floor` along the (3,) `up`."""
     if not found.were_sought:
         return result
-    body = found.body
-    character = body.character
+    character = found.body.character
     animation = result.animation
-    names = np.array([chain.name for chain in found.chains], str)
-    origins = np.array([chain.origin for chain in found.chains], str)
     warnings = np.array([*(() if result.warnings is None else result.warnings), *found.warnings], str)
-    result = replace(result, swing=SwingResult(names, origins), warnings=warnings)
+    result = replace(result, swing=swing_result(found), warnings=warnings)
     if not found.swinging:
         return result
 
     skinning = keyed_skinning(character, response, animation)
-    bent_chains = swing_chains(found, skinning, rate, up, floor)
+    bent_chains = swing_chains(found, skinning, rate, up, floor, stride_of(character, skinning, up))
     keys = dict(zip(animation.bones.tolist(), zip(animation.turns.swapaxes(0, 1), animation.shifts.swapaxes(0, 1))))
+    return replace(result, animation=animation_from(keys | keys_of_chains(found, bent_chains, skinning, keys)))
+
+
+def swing_result(found: FoundChains) -> SwingResult:
+    """Return the list of the chains, with the bones that they swing on."""
+    body = found.body
+    added = [bones_for(body, chain).added for chain in found.swinging if chain.origin == BoneOrigin.ADDED]
+    own = [bone for chain in found.swinging if chain.origin != BoneOrigin.ADDED for bone in chain.bones]
+    return SwingResult(
+        chains=np.array([chain.name for chain in found.chains], str),
+        origins=np.array([chain.origin for chain in found.chains], str),
+        added=joined(added) if added else None,
+        own_bones=body.character.bones[own],
+    )
+
+
+def keys_of_chains(found: FoundChains, bent_chains: list[BentChain], skinning: Array, under: Keys) -> Keys:
+    """Return the keys of the swinging chains' bones in (F, B, 3, 4) poses, on top of any that they have in `under`."""
+    body = found.body
     at_rest = (np.eye(3), np.zeros((len(skinning), 3)))
-    added = []
+    keys: Keys = {}
     for chain, bent in zip(found.swinging, bent_chains):
         if chain.origin == BoneOrigin.ADDED:
-            bones = bones_for(body, chain)
-            added.append(bones.added)
-            keys |= _keys_of_added(bones, bent, skinning)
+            keys |= _keys_of_added(bones_for(body, chain), bent, skinning)
         else:
-            for name, bends in zip(character.bones[chain.bones].tolist(), bent.bends.swapaxes(0, 1)):
-                turns, shifts = keys.get(name, at_rest)
+            for name, bends in zip(body.character.bones[chain.bones].tolist(), bent.bends.swapaxes(0, 1)):
+                turns, shifts = under.get(name, at_rest)
                 keys[name] = (turns @ bends, shifts)
+    return keys
+
+
+def animation_from(keys: Keys) -> Animation:
     turns, shifts = (np.stack(each, axis=1) for each in zip(*keys.values()))
-    animation = replace(animation, bones=np.array(list(keys)), turns=turns, shifts=shifts)
-    return replace(result, animation=animation, swing=SwingResult(names, origins, joined(added) if added else None))
+    return Animation(np.array(list(keys)), turns, shifts)
 
 
 def _keys_of_added(bones: ChainBones, bent: BentChain, skinning: Array) -> Keys:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ...arrays import Array
+from ..character import Character
+from ..controls import Response
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +63,24 @@ class SwingResult:
     chains: Array  # (K,) names
     origins: Array  # (K,) values of `BoneOrigin`
     added: AddedBones | None = None  # for the chains that are switched on
+    own_bones: Array | None = None  # the names of the rig's own bones in those chains
+
+
+@dataclass(frozen=True, eq=False)
+class SwingSubject:
+    """A rigged character that has its animation already."""
+
+    character: Character
+    response: Response
+    request: SwingRequest
+
+
+@dataclass(frozen=True, eq=False)
+class PlayedBones:
+    """What its B bones do in F samples, without any swing of Fleshout's."""
+
+    skinning: Array  # (F, B, 3, 4) each bone's matrix from the scene at rest to the scene in that sample
+    rate: float  # samples a second
+    up: Array  # (3,)
+    floor: float | None = None  # its height along `up`; None for where the soles are at rest
+    stride: Array | None = None  # (4, 4) by which one cycle moves the figure; None unless it loops

@@ -1,0 +1,80 @@
+"""Find whether a character's bones end as they start, and repeat them if they do.
+
+One cycle moves the whole figure by its stride: a (4, 4) matrix of the travel, and of any turn about the vertical.
+With S for a bone's skinning matrix and T for the stride, S(t + period) = T · S(t).
+"""
+
+import numpy as np
+
+from ..arrays import Array
+from ..geometry.cycles import FEWEST_SAMPLES, SEAM_TOLERANCE, Cycle, closed
+from ..geometry.filters import smoothstep
+from ..geometry.rotations import matrices_from_rotvecs
+from ..geometry.vectors import length
+from .character import Character
+
+LEVER = 0.03  # of the figure's size: how far from a bone's head its rotation is measured, as at a hand's skin
+MARKED_TOLERANCE = 0.15  # of that size, for an action that is marked as cyclic; one frame of a sprint is less
+
+
+def stride_of(character: Character, skinning: Array, up: Array, is_marked: bool = False) -> Array | None:
+    """Return the stride from the first of (F, B, 3, 4) poses to the last, or None if those are different poses."""
+    size = length(np.ptp(character.vertices, axis=0))
+    bones = np.flatnonzero(character.masses > 0)  # a control that moves no skin may end anywhere
+    points = character.heads[bones, None] + LEVER * size * np.eye(4, 3)
+    ends = skinning[[0, -1]][:, bones].astype(float)
+    first, last = (points @ ends[..., :3].swapaxes(2, 3) + ends[:, :, None, :, 3]).reshape(2, -1, 3)
+    tolerances = (SEAM_TOLERANCE, MARKED_TOLERANCE) if is_marked else (SEAM_TOLERANCE,)
+    for tolerance in tolerances:
+        for turn in (np.eye(3), _turn_between(first, last, up)):
+            moves = last - first @ turn.T
+            travel = moves.mean(axis=0)
+            if length(moves - travel).max() <= tolerance * size:
+                return np.r_[np.c_[turn, travel], [(0, 0, 0, 1)]]
+    return None
+
+
+def _turn_between(first: Array, last: Array, up: Array) -> Array:
+    """Return the (3, 3) rotation about `up` that best takes (N, 3) points to others, each about their mean."""
+    before = first - first.mean(axis=0)
+    after = last - last.mean(axis=0)
+    sine = np.cross(before, after).sum(axis=0) @ up
+    cosine = (before * after).sum() - (before @ up) @ (after @ up)
+    return matrices_from_rotvecs(np.arctan2(sine, cosine) * up)
+
+
+def cycle_of(skinning: Array, stride: Array | None, before: int, after: int) -> Cycle | None:
+    """Return the cycle of (F, B, 3, 4) poses with so many samples of padding, or None if they have none."""
+    if stride is None or len(skinning) < FEWEST_SAMPLES:
+        return None
+    return Cycle(len(skinning), stride[:3, 3], before, after)
+
+
+def repeated(skinning: Array, stride: Array, cycle: Cycle) -> Array:
+    """Return the cycle's (F, B, 3, 4) poses, closed and padded to (P, B, 3, 4)."""
+    padded = cycle.padded(closed(skinning, carried_by(stride, skinning[0]) - skinning[0]))
+    rounds = np.arange(-cycle.before, cycle.count + cycle.after) // (cycle.count - 1)
+    for number in np.unique(rounds).tolist():
+        padded[rounds == number] = carried_by(np.linalg.matrix_power(stride, number), padded[rounds == number])
+    return padded
+
+
+def carried_by(motion: Array, skinning: Array) -> Array:
+    """Return motion · skinning, for a (4, 4) affine matrix and (..., 3, 4) ones."""
+    product = motion[:3, :3] @ skinning
+    product[..., 3] += motion[:3, 3]
+    return product
+
+
+def seamless(values: Array, cycle: Cycle) -> Array:
+    """Return the cycle's own (F, ...) of (P, ...) simulated values, so that they loop in value and in speed.
+
+    A simulation with contacts never quite repeats. So the cycle starts as the simulation went on after its end, and
+    fades from there into its own values.
+    """
+    looped = cycle.cut(values).copy()
+    count = min(cycle.after + 1, cycle.count)
+    following = values[cycle.before + cycle.count - 1 :][:count]
+    shares = 1 - smoothstep(np.linspace(0, 1, count))
+    looped[:count] += np.einsum("f,f...->f...", shares, following - looped[:count]).astype(values.dtype)
+    return looped
