@@ -10,6 +10,10 @@ ALL = "all"  # what a user types for every action
 PLAYED = ""  # in place of an action's name: all that a rig plays in its scene
 
 
+class NoAnimation(FleshoutError):
+    """A sound file that holds no clip, such as a model or a set."""
+
+
 class ClipSource(ABC):
     """A skeleton with its actions."""
 
@@ -33,6 +37,10 @@ class ClipSource(ABC):
     def played(self) -> ClipAction:
         """Sample what the source plays if no action is named."""
         return self.action(self.chosen([])[0])
+
+    def active_action(self) -> str | None:
+        """Return the action that the skeleton was left playing, if its format keeps that."""
+        return None
 
     def chosen(self, names: Sequence[str]) -> list[str]:
         """Return the actions that a user's words mean. Without any, return the one that goes without saying."""

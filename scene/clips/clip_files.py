@@ -12,7 +12,7 @@ from ...solver.errors import FleshoutError, listed
 from ...solver.retarget.names import means, named_maps
 from ..blender.datablocks import all_datablocks
 from ..blender.failures import cause_of
-from .abstract_source import ClipSource
+from .abstract_source import ClipSource, NoAnimation
 from .bvh_source import BvhSource
 from .clip_imports import ImportedFile, import_clip
 from .clip_limits import check_file_size
@@ -70,11 +70,11 @@ def _source(path: Path, imported: ImportedFile, names: dict[Any, str]) -> ClipSo
     """Return the source of the animated skeleton that is most like a person's."""
     skeletons = skeletons_among(names)
     if not skeletons:
-        raise FleshoutError(f"{path.name} has no skeleton; choose a file with an animated armature.")
+        raise NoAnimation(f"{path.name} has no skeleton; choose a file with an animated armature.")
     actions = {skeleton: imported.actions_of(skeleton) for skeleton in skeletons}
     animated = [skeleton for skeleton in skeletons if actions[skeleton] or is_animated(skeleton)]
     if not animated:
-        raise FleshoutError(f"{path.name} has a skeleton and no animation; export it again with its animation.")
+        raise NoAnimation(f"{path.name} has a skeleton and no animation; export it again with its animation.")
     chosen, *others = sorted(animated, key=_merit, reverse=True)
 
     source = RigSource(path.name, path.stem, imported.stand_of(chosen), chosen, actions[chosen])

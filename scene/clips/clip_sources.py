@@ -79,6 +79,12 @@ class RigSource(ClipSource):
         keys = key_frames_of([curves for obj in movers for curves in _played_curves(obj)])
         return self._sampled(self.title, PLAYED, self._played_span(), keys, nullcontext())
 
+    def active_action(self) -> str | None:
+        main = self._skeleton.main
+        playing = Curves.playing_on(main)
+        own_actions = {keyed.curves[main].action: name for name, keyed in self._actions.items() if main in keyed.curves}
+        return own_actions.get(playing.action) if playing else None
+
     def _obvious(self) -> str | None:
         return PLAYED if self.prefers_played else self._obvious_action
 
