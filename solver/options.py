@@ -46,12 +46,14 @@ VIDEO = "video"
 
 MARKERS_ONLY = (Evidence.MARKERS,)
 VIDEO_ONLY = (Evidence.VIDEO,)
+MARKERS_AND_CLIPS = (Evidence.MARKERS, Evidence.CLIP)
+TRACKED_ONLY = (Evidence.MARKERS, Evidence.VIDEO)  # a clip has one figure, and its poses need no tracking
 
-FROM_THE_MARKERS = Wording("Automatic", "Find it from the markers")
+FROM_THE_DATA = Wording("Automatic", "Find it from the markers or the skeleton")
 UNITS = Choice(
-    {name: Wording(name, f"One unit is {metres:g} m") for name, metres in METRES_PER_UNIT.items()}, FROM_THE_MARKERS
+    {name: Wording(name, f"One unit is {metres:g} m") for name, metres in METRES_PER_UNIT.items()}, FROM_THE_DATA
 )
-AXES = Choice({name: Wording(name, f"The file's {name} points up") for name in UP_AXES}, FROM_THE_MARKERS)
+AXES = Choice({name: Wording(name, f"The file's {name} points up") for name in UP_AXES}, FROM_THE_DATA)
 SEX_CHOICE = Choice(
     {
         "neutral": Wording("Neutral", "Shapes of all adults"),
@@ -121,6 +123,7 @@ class Options:
     subject: str | None = option(
         None,
         Text(),
+        applies_to=TRACKED_ONLY,
         personal=True,
         commands=(*READING, "export"),
         group=TAKE,
@@ -149,7 +152,7 @@ class Options:
     units: str | None = option(
         None,
         UNITS,
-        applies_to=MARKERS_ONLY,
+        applies_to=MARKERS_AND_CLIPS,
         decides_calibration=True,
         commands=(*READING, "convert"),
         group=TAKE,
@@ -161,7 +164,7 @@ class Options:
     up: str | None = option(
         None,
         AXES,
-        applies_to=MARKERS_ONLY,
+        applies_to=MARKERS_AND_CLIPS,
         decides_calibration=True,
         commands=(*READING, "export"),
         group=TAKE,
@@ -303,6 +306,7 @@ class Options:
     smoothing: float = option(
         1.0,
         Number(0, 20),
+        applies_to=TRACKED_ONLY,
         metavar="X",
         help="0 for none; default: 1",
         label="Smoothing",
@@ -334,6 +338,7 @@ class Options:
     infill: bool = option(
         True,
         Switch(),
+        applies_to=TRACKED_ONLY,
         group=CLEAN_UP,
         help="turn hidden joints evenly through a gap",
         shown_in=(Place.CLEAN_UP_PANEL,),
@@ -536,11 +541,13 @@ class Options:
 
 
 class InapplicableOption(FleshoutError):
-    """An option for video was given with markers, or the other way round."""
+    """An option was given with a kind of source that it cannot act on, such as one for video with markers."""
 
     def __init__(self, option: Option, evidence: Evidence, source: str) -> None:
         self.option = option
-        if evidence is Evidence.VIDEO:
+        if option.applies_to == TRACKED_ONLY:
+            self.reason = f"is for markers and video, and {source} is a skeleton's clip"
+        elif Evidence.MARKERS in option.applies_to:
             self.reason = f"is for markers, and {source} has none"
         else:
             self.reason = f"is for video, and {source} is none"

@@ -18,10 +18,10 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "optim retarget",
     "flesh props",
     "stages",
-    "labeling shape simulation clips",
+    "labeling shape simulation",
     "reports export",
     "solution reports/thumbnail",
-    "pipeline video",
+    "pipeline video clips",
     "runtime/jobs runtime/server",
 )
 

@@ -210,6 +210,27 @@ def _joint_at_tail(joint: int, known: Array) -> int | None:
     return int(found[0]) if len(found) else None
 
 
+def bundled_shape_of(body: BodyModel, shapes: Array) -> Array:
+    """Return the bundled body's shapes that are most like (..., S) shapes of `body`."""
+    return body.registration.bundled_shape(shapes) if isinstance(body, SmplBody) else shapes
+
+
+def from_bundled(body: BodyModel, shape: Array, rotations: Array, pelvis: Array) -> tuple[Array, Array]:
+    """Undo `as_bundled`, for the bundled body's (F, J, 3, 3) rotations in the world and its (F, 3) pelvis.
+
+    Return the (F, J, 3, 3) local rotations of `body`, and its own (F, 3) pelvis.
+    """
+    if isinstance(body, SmplBody):
+        rotations = rotations @ body.registration.rotations.swapaxes(1, 2)
+        rest = body.rest_joints(shape)
+        parents = np.maximum(body.parents, 0)
+        from_pelvis = body.lineage @ rotated(rotations[:, parents], rest - rest[parents])
+        pelvis = pelvis - as_bundled(body, shape, rotations, from_pelvis)[2][:, 0]
+    local = rotations.copy()
+    local[:, 1:] = rotations[:, body.parents[1:]].swapaxes(2, 3) @ rotations[:, 1:]
+    return local, pelvis
+
+
 def as_bundled(body: BodyModel, shape: Array, rotations: Array, joints: Array) -> tuple[Array, Array, Array]:
     """Return the bundled body's shape, world rotations and joints that are most like those of `body`.
 

@@ -3,7 +3,9 @@
 Both are in one space, in the file's own units. That is the file's axes for a BVH, and Blender's world for the rest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from ..arrays import Array
 from ..retarget.character import Character
@@ -18,6 +20,7 @@ class ClipRig:
     has_skin: bool  # whether a mesh came with it
     has_units: bool = True  # whether its format says that these lengths are metres, which BVH does not
     usual_up: str = "+Z"  # the key of UP_AXES that is vertical by its format's convention
+    axes: Array = field(default_factory=lambda: np.eye(3))  # (3, 3) unit columns: its object's, as it lies at rest
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,13 @@ def rigid_alignment(source: Array, target: Array, weights: Array | None = None) 
     target_centres = (shares * target).sum(axis=-2, keepdims=True)
 
     covariances = (shares * (target - target_centres)).swapaxes(-1, -2) @ (source - source_centres)
-    left, _, right = np.linalg.svd(covariances)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]  # a reflection becomes the nearest rotation
-    rotations = left @ right
+    rotations = nearest_rotations(covariances)
     translations = target_centres - source_centres @ rotations.swapaxes(-1, -2)
     return rotations, translations[..., 0, :]
+
+
+def nearest_rotations(matrices: Array) -> Array:
+    """Return the rotations that are nearest to (..., 3, 3) matrices, by their singular value decomposition."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]  # a reflection becomes the nearest rotation
+    return left @ right

@@ -29,6 +29,8 @@ def take_lines(report: Report) -> list[str]:
         cameras = counted(len(report["cameras"]), "camera")
         people = counted(len(report["performers"]), "person", "people")
         lines.append(f"{cameras}, {people}")
+    elif report["layout"] == CLIP:
+        lines.append(clip_space_line(report))
     else:
         levelling = f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""
         lines.append(f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m{levelling}")
@@ -53,6 +55,8 @@ def layout_lines(report: Report) -> list[str]:
     if report["layout"] == VIDEO:
         first, last = report["in_view"]
         return [f"{report['subject']}, in view from frame {first} to {last}"]
+    if report["layout"] == CLIP:
+        return [clip_line(report)]
     subject = f", subject {report['subject']}" if report["subject"] else ""
     lines = [f"Layout: {report['layout'] or 'none recognised'}{subject}"]
     if report.get("placed_markers"):
@@ -60,6 +64,23 @@ def layout_lines(report: Report) -> list[str]:
     if report.get("ghost_share") or report.get("doubtful"):
         lines.append(labelling_line(report))
     return lines
+
+
+def clip_space_line(report: Report) -> str:
+    if report["units"]:
+        size = f"Units {report['units']}"
+    else:
+        size = f"{'Stylized' if report['stylized'] else 'In no known unit'}, so scaled to a person's size"
+    return f"{size}, {report['up']} up, floor at {report['floor_m']:.3f} m"
+
+
+def clip_line(report: Report) -> str:
+    parts = [f"{counted(len(report['bone_map']), 'bone')} mapped", f"rest pose: {report['rest_pose']}"]
+    if report["calibration_frames"]:
+        parts.append(f"{counted(report['calibration_frames'], 'calibration frame')} left out")
+    if report["loops"]:
+        parts.append("it loops")
+    return "; ".join(parts)
 
 
 def labelling_line(report: Report) -> str:

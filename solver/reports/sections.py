@@ -28,7 +28,7 @@ MOMENT_SECONDS = 0.5  # between two of them at least, so that one stumble is lis
 def describe_motion(motion: Motion) -> Report:
     """Describe a motion that has no evidence, such as AMASS's."""
     return {
-        **_heading(motion.name, motion.first_frame, motion.frame_count, motion.rate),
+        **heading(motion.name, motion.first_frame, motion.frame_count, motion.rate),
         "layout": None,
         "subject": motion.subject,
         "labels": [],
@@ -143,12 +143,12 @@ def describe_fit(
         "worst_moments": _worst_moments(quality, motion.first_frame, motion.rate),
         "denoising": quality.denoising,
         "repairs": _repairs(quality, motion.first_frame),
-        "contacts": _stretches(CONTACTS, motion.contacts, motion.first_frame),
-        "filled": _stretches(list(LIMBS), motion.filled, motion.first_frame),
+        "contacts": stretches(CONTACTS, motion.contacts, motion.first_frame),
+        "filled": stretches(list(LIMBS), motion.filled, motion.first_frame),
     }
 
 
-def _heading(name: str, first_frame: int, frames: int, rate: float) -> Report:
+def heading(name: str, first_frame: int, frames: int, rate: float) -> Report:
     return {
         "format": "fleshout-report",
         "version": REPORT_VERSION,
@@ -161,7 +161,7 @@ def _heading(name: str, first_frame: int, frames: int, rate: float) -> Report:
 
 def _describe_points(take: Take, stage: Stage) -> Report:
     """Describe points of which no layout is known."""
-    return _heading(take.name, take.first_frame, len(take.points), take.rate) | {
+    return heading(take.name, take.first_frame, len(take.points), take.rate) | {
         "units": take.units,
         "up": stage.up,
         "floor_m": round(stage.floor, 4),
@@ -242,7 +242,7 @@ def _repairs(quality: FitQuality, first_frame: int) -> list[Report]:
     ]
 
 
-def _stretches(names: Sequence[str], states: Array | None, first_frame: int) -> dict[str, list[list[int]]]:
+def stretches(names: Sequence[str], states: Array | None, first_frame: int) -> dict[str, list[list[int]]]:
     """Return the first and last frame of each stretch in which a column of the (F, N) states is true."""
     if states is None:
         return {}

@@ -20,14 +20,17 @@ TELLING_JOINTS = ("calf_l", "calf_r", "foot_l", "foot_r", "lowerarm_l", "lowerar
 
 
 def find_bone_map(character: Character) -> BoneMap:
-    """Return as much as can be found. On what is no humanoid, that lacks some of the needed joints.
+    """Return as much as can be found. On what is no humanoid, that lacks some of the needed joints."""
+    controls = rigify_map(character.bones.tolist())
+    return controls if _is_whole(controls) else find_deforming_map(character)
+
+
+def find_deforming_map(character: Character) -> BoneMap:
+    """Return the map of the bones that move the skin, whichever controls move those.
 
     The shape decides, since it does not depend on what a name means in one rig. The names of a common rig take over
     where the shape gives no whole map, or takes something else for a limb.
     """
-    controls = rigify_map(character.bones.tolist())
-    if _is_whole(controls):
-        return controls
     named = max(named_maps(character.bones.tolist()), key=lambda found: _skinned_count(character, found), default={})
     by_shape = _by_shape(character, named)
     if not named:

@@ -31,9 +31,9 @@ def hinge(puppet: Puppet, limb: tuple[str, str, str], side: str) -> Array:
 
 
 def frame_of(along: Array, across: Array) -> Array:
-    """Return the (3, 3) axes whose columns are along the first vector, towards the second, and normal to both."""
+    """Return (..., 3, 3) axes whose columns are along the first vector, towards the second, and normal to both."""
     normal = unit(np.cross(along, across))
-    return np.stack([unit(along), np.cross(normal, unit(along)), normal], axis=1)
+    return np.stack([unit(along), np.cross(normal, unit(along)), normal], axis=-1)
 
 
 def foot_direction(puppet: Puppet, side: str) -> Array:

@@ -139,11 +139,7 @@ def body_puppet(shape: Array) -> Puppet:
 
 def bind(character: Character, response: Response, bone_map: BoneMap, up: Array | None = None) -> Binding:
     """Return the character as a puppet, which is upright however it lies in the scene. Its (3,) `up` may be given."""
-    joints = _joints(character, response, bone_map)
-    bones = np.array([joint.bone for joint in joints])
-    owners = _owners(character, response, bones)
-    in_scene = _puppet_in_scene(character, joints, owners)
-
+    in_scene, bones, owners = puppet_at_rest(character, response, bone_map)
     if up is None:
         up = up_direction([in_scene.leg(side) for side in "lr"], in_scene.middle("upperarm"))
     left = sum(in_scene.head(f"{part}_l") - in_scene.head(f"{part}_r") for part in ("thigh", "upperarm"))
@@ -157,6 +153,14 @@ def bind(character: Character, response: Response, bone_map: BoneMap, up: Array 
     heads = (in_scene.heads - origin) @ axes.T / size
     vertices = (in_scene.vertices - origin) @ axes.T / size
     return Binding(replace(in_scene, heads=heads, vertices=vertices), bones, owners, axes, origin, size)
+
+
+def puppet_at_rest(character: Character, response: Response, bone_map: BoneMap) -> tuple[Puppet, Array, Array]:
+    """Return the puppet while it is still in the scene's space and units, and a `Binding`'s bones and owners."""
+    joints = _joints(character, response, bone_map)
+    bones = np.array([joint.bone for joint in joints])
+    owners = _owners(character, response, bones)
+    return _puppet_in_scene(character, joints, owners), bones, owners
 
 
 def _joints(character: Character, response: Response, bone_map: BoneMap) -> list[_Joint]:
@@ -204,7 +208,6 @@ def _owners(character: Character, response: Response, bones: Array) -> Array:
 
 
 def _puppet_in_scene(character: Character, joints: list[_Joint], owners: Array) -> Puppet:
-    """Return the puppet while it is still in the scene's space and units."""
     names = [joint.name for joint in joints]
     bones = np.array([joint.bone for joint in joints])
     parents = np.array([joint.parent for joint in joints])

@@ -23,7 +23,7 @@ def transfer(performance: Pose, puppet: Puppet, style: Style) -> Pose:
     body = performance.puppet
     followed = [body[FOLLOWED.get(name, name)] for name in puppet.names]
     turns = performance.turns[:, followed] @ alignments(puppet, body)
-    turns[:, puppet.trunk] = _trunk_turns(performance, puppet)
+    turns[:, puppet.trunk] = trunk_turns(performance, puppet)
     pose = Pose(puppet, turns, performance.hips * puppet.leg_length / body.leg_length)
     for side, outward_axis in (("l", AHEAD), ("r", -AHEAD)):
         pose_fingers(pose, body, side, style.hands)
@@ -55,7 +55,7 @@ def carries_skin(puppet: Puppet, joint: int) -> bool:
     return bool(puppet.areas @ puppet.weights[:, joint] > LEAST_SKIN)
 
 
-def _trunk_turns(performance: Pose, puppet: Puppet) -> Array:
+def trunk_turns(performance: Pose, puppet: Puppet) -> Array:
     """Return the (F, T, 3, 3) rotations of the trunk's joints: the mean of the performer's over the same heights.
 
     A bone without skin does not bend, or a rigid torso would come apart from its arms and head.
@@ -69,7 +69,7 @@ def _trunk_turns(performance: Pose, puppet: Puppet) -> Array:
     overlaps = (tops - bottoms).clip(0)[bends.cumsum() - 1]
 
     quaternions = quaternions_from_matrices(performance.turns[:, body.trunk])
-    quaternions *= np.copysign(1, dot(quaternions, quaternions[:, 1:2]))[..., None]  # into one hemisphere
+    quaternions *= np.copysign(1, dot(quaternions, quaternions[:, :1]))[..., None]  # into one hemisphere
     return matrices_from_quaternions(unit(overlaps @ quaternions))
 
 

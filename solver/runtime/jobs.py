@@ -21,6 +21,8 @@ from ..capture.registry import WRITE_SUFFIXES
 from ..capture.selection import check_muted, recorded_points
 from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
+from ..clips import clip_solving
+from ..clips.skeleton_clip import ClipAction, ClipRig
 from ..data.motion_arrays import read_motion, write_props
 from ..errors import FleshoutError
 from ..face.expression import expression_of, write_expression
@@ -192,6 +194,32 @@ def solve_video(
 
 
 @job
+def read_clips(
+    progress: Progress, rig: str, actions: list[str], bone_map: dict[str, str], options: dict[str, Any]
+) -> list[Report]:
+    """Describe each of a rig's actions. An empty `bone_map` is found."""
+    return clip_solving.describe_clips(*_clip(rig, actions), bone_map, Options.from_json(options))
+
+
+@job
+def solve_clips(
+    progress: Progress,
+    rig: str,
+    actions: list[str],
+    bone_map: dict[str, str],
+    options: dict[str, Any],
+    outs: list[str],
+    around: str | None = None,
+) -> None:
+    """Solve each of a rig's actions into its own file, all with one performer. An empty `bone_map` is found."""
+    surroundings = read_surroundings(Path(around)) if around else None
+    chosen = Options.from_json(options)
+    solutions = clip_solving.solve_clips(*_clip(rig, actions), bone_map, chosen, progress, surroundings)
+    for solution, out in zip(solutions, outs, strict=True):
+        write_solutions(solution, Path(out))
+
+
+@job
 def follow_face(progress: Progress, clip: str, options: dict[str, Any], neutral: float | None, out: str) -> list[str]:
     """Read the expressions of a close-up. Answer with warnings."""
     progress(STARTING, 0)
@@ -288,6 +316,10 @@ def _take(source: Source, options: Options, progress: Progress) -> Take:
         return read_recording(Path(source["file"]), options)
     take, _ = read_take(Path(source["arrays"]))
     return take
+
+
+def _clip(rig: str, actions: list[str]) -> tuple[ClipRig, list[ClipAction]]:
+    return read_record(ClipRig, Path(rig)), [read_record(ClipAction, Path(action)) for action in actions]
 
 
 def _pipeline(progress: Progress) -> ModuleType:

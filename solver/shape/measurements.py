@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import BodyModel, load_body
-from ..body.smpl import SmplBody
+from ..body.smpl import bundled_shape_of
 from ..geometry.vectors import unit
 
 REPORTED = {  # the survey's name for each
@@ -63,9 +63,7 @@ WIDTH_DIRECTIONS = 180  # over which a section's width is averaged: one for each
 
 def measurements(body: BodyModel, shape: Array) -> dict[str, float]:
     """Return the REPORTED measurements in metres. A user's model is measured on the bundled body most like it."""
-    if isinstance(body, SmplBody):
-        shape = body.registration.bundled_shape(shape)
-    measured = _bundled_tape().measure(shape)
+    measured = _bundled_tape().measure(bundled_shape_of(body, shape))
     return {name: round(float(measured[survey_name]), 3) for name, survey_name in REPORTED.items()}
 
 

@@ -1,5 +1,6 @@
 """Find when each part of the performer bears on the floor or the set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,8 @@ PLANTED_SPEED = 0.3  # m/s, under which the loaded part of a sole is planted; th
 STILL_SPEED = 0.12  # m/s, under which every point of a still part stays
 BEARING_HEIGHT = 0.022  # metres under which a part other than a foot may bear
 BEARING_SPEED = 0.6  # m/s under which it does
+SLOWEST_BELT = 0.15  # m/s; feet that usually move less than this are on still ground
+BELT_SPREAD = 0.3  # the share by which a planted sole's speed may differ from the belt's, as it does in keyed cycles
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +90,37 @@ def on_ground(body: MovingBody, patch: SkinPatch, supports: Supports | None, rat
     return PartOnGround(heights, normals, on_set, slips, speeds, fastest)
 
 
-def bearing_of(casting: Casting, name: str, part: PartOnGround) -> Array:
-    """Return (F,) whether the part is low and slow. A foot must also be down in the take's own contacts."""
+def belt_velocity(casting: Casting, feet: Sequence[PartOnGround]) -> Array:
+    """Return the (3,) m/s at which the ground passes under a performer who walks in place, or else zero.
+
+    That is the median velocity of the lower sole while it is down, if the hips themselves get nowhere.
+    """
+    heights = np.array([foot.heights for foot in feet])
+    is_down = (heights == heights.min(axis=0, initial=np.inf)) & (heights < PLANTED_HEIGHT)
+    if not is_down.any():
+        return np.zeros(3)
+    velocity = np.median(np.array([foot.slips for foot in feet])[is_down], axis=0) * casting.rate
+    hips = casting.performer.pose.hips
+    hips_speed = length(hips[-1, :2] - hips[0, :2]) * casting.rate / len(hips)
+    return velocity if length(velocity) > max(SLOWEST_BELT, 3 * hips_speed) else np.zeros(3)
+
+
+def bearing_of(casting: Casting, name: str, part: PartOnGround, belt: Array) -> Array:
+    """Return (F,) whether the part is low and slow. A foot must also be down in the take's own contacts.
+
+    A foot may instead go with the (3,) velocity of a belt.
+    """
     has_floor = casting.has_floor | part.on_set
     kind, _, side = name.partition("_")
     if kind != "foot":
         return debounced((part.heights < BEARING_HEIGHT) & (part.speeds < BEARING_SPEED) & has_floor, casting.rate)
     grounded = casting.performer.pose.grounded
     allowed = True if grounded is None else grounded[:, "lr".index(side)]
-    is_planted = (part.heights < PLANTED_HEIGHT) & (part.speeds < PLANTED_SPEED) & has_floor & allowed
+    is_slow = part.speeds < PLANTED_SPEED
+    if belt.any():
+        over_belt = smoothed(part.slips, VELOCITY_SMOOTHING * casting.rate) * casting.rate - belt
+        is_slow |= length(over_belt) < PLANTED_SPEED + BELT_SPREAD * length(belt)
+    is_planted = (part.heights < PLANTED_HEIGHT) & is_slow & has_floor & allowed
     return debounced(is_planted, casting.rate)
 
 

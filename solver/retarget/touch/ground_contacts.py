@@ -1,17 +1,29 @@
 """Ask each part of the character to bear on the floor or the set where the performer's does."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array
 from ...contact.debouncing import debounced
 from ...geometry.filters import distances_to_nearest, eased, faded, runs, smoothstep
+from ...geometry.vectors import unit
 from ...runtime.threads import in_threads
 from ..spacetime.ground_term import Bearing, Supports
 from ..spacetime.skin_patch import SkinPatch
-from .bearing_parts import PLANTED_HEIGHT, STILL_SPEED, bearing_of, on_ground, parts_of, span_of
+from .bearing_parts import (
+    PLANTED_HEIGHT,
+    STILL_SPEED,
+    PartOnGround,
+    bearing_of,
+    belt_velocity,
+    on_ground,
+    parts_of,
+    span_of,
+)
 from .contact_log import ContactLog, marked
 from .moving_bodies import Casting
 from .set_faces import CharacterSet
@@ -39,6 +51,7 @@ SLIDING_SPEEDS = (0.1, 0.2)  # m/s, between which its motion is a slide and no l
 HOVER = 0.025  # metres that a part keeps above the ground, unless the performer's is lower
 FLATTENING = 0.015  # metres by which a soft trunk goes into the ground, for its flesh to take up
 FADE = 0.15  # seconds in which a change that a contact makes to the reference pose ends
+HIGHEST_HELD = 0.15  # metres; a part that is higher is not held, even by a contact that the user gave
 MISSED = 0.025  # metres
 MISSED_LYING = 0.09  # metres; a lying body of another shape touches the floor in other places
 
@@ -54,13 +67,28 @@ class GroundContact:
     normals: Array  # (F, 3) of the ground
 
 
-def ground_contacts(casting: Casting, scenery: CharacterSet | None, log: ContactLog) -> list[GroundContact]:
-    """Return a contact for each part that the character has, and a second one for each that comes near a wall."""
+class _Touching(NamedTuple):
+    """A part of both bodies, and how the performer's lies against the floor and one kind of face of the set."""
+
+    name: str
+    performers: SkinPatch
+    own: SkinPatch
+    supports: Supports | None
+    part: PartOnGround
+
+
+def ground_contacts(
+    casting: Casting, scenery: CharacterSet | None, log: ContactLog, given: Mapping[str, Array] | None = None
+) -> list[GroundContact]:
+    """Return a contact for each part that the character has, and a second one for each that comes near a wall.
+
+    `given` says for some parts in which (F,) samples they bear, in place of finding that.
+    """
     performers_parts = parts_of(casting.performer.skin)
     own_parts = parts_of(casting.character.skin)
     spread = SET_POINTS if scenery else SPREAD_POINTS
 
-    def contacts_of(name: str) -> list[GroundContact]:
+    def measured(name: str) -> list[_Touching]:
         kind = name.partition("_")[0]
         outermost = KINDS[kind][1]
         own = casting.character.skin.patch(own_parts[name], outermost, spread)
@@ -71,10 +99,20 @@ def ground_contacts(casting: Casting, scenery: CharacterSet | None, log: Contact
             performers = casting.performer.skin.inflated(performers, LOST_GIRTHS[kind])
         supports, walls = scenery.near_performer(performers) if scenery else (None, None)
         has_walls = walls and kind != "foot"  # a toe against a stair's riser is only there by chance
-        faces = [supports, walls] if has_walls else [supports]
-        return [_contact(casting, name, (performers, own), scenery, each, log) for each in faces]
+        return [
+            _Touching(name, performers, own, faces, on_ground(casting.performer, performers, faces, casting.rate))
+            for faces in ([supports, walls] if has_walls else [supports])
+        ]
 
-    contacts = list(chain.from_iterable(in_threads(contacts_of, list(own_parts))))
+    touchings = list(chain.from_iterable(in_threads(measured, list(own_parts))))
+    belt = belt_velocity(casting, [each.part for each in touchings if each.name.startswith("foot")])
+    contacts = []
+    for touching in touchings:
+        found = bearing_of(casting, touching.name, touching.part, belt)
+        is_wall = touching.supports is not None and not touching.supports.with_floor
+        if given and touching.name in given and not is_wall:
+            found = given[touching.name] & (touching.part.heights < HIGHEST_HELD)
+        contacts.append(_contact(casting, touching, found, belt, scenery, log))
     if scenery:
         _suit_feet_to_set(contacts, casting.rate)
     return contacts
@@ -95,23 +133,16 @@ def gear_bearings(casting: Casting) -> list[Bearing]:
 
 
 def _contact(
-    casting: Casting,
-    name: str,
-    patches: tuple[SkinPatch, SkinPatch],
-    scenery: CharacterSet | None,
-    supports: Supports | None,
-    log: ContactLog,
+    casting: Casting, touching: _Touching, found: Array, belt: Array, scenery: CharacterSet | None, log: ContactLog
 ) -> GroundContact:
-    """Return the contact of the performer's and the character's patches with the floor and those faces of the set.
+    """Return the contact of a part that was (F,) `found` to bear, on ground that moves at the (3,) belt's velocity.
 
     The part is held at the performer's height wherever that is low, and sticks where the performer's bears.
     """
     rate = casting.rate
-    performers, own = patches
+    name, performers, own, supports, part = touching
     kind, _, side = name.partition("_")
     has_gear = kind == "hand" and casting.character.skin.gear_in(side).any()
-    part = on_ground(casting.performer, performers, supports, rate)
-    found = bearing_of(casting, name, part)
     spans = log.admitted(span_of(casting, name, part, first, last) for first, last in runs(found))
     bearing = marked(spans, casting.count)
 
@@ -130,6 +161,9 @@ def _contact(
 
     slide = 0 if kind == "foot" else smoothstep(part.speeds, *SLIDING_SPEEDS)
     wanted_slips = part.slips * np.where(bearing, slide, 1)[:, None] * casting.scale
+    if kind == "foot" and belt.any():  # it keeps its way along the belt, which goes with the length of the legs
+        stride = casting.character.puppet.leg_length / casting.performer.puppet.leg_length
+        wanted_slips[bearing] = stride * np.outer(part.slips[bearing] @ unit(belt), unit(belt))
     places = performers.centres(casting.performer.rotations, casting.performer.heads)
     term = Bearing(
         patch=own,

@@ -1,0 +1,102 @@
+"""Turn the body's joints as a clip's are turned. Its limbs point exactly where the clip's do."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import load_body
+from ..geometry.rotations import (
+    matrices_from_quaternions,
+    matrices_from_rotvecs,
+    partly,
+    rotated,
+    rotvecs_from_matrices,
+)
+from ..geometry.vectors import dot, unit
+from ..retarget.limb_axes import LEG_JOINTS, LIMBS, frame_of, hinge
+from ..retarget.puppet import Pose, Puppet
+from ..retarget.transfer import alignments, trunk_turns
+from .humanoid import JointTracks
+from .neutral_pose import NeutralPose
+
+HINGE_PRIOR = 0.01  # the mean (1 − cos bend)² that says as much of a hinge as the neutral pose does; a bend of 26°
+MOST_LEAN = np.sin(np.radians(15))  # of a forearm or a shin, out of the plane in which its hinge bends
+
+
+def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array:
+    """Return the body's (F, J, 3, 3) rotations in the world. Its fingers are left as they rest.
+
+    A joint that the clip lacks goes with its parent, but a neck goes half way with the head.
+    """
+    source = neutral.puppet
+    from_neutral = tracks.turns @ neutral.rest_from_neutral
+    aligned = alignments(body, source)
+    turns = np.empty((len(from_neutral), len(body.names), 3, 3))
+    turns[:, body.trunk] = trunk_turns(Pose(source, from_neutral, tracks.heads[:, 0]), body)
+    for joint, name in enumerate(body.names):
+        if name in source and name.startswith(("neck", "head", "clavicle", "hand", "foot", "ball")):
+            turns[:, joint] = from_neutral[:, source[name]] @ aligned[joint]
+        elif joint not in body.trunk:
+            turns[:, joint] = turns[:, body.parents[joint]]
+
+    neck = body["neck_01"]
+    chest = turns[:, body.trunk[-1]]
+    if "neck_01" not in source:
+        turns[:, neck] = partly(turns[:, body["head"]] @ chest.swapaxes(1, 2), 0.5) @ chest
+    elif "neck" in source:  # it has further bones, for which the body's one stands
+        upper = from_neutral[:, source["neck"]]
+        turns[:, neck] = partly(upper @ turns[:, neck].swapaxes(1, 2), 0.5) @ turns[:, neck]
+
+    for side in "lr":
+        for limb in LIMBS:
+            top, middle, _ = (f"{part}_{side}" for part in limb)
+            heads = tracks.heads[:, [source[f"{part}_{side}"] for part in limb]]
+            bones = unit(np.diff(heads, axis=1))
+            hinges = _hinges(from_neutral[:, source[top]], bones, hinge(source, limb, side), limb == LEG_JOINTS)
+            own_bones = np.diff([body.head(f"{part}_{side}") for part in limb], axis=0)
+            at_rest = frame_of(own_bones, hinge(body, limb, side))
+            turns[:, [body[top], body[middle]]] = frame_of(bones, hinges[:, None]) @ at_rest.swapaxes(1, 2)
+    return turns
+
+
+def _hinges(upper_turns: Array, bones: Array, usual: Array, is_knee: bool) -> Array:
+    """Return the (F, 3) axis of an elbow or a knee, whose (F, 2, 3) bones have those directions.
+
+    The upper bone carries it. Where it lies in that bone is found from how the limb bends, with the (3,) `usual` axis
+    of the neutral pose as a prior. A rig's joint may bend any way, and the limb is rolled for what a hinge cannot do.
+    """
+    upper, lower = bones.swapaxes(0, 1)
+    bend_axes = rotated(upper_turns.swapaxes(1, 2), unit(np.cross(upper, lower)))
+    weights = (1 - dot(upper, lower)) ** 2
+    if is_knee:  # one that bends backwards does not turn the thigh round
+        weights *= bend_axes @ usual > 0
+    carried = upper_turns @ unit(HINGE_PRIOR * usual + weights @ bend_axes / len(weights))
+
+    _, axes, against_fold = np.moveaxis(frame_of(upper, carried), 2, 0)
+    sideways = dot(lower, axes)
+    folded = (-dot(lower, against_fold)).clip(0)
+    allowed = np.arcsin(MOST_LEAN / np.hypot(sideways, folded).clip(MOST_LEAN))
+    astray = np.arctan2(sideways, folded)
+    rolls = astray - astray.clip(-allowed, allowed)
+    return axes * np.cos(rolls)[:, None] + against_fold * np.sin(rolls)[:, None]
+
+
+def with_twist_joints(turns: Array) -> Array:
+    """Set, in place, the twist joints among the body's (F, J, 3, 3) turns. Each takes its share of a limb's twist."""
+    body = load_body()
+    neutral = matrices_from_quaternions(body.neutral_rotations)
+    for side in "lr":
+        twisting = {"shoulder": "upperarm", "forearm": "hand", "hip": "thigh", "ankle": "foot"}
+        for angle_name, part in twisting.items():
+            angle = body.angle_index(f"{angle_name}_{side}.twist")
+            rotvecs = body.angle_axes[..., angle]  # (J, 3) for one radian
+            joint = body.joint_index(f"{part}_{side}")
+            parent = body.joint_index(f"lowerarm_{side}") if part == "hand" else body.parents[joint]
+            axis = rotvecs[body.parents[joint] if part == "hand" else joint]
+            local = (turns[:, parent] @ neutral[joint]).swapaxes(1, 2) @ turns[:, joint]
+            radians = (rotvecs_from_matrices(local) @ axis).clip(*body.angle_limits[angle])
+            for twist in np.flatnonzero(rotvecs.any(axis=1)):
+                if twist != joint:
+                    turns[:, twist] = turns[:, body.parents[twist]] @ matrices_from_rotvecs(
+                        np.outer(radians, rotvecs[twist])
+                    )
+    return turns

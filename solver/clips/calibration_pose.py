@@ -1,0 +1,48 @@
+"""Find the pose that capture software puts before a clip, for retargeting. It is no part of the performance."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..geometry.vectors import length
+from ..retarget.puppet import Puppet
+from .neutral_pose import arm_elevation, is_neutral, places_of, stature_of
+
+LONGEST_HOLD = 1.0  # seconds for which such a pose may be held
+LONGEST_BLEND = 0.12  # seconds in which it becomes the performance, if the clip was resampled
+HANGING_ARM = -0.92  # the sine of an upper arm's elevation, under which the figure merely stands there
+
+# Distances are the mean over the joints, as shares of the height.
+STILL = 1e-4  # from one sample to the next
+SAME_POSE = 2e-3
+LEAST_JOLT = 0.015  # a second difference
+JOLT_RATIO = 5.0  # of that to the performance's usual one
+
+
+def calibration_samples(puppet: Puppet, heads: Array, rate: float) -> int:
+    """Return how many of the first of (F, N, 3) heads are a T-pose, an A-pose or the rest pose, and no performance.
+
+    Such a pose is held perfectly still, and is then left with a jolt that the performance has nowhere else.
+    """
+    first = places_of(puppet, heads[0])
+    stature = stature_of(first)
+    is_rest = length((heads[0] - heads[0, 0]) - (puppet.heads - puppet.heads[0])).mean() < SAME_POSE * stature
+    is_posed = is_neutral(first) and arm_elevation(first) > HANGING_ARM
+    rests_in_action = is_rest and not is_posed and _is_human_pose(puppet, heads)
+    if rests_in_action or not (is_rest or is_posed) or len(heads) < 4:
+        return 0
+
+    beginning = heads[: round((LONGEST_HOLD + 2) * rate)] / stature
+    held = int((length(np.diff(beginning, axis=0)).mean(axis=1) > STILL).argmax())
+    jolts = np.r_[0, length(np.diff(beginning, 2, axis=0)).mean(axis=1)]
+    blend_end = held + 1 + max(1, round(LONGEST_BLEND * rate))
+    if held > LONGEST_HOLD * rate or blend_end >= len(jolts):
+        return 0
+    threshold = max(LEAST_JOLT, JOLT_RATIO * float(np.percentile(jolts[blend_end:], 75)))
+    is_jolt = jolts[:blend_end] > threshold
+    return int(np.flatnonzero(is_jolt)[-1]) if is_jolt[held + 1 :].any() else 0
+
+
+def _is_human_pose(puppet: Puppet, heads: Array) -> bool:
+    """Return whether the first pose is near the second, as it is where an exporter took the first for the rest pose."""
+    from_pelvis = heads[:2] - heads[:2, :1]
+    return bool(length(from_pelvis[-1] - from_pelvis[0]).mean() < 0.1 * stature_of(places_of(puppet, heads[0])))

@@ -1,0 +1,257 @@
+"""From a clip to its solutions. It needs neither bpy nor, unless the clip is noisy, torch.
+
+survey → proportions → for each action: turn the joints → denoise → ground → plant → fingers → finish → Solution
+
+A cycle is padded with itself before those steps and closed after them, so that it still loops.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.hands import FINGERS
+from ..body.smpl import bundled_shape_of, from_bundled
+from ..capture.take import Take
+from ..data.motion import Motion
+from ..data.motion_cycles import closed_cycle
+from ..geometry.rotations import quaternions_from_matrices, without_sign_jumps
+from ..options import Options
+from ..performer import Performer, read_performer
+from ..reports.report import Report
+from ..retarget.bone_map import BoneMap
+from ..retarget.puppet import Pose, Puppet, body_puppet
+from ..runtime.progress_callback import Progress, silent
+from ..solution import Solution
+from ..stages.finishing import finish
+from ..surroundings import Surroundings
+from ..tissue.modes import load_tissue
+from .body_turns import body_turns, with_twist_joints
+from .clip_fingers import finger_rotations
+from .clip_jitter import is_jittery, without_jitter
+from .clip_reports import describe_clip, describe_clip_solve
+from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
+from .grounding import FEET, Extremities, Standing, bend_toes, clearances, has_stiff_toes, lifts
+from .humanoid import JointTracks
+from .neutral_pose import leg_of, middle_of, places_of
+from .planting import Planter
+from .proportions import performer_like
+from .skeleton_clip import ClipAction, ClipRig
+
+ON_ZERO = 0.15  # metres from zero, within which a rig without a mesh has its feet when it stands on that floor
+
+
+def solve_clips(
+    rig: ClipRig,
+    actions: Sequence[ClipAction],
+    bone_map: BoneMap,
+    options: Options,
+    progress: Progress = silent,
+    around: Surroundings | None = None,
+) -> Iterator[Solution]:
+    """Yield a solution for each action, all with one performer. An empty `bone_map` is found."""
+    progress("Following the clip", 0)
+    follower = _Follower.of(survey_clip(rig, actions, bone_map, options), options)
+    for number, action in enumerate(follower.survey.actions, 1):
+        yield follower.solution(action, around or Surroundings())
+        progress("Following the clip", number / len(actions))
+
+
+def describe_clips(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, options: Options) -> list[Report]:
+    """Return what is found from each action without solving it."""
+    follower = _Follower.of(survey_clip(rig, actions, bone_map, options), options)
+    survey = follower.survey
+    return [describe_clip(survey, action, follower.floor_of(action)) for action in survey.actions]
+
+
+@dataclass(frozen=True, eq=False)
+class _Grounded:
+    pose: Pose
+    foot_shifts: Array  # (F, 2, 3) metres from the body's feet to where the clip has them
+    floor: float  # metres along the clip's vertical, at the body's size
+
+
+@dataclass(frozen=True, eq=False)
+class _Follower:
+    """A body that follows one rig's actions."""
+
+    survey: ClipSurvey
+    options: Options
+    performer: Performer
+    body: Puppet  # the bundled body that is most like the performer
+    scale: float  # metres for each of the clip's units, at which its legs are as long as the body's
+
+    @staticmethod
+    def of(survey: ClipSurvey, options: Options) -> "_Follower":
+        neutral = survey.neutral.puppet
+        if options.performer:
+            performer = read_performer(Path(options.performer), (options.model, options.dmpl))
+        else:
+            performer = performer_like(neutral, survey.size.metres, options)
+        body = body_puppet(bundled_shape_of(performer.body, performer.shape))
+        scale = leg_of(places_of(body, body.heads)) / leg_of(places_of(neutral, neutral.heads))
+        return _Follower(survey, options, performer, body, float(scale))
+
+    def floor_of(self, action: SurveyedAction) -> float:
+        """Return the floor's height along the clip's vertical, in metres by its unit."""
+        tracks = self._in_scene(action)
+        return self._in_clips_metres(self._grounded(self._pose(tracks), tracks, action.rate).floor)
+
+    def solution(self, action: SurveyedAction, around: Surroundings) -> Solution:
+        options = self.options
+        cycle = action.cycle
+        tracks = self._in_scene(action)
+        pose = self._pose(tracks)
+        denoising = float(not cycle and is_jittery(pose, action.rate)) if options.denoise is None else options.denoise
+        if denoising:
+            pose, tracks = self._denoised(pose, tracks, action.rate, denoising)
+        grounded = self._grounded(pose, tracks, action.rate)
+        pose = grounded.pose
+
+        contacts = None
+        if options.contacts:
+            around = around.within(action.first_frame, len(action.tracks.heads))
+            if cycle and around.contacts is not None:
+                around = replace(around, contacts=cycle.padded(around.contacts))
+            pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around)
+        posed_hands = self._pose_fingers(pose, tracks)
+        motion = finish(self._motion(action, pose, contacts), options, posed_hands, has_tissue=False)
+        if cycle:
+            travel = self.scale * self.survey.scene_from_clip @ cycle.travel
+            motion = closed_cycle(motion, replace(cycle, travel=travel))
+
+        no_points = np.zeros((motion.frame_count, 0, 3), np.float32)
+        take = Take(action.name, (), no_points, action.rate, first_frame=action.first_frame)
+        report = describe_clip(self.survey, action, self._in_clips_metres(grounded.floor))
+        report |= describe_clip_solve(motion, denoising, options.tissue)
+        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
+
+    @cached_property
+    def _planter(self) -> Planter:
+        return Planter(self.body)
+
+    @cached_property
+    def _own_skin(self) -> Extremities:
+        return Extremities(self.body, np.ones(len(self.body.vertices), bool))
+
+    @cached_property
+    def _clips_skin(self) -> Extremities | None:
+        """That of the clip's mesh, if it has one, without the gear that hangs on a skinned figure."""
+        humanoid = self.survey.humanoid
+        character = humanoid.rig.character
+        if not humanoid.rig.has_skin:
+            return None
+        is_skin = character.skinned | (not character.skinned.any())
+        return Extremities(humanoid.sized(self.scale * self.survey.played_size), is_skin)
+
+    def _in_clips_metres(self, height: float) -> float:
+        return height / self.scale * self.survey.size.metres
+
+    def _in_scene(self, action: SurveyedAction) -> JointTracks:
+        """Return the action's joints in the scene's axes and at the body's size, padded if it is a cycle."""
+        turns, heads = action.tracks
+        if cycle := action.cycle:
+            turns = cycle.padded(turns)
+            heads = cycle.padded(heads) + cycle.travelled()[:, None]
+        rotation = self.survey.scene_from_clip
+        return JointTracks(rotation @ turns, self.scale * heads @ rotation.T)
+
+    def _pose(self, tracks: JointTracks) -> Pose:
+        hips = middle_of(places_of(self.survey.neutral.puppet, tracks.heads), "thigh")
+        return Pose(self.body, body_turns(self.body, self.survey.neutral, tracks), hips)
+
+    def _denoised(self, pose: Pose, tracks: JointTracks, rate: float, strength: float) -> tuple[Pose, JointTracks]:
+        """Return the pose without its jitter, and the clip's joints moved and turned as the body's then are."""
+        smooth = without_jitter(pose, rate, strength)
+        source = self.survey.humanoid.puppet
+        names = [name if name in self.body else "spine_02" for name in source.names]
+        followed = [self.body[f"hand_{name[-1]}" if name.startswith(FINGERS) else name] for name in names]
+        changes = smooth.turns[:, followed] @ pose.turns[:, followed].swapaxes(2, 3)
+        moves = (smooth.heads() - pose.heads())[:, followed]
+        return smooth, JointTracks(changes @ tracks.turns, tracks.heads + moves)
+
+    def _grounded(self, pose: Pose, tracks: JointTracks, rate: float) -> _Grounded:
+        """Return the pose over the floor at zero, with its lowest part as high as the clip's."""
+        body = self.body
+        source = self.survey.humanoid.puppet
+        feet = [body[f"foot_{side}"] for side in "lr"]
+        heads = pose.heads()
+        foot_shifts = tracks.heads[:, [source[f"foot_{side}"] for side in "lr"]] - heads[:, feet]
+        if self._clips_skin:
+            heights = self._clips_skin.heights(*tracks)
+        else:
+            heights = self._own_skin.heights(pose.turns, heads, FEET) + foot_shifts[..., 2]
+
+        standing = Standing.of(pose, heights[:, FEET], rate)
+        if self.options.floor is None:
+            floor = standing.floor(self._rest_floor, float(tracks.heads[..., 2].min()))
+        else:
+            floor = self.options.floor / self.survey.size.metres * self.scale
+        levels = floor + (standing.drifts(floor, rate) if self.options.contacts else np.zeros(len(heads)))
+
+        for number, side in enumerate("lr"):
+            if has_stiff_toes(pose, side):
+                ball_heights = heads[:, body[f"ball_{side}"], 2] + foot_shifts[:, number, 2] - levels
+                bend_toes(pose, ball_heights if not self._clips_skin else heights[:, number] - levels, side)
+        own = self._own_skin.heights(pose.turns, heads, slice(heights.shape[1]))
+        if self._clips_skin:
+            wanted = clearances(heights - levels[:, None], self._flight_scale)
+            rises = lifts(wanted, own, rate)
+        else:
+            wanted = own + foot_shifts[..., 2] - levels[:, None]
+            rises = foot_shifts[..., 2].mean(axis=1) - levels
+        foot_shifts[..., 2] = (wanted - own)[:, FEET] - rises[:, None]
+        return _Grounded(replace(pose, hips=pose.hips + np.outer(rises, (0, 0, 1))), foot_shifts, floor)
+
+    @cached_property
+    def _rest_floor(self) -> float | None:
+        """The height at which the rig stands at rest, if that is a floor and not just where its hips are at zero."""
+        if not self.survey.stands_at_rest:
+            return None
+        rest = self.survey.humanoid.sized(self.scale * self.survey.played_size)
+        rotation = self.survey.scene_from_clip
+        heads = rest.heads @ rotation.T
+        if self._clips_skin:
+            turns = np.tile(rotation, (1, len(heads), 1, 1))
+            return float(self._clips_skin.heights(turns, heads[None], FEET).min())
+        return 0.0 if abs(heads[:, 2].min()) < ON_ZERO else None
+
+    @cached_property
+    def _flight_scale(self) -> float:
+        """The factor on heights over the floor. A leap goes with a figure's size, and not with its short legs."""
+        if not self.survey.is_stylized:
+            return 1.0
+        return min(1.0, 1 / (self.scale / self.survey.size.metres))
+
+    def _pose_fingers(self, pose: Pose, tracks: JointTracks) -> list[str]:
+        """Pose the fingers on the hands as those now are. Return the sides that the clip poses."""
+        body = self.body
+        unplanted = body_turns(body, self.survey.neutral, tracks)
+        posed = []
+        for side in "lr":
+            hand = body[f"hand_{side}"]
+            rotations = finger_rotations(self.survey.humanoid, body, tracks, unplanted[:, hand], side)
+            for joint in body.below(hand)[1:]:
+                pose.turns[:, joint] = pose.turns[:, body.parents[joint]] @ rotations.get(joint, np.eye(3))
+            if rotations:
+                posed.append(side)
+        return posed
+
+    def _motion(self, action: SurveyedAction, pose: Pose, contacts: Array | None) -> Motion:
+        performer = self.performer
+        with_twist_joints(pose.turns)
+        local, pelvis = from_bundled(performer.body, performer.shape, pose.turns, pose.heads()[:, 0])
+        return Motion(
+            name=action.name,
+            performer=performer,
+            rate=action.rate,
+            first_frame=action.first_frame,
+            rotations=without_sign_jumps(quaternions_from_matrices(local)).astype(np.float32),
+            translations=pelvis.astype(np.float32),
+            tissue=np.zeros((len(pelvis), len(load_tissue().names)), np.float32),
+            contacts=contacts,
+            warnings=self.survey.warnings,
+        )

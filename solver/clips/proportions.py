@@ -1,0 +1,105 @@
+"""Give the body a skeleton's proportions, as far as a person can have them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import DENSITY, SEXES, BodyModel, load_body
+from ..body.reshaping import BMI_RANGE
+from ..body.smpl import bundled_shape_of, load_model
+from ..geometry.vectors import length
+from ..options import RANGES, Options
+from ..performer import Performer
+from ..retarget.puppet import Puppet
+from .neutral_pose import Places, middle_of, places_of, stature_of
+
+# Metres by which each length may miss the skeleton's. Rigs agree on knees and elbows, but less on hips and shoulders.
+SIGMAS = {"thigh": 0.005, "calf": 0.005, "upperarm": 0.008, "lowerarm": 0.008, "trunk": 0.012}
+SIGMAS |= {"shoulders": 0.02, "hips": 0.025}
+LIMB_ENDS = {"thigh": "calf", "calf": "foot", "upperarm": "lowerarm", "lowerarm": "hand"}
+HUMAN_RANGE = 0.12  # the share by which a length may differ from the usual one at that height; about 3 deviations
+STYLIZED = 1.3  # the factor by which a limb's or the trunk's length then differs, in a figure that is no person
+HEIGHT_SIGMA = 0.0005  # metres; so small that a given height is met
+MASS_SIGMA = 0.05  # kilograms, likewise
+NEWTON_STEPS = 4  # mass is cubic in the shape
+DIFFERENCE = 0.01  # of a shape coefficient, over which the slopes of the lengths are taken
+
+
+def is_stylized(neutral: Puppet) -> bool:
+    """Return whether a skeleton has proportions that no person has."""
+    body = load_body()
+    ratios = _relative_lengths(places_of(neutral, neutral.heads)) / _relative_lengths(_joints(body, body.joints))
+    return bool(np.abs(np.log(ratios[: len(LIMB_ENDS) + 1])).max() > np.log(STYLIZED))
+
+
+def performer_like(neutral: Puppet, metres: float, options: Options) -> Performer:
+    """Return the likeliest person with the skeleton's lengths, which are in units of so many metres.
+
+    The build is the average one, unless the options give a mass. A given height takes the place of the unit.
+    """
+    body = load_model(options.model, options.dmpl)
+    sex = options.sex or "neutral"
+    mean = body.shape_means[SEXES.index(sex)].astype(float)
+    bundled = load_body()
+
+    def places(shapes: Array) -> Places:
+        return _joints(bundled, bundled.rest_joints(bundled_shape_of(body, shapes)))
+
+    source = places_of(neutral, neutral.heads)
+    usual = _relative_lengths(places(mean))
+    relative = _relative_lengths(source).clip(usual * (1 - HUMAN_RANGE), usual * (1 + HUMAN_RANGE))
+    lowest, highest, _ = RANGES["height"]
+    own_height = metres * stature_of(source) * body.height(mean) / stature_of(places(mean))
+    height = options.height or float(np.clip(own_height, lowest, highest))
+    stature = height * stature_of(places(mean)) / body.height(mean)
+    shape = _conditioned(body, sex, lambda shapes: _lengths(places(shapes)), relative * stature, options)
+    return Performer(shape, sex, {}, body=body)
+
+
+def _conditioned(
+    body: BodyModel, sex: str, lengths_of: Callable[[Array], Array], lengths: Array, options: Options
+) -> Array:
+    """Return the mean of the shape prior, conditioned on the lengths, a mass and any height.
+
+    β = μ + Σ Jᵀ (J Σ Jᵀ + diag σ²)⁻¹ (r + J (β − μ)), for the measures' Jacobian J and residuals r at the last β.
+    """
+    mean = body.shape_means[SEXES.index(sex)].astype(float)
+    covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
+    usual_bmi = body.mass(mean) / body.height(mean) ** 2
+    sigmas = np.array([*SIGMAS.values(), MASS_SIGMA, HEIGHT_SIGMA if options.height else 1e3])
+    shape = mean
+    for _ in range(NEWTON_STEPS):
+        vertices = body.rest_vertices(shape)
+        height = body.height(shape)
+        wanted_height = options.height or height
+        bmi = np.clip(options.mass / wanted_height**2, *BMI_RANGE) if options.mass else usual_bmi
+        own = lengths_of(shape)
+        residuals = np.r_[lengths - own, bmi * wanted_height**2 - body.mass(shape), wanted_height - height]
+
+        by_lengths = (lengths_of(shape + DIFFERENCE * np.eye(len(shape))) - own[:, None]) / DIFFERENCE
+        volume_gradient = body.surface.volume_gradient(vertices).astype(np.float32)
+        by_mass = DENSITY * np.tensordot(body.shape_directions, volume_gradient, 2)
+        jacobian = np.vstack([by_lengths, by_mass, body.height_slopes(vertices)])
+        innovation = jacobian @ covariance @ jacobian.T + np.diag(sigmas**2)
+        shape = mean + covariance @ jacobian.T @ np.linalg.solve(innovation, residuals + jacobian @ (shape - mean))
+    return shape
+
+
+def _joints(body: BodyModel, joints: Array) -> Places:
+    return dict(zip(body.joint_names.tolist(), np.moveaxis(joints, -2, 0)))
+
+
+def _lengths(places: Places) -> Array:
+    """Return the lengths of SIGMAS along the first axis. Those of the limbs are the mean of both sides."""
+    limbs = [
+        sum(length(places[f"{end}_{side}"] - places[f"{start}_{side}"]) for side in "lr") / 2
+        for start, end in LIMB_ENDS.items()
+    ]
+    trunk = length(middle_of(places, "upperarm") - middle_of(places, "thigh"))
+    widths = [length(places[f"{part}_l"] - places[f"{part}_r"]) for part in ("upperarm", "thigh")]
+    return np.array([*limbs, trunk, *widths])
+
+
+def _relative_lengths(places: Places) -> Array:
+    return _lengths(places) / stature_of(places)
