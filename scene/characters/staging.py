@@ -33,17 +33,17 @@ SAME_ORIGIN = 0.05  # metres; origins this close count as one, as an unrigged ch
 def bring_in(
     context: bpy.types.Context,
     source: str,
-    root: bpy.types.Object,
+    root: bpy.types.Object | None,
     prepare: Callable[[Members], None] = lambda members: None,
 ) -> Members:
     """Add a character from a file, or one of Fleshout's own by name. `prepare` may give it a bone map.
 
     It stands on an origin that it must share with the set or a partner, unless another of this performer's characters
-    does. Otherwise it stands on the take's floor, past the others.
+    does. Otherwise it stands on the take's floor, past the others. Without a take it stays where its file has it.
     """
     check_sources([source])
     others = [obj for obj in context.scene.objects if _is_of_a_character(obj)]
-    free_origin = _free_origin(context, root)
+    free_origin = _free_origin(context, root) if root else None
     is_cartoon = source.lower() in CARTOONS
     if is_cartoon:
         objects = add_cartoon(context, source.lower())
@@ -56,7 +56,9 @@ def bring_in(
         store_springs(context.scene, members.rig, Path(source))
     prepare(members)
 
-    if free_origin is None:
+    if root is None:
+        offset = np.zeros(3)
+    elif free_origin is None:
         offset = _offset_into_row(read_character(context, members)[0].vertices, root, others)
     else:
         offset = free_origin - origin_of(context, root, members)
