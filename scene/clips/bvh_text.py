@@ -22,7 +22,7 @@ from .clip_rates import FASTEST_RATE, rate_of_frame_time
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
 FRAME_COUNT = re.compile(r"frames\s*:?\s*(\d{1,12})?", re.IGNORECASE)
 FRAME_TIME = re.compile(rf"frame\s*time\s*:?\s*({NUMBER})?", re.IGNORECASE)
-ROUNDING = (1e-6, 0.05)  # the least and most of a frame's time by which its written digits are taken to be off
+ROUNDING = (1e-5, 0.025)  # the least and most of a frame's time by which its written digits are taken to be off
 SLOWEST_RATE = 1  # frames a second; a slower file gives its rate, or milliseconds, in place of seconds
 
 Lines = list[tuple[int, str]]  # those that are not blank, with their numbers
@@ -93,9 +93,10 @@ def _rate(name: str, heading: list[str]) -> float:
         fault = f"a Frame Time of {written} seconds" if written else "no Frame Time that can be read"
         raise FleshoutError(f"{name} has {fault}; correct that line, as in Frame Time: 0.033333 for 30 a second.")
     seconds = float(written)
+    if (1 / seconds).is_integer():
+        return 1 / seconds
     last_digit = 10.0 ** int(Decimal(written).normalize().as_tuple().exponent)  # some writers cut, and do not round
-    is_exact = (1 / seconds).is_integer() and 1 / seconds <= 100
-    return 1 / seconds if is_exact else rate_of_frame_time(seconds, np.clip(last_digit / seconds, *ROUNDING) * seconds)
+    return rate_of_frame_time(seconds, float(np.clip(last_digit / seconds, *ROUNDING)) * seconds)
 
 
 def _table(name: str, rows: Lines, channels: int) -> Array:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,10 @@ def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Word an importer's failure, and keep what it prints out of a command's output."""
     try:
-        yield
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            yield
     except (RuntimeError, OSError) as error:
         raise FleshoutError(f"{path.name} cannot be read as a clip ({cause_of(error)}); export it again.") from error
 

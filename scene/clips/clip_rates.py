@@ -11,6 +11,7 @@ SLOWEST_RATE = 20  # keys that are further apart than this are poses, between wh
 FASTEST_RATE = 1000
 OFF_FRAME = 0.02  # of a frame; a key that is nearer lies on it
 SAME_TIME = 1e-4  # seconds; single precision tells times apart no better after a quarter of an hour
+SINGLE_PRECISION = 1e-5  # of a rate; Blender keeps 29.97 no better
 EVEN_SHARE = 0.9  # of the steps between keys; with as many alike, the keys are samples
 
 
@@ -30,6 +31,7 @@ def rate_of_keys(times: Array, stated: float | None) -> float:
 
     A file may state one rate and hold samples of another, and then those count.
     """
+    stated = stated and rate_of_frame_time(1 / stated, SINGLE_PRECISION / stated)
     times = times[np.diff(times, prepend=-np.inf) > SAME_TIME] - times[0]
     if len(times) < 2 or (stated and _lie_on_frames(times, stated)):
         return float(stated or USUAL_RATES[0])

@@ -44,6 +44,7 @@ class Convention(NamedTuple):
     leg: str  # as in LEG
     fingers: str  # as in FINGERS, each with "#" in place of a phalanx's mark
     phalanges: tuple[str, ...] = ("1", "2", "3")  # their marks; the first three that a finger has are taken
+    telltale: str = ""  # a bone without which a rig is not of this family, and with which it is of no other
 
 
 CONVENTIONS = {
@@ -60,7 +61,7 @@ CONVENTIONS = {
         "spine spine1 spine2 spine3 spine4",
         "neck head",
         "shoulder arm forearm hand",
-        "upleg leg foot toebase",
+        "upleg leg foot toebase|toe",
         "handthumb# handindex# handmiddle# handring# handpinky#",
     ),
     "VRM, Unity and Godot": Convention(
@@ -71,6 +72,60 @@ CONVENTIONS = {
         "upperleg lowerleg foot toes|toebase",
         "thumb# index# middle# ring# little#",
         ("metacarpal", "proximal", "intermediate", "distal", "1", "2", "3"),  # the numbers are VRoid's
+    ),
+    "CMU, as Bruce Hahne converted it": Convention(
+        "hips",
+        "lowerback spine spine1",
+        "neck1 head",  # its Neck starts in the chest
+        "shoulder arm forearm hand",
+        "upleg leg foot toebase",
+        "",  # its one finger and its thumb hold only noise
+        telltale="lowerback",
+    ),
+    "Rokoko Newton": Convention(
+        "hips",
+        "spine1 spine2 spine3 spine4",
+        "neck head",
+        "shoulder arm forearm hand",
+        "thigh shin foot toe",
+        "finger1# finger2# finger3# finger4# finger5#",
+        ("metacarpal", "proximal", "medial", "distal"),
+    ),
+    "Biovision, and Xsens' BVH": Convention(
+        "hips",
+        "chest chest2 chest3 chest4",
+        "neck head",
+        "collar uparm|shoulder lowarm|elbow wrist|hand",
+        "upleg|hip lowleg|knee ankle|foot toe",
+        "first# second# third# fourth# fifth#",
+        ("mc", "pp", "mp", "dp"),
+        telltale="collar",  # elsewhere a shoulder is the clavicle
+    ),
+    "Xsens' segments": Convention(
+        "pelvis",
+        "l5 l3 t12 t8",
+        "neck head",
+        "shoulder upperarm forearm hand",
+        "upperleg lowerleg foot toe",
+        "first# second# third# fourth# fifth#",
+        ("mc", "pp", "mp", "dp"),
+    ),
+    "Sony mocopi": Convention(
+        "root",
+        "torso2 torso3 torso4 torso5 torso6 torso7",
+        "neck1 head",
+        "shoulder uparm lowarm hand",
+        "upleg lowleg foot toes",
+        "",
+    ),
+    "SMPL": Convention(
+        "pelvis",
+        "spine1 spine2 spine3",
+        "neck head",
+        "collar shoulder elbow wrist",
+        "hip knee ankle foot",
+        "thumb# index# middle# ring# pinky#",
+        telltale="collar",
     ),
     "Rigify's metarig and deforming bones": Convention(
         "hips|spine",
@@ -131,7 +186,7 @@ CONVENTIONS = {
         ("0", "1", "2", "3"),
     ),
 }
-PALM_MARKS = ("metacarpal", "0")  # a thumb starts with such a bone, but a finger's is in the palm
+PALM_MARKS = ("metacarpal", "mc", "0")  # a thumb starts with such a bone, but a finger's is in the palm
 
 RIGIFY_LIMBS = {
     "clavicle": "shoulder",
@@ -173,12 +228,15 @@ def named_maps(bones: Collection[str]) -> list[BoneMap]:
         for split in range(len(words)):
             families.setdefault(tuple(words[:split]), {}).setdefault((side, "".join(words[split:])), bone)
     maps = [
-        dict(_named_joints(convention, family))
+        (convention, dict(_named_joints(convention, family)))
         for family in families.values()
         if len(family) >= len(NEEDED)
         for convention in CONVENTIONS.values()
+        if not convention.telltale or any(stem == convention.telltale for _, stem in family)
     ]
-    return sorted((found for found in maps if set(NEEDED) <= set(found)), key=len, reverse=True)
+    whole = [(convention, found) for convention, found in maps if set(NEEDED) <= set(found)]
+    certain = [found for convention, found in whole if convention.telltale]
+    return sorted(certain or [found for _, found in whole], key=len, reverse=True)
 
 
 def spine_joints(count: int) -> dict[str, int]:
