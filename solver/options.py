@@ -157,7 +157,7 @@ class Options:
         commands=(*READING, "convert"),
         group=TAKE,
         help="the take's unit of length",
-        shown_in=(Place.MARKER_IMPORT,),
+        shown_in=(Place.MARKER_IMPORT, Place.CLIP_PANEL),
         label="Units",
         description="The file's unit of length",
     )
@@ -170,13 +170,13 @@ class Options:
         group=TAKE,
         help="the take's vertical axis",
         help_in={"export": "an AMASS file's vertical; default: +Z"},
-        shown_in=(Place.MARKER_IMPORT,),
+        shown_in=(Place.MARKER_IMPORT, Place.CLIP_PANEL),
         label="Up",
         description="The file's vertical axis",
     )
     rate: float | None = option(
         None,
-        Number(1, 20_000, "frames a second"),
+        Number(1, 20_000, "frames a second", typical=30),
         decides_calibration=True,
         decides_survey=True,
         commands=(*READING, "convert", "export"),
@@ -184,14 +184,16 @@ class Options:
         metavar="HZ",
         help="the take's frames a second",
         help_in={"export": "an AMASS file's frames a second"},
-        shown_in=(Place.MARKER_IMPORT, Place.VIDEO_IMPORT),
+        shown_in=(Place.MARKER_IMPORT, Place.VIDEO_IMPORT, Place.CLIP_PANEL),
         label="Rate (0: Own)",
         description="The file's frames a second; 0 to go by the file",
         wording_in={
             Place.VIDEO_IMPORT: Wording(
                 "Rate", "Frames a second, for slow motion or a folder of OpenPose files; 0 to go by the clip"
-            )
+            ),
+            Place.CLIP_PANEL: Wording("Rate", "The clip's frames a second"),
         },
+        switch=Wording("Known Rate", "Give the rate, if the clip plays too fast or too slowly"),
     )
     partial: bool = option(
         False,
@@ -214,7 +216,7 @@ class Options:
         group=TAKE,
         metavar="METRES",
         help="the floor's height along the vertical axis",
-        shown_in=(Place.MARKER_IMPORT,),
+        shown_in=(Place.MARKER_IMPORT, Place.CLIP_PANEL),
         label="Floor (m)",
         description="The floor's height in the file, in metres",
         switch=Wording("Known Floor", "Give the floor's height"),
@@ -321,8 +323,10 @@ class Options:
         metavar="FIRST-LAST",
         help="only these frames, as info numbers them",
         help_in={"export": "as the take numbers them"},
+        shown_in=(Place.SOLVE_PANEL, Place.CLIP_PANEL),
         label="Limit Range",
         description="Solve only a range of the scene's frames",
+        wording_in={Place.CLIP_PANEL: Wording("Trim", "Leave out the clip's frames before and after these")},
     )
     denoise: float | None = option(
         None,

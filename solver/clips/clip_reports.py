@@ -17,6 +17,7 @@ def describe_clip(survey: ClipSurvey, action: SurveyedAction, floor: float) -> R
         "muted_markers": [],
         "unknown_markers": [],
         "action": action.action,
+        "bones": survey.humanoid.rig.character.bones.tolist(),
         "bone_map": dict(survey.humanoid.bone_map),
         "units": survey.size.units,
         "up": survey.up,
