@@ -34,7 +34,7 @@ from .clip_fingers import finger_rotations
 from .clip_jitter import is_jittery, without_jitter
 from .clip_reports import describe_clip, describe_clip_solve
 from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
-from .grounding import FEET, Extremities, Standing, bend_toes, clearances, has_stiff_toes, lifts
+from .grounding import FEET, Extremities, StandingSoles, bend_toes, clearances, has_stiff_toes, lifts
 from .humanoid import JointTracks
 from .neutral_pose import leg_of, middle_of, places_of
 from .planting import Planter
@@ -185,7 +185,7 @@ class _Follower:
         else:
             heights = self._own_skin.heights(pose.turns, heads, FEET) + foot_shifts[..., 2]
 
-        standing = Standing.of(pose, heights[:, FEET], rate)
+        standing = StandingSoles.of(pose, heights[:, FEET], rate)
         if self.options.floor is None:
             floor = standing.floor(self._rest_floor, float(tracks.heads[..., 2].min()))
         else:

@@ -24,21 +24,21 @@ FLOOR_LEVELS = (-0.04, 0.1)  # of the height, between which the lowest joint is 
 UPRIGHT = np.cos(np.radians(35))
 
 
-class Size(NamedTuple):
+class ClipUnit(NamedTuple):
     units: str  # a key of UNITS, or "" if none makes a person of it
     metres: float  # in one of the file's units
 
 
-def size_of(stature: float, has_units: bool, given: str | None, usual_height: float) -> Size:
+def size_of(stature: float, has_units: bool, given: str | None, usual_height: float) -> ClipUnit:
     """Return the unit that makes a person of a skeleton so tall. If none does, it gets the usual height in metres."""
     if given:
-        return Size(given, UNITS[given])
+        return ClipUnit(given, UNITS[given])
     if has_units and HUMAN_HEIGHTS[0] <= stature <= HUMAN_HEIGHTS[1]:
-        return Size("m", 1.0)
+        return ClipUnit("m", 1.0)
     for name, metres in UNITS.items():
         if ADULT_HEIGHTS[0] <= stature * metres <= ADULT_HEIGHTS[1]:
-            return Size(name, metres)
-    return Size("", usual_height / stature)
+            return ClipUnit(name, metres)
+    return ClipUnit("", usual_height / stature)
 
 
 def up_axis(puppet: Puppet, heads: Array, usual: str, rest_up: Array | None) -> str:

@@ -16,7 +16,7 @@ from ..options import Options
 from ..retarget.bone_map import BoneMap
 from ..retarget.puppet import HEIGHT
 from .calibration_pose import calibration_samples
-from .clip_space import Size, scene_from_clip, size_of, up_axis
+from .clip_space import ClipUnit, scene_from_clip, size_of, up_axis
 from .humanoid import Humanoid, JointTracks
 from .mean_pose import INFERRED, mean_pose, with_flat_soles
 from .neutral_pose import (
@@ -61,7 +61,7 @@ class ClipSurvey:
     humanoid: Humanoid
     neutral: NeutralPose  # as large as the rig is while it plays
     played_size: float  # of the rig while it plays, over that at rest
-    size: Size
+    size: ClipUnit
     is_stylized: bool
     up: str  # a key of UP_AXES
     scene_from_clip: Array  # (3, 3)
@@ -105,7 +105,7 @@ def survey_clip(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, 
     stylized = is_stylized(neutral.puppet)
     size = size_of(stature, rig.has_units, options.units, HEIGHT)
     if stylized and not options.units:
-        size = Size("", HEIGHT / stature)
+        size = ClipUnit("", HEIGHT / stature)
     stands = rest_axes is not None and rest_axes[2] @ vertical > 0.99
     rotation = scene_from_clip(up, rest_axes)
     return ClipSurvey(humanoid, neutral, played_size, size, stylized, up, rotation, bool(stands), surveyed)

@@ -74,14 +74,14 @@ def _part_of(joint: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class StandingSoles:
     """The samples in which the lower foot is flat and keeps its height."""
 
     heights: Array  # (F,) of that foot's sole, in metres
     is_standing: Array  # (F,)
 
     @staticmethod
-    def of(pose: Pose, sole_heights: Array, rate: float) -> "Standing":
+    def of(pose: Pose, sole_heights: Array, rate: float) -> "StandingSoles":
         """Return it for the body's pose, and the (F, 2) heights of its left and right sole."""
         samples = np.arange(len(sole_heights))
         lower = sole_heights.argmin(axis=1)
@@ -90,7 +90,7 @@ class Standing:
         speeds = np.abs(np.gradient(steady, axis=0)) * rate if len(steady) > 1 else np.zeros_like(steady)
         could_stand = (pose.turns[:, feet, 2, 2] > FLAT) & (speeds < LEVEL_SPEED)
         heights = sole_heights[samples, lower]
-        return Standing(heights, could_stand[samples, lower] & (heights < pose.hips[:, 2]))
+        return StandingSoles(heights, could_stand[samples, lower] & (heights < pose.hips[:, 2]))
 
     def floor(self, known: float | None, lowest: float) -> float:
         """Return the floor's height. `known` is where the rig stands at rest, and `lowest` the clip's lowest joint."""
