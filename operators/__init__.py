@@ -8,6 +8,7 @@ from . import (
     background,
     characters,
     clean_up,
+    clip_bones,
     diagnostics,
     exporting,
     full_flesh,
@@ -18,6 +19,7 @@ from . import (
     pins,
     preferences,
     props,
+    refusals,
     running,
     simulating,
     solver_check,
@@ -31,9 +33,19 @@ CLASSES = (
     solver_check.FLESHOUT_OT_check_solver,
     diagnostics.FLESHOUT_OT_copy_diagnostics,
     running.FLESHOUT_OT_cancel,
+    importing.FLESHOUT_OT_import_take,
     importing.FLESHOUT_OT_import_c3d,
+    importing.FleshoutOfferedAction,
+    importing.FLESHOUT_OT_import_actions,
+    importing.FLESHOUT_OT_take_from_armature,
+    importing.FLESHOUT_OT_retry_clip,
+    refusals.FLESHOUT_OT_dismiss_refusal,
+    clip_bones.FLESHOUT_OT_find_clip_bones,
+    clip_bones.FLESHOUT_OT_load_clip_bone_map,
+    clip_bones.FLESHOUT_OT_save_clip_bone_map,
     importing.FLESHOUT_OT_sample,
     importing.FLESHOUT_FH_c3d,
+    importing.FLESHOUT_FH_tab,
     takes.FLESHOUT_OT_show_take,
     takes.FLESHOUT_OT_remove_take,
     solving.FLESHOUT_OT_solve,
@@ -89,6 +101,7 @@ def register() -> None:
     for entry in IMPORT_ENTRIES:
         bpy.types.TOPBAR_MT_file_import.append(entry)
     bpy.app.handlers.load_pre.append(full_flesh.stop_full_flesh)
+    refusals.register()
     ON_BODY_CHANGE.append(full_flesh.follow_body)
 
 
@@ -97,6 +110,7 @@ def unregister() -> None:
     bpy.app.handlers.load_pre.remove(full_flesh.stop_full_flesh)
     ON_BODY_CHANGE.remove(full_flesh.follow_body)
     full_flesh.stop_full_flesh()
+    refusals.unregister()
     solver_check.forget()
     for task in background.TASKS.values():
         task.stop()

@@ -26,7 +26,7 @@ from ..solver.storage.drafts import replacing, scratch
 from . import preferences
 from .exporting import SolvedTakeWriter
 from .files import absolute_path
-from .running import failure_text, redraw_panels
+from .running import failure_text, next_job, redraw_panels
 
 POLL_SECONDS = 0.5
 
@@ -70,7 +70,7 @@ class Task:
     def _advance(self) -> float | None:
         """Start the next job if the last has ended. Return the seconds until Blender is to call again, if it is."""
         try:
-            job = self._next_job(self._errand) if self._errand else None
+            job = next_job(self._errand, self.host) if self._errand else None
             if job:
                 self.host.start(job)
         except StopIteration as end:
@@ -81,14 +81,6 @@ class Task:
             self.stop()
         redraw_panels(bpy.context)
         return POLL_SECONDS if self.running else None
-
-    def _next_job(self, errand: Errand) -> Job | None:
-        """Hand the errand its job's answer or failure. Return None while that job still runs."""
-        try:
-            finished = self.host.finished()
-        except FleshoutError as error:
-            return errand.throw(error)
-        return errand.send(self.host.answer) if finished else None
 
 
 TASKS = {"review": Task(), "batch": Task()}

@@ -1,16 +1,17 @@
 """Put a take's performance on a character."""
 
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 from ..scene.blender import roles
 from ..scene.blender.viewing import look_at
 from ..scene.characters import character_settings, retargeting
 from ..scene.characters.character_reading import read_character
-from ..scene.characters.keys import shared_actions
+from ..scene.characters.keys import actions_of, shared_actions
 from ..scene.characters.members import Members, is_candidate, members_of, rig_of
 from ..scene.characters.probing import controls_for
 from ..scene.characters.rigging import RIGGED_AT, add_landmarks, landmarks_of, rigged_landmarks
@@ -20,13 +21,15 @@ from ..scene.flesh.figures import has_solved_flesh, wants_full_flesh
 from ..scene.flesh.shots import read_shot
 from ..scene.pins.pin_empties import rig_pinned_by
 from ..scene.settings import take_settings
+from ..scene.take import libraries
 from ..solver.capture.registry import file_filter
-from ..solver.errors import FleshoutError
+from ..solver.errors import FleshoutError, counted
 from ..solver.retarget.anatomy import find_bone_map
 from ..solver.retarget.bone_map import fitted_to, read_bone_map, write_bone_map
 from ..solver.retarget.cartoons import CARTOONS
 from ..solver.retarget.joint_landmarks import guessed_landmarks
 from ..solver.retarget.style import CHARACTER_FORMATS
+from ..solver.runtime.worker import Job
 from .files import FileChooser, FileWriter, SourceChooser
 from .full_flesh import QUEUE, give_flesh
 from .running import JobOperator, PlainOperator, Work, report_warnings
@@ -72,6 +75,13 @@ class FLESHOUT_OT_retarget(JobOperator):
     bl_label = "Retarget"
 
     character: StringProperty(name="Character", description="An object's name", options={"SKIP_SAVE", "HIDDEN"})
+    all_takes: BoolProperty(
+        name="All Takes", description="Give it every solved take of the scene", options={"SKIP_SAVE", "HIDDEN"}
+    )
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: Any) -> str:
+        return "Give the character every take of the scene, each as a named action" if properties.all_takes else ""
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -83,18 +93,38 @@ class FLESHOUT_OT_retarget(JobOperator):
         return bool(roles.solved_take(context)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
-        root = roles.current_take(bpy.context)
-        take = TakeHandle.of(root)
-        pending = retargeting.ask(bpy.context, root, self._members(bpy.context), folder)
+        members = self._members(bpy.context)
+        shown = TakeHandle.of(roles.current_take(bpy.context))
+        if not self.all_takes:
+            name = yield from self._retarget(shown, members, folder)
+            self.report({"INFO"}, f"{name} now plays {shown.name}")
+            return
+        takes = [TakeHandle.of(take) for take in roles.solved_takes_in(bpy.context.scene) if not take.library]
+        for number, take in enumerate(takes, 1):
+            self.part = f"{number} of {len(takes)}"
+            name = yield from self._retarget(take, members, folder)
+            self.done_so_far = f"{name} has {number} of {len(takes)} takes"
+            members = _members_named(bpy.context, name)
+        libraries.switch_to(bpy.context, shown.find())
+        self.report({"INFO"}, f"{name} has {counted(len(takes), 'take')} as actions")
+
+    def _retarget(self, take: TakeHandle, members: Members, folder: Path) -> Generator[Job, Any, str]:
+        """Give the character one take's motion and flesh, and return the name of its rig."""
+        root = take.find()
+        libraries.evaluate(bpy.context, root)
+        pending = retargeting.ask(bpy.context, root, members, folder)
         yield pending.job
         root = take.find()
+        earlier_actions = actions_of(root)
         rig, warnings = retargeting.apply(bpy.context, root, pending)
+        action = shared_actions(root, rig)[-1]
+        if self.all_takes and action not in earlier_actions and root.name not in bpy.data.actions:
+            action.name = root.name
         take_settings.of(root).character = rig
-        self.report({"INFO"}, f"{rig.name} now plays {root.name}")
         report_warnings(self, warnings)
 
-        self.done_so_far = f"{rig.name} has the motion, and Simulate Flesh gives it the flesh"
-        action = shared_actions(root, rig)[-1]
+        name = rig.name
+        self.done_so_far = f"{name} has the motion of {take.name}, and Simulate Flesh gives it the flesh"
         QUEUE.withdraw(rig.session_uid, action.session_uid)
         has_flesh = has_solved_flesh(root)
         shot = read_shot(bpy.context, rig, action, still=not has_flesh)
@@ -104,14 +134,17 @@ class FLESHOUT_OT_retarget(JobOperator):
             if job := fleshing.ask_without_volume(shot, folder):
                 yield job
             fleshing.apply_without_volume(shot, job)
+        return name
 
     def _members(self, context: bpy.types.Context) -> Members:
-        if not self.character:
-            return chosen_members(context)
-        named: Any = context.scene.objects.get(self.character)
-        if not (named and is_candidate(named)):
-            raise FleshoutError(f"The scene has no character {self.character}; give the name of its rig or mesh.")
-        return members_of(context.scene, [named])
+        return _members_named(context, self.character) if self.character else chosen_members(context)
+
+
+def _members_named(context: bpy.types.Context, name: str) -> Members:
+    named: Any = context.scene.objects.get(name)
+    if not (named and is_candidate(named)):
+        raise FleshoutError(f"The scene has no character {name}; give the name of its rig or mesh.")
+    return members_of(context.scene, [named])
 
 
 class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
@@ -126,13 +159,15 @@ class FLESHOUT_OT_add_character(SourceChooser, PlainOperator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Import a take first, and be in Object Mode")
-        return roles.current_take(context) is not None and context.mode == "OBJECT"
+        cls.poll_message_set("Go to Object Mode first")
+        return context.mode == "OBJECT"
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.current_take(context)
         source = bpy.path.abspath(self.filepath) if self.source == "file" else self.source
         members = bring_in(context, source, root)
+        if root is None:
+            return
         take_settings.of(root).character = members.main
         roles.select_only(context, root)
         look_at(context, root, *members.meshes)

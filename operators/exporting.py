@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 
 from ..scene.blender import roles
 from ..scene.blender.preferences import model_files
@@ -13,15 +13,17 @@ from ..scene.characters.members import rig_of
 from ..scene.export.cast import with_companions
 from ..scene.export.writing import export
 from ..scene.settings import delivery, solve_options, take_settings
+from ..scene.take import libraries
 from ..scene.take.bake import add_solved_take
 from ..scene.take.choice import unrelated_character
-from ..scene.take.inputs import note_input
+from ..scene.take.inputs import inputs_of, note_input
 from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout_lookup import find_layout
 from ..solver.capture.registry import WRITE_SUFFIXES
 from ..solver.capture.take import Take
 from ..solver.data.motion import Motion
+from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, Delivery, format_of
 from ..solver.options import AXES, RANGES
@@ -55,11 +57,16 @@ class SolvedTakeWriter(FileWriter):
             return False
         return True
 
+    def usual_name(self, root: bpy.types.Object) -> str:
+        return root.name
+
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         folder = Path(self.filepath or bpy.data.filepath).parent
-        name = bpy.path.clean_name(roles.current_take(context).name)
+        name = bpy.path.clean_name(self.usual_name(roles.current_take(context)))
         if self.suffixes[0] in WRITE_SUFFIXES:
             name += "_markers"  # the take's own name is its recording's
+        elif any(Path(file).name == name + self.suffixes[0] for file in self.inputs()):
+            name += "_fleshed"  # or its clip's
         self.filepath = str(folder / (name + self.suffixes[0]))
         self.filter_glob = f"*{self.suffixes[0]}"
         return super().invoke(context, event)
@@ -71,9 +78,19 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
     bl_idname = "fleshout.export"
     bl_label = "Export"
 
+    all_takes: BoolProperty(
+        name="All Takes",
+        description="Write every solved take of the scene as a named action, to FBX or glTF",
+        options={"SKIP_SAVE"},
+    )
+
     @property
     def suffixes(self) -> tuple[str, ...]:  # type: ignore[override]
         return (f".{delivery.of(bpy.context.scene).format}", *EXPORT_FORMATS, *WRITE_SUFFIXES, AMASS)
+
+    def usual_name(self, root: bpy.types.Object) -> str:
+        library = libraries.library_of(root)
+        return f"{library.name}_actions" if library and self.all_takes else super().usual_name(root)
 
     def work(self, folder: Path) -> Work:
         context = bpy.context
@@ -82,15 +99,22 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
         choices = delivery.delivery_of(context.scene)
         path = self.path()
         warnings = []
-        with replacing(path, self.inputs()) as draft:
+        roots = [root]
+        if self.all_takes:
+            if format_of(path) not in GAME_FORMATS:
+                raise FleshoutError(f"{path.name} has room for one take only; export several as FBX or glTF.")
+            roots = roles.solved_takes_in(context.scene)
+        elif settings.selected_takes and format_of(path) in GAME_FORMATS:
+            roots = selected_takes(context)
+        for take in roots:
+            libraries.evaluate(context, take)
+        with replacing(path, [*self.inputs(), *(file for take in roots for file in inputs_of(take))]) as draft:
             if format_of(path) in WRITE_SUFFIXES:
                 markers = _virtual_markers(context.scene, root, choices)
                 warnings = yield from write_marker_file(markers, path.name, draft, folder)
             elif format_of(path) == AMASS:
                 write_amass(exported_motion(context.scene, root, choices.fps, choices.span), draft)
             else:
-                as_actions = settings.selected_takes and format_of(path) in GAME_FORMATS
-                roots = selected_takes(context) if as_actions else [root]
                 warnings = export(context, roots, draft, choices, rig_of(take_settings.of(root).character))
                 warnings += QUEUE.unfinished_warnings()
         self.report({"INFO"}, f"Exported {path.name}")

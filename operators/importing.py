@@ -1,105 +1,60 @@
-"""Bring takes into the scene: from File > Import, by drag and drop, or the sample."""
+"""Bring takes into the scene: from File > Import, by drag and drop, from an armature, or the sample."""
 
-from collections.abc import Generator
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, StringProperty
 
-from ..scene.blender import roles
-from ..scene.blender.preferences import preferred_options
-from ..scene.blender.viewing import present
-from ..scene.settings import solve_options
+from ..scene.characters.character_settings import read_joints
+from ..scene.settings.clip_settings import CLIP_FORM
 from ..scene.settings.forms import Form
-from ..scene.take import reports
-from ..scene.take.bake import add_solved_take
-from ..scene.take.inputs import note_input
-from ..scene.take.marker_empties import add_take
-from ..solver.capture.registry import READ_NAMES, READ_SUFFIXES, file_filter
-from ..solver.capture.take_arrays import read_take
+from ..scene.take.choice import animated_armature
+from ..scene.take.clip_origins import ClipOrigin
+from ..solver.capture.registry import READ_SUFFIXES, file_filter
+from ..solver.capture.take import CLIP_FORMATS, is_clip
 from ..solver.declarations import Place
+from ..solver.errors import FleshoutError, counted
 from ..solver.options import Options
-from ..solver.reports.report import Report, merged
+from ..solver.retarget.bone_map import BoneMap, read_bone_map
 from ..solver.runtime.worker import Job
-from ..solver.solution import read_solutions
-from .files import FilesReader
-from .running import JobOperator, Work, report_warnings
-from .take_jobs import announce
+from . import refusals
+from .files import FilesReader, absolute_path
+from .intake import Intake, Offer
+from .refusals import REFUSAL
+from .running import JobOperator, Work
 
 IMPORT_FORM = Form(Options, (Place.MARKER_IMPORT,))
-
-
-class _Loaded(NamedTuple):
-    """What the worker made of a file."""
-
-    arrays: Path  # a solve, or the markers alone
-    unsolved_report: Report | None  # None for a solve
-
-
-def import_takes(operator: JobOperator, paths: list[Path], options: dict[str, Any], solve: bool, folder: Path) -> Work:
-    """Read or solve every file, and only then add them all to the scene."""
-    loaded = []
-    for number, path in enumerate(paths):
-        loaded.append((yield from _load(path, options, solve, folder / f"{number}.npz")))
-    for path, (arrays, report) in zip(paths, loaded):
-        if report is None:
-            selected = _add_solved(operator, arrays, options)
-        else:
-            selected = _add_markers(operator, arrays, report, options)
-            if solve:
-                report_warnings(operator, report["warnings"])
-        note_input(roles.take_of(selected), "recording", path)
-        roles.select_only(bpy.context, selected)
-
-
-def _load(path: Path, options: dict[str, Any], solve: bool, out: Path) -> Generator[Job, Any, _Loaded]:
-    """A take that cannot be solved is still read, with the reason as a warning, so that its markers can be mended."""
-    arguments = {"source": {"file": path}, "options": options | preferred_options(), "out": out}
-    warnings = []
-    if solve:
-        failure = yield Job("try_solve", path.name, arguments)
-        if not failure:
-            return _Loaded(out, None)
-        warnings.append(failure)
-    report = yield Job("read", path.name, arguments)
-    return _Loaded(out, merged(report, {"warnings": warnings}))
-
-
-def _add_solved(operator: JobOperator, arrays: Path, options: dict[str, Any]) -> bpy.types.Object:
-    """Add a solved take, and return its rig."""
-    solutions = read_solutions(arrays)
-    root = add_solved_take(bpy.context, solutions, options)
-    announce(operator, [solution.report for solution in solutions])
-    return roles.own(root, roles.RIG)
-
-
-def _add_markers(operator: JobOperator, arrays: Path, report: Report, options: dict[str, Any]) -> bpy.types.Object:
-    """Add a take's markers, and return its empty."""
-    scene = bpy.context.scene
-    root = add_take(scene, *read_take(arrays))
-    solve_options.remember_options(root, options)
-    reports.show_report(root, report)
-    scene.frame_set(scene.frame_current)
-    present(bpy.context, root)
-    layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
-    operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
-    return root
+TAKE_SUFFIXES = (*CLIP_FORMATS, *READ_SUFFIXES)
+DIALOG_WIDTH = 420  # pixels
 
 
 @IMPORT_FORM.add_properties
-class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
-    """Bring a marker take in as animated markers"""
+class ReadingOperator(JobOperator):
+    """An operator with the options that overrule what is found in a file."""
 
-    bl_idname = "fleshout.import_c3d"
-    bl_label = "Import C3D"
+    bone_map: StringProperty(
+        name="Bone Map",
+        description="The path of a preset for a clip's bones; empty to find them",
+        options={"SKIP_SAVE"},
+    )
 
-    filter_glob: StringProperty(default=file_filter(READ_SUFFIXES), options={"HIDDEN"})
-    solve: BoolProperty(name="Solve", description="Also solve the take into a body", options={"SKIP_SAVE"})
+    def preset(self) -> BoneMap:
+        return read_bone_map(absolute_path(self.bone_map)) if self.bone_map else {}
 
-    @classmethod
-    def description(cls, context: bpy.types.Context, properties: Any) -> str:
-        return f"Choose a {READ_NAMES} take, and get its performer as an animated body" if properties.solve else ""
+
+class TakeImporter(FilesReader, ReadingOperator):
+    filter_glob: StringProperty(default=file_filter(TAKE_SUFFIXES), options={"HIDDEN"})
+    solve: BoolProperty(
+        name="Solve Markers", description="Also solve markers into a body, as a clip always is", options={"SKIP_SAVE"}
+    )
+    action: StringProperty(
+        name="Action",
+        description="One of a clip's actions by name, or all. If this is empty, a file with several lists them",
+        options={"SKIP_SAVE"},
+    )
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped
@@ -109,10 +64,128 @@ class FLESHOUT_OT_import_c3d(FilesReader, JobOperator):
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         self.layout.prop(self, "solve")
+        self.layout.prop(self, "action")
+        self.layout.prop(self, "bone_map")
         IMPORT_FORM.draw(self.layout, self, Place.MARKER_IMPORT)
 
     def work(self, folder: Path) -> Work:
-        yield from import_takes(self, self.paths(), IMPORT_FORM.read(self), self.solve, folder)
+        paths = self.paths()
+        actions = [self.action] if self.action else []
+        clips = [ClipOrigin.of_file(path, *actions) for path in paths if is_clip(path)]
+        intake = Intake(self, folder, IMPORT_FORM.read(self), self.preset())
+        yield from intake.run(clips, [path for path in paths if not is_clip(path)], self.solve)
+        self.changed_scene = intake.has_takes
+        if intake.offers:
+            # A timer, since the solver counts as busy until this operator has ended.
+            bpy.app.timers.register(partial(_offer, bpy.context.window, intake.offers, self._given_options()))
+
+    def _given_options(self) -> dict[str, Any]:
+        names = [name for widget in IMPORT_FORM.widgets.values() for name in widget.properties()]
+        return {name: getattr(self, name) for name in (*names, "bone_map")}
+
+
+def _offer(window: bpy.types.Window, offers: Sequence[Offer], given: dict[str, Any]) -> None:
+    """Open the dialog in which the user chooses among the actions."""
+    rows = [{"name": each.action, "file": str(each.path), "seconds": each.seconds} for each in offers]
+    operators: Any = bpy.ops
+    with bpy.context.temp_override(window=window):
+        operators.fleshout.import_actions("INVOKE_DEFAULT", True, actions=rows, **given)
+
+
+class FLESHOUT_OT_import_take(TakeImporter):
+    """Choose clips (FBX, BVH, glTF or .blend) or marker takes, and get each as an animated body"""
+
+    bl_idname = "fleshout.import_take"
+    bl_label = "Import as a Fleshout Take"
+
+
+class FLESHOUT_OT_import_c3d(TakeImporter):
+    """Bring a marker take in as animated markers, or a clip as an animated body"""
+
+    bl_idname = "fleshout.import_c3d"
+    bl_label = "Import C3D"
+
+
+class FleshoutOfferedAction(bpy.types.PropertyGroup):
+    """A row in the list of actions to import. Its name is the action's."""
+
+    file: StringProperty(name="File", description="The path of the clip that has it")
+    seconds: FloatProperty(name="Seconds", description="How long it lasts")
+    chosen: BoolProperty(name="Import", description="Make a take of this action", default=True)
+
+
+class FLESHOUT_OT_import_actions(ReadingOperator):
+    """Make a take of each of the chosen actions"""
+
+    bl_idname = "fleshout.import_actions"
+    bl_label = "Choose Actions"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    actions: CollectionProperty(type=FleshoutOfferedAction, options={"SKIP_SAVE"})
+    active_action: IntProperty(name="Action", description="Tick it to import it", options={"SKIP_SAVE"})
+    choose_all: BoolProperty(name="All", description="Tick or untick every action", default=True, options={"SKIP_SAVE"})
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        self._had_all = self.choose_all
+        return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Import")
+
+    def check(self, context: bpy.types.Context) -> bool:
+        """Keep the checkbox All and the rows in step, whichever was clicked."""
+        if self.choose_all != self._had_all:
+            for row in self.actions:
+                row.chosen = self.choose_all
+        self.choose_all = self._had_all = all(row.chosen for row in self.actions)
+        return True
+
+    def draw(self, context: bpy.types.Context) -> None:
+        chosen = [row for row in self.actions if row.chosen]
+        heading = self.layout.row()
+        heading.prop(self, "choose_all")
+        seconds = sum(row.seconds for row in chosen)
+        heading.label(text=f"{len(chosen)} of {counted(len(self.actions), 'action')}, {seconds:.1f} s")
+        self.layout.template_list("FLESHOUT_UL_actions", "", self, "actions", self, "active_action", rows=12)
+
+    def work(self, folder: Path) -> Work:
+        by_file: dict[str, list[str]] = {}
+        for row in self.actions:
+            if row.chosen:
+                by_file.setdefault(row.file, []).append(row.name)
+        if not by_file:
+            raise FleshoutError("No action is ticked; import the file again, and tick some.")
+        clips = [ClipOrigin.of_file(absolute_path(file), *names) for file, names in by_file.items()]
+        yield from Intake(self, folder, IMPORT_FORM.read(self), self.preset()).run(clips)
+
+
+class FLESHOUT_OT_take_from_armature(ReadingOperator):
+    """Make a take of all that this armature plays, to clean up or put on another character. It stays as it is"""
+
+    bl_idname = "fleshout.take_from_armature"
+    bl_label = "Use as a Take"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Select an animated armature or its mesh, outside Edit Mode")
+        return bool(animated_armature(context)) and not context.mode.startswith("EDIT") and super().poll(context)
+
+    def work(self, folder: Path) -> Work:
+        origin = ClipOrigin.of_armature(animated_armature(bpy.context))
+        yield from Intake(self, folder, IMPORT_FORM.read(self), self.preset()).run([origin])
+
+
+class FLESHOUT_OT_retry_clip(JobOperator):
+    """Read what was refused again, with this bone map and these settings"""
+
+    bl_idname = "fleshout.retry_clip"
+    bl_label = "Try Again"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("No clip was refused")
+        return bool(REFUSAL.origins) and super().poll(context)
+
+    def work(self, folder: Path) -> Work:
+        settings = refusals.settings()
+        yield from Intake(self, folder, CLIP_FORM.read(settings), read_joints(settings.joints)).run(REFUSAL.origins[:])
 
 
 class FLESHOUT_OT_sample(JobOperator):
@@ -124,18 +197,38 @@ class FLESHOUT_OT_sample(JobOperator):
     def work(self, folder: Path) -> Work:
         path = folder / "sample.c3d"
         yield Job("simulate", path.name, {"out": path})
-        yield from import_takes(self, [path], options={}, solve=True, folder=folder)
+        yield from Intake(self, folder, options={}).run([], [path])
+
+
+def _is_over_tab(context: bpy.types.Context) -> bool:
+    region = context.region
+    return bool(region and region.type == "UI" and region.active_panel_category == "Fleshout")
 
 
 class FLESHOUT_FH_c3d(bpy.types.FileHandler):
-    bl_label = "C3D Motion Capture"
-    bl_import_operator = FLESHOUT_OT_import_c3d.bl_idname
-    bl_file_extensions = ";".join(READ_SUFFIXES)
+    """Blender offers this beside its own handlers. It would hide the menu for a dropped .blend, so it leaves those."""
+
+    bl_label = "Fleshout Take"
+    bl_import_operator = FLESHOUT_OT_import_take.bl_idname
+    bl_file_extensions = ";".join(suffix for suffix in TAKE_SUFFIXES if suffix != ".blend")
 
     @classmethod
     def poll_drop(cls, context: bpy.types.Context) -> bool:
-        return context.area is not None and context.area.type in ("VIEW_3D", "OUTLINER")
+        is_over_scene = context.area is not None and context.area.type in ("VIEW_3D", "OUTLINER")
+        return is_over_scene and not _is_over_tab(context)
+
+
+class FLESHOUT_FH_tab(bpy.types.FileHandler):
+    """What is dropped on the Fleshout tab is meant for Fleshout, even a .blend."""
+
+    bl_label = "Fleshout Take"
+    bl_import_operator = FLESHOUT_OT_import_take.bl_idname
+    bl_file_extensions = ";".join(TAKE_SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return _is_over_tab(context)
 
 
 def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
-    menu.layout.operator(FLESHOUT_OT_import_c3d.bl_idname, text=f"Motion Capture ({', '.join(READ_SUFFIXES)})")
+    menu.layout.operator(FLESHOUT_OT_import_take.bl_idname, text="Fleshout Take (.fbx, .bvh, .glb, .blend, .c3d, .trc)")

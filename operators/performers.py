@@ -8,6 +8,7 @@ from bpy.props import StringProperty
 from ..scene.blender import roles
 from ..scene.body.figure import PERFORMER, solved_performer
 from ..scene.settings import take_settings
+from ..scene.take import reports
 from ..solver.errors import counted
 from ..solver.performer import write_performer
 from ..solver.reports.report import performer_line
@@ -46,7 +47,7 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
     bl_label = "Calibrate from Selected Takes"
 
     def work(self, folder: Path) -> Work:
-        roots = selected_takes(bpy.context)
+        roots = [root for root in selected_takes(bpy.context) if reports.has_markers(root)]
         takes = [TakeHandle.of(root) for root in roots]
         inputs = [job_inputs(root, folder / f"{number}.npz") for number, root in enumerate(roots)]
         sources = [each.source for each in inputs]

@@ -16,7 +16,7 @@ WORKER = Worker()
 POLL_SECONDS = 0.1
 DRAGGING_OPERATORS = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT")
 
-Work = Generator[Job, Any, None]  # it yields the worker's jobs, and gets their answers
+Work = Generator[Job, Any, None]  # it yields the worker's jobs, and gets their answers or failures
 
 
 class PlainOperator(bpy.types.Operator):
@@ -48,6 +48,8 @@ class JobOperator(bpy.types.Operator):
     bl_options = {"UNDO"}
     running: "JobOperator | None" = None  # the one that is modal
     done_so_far = ""
+    changed_scene = True  # work that ends with nothing to undo says so
+    part = ""  # which of several takes it is at, such as "2 of 9"
     _shown_progress = ""
 
     @property
@@ -124,11 +126,11 @@ class JobOperator(bpy.types.Operator):
         try:
             if first:
                 WORKER.start(next(self._work))
-            elif WORKER.finished(wait):
-                WORKER.start(self._work.send(WORKER.answer))
+            elif job := next_job(self._work, WORKER, wait):
+                WORKER.start(job)
             status = {"RUNNING_MODAL"}
         except StopIteration:
-            status = {"FINISHED"}
+            status = {"FINISHED" if self.changed_scene else "CANCELLED"}
         except (FleshoutError, OSError) as error:
             self.report({"ERROR"}, failure_text(error))
             if self.done_so_far:
@@ -155,6 +157,15 @@ class FLESHOUT_OT_cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
+def next_job(work: Generator[Job, Any, Any], worker: Worker, wait: float = 0) -> Job | None:
+    """Hand the work its job's answer or failure. Return None if that job still runs after `wait` seconds."""
+    try:
+        finished = worker.finished(wait)
+    except FleshoutError as error:
+        return work.throw(error)
+    return work.send(worker.answer) if finished else None
+
+
 def failure_text(error: FleshoutError | OSError) -> str:
     return storage_fault(error) if isinstance(error, OSError) else str(error)
 
@@ -165,7 +176,9 @@ def report_warnings(operator: bpy.types.Operator, warnings: Iterable[str]) -> No
 
 
 def progress_text(worker: Worker = WORKER) -> str:
-    return f"{worker.stage} {worker.done:.0%}" if worker.done else worker.stage
+    text = f"{worker.stage} {worker.done:.0%}" if worker.done else worker.stage
+    part = JobOperator.running.part if JobOperator.running and worker is WORKER else ""
+    return f"{part}: {text}" if part else text
 
 
 def user_is_mid_action(window: bpy.types.Window) -> bool:

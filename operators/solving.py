@@ -1,4 +1,4 @@
-"""Solve the current take's empties into a body."""
+"""Solve the current take's empties, or its clip, into a body."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -13,12 +13,15 @@ from ..scene.blender.timing import Timing
 from ..scene.body.action import own_action
 from ..scene.body.contacts import keyed_contacts, were_edited
 from ..scene.body.figure import solved_performer
+from ..scene.characters.character_settings import read_joints
+from ..scene.clips import clip_jobs
 from ..scene.flesh.figures import has_solved_flesh, is_another_body, wants_full_flesh, wants_volume
 from ..scene.flesh.shots import read_shot
 from ..scene.props.solved_props import given_grips
 from ..scene.settings import solve_options, take_settings
-from ..scene.take import reports
+from ..scene.take import clip_takes, reports
 from ..scene.take.bake import bake_all, can_patch, has_shared_performer
+from ..scene.take.clip_origins import ClipOrigin
 from ..scene.take.marker_empties import read_markers
 from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous_labels
@@ -29,11 +32,13 @@ from ..solver.data.props import Prop
 from ..solver.labeling.corrections import spliced
 from ..solver.performer import write_performer
 from ..solver.runtime.worker import Job
-from ..solver.solution import read_solutions
+from ..solver.solution import Solution, read_solution, read_solutions
 from ..solver.surroundings import Surroundings, write_surroundings
 from .full_flesh import QUEUE, give_flesh
 from .running import Work
 from .take_jobs import TakeHandle, TakeOperator, announce, job_inputs, show_labels
+
+Solving = Generator[Job, Any, list[Solution]]
 
 
 class FLESHOUT_OT_solve(TakeOperator):
@@ -41,19 +46,51 @@ class FLESHOUT_OT_solve(TakeOperator):
 
     bl_idname = "fleshout.solve"
     bl_label = "Solve"
+    accepts_clips = True
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: Any) -> str:
+        root = roles.current_take(context)
+        is_clip = root and reports.is_of_clip(root)
+        return "Read the clip again as it now is, and solve it with the take's settings" if is_clip else ""
 
     def work(self, folder: Path) -> Work:
         root = roles.current_take(bpy.context)
+        take = TakeHandle.of(root)
+        is_patch = can_patch(root)
+        solve = self._solve_clip if reports.is_of_clip(root) else self._solve_markers
+        solutions = yield from solve(root, is_patch, folder)
+        root = take.find()
+        rig = bake_all(bpy.context, root, solutions, is_patch)
+        roles.select_only(bpy.context, rig)
+        announce(self, [reports.last_report(root), *(solution.report for solution in solutions[1:])])
+        yield from self._give_volumes(root, folder)
+
+    def _solve_clip(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
+        roles.check_version(root)
+        context = bpy.context
+        take = TakeHandle.of(root)
+        origin = ClipOrigin.of_take(context.scene, root)
+        options = _keeping_performer(solve_options.clip_options(root), root, is_patch, folder)
+        bone_map = read_joints(clip_takes.settings_of(root).joints)
+        around = folder / "around.npz"
+        write_surroundings(_surroundings(root), around)
+        warnings = clip_takes.feedback_warnings(root)
+        with origin.opened(context) as source:
+            job = clip_jobs.ask(source, origin.actions, bone_map, options, folder)
+        job.arguments["around"] = around
+        yield job
+        solution = read_solution(job.arguments["outs"][0]).with_warnings(*source.warnings, *warnings)
+        clip_takes.retime(bpy.context.scene, take.find(), solution)
+        return [solution]
+
+    def _solve_markers(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
         take = TakeHandle.of(root)
         span = solve_options.span(root)
         sent, source, options = job_inputs(root, folder / "take.npz")
         around = folder / "around.npz"
         write_surroundings(_surroundings(root), around)
-        is_patch = can_patch(root)
-        if is_patch or has_shared_performer(root):
-            performer_file = folder / "performer.json"
-            write_performer(solved_performer(root), performer_file)
-            options = solve_options.with_performer(options, performer_file)
+        options = _keeping_performer(options, root, is_patch, folder)
 
         labelled = None
         if span and options["relabel"] and _is_raw(sent):
@@ -75,12 +112,8 @@ class FLESHOUT_OT_solve(TakeOperator):
             whole = yield from _over_whole_take(solutions[0].props, take.find(), labelled, folder)
             solutions = [replace(each, props=tuple(map(Prop.in_axes_of, each.props, whole))) for each in solutions]
 
-        root = take.find()
-        show_labels(root, labelled, sent)
-        rig = bake_all(bpy.context, root, solutions, is_patch)
-        roles.select_only(bpy.context, rig)
-        announce(self, [reports.last_report(root), *(solution.report for solution in solutions[1:])])
-        yield from self._give_volumes(root, folder)
+        show_labels(take.find(), labelled, sent)
+        return solutions
 
     def _give_volumes(self, root: bpy.types.Object, folder: Path) -> Work:
         """Give the volumetric flesh to each body that was just solved and is set to it."""
@@ -95,6 +128,15 @@ class FLESHOUT_OT_solve(TakeOperator):
                     shots.append((shot, wants_full_flesh(rig), not is_another_body(rig)))
         for shot, full, has_quick in shots:
             yield from give_flesh(self, shot, full, folder, has_quick)
+
+
+def _keeping_performer(options: dict[str, Any], root: bpy.types.Object, is_patch: bool, folder: Path) -> dict[str, Any]:
+    """Return the options, with the performer of the last solve if that is to stay."""
+    if not (is_patch or has_shared_performer(root)):
+        return options
+    performer_file = folder / "performer.json"
+    write_performer(solved_performer(root), performer_file)
+    return solve_options.with_performer(options, performer_file)
 
 
 def _surroundings(root: bpy.types.Object) -> Surroundings:

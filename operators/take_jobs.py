@@ -20,15 +20,20 @@ from .running import JobOperator, report_warnings
 
 
 class TakeOperator(JobOperator):
-    """An operator that works on the markers of the current take."""
+    """An operator that works on the markers of the current take, or if it `accepts_clips`, on its clip."""
+
+    accepts_clips = False
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         root = roles.current_take(context)
         if root is None:
-            cls.poll_message_set("Import a C3D take first")
+            cls.poll_message_set("Import a take first")
         elif root.library:
             cls.poll_message_set("The take is linked from another file")
+        elif reports.is_of_clip(root):
+            cls.poll_message_set("This is for markers, and the take is a clip")
+            return cls.accepts_clips and super().poll(context)
         elif not reports.has_markers(root):
             cls.poll_message_set("This take has no markers; import it again to change how it is solved")
         else:
@@ -93,5 +98,6 @@ def announce(operator: bpy.types.Operator, everyone: Sequence[Report]) -> None:
     """Tell the user how each performer's solve went."""
     for report in everyone:
         name = report["subject"] if len(everyone) > 1 else report["take"]
-        operator.report({"INFO"}, f"{name}: {performer_line(report)}, error {report['mean_error_mm']:.1f} mm")
+        error = f", error {report['mean_error_mm']:.1f} mm" if "mean_error_mm" in report else ""
+        operator.report({"INFO"}, f"{name}: {performer_line(report)}{error}")
     report_warnings(operator, merged(*everyone)["warnings"])

@@ -1,13 +1,15 @@
 """Go between the scene's takes, and remove one."""
 
 import bpy
-from bpy.props import StringProperty
+from bpy.props import BoolProperty, StringProperty
 
 from ..scene.blender import roles
 from ..scene.blender.viewing import look_at
 from ..scene.export.cast import with_companions
 from ..scene.pins.pin_empties import pins_of_take, remove_pins
 from ..scene.props.carriers import release_copies
+from ..scene.settings import take_settings
+from ..scene.take import libraries
 from ..scene.take.choice import unrelated_character
 from ..scene.take.orphans import dead_bodies
 from ..solver.errors import FleshoutError
@@ -15,7 +17,7 @@ from .running import PlainOperator
 
 
 class FLESHOUT_OT_show_take(PlainOperator):
-    """Work on this take, and centre the view on it"""
+    """Work on this take, and centre the view on it. In a library it replaces the take that is shown"""
 
     bl_idname = "fleshout.show_take"
     bl_label = "Show Take"
@@ -26,6 +28,10 @@ class FLESHOUT_OT_show_take(PlainOperator):
         root = roles.take_of(context.scene.objects.get(self.take))
         if not root:
             raise FleshoutError(f"The scene has no take {self.take}; give the name of its empty.")
+        shown = roles.current_take(context)
+        if libraries.library_of(root) and not take_settings.of(root).character:
+            take_settings.of(root).character = take_settings.of(shown).character
+        libraries.switch_to(context, root)
         roles.select_only(context, root)
         look_at(context, root)
 
@@ -35,6 +41,10 @@ class FLESHOUT_OT_remove_take(PlainOperator):
 
     bl_idname = "fleshout.remove_take"
     bl_label = "Remove Take"
+
+    whole_library: BoolProperty(
+        name="Whole Library", description="Remove all the takes that came in with it", options={"SKIP_SAVE"}
+    )
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -53,6 +63,20 @@ class FLESHOUT_OT_remove_take(PlainOperator):
 
     def act(self, context: bpy.types.Context) -> None:
         root = roles.recording_of(roles.current_take(context))
+        library = libraries.library_of(root)
+        shelved = libraries.takes_of(library) if library else [root]
+        removed = shelved if self.whole_library else [root]
+        remaining = [take for take in shelved if take not in removed]
+        place = shelved.index(root)
+        for take in removed:
+            self._remove(take)
+        libraries.remove_empty_libraries()
+        if remaining:
+            neighbour = remaining[min(place, len(remaining) - 1)]
+            libraries.switch_to(context, neighbour)
+            roles.select_only(context, neighbour)
+
+    def _remove(self, root: bpy.types.Object) -> None:
         collection = root.users_collection[0]
         family = {root, *root.children_recursive, *roles.markers_of(root), *dead_bodies(root)}
         ours = {obj for obj in family if obj.get(roles.ROLE) in roles.OF_A_TAKE}

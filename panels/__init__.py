@@ -5,6 +5,7 @@ import bpy
 from . import (
     characters,
     clean_up,
+    clips,
     delivery,
     details,
     face,
@@ -22,6 +23,10 @@ from . import (
 CLASSES = (
     main.FLESHOUT_PT_main,
     main.FLESHOUT_MT_takes,
+    clips.FLESHOUT_UL_actions,
+    clips.FLESHOUT_UL_clip_joints,
+    clips.FLESHOUT_PT_clip,
+    clips.FLESHOUT_PT_clip_bone_map,
     labels.FLESHOUT_UL_doubts,
     labels.FLESHOUT_PT_labels,
     clean_up.FLESHOUT_UL_moments,

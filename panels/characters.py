@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..operators.characters import chosen_object
+from ..scene.blender import roles
 from ..scene.body.flesh_keys import EXAGGERATION
 from ..scene.characters import character_settings
 from ..scene.characters.members import rig_of
@@ -15,8 +16,8 @@ from ..scene.characters.staleness import needs_retarget
 from ..scene.settings.take_settings import active_row
 from ..solver.declarations import Place
 from .details import Rows
+from .drawing import SidebarPanel, paragraph, step_row
 from .flesh import BodyPanel, draw_gains, draw_quality, draw_simulation_buttons
-from .main import SidebarPanel, paragraph, step_row
 
 
 class FLESHOUT_PT_character(BodyPanel):
@@ -41,6 +42,11 @@ class FLESHOUT_PT_character(BodyPanel):
                 text="Retarget to Show the Changes" if is_stale else "Retarget",
                 icon="ARMATURE_DATA",
             )
+        take_count = len(roles.solved_takes_in(bpy.context.scene))
+        if take_count > 1:
+            layout.operator(
+                "fleshout.retarget", text=f"Retarget All {take_count} Takes", icon="ACTION"
+            ).all_takes = True
         if retarget := retarget_of(root, rig):
             for note in retarget.notes.splitlines():
                 paragraph(layout.column(align=True), bpy.context, note, "ERROR")

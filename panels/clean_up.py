@@ -12,7 +12,7 @@ from ..scene.take import reports
 from ..solver.declarations import Place
 from ..solver.reports.clean_up import clean_up_line
 from .details import DetailPanel, Rows
-from .main import paragraph
+from .drawing import paragraph
 
 ICONS = {"worst": "DRIVER_DISTANCE", "filled": "GHOST_ENABLED", "repair": "MODIFIER", MISS: "OUTLINER_OB_ARMATURE"}
 
@@ -27,11 +27,12 @@ class FLESHOUT_PT_clean_up(DetailPanel):
             layout.label(text="Frames to look at:")
             layout.template_list("FLESHOUT_UL_moments", "", settings, "moments", settings, "active_moment", rows=6)
             draw_chosen_miss(layout, settings)
+        if settings.moments or reports.is_of_clip(root):
             layout.prop(settings, "show_timeline")
-        if not reports.has_markers(root):
+        if not reports.can_be_solved(root):
             return
         layout.label(text="For the next solve:")
-        TAKE_FORM.draw(layout, settings, Place.CLEAN_UP_PANEL)
+        TAKE_FORM.draw(layout, settings, Place.CLEAN_UP_PANEL, evidence=reports.evidence_of(root))
         contacts = layout.column()
         contacts.active = settings.contacts
         contacts.prop(settings, "keep_contacts")

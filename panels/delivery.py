@@ -11,7 +11,7 @@ from ..solver.capture.registry import WRITE_SUFFIXES
 from ..solver.declarations import Place
 from ..solver.export.choices import GAME_FORMATS
 from .details import DetailPanel
-from .main import SidebarPanel, paragraph
+from .drawing import SidebarPanel, paragraph
 
 
 class SolvedPanel(DetailPanel):
@@ -31,6 +31,9 @@ class FLESHOUT_PT_export(SolvedPanel):
         suffix = f".{settings.format}"
         layout.prop(settings, "format")
         layout.operator("fleshout.export", text="Export…", icon="EXPORT")
+        take_count = len(roles.solved_takes_in(context.scene))
+        if suffix in GAME_FORMATS and take_count > 1:
+            layout.operator("fleshout.export", text=f"Export All {take_count} Takes…", icon="ACTION").all_takes = True
         if suffix in WRITE_SUFFIXES:
             layout.prop(settings, "marker_layout")
         if suffix in GAME_FORMATS:

@@ -10,7 +10,7 @@ from ..scene.settings.take_form import TAKE_FORM
 from ..scene.take import reports
 from ..solver.declarations import Place
 from ..solver.reports.report import measurement_rows
-from .main import SidebarPanel
+from .drawing import SidebarPanel
 
 
 class DetailPanel(SidebarPanel):
@@ -42,9 +42,10 @@ class FLESHOUT_PT_performer(DetailPanel):
     bl_label = "Performer"
 
     def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
-        TAKE_FORM.draw(layout, settings, Place.PERFORMER_PANEL)
+        TAKE_FORM.draw(layout, settings, Place.PERFORMER_PANEL, evidence=reports.evidence_of(settings.id_data))
         layout.operator("fleshout.save_performer", text="Save Performer…", icon="EXPORT")
-        layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
+        if reports.has_markers(settings.id_data):
+            layout.operator("fleshout.calibrate", text="Calibrate from Selected Takes…", icon="COMMUNITY")
         measured = layout.column(align=True)
         for name, length in measurement_rows(reports.last_report(settings.id_data)):
             row = measured.split(factor=0.68)
@@ -52,7 +53,7 @@ class FLESHOUT_PT_performer(DetailPanel):
             row.label(text=length)
 
 
-class FLESHOUT_PT_markers(DetailPanel):
+class FLESHOUT_PT_markers(MarkerPanel):
     bl_label = "Markers"
     bl_parent_id = "FLESHOUT_PT_options"
 
@@ -60,11 +61,15 @@ class FLESHOUT_PT_markers(DetailPanel):
         layout.template_list("FLESHOUT_UL_markers", "", settings, "markers", settings, "active_marker", rows=8)
 
 
-class FLESHOUT_PT_options(MarkerPanel):
+class FLESHOUT_PT_options(DetailPanel):
     bl_label = "Solve Options"
 
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and reports.can_be_solved(roles.current_take(context))
+
     def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
-        TAKE_FORM.draw(layout, settings, Place.SOLVE_PANEL)
+        TAKE_FORM.draw(layout, settings, Place.SOLVE_PANEL, evidence=reports.evidence_of(settings.id_data))
 
 
 class Rows(bpy.types.UIList):

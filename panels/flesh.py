@@ -15,7 +15,7 @@ from ..scene.take import reports
 from ..solver.declarations import Place
 from ..solver.reports.report import tissue_line
 from .details import DetailPanel
-from .main import paragraph
+from .drawing import paragraph
 
 
 def draw_gains(layout: bpy.types.UILayout, rig: bpy.types.Object) -> None:

@@ -7,7 +7,7 @@ import bpy
 from ..scene.blender import roles
 from ..scene.settings import take_settings
 from .details import MarkerPanel, Rows
-from .main import paragraph
+from .drawing import paragraph
 
 LEGEND = "Green is sure, orange doubtful, violet yours, grey a ghost"
 

@@ -3,14 +3,19 @@
 import bpy
 
 from ..scene.blender import roles
-from ..scene.take import layout_editor
+from ..scene.take import layout_editor, reports
 from ..solver.capture.layout import LENGTH_ENTRIES
-from .main import SidebarPanel
+from .drawing import SidebarPanel
 
 
 class FLESHOUT_PT_layout_editor(SidebarPanel):
-    bl_label = "Layout Editor"
+    bl_label = "Marker Layout Editor"
     bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        root = roles.current_take(context)
+        return not (root and reports.is_of_clip(root)) or layout_editor.editor_in(context.scene) is not None
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout

@@ -1,28 +1,25 @@
-"""The one next step, and how the last one went."""
+"""The first screen, and once there is a take, its next step and how the last one went."""
 
-import textwrap
 from typing import Any
 
 import bpy
 
-from ..operators import preferences, running
+from ..operators import preferences
+from ..operators.refusals import REFUSAL
 from ..scene.blender import roles
 from ..scene.body.action import ERROR
 from ..scene.body.flesh_keys import EXAGGERATION
 from ..scene.settings import delivery, take_settings
-from ..scene.take import progress, reports
+from ..scene.take import libraries, progress, reports
+from ..scene.take.choice import animated_armature, unrelated_character
 from ..solver.errors import counted
-from ..solver.reports.report import VIDEO, Report, layout_lines, performer_line
+from ..solver.export.choices import GAME_FORMATS
+from ..solver.reports.report import CLIP, VIDEO, Report, layout_lines, performer_line
+from .clips import draw_findings, draw_refusal
+from .drawing import SidebarPanel, paragraph, step_row
 
-CHARACTER_WIDTH = 6.6  # pixels at a UI scale of one
-MARGINS = 85  # pixels of the sidebar's width that its tabs, a box and an icon take
-SHORTEST_LINE = 12  # characters, however narrow the sidebar is
-
-
-class SidebarPanel(bpy.types.Panel):
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
-    bl_category = "Fleshout"
+WHAT_TO_IMPORT = "FBX, BVH, glTF or .blend, as from Mixamo, Rokoko or Xsens, or C3D markers. Or drop files here."
+OWN_CHARACTER = "To flesh out a character's own animation, select it."
 
 
 class FLESHOUT_PT_main(SidebarPanel):
@@ -38,67 +35,107 @@ class FLESHOUT_PT_main(SidebarPanel):
             layout.operator("fleshout.check_solver", icon="FILE_REFRESH")
             if not root:
                 return
+        if REFUSAL.origins:
+            draw_refusal(layout.box(), context)
         if root:
             _draw_take(layout, context, root)
-            return
-        if step := step_row(layout):
-            step.operator("fleshout.import_c3d", text="Body from C3D…", icon="OUTLINER_OB_ARMATURE").solve = True
-        layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
-        layout.operator("fleshout.sample", icon="PLAY")
+        armature = animated_armature(context)
+        if armature and (not root or armature == unrelated_character(context, root)):
+            _draw_armature(layout.box(), context, armature)
+        if not root:
+            _draw_ways_in(layout, context, has_character=bool(armature))
 
 
 class FLESHOUT_MT_takes(bpy.types.Menu):
     """Go to another take, add one, or remove this one"""
 
     bl_label = "Takes"
+    bl_options = {"SEARCH_ON_KEY_PRESS"}
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
-        for take in roles.takes_in(context.scene):
-            layout.operator("fleshout.show_take", text=take.name, translate=False).take = take.name
-        layout.separator()
-        layout.operator("fleshout.import_c3d", text="Body from C3D…", icon="IMPORT").solve = True
+        _draw_import(layout, "Import Animation…", "IMPORT")
+        layout.operator("fleshout.take_from_armature", text="Use the Selected Armature", icon="ARMATURE_DATA")
         layout.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
         layout.separator()
         layout.operator("fleshout.remove_take", icon="TRASH")
-        layout.separator()
+        root = roles.current_take(context)
+        if root and libraries.library_of(root):
+            layout.operator("fleshout.remove_take", text="Remove Its Whole Library", icon="TRASH").whole_library = True
         layout.operator("fleshout.copy_diagnostics", icon="COPYDOWN")
+        layout.separator()
+        for take in roles.takes_in(context.scene):
+            icon: Any = "LAYER_ACTIVE" if take == root else "BLANK1"
+            layout.operator("fleshout.show_take", text=take.name, icon=icon, translate=False).take = take.name
 
 
-def step_row(layout: bpy.types.UILayout, height: float = 1.6) -> Any:
-    """Return a row for a large button. While the solver runs, draw its progress there, and return None."""
-    row = layout.row(align=True)
-    row.scale_y = height
-    if not running.JobOperator.running:
-        return row
-    row.progress(factor=running.WORKER.done, text=running.progress_text())
-    row.operator("fleshout.cancel", text="", icon="X")
-    return None
+def _draw_import(layout: bpy.types.UILayout, text: str, icon: Any) -> None:
+    layout.operator("fleshout.import_take", text=text, icon=icon).solve = True
+
+
+def _draw_ways_in(layout: bpy.types.UILayout, context: bpy.types.Context, has_character: bool) -> None:
+    if step := step_row(layout):
+        _draw_import(step, "Import Animation…", "IMPORT")
+    hint = layout.column(align=True)
+    hint.active = False
+    paragraph(hint, context, WHAT_TO_IMPORT)
+    if not has_character:
+        hint.separator()
+        paragraph(hint, context, OWN_CHARACTER)
+    others = layout.column(align=True)
+    others.operator("fleshout.import_video", text="Import Video…", icon="FILE_MOVIE")
+    others.operator("fleshout.sample", icon="PLAY")
+
+
+def _draw_armature(layout: bpy.types.UILayout, context: bpy.types.Context, armature: bpy.types.Object) -> None:
+    """Draw what can be done with a character's own animation."""
+    layout.label(text=armature.name, icon="OUTLINER_OB_ARMATURE", translate=False)
+    layout.operator("fleshout.take_from_armature", icon="ACTION")
 
 
 def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object) -> None:
+    library = libraries.library_of(root)
     heading = layout.row(align=True)
     heading.menu("FLESHOUT_MT_takes", text=root.name, icon="OUTLINER_OB_EMPTY", translate=False)
-    heading.operator("fleshout.import_c3d", text="", icon="ADD").solve = True
+    if library:
+        _draw_neighbours(heading, libraries.takes_of(library), roles.recording_of(root))
+    _draw_import(heading, "", "ADD")
     rig = roles.own(root, roles.RIG)
     due = progress.next_step(context.scene, root)
     if step := step_row(layout):
-        _draw_next_step(step, context, due, is_solved=bool(rig))
+        _draw_next_step(step, context, root, due, is_of_library=bool(library))
     if rig:
         layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Body", slider=True)
     _draw_report(layout, context, root, reports.last_report(root))
-    if due != "solve" and reports.has_markers(root):
+    if due != "solve" and reports.can_be_solved(root):
         layout.operator("fleshout.solve", text="Solve Again", icon="FILE_REFRESH")
 
 
-def _draw_next_step(row: bpy.types.UILayout, context: bpy.types.Context, due: str, is_solved: bool) -> None:
+def _draw_neighbours(row: bpy.types.UILayout, takes: list[bpy.types.Object], root: bpy.types.Object) -> None:
+    """Draw arrows that leaf through a library."""
+    place = takes.index(root)
+    row.operator("fleshout.show_take", text="", icon="TRIA_LEFT").take = takes[place - 1].name
+    row.operator("fleshout.show_take", text="", icon="TRIA_RIGHT").take = takes[(place + 1) % len(takes)].name
+
+
+def _draw_next_step(
+    row: Any, context: bpy.types.Context, root: bpy.types.Object, due: str, is_of_library: bool
+) -> None:
+    """A library is retargeted and exported whole."""
+    all_takes = f"All {counted(len(roles.solved_takes_in(context.scene)), 'Take')}"
+    export_format = delivery.of(context.scene).format
+    format_label, _ = delivery.FORMATS[export_format]
     if due == "solve":
-        row.operator("fleshout.solve", text="Solve with the New Labels" if is_solved else "Solve", icon="ARMATURE_DATA")
+        text = "Solve with the New Labels" if roles.own(root, roles.RIG) else "Solve"
+        row.operator("fleshout.solve", text=text, icon="ARMATURE_DATA")
+    elif is_of_library and progress.character_lacks_others(context.scene, root):
+        row.operator("fleshout.retarget", text=f"Retarget {all_takes}", icon="OUTLINER_OB_ARMATURE").all_takes = True
     elif due == "retarget":
         row.operator("fleshout.retarget", text="Retarget to the Character", icon="OUTLINER_OB_ARMATURE")
+    elif is_of_library and f".{export_format}" in GAME_FORMATS:
+        row.operator("fleshout.export", text=f"Export {all_takes} as {format_label}…", icon="EXPORT").all_takes = True
     else:
-        format_label, _ = delivery.FORMATS[delivery.of(context.scene).format]
         row.operator("fleshout.export", text=f"Export {format_label}…", icon="EXPORT")
 
 
@@ -108,6 +145,15 @@ def _draw_report(
     if not report:
         return
     box = layout.box().column(align=True)
+    if report["layout"] == CLIP:
+        draw_findings(box, context, root, report)
+    else:
+        _draw_fit(box, context, root, report)
+    for warning in report["warnings"]:
+        paragraph(box, context, warning, "ERROR")
+
+
+def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:
     paragraph(box, context, *_source_line(report))
     doubts = take_settings.of(roles.recording_of(root)).doubts
     if doubts:
@@ -120,8 +166,6 @@ def _draw_report(
             paragraph(box, context, f"{rig[ERROR]:.1f} mm in this frame", "BLANK1")
     if report["layout"] and report["unknown_markers"]:
         paragraph(box, context, f"{counted(len(report['unknown_markers']), 'marker')} left out", "QUESTION")
-    for warning in report["warnings"]:
-        paragraph(box, context, warning, "ERROR")
 
 
 def _source_line(report: Report) -> tuple[str, str]:
@@ -137,11 +181,3 @@ def _source_line(report: Report) -> tuple[str, str]:
     if len(report.get("performers", ())) > 1:
         line = f"{report['subject']}: {line}"
     return line, "TRACKER"
-
-
-def paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: Any) -> None:
-    """Draw text that wraps to the sidebar's width, which Blender's labels do not."""
-    pixels = context.region.width / context.preferences.system.ui_scale - MARGINS
-    line_length = max(SHORTEST_LINE, int(pixels / CHARACTER_WIDTH))
-    for number, line in enumerate(textwrap.wrap(text, line_length)):
-        layout.label(text=line, icon=icon if number == 0 else "BLANK1", translate=False)

@@ -15,7 +15,7 @@ from ..solver.errors import counted
 from .characters import CharacterPanel
 from .clean_up import draw_chosen_miss
 from .details import Rows
-from .main import paragraph
+from .drawing import paragraph
 
 
 class RetargetedPanel(CharacterPanel):

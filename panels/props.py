@@ -13,7 +13,7 @@ from ..scene.props.prop_meshes import CLUSTER, has_shape, shape_of, stand_ins_of
 from ..scene.take import reports
 from ..solver.data.props import BALL, BOX, ROD, PropShape
 from .details import DetailPanel
-from .main import paragraph
+from .drawing import paragraph
 
 ICONS: dict[str, Any] = {ROD: "MESH_CYLINDER", BALL: "MESH_UVSPHERE", BOX: "MESH_CUBE"}
 

@@ -57,7 +57,7 @@ def _draw() -> None:
         _draw_row(name, keys, bottom, row_height, scale)
         bottom += row_height
     errors = _keys_in_pixels(curves, ERROR, region)
-    if len(errors) > 1:
+    if errors[:, 1].any():  # a clip has none
         curve_height = min(room - len(rows) * row_height, TALLEST_CURVE * scale)
         _draw_errors(errors, bottom, curve_height, scale)
     gpu.state.blend_set("NONE")

@@ -118,6 +118,10 @@ def takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:
     return [obj for obj in scene.objects if obj.get(ROLE) == TAKE]
 
 
+def solved_takes_in(scene: bpy.types.Scene) -> list[bpy.types.Object]:
+    return [take for take in takes_in(scene) if own(take, RIG)]
+
+
 def take_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
     """Return the take that the object is, or else the nearest among its ancestors."""
     while obj and obj.get(ROLE) != TAKE:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import bpy
 
-from ...solver.declarations import Choice, File, Number, Option, Place, Size, Switch, Text, Wording, declared
+from ...solver.declarations import Choice, Evidence, File, Number, Option, Place, Size, Switch, Text, Wording, declared
 from . import widgets
 from .widgets import Widget
 
@@ -63,13 +63,22 @@ class Form:
                 for name in widget.properties():
                     setattr(target, name, getattr(source, name))
 
-    def draw(self, layout: bpy.types.UILayout, holder: Any, place: Place, suffix: str | None = None) -> None:
-        """Draw a row for each option of that place. With `suffix`, draw only those that act on that format."""
+    def draw(
+        self,
+        layout: bpy.types.UILayout,
+        holder: Any,
+        place: Place,
+        suffix: str | None = None,
+        evidence: Evidence | None = None,
+    ) -> None:
+        """Draw a row for each option of that place. With `suffix` or `evidence`, draw only those that act on it."""
         for widget in self.widgets.values():
             option = widget.option
             if place not in option.shown_in or self._lacks_its_need(option, holder):
                 continue
             if suffix and option.formats and suffix not in option.formats:
+                continue
+            if evidence and evidence not in option.applies_to:
                 continue
             column = layout.column()
             column.enabled = not self._is_fixed(option, holder)

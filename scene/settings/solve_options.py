@@ -10,10 +10,11 @@ import bpy
 
 from ...solver.body.smpl import SmplBody
 from ...solver.data.motion import Motion
-from ...solver.declarations import declared
+from ...solver.declarations import Evidence, declared
 from ...solver.options import Options
 from ...solver.performer import MODEL_FILES
 from ..blender.preferences import preferred_options
+from .clip_settings import CLIP_FORM
 from .take_form import TAKE_FORM
 from .take_settings import of
 
@@ -37,12 +38,30 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
     own = TAKE_FORM.read(of(root))
     own["mute"] = [label for label in own["mute"] if label in labels]
     del own["frames"]
+    return _with_preferences(own) | OF_THE_EMPTIES
+
+
+def clip_options(root: bpy.types.Object) -> dict[str, Any]:
+    """Return the solver's options for a clip's take. Its frames are those of both its trim and its range."""
+    own = TAKE_FORM.read(of(root))
+    reading = CLIP_FORM.read(of(root).clip)
+    if ranges := [frames for frames in (own["frames"], reading["frames"]) if frames]:
+        reading["frames"] = (max(first for first, _ in ranges), min(last for _, last in ranges))
+    return for_clips(_with_preferences(own) | reading)
+
+
+def for_clips(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the options that act on a clip."""
+    return {name: value for name, value in given.items() if Evidence.CLIP in declared(Options)[name].applies_to}
+
+
+def _with_preferences(own: dict[str, Any]) -> dict[str, Any]:
     preferred = preferred_options()
     if _has_own_model(own, preferred):
         preferred = {name: value for name, value in preferred.items() if name not in MODEL_FILES}
     else:
         own = {name: value for name, value in own.items() if name not in MODEL_FILES}
-    return preferred | own | OF_THE_EMPTIES
+    return preferred | own
 
 
 def _has_own_model(own: Mapping[str, Any], preferred: Mapping[str, Any]) -> bool:

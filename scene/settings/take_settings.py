@@ -22,6 +22,7 @@ from ..pins import pin_empties
 from ..pins.pin_settings import FleshoutPin
 from ..props import prop_settings
 from ..secondary.chain_settings import FleshoutChain
+from .clip_settings import FleshoutClip
 from .take_form import TAKE_FORM
 from .widgets import switch_property
 
@@ -158,6 +159,7 @@ class FleshoutTake(bpy.types.PropertyGroup):
         poll=lambda self, obj: is_candidate(obj),
     )
     retargets: CollectionProperty(type=FleshoutRetarget)
+    clip: PointerProperty(name="Clip", description="How a clip's take is read", type=FleshoutClip)
 
 
 CLASSES = (
@@ -168,9 +170,10 @@ CLASSES = (
     FleshoutRetarget,
     FleshoutPin,
     prop_settings.FleshoutProp,
+    character_settings.FleshoutJoint,
+    FleshoutClip,
     FleshoutTake,
     FleshoutChain,
-    character_settings.FleshoutJoint,
     character_settings.FleshoutCharacter,
 )
 

@@ -10,7 +10,7 @@ import bpy
 from ...solver.capture.layout import label_key
 from ...solver.data.motion import Motion
 from ...solver.export.completeness import check_complete
-from ...solver.reports.report import merged
+from ...solver.reports.report import CLIP, merged
 from ...solver.solution import Solution, report_of
 from ...solver.tissue.modes import tissue_of
 from ..blender import roles
@@ -23,7 +23,7 @@ from ..body.heat_map import paint_heat_map
 from ..flesh.stored_basis import drop_body_flesh
 from ..props.solved_props import bake_props
 from ..settings import solve_options, take_settings
-from . import progress, reports
+from . import clip_takes, progress, reports
 from .camera_objects import add_cameras
 from .marker_empties import add_root, add_take
 from .orphans import adopt_rig
@@ -53,6 +53,8 @@ def bake(context: bpy.types.Context, root: bpy.types.Object, motion: Motion, pat
         chosen.other_mass = performer.mass
     progress.note_solve(root, motion)
     reports.show_report(root, merged(report_of(motion), {"warnings": warnings}))
+    if reports.is_of_clip(root):
+        clip_takes.show_bones(root, report_of(motion))
     context.scene.frame_set(context.scene.frame_current)
     return rig
 
@@ -121,10 +123,20 @@ def new_file(takes: Sequence[Sequence[Motion]], options: dict[str, Any]) -> list
     return roots
 
 
-def add_solved_take(context: bpy.types.Context, motions: Sequence[Motion], options: dict[str, Any]) -> bpy.types.Object:
-    """Add a take with these performers, and with its markers if they have any. Return its empty."""
+def add_solved_take(
+    context: bpy.types.Context,
+    motions: Sequence[Motion],
+    options: dict[str, Any],
+    armature: bpy.types.Object | None = None,
+) -> bpy.types.Object:
+    """Add a take with these performers, and with its markers if they have any. Return its empty.
+
+    `armature` is the one in the scene that a clip was read from.
+    """
     first = motions[0]
-    if isinstance(first, Solution):
+    if report_of(first).get("layout") == CLIP:
+        root = clip_takes.add_clip_root(context.scene, first, options, armature)
+    elif isinstance(first, Solution):
         root = add_take(context.scene, first.take, first.stage)
         reports.show_doubts(root, first.take)
     else:

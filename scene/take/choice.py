@@ -11,6 +11,8 @@ import bpy
 from ..blender import roles
 from ..characters.keys import actions_of
 from ..characters.members import is_candidate, rig_of
+from ..clips.clip_skeletons import skeleton_of_rig
+from ..clips.clip_sources import is_animated
 from ..settings import take_settings
 
 
@@ -42,6 +44,16 @@ def unrelated_character(context: bpy.types.Context, root: bpy.types.Object) -> A
     recording = roles.recording_of(root)
     own_actions = {action for take in (recording, *recording.children) for action in actions_of(take)}
     return figure if own_actions.isdisjoint(actions_of(figure)) else None
+
+
+def animated_armature(context: bpy.types.Context) -> Any:
+    """Return the active character's armature if it is animated. With no character active, return the only such one."""
+    active: Any = context.view_layer.objects.active
+    family = (active, *active.children_recursive) if active and is_candidate(active) else ()
+    picked = [rig for rig in map(rig_of, family) if rig][:1]
+    rigs = [obj for obj in picked or context.view_layer.objects if obj.type == "ARMATURE" and is_candidate(obj)]
+    animated = [rig for rig in rigs if rig.pose and is_animated(skeleton_of_rig(rig, rig.name))]
+    return animated[0] if len(animated) == 1 else None
 
 
 def _is_animated(obj: bpy.types.Object) -> bool:

@@ -5,45 +5,99 @@ so they cost no time in playback, and the Outliner's checkboxes bring any of the
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import bpy
 
 from ..blender import roles
+from ..blender.animation import Curves, played_span
+from ..blender.playback import enabled
+from ..characters.keys import actions_of, shared_actions
 
 LIBRARY = "fleshout_library"  # on a collection
 
 
 def gather(context: bpy.types.Context, takes: Sequence[bpy.types.Object], name: str) -> None:
     """Move new takes into a library called `name`, and show the first alone."""
-    scene = context.scene
-    library = bpy.data.collections.new(name)
-    library[LIBRARY] = True
-    scene.collection.children.link(library)
+    library = add_library(context.scene, name)
     for take in takes:
-        collection = take.users_collection[0]
-        scene.collection.children.unlink(collection)
-        library.children.link(collection)
+        shelve(context.scene, library, take)
     show_alone(context, takes[0])
 
 
-def is_in_library(scene: bpy.types.Scene, take: bpy.types.Object) -> bool:
-    return any(_holds(entry, take) for entry in _entries(scene.view_layers[0].layer_collection))
+def add_library(scene: bpy.types.Scene, name: str) -> bpy.types.Collection:
+    library = bpy.data.collections.new(name)
+    library[LIBRARY] = True
+    scene.collection.children.link(library)
+    return library
+
+
+def shelve(scene: bpy.types.Scene, library: bpy.types.Collection, take: bpy.types.Object) -> None:
+    """Move a new take into the library."""
+    collection = take.users_collection[0]
+    library.children.link(collection)
+    scene.collection.children.unlink(collection)
+
+
+def library_of(take: bpy.types.Object) -> Any:
+    """Return the library that holds the take, or None."""
+    for library in _libraries():
+        if any(take.name in collection.objects for collection in library.children):
+            return library
+    return None
+
+
+def takes_of(library: bpy.types.Collection) -> list[bpy.types.Object]:
+    """Return its takes in order, without those of further performers."""
+    objects = [obj for collection in library.children for obj in collection.objects]
+    return [obj for obj in objects if obj.get(roles.ROLE) == roles.TAKE and not obj.get(roles.COMPANION)]
 
 
 def show_alone(context: bpy.types.Context, take: bpy.types.Object) -> None:
     """Show a library's take in place of those of all libraries. For any other take, do nothing."""
-    if not is_in_library(context.scene, take):
+    if not library_of(take):
         return
     for layer in context.scene.view_layers:
         for entry in _entries(layer.layer_collection):
-            entry.exclude = not _holds(entry, take)
+            is_excluded = take.name not in entry.collection.objects
+            if entry.exclude != is_excluded:  # each assignment rebuilds the view layer
+                entry.exclude = is_excluded
     context.view_layer.update()
 
 
+def switch_to(context: bpy.types.Context, take: bpy.types.Object) -> None:
+    """Show a library's take alone, on its characters too, and end the scene's range where the shown takes end."""
+    if not library_of(take):
+        return
+    show_alone(context, take)
+    scene = context.scene
+    for rig in scene.objects:
+        actions = shared_actions(take, rig) if rig.get(roles.ROLE) == roles.CHARACTER_RIG else []
+        playing = rig.animation_data
+        if actions and playing and playing.action in actions_of(rig) and not playing.use_tweak_mode:
+            Curves(actions[-1]).play_on(rig)
+    shown = [each for each in roles.takes_in(scene) if each.name in context.view_layer.objects]
+    rigs = [roles.own(each, roles.RIG) for each in shown]
+    spans = [(rig and played_span(rig)) or (scene.frame_start, scene.frame_end) for rig in rigs]
+    scene.frame_end = round(max((last for _, last in spans), default=scene.frame_end))
+    scene.frame_set(min(scene.frame_current, scene.frame_end))
+
+
+def evaluate(context: bpy.types.Context, take: bpy.types.Object) -> None:
+    """Give a take that is not shown its place in the world, which Blender works out only for what is shown."""
+    if take.name not in context.view_layer.objects:
+        with enabled(context.scene, [roles.own(take, roles.RIG) or take]):
+            context.view_layer.update()
+
+
 def remove_empty_libraries() -> None:
-    for collection in list(bpy.data.collections):
-        if collection.get(LIBRARY) and not (collection.library or collection.children or collection.objects):
-            bpy.data.collections.remove(collection)
+    for library in _libraries():
+        if not (library.library or library.children or library.objects):
+            bpy.data.collections.remove(library)
+
+
+def _libraries() -> list[bpy.types.Collection]:
+    return [collection for collection in bpy.data.collections if collection.get(LIBRARY)]
 
 
 def _entries(parent: bpy.types.LayerCollection) -> Iterator[bpy.types.LayerCollection]:
@@ -53,7 +107,3 @@ def _entries(parent: bpy.types.LayerCollection) -> Iterator[bpy.types.LayerColle
             yield from _entries(child)
         elif any(obj.get(roles.ROLE) == roles.TAKE for obj in child.collection.objects):
             yield child
-
-
-def _holds(entry: bpy.types.LayerCollection, take: bpy.types.Object) -> bool:
-    return take.name in entry.collection.objects

@@ -43,9 +43,14 @@ def add_take(scene: bpy.types.Scene, take: Take, stage: Stage) -> bpy.types.Obje
     return root
 
 
-def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy.types.Object:
-    """Add a take's empty alone, in a collection of its own. It plays in real time from the scene's first frame."""
-    name = PurePath(source.name).stem
+def add_root(
+    scene: bpy.types.Scene, source: Take | Motion, stage: Stage, name: str = "", timing: Timing | None = None
+) -> bpy.types.Object:
+    """Add a take's empty alone, in a collection of its own. By default it is named after its file.
+
+    Without a `timing`, it plays in real time from the scene's first frame, and the scene's range is made to hold it.
+    """
+    name = name or PurePath(source.name).stem
     collection = bpy.data.collections.new(name)
     root = bpy.data.objects.new(name, None)
     scene.collection.children.link(collection)
@@ -63,11 +68,12 @@ def add_root(scene: bpy.types.Scene, source: Take | Motion, stage: Stage) -> bpy
     root[NOTES] = source.notes.as_json()
     root.empty_display_size = ROOT_SIZE
     root.scale = (1 / scene.unit_settings.scale_length,) * 3
-    timing = Timing(scene.frame_start, frame_rate(scene) / source.rate, source.first_frame)
+    if timing is None:
+        timing = Timing(scene.frame_start, frame_rate(scene) / source.rate, source.first_frame)
+        end = round(timing.frame_of(source.last_frame))
+        has_other_takes = len(roles.takes_in(scene)) > 1
+        scene.frame_end = max(end, scene.frame_end) if has_other_takes else end
     timing.store(root)
-    end = round(timing.frame_of(source.last_frame))
-    has_other_takes = len(roles.takes_in(scene)) > 1
-    scene.frame_end = max(end, scene.frame_end) if has_other_takes else end
     roles.add_own(f"{name} Markers", None, roles.CLOUD, root).hide_viewport = True
     return root
 

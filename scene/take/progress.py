@@ -6,13 +6,14 @@ import bpy
 
 from ...solver.data.motion import Motion
 from ..blender import roles
+from ..characters.keys import actions_of, shared_actions
 from ..characters.members import rig_of
 from ..characters.staleness import needs_retarget
 from ..export.cast import with_companions
 from ..settings import take_settings
 
 CORRECTED = "fleshout_corrected"  # on a take whose labels changed since its solve
-SOLVE = "fleshout_solve"  # a solve's checksum, on its take and on each character's rig that was given it
+SOLVE = "fleshout_solve"  # a solve's checksum, on its take and each action that it gave, or until version 5 their rigs
 
 
 def note_correction(recording: bpy.types.Object) -> None:
@@ -26,7 +27,24 @@ def note_solve(root: bpy.types.Object, motion: Motion) -> None:
 
 
 def note_retarget(root: bpy.types.Object, rig: bpy.types.Object) -> None:
-    rig[SOLVE] = root.get(SOLVE, "")
+    shared_actions(root, rig)[-1][SOLVE] = root.get(SOLVE, "")
+
+
+def has_latest_solve(root: bpy.types.Object, rig: bpy.types.Object) -> bool:
+    """Return whether the character's rig has an action from the take as it is now solved."""
+    actions = shared_actions(root, rig)
+    given = actions[-1].get(SOLVE, rig.get(SOLVE)) if actions else None
+    return given == root.get(SOLVE, "")
+
+
+def character_lacks_others(scene: bpy.types.Scene, root: bpy.types.Object) -> bool:
+    """Return whether the take has a character, which has yet to get another of the scene's takes."""
+    character = take_settings.of(root).character
+    if not (character and character.name in scene.objects):
+        return False
+    rig = rig_of(character)
+    received = set(actions_of(rig)) if rig else set()
+    return any(received.isdisjoint(actions_of(take)) for take in roles.solved_takes_in(scene) if take != root)
 
 
 def next_step(scene: bpy.types.Scene, root: bpy.types.Object) -> str:
@@ -36,6 +54,6 @@ def next_step(scene: bpy.types.Scene, root: bpy.types.Object) -> str:
     character = take_settings.of(root).character
     if character and character.name in scene.objects:
         rig = rig_of(character)
-        if not rig or rig.get(SOLVE) != root.get(SOLVE, "") or needs_retarget(root, rig):
+        if not rig or not has_latest_solve(root, rig) or needs_retarget(root, rig):
             return "retarget"
     return "export"

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import bpy
 
 from ...solver.capture.take import Take
+from ...solver.declarations import Evidence
 from ...solver.labeling.labelling import doubtful_stretches
 from ...solver.reports.clean_up import REPAIRS, part_words
-from ...solver.reports.report import VIDEO, Report
+from ...solver.reports.report import CLIP, VIDEO, Report
 from ..blender import roles
 from ..blender.timing import Timing
 from ..settings.take_settings import of
@@ -59,9 +60,23 @@ def last_report(root: bpy.types.Object) -> Report:
 
 
 def has_markers(root: bpy.types.Object) -> bool:
-    """Tell a marker take from one that came from video or from AMASS."""
+    """Tell a marker take from one that came from a clip, from video or from AMASS."""
     report = last_report(root)
     return report.get("labels") != [] and report.get("layout") != VIDEO
+
+
+def is_of_clip(root: bpy.types.Object) -> bool:
+    return last_report(root).get("layout") == CLIP
+
+
+def can_be_solved(root: bpy.types.Object) -> bool:
+    """Tell a take of markers or of a clip from one that came from video or from AMASS."""
+    return has_markers(root) or is_of_clip(root)
+
+
+def evidence_of(root: bpy.types.Object) -> Evidence:
+    """Return what the take's settings act on, if it can be solved."""
+    return Evidence.CLIP if is_of_clip(root) else Evidence.MARKERS
 
 
 def _list_markers(root: bpy.types.Object, report: Report) -> None:

@@ -1,0 +1,185 @@
+"""Read and solve the files and armatures of one import, and only then add them all to the scene."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, NamedTuple
+
+import bpy
+
+from ..scene.blender import roles
+from ..scene.blender.preferences import preferred_options
+from ..scene.blender.viewing import look_at, present
+from ..scene.clips import clip_jobs
+from ..scene.clips.abstract_source import PLAYED, ClipSource
+from ..scene.settings import solve_options
+from ..scene.take import libraries, reports
+from ..scene.take.bake import add_solved_take
+from ..scene.take.clip_origins import ClipOrigin
+from ..scene.take.inputs import note_input
+from ..scene.take.marker_empties import add_take
+from ..solver.capture.take_arrays import read_take
+from ..solver.clips.skeleton_clip import ClipRig
+from ..solver.errors import FleshoutError, WorkerError, counted
+from ..solver.reports.report import Report, merged
+from ..solver.retarget.bone_map import BoneMap
+from ..solver.runtime.worker import Job
+from ..solver.solution import read_solution, read_solutions
+from ..solver.storage.records import read_record
+from . import refusals
+from .running import JobOperator, Work, report_warnings
+from .take_jobs import announce
+
+
+class _Markers(NamedTuple):
+    """What the worker made of a marker file."""
+
+    path: Path
+    arrays: Path  # a solve, or the markers alone
+    unsolved_report: Report | None  # None for a solve
+
+
+class _SolvedAction(NamedTuple):
+    origin: ClipOrigin
+    solve: Path
+    warnings: list[str]  # of the reader
+
+
+class Offer(NamedTuple):
+    """One of a file's several actions, of which the user has yet to choose."""
+
+    path: Path
+    action: str
+    seconds: float
+
+
+@dataclass
+class Intake:
+    """One import. If it was clicked, a file with several actions and no choice among them ends up in `offers`."""
+
+    operator: JobOperator
+    folder: Path
+    options: dict[str, Any]
+    bone_map: BoneMap = field(default_factory=dict)
+    offers: list[Offer] = field(default_factory=list)
+    _markers: list[_Markers] = field(default_factory=list)
+    _actions: list[_SolvedAction] = field(default_factory=list)
+
+    def run(self, clips: Sequence[ClipOrigin], marker_files: Sequence[Path] = (), solve: bool = True) -> Work:
+        """After a click, a clip that is refused does not stop the rest. `solve` is whether markers are solved."""
+        refusals.forget()
+        count = len(clips) + len(marker_files)
+        failures = []
+        for number, each in enumerate([*marker_files, *clips], 1):
+            self.operator.part = f"{number} of {count}" if count > 1 else ""
+            folder = Path(mkdtemp(dir=self.folder))
+            if isinstance(each, Path):
+                yield from self._read_markers(each, solve, folder / "take.npz")
+                continue
+            try:
+                yield from self._solve_clip(each, folder)
+            except FleshoutError as error:
+                if isinstance(error, WorkerError) or not self.operator.is_clicked:
+                    raise
+                failures.append(error)
+        if len(failures) == count:
+            raise failures[0]
+        armatures = [each.origin.find_armature(bpy.context.scene) for each in self._actions]  # before the scene changes
+        for markers in self._markers:
+            self._add_markers(markers, solve)
+        self._add_clips(armatures)
+        report_warnings(self.operator, map(str, failures))
+
+    @property
+    def has_takes(self) -> bool:
+        return bool(self._markers or self._actions)
+
+    def _read_markers(self, path: Path, solve: bool, out: Path) -> Work:
+        """A take that cannot be solved is still read, with the reason as a warning, so that it can be mended."""
+        arguments = {"source": {"file": path}, "options": self.options | preferred_options(), "out": out}
+        warnings = []
+        if solve:
+            failure = yield Job("try_solve", path.name, arguments)
+            if not failure:
+                self._markers.append(_Markers(path, out, None))
+                return
+            warnings.append(failure)
+        report = yield Job("read", path.name, arguments)
+        self._markers.append(_Markers(path, out, merged(report, {"warnings": warnings})))
+
+    def _solve_clip(self, origin: ClipOrigin, folder: Path) -> Work:
+        options = solve_options.for_clips(self.options | preferred_options())
+        with origin.opened(bpy.context) as source:
+            is_undecided = self.operator.is_clicked and not origin.actions
+            if is_undecided and origin.path and (choices := _choices_in(source)):
+                self.offers += [Offer(origin.path, name, seconds) for name, seconds in choices.items()]
+                return
+            job = clip_jobs.ask(source, origin.actions, self.bone_map, options, folder)
+        try:
+            yield job
+        except FleshoutError as error:
+            if not isinstance(error, WorkerError):
+                rig = read_record(ClipRig, job.arguments["rig"])
+                refusals.remember(origin, str(error), rig, job.arguments["bone_map"], options)
+            raise
+        self._actions += [_SolvedAction(origin, solve, source.warnings) for solve in job.arguments["outs"]]
+
+    def _add_markers(self, markers: _Markers, solve: bool) -> None:
+        context = bpy.context
+        report = markers.unsolved_report
+        if report is None:
+            solutions = read_solutions(markers.arrays)
+            root = add_solved_take(context, solutions, self.options)
+            announce(self.operator, [solution.report for solution in solutions])
+        else:
+            root = add_take(context.scene, *read_take(markers.arrays))
+            solve_options.remember_options(root, self.options)
+            reports.show_report(root, report)
+            context.scene.frame_set(context.scene.frame_current)
+            present(context, root)
+            roles.select_only(context, root)
+            layout = f"{report['layout']} layout" if report["layout"] else "to be labelled"
+            self.operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
+            report_warnings(self.operator, report["warnings"] if solve else [])
+        note_input(root, "recording", markers.path)
+
+    def _add_clips(self, armatures: Sequence[bpy.types.Object | None]) -> None:
+        """Add a take for each action. Several make a library."""
+        context = bpy.context
+        library = libraries.add_library(context.scene, self._library_name()) if len(self._actions) > 1 else None
+        roots = []
+        for (origin, solve, warnings), armature in zip(self._actions, armatures):
+            solution = read_solution(solve).with_warnings(*warnings)
+            roots.append(add_solved_take(context, [solution], self.options, armature))
+            if origin.path:
+                note_input(roots[-1], "recording", origin.path)
+            if library:
+                libraries.shelve(context.scene, library, roots[-1])
+                libraries.show_alone(context, roots[-1])  # or each would be evaluated again for every later one
+        all_reports = list(map(reports.last_report, roots))
+        if library:
+            libraries.switch_to(context, roots[0])
+            roles.select_only(context, roles.own(roots[0], roles.RIG))
+            look_at(context, roots[0])
+            self.operator.report({"INFO"}, f"{library.name}: {counted(len(roots), 'take')}, shown one at a time")
+            report_warnings(self.operator, merged(*all_reports)["warnings"])
+        else:
+            announce(self.operator, all_reports)
+
+    def _library_name(self) -> str:
+        """Return the name of its one file, or else that of the first file's folder."""
+        paths = list(dict.fromkeys(each.origin.path for each in self._actions if each.origin.path))
+        return paths[0].stem if len(paths) == 1 else paths[0].parent.name or "Clips"
+
+
+def _choices_in(source: ClipSource) -> dict[str, float]:
+    """Return the seconds of each action to choose from, or nothing if only one moves. A scene's NLA comes first."""
+    listing = source.listing()
+    if sum(seconds > 0 for seconds in listing.values()) < 2:
+        return {}
+    with suppress(FleshoutError):  # no action goes without saying
+        if source.chosen([]) == [PLAYED]:
+            return {PLAYED: 0.0} | listing
+    return listing

@@ -1,0 +1,114 @@
+"""What was found in a clip, how it is read, and the way on when one is refused."""
+
+from pathlib import PurePath
+from typing import Any
+
+import bpy
+
+from ..operators import refusals
+from ..operators.clip_bones import edited_clip
+from ..operators.refusals import REFUSAL
+from ..scene.blender import roles
+from ..scene.settings.clip_settings import CLIP_FORM
+from ..scene.take import clip_takes, reports
+from ..solver.declarations import Place
+from ..solver.errors import counted
+from ..solver.reports.report import Report, clip_line, clip_space_line, performer_line
+from ..solver.retarget.bone_map import NEEDED
+from .details import DetailPanel, Rows
+from .drawing import paragraph
+
+PLAYED_WORDS = "All that its scene plays"
+
+
+def draw_findings(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:
+    settings = clip_takes.settings_of(root)
+    if clip_takes.FROM_ARMATURE in root:
+        name = settings.armature.name if settings.armature else root[clip_takes.FROM_ARMATURE]
+        paragraph(box, context, f"What {name} plays", "ARMATURE_DATA")
+    else:
+        paragraph(box, context, PurePath(settings.file).name, "FILE")
+        if clip_takes.has_named_actions(PurePath(settings.file)):
+            paragraph(box, context, report["action"] or PLAYED_WORDS, "ACTION")
+    seconds = (report["frames"] - 1) / report["rate"]
+    paragraph(box, context, f"{seconds:.1f} s at {report['rate']:.4g} Hz", "TIME")
+    paragraph(box, context, clip_space_line(report), "ORIENTATION_GLOBAL")
+    paragraph(box, context, clip_line(report), "BONE_DATA")
+    paragraph(box, context, performer_line(report), "USER")
+
+
+def draw_refusal(box: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    settings = refusals.settings()
+    words = box.column(align=True)
+    paragraph(words, context, REFUSAL.reason, "ERROR")
+    if others := len(REFUSAL.origins) - 1:
+        paragraph(words, context, f"{counted(others, 'more file')} got the same answer.", "BLANK1")
+    _draw_bone_map(box, settings, can_find=False)
+    CLIP_FORM.draw(box, settings, Place.CLIP_PANEL)
+    buttons = box.row(align=True)
+    buttons.operator("fleshout.retry_clip", icon="FILE_REFRESH")
+    buttons.operator("fleshout.dismiss_refusal")
+
+
+def _draw_bone_map(layout: bpy.types.UILayout, settings: Any, can_find: bool) -> None:
+    buttons = layout.row(align=True)
+    if can_find:
+        buttons.operator("fleshout.find_clip_bones", text="Find")
+    buttons.operator("fleshout.load_clip_bone_map", text="Load…" if can_find else "Load Map…")
+    buttons.operator("fleshout.save_clip_bone_map", text="Save…" if can_find else "Save Map…")
+    layout.template_list("FLESHOUT_UL_clip_joints", "", settings, "joints", settings, "active_joint", rows=10)
+
+
+class ClipPanel(DetailPanel):
+    """A panel for a take that is a clip."""
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and reports.is_of_clip(roles.current_take(context))
+
+
+class FLESHOUT_PT_clip(ClipPanel):
+    bl_label = "Clip"
+
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        layout.label(text="For the next solve:")
+        if clip_takes.FROM_ARMATURE in settings.id_data:
+            layout.prop(settings.clip, "armature")
+        else:
+            layout.prop(settings.clip, "file")
+            if clip_takes.has_named_actions(PurePath(settings.clip.file)):
+                layout.prop(settings.clip, "action")
+        CLIP_FORM.draw(layout, settings.clip, Place.CLIP_PANEL)
+
+
+class FLESHOUT_PT_clip_bone_map(ClipPanel):
+    bl_label = "The Clip's Bone Map"
+    bl_parent_id = "FLESHOUT_PT_clip"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) and not REFUSAL.origins  # Load and Save then act on what was refused
+
+    def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
+        _draw_bone_map(layout, settings.clip, can_find=True)
+
+
+class FLESHOUT_UL_clip_joints(Rows):
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
+        row = layout.split(factor=0.4)
+        row.alert = item.name in NEEDED and not item.bone
+        row.label(text=item.name, translate=False)
+        row.prop_search(item, "bone", edited_clip(bpy.context), "bones", text="", icon="BONE_DATA")
+
+
+class FLESHOUT_UL_actions(Rows):
+    """The actions of the files that are being imported."""
+
+    def draw_row(self, layout: Any, item: Any, index: int) -> None:
+        layout.prop(item, "chosen", text="")
+        row = layout.split(factor=0.5)
+        row.label(text=item.name or PLAYED_WORDS, translate=False)
+        details = row.split(factor=0.72)
+        details.active = False
+        details.label(text=PurePath(item.file).name, translate=False)
+        details.label(text=f"{item.seconds:.1f} s" if item.name else "")

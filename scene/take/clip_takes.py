@@ -1,0 +1,84 @@
+"""What a clip's take remembers of its source, so that it can be read again."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import bpy
+
+from ...solver.data.motion import Motion
+from ...solver.reports.report import Report
+from ...solver.solution import report_of
+from ..blender.animation import Curves, played_span
+from ..blender.timing import Timing, frame_rate
+from ..characters.character_settings import fill_joints
+from ..characters.keys import shared_actions
+from ..settings import take_settings
+from ..settings.clip_settings import CLIP_FORM, list_bones
+from .marker_empties import RATE, add_root
+
+FROM_ARMATURE = "fleshout_from_armature"  # on a take that was read from an armature in the scene: that one's name
+
+
+def settings_of(root: bpy.types.Object) -> Any:
+    return take_settings.of(root).clip
+
+
+def has_named_actions(path: PurePath) -> bool:
+    """A BVH has one animation, which is called as the file now is."""
+    return path.suffix.lower() != ".bvh"
+
+
+def add_clip_root(
+    scene: bpy.types.Scene, motion: Motion, options: Mapping[str, Any], armature: bpy.types.Object | None
+) -> bpy.types.Object:
+    """Add the empty of a clip's take, with the settings that it was read with. `armature` is its source, if any."""
+    if armature:
+        root = add_root(scene, motion, motion.stage, f"{armature.name} Take", _armature_timing(scene, armature, motion))
+        settings_of(root).armature = armature
+        root[FROM_ARMATURE] = armature.name
+    else:
+        root = add_root(scene, motion, motion.stage, motion.name)
+    settings = settings_of(root)
+    settings.action = report_of(motion)["action"]
+    settings.frame_start = motion.first_frame  # where trimming starts from
+    settings.frame_end = motion.last_frame
+    CLIP_FORM.write(settings, options)
+    return root
+
+
+def show_bones(root: bpy.types.Object, report: Report) -> None:
+    settings = settings_of(root)
+    fill_joints(settings.joints, report["bone_map"])
+    list_bones(settings, report["bones"])
+
+
+def _armature_timing(scene: bpy.types.Scene, armature: bpy.types.Object, motion: Motion) -> Timing:
+    """Return the timing that keeps a take in step with its armature.
+
+    Samples are numbered from frame zero, to the nearest whole number, and one of them is on the armature's first key.
+    """
+    step = frame_rate(scene) / motion.rate
+    start, _ = played_span(armature) or (0, 0)
+    return Timing(start, step, round(start / step))
+
+
+def retime(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -> None:
+    """Give the take the rate of a new solve, which its file or its settings may have changed."""
+    if settings_of(root).armature:
+        timing = _armature_timing(scene, settings_of(root).armature, motion)
+    else:
+        old = Timing.of(root)
+        timing = Timing(old.start, old.step * root[RATE] / motion.rate, old.first)
+    timing.store(root)
+    root[RATE] = motion.rate
+
+
+def feedback_warnings(root: bpy.types.Object) -> list[str]:
+    """Warn if the take's armature plays the take itself, since each solve would then start from the last."""
+    armature = settings_of(root).armature
+    curves = Curves.playing_on(armature) if armature else None
+    if not (curves and curves.action in shared_actions(root, armature)):
+        return []
+    cause = f"{armature.name} plays the action that this take gave it, and that was read"
+    return [f"{cause}; to start from its own animation, switch it back and solve again."]
