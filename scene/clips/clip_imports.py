@@ -120,8 +120,8 @@ def _append_blend(context: bpy.types.Context, path: Path) -> ImportedFile:
     before = all_datablocks()
     libraries: Any = bpy.data.libraries
     with libraries.load(str(path)) as (stored, loaded):
-        action_names = list(stored.actions)
-        loaded.actions = list(stored.actions)
+        action_names = sorted(stored.actions, key=str.casefold)  # as Blender lists them
+        loaded.actions = list(action_names)
         loaded.scenes = stored.scenes
         loaded.objects = [] if stored.scenes else stored.objects
     added = all_datablocks() - before
