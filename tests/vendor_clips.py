@@ -26,7 +26,7 @@ from fleshout.solver.geometry.rotations import (
     swing,
     without_sign_jumps,
 )
-from fleshout.solver.geometry.vectors import unit
+from fleshout.solver.geometry.vectors import dot, length, unit
 from fleshout.solver.performer import Performer
 
 BODY = load_body()
@@ -361,3 +361,37 @@ def export_scene(path, primary_bone_axis="Y", all_actions=False):
         bpy.ops.export_scene.gltf(
             filepath=str(path), export_animation_mode=mode, use_active_scene=True, export_frame_range=not all_actions
         )
+
+
+def errors_of(solved, truth):
+    """How far a solve is from the known motion: mean degrees for each part, and millimetres."""
+    (turns, joints), (true_turns, true_joints) = (motion.world_poses() for motion in (solved, truth))
+
+    def rows(*parts):
+        return [index for index, name in enumerate(BODY.joint_names) if name in parts or name[:-2] in parts]
+
+    def turned(*parts):
+        changes = turns[:, rows(*parts)] @ true_turns[:, rows(*parts)].swapaxes(2, 3)
+        return np.degrees(Rotation.from_matrix(changes.reshape(-1, 3, 3)).magnitude()).mean()
+
+    def pointed(*pairs):
+        bones = [np.hstack([each[:, rows(end)] - each[:, rows(start)] for start, end in pairs]) for each in both]
+        return np.degrees(np.arccos(dot(*map(unit, bones)).clip(-1, 1))).mean()
+
+    both = (joints, true_joints)
+    hips, true_hips = (each[:, rows("thigh")].mean(axis=1) for each in both)
+    return {
+        "limbs": pointed(("upperarm", "lowerarm"), ("lowerarm", "hand"), ("thigh", "calf"), ("calf", "foot")),
+        "pelvis": turned("pelvis"),
+        "chest": turned("spine_03"),
+        "head": turned("head"),
+        "hands": turned("hand"),
+        "feet": turned("foot"),
+        "fingers": pointed(*((f"{finger}_02", f"{finger}_03") for finger in FINGERS)),
+        "path": 1000 * length(hips - true_hips).max(),
+        "height": 1000 * abs(_height(solved) - _height(truth)),
+    }
+
+
+def _height(motion):
+    return np.ptp(BODY.rest_vertices(motion.performer.shape)[:, 2])

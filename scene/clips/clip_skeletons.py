@@ -102,7 +102,8 @@ class ClipSkeleton:
         skin, parts = read_character(context, Members(self.rig, [obj for obj in shown if rig_of(obj) == self.rig]))
         skin = replace(skin, vertices=metres * skin.vertices, carriers=skin.carriers + added)
         character = replace(skin, name=name, bones=np.array(self.names), parents=self.parents, heads=heads)
-        return ClipRig(character, tails, has_skin=bool(parts))
+        axes = np.array(self.rig.matrix_world.to_3x3().normalized())
+        return ClipRig(character, tails, has_skin=bool(parts), axes=axes)
 
 
 def skeleton_of_rig(rig: Any, name: str) -> ClipSkeleton:
