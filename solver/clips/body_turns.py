@@ -47,6 +47,8 @@ def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array
         turns[:, neck] = partly(upper @ turns[:, neck].swapaxes(1, 2), 0.5) @ turns[:, neck]
 
     for side in "lr":
+        clavicle = body[f"clavicle_{side}"]
+        turns[:, clavicle] = chest @ _within_limits(chest.swapaxes(1, 2) @ turns[:, clavicle], clavicle)
         for limb in LIMBS:
             top, middle, _ = (f"{part}_{side}" for part in limb)
             heads = tracks.heads[:, [source[f"{part}_{side}"] for part in limb]]
@@ -56,6 +58,14 @@ def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array
             at_rest = frame_of(own_bones, hinge(body, limb, side))
             turns[:, [body[top], body[middle]]] = frame_of(bones, hinges[:, None]) @ at_rest.swapaxes(1, 2)
     return turns
+
+
+def _within_limits(local: Array, joint: int) -> Array:
+    """Return the nearest that a person's joint comes to (F, 3, 3) local rotations. A cartoon's shoulders go further."""
+    model = load_body()
+    angles = np.flatnonzero(model.angle_axes[joint].any(axis=0))
+    axes = model.angle_axes[joint][:, angles]
+    return matrices_from_rotvecs((rotvecs_from_matrices(local) @ axes).clip(*model.angle_limits[angles].T) @ axes.T)
 
 
 def _hinges(upper_turns: Array, bones: Array, usual: Array, is_knee: bool) -> Array:

@@ -34,13 +34,14 @@ from .clip_fingers import finger_rotations
 from .clip_jitter import is_jittery, without_jitter
 from .clip_reports import describe_clip, describe_clip_solve
 from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
-from .grounding import FEET, Extremities, StandingSoles, bend_toes, clearances, has_stiff_toes, lifts
+from .grounding import FEET, Extremities, StandingSoles, bend_toes, has_stiff_toes, lifts, out_of_floor
 from .humanoid import JointTracks
 from .neutral_pose import leg_of, middle_of, places_of
 from .planting import Planter
 from .proportions import performer_like
 from .skeleton_clip import ClipAction, ClipRig
 
+MOSTLY_SKINNED = 0.25  # of the surface; a figure with less is made of hard parts, and not just wearing some
 ON_ZERO = 0.15  # metres from zero, within which a rig without a mesh has its feet when it stands on that floor
 
 
@@ -144,7 +145,7 @@ class _Follower:
         character = humanoid.rig.character
         if not humanoid.rig.has_skin:
             return None
-        is_skin = character.skinned | (not character.skinned.any())
+        is_skin = character.skinned | (character.areas @ character.skinned < MOSTLY_SKINNED)
         return Extremities(humanoid.sized(self.scale * self.survey.played_size), is_skin)
 
     def _in_clips_metres(self, height: float) -> float:
@@ -198,7 +199,9 @@ class _Follower:
                 bend_toes(pose, ball_heights if not self._clips_skin else heights[:, number] - levels, side)
         own = self._own_skin.heights(pose.turns, heads, slice(heights.shape[1]))
         if self._clips_skin:
-            wanted = clearances(heights - levels[:, None], self._flight_scale)
+            wanted = heights - levels[:, None]
+            wanted = np.where(wanted > 0, self._flight_scale * wanted, wanted)
+            wanted = out_of_floor(wanted) if self.options.contacts else wanted
             rises = lifts(wanted, own, rate)
         else:
             wanted = own + foot_shifts[..., 2] - levels[:, None]

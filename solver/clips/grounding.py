@@ -115,9 +115,9 @@ class StandingSoles:
         return smoothed(offsets, DRIFT_EASING * rate)
 
 
-def clearances(heights: Array, flight_scale: float) -> Array:
-    """Return the heights that the body should have for a figure's. What only dips into the floor is on it."""
-    return flight_scale * heights.clip(0) + (heights + NO_FLOOR_DEPTH).clip(max=0)
+def out_of_floor(heights: Array) -> Array:
+    """Return the heights with what only dips into the floor on it. What goes deeper shows that there is none."""
+    return heights.clip(0) + (heights + NO_FLOOR_DEPTH).clip(max=0)
 
 
 def lifts(wanted: Array, own: Array, rate: float) -> Array:

@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..body.hands import FINGERS
 from ..errors import FleshoutError
 from ..geometry.procrustes import nearest_rotations
-from ..geometry.rotations import rotated
+from ..geometry.rotations import rotated, swing
 from ..geometry.vectors import length, unit
 from ..retarget.bone_map import BoneMap
 from ..retarget.character import Character
@@ -71,13 +71,14 @@ class Humanoid:
         return JointTracks(turns, heads)
 
     def finger_bones(self, joints: list[int]) -> Array:
-        """Return the (K, 3) directions at rest of a finger's K bones. A last one with no child goes on straight."""
+        """Return the (K, 3) directions at rest of a finger's K bones. A last one with no child curls on."""
         character = self.rig.character
         wrist = self.puppet.heads[self.puppet.parents[joints[0]]]
         steps = np.diff([wrist, *self.puppet.heads[joints]], axis=0)
         tips = character.heads[character.parents == self.placing_bones[joints[-1]]] - self.puppet.heads[joints[-1]]
         has_tip = len(tips) == 1 and tips.any()
-        return unit(np.r_[steps[1:], tips if has_tip else steps[-1:]])
+        bent_on = swing(steps[-2], steps[-1]) @ steps[-1] if len(steps) == 3 else steps[-1]
+        return unit(np.r_[steps[1:], tips if has_tip else [bent_on]])
 
     def sized(self, factor: float) -> Puppet:
         """Return the puppet at rest, so many times as large."""

@@ -18,7 +18,7 @@ from ..retarget.upright import degrees_between
 
 Places = Mapping[str, Array]  # each joint's (3,) place, or its (F, 3) places, by the body's name for it
 
-LIMBS_SHARE = 0.745  # of a person's height, that the thigh, the shin and the trunk from hips to shoulders add up to
+LIMBS_SHARE = 0.762  # of a person's height, that the thigh, the shin and the trunk from hips to shoulders add up to
 MIRROR = np.array([-1, 1, 1])
 ASYMMETRY = 0.03  # of the height, by which a joint may miss its counterpart's mirror image
 LEANING = np.cos(np.radians(35))  # from the vertical, for the trunk, a thigh or a shin

@@ -19,7 +19,10 @@ SIGMAS = {"thigh": 0.005, "calf": 0.005, "upperarm": 0.008, "lowerarm": 0.008, "
 SIGMAS |= {"shoulders": 0.02, "hips": 0.025}
 LIMB_ENDS = {"thigh": "calf", "calf": "foot", "upperarm": "lowerarm", "lowerarm": "hand"}
 HUMAN_RANGE = 0.12  # the share by which a length may differ from the usual one at that height; about 3 deviations
-STYLIZED = 1.3  # the factor by which a limb's or the trunk's length then differs, in a figure that is no person
+WHOLE_PARTS = np.array(
+    [(1, 1, 0, 0, 0, 0, 0), (0, 0, 1, 1, 0, 0, 0), (0, 0, 0, 0, 1, 0, 0)]
+)  # a leg, an arm, the trunk
+STYLIZED = 1.3  # the factor by which one of those differs from the usual, in a figure that is no person
 HEIGHT_SIGMA = 0.0005  # metres; so small that a given height is met
 MASS_SIGMA = 0.05  # kilograms, likewise
 NEWTON_STEPS = 4  # mass is cubic in the shape
@@ -29,8 +32,9 @@ DIFFERENCE = 0.01  # of a shape coefficient, over which the slopes of the length
 def is_stylized(neutral: Puppet) -> bool:
     """Return whether a skeleton has proportions that no person has."""
     body = load_body()
-    ratios = _relative_lengths(places_of(neutral, neutral.heads)) / _relative_lengths(_joints(body, body.joints))
-    return bool(np.abs(np.log(ratios[: len(LIMB_ENDS) + 1])).max() > np.log(STYLIZED))
+    own, usual = map(_relative_lengths, (places_of(neutral, neutral.heads), _joints(body, body.joints)))
+    ratios = (WHOLE_PARTS @ own) / (WHOLE_PARTS @ usual)
+    return bool(np.abs(np.log(ratios)).max() > np.log(STYLIZED))
 
 
 def performer_like(neutral: Puppet, metres: float, options: Options) -> Performer:

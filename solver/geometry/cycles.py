@@ -11,7 +11,10 @@ import numpy as np
 from ..arrays import Array
 from .vectors import length
 
-SEAM_TOLERANCE = 0.002  # of the figure's size; enough for rounded keys, and too little for a capture to loop by chance
+# The last pose may miss the first by the sum of these, as libraries' loops do. No capture comes so near by chance.
+SEAM_TOLERANCE = 0.004  # of the figure's size
+SEAM_STEP = 0.25  # of the way that it moves in one sample there
+SEAM_SAMPLES = [0, 1, -2, -1]  # which are all that tell whether animation loops
 FEWEST_SAMPLES = 3  # fewer are a pose, and no cycle
 
 
@@ -27,12 +30,9 @@ class Cycle:
     @staticmethod
     def of(points: Array, before: int, after: int) -> "Cycle | None":
         """Return the cycle of a figure's (F, N, 3) points, with so many samples of padding, or None if it has none."""
-        moves = points[-1] - points[0]
-        travel = moves.mean(axis=0)
-        size = length(np.ptp(points[0], axis=0))
-        if len(points) < FEWEST_SAMPLES or length(moves - travel).max() > SEAM_TOLERANCE * size:
+        if len(points) < FEWEST_SAMPLES or seam_gap(points) > seam_tolerance(points):
             return None
-        return Cycle(len(points), travel, before, after)
+        return Cycle(len(points), (points[-1] - points[0]).mean(axis=0), before, after)
 
     def padded(self, values: Array) -> Array:
         """Return (P, ...) of (F, ...) values that repeat, such as rotations."""
@@ -48,6 +48,18 @@ class Cycle:
 
     def _samples(self) -> Array:
         return np.arange(-self.before, self.count + self.after)
+
+
+def seam_gap(points: Array) -> float:
+    """Return how far a figure's last (N, 3) points are from its first at most, apart from their common travel."""
+    moves = points[-1] - points[0]
+    return float(length(moves - moves.mean(axis=0)).max())
+
+
+def seam_tolerance(points: Array) -> float:
+    """Return the gap within which a figure's (F, N, 3) points loop."""
+    step = min(seam_gap(points[:2]), seam_gap(points[-2:]))
+    return SEAM_TOLERANCE * float(length(np.ptp(points[0], axis=0))) + SEAM_STEP * step
 
 
 def closed(values: Array, change: Array | float = 0.0) -> Array:

@@ -22,6 +22,8 @@ def hinge(puppet: Puppet, limb: tuple[str, str, str], side: str) -> Array:
 
     An elbow usually folds ahead, and a knee away from the toes. A limb that is modelled bent that way shows its own.
     """
+    if puppet.hinges is not None:
+        return puppet.hinges[puppet[f"{limb[1]}_{side}"]].astype(float)
     top, middle, end = (puppet.head(f"{part}_{side}") for part in limb)
     folding = AHEAD if limb == ARM_JOINTS else -foot_direction(puppet, side)
     usual = unit(np.cross(middle - top, folding))

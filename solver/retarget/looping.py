@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.cycles import Cycle, closed
+from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed
 from ..geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
 from ..geometry.vectors import length
 from .messages import ContactList, Misses, Request
@@ -18,13 +18,12 @@ IN_PLACE = 0.002  # metres of travel in a cycle, under which there is none
 
 def cycle_of(source: Pose, request: Request, rate: float) -> Cycle | None:
     """Return the performer's cycle, if any. There is none with pins, props or a set, which do not repeat."""
-    if request.pins or request.props or request.set_triangles is not None or len(source.hips) < 3:
+    if request.pins or request.props or request.set_triangles is not None or len(source.hips) < FEWEST_SAMPLES:
         return None
-    rows = [0, 1, -1]
-    ends = Pose(source.puppet, source.turns[rows], source.hips[rows])
+    ends = Pose(source.puppet, source.turns[SEAM_SAMPLES], source.hips[SEAM_SAMPLES])
     points = ends.heads()[:, :, None] + LEVER * ends.turns.swapaxes(2, 3)
     padding = round(PADDING * rate)
-    cycle = Cycle.of(points.reshape(len(rows), -1, 3), padding, padding)
+    cycle = Cycle.of(points.reshape(len(points), -1, 3), padding, padding)
     return cycle and replace(cycle, count=len(source.hips))
 
 

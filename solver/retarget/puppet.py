@@ -30,6 +30,7 @@ class Puppet:
     vertices: Array  # (V, 3)
     weights: Array  # (V, N)
     areas: Array  # (V,) each vertex's share of the surface
+    hinges: Array | None = None  # (N, 3) the axis about which each joint bends, where that is known
 
     def __getitem__(self, name: str) -> int:
         return self.names.index(name)
@@ -134,7 +135,8 @@ def body_puppet(shape: Array) -> Puppet:
     areas = np.linalg.norm(body.surface.volume_gradient(vertices), axis=1)
     floor = (0, 0, vertices[:, 2].min())
     joints = body.rest_joints(shape) - floor
-    return Puppet(body.joint_names.tolist(), body.parents, joints, vertices - floor, body.weights, areas / areas.sum())
+    names = body.joint_names.tolist()
+    return Puppet(names, body.parents, joints, vertices - floor, body.weights, areas / areas.sum(), body.hinges)
 
 
 def bind(character: Character, response: Response, bone_map: BoneMap, up: Array | None = None) -> Binding:
