@@ -55,6 +55,7 @@ class TakeImporter(FilesReader, ReadingOperator):
         description="One of a clip's actions by name, or all. If this is empty, a file with several lists them",
         options={"SKIP_SAVE"},
     )
+    actions: CollectionProperty(type=bpy.types.PropertyGroup, options={"HIDDEN", "SKIP_SAVE"})  # several, by name
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped
@@ -70,7 +71,7 @@ class TakeImporter(FilesReader, ReadingOperator):
 
     def work(self, folder: Path) -> Work:
         paths = self.paths()
-        actions = [self.action] if self.action else []
+        actions = list(filter(None, [self.action, *self.actions.keys()]))
         clips = [ClipOrigin.of_file(path, *actions) for path in paths if is_clip(path)]
         intake = Intake(self, folder, IMPORT_FORM.read(self), self.preset())
         yield from intake.run(clips, [path for path in paths if not is_clip(path)], self.solve)
@@ -86,7 +87,7 @@ class TakeImporter(FilesReader, ReadingOperator):
 
 def _offer(window: bpy.types.Window, offers: Sequence[Offer], given: dict[str, Any]) -> None:
     """Open the dialog in which the user chooses among the actions."""
-    rows = [{"name": each.action, "file": str(each.path), "seconds": each.seconds} for each in offers]
+    rows = [{"name": each.action, "file": str(each.path), "seconds": each.seconds, "chosen": True} for each in offers]
     operators: Any = bpy.ops
     with bpy.context.temp_override(window=window):
         operators.fleshout.import_actions("INVOKE_DEFAULT", True, actions=rows, **given)

@@ -78,7 +78,6 @@ def _draw_ways_in(layout: bpy.types.UILayout, context: bpy.types.Context, has_ch
     if step := step_row(layout):
         _draw_import(step, "Import Animation…", "IMPORT")
     hint = layout.column(align=True)
-    hint.active = False
     paragraph(hint, context, WHAT_TO_IMPORT)
     if not has_character:
         hint.separator()
