@@ -87,7 +87,7 @@ class ActorReader:
         rest = _without_scale(scaled_rest)
         with performing([actor]):
             world_from_bones, key_values = self._record(actor, names, frames)
-            clip = Clip(actor.take.name, world_from_bones @ np.linalg.inv(scaled_rest) @ rest, key_values)
+            clip = Clip(actor.clip_name, world_from_bones @ np.linalg.inv(scaled_rest) @ rest, key_values)
             if is_own_rig:
                 figure.clips.append(clip)
                 return self._skin_errors(clip, frames)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -23,6 +23,14 @@ from ..props.prop_meshes import meshes_of
 LAST_FRAME_TOLERANCE = 0.01  # of a step, so that rounding does not drop a span's last frame
 
 
+class NamedAction(NamedTuple):
+    """One of a rig's actions, which is exported by itself."""
+
+    name: str  # in the file, where it may be longer than Blender allows
+    action: Any
+    loops: bool = False  # whether its last frame repeats its first
+
+
 @dataclass(frozen=True)
 class Actor:
     """A rig with its meshes, which plays one take: the take's own body, or a character."""
@@ -32,10 +40,15 @@ class Actor:
     meshes: list[Any]
     action: Any = None  # the one that this take gave a character; None for a body
     props: Sequence[Any] = ()  # the meshes of the props that are shown with it
+    named: NamedAction | None = None  # what it plays in place of the take
 
     @property
     def is_character(self) -> bool:
         return self.action is not None
+
+    @property
+    def clip_name(self) -> str:
+        return self.named.name if self.named else self.take.name
 
 
 def cast_of(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, only: Any = None) -> list[Actor]:
@@ -103,7 +116,11 @@ def frames_of(scene: bpy.types.Scene, cast: Sequence[Actor], span: Sequence[floa
     """Return (F,) scene frames that are 1 / `rate` seconds apart, over `span` or else all that the cast plays."""
     first, last = span or _span_of_cast(scene, cast)
     step = frame_rate(scene) / rate
-    count = int((last - first) / step + LAST_FRAME_TOLERANCE) + 1
+    steps = (last - first) / step
+    named = cast[0].named if cast and not span else None
+    if named and named.loops:  # it is stretched to whole frames, or it would not close
+        return np.linspace(first, last, max(round(steps), 1) + 1)
+    count = round(steps) + 1 if named else int(steps + LAST_FRAME_TOLERANCE) + 1
     return first + step * np.arange(count)
 
 
@@ -115,6 +132,8 @@ def _span_of_cast(scene: bpy.types.Scene, cast: Sequence[Actor]) -> tuple[float,
 
 
 def _span_of(actor: Actor) -> tuple[float, float] | None:
+    if actor.named:
+        return actor.named.action.frame_range[:]
     if not actor.is_character:
         return played_span(actor.rig)
     strips = [strip for strip in unmuted_strips(actor.rig) if strip.action == actor.action]
@@ -132,11 +151,21 @@ def performing(cast: Sequence[Actor]) -> Iterator[None]:
             actor.rig.data.pose_position = "POSE"
             animation_data = actor.rig.animation_data_create()
             other_takes_actions = [action for action in actions_of(actor.rig) if action != actor.action]
-            if actor.is_character and animation_data.action in other_takes_actions:
-                assignment = ("action", "action_slot") if SLOTTED else ("action",)
-                restore_later(stack, animation_data, *assignment)
-                Curves(actor.action).play_on(actor.rig)
+            if actor.named:
+                restore_later(stack, animation_data, "use_nla")
+                animation_data.use_nla = False
+                _switch_action(stack, actor.rig, actor.named.action)
+            elif actor.is_character and animation_data.action in other_takes_actions:
+                _switch_action(stack, actor.rig, actor.action)
         yield
+
+
+def _switch_action(stack: ExitStack, rig: Any, action: Any) -> None:
+    """Have the rig play the action until the stack closes."""
+    animation_data = rig.animation_data
+    has_slot = SLOTTED and animation_data.action
+    restore_later(stack, animation_data, *(("action", "action_slot") if has_slot else ("action",)))
+    Curves(action).play_on(rig)
 
 
 def matrix_in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:

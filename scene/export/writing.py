@@ -3,7 +3,7 @@
 The stage is a temporary scene, which holds only what is to be written.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 
 from ...solver.arrays import Array
-from ...solver.errors import FleshoutError
+from ...solver.errors import FleshoutError, listed
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
@@ -22,7 +22,7 @@ from ..blender.timing import frame_rate, set_frame_rate
 from ..flesh.stored_basis import basis_checksum, played_stamps
 from .actor_reading import ActorReader
 from .alembic import write_alembic
-from .cast import Actor, cast_of, frames_of, performing, with_companions, without_props
+from .cast import Actor, NamedAction, cast_of, frames_of, performing, with_companions, without_props
 from .exporters import as_current_scene, export_fbx, export_gltf, export_usd
 from .fbx import CENTIMETRES
 from .prop_bones import with_props
@@ -48,19 +48,32 @@ def export(context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, cha
 
     `character` is the rig of the one character to write, of those that the takes are on.
     """
+    return export_casts(context, _casts(context.scene, takes, chosen.figures, character), path, chosen)
+
+
+def export_actions(
+    context: Any, take: Any, clips: Sequence[Mapping[Any, NamedAction]], path: Path, chosen: Delivery
+) -> list[str]:
+    """Write the take's figures with several of their actions. Each clip has an action by its rig. Return warnings."""
+    cast = cast_of(context.scene, [take], chosen.figures)
+    casts = [[replace(actor, named=clip[actor.rig]) for actor in cast] for clip in clips]
+    return export_casts(context, casts, path, chosen)
+
+
+def export_casts(context: Any, casts: Sequence[Cast], path: Path, chosen: Delivery) -> list[str]:
+    """Write the figures of the first cast, with a clip from each cast. Return warnings."""
     check_format(path)
     scene = context.scene
     suffix = path.suffix.lower()
-    if len(takes) > 1 and suffix not in GAME_FORMATS:
+    if len(casts) > 1 and suffix not in GAME_FORMATS:
         raise FleshoutError(f"{path.name} has room for one take only; export several as FBX or glTF.")
-    casts = _casts(scene, takes, chosen.figures, character)
     if not chosen.props:
         casts = [without_props(cast) for cast in casts]
     rate = chosen.fps or frame_rate(scene)
     frames_by_cast = [frames_of(scene, cast, chosen.span, rate) for cast in casts]
 
     with writing(path), blender_writing(path.name), leaving_nothing():
-        stage = _add_stage(takes[0].name, rate, len(frames_by_cast[0]))
+        stage = _add_stage(casts[0][0].clip_name, rate, len(frames_by_cast[0]))
         if suffix == ".abc":
             meshes = {obj.name: obj for actor in casts[0] for obj in (*actor.meshes, *actor.props)}
             with names_freed(list(meshes)), performing(casts[0]):
@@ -115,23 +128,25 @@ def _add_stage(name: str, rate: float, frame_count: int) -> bpy.types.Scene:
 def _read_clips(
     readers: Sequence[ActorReader], casts: Sequence[Cast], frames_by_cast: Sequence[Array], path: Path
 ) -> list[str]:
-    """Give each reader a clip from each cast. Return a warning for each clip whose skin is not the scene's."""
+    """Give each reader a clip from each cast. Return warnings about the clips whose skin is not the scene's."""
     warnings = []
-    for cast, frames in zip(casts, frames_by_cast):
-        for reader, actor, first in zip(readers, cast, casts[0]):
-            errors = reader.add_clip(actor, frames)
-            name = actor.rig.name
-            if errors.of_skinning > LARGEST_SKIN_ERROR:
-                cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
-                warnings.append(f"{name} is up to {1000 * errors.of_skinning:.0f} mm off in {path.name}, as {cause}.")
-            if errors.of_own_keys > LARGEST_FLESH_LOSS * reader.height:
-                place = f"{path.name} during {actor.take.name}"
-                error = f"at least {1000 * errors.of_own_keys:.0f} mm off"
-                cause = "this format leaves out every take's own flesh keys; USD and Alembic keep them"
-                warnings.append(f"Parts of {name} are {error} in {place}, as {cause}.")
+    for reader, actors in zip(readers, zip(*casts)):
+        first = actors[0]
+        name = first.rig.name
+        errors = [reader.add_clip(actor, frames) for actor, frames in zip(actors, frames_by_cast)]
+        skinning_error = max(each.of_skinning for each in errors)
+        if skinning_error > LARGEST_SKIN_ERROR:
+            cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
+            warnings.append(f"{name} is up to {1000 * skinning_error:.0f} mm off in {path.name}, as {cause}.")
+        losses = {actor.clip_name: each.of_own_keys for actor, each in zip(actors, errors)}
+        if lossy := {clip: loss for clip, loss in losses.items() if loss > LARGEST_FLESH_LOSS * reader.height}:
+            error = f"at least {1000 * min(lossy.values()):.0f} mm off"
+            cause = "this format leaves out every take's own flesh keys; USD and Alembic keep them"
+            warnings.append(f"Parts of {name} are {error} in {path.name} during {listed(lossy)}, as {cause}.")
+        for actor in actors:
             if played_stamps(actor.rig) and basis_checksum(actor.rig) != basis_checksum(first.rig):
-                cause = f"its shape keys are not those of {first.rig.name}; export it alone, or use a character"
-                warnings.append(f"{name} has only its tissue in {path.name}, as {cause}.")
+                cause = f"its shape keys are not those of {name}; export it alone, or use a character"
+                warnings.append(f"{actor.rig.name} has only its tissue in {path.name}, as {cause}.")
     return warnings
 
 
