@@ -33,7 +33,7 @@ _DATA_AND_FILES = {
     "solver.retarget.style": ("Style",),
     "solver.export.choices": ("Delivery",),
     "cli.physique": ("Physique",),
-    "cli.from_python": ("export", "retarget"),
+    "cli.from_python": ("export", "retarget", "list_actions", "solve_clip", "solve_clips"),
 }
 _SOLVERS = {  # these load torch
     "solver.pipeline": ("label", "calibrate_performer", "solve", "solve_all"),

@@ -30,9 +30,13 @@ class Additions:
     action: Sequence[str] = clip_option(
         (),
         Names(),
+        decides_survey=True,
         commands=("info", "solve", "batch", "flesh"),
         metavar="NAME",
         help="one of the file's actions, or all; may be repeated",
+    )
+    clip_bone_map: Path | None = clip_option(
+        None, LocalFile(), metavar="FILE.json", help="a preset, in place of finding the clip's bones"
     )
     scene: Path | None = addition(
         None,
@@ -55,11 +59,12 @@ class Additions:
         needs="character",
         group=CHARACTER_GROUP,
         metavar="FILE.json",
-        help="a preset, in place of finding the bones",
+        help="a preset, in place of finding the bones; without a character, solve takes it for a clip's",
     )
     prop: Sequence[str] = addition(
         (),
         File(repeated=True),
+        applies_to=(Evidence.MARKERS, Evidence.VIDEO),
         formats=SCENE_FORMATS,
         group=DELIVERY_GROUP,
         metavar="FILE",

@@ -37,10 +37,10 @@ def add_characters(arguments: Namespace, console: Console, on_one_rig: bool = Fa
     lines = []
     if on_one_rig:
         for number, source in enumerate(sources):
-            entry = _Entry(source, roots[number % len(roots)], arguments, console)
+            entry = Entry(source, roots[number % len(roots)], arguments, console)
             for root in roots:
                 entry.retarget(root, [])
-                lines += entry.finish(root)
+                lines += [entry.line(), *entry.finish(root)]
         return lines
     count = max(len(sources), len(roots))
     for first in range(0, count, len(roots)):
@@ -54,44 +54,52 @@ def _add_troupe(sources: list[str], roots: list[Any], arguments: Namespace, cons
     entries = []
     have_partners = []
     for turn, (source, root) in enumerate(zip(sources, roots)):
-        entries.append(_Entry(source, root, arguments, console))
+        entries.append(Entry(source, root, arguments, console))
         have_partners.append(entries[-1].retarget(root, roots[:turn]))
     for turn, (entry, root) in enumerate(zip(entries, roots)):
         if any(have_partners[turn + 1 :]):  # it could not reach for a character that was not there yet
             entry.retarget(root, [other for other in roots if other != root])
-    return [line for entry, root in zip(entries, roots) for line in entry.finish(root)]
+    return [line for entry, root in zip(entries, roots) for line in (entry.line(), *entry.finish(root))]
 
 
-class _Entry:
+class Entry:
     """A character that is brought in beside a take."""
 
     def __init__(self, source: str, beside: Any, arguments: Namespace, console: Console) -> None:
         self._arguments = arguments
-        self._console = console
-        self._name = Path(source).name
-        console.progress(f"Reading {self._name}")
-        self._members = bring_in(bpy.context, source, beside, partial(_give_choices, self._name, arguments))
+        self.console = console
+        self.name = Path(source).name
+        console.progress(f"Reading {self.name}")
+        self._members = bring_in(bpy.context, source, beside, partial(_give_choices, self.name, arguments))
         self._verb = "mapped" if self._members.rig else "added"
         self._warnings: list[str] = []
         if set_of(beside):
             _hide_body(beside)
 
+    @property
+    def rig(self) -> Any:
+        """Its armature, which one without has from its first retarget on."""
+        return self._members.rig
+
     def retarget(self, root: Any, others: list[Any]) -> bool:
         """Give it a take's motion. Return whether any of the takes `others` has a character within its reach."""
         with scratch() as folder:
-            pending = retargeting.ask(bpy.context, root, self._members, folder, self._name, others)
-            self._console.worker.run(pending.job, self._console.progress)
+            pending = retargeting.ask(bpy.context, root, self._members, folder, self.name, others)
+            self.console.worker.run(pending.job, self.console.progress)
             rig, self._warnings = retargeting.apply(bpy.context, root, pending)
         take_settings.of(root).character = rig
         self._members = replace(self._members, rig=rig)
         return bool(pending.job.arguments["partners"])
 
     def finish(self, root: Any) -> list[str]:
-        """Give it the flesh of the take that it was last given, and return lines to print."""
-        rig = self._members.rig
-        warnings = add_flesh(root, rig, self._arguments, self._console, shared_actions(root, rig)[-1])
-        bone_count = len(character_settings.bone_map_of(rig))
-        return [f"{CHARACTER_LINE}{self._name}, {bone_count} bones {self._verb}", *self._warnings, *warnings]
+        """Give it the flesh of the take that it was last given. Return the warnings about that take."""
+        action = shared_actions(root, self.rig)[-1]
+        return [*self._warnings, *add_flesh(root, self.rig, self._arguments, self.console, action)]
+
+    def line(self) -> str:
+        """Say how it was read, once it has had a take."""
+        bone_count = len(character_settings.bone_map_of(self.rig))
+        return f"{CHARACTER_LINE}{self.name}, {bone_count} bones {self._verb}"
 
 
 def _give_choices(name: str, arguments: Namespace, members: Members) -> None:

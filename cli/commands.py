@@ -8,6 +8,8 @@ from pathlib import Path
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import Site, read_layout, write_layout
 from ..solver.capture.layout_lookup import find_layout, is_example
+from ..solver.capture.registry import READ_SUFFIXES
+from ..solver.capture.take import is_clip, is_footage
 from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
@@ -19,19 +21,28 @@ from ..solver.simulation.routine import HIGHLIGHTS
 from ..solver.solution import Solution, read_solutions
 from ..solver.storage.drafts import replacing_all, scratch, writing
 from ..solver.video.models import fetch_models, user_folder
+from .action_names import are_clips
 from .batch.running import run_batch
 from .chatter import blender_chatter_hidden
+from .clip_lines import info_lines, solved_lines
+from .clips import describe_clip
 from .console import Console
 from .formats import SOLVE_FORMATS
 from .inputs import named_inputs
-from .outputs import check_choices, drafts_of, write_outputs
+from .outputs import check_choices, check_room, drafts_of, write_outputs
 from .solving import check_set, solve_to, whole_report, write_report
 
 
 def info(arguments: Namespace, console: Console) -> None:
-    report = console.run("read", arguments.take, source={"file": arguments.take}, options=arguments.options)
+    take = arguments.take
+    if is_clip(take):
+        report = describe_clip(take, arguments, console)
+    else:
+        report = console.run("read", take, source={"file": take}, options=arguments.options)
     if arguments.json:
         console.result(json.dumps(report, indent=2))
+    elif is_clip(take):
+        console.result(*info_lines(report))
     else:
         console.result(*take_lines(report), *report["warnings"])
 
@@ -82,7 +93,10 @@ def solve(arguments: Namespace, console: Console) -> None:
         outputs = [drafts[path] for path in arguments.output]
         solutions, lines = solve_to(arguments.take, outputs, arguments, console)
         write_report(whole_report(solutions), drafts.get(arguments.report), drafts.get(page))
-        _print_performers([solution.report for solution in solutions], console, lines)
+        if is_clip(arguments.take):
+            console.result(*solved_lines(solutions), *lines)
+        else:
+            _print_performers([solution.report for solution in solutions], console, lines)
 
 
 def export(arguments: Namespace, console: Console) -> None:
@@ -98,9 +112,11 @@ def export_solves(arguments: Namespace, console: Console) -> list[str]:
         check_set(arguments.scene)
     with replacing_all(list(dict.fromkeys(arguments.output)), named_inputs(arguments)) as drafts:
         takes = [_stored(path, arguments) for path in arguments.solves]
+        if are_clips(takes):
+            check_room(arguments.output, len(takes), arguments)
         lines = write_outputs(takes, [drafts[path] for path in arguments.output], arguments, console)
     about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
-    return about_files + lines
+    return list(dict.fromkeys(about_files)) + lines
 
 
 def batch(arguments: Namespace, console: Console) -> None:
@@ -165,6 +181,8 @@ def _worn_sites(layout: str | None, console: Console, folder: Path) -> Sequence[
 
 def _stored(path: Path, arguments: Namespace) -> list[Motion]:
     """Return the performers of a solve or of an AMASS file, as the options change them."""
+    if is_clip(path) or is_footage(path) or path.suffix.lower() in READ_SUFFIXES:
+        raise FleshoutError(f"{path} is no saved solve, which is all that export reads; use solve in place of export.")
     motions: list[Motion]
     if is_amass(path):
         motions = [read_amass(path, load_model(arguments.model, arguments.dmpl), arguments.up, arguments.rate)]

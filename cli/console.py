@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import Job, Worker
 
 CHARACTER_LINE = "Character: "  # starts the line that says how a character was read, which is no warning
@@ -20,6 +21,11 @@ class Console:
     def run(self, name: str, subject: object, **arguments: Any) -> Any:
         """Run the worker's job of that name, and return its answer. `subject` is what an error would be about."""
         return self.worker.run(Job(name, str(subject), arguments), self.progress)
+
+    def for_part(self, stage: str, done: float) -> "Console":
+        """Return a console for one part of a long stage. Whatever that part's own stages are, it shows this one."""
+        self.progress(stage, done)
+        return Relay(self.worker, lambda part_stage, part_done: self.progress(stage, done))
 
     def progress(self, stage: str, done: float = 0) -> None:
         text = f"{stage} {done:.0%}" if done else stage
@@ -45,3 +51,14 @@ class Console:
         if self._open_line:
             print(" " * len(self._open_line), end="\r", file=sys.stderr, flush=True)
             self._open_line = ""
+
+
+class Relay(Console):
+    """A console whose progress goes to a function."""
+
+    def __init__(self, worker: Worker, progress: Progress) -> None:
+        super().__init__(worker)
+        self._relay = progress
+
+    def progress(self, stage: str, done: float = 0) -> None:
+        self._relay(stage, done)

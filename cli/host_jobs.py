@@ -11,19 +11,10 @@ from typing import Any
 from ..solver.export.choices import Delivery
 from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import Worker
-from .console import Console
+from ..solver.solution import write_solutions
+from .clips import clip_reader, solve_clips
+from .console import Relay
 from .parser import parse
-
-
-class _Relay(Console):
-    """A console whose progress goes to the process that asked."""
-
-    def __init__(self, worker: Worker, progress: Progress) -> None:
-        super().__init__(worker)
-        self._relay = progress
-
-    def progress(self, stage: str, done: float = 0) -> None:
-        self._relay(stage, done)
 
 
 @cache
@@ -55,14 +46,29 @@ def export(progress: Progress, arguments: list[str]) -> list[str]:
     from .commands import export_solves
 
     with closing(Worker()) as worker:
-        return export_solves(parse(arguments, {}), _Relay(worker, progress))
+        return export_solves(parse(arguments, {}), Relay(worker, progress))
+
+
+def list_actions(progress: Progress, path: str) -> dict[str, float]:
+    return clip_reader(Path(path)).list_actions(Path(path), Relay(Worker(), progress))
+
+
+def solve_clip(progress: Progress, arguments: list[str], around: str | None, folder: str) -> list[str]:
+    """Solve the clip of those arguments of `solve` into the folder, and return each action's file."""
+    parsed = parse(arguments, {})
+    with closing(Worker()) as worker:
+        solutions = solve_clips([parsed.take], [], parsed, Relay(worker, progress), Path(around) if around else None)
+    paths = [Path(folder, f"{number}.npz") for number in range(len(solutions))]
+    for solution, path in zip(solutions, paths):
+        write_solutions(solution, path)
+    return list(map(str, paths))
 
 
 def batch(progress: Progress, arguments: list[str], defaults: dict[str, str]) -> dict[str, Any]:
     """Run a whole batch for the panel, and return its `Outcome` as a dict."""
     from .batch.running import run_batch
 
-    outcome = run_batch(parse(arguments, defaults), _Relay(Worker(), progress))
+    outcome = run_batch(parse(arguments, defaults), Relay(Worker(), progress))
     return asdict(outcome)
 
 
@@ -72,8 +78,10 @@ def batch_step(progress: Progress, command: dict[str, Any], step: str, **details
 
     os.chdir(command["folder"])
     arguments = parse(command["arguments"], command["defaults"])
-    console = _Relay(_solver(arguments.solver_python), progress)
+    console = Relay(_solver(arguments.solver_python), progress)
     return STEPS[step](arguments, console, **details)
 
 
-JOBS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (render, export, batch, batch_step)}
+JOBS: dict[str, Callable[..., Any]] = {
+    job.__name__: job for job in (render, export, list_actions, solve_clip, batch, batch_step)
+}

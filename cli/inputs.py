@@ -1,8 +1,10 @@
 """The files that a command reads, none of which it may write over."""
 
+import json
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from ..solver.declarations import File
 from .additions import ALL_OPTIONS
@@ -24,6 +26,18 @@ def named_inputs(arguments: Namespace) -> list[Path]:
     for folder in _paths(arguments, folders):
         paths += [path for path in folder.glob("*") if path.suffix.lower() in FRAME_FORMATS]
     return paths
+
+
+def files_beside(path: Path) -> list[Path]:
+    """Return the buffers and pictures that a .gltf keeps in files of their own. Any other file has none."""
+    if path.suffix.lower() != ".gltf":
+        return []
+    try:
+        document = json.loads(path.read_bytes())
+        addresses = [entry.get("uri", "") for kind in ("buffers", "images") for entry in document.get(kind, [])]
+        return [path.parent / unquote(address) for address in addresses if address and not address.startswith("data:")]
+    except (OSError, ValueError, AttributeError, TypeError, RecursionError):  # its importer says what is wrong with it
+        return []
 
 
 def _paths(arguments: Namespace, names: Iterable[str]) -> list[Path]:

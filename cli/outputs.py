@@ -22,7 +22,7 @@ from ..solver.solution import write_solutions
 from ..solver.storage.drafts import Input, replacing_all, scratch, spare
 from .chatter import blender_chatter_hidden
 from .console import Console
-from .formats import SCENE_FORMATS
+from .formats import LIBRARY_FORMATS, SCENE_FORMATS
 from .host import Host
 from .physique_motions import output_warnings, size_warnings, with_physique
 from .reviews import check_template, review
@@ -47,8 +47,8 @@ def check_choices(arguments: Namespace, outputs: Sequence[Path]) -> None:
             raise FleshoutError(
                 f"{model} is no model of a prop; give a {', '.join(CHARACTER_FORMATS)} file that exists."
             )
-    if arguments.bone_map:
-        read_bone_map(arguments.bone_map)
+    for preset in filter(None, (arguments.bone_map, arguments.clip_bone_map)):
+        read_bone_map(preset)
     if arguments.face and not arguments.face.is_file():
         raise FleshoutError(f"{arguments.face} does not exist; check the face clip's path.")
     if arguments.virtual_markers:
@@ -59,6 +59,19 @@ def check_choices(arguments: Namespace, outputs: Sequence[Path]) -> None:
             from ..scene.export.writing import check_format
 
             check_format(path)
+
+
+def check_room(outputs: Sequence[Path], action_count: int, arguments: Namespace) -> None:
+    """Refuse outputs and options that are for one action, if there are several."""
+    if action_count == 1:
+        return
+    for path in outputs:
+        if format_of(path) not in LIBRARY_FORMATS:
+            formats = ", ".join(LIBRARY_FORMATS)
+            advice = f"write one of {formats}, choose one --action, or use batch, which writes a file for each"
+            raise FleshoutError(f"{path} has room for one action, and {action_count} are chosen; {advice}.")
+    if arguments.face:
+        raise FleshoutError(f"{arguments.face} is the face of one action, and {action_count} are chosen; choose one.")
 
 
 def write_outputs(
@@ -126,12 +139,14 @@ def _write_scene(
     from .scene_building import build_scene, export_scene, note_origin
 
     with take_settings.registered():
-        roots, lines = build_scene(takes, arguments, console, folder)
+        built = build_scene(takes, arguments, console, folder)
+        roots = built.roots
+        lines = built.lines
         if origin:
             note_origin(roots[0], origin.recording, origin.shared_subjects)
         for path in _with_formats(outputs, EXPORT_FORMATS):
             console.progress(f"Writing {path.name}")
-            lines += export_scene(roots, path, arguments.delivery)
+            lines += export_scene(built, path, arguments.delivery)
 
     blends = _with_formats(outputs, [".blend"])
     reviews = _with_formats(outputs, REVIEW_FORMATS)

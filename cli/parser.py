@@ -6,19 +6,21 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..solver.capture.registry import READ_NAMES, WRITE_NAMES, WRITE_SUFFIXES
-from ..solver.declarations import declared
+from ..solver.capture.take import CLIP_FORMATS, is_clip, is_footage
+from ..solver.declarations import Evidence, declared
 from ..solver.errors import FleshoutError
-from ..solver.export.choices import Delivery
+from ..solver.export.choices import Delivery, format_of
 from ..solver.options import Options
 from ..solver.retarget.style import Style
 from . import values
-from .additions import Additions
+from .additions import ALL_OPTIONS, Additions
 from .flags import add_options, add_preferences, given_fields
 from .formats import SOLVE_FORMATS
 from .physique import Physique
-from .usage import check_together
+from .usage import check_applies, check_together
 
 GROUPINGS = ("subject", "folder", "take")
+A_CLIP = f"a clip ({', '.join(CLIP_FORMATS)})"
 
 
 class RaisingParser(ArgumentParser):
@@ -32,7 +34,7 @@ def parse(words: Sequence[str], defaults: Mapping[str, str], kind: type[Argument
     """Return the arguments. `defaults` are those of the add-on's preferences.
 
     Beside each argument, the result has the solver's given `options` as a dict, the `delivery`, the `style`, the
-    `physique`, and the `command_line` from which a batch's hosts parse the same.
+    `physique`, the `formats` of its outputs, and the `command_line` from which a batch's hosts parse the same.
     """
     parser = kind(prog="fleshout", description="Turn motion capture into a living body.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -47,9 +49,18 @@ def parse(words: Sequence[str], defaults: Mapping[str, str], kind: type[Argument
     add_preferences(arguments, defaults)
     try:
         _gather_options(arguments)
+        _check_usage(arguments)
     except FleshoutError as error:
         commands.choices[arguments.command].error(str(error))
     return arguments
+
+
+def narrowed_to(arguments: Namespace, evidence: Evidence) -> Namespace:
+    """Return a batch's arguments without the options that cannot act on this kind of take."""
+    left_out = {name: None for name, option in ALL_OPTIONS.items() if evidence not in option.applies_to}
+    narrowed = Namespace(**vars(arguments) | left_out)
+    _gather_options(narrowed)
+    return narrowed
 
 
 def _with_axis_attached(words: Sequence[str]) -> list[str]:
@@ -73,8 +84,25 @@ def _gather_options(arguments: Namespace) -> None:
         setattr(arguments, name, getattr(additions, name))
     if arguments.command == "batch":
         arguments.format = list(dict.fromkeys(arguments.format or [".blend"]))
+    arguments.formats = _formats_written(arguments)
+    is_for_clip = arguments.command == "solve" and is_clip(arguments.take) and not arguments.character
+    if is_for_clip and arguments.bone_map and not arguments.clip_bone_map:  # there is no other rig that it could mean
+        arguments.clip_bone_map = arguments.bone_map
+        arguments.bone_map = None
+
+
+def _formats_written(arguments: Namespace) -> set[str]:
+    """Return the suffixes of the outputs, for the commands that write a solve."""
+    if arguments.command == "batch":
+        return set(arguments.format)
+    return set(map(format_of, arguments.output)) if arguments.command in ("solve", "export") else set()
+
+
+def _check_usage(arguments: Namespace) -> None:
     if arguments.command in ("solve", "export", "batch"):
         check_together(arguments)
+    elif arguments.command == "info" and not is_footage(arguments.take):  # which info refuses as such
+        check_applies(arguments)
 
 
 def _add_common(parser: ArgumentParser, defaults: Mapping[str, str]) -> None:
@@ -118,7 +146,7 @@ def _demo(parser: ArgumentParser) -> None:
 
 
 def _info(parser: ArgumentParser) -> None:
-    _add_take(parser)
+    parser.add_argument("take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file, or {A_CLIP}")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -147,9 +175,15 @@ def _calibrate(parser: ArgumentParser) -> None:
 
 def _solve(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file, a video, or a folder of OpenPose JSON"
+        "take", type=Path, metavar="TAKE", help=f"a {READ_NAMES} file, {A_CLIP}, a video, or a folder of OpenPose JSON"
     )
-    parser.add_argument("views", type=Path, nargs="*", metavar="VIEW", help="the same from further calibrated cameras")
+    parser.add_argument(
+        "views",
+        type=Path,
+        nargs="*",
+        metavar="MORE",
+        help="further clips, which become further actions, or the videos of further calibrated cameras",
+    )
     _add_solve_outputs(parser)
     _add_report(parser, "also write the full report, and a page with plots as FILE.html")
 
@@ -164,7 +198,7 @@ def _export(parser: ArgumentParser) -> None:
 
 
 def _batch(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help=f"of {READ_NAMES} files")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help=f"of {READ_NAMES} files, and clips")
     parser.add_argument(
         "-o", "--output", type=values.folder, required=True, metavar="DIR", help="gets the same tree of folders"
     )
@@ -206,13 +240,13 @@ def _plan(parser: ArgumentParser) -> None:
 # Each command's summary, and the function that adds its own arguments.
 COMMAND_PARSERS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "demo": ("simulate a take, solve it, and leave a .blend and a picture", _demo),
-    "info": ("say what a take holds", _info),
+    "info": ("say what a take holds, and list a clip's actions", _info),
     "convert": (f"write every point of a take as a plain {WRITE_NAMES}", _convert),
     "label": ("label a take's points, and write them without the ghosts", _label),
     "calibrate": ("find a performer's shape and marker placement, to reuse on other takes", _calibrate),
-    "solve": ("turn a take into an animated body", _solve),
+    "solve": ("turn markers, a clip or video into an animated body, and put that on characters", _solve),
     "models": ("download the models that see people and faces in video", _models),
     "export": ("write saved solves or AMASS motion to other formats, without solving again", _export),
-    "batch": ("solve every take in a folder and its folders; run it again to go on", _batch),
+    "batch": ("solve every take and clip in a folder and its folders; run it again to go on", _batch),
     "plan": ("find where further markers tell most about the body's shape", _plan),
 }

@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import bpy
 
-from ..scene.export.cast import with_companions
-from ..scene.export.writing import export
+from ..scene.export.cast import NamedAction, with_companions
+from ..scene.export.writing import export, export_actions
 from ..scene.settings import take_settings
 from ..scene.take.bake import SHARED_PERFORMER, new_file
 from ..scene.take.inputs import files_in_use, note_input
@@ -15,6 +16,8 @@ from ..solver.capture.layout import label_key
 from ..solver.data.motion import Motion
 from ..solver.export.choices import Delivery
 from ..solver.storage.drafts import spare
+from .action_keying import ActionKeying
+from .action_names import are_clips, by_action_name
 from .characters import add_characters
 from .chatter import blender_errors_hidden
 from .console import Console
@@ -25,23 +28,34 @@ from .props import add_models
 from .sets import add_set
 
 
-def build_scene(
-    takes: Sequence[Sequence[Motion]], arguments: Namespace, console: Console, folder: Path
-) -> tuple[list[bpy.types.Object], list[str]]:
-    """Replace the open file with the takes, their set, characters and face. Return their empties and lines to print."""
+class BuiltScene(NamedTuple):
+    roots: list[bpy.types.Object]  # each take's empty; clips share one
+    clips: list[dict[Any, NamedAction]]  # what each rig plays of each clip; empty for other takes
+    lines: list[str]  # to print
+
+
+def build_scene(takes: Sequence[Sequence[Motion]], arguments: Namespace, console: Console, folder: Path) -> BuiltScene:
+    """Replace the open file with the takes, their set, characters and face."""
     console.progress("Building the scene")
-    roots = new_file(takes, arguments.options)
+    is_of_clips = are_clips(takes)
+    roots = new_file(takes[:1] if is_of_clips else takes, arguments.options)
     show_other_bodies(bpy.context, arguments.physique)
     if arguments.scene:
         add_set(arguments.scene)
     lines = add_models(roots, arguments.prop)
-    lines += add_characters(arguments, console, on_one_rig=len(takes) > 1)
-    lines += add_body_flesh(arguments, console)
+    clips = []
+    if is_of_clips:
+        keying = ActionKeying(roots[0], by_action_name([motions[0] for motions in takes]), arguments, console)
+        lines += keying.run()
+        clips = keying.named_actions()
+    else:
+        lines += add_characters(arguments, console, on_one_rig=len(takes) > 1)
+        lines += add_body_flesh(arguments, console)
     set_gains(bpy.context, arguments.physique)
     if arguments.face:
         lines += add_face(roots[0], arguments, console, folder)
     spare(files_in_use())
-    return roots, lines
+    return BuiltScene(roots, clips, lines)
 
 
 def note_origin(root: bpy.types.Object, recording: Path, shared_subjects: Collection[str]) -> None:
@@ -54,9 +68,12 @@ def note_origin(root: bpy.types.Object, recording: Path, shared_subjects: Collec
             take[SHARED_PERFORMER] = True
 
 
-def export_scene(roots: list[bpy.types.Object], path: Path, delivery: Delivery) -> list[str]:
+def export_scene(built: BuiltScene, path: Path, delivery: Delivery) -> list[str]:
     """Export the takes, and return warnings. Of several takes, each performer becomes an action."""
+    roots = built.roots
     if len(roots) > 1:
         roots = [take for root in roots for take in with_companions(root)]
     with blender_errors_hidden():
+        if built.clips:
+            return export_actions(bpy.context, roots[0], built.clips, path, delivery)
         return export(bpy.context, roots, path, delivery)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..solver.capture.take import is_footage
+from ..solver.capture.take import is_clip, is_footage
 from ..solver.errors import FleshoutError
 from ..solver.reports.page import report_page
 from ..solver.reports.report import Report
@@ -13,6 +13,7 @@ from ..solver.solution import Solution, read_solutions
 from ..solver.storage.drafts import scratch, writing
 from ..solver.surroundings import SET_FORMATS
 from .chatter import blender_chatter_hidden
+from .clips import solve_clips
 from .console import Console
 from .outputs import Origin, need_blender, write_outputs
 
@@ -20,10 +21,12 @@ from .outputs import Origin, need_blender, write_outputs
 def solve_to(
     take: Path, outputs: Sequence[Path], arguments: Namespace, console: Console, known: Mapping[str, str] | None = None
 ) -> tuple[list[Solution], list[str]]:
-    """Solve the take and write its outputs. Return each performer's solution, and lines to print.
+    """Solve the take and write its outputs. Return each performer's or each action's solution, and lines to print.
 
     `known` gives the files of performers who are calibrated already, by subject.
     """
+    if is_clip(take):
+        return _solve_clips_to([take, *getattr(arguments, "views", ())], outputs, arguments, console)
     with scratch() as folder:
         solved = folder / "solve.npz"
         around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
@@ -37,8 +40,18 @@ def solve_to(
     return solutions, lines
 
 
+def _solve_clips_to(
+    paths: Sequence[Path], outputs: Sequence[Path], arguments: Namespace, console: Console
+) -> tuple[list[Solution], list[str]]:
+    with scratch() as folder:
+        around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
+        solutions = solve_clips(paths, outputs, arguments, console, around)
+    takes = [[solution] for solution in solutions]
+    return solutions, write_outputs(takes, outputs, arguments, console, Origin(paths[0], ()))
+
+
 def whole_report(solutions: Sequence[Solution]) -> Report:
-    """Return the first performer's report, with those of the rest under "others"."""
+    """Return the first performer's or action's report, with those of the rest under "others"."""
     return solutions[0].report | {"others": [solution.report for solution in solutions[1:]]}
 
 

@@ -1,25 +1,26 @@
 """Refuse arguments that are each valid but do not go together. argparse reports these as wrong usage."""
 
 from argparse import Namespace
+from pathlib import Path
 
-from ..solver.capture.take import is_footage
+from ..solver.capture.registry import WRITE_SUFFIXES
+from ..solver.capture.take import is_clip, is_footage
 from ..solver.declarations import Evidence, Option
 from ..solver.errors import FleshoutError
-from ..solver.export.choices import AMASS, GAME_FORMATS, format_of
-from ..solver.options import FIGURE_OPTIONS, InapplicableOption, Options
+from ..solver.export.choices import AMASS, GAME_FORMATS
+from ..solver.options import FIGURE_OPTIONS, InapplicableOption
 from .additions import ALL_OPTIONS
-from .formats import MESH_FORMATS, SCENE_FORMATS
+from .formats import LIBRARY_FORMATS, MESH_FORMATS, SCENE_FORMATS
 
 
 def check_together(arguments: Namespace) -> None:
     """Check the arguments of solve, export or batch."""
-    is_batch = arguments.command == "batch"
-    formats = set(arguments.format if is_batch else map(format_of, arguments.output))
-    given = [option for name, option in ALL_OPTIONS.items() if option.is_given(getattr(arguments, name, None))]
+    formats = arguments.formats
+    given = given_on(arguments)
     for option in given:
         _check_acts_on(option, formats)
     if arguments.command == "solve":
-        _check_sources(arguments)
+        _check_sources(arguments, formats)
     for option in given:
         if option.needs and option.name not in arguments.options:  # the solver checks its own
             _check_needed(option.needs, arguments)
@@ -33,7 +34,7 @@ def check_together(arguments: Namespace) -> None:
     if arguments.scene and arguments.options.get("contacts") is False:
         raise FleshoutError("--scene needs contacts; leave out --no-contacts")
     if arguments.command == "export":
-        if len(arguments.solves) > 1 and not formats <= {".blend", *GAME_FORMATS}:
+        if len(arguments.solves) > 1 and not formats.issubset(LIBRARY_FORMATS):
             games = ", ".join(GAME_FORMATS)
             raise FleshoutError(f"several solves fit in a .blend, {games} file only; export each alone")
     elif AMASS in formats and not (arguments.model or arguments.performer):
@@ -66,11 +67,32 @@ def _check_needed(name: str, arguments: Namespace) -> None:
         raise FleshoutError(f"the options for a {needed.words} need one; add {needed.flag}")
 
 
-def _check_sources(arguments: Namespace) -> None:
-    evidence = Evidence.VIDEO if is_footage(arguments.take) else Evidence.MARKERS
-    try:
-        Options.from_json(arguments.options).check_applies(evidence, str(arguments.take))
-    except InapplicableOption as error:
-        raise FleshoutError(f"{error.option.flag} {error.reason}") from error
-    if arguments.views and not all(map(is_footage, (arguments.take, *arguments.views))):
-        raise FleshoutError("give one take, or a video from each camera; for several takes, use batch")
+def evidence_of(take: Path) -> Evidence:
+    """Return what a body would be solved from, by the take's name."""
+    if is_clip(take):
+        return Evidence.CLIP
+    return Evidence.VIDEO if is_footage(take) else Evidence.MARKERS
+
+
+def check_applies(arguments: Namespace) -> None:
+    """Refuse an option of solve or info that cannot act on its kind of take."""
+    evidence = evidence_of(arguments.take)
+    for option in given_on(arguments):
+        if evidence not in option.applies_to:
+            raise FleshoutError(f"{option.flag} {InapplicableOption(option, evidence, str(arguments.take)).reason}")
+
+
+def given_on(arguments: Namespace) -> list[Option]:
+    """Return the declarations of the options that the arguments give."""
+    return [option for name, option in ALL_OPTIONS.items() if option.is_given(getattr(arguments, name, None))]
+
+
+def _check_sources(arguments: Namespace, formats: set[str]) -> None:
+    check_applies(arguments)
+    kinds = set(map(evidence_of, (arguments.take, *arguments.views)))
+    if arguments.views and kinds not in ({Evidence.VIDEO}, {Evidence.CLIP}):
+        raise FleshoutError("give one take, several clips, or a video from each camera; for several takes, use batch")
+    of_markers = sorted(formats.intersection(WRITE_SUFFIXES))
+    if kinds == {Evidence.CLIP} and of_markers and not arguments.virtual_markers:
+        advice = "name a layout with --virtual-markers, such as cmu"
+        raise FleshoutError(f"{arguments.take} is a clip, which has no markers for a {of_markers[0]} file; {advice}")

@@ -551,6 +551,8 @@ class InapplicableOption(FleshoutError):
         self.option = option
         if option.applies_to == TRACKED_ONLY:
             self.reason = f"is for markers and video, and {source} is a skeleton's clip"
+        elif option.applies_to == (Evidence.CLIP,):
+            self.reason = f"is for clips, and {source} is none"
         elif Evidence.MARKERS in option.applies_to:
             self.reason = f"is for markers, and {source} has none"
         else:

@@ -189,8 +189,9 @@ def test_the_records_of_version_1_still_count(given, tmp_path, monkeypatch):
 
 @each_of([option for option in ALL_OPTIONS.values() if isinstance(option.kind, File) and option.changes_results])
 def test_every_file_that_an_option_names_is_an_input(option):
-    take = "a.mp4" if option.applies_to == (Evidence.VIDEO,) else "a.c3d"
-    arguments = parse(["solve", take, "-o", "b.mp4", "-o", "b.c3d", *flags(with_its_need(option))], {})
+    take = {Evidence.MARKERS: "a.c3d", Evidence.VIDEO: "a.mp4", Evidence.CLIP: "a.bvh"}[option.applies_to[0]]
+    outputs = ["-o", "b.mp4"] if take == "a.bvh" else ["-o", "b.mp4", "-o", "b.c3d"]
+    arguments = parse(["solve", take, *outputs, *flags(with_its_need(option))], {})
     assert Path(example(option)) in named_inputs(arguments)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...solver.declarations import File, Option
 from ..additions import ALL_OPTIONS
+from ..inputs import files_beside
 from ..values import Names
 from .folder import Item
 
@@ -30,7 +31,7 @@ HASHED_AT_DEFAULT = (
 
 def survey_fingerprint(arguments: Namespace, item: Item) -> str:
     options = _option_values(arguments, lambda option: option.decides_survey)
-    return _digest([file_stamp(item.take), options])
+    return _digest([_take_stamp(item), options])
 
 
 def calibration_fingerprint(arguments: Namespace) -> str:
@@ -42,7 +43,7 @@ def output_fingerprint(arguments: Namespace, item: Item, performers: Mapping[str
     """Hash what decides the take's output in one format. `performers` are the shared files, by subject."""
     options = _option_values(arguments, lambda option: _changes_format(option, suffix))
     performer_texts = {subject: Path(path).read_text("utf-8") for subject, path in performers.items()}
-    return _digest([item.stem, file_stamp(item.take), options, performer_texts])
+    return _digest([item.stem, _take_stamp(item), options, performer_texts])
 
 
 def file_stamp(path: Path | str) -> list[Any]:
@@ -52,6 +53,11 @@ def file_stamp(path: Path | str) -> list[Any]:
     except OSError:
         return [str(path)]
     return [Path(path).name, status.st_size, status.st_mtime_ns]
+
+
+def _take_stamp(item: Item) -> list[Any]:
+    """A .gltf's animation may be in another file."""
+    return [*file_stamp(item.take), *map(file_stamp, files_beside(item.take))]
 
 
 def _changes_format(option: Option, suffix: str) -> bool:
@@ -67,7 +73,7 @@ def _option_values(arguments: Namespace, wanted: Callable[[Option], bool]) -> di
         if not wanted(option):
             continue
         value = getattr(arguments, name, None)
-        if value is None or (isinstance(option.kind, File | Names) and value == []):
+        if value is None or (isinstance(option.kind, File | Names) and not value):
             if name in HASHED_AT_DEFAULT:
                 values[name] = option.default
         elif isinstance(option.kind, File):

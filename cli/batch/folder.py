@@ -1,27 +1,25 @@
-"""A batch's takes, the files that it makes of them, and its record of what is done."""
+"""A batch's takes, and the files that it makes of them."""
 
 import os
+import re
 import shutil
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...solver.capture.registry import READ_NAMES, READ_SUFFIXES, WRITE_SUFFIXES
+from ...solver.capture.take import is_clip
+from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
-from ...solver.storage.drafts import DRAFT_PREFIX, replacing
-from ...solver.storage.versioned_files import json_text, read_json, reading
+from ...solver.storage.drafts import DRAFT_PREFIX, located
+from ..action_names import distinct
+from ..formats import LIBRARY_FORMATS
+from .earlier_outputs import earlier_outputs
+from .records import ACTIONS_SUFFIX, RECORDS, REPORTS, WROTE_TAKES
 
-RECORD_VERSION = 1
-
-# The folders in the output.
-RECORDS = ".fleshout"
-REPORTS = "reports"
-PERFORMERS = "performers"
-
-WROTE_TAKES = "wrote-takes.json"  # among the records, it marks a folder whose takes are a batch's outputs
-
-Record = dict[str, Any]
+UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')  # on some system, or it would hide the file
+LONGEST_FILE_NAME = 60  # letters of an action's name, which at four bytes each leave room for a suffix
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,19 @@ class Item:
     stem: str  # the same for its outputs, without a suffix
     out: Path  # the batch's output folder
 
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence.CLIP if is_clip(self.take) else Evidence.MARKERS
+
     def output(self, suffix: str) -> Path:
         return self.out / f"{self.stem}{suffix}"
+
+    def outputs(self, suffix: str, actions: Sequence[str]) -> list[Path]:
+        """Return its files in one format. A library's `actions` get one each, in a format that holds only one."""
+        if not actions or suffix in LIBRARY_FORMATS:
+            return [self.output(suffix)]
+        names = [UNSAFE_IN_NAMES.sub("_", action[:LONGEST_FILE_NAME]).replace(".amass", "_amass") for action in actions]
+        return [self.output(ACTIONS_SUFFIX) / f"{name}{suffix}" for name in distinct(names, str.casefold)]
 
     def report(self, suffix: str) -> Path:
         """Return the path of its report as .json, .html or .png."""
@@ -44,21 +53,27 @@ class Item:
         return self.out / RECORDS / f"{self.name}.json"
 
 
-def find_takes(folder: Path, out: Path, formats: list[str]) -> list[Item]:
-    """Return the takes in the folder's tree, but for hidden ones and those that any batch wrote."""
+def find_takes(folder: Path, out: Path, formats: list[str], named: Collection[Path] = ()) -> list[Item]:
+    """Return the takes and then the clips in the folder's tree, but for hidden ones and those that any batch wrote.
+
+    `named` are the files that options name. A character or a set among them is no clip of the batch.
+    """
     if not folder.is_dir():
         raise FleshoutError(f"{folder} is not a folder; name the folder that holds the takes.")
-    if writes_takes(formats) and not _holds_outputs(out) and any(map(_is_take, out.rglob("*"))):
+    holds_takes = out.resolve() == folder.resolve() or any(map(_is_take, out.rglob("*")))
+    if writes_takes(formats) and not _holds_outputs(out) and holds_takes:
         raise FleshoutError(f"{out} holds takes, which the outputs could overwrite; choose another folder.")
-    paths = _walk(folder, out)
+    in_use = {path.resolve() for path in named}
+    paths = [path for path in _walk(folder, out) if not (is_clip(path) and path.resolve() in in_use)]
+    paths.sort(key=is_clip)  # so that a clip beside a take does not take its outputs' names
     if paths == [folder]:
         raise FleshoutError(f"{folder} cannot be read; check its permissions.")
     if not paths:
         raise FleshoutError(
-            f"{folder} holds no {READ_NAMES} file; name the folder of takes, or solve videos one by one."
+            f"{folder} holds no {READ_NAMES} file and no clip; name the folder of takes, or solve videos one by one."
         )
     items = []
-    taken: set[str] = set()
+    taken = _stems_of_clips(paths, out, formats)
     for path in paths:
         relative = path.relative_to(folder)
         stem = _free_stem(relative, taken)
@@ -71,6 +86,7 @@ def _walk(folder: Path, out: Path) -> list[Path]:
     """Return the takes' paths, following links. A folder that cannot be read is listed too, and fails as a take."""
     paths: list[Path] = []
     visited: set[Path] = set()
+    written: set[Path] = set()
 
     def unreadable(error: OSError) -> None:
         paths.append(Path(error.filename))
@@ -81,10 +97,22 @@ def _walk(folder: Path, out: Path) -> list[Path]:
         if here.resolve() in visited or (_holds_outputs(here) and not is_asked_for):
             subfolders.clear()
         else:
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            paths.extend(here / name for name in sorted(files) if _is_take(Path(name)))
+            if not is_asked_for:
+                written |= earlier_outputs(here)
+            subfolders[:] = sorted(name for name in subfolders if not (name.startswith(".") or here / name in written))
+            shown = [here / name for name in sorted(files) if not name.startswith(".")]
+            paths += [path for path in shown if _is_take(path) or (is_clip(path) and path not in written)]
         visited.add(here.resolve())
     return paths
+
+
+def _stems_of_clips(paths: Sequence[Path], out: Path, formats: list[str]) -> set[str]:
+    """Return the stems, in lower case, under which an output would replace a clip that lies in the output folder."""
+    place = out.resolve()
+    clips = [located(path) for path in paths if is_clip(path) and path.suffix.lower() in formats]
+    return {
+        clip.relative_to(place).with_suffix("").as_posix().casefold() for clip in clips if clip.is_relative_to(place)
+    }
 
 
 def _free_stem(take: Path, taken: set[str]) -> str:
@@ -114,18 +142,3 @@ def remove_drafts(out: Path) -> None:
     """Remove the drafts that a killed run left."""
     for draft in list(out.rglob(f"{DRAFT_PREFIX}*")):
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def read_record(path: Path) -> Record:
-    """Return an empty record if there is none that can be read. The work is then done again."""
-    try:
-        with reading(path, "batch"):
-            stored = read_json(path, "batch", RECORD_VERSION)
-    except FleshoutError:
-        return {}
-    return {name: value for name, value in stored.items() if name not in ("format", "version")}
-
-
-def write_record(path: Path, record: Record) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json_text("batch", RECORD_VERSION, record), "utf-8", "backslashreplace")

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .folder import PERFORMERS, Item
+from .folder import Item
+from .records import PERFORMERS
 
 MOST_TAKES = 8  # to calibrate on; more would see more poses, and take longer
 

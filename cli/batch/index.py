@@ -3,12 +3,17 @@
 import csv
 import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...solver.declarations import Evidence
+from ...solver.errors import listed
+from ...solver.export.choices import format_of
 from ...solver.reports.report import POOR_ERROR
 from ...solver.storage.drafts import replacing
 from .folder import Item
@@ -16,24 +21,25 @@ from .folder import Item
 INDEX_TABLE = "index.csv"
 INDEX_PAGE = "index.html"
 FIGURES = ("mean_error_mm", "worst_frame", "subject", "layout", "frames", "rate", "height_m", "mass_kg")
-STATUSES = ("failed", "done", "waiting")  # in the index's order
-HEADINGS = ("Three moments, and the worst", "Marker error", "Take", "Notes")
+ACTION = "action"  # a further figure, which only a clip has
+STATUSES = ("failed", "done", "waiting", "skipped")  # in the index's order
+HEADINGS = ("Moments, the worst fit last", "Marker error", "Take", "Notes")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
 body { font: 14px/1.4 system-ui, sans-serif; color: #222; margin: 1.5em } table { border-collapse: collapse }
 th { text-align: left; color: #555; font-weight: 500 } td, th { padding: .4em 1.2em .4em 0; vertical-align: top }
 tr { border-bottom: 1px solid #ddd } img { display: block } a { color: #2f6fb3 } .bad { color: #b3400f }
-.error { font-size: 1.3em; white-space: nowrap } td:last-child { max-width: 36em }
+.error { font-size: 1.3em; white-space: nowrap } td:nth-child(n + 3) { max-width: 36em }
 """
 
 
 @dataclass(frozen=True)
 class Row:
-    """One performer of a take, or a take that has none yet."""
+    """One performer of a take or one action of a clip, or a file that has neither yet."""
 
     item: Item
     status: str  # one of STATUSES
-    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES
+    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES, and ACTION
     outputs: list[Path] = field(default_factory=list)
     performer: str = ""  # the shared file, if the take was not calibrated alone
     notes: list[str] = field(default_factory=list)
@@ -41,7 +47,7 @@ class Row:
 
 def write_index(out: Path, rows: list[Row]) -> Path:
     """Write the table and the page into the output folder, and return the page's path."""
-    rows = sorted(rows, key=lambda row: (STATUSES.index(row.status), -row.figures.get("mean_error_mm", 0)))
+    rows = sorted(rows, key=lambda row: (STATUSES.index(row.status), -(row.figures.get("mean_error_mm") or 0)))
     with replacing(out / INDEX_TABLE) as draft:
         _write_table(draft, out, rows)
     with replacing(out / INDEX_PAGE) as draft:
@@ -53,11 +59,19 @@ def _write_table(path: Path, out: Path, rows: list[Row]) -> None:
     # The byte order mark tells a spreadsheet that the text is UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         table = csv.writer(file)
-        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes"))
+        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes", ACTION))
         for row in rows:
             outputs = "; ".join(output.relative_to(out).as_posix() for output in row.outputs)
             figures = [row.figures.get(name) for name in FIGURES]
-            cells = (row.item.name, row.status, *figures, row.performer, outputs, " ".join(row.notes))
+            cells = (
+                row.item.name,
+                row.status,
+                *figures,
+                row.performer,
+                outputs,
+                " ".join(row.notes),
+                row.figures.get(ACTION),
+            )
             table.writerow(map(_as_plain_text, cells))
 
 
@@ -74,7 +88,7 @@ def _page(out: Path, rows: list[Row]) -> str:
     counts = Counter(status_of.values())
     summary = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
     headings = "".join(f"<th>{heading}</th>" for heading in HEADINGS)
-    table_rows = "\n".join(_solved_row(out, row) if row.figures else _unsolved_row(row) for row in rows)
+    table_rows = "\n".join(_table_rows(out, rows))
     return (
         '<!doctype html>\n<html lang="en">'
         f'<head><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style></head>'
@@ -83,30 +97,51 @@ def _page(out: Path, rows: list[Row]) -> str:
     )
 
 
+def _table_rows(out: Path, rows: list[Row]) -> Iterator[str]:
+    """Yield the page's rows, in which all actions of a clip share one."""
+    for item, group in groupby(rows, key=lambda row: row.item):
+        own = list(group)
+        if not own[0].figures:
+            yield _unsolved_row(own[0])
+        elif item.evidence is Evidence.CLIP:
+            yield _clip_row(out, own)
+        else:
+            yield from (_take_row(out, row) for row in own)
+
+
 def _unsolved_row(row: Row) -> str:
-    status = f'<td class="error bad">{row.status}</td>'
-    return f"<tr><td></td>{status}<td><b>{escape(row.item.name)}</b></td>{_notes_cell(row)}</tr>"
+    style = "" if row.status == "skipped" else "bad"
+    status = f'<td class="error {style}">{row.status}</td>'
+    return f"<tr><td></td>{status}<td><b>{escape(row.item.name)}</b></td>{_notes_cell(row, style)}</tr>"
 
 
-def _solved_row(out: Path, row: Row) -> str:
+def _take_row(out: Path, row: Row) -> str:
+    error = row.figures["mean_error_mm"]
+    classes = "error bad" if error > POOR_ERROR else "error"
+    return _solved_row(out, row, f'<td class="{classes}">{error:.1f} mm</td>', _take_line(row))
+
+
+def _clip_row(out: Path, rows: list[Row]) -> str:
+    seconds = sum(row.figures["frames"] / row.figures["rate"] for row in rows)
+    if len(rows) == 1:
+        about = f"{seconds:.1f} s at {rows[0].figures['rate']:g} Hz"
+    else:
+        about = f"{len(rows)} actions, {seconds:.1f} s: {listed(row.figures[ACTION] for row in rows)}"
+    return _solved_row(out, rows[0], "<td>a clip</td>", about)
+
+
+def _solved_row(out: Path, row: Row, error_cell: str, take_line: str) -> str:
     report = _address(out, row.item.report(".html"))
     thumbnail = _address(out, row.item.report(".png"))
-    error = row.figures["mean_error_mm"]
-    error_classes = "error bad" if error > POOR_ERROR else "error"
     links = [f'<a href="{report}">report</a>']
     for path in row.outputs:
-        format_name = path.name.removeprefix(f"{Path(row.item.stem).name}.")
-        links.append(f'<a href="{_address(out, path)}">{format_name}</a>')
-    about = [
-        f"<b>{escape(row.item.name)}</b>",
-        escape(_take_line(row)),
-        escape(_performer_line(row)),
-        " · ".join(links),
-    ]
+        suffix = format_of(path)
+        target = path if path == row.item.output(suffix) else path.parent  # the folder of a library's actions
+        links.append(f'<a href="{_address(out, target)}">{suffix[1:]}</a>')
+    about = [f"<b>{escape(row.item.name)}</b>", escape(take_line), escape(_performer_line(row)), " · ".join(links)]
     return (
         f'<tr><td><a href="{report}"><img src="{thumbnail}" alt="" loading="lazy"></a></td>'
-        f'<td class="{error_classes}">{error:.1f} mm</td>'
-        f"<td>{'<br>'.join(about)}</td>{_notes_cell(row)}</tr>"
+        f"{error_cell}<td>{'<br>'.join(about)}</td>{_notes_cell(row)}</tr>"
     )
 
 
@@ -122,9 +157,9 @@ def _performer_line(row: Row) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def _notes_cell(row: Row) -> str:
+def _notes_cell(row: Row, style: str = "bad") -> str:
     notes = "<br>".join(map(escape, row.notes))
-    return f'<td class="bad">{notes}</td>'
+    return f'<td class="{style}">{notes}</td>'
 
 
 def _address(out: Path, path: Path) -> str:

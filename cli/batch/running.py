@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 
 from ...solver.body.smpl import SmplBody, load_model
 from ...solver.capture.layout_lookup import find_layout, is_example
-from ...solver.errors import FleshoutError
+from ...solver.capture.registry import WRITE_SUFFIXES
+from ...solver.declarations import Evidence
+from ...solver.errors import FleshoutError, counted, listed
 from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer
 from ...solver.runtime.worker import Job
@@ -19,24 +21,15 @@ from ...solver.storage.drafts import check_spared
 from ..console import Console
 from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of
+from ..parser import narrowed_to
 from ..solving import check_set, write_report
+from ..usage import given_on
 from .fingerprints import calibration_fingerprint, file_stamp, output_fingerprint, survey_fingerprint
-from .folder import (
-    PERFORMERS,
-    RECORDS,
-    REPORTS,
-    WROTE_TAKES,
-    Item,
-    Record,
-    find_takes,
-    read_record,
-    remove_drafts,
-    write_record,
-    writes_takes,
-)
+from .folder import Item, find_takes, remove_drafts, writes_takes
 from .groups import Group, find_groups
 from .index import INDEX_PAGE, INDEX_TABLE, Row, write_index
 from .pools import StepResult, allowed_cores, dask_pool, local_pool, result_of, run_step
+from .records import PERFORMERS, RECORDS, REPORTS, WROTE_TAKES, Record, read_record, write_record
 
 REPORT_FORMATS = (".json", ".html", ".png")  # each take's report, its page and its thumbnail
 
@@ -50,9 +43,11 @@ class Outcome:
 
 
 def run_batch(arguments: Namespace, console: Console) -> Outcome:
-    items = find_takes(arguments.folder, arguments.output, arguments.format)
+    items = find_takes(arguments.folder, arguments.output, arguments.format, named_inputs(arguments))
     _check_outputs(arguments, items)
     _check_inputs(arguments)
+    if unused := _unused_flags(arguments, items):
+        console.say(f"No file in {arguments.folder} is of a kind that {listed(unused)} can act on.")
     remove_drafts(arguments.output)
     if writes_takes(arguments.format):
         write_record(arguments.output / RECORDS / WROTE_TAKES, {})
@@ -74,6 +69,8 @@ def run_batch(arguments: Namespace, console: Console) -> Outcome:
         finally:
             page = write_index(arguments.output, batch.rows())
 
+    if not (batch.solved or batch.failures):
+        raise FleshoutError(f"{arguments.folder} holds nothing to solve; {page} says why each file was passed over.")
     if arguments.report:
         _write_joint_report([item for item in items if item in batch.solved], arguments, console)
     return Outcome(f"{batch.tally()}; see {page}", len(batch.failures))
@@ -105,6 +102,11 @@ def _check_inputs(arguments: Namespace) -> None:
         check_set(arguments.scene)
 
 
+def _unused_flags(arguments: Namespace, items: list[Item]) -> list[str]:
+    kinds = {item.evidence for item in items}
+    return [option.flag for option in given_on(arguments) if kinds.isdisjoint(option.applies_to)]
+
+
 def _write_joint_report(solved: list[Item], arguments: Namespace, console: Console) -> None:
     with drafts_of([arguments.report], named_inputs(arguments), console) as drafts:
         reports = [json.loads(item.report(".json").read_text("utf-8")) for item in solved]
@@ -121,11 +123,25 @@ def _is_calibrated(group: Group, record: Record, fingerprint: str) -> bool:
     return all(stamp in present for stamp in record["takes"])
 
 
+def _no_markers_note(item: Item) -> str:
+    return f"{item.take.name} is a clip, which has no markers to write; name a layout with --virtual-markers."
+
+
+def _headline(item: Item, record: Record) -> str:
+    """Return a solved take's worst error, or a clip's length."""
+    bodies = record["bodies"]
+    if item.evidence is Evidence.MARKERS:
+        return f"{max(body['mean_error_mm'] for body in bodies):.1f} mm"
+    seconds = sum(body["frames"] / body["rate"] for body in bodies)
+    return f"{counted(len(bodies), 'action')}, {seconds:.1f} s"
+
+
 class _Batch:
     """One run over a folder. Each stage gives the pool only those steps that the records do not show as done."""
 
     def __init__(self, arguments: Namespace, console: Console, items: list[Item], pool: Executor, threads: int) -> None:
         self._arguments = arguments
+        self._narrowed = {kind: narrowed_to(arguments, kind) for kind in (Evidence.MARKERS, Evidence.CLIP)}
         self._console = console
         self._pool = pool
         self._threads = threads  # for each step
@@ -133,12 +149,13 @@ class _Batch:
         self._performers: dict[Item, dict[str, str]] = defaultdict(dict)  # the shared files, by subject
         self._notes: dict[Item, list[str]] = defaultdict(list)
         self._kept = 0  # takes that an earlier run solved
+        self._skipped: dict[Item, str] = {}  # files that hold nothing to solve, each with the reason
         self.failures: dict[Item, str] = {}
         self.solved: set[Item] = set()
 
     def survey(self) -> None:
-        """Find who is in each take, and how long it is."""
-        fingerprints = {item: survey_fingerprint(self._arguments, item) for item in self._records}
+        """Find who is in each take, which actions each clip has, and how long each is."""
+        fingerprints = {item: survey_fingerprint(self._narrowed[item.evidence], item) for item in self._records}
         jobs = {
             item: self._job("survey", item.name, take=item.take)
             for item, record in self._records.items()
@@ -153,13 +170,18 @@ class _Batch:
                 write_record(item.record(), self._records[item])
             except FleshoutError as error:
                 self._fail(item, str(error))
+        for item in self._readable():
+            if reason := self._why_skipped(item):
+                self._skipped[item] = reason
+                self._console.result(f"Passed over: {reason}")
 
     def calibrate(self) -> None:
         """Calibrate each performer who is in several takes. If that fails, each of those takes calibrates alone."""
         arguments = self._arguments
         if arguments.performer:
             return
-        surveys = {item: self._records[item]["survey"] for item in self._readable()}
+        takes = [item for item in self._readable() if item.evidence is Evidence.MARKERS]  # a clip needs no calibration
+        surveys = {item: self._records[item]["survey"] for item in takes}
         groups = find_groups(surveys, arguments.calibrate_per, arguments.subject)
         check_spared([group.file for group in groups], named_inputs(arguments))
 
@@ -201,35 +223,58 @@ class _Batch:
             record = result.answer
             self._records[item] = record
             self.solved.add(item)
-            error = max(body["mean_error_mm"] for body in record["bodies"])
-            self._console.result(" ".join([f"{item.name}: {error:.1f} mm.", *record["warnings"]]))
+            self._console.result(" ".join([f"{item.name}: {_headline(item, record)}.", *record["warnings"]]))
 
     def rows(self) -> list[Row]:
-        """Return the index's rows: one for each solved performer, and one for each other take."""
+        """Return the index's rows: one for each solved performer or action, and one for each other take."""
         rows: list[Row] = []
         for item in self._records:
             if item in self.solved:
                 rows += self._solved_rows(item)
             elif item in self.failures:
                 rows.append(Row(item, "failed", notes=[self.failures[item]]))
+            elif item in self._skipped:
+                rows.append(Row(item, "skipped", notes=[self._skipped[item]]))
             else:
                 rows.append(Row(item, "waiting"))
         return rows
 
     def tally(self) -> str:
-        parts = [f"{len(self.solved)} of {len(self._records)} takes are done"]
+        parts = [f"{len(self.solved)} of {len(self._records) - len(self._skipped)} takes are done"]
         if self._kept:
             parts.append(f"{self._kept} of them from before")
         if self.failures:
             parts.append(f"{len(self.failures)} failed")
+        if self._skipped:
+            parts.append(f"{counted(len(self._skipped), 'file')} passed over")
         return ", ".join(parts)
+
+    def _why_skipped(self, item: Item) -> str:
+        if reason := self._records[item]["survey"].get("skipped"):
+            return reason
+        return "" if self._files(item) else _no_markers_note(item)
+
+    def _files(self, item: Item) -> dict[str, list[Path]]:
+        """Return the item's outputs by their suffix. A clip has markers only if it is given virtual ones."""
+        arguments = self._arguments
+        has_markers = item.evidence is Evidence.MARKERS or arguments.virtual_markers
+        suffixes = [suffix for suffix in arguments.format if has_markers or suffix not in WRITE_SUFFIXES]
+        return {suffix: item.outputs(suffix, self._actions(item)) for suffix in suffixes}
+
+    def _actions(self, item: Item) -> list[str]:
+        """Return those that are taken of a library. Any other file has none to choose from."""
+        return self._records[item]["survey"].get("actions", [])
 
     def _solved_rows(self, item: Item) -> Iterator[Row]:
         record = self._records[item]
-        outputs = [item.output(suffix) for suffix in self._arguments.format if item.output(suffix).is_file()]
+        files = self._files(item)
         notes = [*self._notes[item], *record["warnings"]]
+        if len(files) < len(self._arguments.format):
+            notes.append(_no_markers_note(item))
         shared = self._performers[item]
-        for body in record["bodies"]:
+        for number, body in enumerate(record["bodies"]):
+            own_files = [paths[number] if len(paths) > 1 else paths[0] for paths in files.values()]
+            outputs = [path for path in own_files if path.is_file()]
             performer = self._arguments.performer or shared.get(body["subject"]) or shared.get("", "")
             yield Row(item, "done", body, outputs, performer, notes)
 
@@ -242,12 +287,15 @@ class _Batch:
         """Return the job that writes the take's missing and outdated files, or None if it has none."""
         record = self._records[item]
         performers = self._performers[item]
-        wanted = {
-            suffix: output_fingerprint(self._arguments, item, performers, suffix) for suffix in self._arguments.format
-        }
+        actions = self._actions(item)
+        files = self._files(item)
+        arguments = self._narrowed[item.evidence]
+        wanted = {suffix: output_fingerprint(arguments, item, performers, suffix) for suffix in files}
         recorded = record.get("outputs", {})
-        made = {suffix: recorded[suffix] for suffix in recorded if item.output(suffix).is_file()}
-        outputs = [item.output(suffix) for suffix in wanted if made.get(suffix) != wanted[suffix]]
+        made = {
+            suffix: recorded[suffix] for suffix in recorded if all(map(Path.is_file, item.outputs(suffix, actions)))
+        }
+        outputs = [files[suffix] for suffix in wanted if made.get(suffix) != wanted[suffix]]
         reports = [item.report(suffix) for suffix in REPORT_FORMATS]
         if not outputs and all(path.is_file() for path in reports):
             return None
@@ -259,11 +307,11 @@ class _Batch:
             reports=reports,
             performers=performers,
             record_file=item.record(),
-            record=record | {"outputs": made | wanted},
+            record=record | {"outputs": made | wanted, "stem": item.stem},
         )
 
     def _readable(self) -> list[Item]:
-        return [item for item in self._records if item not in self.failures]
+        return [item for item in self._records if item not in self.failures and item not in self._skipped]
 
     def _record_path(self, group: Group) -> Path:
         out = self._arguments.output

@@ -5,20 +5,29 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ...solver.capture.take import is_clip
 from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
-from ...solver.reports.thumbnail import write_thumbnail
+from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
+from ...solver.solution import Solution
+from ..action_warnings import summed_up
+from ..clips import clip_reader
 from ..console import CHARACTER_LINE, Console
-from ..outputs import drafts_of
+from ..inputs import named_inputs
+from ..outputs import drafts_of, write_outputs
+from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
-from .folder import Record, write_record
-from .index import FIGURES
+from ..usage import evidence_of
+from .index import ACTION, FIGURES
+from .records import Record, write_record
 
 OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share a name
 
 
 def survey(arguments: Namespace, console: Console, take: str) -> dict[str, Any]:
-    """Return the take's length and its performers."""
+    """Return the take's length, and its performers or its actions."""
+    if is_clip(Path(take)):
+        return clip_reader(Path(take)).survey_clip(Path(take), arguments, console)
     return console.run("subjects", take, source={"file": take}, options=arguments.options)
 
 
@@ -42,7 +51,7 @@ def solve(
     arguments: Namespace,
     console: Console,
     take: str,
-    outputs: list[str],
+    outputs: list[list[str]],
     reports: list[str],
     performers: dict[str, str],
     record_file: str,
@@ -50,20 +59,40 @@ def solve(
 ) -> Record:
     """Write the take's outputs and `reports`, which are the JSON, the page and the thumbnail.
 
+    `outputs` has a list for each format: one file, or one for each action of a library.
     The record is written last, with what was found, so that a take which was cut short does not count as done.
     """
-    with drafts_of([Path(path) for path in (*outputs, *reports)], [take], console) as drafts:
-        *files, report, page, thumbnail = drafts.values()
-        solutions, lines = solve_to(Path(take), files, arguments, console, performers)
+    source = Path(take)
+    arguments = narrowed_to(arguments, evidence_of(source))
+    paths = [Path(path) for files in (*outputs, reports) for path in files]
+    with drafts_of(paths, [take, *named_inputs(arguments)], console) as drafts:
+        *files, (report, page, thumbnail) = ([drafts[Path(path)] for path in each] for each in (*outputs, reports))
+        if is_clip(source):
+            arguments.action = record["survey"]["actions"]
+            solutions, warnings = _solve_clip(source, files, arguments, console)
+            write_clip_thumbnail(solutions, thumbnail)
+        else:
+            solutions, lines = solve_to(source, [file for (file,) in files], arguments, console, performers)
+            warnings = merged(*(solution.report for solution in solutions))["warnings"] + lines
+            write_thumbnail(max(solutions, key=lambda solution: solution.report["mean_error_mm"]), thumbnail)
         write_report(whole_report(solutions), report, page)
-        worst_fit = max(solutions, key=lambda solution: solution.report["mean_error_mm"])
-        write_thumbnail(worst_fit, thumbnail)
-    solve_warnings = merged(*(solution.report for solution in solutions))["warnings"]
-    output_warnings = [line for line in lines if not line.startswith(CHARACTER_LINE)]
-    record["warnings"] = solve_warnings + output_warnings
-    record["bodies"] = [{name: solution.report[name] for name in FIGURES} for solution in solutions]
+    record["warnings"] = [line for line in warnings if not line.startswith(CHARACTER_LINE)]
+    record["bodies"] = [{name: solution.report.get(name) for name in (*FIGURES, ACTION)} for solution in solutions]
     write_record(Path(record_file), record)
     return record
+
+
+def _solve_clip(
+    clip: Path, files: list[list[Path]], arguments: Namespace, console: Console
+) -> tuple[list[Solution], list[str]]:
+    """Write each format's one file, or its file for each action. Return the solutions, and warnings."""
+    whole = [paths[0] for paths in files if len(paths) == 1]
+    solutions, lines = solve_to(clip, whole, arguments, console)
+    warnings = {solution.name: list(solution.warnings) for solution in solutions}
+    for solution, own_files in zip(solutions, zip(*(paths for paths in files if len(paths) > 1))):
+        own_lines = write_outputs([[solution]], own_files, arguments, console)
+        warnings[solution.name] += [line for line in own_lines if not line.startswith(CHARACTER_LINE)]
+    return solutions, list(dict.fromkeys(summed_up(warnings) + lines))
 
 
 STEPS: dict[str, Callable[..., Any]] = {step.__name__: step for step in (survey, calibrate, solve)}

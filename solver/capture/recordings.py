@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import FleshoutError
 from ..options import Options
 from .registry import FORMATS, format_of_take
-from .take import Take, is_footage
+from .take import Take, is_clip, is_footage
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -16,6 +16,9 @@ def read_recording(path: Path | str, options: Options | None = None) -> Take:
     path = Path(path)
     if is_footage(path):
         raise FleshoutError(f"{path} is footage, which has no markers; solve it, or in Blender use Import Video.")
+    if is_clip(path):
+        advice = "solve takes it as it is, and in Python solve_clip does"
+        raise FleshoutError(f"{path} is a skeleton's clip, which has no markers; {advice}.")
     if path.is_dir() and any(map(is_footage, path.iterdir())):
         raise FleshoutError(f"{path} is a folder of clips or OpenPose folders; name each camera's own.")
     if path.suffix.lower() in PICTURE_SUFFIXES:

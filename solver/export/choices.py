@@ -4,7 +4,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
 
-from ..declarations import Choice, File, FrameRange, Number, Place, Size, Switch, Wording, check_values, option
+from ..declarations import (
+    Choice,
+    Evidence,
+    File,
+    FrameRange,
+    Number,
+    Place,
+    Size,
+    Switch,
+    Wording,
+    check_values,
+    option,
+)
 from ..errors import FleshoutError
 
 AMASS = ".amass.npz"
@@ -113,6 +125,7 @@ class Delivery:
     markers: bool = review_option(
         False,
         Switch(),
+        applies_to=(Evidence.MARKERS, Evidence.VIDEO),
         help="show the recorded markers",
         label="Markers",
         description="Show the recorded markers",

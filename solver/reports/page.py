@@ -6,7 +6,7 @@ from html import escape
 import numpy as np
 
 from .clean_up import REPAIRS, clean_up_line, part_words
-from .report import Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
+from .report import CLIP, Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
 
 # The plots' layout, in pixels.
 LEFT = 100  # the margin that holds the scale and the names
@@ -31,8 +31,9 @@ th { text-align: left; color: #555; font-weight: 500 } td, th { padding: 0 1.2em
 
 
 def report_page(report: Report) -> str:
-    """Return a page with a section for each of the report's performers."""
-    sections = "".join(map(_section, [report, *report.get("others", [])]))
+    """Return a page with a section for each of the report's performers, or for each of a clip's actions."""
+    reports = [report, *report.get("others", [])]
+    sections = _clip_sections(reports) if report["layout"] == CLIP else "".join(map(_section, reports))
     head = f'<meta charset="utf-8"><title>{escape(report["take"])}</title><style>{STYLE}</style>'
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{sections}</body></html>\n'
 
@@ -66,10 +67,32 @@ def _section(report: Report) -> str:
     )
 
 
+def _clip_sections(reports: Sequence[Report]) -> str:
+    """Show each action's contacts, and then once each of the bone maps with its body."""
+    parts = []
+    for report in reports:
+        parts.append(f"<h1>{escape(report['take'])}</h1>")
+        parts += [f"<p>{escape(line)}</p>" for line in (*take_lines(report), clean_up_line(report)) if line]
+        parts += [f'<p class="warning">{escape(line)}</p>' for line in report["warnings"]]
+        if any(report["contacts"].values()):
+            parts += ["<h2>Contacts in each frame</h2>", _svg(*_frame_rows(report, 0))]
+    by_body = {(str(report["bone_map"]), performer_line(report)): report for report in reversed(reports)}
+    for report in reversed(by_body.values()):
+        bones = list(report["bone_map"].items())
+        parts += [
+            f"<h1>The body of {escape(report['take'])}</h1>" if len(by_body) > 1 else "<h1>The body</h1>",
+            f"<p>{escape(performer_line(report))}</p>",
+            '<div class="tables">',
+            _table("Bone map", ("Joint", "The clip's bone"), bones, longest=len(bones)),
+            _table("Measurements", ("Of the fitted body", ""), measurement_rows(report)),
+            "</div>",
+        ]
+    return "\n".join(parts)
+
+
 def _timeline(report: Report) -> str:
     """Plot each frame's error, with a row of bars under it for each contact and each filled limb."""
     errors = np.nan_to_num(np.array(report["frame_errors_mm"], float))
-    first_frame = report["first_frame"]
     frame_width = WIDTH / len(errors)
     # A pixel shows the worst of its frames, so that a long take hides no peak.
     starts = np.unique(np.arange(WIDTH) * len(errors) // WIDTH)
@@ -77,13 +100,19 @@ def _timeline(report: Report) -> str:
     highest = max(1, np.ceil(peaks.max()))
     corners = zip(LEFT + starts * frame_width, TOP + PLOT_HEIGHT * (1 - peaks / highest))
     line = " ".join(f"{x:.1f},{y:.1f}" for x, y in corners)
-    shapes = [*_scale(highest), f'<polyline points="{line}" fill="none" stroke="{BLUE}"/>']
-    for tick in np.unique(np.linspace(0, len(errors) - 1, TICKS).astype(int)):
-        shapes.append(_text(LEFT + tick * frame_width, BASE + 14, first_frame + tick, "middle"))
+    rows, bottom = _frame_rows(report, BASE)
+    return _svg([*_scale(highest), f'<polyline points="{line}" fill="none" stroke="{BLUE}"/>', *rows], bottom)
 
-    y = BASE + 22
+
+def _frame_rows(report: Report, top: float) -> tuple[list[str], float]:
+    """Return the frame numbers and a row of bars for each contact and each filled limb, and the y at which they end."""
+    first_frame = report["first_frame"]
+    frame_width = WIDTH / report["frames"]
+    ticks = np.unique(np.linspace(0, report["frames"] - 1, TICKS).astype(int))
+    shapes = [_text(LEFT + tick * frame_width, top + 14, first_frame + tick, "middle") for tick in ticks]
+    y = top + 22
     for kind, colour in (("contacts", GREEN), ("filled", ORANGE)):
-        for name, stretches in report[kind].items():
+        for name, stretches in report.get(kind, {}).items():
             if not stretches:
                 continue
             shapes.append(_text(LEFT - 6, y + 9, part_words(name), "end"))
@@ -91,7 +120,7 @@ def _timeline(report: Report) -> str:
                 x = LEFT + (first - first_frame) * frame_width
                 shapes.append(_box(x, y, (last + 1 - first) * frame_width, ROW - 3, colour))
             y += ROW
-    return _svg(shapes, y)
+    return shapes, y
 
 
 def _marker_bars(report: Report) -> str:
@@ -132,11 +161,11 @@ def _text(x: float, y: float, words: object, anchor: str) -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(str(words))}</text>'
 
 
-def _table(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def _table(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]], longest: int = LONGEST_TABLE) -> str:
     def row(cells: Sequence[object], tag: str = "td") -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    table = f"<table>{row(heads, 'th')}{''.join(map(row, rows[:LONGEST_TABLE]))}</table>"
-    if len(rows) > LONGEST_TABLE:
-        table += f"<p>and {len(rows) - LONGEST_TABLE} more in the JSON report</p>"
+    table = f"<table>{row(heads, 'th')}{''.join(map(row, rows[:longest]))}</table>"
+    if len(rows) > longest:
+        table += f"<p>and {len(rows) - longest} more in the JSON report</p>"
     return f"<div><h2>{title}</h2>{table if rows else '<p>None</p>'}</div>"

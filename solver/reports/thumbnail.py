@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ HEIGHT = 132  # pixels of each moment
 WIDTH = 96
 OVERSAMPLING = 2  # it is painted this much larger and then averaged, for smooth edges
 MOMENTS = (0.2, 0.5, 0.8)  # shares of the take that are shown before its worst frame
+CLIP_MOMENTS = (0.125, 0.375, 0.625, 0.875)  # shares of a clip, which has no worst frame
 VIEW_ANGLE = 0.5  # radians from the front, which shows a pose's depth too
 USUAL_HEIGHT = 1.8  # metres that fill the picture, so that a crouch is not magnified
 FILL = 0.92  # the share of the picture that the body may take
@@ -36,6 +38,18 @@ def write_thumbnail(solution: Solution, path: Path) -> None:
     tiles = [_moment(solution, int(share * solution.frame_count), PAPER) for share in MOMENTS]
     worst = 0 if solution.frame_errors is None else int(np.nan_to_num(solution.frame_errors).argmax())
     tiles.append(_moment(solution, worst, WORST_PAPER))
+    _write_tiles(tiles, path)
+
+
+def write_clip_thumbnail(actions: Sequence[Solution], path: Path) -> None:
+    """Write a PNG of four moments, which in a library are of different actions."""
+    shown = [actions[int(share * len(actions))] for share in CLIP_MOMENTS]
+    _write_tiles(
+        [_moment(each, int(share * each.frame_count), PAPER) for each, share in zip(shown, CLIP_MOMENTS)], path
+    )
+
+
+def _write_tiles(tiles: Sequence[Array], path: Path) -> None:
     with writing(path):
         path.write_bytes(_png(np.hstack(tiles)))
 

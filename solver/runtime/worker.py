@@ -65,11 +65,15 @@ class Worker:
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
 
-    def start(self, job: Job) -> None:
-        """Send a job to the process, which is launched if it is not running, and return without waiting."""
+    def warm_up(self) -> None:
+        """Launch the process unless it is running, so that it loads its libraries while the caller prepares a job."""
         if self._process is None or self._process.poll() is not None:
             self.stop()
             self._launch()
+
+    def start(self, job: Job) -> None:
+        """Send a job to the process, which is launched if it is not running, and return without waiting."""
+        self.warm_up()
         self.job = job
         self.stage = self.starting
         self.done = 0.0

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from ...errors import FleshoutError
+from ..take import CLIP_FORMATS
 from .c3d_parameters import BLOCK, C3D_KEY, SECTION_HEADER_BYTES, Processor
 
 # Older files keep a few events in the header. The offsets are bytes from its start.
@@ -33,7 +34,10 @@ class C3dHeader:
 def read_header(path: Path, file: IO[bytes]) -> C3dHeader:
     block = file.read(BLOCK)
     if len(block) < BLOCK or block[1] != C3D_KEY or block[0] < 2:
-        raise FleshoutError(f"{path} is not a C3D file; export the take as C3D from the capture software.")
+        advice = "export the take as C3D from the capture software"
+        if path.suffix.lower() != ".c3d":
+            advice = f"give markers as .c3d or .trc, a clip as {', '.join(CLIP_FORMATS)}, or a video"
+        raise FleshoutError(f"{path} is not a C3D file; {advice}.")
     parameters_start = _block_offset(block[0])
     processor = _read_processor(file, parameters_start)
     words = processor.words(block[:20]).tolist()

@@ -1,0 +1,150 @@
+"""Key the solves of clips as named actions, on one body and on each character."""
+
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..scene.blender import roles
+from ..scene.blender.timing import frame_rate, set_frame_rate
+from ..scene.body.action import own_action
+from ..scene.characters.keys import shared_actions
+from ..scene.export.cast import NamedAction
+from ..scene.flesh.figures import wants_volume
+from ..scene.take import action_sets
+from ..scene.take.bake import bake
+from ..solver.data.motion import Motion
+from ..solver.errors import counted
+from ..solver.solution import report_of
+from .action_warnings import summed_up
+from .characters import Entry
+from .console import CHARACTER_LINE, Console
+from .flesh import add_flesh
+
+SAME_SHAPE = 1e-3  # of a shape coefficient, which then moves no joint by a tenth of a millimetre
+
+
+class ActionKeying:
+    """Plays each motion in turn on a take that was made from the first, and leaves the take on that one again."""
+
+    def __init__(self, root: Any, motions: Mapping[str, Motion], arguments: Namespace, console: Console) -> None:
+        self._root = root
+        self._motions = motions
+        self._arguments = arguments
+        self._console = console
+        self._first = next(iter(motions.values()))
+        self._keyed = self._first  # what the body's own action holds
+        self._fitted = self._first  # whose performer the body shows
+        self._actions: dict[Any, dict[str, Any]] = defaultdict(dict)  # by rig, characters first, and then by name
+        self._warnings: dict[str, list[str]] = {name: [] for name in motions}
+
+    def run(self) -> list[str]:
+        """Key all actions, and return lines to print."""
+        self._set_timeline()
+        character_lines = [self._key_character(source) for source in self._arguments.character]
+        self._key_body()
+        for rig, actions in self._actions.items():
+            action_sets.make_switchable(rig, list(actions.values()))
+        notes = self._name_actions()
+        if not character_lines and not all(_have_one_shape(motion, self._first) for motion in self._motions.values()):
+            way_out = "give --character, or solve each file alone"
+            notes.append(f"The clips' skeletons differ, so feet may slide on the first one's body; {way_out}.")
+        return [*character_lines, *notes, *summed_up(self._warnings)]
+
+    def named_actions(self) -> list[dict[Any, NamedAction]]:
+        """Return what each rig plays of each motion."""
+        return [
+            {
+                rig: NamedAction(name, actions[name], bool(report_of(motion).get("loops")))
+                for rig, actions in self._actions.items()
+            }
+            for name, motion in self._motions.items()
+        ]
+
+    def _set_timeline(self) -> None:
+        """Give the scene the highest of the frame rates, so that no sample is lost, and room for the longest motion."""
+        scene: Any = bpy.context.scene
+        highest_rate = max(motion.rate for motion in self._motions.values())
+        if highest_rate != self._first.rate:
+            set_frame_rate(scene, highest_rate)
+            action_sets.rekey_body(scene, self._root, self._first)
+        seconds = max((motion.frame_count - 1) / motion.rate for motion in self._motions.values())
+        scene.frame_end = scene.frame_start + round(seconds * frame_rate(scene))
+
+    def _turns(self, figure: str) -> Iterator[tuple[str, Motion, Console]]:
+        """Yield each motion with its name and a console for its progress. The first comes last, to stay in the take."""
+        first, *others = self._motions.items()
+        count = len(self._motions)
+        for done, (name, motion) in enumerate([*others, first]):
+            stage = f"Putting {count} actions on {figure}"
+            yield name, motion, self._console.for_part(stage, done / count) if others else self._console
+
+    def _key_character(self, source: str) -> str:
+        """Bring a character in, and retarget each motion from its own performer. Return a line on the character."""
+        entry = Entry(source, self._root, self._arguments, self._console)
+        for name, motion, console in self._turns(entry.name):
+            self._play(motion, refit=not _have_one_shape(motion, self._fitted) or motion is self._first)
+            entry.console = console
+            entry.retarget(self._root, [])
+            self._warnings[name] += entry.finish(self._root)
+            action = shared_actions(self._root, entry.rig)[-1]
+            self._actions[entry.rig][name] = action
+            if motion is not self._first:
+                action_sets.release_retarget(self._root, action)
+        return entry.line()
+
+    def _key_body(self) -> None:
+        rig = roles.own(self._root, roles.RIG)
+        for name, motion, console in self._turns("the body"):
+            self._play(motion, refit=False)
+            action = own_action(rig)
+            if wants_volume(rig):
+                self._warnings[name] += add_flesh(self._root, rig, self._arguments, console, action)
+            self._actions[rig][name] = action
+            if motion is not self._first:
+                action_sets.release_body_action(self._root)
+
+    def _play(self, motion: Motion, refit: bool) -> None:
+        """Put the motion in the body's own action. With `refit`, the take also gets its performer and its report."""
+        context: Any = bpy.context
+        if refit and motion is not self._fitted:
+            action_sets.retime(context.scene, self._root, motion)
+            bake(context, self._root, motion)
+            self._fitted = motion
+        elif motion is not self._keyed:
+            action_sets.rekey_body(context.scene, self._root, motion)
+        self._keyed = motion
+
+    def _name_actions(self) -> list[str]:
+        """Give the first figure's actions the motions' very names, and return notes on names that had to change."""
+        main_rig, *other_rigs = self._actions
+        names = {action: name for name, action in self._actions[main_rig].items()}
+        for rig in other_rigs:
+            names |= {action: f"{name} on {rig.name}" for name, action in self._actions[rig].items()}
+        given_up = action_sets.give_names(names)
+        if ".blend" not in self._arguments.formats:
+            return []
+        notes = []
+        if given_up:
+            example = action_sets.ORIGINAL.format(given_up[0])
+            own = counted(len(given_up), "action")
+            notes.append(f"{CHARACTER_LINE}the .blend keeps its own {own} of the same name, as in {example}")
+        return notes + _cut_names(list(self._actions[main_rig].items()))
+
+
+def _have_one_shape(motion: Motion, other: Motion) -> bool:
+    shape = motion.performer.shape
+    other_shape = other.performer.shape
+    return motion.performer.body.name == other.performer.body.name and np.allclose(shape, other_shape, atol=SAME_SHAPE)
+
+
+def _cut_names(actions: Sequence[tuple[str, Any]]) -> list[str]:
+    """Warn of the actions, each with the name that it was given, whose names are too long for Blender."""
+    return [
+        f"{name} is too long a name for this Blender, so the .blend calls it {action.name}."
+        for name, action in actions
+        if action.name != name
+    ]

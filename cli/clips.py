@@ -1,0 +1,79 @@
+"""Solve and describe clips. Blender reads them, while the worker starts."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from ..solver.errors import FleshoutError
+from ..solver.reports.report import Report, merged
+from ..solver.solution import Solution, read_solution
+from ..solver.storage.drafts import scratch
+from .clip_lines import action_table
+from .console import Console
+from .outputs import check_room, need_blender
+
+RIG_ENTRIES = ("layout", "labels", "bone_map", "units", "up", "rest_pose", "stylized")  # the same for all actions
+
+
+def clip_reader(path: Path, console: Console | None = None) -> ModuleType:
+    """Import the module that reads clips, and with it bpy. The worker of any console loads its libraries meanwhile."""
+    need_blender(path)
+    if console:
+        console.worker.warm_up()
+    from . import clip_reading
+
+    return clip_reading
+
+
+def solve_clips(
+    paths: Sequence[Path], outputs: Sequence[Path], arguments: Namespace, console: Console, around: Path | None
+) -> list[Solution]:
+    """Return a solve of each chosen action. First refuse any of the `outputs` that cannot hold as many.
+
+    `around` is the file of a set's triangles.
+    """
+    reading = clip_reader(paths[0], console)
+    solutions = []
+    with scratch() as folder:
+        with _listing_actions(console):
+            asked = reading.ask_solves(paths, arguments, console, folder)
+        check_room(outputs, sum(len(each.job.arguments["outs"]) for each in asked), arguments)
+        for each in asked:
+            each.job.arguments["around"] = around
+            console.worker.run(each.job, console.progress)
+            solutions += [read_solution(out).with_warnings(*each.warnings) for out in each.job.arguments["outs"]]
+    return solutions
+
+
+@contextmanager
+def _listing_actions(console: Console) -> Iterator[None]:
+    """Print a file's actions if the block fails for want of a choice among them."""
+    from .clip_choice import UnchosenAction
+
+    try:
+        yield
+    except UnchosenAction as error:
+        console.result(*action_table(error.listing))
+        raise
+
+
+def describe_clip(path: Path, arguments: Namespace, console: Console) -> Report:
+    """Return the first chosen action's report, with the rest under "others" and the file's listing under "actions".
+
+    Of a library from which none was chosen, the report tells only of the rig.
+    """
+    reading = clip_reader(path, console)
+    with scratch() as folder:
+        asked = reading.ask_info(path, arguments, console, folder)
+        try:
+            first, *others = console.worker.run(asked.job, console.progress)
+        except FleshoutError:
+            if not (asked.is_chosen or arguments.json):
+                console.result(*action_table(asked.listing))
+            raise
+    if not asked.is_chosen:
+        first = {"take": path.name, **{name: first[name] for name in (*RIG_ENTRIES, "warnings")}}
+    actions = [{"name": name, "seconds": round(seconds, 4)} for name, seconds in asked.listing.items()]
+    return merged(first, {"warnings": asked.warnings, "actions": actions, "others": others})
