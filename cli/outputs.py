@@ -134,6 +134,8 @@ def _write_scene(
     origin: Origin | None,
 ) -> list[str]:
     """Build the scene, and write its exports, its .blend files and its reviews. Only this path imports bpy."""
+    if arguments.character:
+        console.worker.warm_up()
     from ..scene.settings import take_settings
     from ..scene.take.bake import save_blend
     from .scene_building import build_scene, export_scene, note_origin

@@ -17,7 +17,7 @@ from .puppet import NO_BONE, Pose, Puppet, bind, body_puppet
 from .puppet_space import PuppetSpace
 from .secondary.chain_finding import find_chains
 from .style import Style
-from .touch.body_regions import BodyRegions
+from .touch.body_regions import regions_of
 from .touch.contact_log import ContactLog
 from .touch.handled_props import HandledProp
 from .touch.moving_bodies import Casting, MovingBody
@@ -44,8 +44,8 @@ def source_pose(motion: Motion) -> Pose:
 def cast(source: Pose, pose: Pose, character: Character, rate: float, swings: Array | None = None) -> Casting:
     """Return a performer's pose beside a character's. The character's (V,) vertices that `swing` are not its bulk."""
     body = source.puppet
-    performer = MovingBody(BodyRegions(body, body, None), source)
-    skin = BodyRegions(pose.puppet, body, character, swings)
+    performer = MovingBody(regions_of(body, body, None, None), source)
+    skin = regions_of(pose.puppet, body, character, swings)
     return Casting(performer, MovingBody(skin, pose), rate)
 
 

@@ -14,6 +14,7 @@ import queue
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any
 
@@ -49,6 +50,8 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
     def report_progress(stage: str, done: float) -> None:
         reply(stage=stage, done=done)
 
+    with suppress(Exception):  # a process that was launched early does this while it waits; a job reports any failure
+        import_module(jobs)
     while True:
         request = json.loads(waiting.get())
         try:

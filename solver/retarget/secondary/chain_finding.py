@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.vectors import length
+from ...runtime.recent_results import keeps_recent_results
 from ..character import Character
 from ..controls import Response
 from ..puppet import Binding
@@ -45,6 +46,7 @@ class FoundChains:
         return swings
 
 
+@keeps_recent_results
 def find_chains(
     character: Character, response: Response, binding: Binding, style: Style, request: SwingRequest | None = None
 ) -> FoundChains:

@@ -6,12 +6,14 @@ from itertools import islice
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from ...arrays import Array
 from ...body.hands import FINGERS
 from ...body.model import load_body
 from ...geometry.rotations import swing
 from ...geometry.vectors import directions, farthest_points, length, unit
+from ...runtime.recent_results import keeps_recent_results
 from ...runtime.threads import in_threads
 from ..character import Character
 from ..limb_axes import AHEAD, hand_frame
@@ -47,7 +49,7 @@ class BodyRegion:
 class BodyRegions:
     """V points of a puppet's skin, each in one of REGIONS. Gear is what a hand holds in the model, such as an axe."""
 
-    def __init__(self, puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None = None) -> None:
+    def __init__(self, puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None) -> None:
         """`body` is a performer's, whose axes the outlines share. Without a character, the puppet is that body.
 
         The (V,) vertices that `swing` by themselves are left out.
@@ -70,6 +72,7 @@ class BodyRegions:
         in_region = np.eye(len(REGIONS), dtype=np.float32)[[REGIONS.index(_region_of(name)) for name in puppet.names]]
         self.labels = (self.weights @ in_region).argmax(axis=1)
         self.is_gear = self._gear(np.r_[is_attached[vertices], is_attached[corners[:, 0]]])
+        self._patches: dict[tuple[bytes, int, int], SkinPatch] = {}  # by the arguments that gave each
 
     def of(self, name: str) -> Array:
         """Return (V,) whether each point is that region's own skin."""
@@ -90,9 +93,14 @@ class BodyRegions:
 
         Those are each joint's furthest in `outermost` directions, and `spread` more that fill the gaps between.
         """
-        candidates = np.flatnonzero(chosen)
-        if not len(candidates):
+        if not chosen.any():
             return None
+        key = (chosen.tobytes(), outermost, spread)
+        if key not in self._patches:
+            self._patches[key] = self._picked_patch(np.flatnonzero(chosen), outermost, spread)
+        return self._patches[key]
+
+    def _picked_patch(self, candidates: Array, outermost: int, spread: int) -> SkinPatch:
         main_joints = self.weights[candidates].argmax(axis=1)
         picked = [candidates[:1]]
         for joint in np.unique(main_joints) if outermost else ():
@@ -101,7 +109,7 @@ class BodyRegions:
             picked.append(own[(self.points[own] @ directions(count).T).argmax(axis=0)])
         indices = np.unique(np.concatenate(picked))
         candidates = candidates[:: 1 + len(candidates) // 1500]
-        distances = length(self.points[candidates, None] - self.points[indices]).min(axis=1)
+        distances = cdist(self.points[candidates], self.points[indices]).min(axis=1)
         filling = list(islice(farthest_points(self.points[candidates], distances), spread))
         indices = np.r_[indices, candidates[filling]]
         return SkinPatch(self.puppet, self.points[indices], self.weights[indices])
@@ -110,7 +118,9 @@ class BodyRegions:
         """Return the patch, moved so many metres out along the normals of the regions that it lies on."""
         fields = [region.field for region in self.regions.values()]
         nearest = np.argmin([field.distances(patch.points) for field in fields], axis=0)
-        normals = np.array([field.normals(patch.points) for field in fields])[nearest, np.arange(len(nearest))]
+        normals = np.empty_like(patch.points)
+        for number in np.unique(nearest):
+            normals[nearest == number] = fields[number].normals(patch.points[nearest == number])
         return SkinPatch(self.puppet, patch.points + distance * normals, patch.weights)
 
     @cached_property
@@ -177,6 +187,12 @@ class BodyRegions:
             has_skin = (on_hand & ~is_attached).any()
             is_gear |= on_hand & (is_far | (is_attached & has_skin))
         return is_gear
+
+
+@keeps_recent_results
+def regions_of(puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None) -> BodyRegions:
+    """Return the puppet's `BodyRegions`. The actions of a library share them, with their fields and patches."""
+    return BodyRegions(puppet, body, character, swings)
 
 
 def region_words(name: str) -> str:
