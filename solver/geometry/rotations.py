@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from .vectors import dot, unit
+from .vectors import dot, length, unit
 
 
 def matrices_from_quaternions(quaternions: Array) -> Array:
@@ -36,7 +36,7 @@ def quaternions_from_matrices(rotations: Array) -> Array:
 
 def quaternions_from_rotvecs(rotvecs: Array) -> Array:
     """Return the (..., 4) unit quaternions of (..., 3) rotation vectors, each an axis times its angle in radians."""
-    half_angles = np.linalg.norm(rotvecs, axis=-1, keepdims=True) / 2
+    half_angles = length(rotvecs)[..., None] / 2
     vector_parts = rotvecs * np.sinc(half_angles / np.pi) / 2  # axis · sin(half angle), but defined at zero too
     return np.concatenate([np.cos(half_angles), vector_parts], axis=-1)
 
@@ -66,6 +66,22 @@ def rotated(rotations: Array, vectors: Array) -> Array:
     return np.einsum("...ab,...b->...a", rotations, vectors)
 
 
+def composed(left: Array, right: Array) -> Array:
+    """Return left @ right for (F, ..., 3, 3) rotations. In Fortran order this is several times as fast as `@`.
+
+    numpy's inner loop then runs along the frames, and not along three numbers.
+    """
+    return np.einsum("...ab,...bc->...ac", left, right)
+
+
+def sandwiched(left: Array, matrices: Array, right: Array) -> Array:
+    """Return left · M · right for (..., 3, 3) matrices M, in one large product, which is far faster than many small.
+
+    With the rows of M laid end to end, vec(left · M · right) = vec(M) · (leftᵀ ⊗ right).
+    """
+    return (matrices.reshape(-1, 9) @ np.kron(left.T, right)).reshape(matrices.shape)
+
+
 def matrices_from_rotvecs(rotvecs: Array) -> Array:
     return matrices_from_quaternions(quaternions_from_rotvecs(rotvecs))
 
@@ -75,7 +91,7 @@ def rotvecs_from_matrices(rotations: Array) -> Array:
     quaternions = quaternions_from_matrices(rotations)
     cosines = quaternions[..., :1]  # of half the angle
     vector_parts = quaternions[..., 1:]
-    sines = np.linalg.norm(vector_parts, axis=-1, keepdims=True)
+    sines = length(vector_parts)[..., None]
     angles = 2 * np.arctan2(sines, abs(cosines))
     return unit(vector_parts) * np.copysign(angles, cosines)
 

@@ -10,7 +10,7 @@ from ..arrays import Array
 
 def unit(vectors: Array) -> Array:
     """Return (..., N) vectors scaled to length one. A zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(length(vectors)[..., None], 1e-12)
 
 
 def length(vectors: Array) -> Array:
@@ -21,6 +21,12 @@ def length(vectors: Array) -> Array:
 def dot(left: Array, right: Array) -> Array:
     """Return the dot products of (..., N) vectors."""
     return np.einsum("...a,...a->...", left, right)
+
+
+def cross(left: Array, right: Array) -> Array:
+    """Return the cross products of (..., 3) vectors. Unlike numpy's, they keep their factors' order in memory."""
+    following = [1, 2, 0]
+    return (left * right[..., following] - left[..., following] * right)[..., following]
 
 
 @cache
@@ -40,7 +46,7 @@ def farthest_points(points: Array, distances: Array, least_spacing: float = 0) -
     while distances.max(initial=0) > least_spacing:
         farthest = int(distances.argmax())
         yield farthest
-        distances = np.minimum(distances, np.linalg.norm(points - points[farthest], axis=1))
+        distances = np.minimum(distances, length(points - points[farthest]))
 
 
 def nearest_points(points: Array, others: Array) -> tuple[Array, Array]:

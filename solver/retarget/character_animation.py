@@ -40,7 +40,9 @@ def animation_of(pose: Pose, character: Character, response: Response, placement
         if response.twins[bone] >= 0:
             places[-1] += pole_shift(pose, heads, joint, lever)
     bones = np.array(list(joints))
-    scene_turns = placement.turns_to_scene(np.stack([turns[bone] for bone in bones], axis=1))
+    scene_turns = np.empty((len(heads), len(bones), 3, 3), order="F")
+    for number, bone in enumerate(bones):
+        scene_turns[:, number] = placement.turns_to_scene(turns[bone])
     scene_heads = placement.points_to_scene(np.stack(places)).swapaxes(0, 1)
     return Animation(character.bones[bones], *local_motion(character, response, bones, scene_turns, scene_heads))
 

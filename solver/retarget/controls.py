@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.rotations import partly, rotated, swing
+from ..geometry.rotations import composed, partly, rotated, swing
 from .character import Character
 
 # Shares of one bone's rotation that another takes.
@@ -61,8 +61,8 @@ def local_motion(
         carriers = earlier[response.moves[bones[earlier], bones[number]]]
         carried = rest[number]
         if len(carriers):
-            carried = heads[:, carriers[-1]] + turns[:, carriers[-1]] @ (rest[number] - rest[carriers[-1]])
-        own_turns[:, number] = inherited.swapaxes(1, 2) @ turns[:, number]
+            carried = heads[:, carriers[-1]] + rotated(turns[:, carriers[-1]], rest[number] - rest[carriers[-1]])
+        own_turns[:, number] = composed(inherited.swapaxes(1, 2), turns[:, number])
         shifts[:, number] = rotated(inherited.swapaxes(1, 2), heads[:, number] - carried)
     return own_turns, shifts
 
@@ -82,5 +82,5 @@ class Inheritance:
         for count, (bone, share) in enumerate(line, 1):
             if line[:count] not in self._products:
                 taken = self._own_turns[:, bone] if share == 1 else partly(self._own_turns[:, bone], share)
-                self._products[line[:count]] = self._products[line[: count - 1]] @ taken
+                self._products[line[:count]] = composed(self._products[line[: count - 1]], taken)
         return self._products[line]

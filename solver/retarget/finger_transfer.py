@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.hands import FINGERS
 from ..body.model import load_body
-from ..geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
+from ..geometry.rotations import composed, matrices_from_rotvecs, rotvecs_from_matrices
 from ..geometry.vectors import dot, unit
 from .limb_axes import hand_frame, palm_normal, phalanges, phalanx_names
 from .puppet import Pose, Puppet
@@ -33,10 +33,11 @@ def pose_fingers(pose: Pose, body: Puppet, side: str, hands: str) -> None:
         flexions = modelled if hands == "modelled" else _wanted_flexions(body, finger, side, hands)[: len(names)]
         rotvecs = np.outer(flexions - modelled, axis)[None]
         if hands == "performer":
-            local = pose.turns[:, puppet.parents[joints]].swapaxes(2, 3) @ pose.turns[:, joints]
+            local = composed(pose.turns[:, puppet.parents[joints]].swapaxes(2, 3), pose.turns[:, joints])
             rotvecs = rotvecs + rotvecs_from_matrices(local)
         for number, joint in enumerate(joints):
-            pose.turns[:, joint] = pose.turns[:, puppet.parents[joint]] @ matrices_from_rotvecs(rotvecs[:, number])
+            bends = matrices_from_rotvecs(rotvecs[:, number])
+            pose.turns[:, joint] = composed(pose.turns[:, puppet.parents[joint]], bends)
 
 
 def _wanted_flexions(body: Puppet, finger: str, side: str, hands: str) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.hands import FINGERS
 from ..body.model import load_body
+from ..geometry.rotations import composed, rotated
 from .bone_map import ARM, LEG, TRUNK, BoneMap
 from .character import Character, far_end
 from .controls import Response
@@ -79,7 +80,7 @@ class Puppet:
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """F frames of a puppet."""
+    """F frames of a puppet. A long one's turns are in Fortran order, in which `rotated` and `composed` are fast."""
 
     puppet: Puppet
     turns: Array  # (F, N, 3, 3) each joint's rotation from rest, in the world
@@ -89,10 +90,10 @@ class Pose:
     def heads(self) -> Array:
         """Return the (F, N, 3) places of the joints, by forward kinematics."""
         rest = self.puppet.heads
-        heads = np.empty(self.turns.shape[:3])
-        heads[:, 0] = self.hips + self.turns[:, 0] @ (rest[0] - self.puppet.middle("thigh"))
+        heads = np.empty(self.turns.shape[:3], order="F")
+        heads[:, 0] = self.hips + rotated(self.turns[:, 0], rest[0] - self.puppet.middle("thigh"))
         for joint, parent in enumerate(self.puppet.parents[1:], 1):
-            heads[:, joint] = heads[:, parent] + self.turns[:, parent] @ (rest[joint] - rest[parent])
+            heads[:, joint] = heads[:, parent] + rotated(self.turns[:, parent], rest[joint] - rest[parent])
         return heads
 
     def skin(self, vertices: Array) -> Array:
@@ -107,7 +108,7 @@ class Pose:
 
     def turn(self, joints: list[int], rotations: Array) -> None:
         """Rotate the joints further, by (F, 3, 3) rotations in the world."""
-        self.turns[:, joints] = rotations[:, None] @ self.turns[:, joints]
+        self.turns[:, joints] = composed(np.asfortranarray(rotations)[:, None], self.turns[:, joints])
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..arrays import Array
+from ..geometry.rotations import sandwiched
 from .puppet import Binding
 
 
@@ -31,8 +32,8 @@ class PuppetSpace:
 
     def turns_to_scene(self, turns: Array) -> Array:
         """Convert (..., 3, 3) rotations from rest."""
-        return self.heading @ turns @ self.binding.axes
+        return sandwiched(self.heading, turns, self.binding.axes)
 
     def turns_from_scene(self, turns: Array) -> Array:
         """Convert (..., 3, 3) rotations from rest."""
-        return self.heading.T @ turns @ self.binding.axes.T
+        return sandwiched(self.heading.T, turns, self.binding.axes.T)

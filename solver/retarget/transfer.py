@@ -22,7 +22,9 @@ def transfer(performance: Pose, puppet: Puppet, style: Style) -> Pose:
     """Return the puppet with the performer's angles. Its hips travel in proportion to its legs."""
     body = performance.puppet
     followed = [body[FOLLOWED.get(name, name)] for name in puppet.names]
-    turns = performance.turns[:, followed] @ alignments(puppet, body)
+    turns = np.empty((len(performance.hips), len(followed), 3, 3), order="F")
+    for joint, alignment in enumerate(alignments(puppet, body)):
+        turns[:, joint] = np.tensordot(performance.turns[:, followed[joint]], alignment, 1)
     turns[:, puppet.trunk] = trunk_turns(performance, puppet)
     pose = Pose(puppet, turns, performance.hips * puppet.leg_length / body.leg_length)
     for side, outward_axis in (("l", AHEAD), ("r", -AHEAD)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Array
-from ...geometry.rotations import rotated
+from ...geometry.rotations import composed, rotated
 from ..character import Character
 from ..controls import Inheritance, Response
 from ..messages import Animation, Result
@@ -99,7 +99,7 @@ def keyed_skinning(character: Character, response: Response, animation: Animatio
         inherited = inheritance.turns(earlier, response.turns[bones[earlier], bones[number]])
         carrier = np.r_[-1, earlier[response.moves[bones[earlier], bones[number]]]][-1]
         heads = skinning[:, carrier] @ np.r_[rest[number], 1.0] + rotated(inherited, animation.shifts[:, number])
-        turns = inherited @ animation.turns[:, number]
+        turns = composed(inherited, animation.turns[:, number])
         skinning[:, number, :, :3] = turns
         skinning[:, number, :, 3] = heads - turns @ rest[number]
     leaders = response.leaders(bones)

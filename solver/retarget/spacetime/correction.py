@@ -8,7 +8,6 @@ smoothed, so the performer's own quick motion is kept. The normal equations are 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 from scipy.interpolate import Akima1DInterpolator
@@ -18,7 +17,7 @@ from ...geometry.filters import distances_to_nearest, envelope, smoothed
 from ...runtime.threads import in_threads
 from ..puppet import Pose
 from .banded_equations import BandedEquations, stacked
-from .joint_space import TRANSLATIONS, JointSpace, Posed
+from .joint_space import TRANSLATIONS, JointSpace
 from .residuals import Residuals, Term
 
 KNOT_RATE = 24  # a second; a correction holds nothing quicker
@@ -102,7 +101,7 @@ def in_every_sample(space: JointSpace, reference: Pose, terms: Sequence[Term], r
 
 
 def _at(pose: Pose, samples: Array) -> Pose:
-    return Pose(pose.puppet, pose.turns[samples], pose.hips[samples])
+    return Pose(pose.puppet, np.asfortranarray(pose.turns[samples]), pose.hips[samples])
 
 
 def _solve_window(
@@ -127,7 +126,7 @@ def _solve_window(
         rows = np.flatnonzero(_widened(is_free, HELD))
         current = corrections[rows]
         posed = space.posed(_at(reference, samples[rows]), current, samples[rows])
-        equations = BandedEquations(_residuals(terms, posed), current.shape)
+        equations = BandedEquations([each for term in terms for each in term.residuals(posed)], current.shape)
         equations.add_diagonal(precisions, current)
         equations.add_diagonal(DAMPING * precisions + HOLDING * ~is_free[rows, None], 0)
         equations.add_acceleration(stiffnesses, current)
@@ -145,10 +144,6 @@ def _solve_window(
             return
         if number >= WHOLE_STEPS:
             is_free = may_move & _widened(is_moving, NEIGHBOURS)
-
-
-def _residuals(terms: Sequence[Term], posed: Posed) -> list[Residuals]:
-    return list(chain.from_iterable(in_threads(list, [term.residuals(posed) for term in terms])))
 
 
 def _widened(states: Array, reach: int) -> Array:

@@ -53,8 +53,9 @@ class DistanceField:
 
         Each joint takes a point back to rest. The joints in whose stretch of the trunk it lands count the most.
         """
+        points = np.asfortranarray(points)
         taken_back = [
-            (points - heads[:, joint, None]) @ rotations[:, joint] + head
+            rotated(rotations[:, joint, None].swapaxes(2, 3), points - heads[:, joint, None]) + head
             for joint, head in zip(self._joints, self._heads)
         ]
         if len(taken_back) == 1:

@@ -10,7 +10,7 @@ from ...arrays import Array
 from ...contact.debouncing import LOAD_DEPTH
 from ...contact.ground import UP
 from ...geometry.rotations import rotated
-from ...geometry.vectors import dot, unit
+from ...geometry.vectors import cross, dot, unit
 from .joint_space import Posed
 from .residuals import Residuals, barrier, between_active_knots, drift_of, equality_weights
 from .skin_patch import SkinPatch
@@ -131,18 +131,22 @@ class Bearing:
             weights = equality_weights(errors, self.place_forces[samples[placed]], HEIGHT_TOLERANCE)
             yield Residuals(rows[placed], errors, shifts, weights)
 
-    def lowest(self, rotations: Array, heads: Array, samples: Array) -> Lowest:
-        """Return the patch in (n,) samples, in which the joints have those rotations and heads."""
+    def lowest(self, rotations: Array, heads: Array, rows: Array, samples: Array) -> Lowest:
+        """Return the patch in (n,) rows of the joints' rotations and heads, which are (n,) samples of the take."""
         if self.levers is None:
-            return Lowest.of(self.patch.posed(rotations, heads), self.supports, samples)
+            return Lowest.of(self.patch.posed(rotations, heads, rows), self.supports, samples)
         joint = self.patch.main_joint
-        return Lowest.of(heads[:, joint, :, None] + rotations[:, joint] @ self.levers[samples], self.supports, samples)
+        points = heads[rows, joint, :, None] + rotations[rows, joint] @ self.levers[samples]
+        return Lowest.of(points, self.supports, samples)
 
     def gaps(self, rotations: Array, heads: Array) -> Array:
         """Return the (F,) metres by which it is higher than where it is held, in all samples."""
         gaps = np.zeros(len(heads))
-        for samples in np.array_split(np.flatnonzero(self.forces), 1 + len(heads) // BATCH):
-            heights = self.lowest(rotations[samples], heads[samples], samples).heights.min(axis=1)
+        for first in range(0, len(heads), BATCH):
+            batch = slice(first, first + BATCH)
+            rows = np.flatnonzero(self.forces[batch])
+            samples = first + rows
+            heights = self.lowest(rotations[batch], heads[batch], rows, samples).heights.min(axis=1)
             gaps[samples] = np.where(heights < FAR, heights - self.heights[samples], 0)
         return gaps
 
@@ -188,7 +192,7 @@ class Bearing:
         if self.supports is not None:
             is_near |= self.supports.over[samples].any(axis=1)
         rows = np.flatnonzero(is_near)
-        return rows, self.lowest(posed.rotations[rows], posed.heads[rows], samples[rows])
+        return rows, self.lowest(posed.rotations, posed.heads, rows, samples[rows])
 
     def _stuck(self, rows: Array, samples: Array) -> Array:
         """Return the places among the rows up to which the patch sticks, from the row before."""
@@ -225,5 +229,5 @@ def _centres(points: Array, loads: Array) -> Array:
 def _tangents(normals: Array) -> Array:
     """Return (n, 2, 3) unit vectors across (n, 3) normals."""
     least_along = np.eye(3)[np.abs(normals).argmin(axis=1)]
-    first = unit(np.cross(normals, least_along))
-    return np.stack([first, np.cross(normals, first)], axis=1)
+    first = unit(cross(normals, least_along))
+    return np.stack([first, cross(normals, first)], axis=1)

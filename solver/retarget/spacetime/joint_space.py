@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from ...geometry.rotations import matrices_from_rotvecs, rotated
-from ...geometry.vectors import dot, unit
+from ...geometry.rotations import composed, matrices_from_rotvecs, rotated
+from ...geometry.vectors import cross, dot, unit
 from ..limb_axes import LIMBS, hinge
 from ..puppet import NO_BONE, Binding, Pose, Puppet
 from ..transfer import carries_skin
@@ -63,7 +63,7 @@ class Posed:
         `shares` is (n, D) or (D,): how much of each degree of freedom's motion a point takes.
         d(n · p) = (p × n) · ω + n · v
         """
-        wrenches = np.concatenate([np.cross(points[:, None], directions), directions], axis=2)
+        wrenches = np.concatenate([cross(points[:, None], directions), directions], axis=2)
         return (wrenches @ self.screws[rows]) * shares[..., None, :]
 
     def rotation_jacobian(self, rows: Array, shares: Array) -> Array:
@@ -148,7 +148,7 @@ class JointSpace:
         screws = np.zeros((len(samples), 6, len(self.sigmas)))
         screws[:, 3:, :TRANSLATIONS] = np.eye(3)
         screws[:, :3, TRANSLATIONS:] = angular.swapaxes(1, 2)
-        screws[:, 3:, TRANSLATIONS:] = np.cross(pivots, angular).swapaxes(1, 2)
+        screws[:, 3:, TRANSLATIONS:] = cross(pivots, angular).swapaxes(1, 2)
         return Posed(samples, *with_world(pose.turns, heads), screws, self.moved_by)
 
     def _corrected(self, reference: Pose, rotvecs: Array, shifts: Array) -> tuple[Pose, Array]:
@@ -158,24 +158,30 @@ class JointSpace:
         """
         parents = self.puppet.parents[self._free].clip(0)
         axes_before = reference.turns[:, parents]
-        changes = matrices_from_rotvecs(rotated(axes_before, rotvecs))
-        axes = axes_before.copy()
+        changes = np.asfortranarray(matrices_from_rotvecs(rotated(axes_before, rotvecs)))
+        axes = axes_before.copy(order="F")
         for place, leader in enumerate(self._leaders[parents[1:]], 1):
-            axes[:, place] = changes[:, leader] @ axes_before[:, place]
-            changes[:, place] = changes[:, leader] @ changes[:, place]
-        return Pose(self.puppet, changes[:, self._leaders] @ reference.turns, reference.hips + shifts), axes
+            axes[:, place] = composed(changes[:, leader], axes_before[:, place])
+            changes[:, place] = composed(changes[:, leader], changes[:, place])
+        turns = composed(changes[:, self._leaders], reference.turns)
+        return Pose(self.puppet, turns, reference.hips + shifts), axes
 
     def _rotvecs(self, corrections: Array) -> Array:
         """Return each free joint's (F, M, 3) δ."""
         basis = np.zeros((len(self._joints), len(self._free), 3))
         basis[np.arange(len(basis)), self._leaders[self._joints]] = self._axes
-        return np.tensordot(corrections[:, TRANSLATIONS:], basis, 1)
+        return np.asfortranarray(np.tensordot(corrections[:, TRANSLATIONS:], basis, 1))
 
 
 def with_world(rotations: Array, heads: Array) -> tuple[Array, Array]:
     """Return (F, N, 3, 3) rotations and (F, N, 3) heads with one more joint, WORLD, which stays at the origin."""
-    identities = np.broadcast_to(np.eye(3), (len(heads), 1, 3, 3))
-    return np.concatenate([rotations, identities], axis=1), np.pad(heads, ((0, 0), (0, 1), (0, 0)))
+    count, joints, _ = heads.shape
+    all_rotations = np.empty((count, joints + 1, 3, 3), order="F")
+    all_rotations[:, :WORLD] = rotations
+    all_rotations[:, WORLD] = np.eye(3)
+    all_heads = np.zeros((count, joints + 1, 3), order="F")
+    all_heads[:, :WORLD] = heads
+    return all_rotations, all_heads
 
 
 def _hinges(puppet: Puppet) -> dict[int, tuple[Array, int, tuple[float, float]]]:
@@ -209,6 +215,6 @@ def _left_jacobian_times(rotvecs: Array, axes: Array) -> Array:
     ω = a + (1 − cos θ) / θ² · δ × a + (θ − sin θ) / θ³ · δ × (δ × a), where θ = ‖δ‖
     """
     angles = np.sqrt(dot(rotvecs, rotvecs) + 1e-8)[..., None]
-    once = np.cross(rotvecs, axes)
-    twice = np.cross(rotvecs, once)
+    once = cross(rotvecs, axes)
+    twice = cross(rotvecs, once)
     return axes + (1 - np.cos(angles)) / angles**2 * once + (angles - np.sin(angles)) / angles**3 * twice

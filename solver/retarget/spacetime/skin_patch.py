@@ -19,22 +19,23 @@ class SkinPatch:
         homogeneous = np.pad(levers, ((0, 0), (0, 0), (0, 1)), constant_values=1)
         weighted = homogeneous * self.weights.T[self._joints, :, None]
         self._matrix = weighted.swapaxes(1, 2).reshape(-1, len(points))  # (joints × 4, P)
-        self._mean = self._matrix.mean(axis=1, keepdims=True)
+        self._mean = self._matrix.mean(axis=1)
 
         self.main_joint = int(self.weights.sum(axis=0).argmax())
         self.radius = float(length(points - puppet.heads[self.main_joint]).max())
 
-    def posed(self, rotations: Array, heads: Array) -> Array:
-        """Return the (F, 3, P) points, for the joints' (F, N, 3, 3) rotations and (F, N, 3) heads."""
-        return self._skinned(rotations, heads, self._matrix)
+    def posed(self, rotations: Array, heads: Array, rows: Array | slice = slice(None)) -> Array:
+        """Return the (n, 3, P) points in those rows of the joints' (F, N, 3, 3) rotations and (F, N, 3) heads."""
+        return (self._transforms(rotations, heads)[:, rows] @ self._matrix).swapaxes(0, 1)
 
     def centres(self, rotations: Array, heads: Array) -> Array:
         """Return the (F, 3) means of those points."""
-        return self._skinned(rotations, heads, self._mean)[..., 0]
+        return (self._transforms(rotations, heads) @ self._mean).T
 
-    def _skinned(self, rotations: Array, heads: Array, matrix: Array) -> Array:
-        by_axis = np.empty((len(heads), 3, len(self._joints), 4))
+    def _transforms(self, rotations: Array, heads: Array) -> Array:
+        """Return the (3, F, joints × 4) rows of the matrices [rotation | head] of the joints that carry it."""
+        transforms = np.empty((3, len(self._joints), 4, len(heads)))
         for place, joint in enumerate(self._joints):
-            by_axis[:, :, place, :3] = rotations[:, joint]
-            by_axis[:, :, place, 3] = heads[:, joint]
-        return (by_axis.reshape(-1, len(matrix)) @ matrix).reshape(len(heads), 3, matrix.shape[1])
+            transforms[:, place, :3] = rotations[:, joint].transpose(1, 2, 0)
+            transforms[:, place, 3] = heads[:, joint].T
+        return transforms.reshape(3, len(self._matrix), len(heads)).swapaxes(1, 2)

@@ -98,8 +98,8 @@ def _clearance(casting: Casting, other: Casting, name: str, limbs: list[str]) ->
     forces = np.array([force for levels, _, force in settings for _ in levels])
     spheres = _spheres(casting.character.skin, limbs)
     performers_spheres = _spheres(casting.performer.skin, limbs)
-    performed = performers_spheres.centres(casting.performer.rotations[knots], casting.performer.heads[knots])
-    distances, ways_out = other.performer.skin.regions[name].field.surveyed(*other.performer.at(knots), performed)
+    performed = performers_spheres.centres(*casting.performer_at_knots)
+    distances, ways_out = other.performer.skin.regions[name].field.surveyed(*other.performer_at_knots, performed)
     performed_depths = (kept * performers_spheres.radii - distances).clip(0, MOST_PERFORMED_DEPTH)
     field = other.character.skin.regions[name].field
     return Clearance(field, spheres, forces, knots, kept * spheres.radii - performed_depths, ways_out)

@@ -20,6 +20,11 @@ NO_FLOOR_DEPTH = 0.12  # metres; a joint that is further under the floor shows t
 FLOOR_RETREAT = 4.0  # metres for each further one, which is more than any character goes
 
 
+def rows_of(values: Array, rows: Array) -> Array:
+    """Return values[rows] of an array in Fortran order, and keep that order."""
+    return values.T.take(rows, axis=-1).T
+
+
 class MovingBody:
     """A body in F samples. Its rotations and heads include WORLD."""
 
@@ -35,7 +40,7 @@ class MovingBody:
 
     def at(self, samples: Array) -> tuple[Array, Array]:
         """Return the (n, N + 1, 3, 3) rotations and (n, N + 1, 3) heads in (n,) samples."""
-        return self.rotations[samples], self.heads[samples]
+        return rows_of(self.rotations, samples), rows_of(self.heads, samples)
 
     def hand_centres(self, side: str) -> Array:
         """Return the (F, 3) centre of a hand's skin."""
@@ -98,6 +103,11 @@ class Casting:
     @cached_property
     def knots(self) -> Array:
         return knots_of(self.count, self.rate)
+
+    @cached_property
+    def performer_at_knots(self) -> tuple[Array, Array]:
+        """The performer's (K, N + 1, 3, 3) rotations and (K, N + 1, 3) heads."""
+        return self.performer.at(self.knots)
 
     @cached_property
     def scale(self) -> float:

@@ -55,10 +55,11 @@ def shift_to_contacts(casting: Casting, bearings: Sequence[Bearing], reaches: Se
     knots = casting.knots
     sums = np.zeros((len(knots), 3))
     weights = np.zeros((len(knots), 3))
+    rotations, heads = character.at(knots)
     for term in bearings:
         rows = np.flatnonzero(term.forces[knots])
         samples = knots[rows]
-        lowest = term.lowest(*character.at(samples), samples)
+        lowest = term.lowest(rotations, heads, rows, samples)
         upright = term.forces[samples] * lowest.normals[:, 2].clip(0) ** 2
         sums[rows, 2] += upright * (term.heights[samples] - lowest.heights.min(axis=1))
         weights[rows, 2] += upright

@@ -137,8 +137,8 @@ def find_rests(
     if side not in casting.character.skin.hands or not names:
         return None
     knots = casting.knots
-    points = casting.performer.skin.hands[side].posed(*casting.performer.at(knots)).swapaxes(1, 2)
-    joints = other.performer.at(knots)
+    points = casting.performer.skin.hands[side].posed(*casting.performer_at_knots).swapaxes(1, 2)
+    joints = other.performer_at_knots
     fields = [other.performer.skin.regions[name].field for name in names]
     gaps, contacts = map(np.array, zip(*(_measured(points, field, *joints, knots / casting.rate) for field in fields)))
     gaps[:, is_busy[knots]] = NEAR
