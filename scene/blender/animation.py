@@ -11,6 +11,7 @@ from ...solver.arrays import Array
 SLOTTED = bpy.app.version >= (4, 4)  # whether an action keeps its curves in a channelbag for each slot
 SAME_FRAME = 0.005  # frames; Blender rounds a key's time to single precision, so times this close count as one
 MAX_KEYFRAMES = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
+KEPT_DECIMALS = 6  # values that agree in as many are the same but for the rounding of single precision
 TRANSFORM_CHANNELS = (  # the properties that place an object
     *("location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"),
     *("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale"),
@@ -62,10 +63,18 @@ class Curves:
             curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
             if not curve.group:
                 curve.group = groups.get(group) or groups.new(group)
-            old_keys = curve_keys(curve) if patch else np.empty((0, 2))
-            earlier = old_keys[old_keys[:, 0] < frames[0] - SAME_FRAME]
-            later = old_keys[old_keys[:, 0] > frames[-1] + SAME_FRAME]
-            _set_keys(curve, np.r_[earlier, np.c_[frames, component], later], interpolation)
+            keys = np.stack([frames, component], axis=1, dtype=np.float32)
+            if patch:
+                old_keys = curve_keys(curve)
+                earlier = old_keys[old_keys[:, 0] < frames[0] - SAME_FRAME]
+                later = old_keys[old_keys[:, 0] > frames[-1] + SAME_FRAME]
+                keys = np.r_[earlier, keys, later]
+            _set_keys(curve, keys, interpolation)
+
+    def key_changes(self, path: str, group: str, frames: Array, values: Array) -> None:
+        """Replace a property's keys with (F, components) values at (F,) frames, but only where those change."""
+        keyed = beside_a_change(values.round(KEPT_DECIMALS))
+        self.key(path, group, frames[keyed], values[keyed])
 
     def key_steps(self, path: str, group: str, frames: Array, values: Array, patch: bool = False) -> None:
         """Key (F,) values at (F,) evenly spaced frames as a step function, which has a key only where it changes.
@@ -110,6 +119,12 @@ class Curves:
             else:  # in place, so that each key keeps its interpolation
                 curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
                 curve.update()
+
+
+def beside_a_change(values: Array) -> Array:
+    """Return which of the (F, N) values need a key: the ends, and those that differ from a neighbour."""
+    changes = np.r_[True, np.diff(values, axis=0).any(axis=1), True]
+    return changes[:-1] | changes[1:]
 
 
 def all_curves_of(action: bpy.types.Action) -> list[Curves]:
@@ -196,17 +211,28 @@ def played_span(obj: bpy.types.Object) -> tuple[float, float] | None:
 def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
     """Return the curve's (F,) values at (F,) frames.
 
-    `FCurve.evaluate` takes one frame a call and is slow, so frames that have a key are read from the keys.
+    `FCurve.evaluate` takes one frame a call and is slow, so frames on a key or between linear keys are read from those.
     """
     keys = curve_keys(curve)
     values = np.empty(len(frames))
-    on_key = np.zeros(len(frames), bool)
+    is_known = np.zeros(len(frames), bool)
     if len(keys) and not curve.modifiers:
         next_keys = np.searchsorted(keys[:, 0], frames - SAME_FRAME).clip(max=len(keys) - 1)
         values[:] = keys[next_keys, 1]
-        on_key = np.abs(keys[next_keys, 0] - frames) < SAME_FRAME
-    values[~on_key] = [curve.evaluate(frame) for frame in frames[~on_key].tolist()]
+        is_known = np.abs(keys[next_keys, 0] - frames) < SAME_FRAME
+        is_between = ~is_known & (keys[0, 0] < frames) & (frames < keys[-1, 0])
+        if is_between.any() and _is_linear(curve):
+            values[is_between] = np.interp(frames[is_between], *keys.T)
+            is_known |= is_between
+    values[~is_known] = [curve.evaluate(frame) for frame in frames[~is_known].tolist()]
     return values
+
+
+def _is_linear(curve: bpy.types.FCurve) -> bool:
+    """Return whether the curve has keyframes, and runs straight from each to the next."""
+    interpolations = np.empty(len(curve.keyframe_points), np.int32)
+    curve.keyframe_points.foreach_get("interpolation", interpolations)
+    return len(interpolations) > 0 and bool((interpolations == LINEAR).all())
 
 
 def sample_channel(curves: Curves | None, path: str, unkeyed: Any, frames: Array) -> Array:

@@ -105,13 +105,15 @@ def linear_in_rotation(form: Array) -> str:
     cᵢᵢ = f(eᵢ), and cᵢⱼ = f(eᵢ + eⱼ) − f(eᵢ) − f(eⱼ).
     """
 
-    def f(quaternion: Array) -> float:
-        return float(((matrices_from_quaternions(quaternion) - np.eye(3)) * form).sum())
+    def f(quaternions: Array) -> Array:
+        return ((matrices_from_quaternions(quaternions) - np.eye(3)) * form).sum(axis=(-2, -1))
 
     basis = np.eye(4)
+    singles = f(basis)
+    pairs = f(basis[:, None] + basis)
     terms = []
     for i, j in zip(*np.triu_indices(4)):
-        coefficient = f(basis[i]) if i == j else f(basis[i] + basis[j]) - f(basis[i]) - f(basis[j])
+        coefficient = singles[i] if i == j else pairs[i, j] - singles[i] - singles[j]
         if abs(coefficient) > SMALLEST_COEFFICIENT:
             terms.append(f"{coefficient:+.5f}*{QUATERNION_VARIABLES[i]}*{QUATERNION_VARIABLES[j]}")
     return "".join(terms)

@@ -10,7 +10,7 @@ from ...solver.data.motion import Motion
 from ...solver.geometry.rotations import quaternion_product
 from ...solver.solution import Solution
 from ..blender import roles
-from ..blender.animation import Curves
+from ..blender.animation import Curves, beside_a_change
 from .contacts import CONTACT_NAMES, FILLED_NAMES, key_states, mark_as_solved
 from .flesh_keys import key_tissue
 from .rig import bone_names, rest_axes, rig_parents
@@ -73,7 +73,7 @@ def _key_rotations(rig: bpy.types.Object, curves: Curves, motion: Motion, frames
             continue  # fingers that stay relaxed are left free to pose
         for skipped in rig_parents(body, joint)[1:]:  # the body's joints between this bone and its parent in the rig
             rotations = quaternion_product(motion.rotations[:, skipped], rotations)
-        keyed = _beside_a_change(rotations)
+        keyed = beside_a_change(rotations)
         in_bone_axes = np.c_[rotations[:, 0], rotations[:, 1:] @ rig_from_bone]
         if patch and _quaternion_at(curves, path, frames[0]) @ in_bone_axes[0] < 0:
             in_bone_axes = -in_bone_axes  # the same rotation, on the side of the keys around it
@@ -90,12 +90,6 @@ def _key_travel(
     stride = leg_length(shape, body) / leg_length(motion.performer.shape, body)
     travel = (stride * motion.translations - body.rest_joints(shape)[0]) @ rest_axes(rig, body)[0]
     curves.key(pelvis.path_from_id("location"), pelvis.name, frames, travel, patch=patch)
-
-
-def _beside_a_change(values: Array) -> Array:
-    """Return which of the (F, N) values need a key: the ends, and those that differ from a neighbour."""
-    changes = np.r_[True, np.diff(values, axis=0).any(axis=1), True]
-    return changes[:-1] | changes[1:]
 
 
 def _quaternion_at(curves: Curves, path: str, frame: float) -> Array:

@@ -7,10 +7,15 @@ import numpy as np
 from mathutils import Euler, Quaternion
 
 from ...solver.arrays import Array
-from ...solver.geometry.rotations import quaternions_from_matrices, rotvecs_from_matrices, without_sign_jumps
+from ...solver.geometry.rotations import (
+    quaternions_from_matrices,
+    rotvecs_from_matrices,
+    sandwiched,
+    without_sign_jumps,
+)
 from ...solver.geometry.vectors import unit
 from ...solver.retarget.messages import Animation
-from ..blender.animation import Curves, animated_paths, unmuted_strips
+from ..blender.animation import Curves, animated_paths, beside_a_change, unmuted_strips
 from ..body.flesh_keys import key_tissue
 
 ACTIONS = "fleshout_actions"  # on a take, those that it gave; on a character's rig, those that it got
@@ -33,7 +38,8 @@ def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames
     """
     curves = Curves(_claim_action(rig, root))
     _key_bones(rig, curves, animation, frames)
-    key_tissue(curves, frames, tissue)
+    keyed = beside_a_change(tissue)
+    key_tissue(curves, frames[keyed], tissue[keyed])
     _play(rig, curves)
     return curves.action
 
@@ -74,7 +80,7 @@ def _key_bones(rig: Any, curves: Curves, animation: Animation, frames: Array) ->
             path = bone.path_from_id(channel)
             rest = REST_VALUES[channel]
             if path in channels:
-                curves.key(path, bone.name, frames, channels[path])
+                curves.key_changes(path, bone.name, frames, channels[path])
             elif path in animated_before or not np.allclose(getattr(bone, channel), rest, atol=REST_TOLERANCE):
                 curves.key(path, bone.name, frames[:1], np.array([rest]))
 
@@ -109,7 +115,7 @@ def _bone_channels(rig: Any, animation: Animation) -> dict[str, Array]:
         bone = rig.pose.bones[name]
         if not _is_left_to_ik(bone):
             bone_from_world = rest_rotation_from_world(rig, name)
-            rotations = bone_from_world @ animation.turns[:, index] @ bone_from_world.T
+            rotations = sandwiched(bone_from_world, animation.turns[:, index], bone_from_world.T)
             channels[bone.path_from_id(_rotation_channel(bone))] = _in_rotation_mode(rotations, bone.rotation_mode)
         translations = animation.shifts[:, index]
         if np.abs(translations).max() > SMALLEST_TRANSLATION * rig_size:
