@@ -49,7 +49,7 @@ class BodyRegion:
 class BodyRegions:
     """V points of a puppet's skin, each in one of REGIONS. Gear is what a hand holds in the model, such as an axe."""
 
-    def __init__(self, puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None) -> None:
+    def __init__(self, puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None = None) -> None:
         """`body` is a performer's, whose axes the outlines share. Without a character, the puppet is that body.
 
         The (V,) vertices that `swing` by themselves are left out.
