@@ -29,8 +29,6 @@ def add_body_flesh(arguments: Namespace, console: Console) -> list[str]:
 def add_flesh(root: Any, rig: Any, arguments: Namespace, console: Console, action: Any = None) -> list[str]:
     """Simulate what the rig plays of the take, in the quality that it is set to. Return warnings."""
     if not has_solved_flesh(root):
-        if action and _writes_a_mesh(arguments):
-            _add_tissue_keys(rig, action, console)
         given = arguments.options.keys() & {"flesh", "flesh_preset"}
         return [f"{root.name} was solved with --no-tissue, so it has no flesh; solve it again."] if given else []
     shot = read_shot(bpy.context, rig, action) if _writes_a_mesh(arguments) else None
@@ -40,15 +38,6 @@ def add_flesh(root: Any, rig: Any, arguments: Namespace, console: Console, actio
         job = fleshing.ask(shot, wants_full_flesh(rig), folder)
         console.worker.run(job, console.progress)
         return fleshing.apply(shot, job)
-
-
-def _add_tissue_keys(rig: Any, action: Any, console: Console) -> None:
-    """Give a character that gets no volume the keys that its tissue's coefficients drive."""
-    if shot := read_shot(bpy.context, rig, action, still=True):
-        with scratch() as folder:
-            if job := fleshing.ask_without_volume(shot, folder):
-                console.worker.run(job, console.progress)
-            fleshing.apply_without_volume(shot, job)
 
 
 def _writes_a_mesh(arguments: Namespace) -> bool:
