@@ -34,15 +34,12 @@ from .clip_fingers import finger_rotations
 from .clip_jitter import is_jittery, without_jitter
 from .clip_reports import describe_clip, describe_clip_solve
 from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
-from .grounding import FEET, Extremities, StandingSoles, bend_toes, has_stiff_toes, lifts, out_of_floor
+from .grounding import Grounded, Grounder
 from .humanoid import JointTracks
 from .neutral_pose import leg_of, middle_of, places_of
 from .planting import Planter
 from .proportions import performer_like
 from .skeleton_clip import ClipAction, ClipRig
-
-MOSTLY_SKINNED = 0.25  # of the surface; a figure with less is made of hard parts, and not just wearing some
-ON_ZERO = 0.15  # metres from zero, within which a rig without a mesh has its feet when it stands on that floor
 
 
 def solve_clips(
@@ -66,13 +63,6 @@ def describe_clips(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMa
     follower = _Follower.of(survey_clip(rig, actions, bone_map, options), options)
     survey = follower.survey
     return [describe_clip(survey, action, follower.floor_of(action)) for action in survey.actions]
-
-
-@dataclass(frozen=True, eq=False)
-class _Grounded:
-    pose: Pose
-    foot_shifts: Array  # (F, 2, 3) metres from the body's feet to where the clip has them
-    floor: float  # metres along the clip's vertical, at the body's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +101,7 @@ class _Follower:
             pose, tracks = self._denoised(pose, tracks, action.rate, denoising)
         grounded = self._grounded(pose, tracks, action.rate)
         pose = grounded.pose
+        hands = {side: pose.turns[:, self.body[f"hand_{side}"]].copy() for side in "lr"}
 
         contacts = None
         if options.contacts:
@@ -118,7 +109,7 @@ class _Follower:
             if cycle and around.contacts is not None:
                 around = replace(around, contacts=cycle.padded(around.contacts))
             pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around)
-        posed_hands = self._pose_fingers(pose, tracks)
+        posed_hands = self._pose_fingers(pose, tracks, hands)
         motion = finish(self._motion(action, pose, contacts), options, posed_hands, has_tissue=False)
         if cycle:
             travel = self.scale * self.survey.scene_from_clip @ cycle.travel
@@ -135,18 +126,8 @@ class _Follower:
         return Planter(self.body)
 
     @cached_property
-    def _own_skin(self) -> Extremities:
-        return Extremities(self.body, np.ones(len(self.body.vertices), bool))
-
-    @cached_property
-    def _clips_skin(self) -> Extremities | None:
-        """That of the clip's mesh, if it has one, without the gear that hangs on a skinned figure."""
-        humanoid = self.survey.humanoid
-        character = humanoid.rig.character
-        if not humanoid.rig.has_skin:
-            return None
-        is_skin = character.skinned | (character.areas @ character.skinned < MOSTLY_SKINNED)
-        return Extremities(humanoid.sized(self.scale * self.survey.played_size), is_skin)
+    def _grounder(self) -> Grounder:
+        return Grounder(self.survey, self.body, self.scale)
 
     def _in_clips_metres(self, height: float) -> float:
         return height / self.scale * self.survey.size.metres
@@ -174,69 +155,18 @@ class _Follower:
         moves = (smooth.heads() - pose.heads())[:, followed]
         return smooth, JointTracks(changes @ tracks.turns, tracks.heads + moves)
 
-    def _grounded(self, pose: Pose, tracks: JointTracks, rate: float) -> _Grounded:
-        """Return the pose over the floor at zero, with its lowest part as high as the clip's."""
+    def _grounded(self, pose: Pose, tracks: JointTracks, rate: float) -> Grounded:
+        given = self.options.floor
+        floor = None if given is None else given / self.survey.size.metres * self.scale
+        return self._grounder.grounded(pose, tracks, rate, floor, self.options.contacts)
+
+    def _pose_fingers(self, pose: Pose, tracks: JointTracks, hands: dict[str, Array]) -> list[str]:
+        """Pose the fingers as the clip's lie on the hands' (F, 3, 3) turns before planting. Return the posed sides."""
         body = self.body
-        source = self.survey.humanoid.puppet
-        feet = [body[f"foot_{side}"] for side in "lr"]
-        heads = pose.heads()
-        foot_shifts = tracks.heads[:, [source[f"foot_{side}"] for side in "lr"]] - heads[:, feet]
-        if self._clips_skin:
-            heights = self._clips_skin.heights(*tracks)
-        else:
-            heights = self._own_skin.heights(pose.turns, heads, FEET) + foot_shifts[..., 2]
-
-        standing = StandingSoles.of(pose, heights[:, FEET], rate)
-        if self.options.floor is None:
-            floor = standing.floor(self._rest_floor, float(tracks.heads[..., 2].min()))
-        else:
-            floor = self.options.floor / self.survey.size.metres * self.scale
-        levels = floor + (standing.drifts(floor, rate) if self.options.contacts else np.zeros(len(heads)))
-
-        for number, side in enumerate("lr"):
-            if has_stiff_toes(pose, side):
-                ball_heights = heads[:, body[f"ball_{side}"], 2] + foot_shifts[:, number, 2] - levels
-                bend_toes(pose, ball_heights if not self._clips_skin else heights[:, number] - levels, side)
-        own = self._own_skin.heights(pose.turns, heads, slice(heights.shape[1]))
-        if self._clips_skin:
-            wanted = heights - levels[:, None]
-            wanted = np.where(wanted > 0, self._flight_scale * wanted, wanted)
-            wanted = out_of_floor(wanted) if self.options.contacts else wanted
-            rises = lifts(wanted, own, rate)
-        else:
-            wanted = own + foot_shifts[..., 2] - levels[:, None]
-            rises = foot_shifts[..., 2].mean(axis=1) - levels
-        foot_shifts[..., 2] = (wanted - own)[:, FEET] - rises[:, None]
-        return _Grounded(replace(pose, hips=pose.hips + np.outer(rises, (0, 0, 1))), foot_shifts, floor)
-
-    @cached_property
-    def _rest_floor(self) -> float | None:
-        """The height at which the rig stands at rest, if that is a floor and not just where its hips are at zero."""
-        if not self.survey.stands_at_rest:
-            return None
-        rest = self.survey.humanoid.sized(self.scale * self.survey.played_size)
-        rotation = self.survey.scene_from_clip
-        heads = rest.heads @ rotation.T
-        if self._clips_skin:
-            turns = np.tile(rotation, (1, len(heads), 1, 1))
-            return float(self._clips_skin.heights(turns, heads[None], FEET).min())
-        return 0.0 if abs(heads[:, 2].min()) < ON_ZERO else None
-
-    @cached_property
-    def _flight_scale(self) -> float:
-        """The factor on heights over the floor. A leap goes with a figure's size, and not with its short legs."""
-        if not self.survey.is_stylized:
-            return 1.0
-        return min(1.0, 1 / (self.scale / self.survey.size.metres))
-
-    def _pose_fingers(self, pose: Pose, tracks: JointTracks) -> list[str]:
-        """Pose the fingers on the hands as those now are. Return the sides that the clip poses."""
-        body = self.body
-        unplanted = body_turns(body, self.survey.neutral, tracks)
         posed = []
         for side in "lr":
             hand = body[f"hand_{side}"]
-            rotations = finger_rotations(self.survey.humanoid, body, tracks, unplanted[:, hand], side)
+            rotations = finger_rotations(self.survey.humanoid, body, tracks, hands[side], side)
             for joint in body.below(hand)[1:]:
                 pose.turns[:, joint] = pose.turns[:, body.parents[joint]] @ rotations.get(joint, np.eye(3))
             if rotations:

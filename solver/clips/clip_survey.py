@@ -17,8 +17,9 @@ from ..retarget.bone_map import BoneMap
 from ..retarget.puppet import HEIGHT
 from .calibration_pose import calibration_samples
 from .clip_space import ClipUnit, scene_from_clip, size_of, up_axis
+from .flat_soles import with_flat_soles
 from .humanoid import Humanoid, JointTracks
-from .mean_pose import INFERRED, mean_pose, with_flat_soles
+from .mean_pose import INFERRED, mean_pose
 from .neutral_pose import (
     ASYMMETRY,
     NeutralPose,
@@ -99,7 +100,8 @@ def survey_clip(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, 
     calibrations = [tracks.at(slice(1)) for tracks, action in zip(whole, surveyed) if action.skipped]
     neutral = _neutral_pose(humanoid, played_size, rest_axes, calibrations, likely_ups) or mean_pose(rest, pooled)
     if neutral.kind == INFERRED or not rig.has_skin:
-        neutral = with_flat_soles(neutral, [(action.tracks, action.rate) for action in surveyed], vertical)
+        clips = [(action.tracks, action.rate) for action in surveyed]
+        neutral = with_flat_soles(neutral, clips, vertical, is_modelled=rig.has_units)
 
     stature = float(stature_of(places_of(rest, neutral.puppet.heads)))
     stylized = is_stylized(neutral.puppet)

@@ -1,145 +1,145 @@
-"""Find a clip's floor, and put the body on it as the clip's figure is."""
+"""Put the body over the floor as a clip's figure is. Only its height and its toes change.
 
-from dataclasses import dataclass
+Heights here are metres at the body's size, along the scene's Z. A clip's mesh shows how high each of its parts is.
+Without one, the body's own feet stand in at the clip's ankles.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Array
-from ..body.hands import FINGERS
 from ..geometry.filters import smoothed
 from ..geometry.rotations import matrices_from_rotvecs
-from ..geometry.vectors import directions, dot, length
+from ..geometry.vectors import dot
 from ..retarget.puppet import Pose, Puppet
-from ..retarget.spacetime.skin_patch import SkinPatch
 from ..retarget.touch.moving_bodies import NO_FLOOR_DEPTH
+from .clip_floor import StandingSoles
+from .clip_survey import ClipSurvey
+from .extremities import ARMS, FEET, Extremities
+from .humanoid import JointTracks
 
-PARTS = ("foot_l", "foot_r", "arms", "trunk")  # the trunk has the head and the thighs
-FEET = slice(0, 2)
-OUTERMOST = {"foot": 60, "ball": 40}  # directions in which a joint's furthest skin is taken
-FEW_OUTERMOST = 26  # for the other joints
-BATCH = 2048  # samples that are skinned at once
-
-FLAT = np.cos(np.radians(20))  # of a sole that may be standing
-LEVEL_SPEED = 0.08  # m/s up or down, under which it may be
-SAME_LEVEL = 0.025  # metres within which such soles are on one floor
-LEAST_STANDING = 0.15  # the share of a clip in which they must be, to overrule a floor that the rig shows
-DRIFT = 0.07  # metres; a sole that stands so near the floor is on it, and the capture has drifted
-HIGHEST_PLATFORM = 0.5  # metres; a figure that stands no higher is left on what it was animated on
-DRIFT_EASING = 0.2  # seconds
+MOSTLY_SKINNED = 0.25  # of the surface; a figure with less is made of hard parts, and not just wearing some
+ON_ZERO = 0.15  # metres from zero, within which a rig without a mesh has its feet when it stands on that floor
 
 NEARLY_LOWEST = 0.02  # metres; a part that is so much higher than the lowest has 1 / e of its say in the height
 LIFT_EASING = 0.03  # seconds over which that say passes from one part to another
+MOST_SINKING = 0.03  # metres by which the body is left in the floor, for planting to bend out
+ARMS_SINKING = 0.12  # more for the arms, which are longer than a cartoon's and should not lift the body
 
 TOE_LENGTH = 0.07  # metres from the ball of the foot to its tip
+BALL_HEIGHT = 0.01  # metres over the sole
 MOST_TOE_BEND = np.radians(60)
 
 
-class Extremities:
-    """The outermost skin of a figure's PARTS, from which their heights are measured."""
-
-    def __init__(self, puppet: Puppet, is_skin: Array) -> None:
-        """`is_skin` is (V,) whether each vertex counts. A part that has none is measured at its joints."""
-        main_joints = np.where(is_skin & puppet.weights.any(axis=1), puppet.weights.argmax(axis=1), -1)
-        self._patches = []
-        for part in PARTS:
-            joints = [joint for joint, name in enumerate(puppet.names) if _part_of(name) == part]
-            points = [puppet.heads[joints]]
-            weights = [np.eye(len(puppet.names))[joints]]
-            for joint in joints:
-                if len(own := np.flatnonzero(main_joints == joint)):
-                    count = OUTERMOST.get(puppet.names[joint].partition("_")[0], FEW_OUTERMOST)
-                    outermost = own[np.unique((puppet.vertices[own] @ directions(count).T).argmax(axis=0))]
-                    points.append(puppet.vertices[outermost])
-                    weights.append(puppet.weights[outermost])
-            self._patches.append(SkinPatch(puppet, np.concatenate(points), np.concatenate(weights)))
-
-    def heights(self, turns: Array, heads: Array, parts: slice = slice(None)) -> Array:
-        """Return the (F, parts) lowest Z, for the joints' (F, N, 3, 3) turns and (F, N, 3) heads."""
-        patches = self._patches[parts]
-        heights = np.empty((len(heads), len(patches)))
-        for first in range(0, len(heads), BATCH):
-            rows = slice(first, first + BATCH)
-            for column, patch in enumerate(patches):
-                heights[rows, column] = patch.posed(turns[rows], heads[rows])[:, 2].min(axis=1)
-        return heights
-
-
-def _part_of(joint: str) -> str:
-    kind = joint.partition("_")[0]
-    if kind in ("foot", "ball"):
-        return f"foot_{joint[-1]}"
-    if kind in FINGERS:
-        return ""  # they bend out of the way
-    return "arms" if kind in ("lowerarm", "hand") else "trunk"
-
-
 @dataclass(frozen=True, eq=False)
-class StandingSoles:
-    """The samples in which the lower foot is flat and keeps its height."""
-
-    heights: Array  # (F,) of that foot's sole, in metres
-    is_standing: Array  # (F,)
-
-    @staticmethod
-    def of(pose: Pose, sole_heights: Array, rate: float) -> "StandingSoles":
-        """Return it for the body's pose, and the (F, 2) heights of its left and right sole."""
-        samples = np.arange(len(sole_heights))
-        lower = sole_heights.argmin(axis=1)
-        feet = [pose.puppet[f"foot_{side}"] for side in "lr"]
-        steady = smoothed(sole_heights, 0.02 * rate)
-        speeds = np.abs(np.gradient(steady, axis=0)) * rate if len(steady) > 1 else np.zeros_like(steady)
-        could_stand = (pose.turns[:, feet, 2, 2] > FLAT) & (speeds < LEVEL_SPEED)
-        heights = sole_heights[samples, lower]
-        return StandingSoles(heights, could_stand[samples, lower] & (heights < pose.hips[:, 2]))
-
-    def floor(self, known: float | None, lowest: float) -> float:
-        """Return the floor's height. `known` is where the rig stands at rest, and `lowest` the clip's lowest joint."""
-        levels = self.heights[self.is_standing]
-        if not len(levels):
-            is_over_zero = -NO_FLOOR_DEPTH < lowest < HIGHEST_PLATFORM
-            return known if known is not None else 0.0 if is_over_zero else lowest
-        low_level = np.quantile(levels, 0.2, method="lower")  # of stairs, it is the foot
-        on_floor = levels[np.abs(levels - low_level) < SAME_LEVEL]
-        found = float(np.median(on_floor))
-        if known is None:
-            return found
-        is_sure = len(on_floor) >= LEAST_STANDING * len(self.heights)
-        return found if is_sure and not -DRIFT < found - known < HIGHEST_PLATFORM else known
-
-    def drifts(self, floor: float, rate: float) -> Array:
-        """Return the (F,) metres by which the ground under the feet strays from the floor, as a suit's does."""
-        samples = np.flatnonzero(self.is_standing & (np.abs(self.heights - floor) < DRIFT))
-        if not len(samples):
-            return np.zeros(len(self.heights))
-        offsets = np.interp(np.arange(len(self.heights)), samples, self.heights[samples] - floor)
-        return smoothed(offsets, DRIFT_EASING * rate)
+class Grounded:
+    pose: Pose  # with the floor at zero
+    foot_shifts: Array  # (F, 2, 3) from the body's feet to where the clip has them
+    floor: float  # where that was
 
 
-def out_of_floor(heights: Array) -> Array:
-    """Return the heights with what only dips into the floor on it. What goes deeper shows that there is none."""
-    return heights.clip(0) + (heights + NO_FLOOR_DEPTH).clip(max=0)
+class Grounder:
+    """Grounds any number of one rig's actions."""
+
+    def __init__(self, survey: ClipSurvey, body: Puppet, scale: float) -> None:
+        """`scale` is the body's metres in each of the clip's units."""
+        humanoid = survey.humanoid
+        character = humanoid.rig.character
+        rest = humanoid.sized(scale * survey.played_size)
+        self._ankles = [rest[f"foot_{side}"] for side in "lr"]
+        self._own_ankles = [body[f"foot_{side}"] for side in "lr"]
+        self._own_skin = Extremities(body, np.ones(len(body.vertices), bool))
+        self._clips_skin = None
+        # A leap goes with a figure's size, and not with its short legs.
+        self._flight_scale = min(1.0, survey.size.metres / scale) if survey.is_stylized else 1.0
+
+        heads = rest.heads @ survey.scene_from_clip.T
+        self._rest_floor = 0.0 if survey.stands_at_rest and abs(heads[:, 2].min()) < ON_ZERO else None
+        self._ankle_excess = None  # by which the clip's ankles stand higher than the body's
+        if humanoid.rig.has_skin:
+            is_skin = character.skinned | (character.areas @ character.skinned < MOSTLY_SKINNED)
+            self._clips_skin = Extremities(rest, is_skin)
+            if survey.stands_at_rest:
+                turns = np.tile(survey.scene_from_clip, (1, len(heads), 1, 1))
+                soles = self._clips_skin.heights(turns, heads[None], FEET)[0]
+                self._rest_floor = float(soles.min())
+                self._ankle_excess = heads[self._ankles, 2] - soles - body.heads[self._own_ankles, 2]
+
+    def grounded(self, pose: Pose, tracks: JointTracks, rate: float, floor: float | None, holds: bool) -> Grounded:
+        """Return the pose that follows those tracks over their floor, which is found unless it is given.
+
+        If it `holds` its contacts, drift and what dips into the floor are taken out.
+        """
+        heads = pose.heads()
+        foot_shifts = tracks.heads[:, self._ankles] - heads[:, self._own_ankles]
+        if self._clips_skin:
+            heights = self._clips_skin.heights(*tracks)
+        else:
+            _keep_toes_from_curling(pose)
+            heights = self._own_skin.heights(pose.turns, heads, FEET) + foot_shifts[..., 2]
+        soles = StandingSoles.of(pose, heights[:, FEET], rate)
+        if floor is None:
+            floor = soles.floor(self._rest_floor, float(tracks.heads[..., 2].min()))
+        levels = floor + (soles.drifts(floor, rate) if holds else np.zeros(len(heads)))
+
+        # How far each foot must rise to have its ankle where the clip's is, over that one's floor.
+        to_ankles = foot_shifts[..., 2] - levels[:, None] - (0 if self._ankle_excess is None else self._ankle_excess)
+        if holds:
+            _bend_toes(pose, heads, to_ankles)
+        if self._clips_skin:
+            own = self._own_skin.heights(pose.turns, heads)
+            wanted = self._wanted_heights(heights - levels[:, None], holds)
+            rises = _rises(wanted, own, rate)
+            to_soles = (wanted - own)[:, FEET]
+            if self._ankle_excess is not None:  # a long foot on its toes does not bring a short one to the floor
+                by_ankles = self._wanted_heights(own[:, FEET] + to_ankles, holds) - own[:, FEET]
+                is_lowest = wanted[:, FEET] <= wanted.min(axis=1, keepdims=True) + MOST_SINKING
+                to_soles = np.where(is_lowest, np.maximum(to_soles, np.minimum(by_ankles, rises[:, None])), to_soles)
+        else:
+            rises = to_ankles.mean(axis=1)
+            to_soles = to_ankles
+        foot_shifts[..., 2] = to_soles - rises[:, None]
+        return Grounded(replace(pose, hips=pose.hips + np.outer(rises, (0, 0, 1))), foot_shifts, floor)
+
+    def _wanted_heights(self, heights: Array, holds: bool) -> Array:
+        """Return the body's heights for the clip's. What goes deep under the floor shows that there is none."""
+        tolerance = NO_FLOOR_DEPTH if holds else 0
+        heights = self._flight_scale * heights
+        return heights.clip(0) + (heights + tolerance).clip(max=0)
 
 
-def lifts(wanted: Array, own: Array, rate: float) -> Array:
-    """Return the (F,) metres that bring the body's (F, P) heights to the wanted ones, for the parts that are lowest."""
-    says = np.exp((wanted.min(axis=1, keepdims=True) - wanted) / NEARLY_LOWEST)
+def _rises(wanted: Array, own: Array, rate: float) -> Array:
+    """Return the (F,) rises that bring the body's (F, P) heights to the wanted ones, for the parts that are lowest.
+
+    Its own lowest part ends no higher than the clip's lowest, and not much lower.
+    """
+    lowest = wanted.min(axis=1)
+    says = np.exp((lowest[:, None] - wanted) / NEARLY_LOWEST)
     says = smoothed(says / says.sum(axis=1, keepdims=True), LIFT_EASING * rate)
-    return dot(says, wanted - own)
+    yielding = own.copy()
+    yielding[:, ARMS] += ARMS_SINKING
+    least = lowest - yielding.min(axis=1) - MOST_SINKING
+    return dot(says, wanted - own).clip(least, lowest - own.min(axis=1))
 
 
-def bend_toes(pose: Pose, ball_heights: Array, side: str) -> None:
-    """Bend toes that a clip does not move, so that they stay out of the floor. The (F,) heights are their joint's."""
-    ball = pose.puppet[f"ball_{side}"]
-    turns = pose.turns[:, ball]
-    pitches = np.arcsin(turns[:, 2, 1].clip(-1, 1))  # downwards, as the toes point along -Y
-    allowed = np.arcsin((ball_heights / TOE_LENGTH).clip(0, 1))
-    is_upright = (turns[:, 2, 2] + 1).clip(0, 1) ** 4  # a foot that lies on its instep does not bend so
-    bends = (pitches - allowed).clip(0, MOST_TOE_BEND) * is_upright * (ball_heights > -NO_FLOOR_DEPTH)
-    pose.turns[:, ball] = turns @ matrices_from_rotvecs(np.outer(bends, (-1, 0, 0)))
+def _keep_toes_from_curling(pose: Pose) -> None:
+    """Take out any downward bend of the toes, which is noise in a capture and would reach through the floor."""
+    for side in "lr":
+        foot, ball = (pose.puppet[f"{part}_{side}"] for part in ("foot", "ball"))
+        downwards = np.arcsin(dot(pose.turns[:, foot, :, 2], pose.turns[:, ball, :, 1]).clip(0, 1))
+        pose.turns[:, ball] = pose.turns[:, ball] @ matrices_from_rotvecs(np.outer(downwards, (-1, 0, 0)))
 
 
-def has_stiff_toes(pose: Pose, side: str) -> bool:
-    """Return whether the toes stay as they are to their foot."""
-    foot, ball = (pose.turns[:, pose.puppet[f"{part}_{side}"]] for part in ("foot", "ball"))
-    local = foot.swapaxes(1, 2) @ ball
-    return bool(length((local - local[0]).reshape(-1, 9)).max() < 0.01)
+def _bend_toes(pose: Pose, heads: Array, foot_rises: Array) -> None:
+    """Bend the toes out of the floor, for the (F, J, 3) heads and each foot's (F, 2) rise. Many clips never do."""
+    for side, rises in zip("lr", foot_rises.T):
+        ball = pose.puppet[f"ball_{side}"]
+        heights = heads[:, ball, 2] + rises - BALL_HEIGHT
+        turns = pose.turns[:, ball]
+        pitches = np.arcsin(turns[:, 2, 1].clip(-1, 1))  # downwards, as the toes point along -Y
+        allowed = np.arcsin((heights / TOE_LENGTH).clip(0, 1))
+        is_upright = (turns[:, 2, 2] + 1).clip(0, 1) ** 4  # a foot that lies on its instep does not bend so
+        has_floor = (2 + heights / NO_FLOOR_DEPTH).clip(0, 1)
+        bends = (pitches - allowed).clip(0, MOST_TOE_BEND) * is_upright * has_floor
+        pose.turns[:, ball] = turns @ matrices_from_rotvecs(np.outer(bends, (-1, 0, 0)))

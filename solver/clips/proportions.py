@@ -19,10 +19,9 @@ SIGMAS = {"thigh": 0.005, "calf": 0.005, "upperarm": 0.008, "lowerarm": 0.008, "
 SIGMAS |= {"shoulders": 0.02, "hips": 0.025}
 LIMB_ENDS = {"thigh": "calf", "calf": "foot", "upperarm": "lowerarm", "lowerarm": "hand"}
 HUMAN_RANGE = 0.12  # the share by which a length may differ from the usual one at that height; about 3 deviations
-WHOLE_PARTS = np.array(
-    [(1, 1, 0, 0, 0, 0, 0), (0, 0, 1, 1, 0, 0, 0), (0, 0, 0, 0, 1, 0, 0)]
-)  # a leg, an arm, the trunk
+WHOLE_PARTS = np.array([(1, 1, 0, 0, 0, 0, 0), (0, 0, 1, 1, 0, 0, 0), (0, 0, 0, 0, 1, 0, 0)])  # leg, arm, trunk
 STYLIZED = 1.3  # the factor by which one of those differs from the usual, in a figure that is no person
+STYLIZED_RANGE = 0.04  # in place of HUMAN_RANGE for that, as a person at every limit at once looks deformed
 HEIGHT_SIGMA = 0.0005  # metres; so small that a given height is met
 MASS_SIGMA = 0.05  # kilograms, likewise
 NEWTON_STEPS = 4  # mass is cubic in the shape
@@ -52,7 +51,8 @@ def performer_like(neutral: Puppet, metres: float, options: Options) -> Performe
 
     source = places_of(neutral, neutral.heads)
     usual = _relative_lengths(places(mean))
-    relative = _relative_lengths(source).clip(usual * (1 - HUMAN_RANGE), usual * (1 + HUMAN_RANGE))
+    spread = STYLIZED_RANGE if is_stylized(neutral) else HUMAN_RANGE
+    relative = _relative_lengths(source).clip(usual * (1 - spread), usual * (1 + spread))
     lowest, highest, _ = RANGES["height"]
     own_height = metres * stature_of(source) * body.height(mean) / stature_of(places(mean))
     height = options.height or float(np.clip(own_height, lowest, highest))
