@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.model import load_body
 from ..geometry.rotations import (
+    composed,
     matrices_from_quaternions,
     matrices_from_rotvecs,
     partly,
@@ -28,13 +29,13 @@ def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array
     A joint that the clip lacks goes with its parent, but a neck goes half way with the head.
     """
     source = neutral.puppet
-    from_neutral = tracks.turns @ neutral.rest_from_neutral
+    from_neutral = composed(tracks.turns, neutral.rest_from_neutral)
     aligned = alignments(body, source)
-    turns = np.empty((len(from_neutral), len(body.names), 3, 3))
+    turns = np.empty((len(from_neutral), len(body.names), 3, 3), order="F")
     turns[:, body.trunk] = trunk_turns(Pose(source, from_neutral, tracks.heads[:, 0]), body)
     for joint, name in enumerate(body.names):
         if name in source and name.startswith(("neck", "head", "clavicle", "hand", "foot", "ball")):
-            turns[:, joint] = from_neutral[:, source[name]] @ aligned[joint]
+            turns[:, joint] = composed(from_neutral[:, source[name]], aligned[joint])
         elif joint not in body.trunk:
             turns[:, joint] = turns[:, body.parents[joint]]
 

@@ -18,7 +18,7 @@ from ..body.smpl import bundled_shape_of, from_bundled
 from ..capture.take import Take
 from ..data.motion import Motion
 from ..data.motion_cycles import closed_cycle
-from ..geometry.rotations import quaternions_from_matrices, without_sign_jumps
+from ..geometry.rotations import composed, quaternions_from_matrices, without_sign_jumps
 from ..options import Options
 from ..performer import Performer, read_performer
 from ..reports.report import Report
@@ -139,7 +139,7 @@ class _Follower:
             turns = cycle.padded(turns)
             heads = cycle.padded(heads) + cycle.travelled()[:, None]
         rotation = self.survey.scene_from_clip
-        return JointTracks(rotation @ turns, self.scale * heads @ rotation.T)
+        return JointTracks(composed(rotation, turns), self.scale * heads @ rotation.T)
 
     def _pose(self, tracks: JointTracks) -> Pose:
         hips = middle_of(places_of(self.survey.neutral.puppet, tracks.heads), "thigh")

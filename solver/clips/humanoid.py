@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..body.hands import FINGERS
 from ..errors import FleshoutError
 from ..geometry.procrustes import nearest_rotations
-from ..geometry.rotations import rotated, swing
+from ..geometry.rotations import composed, rotated, swing
 from ..geometry.vectors import length, unit
 from ..retarget.bone_map import BoneMap
 from ..retarget.character import Character
@@ -61,12 +61,13 @@ class Humanoid:
 
     def tracks(self, action: ClipAction) -> JointTracks:
         """Return what the joints do. Any scale of a bone moves its children, and is otherwise left out."""
-        placing = action.skinning[:, self.placing_bones].astype(float)
+        skinning = action.skinning.astype(float, order="F")  # in which products of rotations are fast
+        placing = skinning[:, self.placing_bones]
         if not np.isfinite(placing).all():
             raise FleshoutError(f"{action.name} has keys that are no numbers; mend them, or export it again.")
         heads = rotated(placing[..., :3], self.puppet.heads) + placing[..., 3]
-        turns = action.skinning[:, self.turning_bones, :, :3].astype(float)
-        is_scaled = np.abs(turns.swapaxes(2, 3) @ turns - np.eye(3)).max(axis=(2, 3)) > RIGID
+        turns = skinning[:, self.turning_bones, :, :3]
+        is_scaled = np.abs(composed(turns.swapaxes(2, 3), turns) - np.eye(3)).max(axis=(2, 3)) > RIGID
         turns[is_scaled] = nearest_rotations(turns[is_scaled])
         return JointTracks(turns, heads)
 

@@ -56,10 +56,10 @@ def _regions(body: BodyModel) -> dict[str, Array]:
     """Return each patch's (V,) mask of vertices by its name, with CONTACTS first."""
     skin = body.template
     joints = dict(zip(body.joint_names, body.joints))
-    main_bones = body.joint_names[body.weights.argmax(axis=1)]
+    main_bones = body.weights.argmax(axis=1)
 
     def on_bones(*prefixes: str) -> Array:
-        return np.any([np.char.startswith(main_bones, prefix) for prefix in prefixes], axis=0)
+        return np.array([name.startswith(prefixes) for name in body.joint_names])[main_bones]
 
     regions = {}
     for side, on_side in (("l", skin[:, 0] >= 0), ("r", skin[:, 0] < 0)):

@@ -67,11 +67,11 @@ def rotated(rotations: Array, vectors: Array) -> Array:
 
 
 def composed(left: Array, right: Array) -> Array:
-    """Return left @ right for (F, ..., 3, 3) rotations. In Fortran order this is several times as fast as `@`.
+    """Return left @ right for (F, ..., 3, 3) rotations, in Fortran order.
 
-    numpy's inner loop then runs along the frames, and not along three numbers.
+    For factors in that order it is several times as fast as `@`, since numpy's inner loop runs along the frames.
     """
-    return np.einsum("...ab,...bc->...ac", left, right)
+    return np.einsum("...ab,...bc->...ac", left, right, order="F")
 
 
 def sandwiched(left: Array, matrices: Array, right: Array) -> Array:

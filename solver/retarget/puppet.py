@@ -108,7 +108,7 @@ class Pose:
 
     def turn(self, joints: list[int], rotations: Array) -> None:
         """Rotate the joints further, by (F, 3, 3) rotations in the world."""
-        self.turns[:, joints] = composed(np.asfortranarray(rotations)[:, None], self.turns[:, joints])
+        self.turns[:, joints] = composed(rotations[:, None], self.turns[:, joints])
 
 
 @dataclass(frozen=True, eq=False)
