@@ -21,6 +21,7 @@ ROLE = "fleshout_role"
 LABEL = "fleshout_label"  # of a marker, site, prop or landmark
 VERSION = "fleshout_version"  # on a take or a character's rig: the SCENE_VERSION that made it
 COMPANION = "fleshout_companion"  # on a further performer's take: their subject name
+LOOPS = "fleshout_loops"  # on a clip's take: whether its last sample repeats its first
 PINNED_TAKE = "fleshout_pinned_take"  # on a pin: the take during which it holds
 
 # The roles of a take's objects.

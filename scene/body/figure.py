@@ -37,7 +37,11 @@ def tissue_scales(root: bpy.types.Object) -> Array:
 
 
 def fit_figure(
-    context: bpy.types.Context, root: bpy.types.Object, size: tuple[float, float, float] | None, exaggeration: float = 1
+    context: bpy.types.Context,
+    root: bpy.types.Object,
+    size: tuple[float, float, float] | None,
+    exaggeration: float = 1,
+    with_mesh: bool = True,
 ) -> list[str]:
     """Fit the rig and mesh to the performer, or to `size`: another height, mass and build. Return warnings.
 
@@ -53,7 +57,9 @@ def fit_figure(
 
     rig = fit_rig(context, root, body, shape, performer.shape)
     add_controls(rig, exaggeration)
+    scale_travel(rig, body, previous_shape, shape)
+    if not with_mesh:
+        return []
     warnings = fit_mesh(rig, body, shape)
     fit_flesh_keys(roles.own(rig, roles.BODY), rig, body, shape, performer.shape)
-    scale_travel(rig, body, previous_shape, shape)
     return warnings

@@ -118,7 +118,8 @@ def frames_of(scene: bpy.types.Scene, cast: Sequence[Actor], span: Sequence[floa
     step = frame_rate(scene) / rate
     steps = (last - first) / step
     named = cast[0].named if cast and not span else None
-    if named and named.loops:  # it is stretched to whole frames, or it would not close
+    is_cycle = named.loops if named else bool(cast) and not span and cast[0].take.get(roles.LOOPS)
+    if is_cycle:  # it is stretched to whole frames, or it would not close
         return np.linspace(first, last, max(round(steps), 1) + 1)
     count = round(steps) + 1 if named else int(steps + LAST_FRAME_TOLERANCE) + 1
     return first + step * np.arange(count)

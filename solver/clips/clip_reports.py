@@ -1,11 +1,14 @@
 """Derive a clip's report."""
 
+import numpy as np
+
 from ..contact.patches import CONTACTS
 from ..data.motion import Motion
 from ..reports.report import CLIP, Report
 from ..reports.sections import describe_performer, heading, stretches
 from ..tissue.modes import tissue_of
 from .clip_survey import ClipSurvey, SurveyedAction
+from .neutral_pose import middle_of, places_of
 
 
 def describe_clip(survey: ClipSurvey, action: SurveyedAction, floor: float) -> Report:
@@ -38,3 +41,19 @@ def describe_clip_solve(motion: Motion, denoising: float, has_tissue: bool) -> R
         "denoising": denoising,
         "contacts": stretches(CONTACTS, motion.contacts, motion.first_frame),
     }
+
+
+def describe_origin(survey: ClipSurvey, scale: float, floor: float) -> Report:
+    """Say where the floor is under the rig's hips at rest, and by how much the solve is turned from the clip.
+
+    `scale` is the solve's metres in each of the clip's units, and `floor` is in those metres.
+    """
+    rest = survey.humanoid.puppet
+    rotation = survey.scene_from_clip
+    x, y, _ = scale * rotation @ middle_of(places_of(rest, rest.heads), "thigh")
+    origin = {
+        "in_solve": [float(x), float(y), 0.0],
+        "in_clip": (rotation.T @ (x, y, floor) / scale).tolist(),
+        "turn_degrees": float(np.degrees(np.arctan2(rotation[1, 0], rotation[0, 0]))),
+    }
+    return {"origin": origin}

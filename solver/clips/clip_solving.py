@@ -32,7 +32,7 @@ from ..tissue.modes import load_tissue
 from .body_turns import body_turns, with_twist_joints
 from .clip_fingers import finger_rotations
 from .clip_jitter import is_jittery, without_jitter
-from .clip_reports import describe_clip, describe_clip_solve
+from .clip_reports import describe_clip, describe_clip_solve, describe_origin
 from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
 from .grounding import Grounded, Grounder
 from .humanoid import JointTracks
@@ -119,6 +119,7 @@ class _Follower:
         take = Take(action.name, (), no_points, action.rate, first_frame=action.first_frame)
         report = describe_clip(self.survey, action, self._in_clips_metres(grounded.floor))
         report |= describe_clip_solve(motion, denoising, options.tissue)
+        report |= describe_origin(self.survey, self.scale, grounded.floor)
         return Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
 
     @cached_property
