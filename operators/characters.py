@@ -22,6 +22,7 @@ from ..scene.flesh.shots import read_shot
 from ..scene.pins.pin_empties import rig_pinned_by
 from ..scene.settings import take_settings
 from ..scene.take import libraries
+from ..scene.take.action_sets import make_switchable
 from ..solver.capture.registry import file_filter
 from ..solver.errors import FleshoutError, counted
 from ..solver.retarget.anatomy import find_bone_map
@@ -121,6 +122,8 @@ class FLESHOUT_OT_retarget(JobOperator):
         if self.all_takes and action not in earlier_actions and root.name not in bpy.data.actions:
             action.name = root.name
         take_settings.of(root).character = rig
+        if self.all_takes or libraries.library_of(root):
+            make_switchable(rig, [each for each in actions_of(rig) if not each.library])
         report_warnings(self, warnings)
 
         name = rig.name

@@ -10,7 +10,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from ..scene.blender import roles
 from ..scene.blender.preferences import model_files
 from ..scene.characters.members import rig_of
-from ..scene.export.cast import with_companions
+from ..scene.export.cast import cast_of, with_companions
 from ..scene.export.writing import export
 from ..scene.settings import delivery, solve_options, take_settings
 from ..scene.take import libraries
@@ -115,7 +115,11 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
             elif format_of(path) == AMASS:
                 write_amass(exported_motion(context.scene, root, choices.fps, choices.span), draft)
             else:
-                warnings = export(context, roots, draft, choices, rig_of(take_settings.of(root).character))
+                character = rig_of(take_settings.of(root).character)
+                cast = cast_of(context.scene, [root], choices.figures, character) if len(roots) > 1 else []
+                has_bodies = not cast or not all(actor.is_character for actor in cast)
+                with libraries.meshes_lent(context, roots if has_bodies else []):
+                    warnings = export(context, roots, draft, choices, character)
                 warnings += QUEUE.unfinished_warnings()
         self.report({"INFO"}, f"Exported {path.name}")
         report_warnings(self, warnings)

@@ -16,7 +16,7 @@ from ..scene.take.clip_origins import ClipOrigin
 from ..solver.capture.registry import READ_SUFFIXES, file_filter
 from ..solver.capture.take import CLIP_FORMATS, is_clip
 from ..solver.declarations import Place
-from ..solver.errors import FleshoutError, counted
+from ..solver.errors import FleshoutError, counted, listed
 from ..solver.options import Options
 from ..solver.retarget.bone_map import BoneMap, read_bone_map
 from ..solver.runtime.worker import Job
@@ -87,7 +87,17 @@ class TakeImporter(FilesReader, ReadingOperator):
 
 def _offer(window: bpy.types.Window, offers: Sequence[Offer], given: dict[str, Any]) -> None:
     """Open the dialog in which the user chooses among the actions."""
-    rows = [{"name": each.action, "file": str(each.path), "seconds": each.seconds, "chosen": True} for each in offers]
+    is_of_one_file = len({each.path for each in offers}) == 1
+    rows = [
+        {
+            "name": action,
+            "file": str(path),
+            "note": "" if is_of_one_file else path.name,
+            "seconds": seconds,
+            "chosen": True,
+        }
+        for path, action, seconds in offers
+    ]
     operators: Any = bpy.ops
     with bpy.context.temp_override(window=window):
         operators.fleshout.import_actions("INVOKE_DEFAULT", True, actions=rows, **given)
@@ -111,6 +121,7 @@ class FleshoutOfferedAction(bpy.types.PropertyGroup):
     """A row in the list of actions to import. Its name is the action's."""
 
     file: StringProperty(name="File", description="The path of the clip that has it")
+    note: StringProperty(name="Note", description="The file's name, if the list is of several")
     seconds: FloatProperty(name="Seconds", description="How long it lasts")
     chosen: BoolProperty(name="Import", description="Make a take of this action", default=True)
 
@@ -128,7 +139,10 @@ class FLESHOUT_OT_import_actions(ReadingOperator):
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         self._had_all = self.choose_all
-        return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Import")
+        names = listed(dict.fromkeys(Path(row.file).name for row in self.actions))
+        return context.window_manager.invoke_props_dialog(
+            self, width=DIALOG_WIDTH, title=f"Actions of {names}", confirm_text="Import"
+        )
 
     def check(self, context: bpy.types.Context) -> bool:
         """Keep the checkbox All and the rows in step, whichever was clicked."""

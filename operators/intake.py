@@ -11,12 +11,12 @@ import bpy
 
 from ..scene.blender import roles
 from ..scene.blender.preferences import preferred_options
-from ..scene.blender.viewing import look_at, present
+from ..scene.blender.viewing import present
 from ..scene.clips import clip_jobs
 from ..scene.clips.abstract_source import PLAYED, ClipSource
 from ..scene.settings import solve_options
 from ..scene.take import libraries, reports
-from ..scene.take.bake import add_solved_take
+from ..scene.take.bake import add_bare_take, add_solved_take
 from ..scene.take.clip_origins import ClipOrigin
 from ..scene.take.inputs import note_input
 from ..scene.take.marker_empties import add_take
@@ -26,7 +26,7 @@ from ..solver.errors import FleshoutError, WorkerError, counted
 from ..solver.reports.report import Report, merged
 from ..solver.retarget.bone_map import BoneMap
 from ..solver.runtime.worker import Job
-from ..solver.solution import read_solution, read_solutions
+from ..solver.solution import Solution, read_solution, read_solutions
 from ..solver.storage.records import read_record
 from . import refusals
 from .running import JobOperator, Work, report_warnings
@@ -45,6 +45,9 @@ class _SolvedAction(NamedTuple):
     origin: ClipOrigin
     solve: Path
     warnings: list[str]  # of the reader
+
+    def solution(self) -> Solution:
+        return read_solution(self.solve).with_warnings(*self.warnings)
 
 
 class Offer(NamedTuple):
@@ -86,10 +89,12 @@ class Intake:
                 failures.append(error)
         if len(failures) == count:
             raise failures[0]
-        armatures = [each.origin.find_armature(bpy.context.scene) for each in self._actions]  # before the scene changes
         for markers in self._markers:
             self._add_markers(markers, solve)
-        self._add_clips(armatures)
+        if len(self._actions) > 1:
+            self._add_library()
+        elif self._actions:
+            self._add_clip()
         report_warnings(self.operator, map(str, failures))
 
     @property
@@ -145,28 +150,29 @@ class Intake:
             report_warnings(self.operator, report["warnings"] if solve else [])
         note_input(root, "recording", markers.path)
 
-    def _add_clips(self, armatures: Sequence[bpy.types.Object | None]) -> None:
-        """Add a take for each action. Several make a library."""
+    def _add_clip(self) -> None:
+        (action,) = self._actions
+        armature = action.origin.find_armature(bpy.context.scene)
+        root = add_solved_take(bpy.context, [action.solution()], self.options, armature)
+        if action.origin.path:
+            note_input(root, "recording", action.origin.path)
+        announce(self.operator, [reports.last_report(root)])
+
+    def _add_library(self) -> None:
         context = bpy.context
-        library = libraries.add_library(context.scene, self._library_name()) if len(self._actions) > 1 else None
+        library = libraries.add_library(context.scene, self._library_name())
         roots = []
-        for (origin, solve, warnings), armature in zip(self._actions, armatures):
-            solution = read_solution(solve).with_warnings(*warnings)
-            roots.append(add_solved_take(context, [solution], self.options, armature))
-            if origin.path:
-                note_input(roots[-1], "recording", origin.path)
-            if library:
-                libraries.shelve(context.scene, library, roots[-1])
-                libraries.show_alone(context, roots[-1])  # or each would be evaluated again for every later one
-        all_reports = list(map(reports.last_report, roots))
-        if library:
-            libraries.switch_to(context, roots[0])
-            roles.select_only(context, roles.own(roots[0], roles.RIG))
-            look_at(context, roots[0])
-            self.operator.report({"INFO"}, f"{library.name}: {counted(len(roots), 'take')}, shown one at a time")
-            report_warnings(self.operator, merged(*all_reports)["warnings"])
-        else:
-            announce(self.operator, all_reports)
+        for action in self._actions:
+            root = add_bare_take(context, action.solution(), self.options)
+            note_input(root, "recording", action.origin.path)
+            libraries.shelve(context.scene, library, root)
+            libraries.show_alone(context, root)  # or each would be evaluated again for every later one
+            roots.append(root)
+        libraries.switch_to(context, roots[0])
+        roles.select_only(context, roles.own(roots[0], roles.RIG))
+        present(context, roots[0])
+        self.operator.report({"INFO"}, f"{library.name}: {counted(len(roots), 'take')}, shown one at a time")
+        report_warnings(self.operator, merged(*map(reports.last_report, roots))["warnings"])
 
     def _library_name(self) -> str:
         """Return the name of its one file, or else that of the first file's folder."""

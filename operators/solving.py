@@ -27,18 +27,19 @@ from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous_labels
 from ..solver.capture.take import Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
+from ..solver.data.motion import Motion
 from ..solver.data.motion_arrays import read_props
 from ..solver.data.props import Prop
 from ..solver.labeling.corrections import spliced
 from ..solver.performer import write_performer
 from ..solver.runtime.worker import Job
-from ..solver.solution import Solution, read_solution, read_solutions
+from ..solver.solution import read_solution, read_solutions, report_of
 from ..solver.surroundings import Surroundings, write_surroundings
 from .full_flesh import QUEUE, give_flesh
 from .running import Work
 from .take_jobs import TakeHandle, TakeOperator, announce, job_inputs, show_labels
 
-Solving = Generator[Job, Any, list[Solution]]
+Solving = Generator[Job, Any, Sequence[Motion]]
 
 
 class FLESHOUT_OT_solve(TakeOperator):
@@ -63,7 +64,7 @@ class FLESHOUT_OT_solve(TakeOperator):
         root = take.find()
         rig = bake_all(bpy.context, root, solutions, is_patch)
         roles.select_only(bpy.context, rig)
-        announce(self, [reports.last_report(root), *(solution.report for solution in solutions[1:])])
+        announce(self, [reports.last_report(root), *map(report_of, solutions[1:])])
         yield from self._give_volumes(root, folder)
 
     def _solve_clip(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
@@ -72,6 +73,8 @@ class FLESHOUT_OT_solve(TakeOperator):
         take = TakeHandle.of(root)
         origin = ClipOrigin.of_take(context.scene, root)
         options = _keeping_performer(solve_options.clip_options(root), root, is_patch, folder)
+        if is_patch and options["floor"] is None:  # a range may be in the air throughout
+            options["floor"] = reports.last_report(root)["floor_m"]
         bone_map = read_joints(clip_takes.settings_of(root).joints)
         around = folder / "around.npz"
         write_surroundings(_surroundings(root), around)
@@ -81,8 +84,9 @@ class FLESHOUT_OT_solve(TakeOperator):
         job.arguments["around"] = around
         yield job
         solution = read_solution(job.arguments["outs"][0]).with_warnings(*source.warnings, *warnings)
-        clip_takes.retime(bpy.context.scene, take.find(), solution)
-        return [solution]
+        root = take.find()
+        clip_takes.retime(bpy.context.scene, root, solution)
+        return [clip_takes.placed(bpy.context.scene, root, solution, is_patch)]
 
     def _solve_markers(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
         take = TakeHandle.of(root)
@@ -145,6 +149,8 @@ def _surroundings(root: bpy.types.Object) -> Surroundings:
     recording = roles.recording_of(root)
     scenery = take_settings.of(recording).scenery
     triangles = set_triangles(bpy.context, scenery, recording) if scenery and settings.contacts else None
+    if triangles is not None:
+        triangles += clip_takes.solve_offset(root)
     rig = roles.own(root, roles.RIG)
     action = own_action(rig) if rig else None
     if not action:

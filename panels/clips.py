@@ -106,9 +106,8 @@ class FLESHOUT_UL_actions(Rows):
 
     def draw_row(self, layout: Any, item: Any, index: int) -> None:
         layout.prop(item, "chosen", text="")
-        row = layout.split(factor=0.5)
-        row.label(text=item.name or PLAYED_WORDS, translate=False)
-        details = row.split(factor=0.72)
-        details.active = False
-        details.label(text=PurePath(item.file).name, translate=False)
+        layout.label(text=item.name or PLAYED_WORDS, translate=False)
+        details = layout.row()
+        details.alignment = "RIGHT"
+        details.label(text=item.note, translate=False)
         details.label(text=f"{item.seconds:.1f} s" if item.name else "")

@@ -104,7 +104,9 @@ def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy
     due = progress.next_step(context.scene, root)
     if step := step_row(layout):
         _draw_next_step(step, context, root, due, is_of_library=bool(library))
-    if rig:
+    if libraries.lacks_mesh(root):
+        layout.operator("fleshout.show_take", text="Show Its Body", icon="HIDE_OFF").take = root.name
+    elif rig:
         layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Body", slider=True)
     _draw_report(layout, context, root, reports.last_report(root))
     if due != "solve" and reports.can_be_solved(root):

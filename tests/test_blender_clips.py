@@ -70,6 +70,12 @@ def arm_angle(first, second, frame):
     return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b)), a @ b))
 
 
+def animations_of(glb):
+    stored = glb.read_bytes()
+    (length,) = struct.unpack_from("<I", stored, 12)
+    return [animation["name"] for animation in json.loads(stored[20 : 20 + length])["animations"]]
+
+
 def reopen(path):
     bpy.ops.wm.save_as_mainfile(filepath=str(path))
     bpy.ops.wm.open_mainfile(filepath=str(path))
@@ -113,10 +119,14 @@ def test_an_armature_is_taken_in_time_with_its_nla_and_constraints_and_stays_as_
     hero.pose.bones["upperarm_l"].constraints.new("DAMPED_TRACK").target = target
     keys = [curve_keys(curve) for curve in Curves(action)]
     scene.frame_end = 100
+    hero.location = (3, 1, 0.5)
+    hero.rotation_euler.z = np.pi / 2
     ops.take_from_armature()
     rig = bpy.context.object
     assert own_action(rig).frame_range[:] == (41, 60)
     assert max(arm_angle(hero, rig, frame) for frame in (41, 50, 60)) < 3
+    np.testing.assert_allclose(head_of(rig, "thigh_l"), head_of(hero, "thigh_l"), atol=0.04)
+    np.testing.assert_allclose(current().matrix_world.translation, hero.location, atol=0.05)
     assert (scene.frame_end, hero.animation_data.action, hero.get(roles.ROLE)) == (100, None, None)
     assert all(map(np.array_equal, keys, map(curve_keys, Curves(action))))
 
@@ -139,7 +149,9 @@ def test_a_library_shows_one_body_and_goes_onto_one_character_and_into_one_file(
     scene = reopen(tmp_path / "library.blend")
     takes = libraries.takes_of(libraries.library_of(current()))
     assert [take.name for take in takes] == list(RANGES)
-    assert [body.name for body in with_role(scene, "body") if body.visible_get()] == ["Reach Body"]
+    ops.export(filepath=str(tmp_path / "bodies.glb"), all_takes=True)
+    assert animations_of(tmp_path / "bodies.glb") == list(RANGES)
+    assert [body.name for body in with_role(scene, "body")] == ["Reach Body"]
 
     for take in takes:
         take.fleshout.tissue = False
@@ -153,9 +165,7 @@ def test_a_library_shows_one_body_and_goes_onto_one_character_and_into_one_file(
     assert arm_angle(rig, roles.own(current(), roles.RIG), 10) < 15
 
     ops.export(filepath=str(tmp_path / "all.glb"), all_takes=True)
-    stored = (tmp_path / "all.glb").read_bytes()
-    (length,) = struct.unpack_from("<I", stored, 12)
-    assert [animation["name"] for animation in json.loads(stored[20 : 20 + length])["animations"]] == list(RANGES)
+    assert animations_of(tmp_path / "all.glb") == list(RANGES)
 
     ops.remove_take()
     assert (current().name, current().visible_get()) == ("Step.R", True)

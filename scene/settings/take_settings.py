@@ -189,13 +189,15 @@ def other_size(root: bpy.types.Object) -> tuple[float, float, float] | None:
     return (settings.other_height, settings.other_mass, settings.other_build) if settings.use_other_body else None
 
 
-def refit(context: bpy.types.Context, root: bpy.types.Object, exaggeration: float = 1) -> list[str]:
+def refit(
+    context: bpy.types.Context, root: bpy.types.Object, exaggeration: float = 1, with_mesh: bool = True
+) -> list[str]:
     """Fit the take's figure to the body that it is set to show, and return warnings.
 
     It gets the model's own tissue keys. If that changes them or its shape, it loses any volumetric flesh.
     """
     old_shape = list(root.get(SHOWN_SHAPE, ()))
-    warnings = fit_figure(context, root, other_size(root), exaggeration)
+    warnings = fit_figure(context, root, other_size(root), exaggeration, with_mesh)
     rig: Any = roles.own(root, roles.RIG)
     had_other_keys = release_body_keys(rig)
     if BASIS in rig and (had_other_keys or old_shape != list(root[SHOWN_SHAPE])):

@@ -27,25 +27,28 @@ from . import clip_takes, progress, reports
 from .camera_objects import add_cameras
 from .marker_empties import add_root, add_take
 from .orphans import adopt_rig
+from .played_motion import keyed_motion, sample_frames
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
 SHARED_PERFORMER = "fleshout_shared_performer"  # on a take whose performer a batch calibrated on several takes
 VIEW_DISTANCE = 6.0  # metres
 
 
-def bake(context: bpy.types.Context, root: bpy.types.Object, motion: Motion, patch: bool = False) -> bpy.types.Object:
+def bake(
+    context: bpy.types.Context, root: bpy.types.Object, motion: Motion, patch: bool = False, with_mesh: bool = True
+) -> bpy.types.Object:
     """Give a take its body, or update the one it has, and return the rig. A `patch` keeps the other frames."""
     performer = motion.performer
     if not _asks_for_same_performer(root):
         root.pop(SHARED_PERFORMER, None)
     root[PERFORMER] = json.dumps(performer.as_json())
     root[CALIBRATED_WITH] = solve_options.calibration_choices(root)
-    warnings = take_settings.refit(context, root, motion.exaggeration)
+    warnings = take_settings.refit(context, root, motion.exaggeration, with_mesh)
     rig = roles.own(root, roles.RIG)
     frames = Timing.of(root).frames(motion.first_frame, motion.frame_count)
     warnings += key_rig(rig, motion, shown_shape(root), frames, patch)
     drop_body_flesh(rig, own_action(rig))
-    if not patch:
+    if with_mesh and not patch:
         paint_heat_map(roles.own(rig, roles.BODY), motion.tissue, tissue_of(performer.body).directions)
     chosen = take_settings.of(root)
     if not chosen.use_other_body:
@@ -54,9 +57,18 @@ def bake(context: bpy.types.Context, root: bpy.types.Object, motion: Motion, pat
     progress.note_solve(root, motion)
     reports.show_report(root, merged(report_of(motion), {"warnings": warnings}))
     if reports.is_of_clip(root):
+        root[roles.LOOPS] = root.get(roles.LOOPS, False) if patch else report_of(motion)["loops"]
         clip_takes.show_bones(root, report_of(motion))
     context.scene.frame_set(context.scene.frame_current)
     return rig
+
+
+def add_mesh(context: bpy.types.Context, root: bpy.types.Object) -> None:
+    """Give a take that was baked without a mesh its own."""
+    take_settings.refit(context, root)
+    motion = keyed_motion(context.scene, root, sample_frames(context.scene, root))
+    mesh = roles.own(roles.own(root, roles.RIG), roles.BODY)
+    paint_heat_map(mesh, motion.tissue, tissue_of(motion.performer.body).directions)
 
 
 def bake_all(
@@ -136,6 +148,7 @@ def add_solved_take(
     first = motions[0]
     if report_of(first).get("layout") == CLIP:
         root = clip_takes.add_clip_root(context.scene, first, options, armature)
+        motions = [clip_takes.placed(context.scene, root, first)]
     elif isinstance(first, Solution):
         root = add_take(context.scene, first.take, first.stage)
         reports.show_doubts(root, first.take)
@@ -145,6 +158,14 @@ def add_solved_take(
     roles.select_only(context, bake_all(context, root, motions))
     add_cameras(context.scene, root, first)
     present(context, root)
+    return root
+
+
+def add_bare_take(context: bpy.types.Context, motion: Motion, options: dict[str, Any]) -> bpy.types.Object:
+    """Add a clip's take with a rig and no mesh, and return its empty. A mesh takes 20 MB, and most of the time."""
+    root = clip_takes.add_clip_root(context.scene, motion, options, None)
+    solve_options.remember_options(root, options)
+    bake(context, root, motion, with_mesh=False)
     return root
 
 

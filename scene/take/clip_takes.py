@@ -1,11 +1,16 @@
 """What a clip's take remembers of its source, so that it can be read again."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import bpy
+import numpy as np
+from mathutils import Vector
 
+from ...solver.arrays import Array
 from ...solver.data.motion import Motion
 from ...solver.reports.report import Report
 from ...solver.solution import report_of
@@ -18,6 +23,7 @@ from ..settings.clip_settings import CLIP_FORM, list_bones
 from .marker_empties import RATE, add_root
 
 FROM_ARMATURE = "fleshout_from_armature"  # on a take that was read from an armature in the scene: that one's name
+SOLVE_OFFSET = "fleshout_solve_offset"  # on such a take: its origin in the solver's space
 
 
 def settings_of(root: bpy.types.Object) -> Any:
@@ -61,6 +67,26 @@ def _armature_timing(scene: bpy.types.Scene, armature: bpy.types.Object, motion:
     step = frame_rate(scene) / motion.rate
     start, _ = played_span(armature) or (0, 0)
     return Timing(start, step, round(start / step))
+
+
+def placed(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion, patch: bool = False) -> Motion:
+    """Stand an armature's take on that armature, and return the motion as it is from there.
+
+    A character that gets the take then moves from its own place as the armature does from its. The take's delta
+    transform holds this, so the user may still move it. A `patch` leaves it where it is.
+    """
+    report = report_of(motion)
+    if FROM_ARMATURE in root and report["up"] == "+Z" and not patch:
+        origin = report["origin"]
+        root[SOLVE_OFFSET] = origin["in_solve"]
+        root.delta_location = Vector(origin["in_clip"]) / scene.unit_settings.scale_length
+        root.delta_rotation_euler.z = -math.radians(origin["turn_degrees"])
+    return replace(motion, translations=motion.translations - solve_offset(root))
+
+
+def solve_offset(root: bpy.types.Object) -> Array:
+    """Return the (3,) place of the take's origin in the solver's space."""
+    return np.array(root.get(SOLVE_OFFSET, (0, 0, 0)), np.float32)
 
 
 def retime(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -> None:

@@ -1,28 +1,24 @@
 """Takes that came in together, of which one at a time is shown, since all their bodies stand on one spot.
 
 A library is a collection that holds each take's own. The takes that are not shown are excluded from the view layers,
-so they cost no time in playback, and the Outliner's checkboxes bring any of them back.
+so they cost no time in playback, and the Outliner's checkboxes bring any of them back. A take gets its mesh when
+it is first shown, or a large library would fill gigabytes.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
 
 from ..blender import roles
 from ..blender.animation import Curves, played_span
+from ..blender.datablocks import leaving_nothing
 from ..blender.playback import enabled
 from ..characters.keys import actions_of, shared_actions
+from .bake import add_mesh
 
 LIBRARY = "fleshout_library"  # on a collection
-
-
-def gather(context: bpy.types.Context, takes: Sequence[bpy.types.Object], name: str) -> None:
-    """Move new takes into a library called `name`, and show the first alone."""
-    library = add_library(context.scene, name)
-    for take in takes:
-        shelve(context.scene, library, take)
-    show_alone(context, takes[0])
 
 
 def add_library(scene: bpy.types.Scene, name: str) -> bpy.types.Collection:
@@ -70,6 +66,8 @@ def switch_to(context: bpy.types.Context, take: bpy.types.Object) -> None:
     if not library_of(take):
         return
     show_alone(context, take)
+    if lacks_mesh(take):
+        add_mesh(context, take)
     scene = context.scene
     for rig in scene.objects:
         actions = shared_actions(take, rig) if rig.get(roles.ROLE) == roles.CHARACTER_RIG else []
@@ -81,6 +79,20 @@ def switch_to(context: bpy.types.Context, take: bpy.types.Object) -> None:
     spans = [(rig and played_span(rig)) or (scene.frame_start, scene.frame_end) for rig in rigs]
     scene.frame_end = round(max((last for _, last in spans), default=scene.frame_end))
     scene.frame_set(min(scene.frame_current, scene.frame_end))
+
+
+def lacks_mesh(take: bpy.types.Object) -> bool:
+    rig = roles.own(take, roles.RIG)
+    return bool(rig and not roles.own(rig, roles.BODY) and library_of(take))
+
+
+@contextmanager
+def meshes_lent(context: bpy.types.Context, takes: Sequence[bpy.types.Object]) -> Iterator[None]:
+    """For the block, give a mesh to each of the takes that has not been shown yet."""
+    with leaving_nothing():
+        for take in filter(lacks_mesh, takes):
+            add_mesh(context, take)
+        yield
 
 
 def evaluate(context: bpy.types.Context, take: bpy.types.Object) -> None:
