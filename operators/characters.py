@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
+from ..cli.action_warnings import summed_up
 from ..scene.blender import roles
 from ..scene.blender.viewing import look_at
 from ..scene.characters import character_settings, retargeting
@@ -94,23 +95,34 @@ class FLESHOUT_OT_retarget(JobOperator):
         return bool(roles.solved_take(context)) and super().poll(context)
 
     def work(self, folder: Path) -> Work:
+        """Key every take's motion before any flesh, which takes far longer."""
         members = self._members(bpy.context)
-        shown = TakeHandle.of(roles.current_take(bpy.context))
-        if not self.all_takes:
-            name = yield from self._retarget(shown, members, folder)
-            self.report({"INFO"}, f"{name} now plays {shown.name}")
-            return
-        takes = [TakeHandle.of(take) for take in roles.solved_takes_in(bpy.context.scene) if not take.library]
-        for number, take in enumerate(takes, 1):
-            self.part = f"{number} of {len(takes)}"
-            name = yield from self._retarget(take, members, folder)
-            self.done_so_far = f"{name} has {number} of {len(takes)} takes"
-            members = _members_named(bpy.context, name)
-        libraries.switch_to(bpy.context, shown.find())
-        self.report({"INFO"}, f"{name} has {counted(len(takes), 'take')} as actions")
+        root = roles.current_take(bpy.context)
+        shown = TakeHandle.of(root)
+        roots = roles.solved_takes_in(bpy.context.scene) if self.all_takes else [root]
+        takes = [TakeHandle.of(each) for each in roots if not each.library]
+        warnings = {}
+        for take in self.counting(takes):
+            rig, warnings[take.name] = yield from self._give_motion(take, members, folder)
+            members = members_of(bpy.context.scene, [rig])
+            motion = f"{len(warnings)} of {len(takes)} takes" if self.all_takes else "the motion"
+            self.done_so_far = f"{rig.name} has {motion}, and Simulate Flesh gives it the flesh"
+        if self.all_takes or libraries.library_of(shown.find()):
+            make_switchable(rig, [action for action in actions_of(rig) if not action.library])
+        if self.all_takes:
+            libraries.switch_to(bpy.context, shown.find())
+        outcome = f"has {counted(len(takes), 'take')} as actions" if self.all_takes else f"now plays {shown.name}"
+        self.report({"INFO"}, f"{rig.name} {outcome}")
+        report_warnings(self, summed_up(warnings))
 
-    def _retarget(self, take: TakeHandle, members: Members, folder: Path) -> Generator[Job, Any, str]:
-        """Give the character one take's motion and flesh, and return the name of its rig."""
+        name = rig.name
+        for take in self.counting(takes):
+            yield from self._give_flesh(take, _members_named(bpy.context, name).rig, folder)
+
+    def _give_motion(
+        self, take: TakeHandle, members: Members, folder: Path
+    ) -> Generator[Job, Any, tuple[Any, list[str]]]:
+        """Return the character's rig, and warnings."""
         root = take.find()
         libraries.evaluate(bpy.context, root)
         pending = retargeting.ask(bpy.context, root, members, folder)
@@ -118,26 +130,26 @@ class FLESHOUT_OT_retarget(JobOperator):
         root = take.find()
         earlier_actions = actions_of(root)
         rig, warnings = retargeting.apply(bpy.context, root, pending)
+        take_settings.of(root).character = rig
         action = shared_actions(root, rig)[-1]
+        QUEUE.withdraw(rig.session_uid, action.session_uid)
         if self.all_takes and action not in earlier_actions and root.name not in bpy.data.actions:
             action.name = root.name
-        take_settings.of(root).character = rig
-        if self.all_takes or libraries.library_of(root):
-            make_switchable(rig, [each for each in actions_of(rig) if not each.library])
-        report_warnings(self, warnings)
+        return rig, warnings
 
-        name = rig.name
-        self.done_so_far = f"{name} has the motion of {take.name}, and Simulate Flesh gives it the flesh"
-        QUEUE.withdraw(rig.session_uid, action.session_uid)
+    def _give_flesh(self, take: TakeHandle, rig: Any, folder: Path) -> Work:
+        root = take.find()
+        actions = shared_actions(root, rig)
+        if not actions:  # the user has undone it meanwhile
+            raise FleshoutError(f"{rig.name} no longer has the motion of {root.name}; retarget it again.")
         has_flesh = has_solved_flesh(root)
-        shot = read_shot(bpy.context, rig, action, still=not has_flesh)
+        shot = read_shot(bpy.context, rig, actions[-1], still=not has_flesh)
         if shot and has_flesh:
             yield from give_flesh(self, shot, wants_full_flesh(rig), folder)
         elif shot:
             if job := fleshing.ask_without_volume(shot, folder):
                 yield job
             fleshing.apply_without_volume(shot, job)
-        return name
 
     def _members(self, context: bpy.types.Context) -> Members:
         return _members_named(context, self.character) if self.character else chosen_members(context)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import bpy
 
+from ..cli.action_warnings import summed_up
 from ..scene.blender import roles
 from ..scene.blender.preferences import preferred_options
 from ..scene.blender.viewing import present
@@ -73,10 +74,9 @@ class Intake:
     def run(self, clips: Sequence[ClipOrigin], marker_files: Sequence[Path] = (), solve: bool = True) -> Work:
         """After a click, a clip that is refused does not stop the rest. `solve` is whether markers are solved."""
         refusals.forget()
-        count = len(clips) + len(marker_files)
+        sources: list[Path | ClipOrigin] = [*marker_files, *clips]
         failures = []
-        for number, each in enumerate([*marker_files, *clips], 1):
-            self.operator.part = f"{number} of {count}" if count > 1 else ""
+        for each in self.operator.counting(sources):
             folder = Path(mkdtemp(dir=self.folder))
             if isinstance(each, Path):
                 yield from self._read_markers(each, solve, folder / "take.npz")
@@ -87,7 +87,7 @@ class Intake:
                 if isinstance(error, WorkerError) or not self.operator.is_clicked:
                     raise
                 failures.append(error)
-        if len(failures) == count:
+        if len(failures) == len(sources):
             raise failures[0]
         for markers in self._markers:
             self._add_markers(markers, solve)
@@ -172,7 +172,7 @@ class Intake:
         roles.select_only(context, roles.own(roots[0], roles.RIG))
         present(context, roots[0])
         self.operator.report({"INFO"}, f"{library.name}: {counted(len(roots), 'take')}, shown one at a time")
-        report_warnings(self.operator, merged(*map(reports.last_report, roots))["warnings"])
+        report_warnings(self.operator, summed_up({root.name: reports.last_report(root)["warnings"] for root in roots}))
 
     def _library_name(self) -> str:
         """Return the name of its one file, or else that of the first file's folder."""

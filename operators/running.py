@@ -1,8 +1,8 @@
 """Run an operator's jobs: blocking from a script, and modal with progress and cancel when clicked."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import bpy
 
@@ -16,6 +16,7 @@ WORKER = Worker()
 POLL_SECONDS = 0.1
 DRAGGING_OPERATORS = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT")
 
+Item = TypeVar("Item")
 Work = Generator[Job, Any, None]  # it yields the worker's jobs, and gets their answers or failures
 
 
@@ -55,6 +56,12 @@ class JobOperator(bpy.types.Operator):
     @property
     def is_clicked(self) -> bool:
         return self.options.is_invoke and not bpy.app.background
+
+    def counting(self, items: Sequence[Item]) -> Iterator[Item]:
+        """Yield each of the items, while the progress says which it is."""
+        for number, item in enumerate(items, 1):
+            self.part = f"{number} of {len(items)}" if len(items) > 1 else ""
+            yield item
 
     def work(self, folder: Path) -> Work:
         """Yield jobs, whose files go in `folder`. The user goes on working, so keep no Blender data across a yield."""
