@@ -395,3 +395,8 @@ def errors_of(solved, truth):
 
 def _height(motion):
     return np.ptp(BODY.rest_vertices(motion.performer.shape)[:, 2])
+
+
+def joint_places(rig, action):
+    """The (F, B, 3) heads of a clip as it was read."""
+    return rotated(action.skinning[..., :3], rig.character.heads) + action.skinning[..., 3]

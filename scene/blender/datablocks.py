@@ -1,5 +1,6 @@
 """Make temporary changes to the open file, and take them back."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -26,6 +27,11 @@ def restore_later(stack: ExitStack, owner: Any, *attributes: str) -> None:
     """Give the attributes their present values again, in the order given, when the stack closes."""
     for attribute in reversed(attributes):
         stack.callback(setattr, owner, attribute, getattr(owner, attribute))
+
+
+def without_number(name: str) -> str:
+    """Return a name without the .001 that Blender adds to one that is taken."""
+    return re.sub(r"\.\d{3}$", "", name)
 
 
 @contextmanager

@@ -47,11 +47,9 @@ class ClipSource(ABC):
         found = [action for name in names for action in self._meant_by(name)] if names else self._meant_by(PLAYED)
         return list(dict.fromkeys(found))
 
+    @abstractmethod
     def _obvious(self) -> str | None:
-        """Return the action that needs no naming, or None. Exporters often add a pose to a file's one animation."""
-        listing = self.listing()
-        candidates = [name for name, seconds in listing.items() if seconds] or list(listing)
-        return candidates[0] if len(candidates) == 1 else None
+        """Return the action that needs no naming, or None."""
 
     def _meant_by(self, typed: str) -> list[str]:
         actions = list(self.listing())

@@ -39,7 +39,7 @@ def _play_only(stack: ExitStack, obj: Any, curves: Curves | None) -> None:
     if animation_data.use_tweak_mode:  # in which the action is read-only
         restore_later(stack, animation_data, "use_tweak_mode")
         animation_data.use_tweak_mode = False
-    slot = ("action_slot", "last_slot_identifier") if SLOTTED and animation_data.action else ()
+    slot = ["action_slot"] if SLOTTED and animation_data.action else []
     restore_later(stack, animation_data, "use_nla", "action_blend_type", "action_influence", "action", *slot)
     animation_data.use_nla = False
     animation_data.action_blend_type = "REPLACE"

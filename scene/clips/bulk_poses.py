@@ -7,7 +7,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.geometry.rotations import matrices_from_quaternions, matrices_from_rotvecs
 from ...solver.geometry.vectors import unit
-from ..blender.animation import LINEAR, SAME_FRAME, Curves, curve_keys, sample_curve, unmuted_strips
+from ..blender.animation import TRANSFORM_CHANNELS, Curves, animated_paths, sample_curve, unmuted_strips
 from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of
 from .kinematic_trees import affine_matrices, euler_matrices
 
@@ -17,10 +17,9 @@ CurvesByChannel = dict[tuple[str, int], Any]
 def is_only_keyed(skeleton: ClipSkeleton) -> bool:
     """Return whether each joint now follows its parent plainly, and its own keys in one action."""
     for obj in skeleton.carriers:
-        animation_data = obj.animation_data
         if constraints_of(obj) or drivers_of(obj) or obj.parent_type != "OBJECT" or obj.rigid_body:
             return False
-        if animation_data and animation_data.use_nla and unmuted_strips(obj):
+        if _has_deltas(obj) or _blends_actions(obj):
             return False
     bones = skeleton.rig.data.bones if skeleton.rig else ()
     return all(bone.use_inherit_rotation and bone.inherit_scale == "FULL" and bone.use_local_location for bone in bones)
@@ -54,6 +53,21 @@ def keyed_poses(skeleton: ClipSkeleton, frames: Array) -> Array:
     return poses
 
 
+def _has_deltas(obj: Any) -> bool:
+    """Return whether the object has a delta transform, or keys for one."""
+    deltas = [channel for channel in TRANSFORM_CHANNELS if channel.startswith("delta_")]
+    is_set = any(getattr(obj, delta)[:] != obj.bl_rna.properties[delta].default_array[:] for delta in deltas)
+    return is_set or not animated_paths(obj).isdisjoint(deltas)
+
+
+def _blends_actions(obj: Any) -> bool:
+    animation_data = obj.animation_data
+    if not animation_data:
+        return False
+    has_strips = animation_data.use_nla and unmuted_strips(obj)
+    return bool(has_strips) or animation_data.action_influence < 1 or animation_data.action_blend_type != "REPLACE"
+
+
 def _playing_curves(obj: Any) -> CurvesByChannel:
     curves = Curves.playing_on(obj) or ()
     playing = [curve for curve in curves if not (curve.mute or curve.is_empty or (curve.group and curve.group.mute))]
@@ -67,7 +81,7 @@ def _basis(owner: Any, prefix: str, curves: CurvesByChannel, frames: Array) -> A
         values = np.tile(getattr(owner, name), (len(frames), 1))
         for index in range(values.shape[1]):
             if curve := curves.get((prefix + name, index)):
-                values[:, index] = _values(curve, frames)
+                values[:, index] = sample_curve(curve, frames)
         return values
 
     if owner.rotation_mode == "QUATERNION":
@@ -78,18 +92,3 @@ def _basis(owner: Any, prefix: str, curves: CurvesByChannel, frames: Array) -> A
     else:  # Blender names the axis first that it turns about first
         rotations = euler_matrices(channel("rotation_euler"), ["XYZ".index(axis) for axis in owner.rotation_mode[::-1]])
     return affine_matrices(rotations * channel("scale")[:, None], channel("location"))
-
-
-def _values(curve: Any, frames: Array) -> Array:
-    """Return the curve's (F,) values. Straight lines between keys, which importers make, are read in one call."""
-    if curve.modifiers or curve.extrapolation != "CONSTANT":
-        return sample_curve(curve, frames)
-    keys = curve_keys(curve)
-    if len(keys) == len(frames) and np.abs(keys[:, 0] - frames).max() < SAME_FRAME:
-        return keys[:, 1]
-    interpolations = np.empty(len(curve.keyframe_points), np.int32)
-    curve.keyframe_points.foreach_get("interpolation", interpolations)
-    is_level = len(keys) <= 2 and np.ptp(keys[:, 1]) == 0
-    if is_level or (interpolations == LINEAR).all():
-        return np.interp(frames, keys[:, 0], keys[:, 1])
-    return sample_curve(curve, frames)

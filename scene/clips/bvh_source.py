@@ -43,6 +43,9 @@ class BvhSource(ClipSource):
             skinning[:, index, :, 3] -= skinning[:, index, :, :3] @ head
         return ClipAction(self.title, name, self._text.rate, 1, skinning)
 
+    def _obvious(self) -> str:
+        return self.title
+
     def _parent_from_joint(self, joint: Any) -> Array:
         """Return the joint's (F, 4, 4) matrices. A position channel takes the place of the offset along its axis."""
         columns = np.array(joint.channels)  # of X, Y and Z's position and then rotation; −1 for none

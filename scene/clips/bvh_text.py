@@ -20,9 +20,11 @@ from .clip_limits import check_bone_count, check_frame_count
 from .clip_rates import FASTEST_RATE, rate_of_frame_time
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
+CHANNEL = re.compile(r"[xyz](position|rotation|scale)", re.IGNORECASE)  # Blender passes over a scale
 FRAME_COUNT = re.compile(r"frames\s*:?\s*(\d{1,12})?", re.IGNORECASE)
 FRAME_TIME = re.compile(rf"frame\s*time\s*:?\s*({NUMBER})?", re.IGNORECASE)
 ROUNDING = (1e-5, 0.025)  # the least and most of a frame's time by which its written digits are taken to be off
+SURE_RATE = 0.005  # of the written rate; the user is told of a larger change
 SLOWEST_RATE = 1  # frames a second; a slower file gives its rate, or milliseconds, in place of seconds
 
 Lines = list[tuple[int, str]]  # those that are not blank, with their numbers
@@ -53,9 +55,9 @@ def read_bvh_text(path: Path) -> BvhText:
     if not rows:
         raise FleshoutError(f"{name} has a skeleton and no frames; export it again with its animation.")
     check_frame_count(name, len(joints), len(rows))
-    rate = _rate(name, heading)
+    rate, warnings = _rate(name, heading)
     table = _table(name, rows, channels)
-    return BvhText(joints, rate, table, _check_length(name, heading, len(rows)))
+    return BvhText(joints, rate, table, warnings + _check_length(name, heading, len(rows)))
 
 
 def _hierarchy(name: str, lines: list[str]) -> tuple[list[Any], int]:
@@ -67,7 +69,7 @@ def _hierarchy(name: str, lines: list[str]) -> tuple[list[Any], int]:
     check_bone_count(name, sum(words[0].upper() in ("ROOT", "JOINT") for words in statements))
     channels = [words for words in statements if words[0].upper() == "CHANNELS"]
     damaged = FleshoutError(f"The hierarchy of {name} is damaged; export it again.")
-    if lines.count("{") != lines.count("}") or any(words[1:2] != [str(len(words) - 2)] for words in channels):
+    if lines.count("{") != lines.count("}") or not all(map(_declares_channels, channels)):
         raise damaged
 
     with TemporaryDirectory() as folder:
@@ -87,16 +89,26 @@ def _hierarchy(name: str, lines: list[str]) -> tuple[list[Any], int]:
     return joints, sum(len(words) - 2 for words in channels)
 
 
-def _rate(name: str, heading: list[str]) -> float:
+def _declares_channels(words: list[str]) -> bool:
+    """Return whether the words of a CHANNELS line are a count and as many channels."""
+    return words[1:2] == [str(len(words) - 2)] and all(CHANNEL.fullmatch(word) for word in words[2:])
+
+
+def _rate(name: str, heading: list[str]) -> tuple[float, list[str]]:
+    """Return the frames a second, and a warning if the file gives too few digits to be sure of them."""
     written = next((match[1] for line in heading if (match := FRAME_TIME.fullmatch(line))), None)
     if not written or not 1 / FASTEST_RATE <= float(written) <= 1 / SLOWEST_RATE:
         fault = f"a Frame Time of {written} seconds" if written else "no Frame Time that can be read"
         raise FleshoutError(f"{name} has {fault}; correct that line, as in Frame Time: 0.033333 for 30 a second.")
     seconds = float(written)
     if (1 / seconds).is_integer():
-        return 1 / seconds
+        return 1 / seconds, []
     last_digit = 10.0 ** int(Decimal(written).normalize().as_tuple().exponent)  # some writers cut, and do not round
-    return rate_of_frame_time(seconds, float(np.clip(last_digit / seconds, *ROUNDING)) * seconds)
+    rate = rate_of_frame_time(seconds, float(np.clip(last_digit / seconds, *ROUNDING)) * seconds)
+    if abs(rate * seconds - 1) < SURE_RATE:
+        return rate, []
+    guess = f"The Frame Time of {name}, {written}, was taken for {rate:g} frames a second"
+    return rate, [f"{guess}; give the rate if it is {1 / seconds:.4g}."]
 
 
 def _table(name: str, rows: Lines, channels: int) -> Array:

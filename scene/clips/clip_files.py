@@ -5,22 +5,26 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 
 from ...solver.errors import FleshoutError, listed
 from ...solver.retarget.names import means, named_maps
-from ..blender.datablocks import all_datablocks
+from ..blender.datablocks import all_datablocks, without_number
 from ..blender.failures import cause_of
 from .abstract_source import ClipSource, NoAnimation
 from .bvh_source import BvhSource
-from .clip_imports import ImportedFile, import_clip
+from .clip_imports import import_clip
 from .clip_limits import check_file_size
-from .clip_skeletons import ClipSkeleton, drivers_of, skeletons_among
-from .clip_sources import RigSource, is_animated
+from .clip_skeletons import ClipSkeleton, skeletons_among
+from .clip_sources import RigSource
 from .hidden_scene import working_in
+from .imported_files import ImportedFile
+from .keyed_actions import KeyedAction
+from .played_animation import is_animated
 
+PYTHON_ERROR = re.compile(r"[\w.]*(Error|error|Exception)\b")  # an importer that stumbles has no better words
 LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
 
 
@@ -60,12 +64,15 @@ def _reading(path: Path) -> Iterator[None]:
         with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
             yield
     except (RuntimeError, OSError) as error:
-        raise FleshoutError(f"{path.name} cannot be read as a clip ({cause_of(error)}); export it again.") from error
+        cause = getattr(error, "strerror", None) or cause_of(error)
+        if PYTHON_ERROR.match(cause) or str(path) in cause:
+            cause = "it is damaged or cut off"
+        raise FleshoutError(f"{path.name} cannot be read as a clip ({cause}); export it again.") from error
 
 
 def _name_in_file(obj: Any, taken_names: Collection[str]) -> str:
     """Return the object's name without the number that Blender added because the user has an object of that name."""
-    plain = re.sub(r"\.\d{3}$", "", obj.name)
+    plain = without_number(obj.name)
     return plain if plain in taken_names else obj.name
 
 
@@ -75,25 +82,37 @@ def _source(path: Path, imported: ImportedFile, names: dict[Any, str]) -> ClipSo
     if not skeletons:
         raise NoAnimation(f"{path.name} has no skeleton; choose a file with an animated armature.")
     actions = {skeleton: imported.actions_of(skeleton) for skeleton in skeletons}
-    animated = [skeleton for skeleton in skeletons if actions[skeleton] or is_animated(skeleton)]
-    if not animated:
-        raise NoAnimation(f"{path.name} has a skeleton and no animation; export it again with its animation.")
-    chosen, *others = sorted(animated, key=_merit, reverse=True)
+    merits = {each: _merit(each, actions[each]) for each in skeletons if actions[each] or is_animated(each)}
+    if not merits:
+        what = "a skeleton and no" if any(skeleton.rig for skeleton in skeletons) else "no"
+        raise NoAnimation(f"{path.name} has {what} animation; export it again with its animation.")
+    chosen, *others = sorted(merits, key=merits.__getitem__, reverse=True)
 
     source = RigSource(path.name, path.stem, imported.stand_of(chosen), chosen, actions[chosen])
-    rivals = [names[other.main] for other in others if _merit(other)[:2] == _merit(chosen)[:2]]
-    if rivals:
+    source.warnings += imported.warnings_of(chosen)
+    if rivals := [names[other.main] for other in others if merits[other].is_rival_of(merits[chosen])]:
         choice = f"{names[chosen.main]} was read, and not {listed(rivals)}"
         advice = "for another, import the file in Blender and pick its armature"
         source.warnings.append(f"{path.name} has several animated skeletons, of which {choice}; {advice}.")
-    if any(curve in imported.muted_drivers for obj in chosen.movers for curve in drivers_of(obj)):
-        cause = "has drivers that need Python, which were not run, so its motion may differ"
-        source.warnings.append(f"{path.name} {cause}; bake its action, or open the file and pick its armature.")
     return source
 
 
-def _merit(skeleton: ClipSkeleton) -> tuple[bool, bool, bool, int]:
-    """Return what speaks for a skeleton, the weightiest first: a person's bones, playing now, an armature, its size."""
+class _Merit(NamedTuple):
+    """What speaks for a skeleton being the one that is meant, the weightiest first."""
+
+    is_humanoid: bool  # by its bones' names
+    moves: bool
+    is_playing: bool  # as its file was saved
+    is_armature: bool
+    bones: int
+
+    def is_rival_of(self, best: "_Merit") -> bool:
+        return self[:4] == best[:4]
+
+
+def _merit(skeleton: ClipSkeleton, actions: dict[str, KeyedAction]) -> _Merit:
     names = skeleton.names
+    is_playing = is_animated(skeleton)
+    moves = is_playing or not all(action.is_still for action in actions.values())
     is_humanoid = bool(named_maps(names)) or all(any(means(name, part) for name in names) for part in LIMB_PARTS)
-    return is_humanoid, is_animated(skeleton), skeleton.rig is not None, len(names)
+    return _Merit(is_humanoid, moves, is_playing, skeleton.rig is not None, len(names))

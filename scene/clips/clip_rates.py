@@ -9,7 +9,8 @@ TELEVISION_RATES = tuple(whole * TELEVISION for whole in (24, 30, 48, 60, 120, 2
 USUAL_RATES = (30, 24, 25, 60, 50, 48, *TELEVISION_RATES, 90, 100, 120, 240)  # the likeliest first
 SLOWEST_RATE = 20  # keys that are further apart than this are poses, between which the curves matter
 FASTEST_RATE = 1000
-OFF_FRAME = 0.02  # of a frame; a key that is nearer lies on it
+NEARLY_WHOLE = 0.002  # of an unusual rate, by which it may miss the whole number that is meant
+OFF_FRAME = 0.01  # of a frame; a key that is nearer lies on it
 SAME_TIME = 1e-4  # seconds; single precision tells times apart no better after a quarter of an hour
 SINGLE_PRECISION = 1e-5  # of a rate; Blender keeps 29.97 no better
 EVEN_SHARE = 0.9  # of the steps between keys; with as many alike, the keys are samples
@@ -20,10 +21,11 @@ def rate_of_frame_time(seconds: float, rounding: float) -> float:
 
     0.002778 stands for 360, 0.0333 for 30, and 0.033367 for 29.97.
     """
-    for rate in (*USUAL_RATES, max(round(1 / seconds), 1)):
+    for rate in USUAL_RATES:
         if abs(1 / rate - seconds) < rounding:
             return float(rate)
-    return 1 / seconds
+    whole = max(round(1 / seconds), 1)
+    return float(whole) if abs(1 / whole - seconds) < min(rounding, NEARLY_WHOLE * seconds) else 1 / seconds
 
 
 def rate_of_keys(times: Array, stated: float | None) -> float:

@@ -42,7 +42,7 @@ def _played_poses(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Array)
 
 
 def _checked_keyed_poses(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Array) -> Array | None:
-    """Return poses from the keys alone, or None if Blender does more, as for delta transforms or a blended action."""
+    """Return poses from the keys alone, or None if Blender does more than play those."""
     if len(frames) <= CHECKED_FRAMES or not is_only_keyed(skeleton):
         return None
     checked = np.linspace(0, len(frames) - 1, CHECKED_FRAMES).astype(int)

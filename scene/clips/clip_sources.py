@@ -1,8 +1,10 @@
 """A skeleton in a scene as a source of clips. The scene is the user's, or a hidden one that a file was imported to."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import bpy
@@ -11,7 +13,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.clips.skeleton_clip import ClipAction, ClipRig
 from ...solver.errors import FleshoutError
-from ..blender.animation import Curves, curves_assigned_to, unmuted_strips
+from ..blender.animation import Curves
 from ..blender.playback import enabled, go_to
 from ..blender.timing import frame_rate
 from .abstract_source import PLAYED, ClipSource
@@ -19,9 +21,12 @@ from .action_playing import playing_alone
 from .clip_limits import check_bone_count, check_frame_count
 from .clip_rates import rate_of_keys
 from .clip_sampling import sample_skinning
-from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of, skeleton_of_rig
+from .clip_skeletons import ClipSkeleton, skeleton_of_rig
 from .hidden_scene import working_in
-from .keyed_actions import KeyedAction, blender_actions, key_frames_of
+from .keyed_actions import KeyedAction, blender_actions
+from .played_animation import is_animated, played_key_frames, plays_more_than_an_action, span_of_movers
+
+LAST_FRAME = 1_048_574  # Blender's timeline reaches no further either way
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,7 @@ class RigSource(ClipSource):
         if not is_animated(self._skeleton):
             advice = "choose one of its actions" if self._actions else "pick an armature that is animated"
             raise FleshoutError(f"{self.name} plays no animation; {advice}.")
-        movers = self._skeleton.movers
-        keys = key_frames_of([curves for obj in movers for curves in _played_curves(obj)])
+        keys = played_key_frames(self._skeleton)
         return self._sampled(self.title, PLAYED, self._played_span(), keys, nullcontext())
 
     def active_action(self) -> str | None:
@@ -90,7 +94,10 @@ class RigSource(ClipSource):
 
     @cached_property
     def _obvious_action(self) -> str | None:
-        return super()._obvious()
+        """The one action, or the only one that moves. Exporters often add a pose to a file's animation."""
+        moving = list(islice((name for name, action in self._actions.items() if not action.is_still), 2))
+        candidates = moving or list(self._actions)
+        return candidates[0] if len(candidates) == 1 else None
 
     @cached_property
     def _stale_paths(self) -> set[str]:
@@ -103,22 +110,25 @@ class RigSource(ClipSource):
 
     @cached_property
     def _rest(self) -> tuple[ClipRig, Array]:
-        """The rig, and its (B, 4, 4) world_from_joint. An animated object is taken where its animation starts."""
-        scene = self._stand.scene
-        with working_in(scene) as context, enabled(scene, self._skeleton.movers):
-            go_to(scene, self._played_span()[0])
+        """The rig, and its (B, 4, 4) world_from_joint."""
+        with self._at_start() as context:
             rest = self._skeleton.at_rest()
             if not np.isfinite(rest).all() or not np.linalg.det(rest).any():
                 raise FleshoutError(f"The skeleton of {self.name} has no size; give it a scale above zero.")
             return self._skeleton.read(context, self.name, self._stand.metres), rest
 
+    @contextmanager
+    def _at_start(self) -> Iterator[bpy.types.Context]:
+        """Put the objects where their animation starts, so that nothing depends on the frame that the user is on."""
+        scene = self._stand.scene
+        with working_in(scene) as context, enabled(scene, self._skeleton.movers):
+            go_to(scene, self._played_span()[0])
+            yield context
+
     def _played_span(self) -> tuple[float, float]:
         """Return the first and last frame of all that moves the skeleton, or else of the scene."""
         scene = self._stand.scene
-        spans = [span for obj in self._skeleton.movers if (span := _span_of(obj))]
-        if not spans:
-            return scene.frame_start, scene.frame_end
-        return min(first for first, _ in spans), max(last for _, last in spans)
+        return span_of_movers(self._skeleton) or (scene.frame_start, scene.frame_end)
 
     def _sampled(
         self, title: str, name: str, span: tuple[float, float], keys: Array, playing: AbstractContextManager[None]
@@ -133,9 +143,12 @@ class RigSource(ClipSource):
         count = round((last - first) / stand.frames_per_second * rate) + 1
         check_frame_count(subject, len(self._skeleton.names), count)
 
+        if max(abs(first), abs(last)) > LAST_FRAME:
+            raise FleshoutError(f"{subject} has keys beyond the end of Blender's timeline; move them to its start.")
+
         frames = np.linspace(first, last, count)
         rest = self._rest[1]
-        with working_in(stand.scene), enabled(stand.scene, []), playing:
+        with self._at_start(), playing:
             skinning = sample_skinning(stand.scene, self._skeleton, frames, rest, stand.metres)
         is_finite = np.isfinite(skinning.sum(axis=(1, 2, 3)))
         if not is_finite.all():
@@ -156,42 +169,3 @@ def source_of_rig(context: bpy.types.Context, armature: bpy.types.Object) -> Rig
     source = RigSource(rig.name, rig.name, Stand.of(context.scene, context.scene), skeleton, actions)
     source.prefers_played = is_animated(skeleton) or not actions
     return source
-
-
-def is_animated(skeleton: ClipSkeleton) -> bool:
-    """Return whether anything now moves the skeleton over time."""
-    return any(_span_of(obj) or _follows_time(obj) for obj in skeleton.movers)
-
-
-def plays_more_than_an_action(skeleton: ClipSkeleton) -> bool:
-    """Return whether the skeleton is animated, and not just by an active action of its own."""
-    main = skeleton.main
-    return is_animated(skeleton) and (bool(_playing_strips(main)) or not Curves.playing_on(main))
-
-
-def _playing_strips(obj: Any) -> list[Any]:
-    """Return the strips that play: none that is muted, and only those of a soloed track if there is one."""
-    if not (obj.animation_data and obj.animation_data.use_nla):
-        return []
-    soloed = [strip for track in obj.animation_data.nla_tracks if track.is_solo for strip in track.strips]
-    return [strip for strip in soloed or unmuted_strips(obj) if not strip.mute]
-
-
-def _played_curves(obj: Any) -> list[Curves]:
-    users = [obj.animation_data, *_playing_strips(obj)] if obj.animation_data else []
-    return [curves for user in users if (curves := curves_assigned_to(user)) and curves.paths()]
-
-
-def _span_of(obj: Any) -> tuple[float, float] | None:
-    """Return the first and last frame of what the object plays, or None."""
-    ends = [frame for strip in _playing_strips(obj) for frame in (strip.frame_start, strip.frame_end)]
-    curves = Curves.playing_on(obj)
-    if curves and not obj.animation_data.use_tweak_mode and not all(curve.is_empty for curve in curves):
-        ends += KeyedAction({obj: curves}).span
-    return (min(ends), max(ends)) if ends else None
-
-
-def _follows_time(obj: Any) -> bool:
-    """Return whether the object may move without keys: along a path, or by a driver that reads the frame."""
-    follows_path = any(constraint.type == "FOLLOW_PATH" for constraint in constraints_of(obj))
-    return follows_path or any("frame" in curve.driver.expression for curve in drivers_of(obj) if not curve.mute)

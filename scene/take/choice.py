@@ -12,7 +12,7 @@ from ..blender import roles
 from ..characters.keys import actions_of
 from ..characters.members import is_candidate, rig_of
 from ..clips.clip_skeletons import skeleton_of_rig
-from ..clips.clip_sources import is_animated
+from ..clips.played_animation import is_animated
 from ..settings import take_settings
 
 

@@ -93,10 +93,10 @@ CONVENTIONS = {
     ),
     "Biovision, and Xsens' BVH": Convention(
         "hips",
-        "chest chest2 chest3 chest4",
+        "ab chest chest2 chest3 chest4",
         "neck head",
         "collar uparm|shoulder lowarm|elbow wrist|hand",
-        "upleg|hip lowleg|knee ankle|foot toe",
+        "upleg|hip lowleg|knee ankle|foot toe|toes",
         "first# second# third# fourth# fifth#",
         ("mc", "pp", "mp", "dp"),
         telltale="collar",  # elsewhere a shoulder is the clavicle

@@ -50,7 +50,7 @@ class VrmCollider:
 
 def read_springs(path: Path) -> tuple[list[VrmJoint], list[VrmCollider]]:
     """Return the joints and the colliders of a glTF file. Raise ValueError if it declares them wrongly."""
-    document = _document(path)
+    document = gltf_document(path)
     extensions = document.get("extensions", {})
     try:
         if "VRMC_springBone" in extensions:
@@ -62,7 +62,8 @@ def read_springs(path: Path) -> tuple[list[VrmJoint], list[VrmCollider]]:
     return [], []
 
 
-def _document(path: Path) -> Any:
+def gltf_document(path: Path) -> Any:
+    """Return the JSON of a .gltf, or of a binary one."""
     with path.open("rb") as file:
         magic, size = GLB_HEADER.unpack(file.read(GLB_HEADER.size))
         return json.loads(file.read(size) if magic == b"glTF" else path.read_bytes())
