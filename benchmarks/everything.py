@@ -66,6 +66,11 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("characters", "minute", *takes("unscored/cmu_85_12_breakdance"), *characters, *swinging),
             script("characters", "binding", *characters),
         ],
+        "clips": [
+            [card, "clips"],
+            [*FLESHOUT, "solve", jumps, "-o", scratch / "jumps.npz"],
+            script("clip_speed", scratch / "jumps.npz", characters[0]),
+        ],
         "flesh": [
             [card, "tissue"],
             script("tissue", *fleshy),

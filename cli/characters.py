@@ -18,6 +18,7 @@ from ..scene.props.prop_meshes import meshes_of
 from ..scene.settings import take_settings
 from ..scene.take.sets import set_of
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
+from ..solver.runtime.log import LOG
 from ..solver.storage.drafts import scratch
 from .console import CHARACTER_LINE, Console
 from .flesh import add_flesh
@@ -87,6 +88,7 @@ class Entry:
             pending = retargeting.ask(bpy.context, root, self._members, folder, self.name, others)
             self.console.worker.run(pending.job, self.console.progress)
             rig, self._warnings = retargeting.apply(bpy.context, root, pending)
+        LOG.debug("%s is keyed", self.name)
         take_settings.of(root).character = rig
         self._members = replace(self._members, rig=rig)
         return bool(pending.job.arguments["partners"])
