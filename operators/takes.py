@@ -37,7 +37,7 @@ class FLESHOUT_OT_show_take(PlainOperator):
 
 
 class FLESHOUT_OT_remove_take(PlainOperator):
-    """Delete the take's markers, bodies and pins. Characters keep their motion, and your own objects stay"""
+    """Delete the take's bodies, markers and pins. Characters keep their motion, and your own objects stay"""
 
     bl_idname = "fleshout.remove_take"
     bl_label = "Remove Take"

@@ -13,7 +13,7 @@ from ..scene.settings.clip_settings import CLIP_FORM
 from ..scene.take import clip_takes, reports
 from ..solver.declarations import Place
 from ..solver.errors import counted
-from ..solver.reports.report import Report, clip_line, clip_space_line, performer_line
+from ..solver.reports.report import Report, clip_axes_line, clip_findings, performer_line
 from ..solver.retarget.bone_map import NEEDED
 from .details import DetailPanel, Rows
 from .drawing import paragraph
@@ -32,8 +32,10 @@ def draw_findings(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy
             paragraph(box, context, report["action"] or PLAYED_WORDS, "ACTION")
     seconds = (report["frames"] - 1) / report["rate"]
     paragraph(box, context, f"{seconds:.1f} s at {report['rate']:.4g} Hz", "TIME")
-    paragraph(box, context, clip_space_line(report), "ORIENTATION_GLOBAL")
-    paragraph(box, context, clip_line(report), "BONE_DATA")
+    paragraph(box, context, clip_axes_line(report), "ORIENTATION_GLOBAL")
+    paragraph(box, context, f"Floor at {report['floor_m']:z.2f} m", "BLANK1")
+    for number, finding in enumerate(clip_findings(report)):
+        paragraph(box, context, finding[0].upper() + finding[1:], "BLANK1" if number else "BONE_DATA")
     paragraph(box, context, performer_line(report), "USER")
 
 
@@ -42,7 +44,7 @@ def draw_refusal(box: bpy.types.UILayout, context: bpy.types.Context) -> None:
     words = box.column(align=True)
     paragraph(words, context, REFUSAL.reason, "ERROR")
     if others := len(REFUSAL.origins) - 1:
-        paragraph(words, context, f"{counted(others, 'more file')} got the same answer.", "BLANK1")
+        paragraph(words, context, f"Try Again also reads {counted(others, 'more file')}.", "BLANK1")
     _draw_bone_map(box, settings, can_find=False)
     CLIP_FORM.draw(box, settings, Place.CLIP_PANEL)
     buttons = box.row(align=True)

@@ -85,7 +85,7 @@ class FleshoutDelivery(bpy.types.PropertyGroup):
         search=lambda self, context, text: list(built_in_layouts()),
     )
 
-    folder: path_property("Takes", "A folder of C3D and TRC files, which may hold further folders", "DIR_PATH")
+    folder: path_property("Takes", "A folder of clips and marker takes, which may hold further folders", "DIR_PATH")
     output: path_property(
         "Output", "The folder for the results and their index. A batch that was stopped goes on there", "DIR_PATH"
     )

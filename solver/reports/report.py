@@ -67,20 +67,28 @@ def layout_lines(report: Report) -> list[str]:
 
 
 def clip_space_line(report: Report) -> str:
+    return f"{clip_axes_line(report)}, floor at {report['floor_m']:z.3f} m"
+
+
+def clip_axes_line(report: Report) -> str:
     if report["units"]:
         size = f"Units {report['units']}"
     else:
         size = f"{'Stylized' if report['stylized'] else 'In no known unit'}, so scaled to a person's size"
-    return f"{size}, {report['up']} up, floor at {report['floor_m']:.3f} m"
+    return f"{size}, {report['up']} up"
 
 
 def clip_line(report: Report) -> str:
+    return "; ".join(clip_findings(report))
+
+
+def clip_findings(report: Report) -> list[str]:
     parts = [f"{counted(len(report['bone_map']), 'bone')} mapped", f"rest pose: {report['rest_pose']}"]
     if report["calibration_frames"]:
         parts.append(f"{counted(report['calibration_frames'], 'calibration frame')} left out")
     if report["loops"]:
         parts.append("it loops")
-    return "; ".join(parts)
+    return parts
 
 
 def labelling_line(report: Report) -> str:
