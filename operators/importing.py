@@ -107,7 +107,7 @@ class FLESHOUT_OT_import_take(TakeImporter):
     """Choose clips (FBX, BVH, glTF or .blend) or marker takes, and get each as an animated body"""
 
     bl_idname = "fleshout.import_take"
-    bl_label = "Import as a Fleshout Take"
+    bl_label = "Import to Fleshout"
 
 
 class FLESHOUT_OT_import_c3d(TakeImporter):

@@ -70,10 +70,10 @@ class Intake:
     offers: list[Offer] = field(default_factory=list)
     _markers: list[_Markers] = field(default_factory=list)
     _actions: list[_SolvedAction] = field(default_factory=list)
+    _has_refusals: bool = False
 
     def run(self, clips: Sequence[ClipOrigin], marker_files: Sequence[Path] = (), solve: bool = True) -> Work:
         """After a click, a clip that is refused does not stop the rest. `solve` is whether markers are solved."""
-        refusals.forget()
         sources: list[Path | ClipOrigin] = [*marker_files, *clips]
         failures = []
         for each in self.operator.counting(sources):
@@ -89,6 +89,8 @@ class Intake:
                 failures.append(error)
         if len(failures) == len(sources):
             raise failures[0]
+        if not self._has_refusals:
+            refusals.forget()
         for markers in self._markers:
             self._add_markers(markers, solve)
         if len(self._actions) > 1:
@@ -126,10 +128,16 @@ class Intake:
             yield job
         except FleshoutError as error:
             if not isinstance(error, WorkerError):
-                rig = read_record(ClipRig, job.arguments["rig"])
-                refusals.remember(origin, str(error), rig, job.arguments["bone_map"], options)
+                self._note_refusal(origin, str(error), job)
             raise
         self._actions += [_SolvedAction(origin, solve, source.warnings) for solve in job.arguments["outs"]]
+
+    def _note_refusal(self, origin: ClipOrigin, reason: str, job: Job) -> None:
+        if self._has_refusals:
+            refusals.REFUSAL.origins.append(origin)
+        else:
+            refusals.remember(origin, reason, read_record(ClipRig, job.arguments["rig"]), self.bone_map, self.options)
+        self._has_refusals = True
 
     def _add_markers(self, markers: _Markers, solve: bool) -> None:
         context = bpy.context

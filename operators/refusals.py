@@ -13,8 +13,9 @@ from ..scene.characters.character_settings import fill_joints
 from ..scene.settings.clip_settings import CLIP_FORM, FleshoutClip, list_bones
 from ..scene.take.clip_origins import ClipOrigin
 from ..solver.clips.skeleton_clip import ClipRig
+from ..solver.errors import FleshoutError
 from ..solver.retarget.anatomy import find_deforming_map
-from ..solver.retarget.bone_map import BoneMap
+from ..solver.retarget.bone_map import BoneMap, fitted_to
 
 POINTER = "fleshout_refused_clip"
 
@@ -35,13 +36,17 @@ def settings() -> Any:
 
 
 def remember(origin: ClipOrigin, reason: str, rig: ClipRig, bone_map: BoneMap, options: Mapping[str, Any]) -> None:
-    """Add a clip. Without a `bone_map`, the first one gets as much of a map as can be found."""
-    if not REFUSAL.origins:
-        REFUSAL.reason = reason
-        list_bones(settings(), rig.character.bones.tolist())
-        fill_joints(settings().joints, bone_map or find_deforming_map(rig.character))
-        CLIP_FORM.write(settings(), options)
-    REFUSAL.origins.append(origin)
+    """Replace what was refused before. Without a `bone_map` that fits, it gets as much of one as can be found."""
+    REFUSAL.origins = [origin]
+    REFUSAL.reason = reason
+    bones = rig.character.bones.tolist()
+    try:
+        bone_map = fitted_to(bone_map, bones, origin.name)
+    except FleshoutError:
+        bone_map = {}
+    list_bones(settings(), bones)
+    fill_joints(settings().joints, bone_map or find_deforming_map(rig.character))
+    CLIP_FORM.write(settings(), options)
 
 
 @bpy.app.handlers.persistent

@@ -6,10 +6,10 @@ from typing import Any
 import bpy
 
 from ..operators import refusals
-from ..operators.clip_bones import edited_clip
 from ..operators.refusals import REFUSAL
 from ..scene.blender import roles
 from ..scene.settings.clip_settings import CLIP_FORM
+from ..scene.settings.take_settings import active_row
 from ..scene.take import clip_takes, reports
 from ..solver.declarations import Place
 from ..solver.errors import counted
@@ -59,6 +59,8 @@ def _draw_bone_map(layout: bpy.types.UILayout, settings: Any, can_find: bool) ->
     buttons.operator("fleshout.load_clip_bone_map", text="Load…" if can_find else "Load Map…")
     buttons.operator("fleshout.save_clip_bone_map", text="Save…" if can_find else "Save Map…")
     layout.template_list("FLESHOUT_UL_clip_joints", "", settings, "joints", settings, "active_joint", rows=10)
+    if joint := active_row(settings.joints, settings.active_joint):
+        layout.prop_search(joint, "bone", settings, "bones", text="", icon="BONE_DATA")
 
 
 class ClipPanel(DetailPanel):
@@ -97,10 +99,10 @@ class FLESHOUT_PT_clip_bone_map(ClipPanel):
 
 class FLESHOUT_UL_clip_joints(Rows):
     def draw_row(self, layout: Any, item: Any, index: int) -> None:
-        row = layout.split(factor=0.4)
+        row = layout.split(factor=0.42)
         row.alert = item.name in NEEDED and not item.bone
         row.label(text=item.name, translate=False)
-        row.prop_search(item, "bone", edited_clip(bpy.context), "bones", text="", icon="BONE_DATA")
+        row.label(text="is needed" if row.alert else item.bone.rpartition(":")[2], translate=False)
 
 
 class FLESHOUT_UL_actions(Rows):

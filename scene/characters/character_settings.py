@@ -23,7 +23,7 @@ class FleshoutJoint(bpy.types.PropertyGroup):
     """A row of the bone map. Its name is the body's joint."""
 
     bone: StringProperty(
-        name="Bone", description="The bone that follows this joint; empty for none", override=ON_OVERRIDE
+        name="Bone", description="The bone that stands for this joint; empty for none", override=ON_OVERRIDE
     )
 
 
