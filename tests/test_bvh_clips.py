@@ -94,6 +94,14 @@ def test_a_rate_that_is_guessed_from_two_digits_is_told(tmp_path):
     assert "0.033, was taken for 30 frames a second; give the rate if it is 30.3" in warnings[0]
 
 
+def test_two_performers_in_one_skeleton_are_told_of(tmp_path):
+    joints = HEAD[HEAD.index("ROOT") : HEAD.index("MOTION")].replace("ROOT", "JOINT")
+    pair = "".join(joints.replace("JOINT ", f"JOINT {name}:") for name in ("Anna", "Ben"))
+    rows = "".join(f"{row} {row}\n" for row in ROWS.splitlines())
+    text = f"HIERARCHY\nROOT Stage\n{{\nOFFSET 0 0 0\nCHANNELS 0\n{pair}}}\n{HEAD[HEAD.index('MOTION') :]}{rows}"
+    assert "holds 2 performers (Anna:Hips, Ben:Hips), of whom one is followed" in read(tmp_path, text)[2][0]
+
+
 def test_one_frame_is_a_pose(tmp_path):
     _, action, _ = read(tmp_path, HEAD.replace("Frames: 31", "Frames: 1") + ROWS.splitlines()[0])
     assert np.array_equal(action.skinning, read(tmp_path, CLEAN)[1].skinning[:1])

@@ -296,6 +296,21 @@ def test_another_action_is_read_alone_and_the_rig_stays_as_it_was(scene):
     assert state() == before
 
 
+def test_a_strip_that_is_being_tweaked_stays_so(scene):
+    rig = walker()
+    expected = played_places(rig, range(1, 32))
+    pushed_down(rig, 101)
+    data = rig.animation_data
+    data.nla_tracks.active = data.nla_tracks[0]
+    data.use_tweak_mode = True
+    scene.frame_set(110)
+    before = state()
+    source = source_of_rig(bpy.context, rig)
+    assert places_of(source, "Walk") == pytest.approx(expected, abs=1e-4)
+    assert places_of(source) == pytest.approx(expected, abs=1e-4)
+    assert (state(), data.use_tweak_mode) == (before, True)
+
+
 @pytest.mark.skipif(not SLOTTED, reason="needs the slots of Blender 4.4")
 def test_an_action_plays_its_slot_on_each_object(scene):
     rig = walker()

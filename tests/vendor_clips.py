@@ -151,11 +151,12 @@ def rest_turns(pose):
         for joint in (f"thigh_{side}", f"calf_{side}"):
             turns[joint] = spread @ swing(_direction(joint), -Z)
         turns[f"foot_{side}"] = turns[f"ball_{side}"] = spread
-    if pose == "along X":  # each bone along the X of its own axes, as in a rig that MotionBuilder exports
+    if pose.endswith("X"):  # each bone along the X of its own axes, as in a rig that MotionBuilder exports
         for joint in HEADS:
             along = turns[joint] @ _direction(joint)
             is_arm = abs(along[0]) > 0.7
-            turns[joint] = _turn(along, Z if is_arm else X, X, -Y) @ turns[joint]
+            is_reversed = pose == "mirrored X" and joint.endswith("_r")  # as Maya mirrors a joint's behaviour
+            turns[joint] = _turn(along, Z if is_arm else X, -X if is_reversed else X, -Y) @ turns[joint]
     return turns
 
 
@@ -172,7 +173,7 @@ class BuiltClip:
     positions: np.ndarray  # (F, B, 3)
 
 
-def _bones(vendor):
+def bones_of(vendor):
     """Each bone's parent, joint and place in the body's rest pose, by its name."""
     bones = {}
     for chain in vendor.chains:
@@ -193,7 +194,7 @@ def _bones(vendor):
 
 
 def build(vendor, motion):
-    bones = _bones(vendor)
+    bones = bones_of(vendor)
     names = list(bones)
     parents = [names.index(parent) if parent in bones else -1 for parent, _, _ in bones.values()]
     joints = [joint for _, joint, _ in bones.values()]
@@ -250,7 +251,7 @@ def bvh_text(vendor, clip):
         for child in children:
             add(child)
         if not children:
-            end = scaled @ (clip.tails[bone] - clip.heads[bone]) * (vendor.rest != "along X")
+            end = scaled @ (clip.tails[bone] - clip.heads[bone]) * (not vendor.rest.endswith("X"))
             lines.extend(["End Site", "{", "OFFSET {:.5f} {:.5f} {:.5f}".format(*end), "}"])
         lines.append("}")
 

@@ -14,7 +14,7 @@ FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 class Vendor:
     chains: tuple[str, ...]
     format: str = "bvh"
-    rest: str = "T"  # or A, spread, arms down, along X, first frame
+    rest: str = "T"  # or A, spread, arms down, along X, mirrored X, first frame
     rate: float = 30
     metres: float = 0.01  # in its unit
     order: str = "ZXY"  # of a BVH's rotation channels
@@ -186,7 +186,7 @@ VENDORS = {
     "unreal_5": Vendor(UNREAL_5, "fbx", rest="A", rate=30000 / 1001, object_bone=True, take="Unreal Take"),
     "neuron": Vendor(NEURON, rate=125, order="YXZ", all_positions=True),
     "lafan": Vendor(LAFAN, rest="along X", order="ZYX"),
-    "bandai_namco": Vendor(BANDAI_NAMCO, rest="along X", all_positions=True),
+    "bandai_namco": Vendor(BANDAI_NAMCO, rest="mirrored X", all_positions=True),
     "mocopi": Vendor(MOCOPI, rate=50, all_positions=True),
     "smpl": Vendor(SMPL, "glb", empties=True),
     "biovision": Vendor(BIOVISION, rest="arms down", metres=0.0254),

@@ -10,6 +10,7 @@ from ...solver.clips.skeleton_clip import ClipAction, ClipRig
 from .abstract_source import ClipSource
 from .bvh_text import read_bvh_text
 from .kinematic_trees import affine_matrices, bare_character, euler_matrices
+from .shared_skeletons import performers_warning
 
 
 class BvhSource(ClipSource):
@@ -22,6 +23,7 @@ class BvhSource(ClipSource):
         joints = self._text.joints
         self._parents = np.array([joint.parent.index if joint.parent else -1 for joint in joints])
         self._heads = np.array([joint.rest_head_world for joint in joints])
+        self.warnings += performers_warning(self.name, [joint.name for joint in joints], self._parents)
 
     def listing(self) -> dict[str, float]:
         return {self.title: (len(self._text.table) - 1) / self._text.rate}

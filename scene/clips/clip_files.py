@@ -23,6 +23,7 @@ from .hidden_scene import working_in
 from .imported_files import ImportedFile
 from .keyed_actions import KeyedAction
 from .played_animation import is_animated
+from .shared_skeletons import performers_warning
 
 PYTHON_ERROR = re.compile(r"[\w.]*(Error|error|Exception)\b")  # an importer that stumbles has no better words
 LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
@@ -89,7 +90,7 @@ def _source(path: Path, imported: ImportedFile, names: dict[Any, str]) -> ClipSo
     chosen, *others = sorted(merits, key=merits.__getitem__, reverse=True)
 
     source = RigSource(path.name, path.stem, imported.stand_of(chosen), chosen, actions[chosen])
-    source.warnings += imported.warnings_of(chosen)
+    source.warnings += imported.warnings_of(chosen) + performers_warning(path.name, chosen.names, chosen.parents)
     if rivals := [names[other.main] for other in others if merits[other].is_rival_of(merits[chosen])]:
         choice = f"{names[chosen.main]} was read, and not {listed(rivals)}"
         advice = "for another, import the file in Blender and pick its armature"

@@ -109,7 +109,7 @@ class ClipSkeleton:
 def skeleton_of_rig(rig: Any, name: str) -> ClipSkeleton:
     """Return an armature's skeleton. `name` is the object's."""
     limbs = [bone for bone in rig.data.bones if not bone.parent and _longest_chain(bone) >= LIMB_BONES]
-    joins_the_limbs = len(limbs) >= 3  # a spine and two legs
+    joins_the_limbs = len(limbs) >= 3 and not constraints_of(rig)  # a spine and two legs, and no controls
     return ClipSkeleton(rig, [rig], [name]) if joins_the_limbs else ClipSkeleton(rig, [], [])
 
 
