@@ -15,6 +15,7 @@ from . import (
     importing,
     labelling,
     layouts,
+    own_animation,
     performers,
     pins,
     preferences,
@@ -64,6 +65,8 @@ CLASSES = (
     layouts.FLESHOUT_OT_save_layout,
     layouts.FLESHOUT_OT_close_layout,
     simulating.FLESHOUT_OT_simulate_flesh,
+    own_animation.FLESHOUT_OT_add_flesh,
+    own_animation.FLESHOUT_OT_remove_flesh,
     simulating.FLESHOUT_OT_paint_softness,
     full_flesh.FLESHOUT_OT_cancel_full_flesh,
     simulating.FLESHOUT_OT_toggle_heat_map,
@@ -102,12 +105,16 @@ def register() -> None:
         bpy.types.TOPBAR_MT_file_import.append(entry)
     bpy.app.handlers.load_pre.append(full_flesh.stop_full_flesh)
     refusals.register()
+    for handlers, handler in own_animation.HANDLERS:
+        handlers.append(handler)
     ON_BODY_CHANGE.append(full_flesh.follow_body)
 
 
 def unregister() -> None:
     running.WORKER.stop()
     bpy.app.handlers.load_pre.remove(full_flesh.stop_full_flesh)
+    for handlers, handler in own_animation.HANDLERS:
+        handlers.remove(handler)
     ON_BODY_CHANGE.remove(full_flesh.follow_body)
     full_flesh.stop_full_flesh()
     refusals.unregister()

@@ -1,7 +1,7 @@
 """Flesh that a worker of its own simulates while the user works: the full one of a click, and Another Body's."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -32,10 +32,11 @@ class FleshQueue:
 
     def __init__(self) -> None:
         self.worker = Worker()
-        self.shots: list[Shot] = []  # the first is being simulated
+        self.shots: list[Shot] = []  # the first is being simulated, with those that were read along with it
         self.notes: dict[int, list[str]] = {}  # by the rig's `session_uid`
         self._reshaped: dict[int, float] = {}  # likewise, the time at which a body's shot is to be read
         self._job: Job | None = None
+        self._running: list[Shot] = []  # its shots
         self._scratch = ExitStack()
         self._timer = self.advance  # Blender knows a timer by its identity
 
@@ -96,12 +97,12 @@ class FleshQueue:
             if self._job is None and _scene_is_settled():
                 self._start(shot)
             elif self._job and self.worker.finished() and _scene_is_settled():
-                self.notes[shot.rig] = fleshing.apply(shot, self._job)
-                self._drop([shot])
+                self.notes[shot.rig] = fleshing.apply(shot, self._job, self._running[1:])
+                self._drop(self._running)
                 _push_undo_step()
         except (FleshoutError, OSError) as error:
             self.notes[shot.rig] = [failure_text(error)]
-            self._drop([shot])
+            self._drop(self._running if self._job else [shot])
         except Exception:
             LOG.debug("The flesh of %s failed", shot.name, exc_info=True)
             self.notes |= {each.rig: ["The flesh failed; see Copy Diagnostics"] for each in self.shots}
@@ -130,15 +131,17 @@ class FleshQueue:
 
     def _start(self, shot: Shot) -> None:
         self.worker.python = preferences.solver_python()
-        self._job = fleshing.ask(shot, shot.request.full, self._scratch.enter_context(scratch()))
+        self._running = [each for each in self.shots if each.request.subject is shot.request.subject]
+        self._job = fleshing.ask(shot, shot.request.full, self._scratch.enter_context(scratch()), self._running[1:])
         self.worker.start(self._job)
 
     def _drop(self, shots: Iterable[Shot]) -> None:
         dropped = list(shots)
-        if self.shots and self.shots[0] in dropped:
+        if any(shot in dropped for shot in self._running):
             self.worker.stop()
             self._scratch.close()
             self._job = None
+            self._running = []
         self.shots = [shot for shot in self.shots if shot not in dropped]
 
 
@@ -158,16 +161,22 @@ def follow_body(rig: Any) -> None:
         QUEUE.follow(rig)
 
 
-def give_flesh(operator: JobOperator, shot: Shot, full: bool, folder: Path, has_quick: bool = False) -> Work:
-    """Simulate a shot. A click gets the quick flesh now, unless the figure `has_quick`, and the full one later."""
-    QUEUE.withdraw(shot.rig, shot.action)
+def give_flesh(
+    operator: JobOperator, shot: Shot, full: bool, folder: Path, has_quick: bool = False, further: Sequence[Shot] = ()
+) -> Work:
+    """Simulate a shot, and any that were read along with it.
+
+    A click gets the quick flesh now, unless the figure `has_quick`, and the full one later.
+    """
+    for each in (shot, *further):
+        QUEUE.withdraw(each.rig, each.action)
     is_deferred = full and operator.is_clicked
     if not (is_deferred and has_quick):
-        job = fleshing.ask(shot, full and not is_deferred, folder)
+        job = fleshing.ask(shot, full and not is_deferred, folder, further)
         yield job
-        report_warnings(operator, fleshing.apply(shot, job))
-    if is_deferred:
-        QUEUE.add(shot)
+        report_warnings(operator, fleshing.apply(shot, job, further))
+    for each in (shot, *further) if is_deferred else ():
+        QUEUE.add(each)
 
 
 def _scene_is_settled() -> bool:

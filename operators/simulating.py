@@ -4,22 +4,24 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import StringProperty
 
 from ..scene.blender import roles
 from ..scene.blender.animation import Curves
 from ..scene.body.heat_map import heat_map_shows, show_heat_map
 from ..scene.body.simulation import simulate_flesh
 from ..scene.characters.members import is_candidate, members_of, rig_of
-from ..scene.characters.tissue_keys import why_no_shape_keys
 from ..scene.flesh import fleshing
 from ..scene.flesh.figures import is_another_body, is_body, wants_full_flesh, wants_volume
-from ..scene.flesh.shots import Shot, plays_tissue, read_shot
+from ..scene.flesh.own_flesh import no_flesh_error
+from ..scene.flesh.plays import now_playing
+from ..scene.flesh.resting_figure import plays_tissue
+from ..scene.flesh.shots import Shot, read_shot
 from ..scene.flesh.softness_group import SOFTNESS, start_painting
 from ..scene.flesh.stored_basis import drop_body_flesh, drop_flesh
 from ..scene.take.choice import other_figure
 from ..solver.errors import FleshoutError
 from .full_flesh import QUEUE, give_flesh
+from .own_animation import figure_property, simulate_character
 from .running import JobOperator, Work
 
 
@@ -43,10 +45,6 @@ class FigureOperator(JobOperator):
         return rig if is_body(rig) else members_of(context.scene, [rig]).rig
 
 
-def _figure_property() -> Any:
-    return StringProperty(name="Figure", description="An object's name", options={"SKIP_SAVE", "HIDDEN"})
-
-
 def _active_character(context: bpy.types.Context) -> Any:
     rig = rig_of(context.view_layer.objects.active)
     return rig if rig and is_candidate(rig) else None
@@ -68,27 +66,27 @@ def meant_rig(context: bpy.types.Context) -> Any:
 
 def _fleshy_shot(context: bpy.types.Context, rig: Any, still: bool = False) -> Shot:
     shot = read_shot(context, rig, still=still)
-    if shot:
-        return shot
-    for mesh in members_of(context.scene, [rig]).meshes:
-        if reason := why_no_shape_keys(mesh):
-            raise FleshoutError(f"{mesh.name} gets no flesh, as {reason} for that.")
-    raise FleshoutError(f"{rig.name} deforms no mesh that is rendered, so it has no flesh; bind a mesh to it.")
+    if not shot:
+        raise no_flesh_error(context.scene, rig)
+    return shot
 
 
 class FLESHOUT_OT_simulate_flesh(FigureOperator):
-    """Key simulated flesh for what the figure now plays. On the performer, the quick one replaces measured tissue"""
+    """Key flesh and secondary motion for what the figure now plays. The performer's quick flesh replaces its tissue"""
 
     bl_idname = "fleshout.simulate_flesh"
     bl_label = "Simulate Flesh"
 
-    figure: _figure_property()
+    figure: figure_property()
 
     def work(self, folder: Path) -> Work:
         context = bpy.context
         rig = self.rig(context)
+        if not is_body(rig):
+            yield from simulate_character(self, rig, lambda rig: [now_playing(rig)], folder)
+            return
         full = wants_full_flesh(rig)
-        if is_body(rig) and not (full and plays_tissue(rig)):
+        if not (full and plays_tissue(rig)):
             simulate_flesh(context.scene, roles.take_of(rig))
             action = Curves.playing_on(rig).action
             if is_another_body(rig):  # which is about to use its basis again
@@ -98,7 +96,7 @@ class FLESHOUT_OT_simulate_flesh(FigureOperator):
             QUEUE.withdraw(rig.session_uid, action.session_uid)
             self.done_so_far = f"{rig.name} has its tissue"
         if wants_volume(rig):
-            has_quick = is_body(rig) and not is_another_body(rig)
+            has_quick = not is_another_body(rig)
             yield from give_flesh(self, _fleshy_shot(context, rig), full, folder, has_quick)
 
 
@@ -108,7 +106,7 @@ class FLESHOUT_OT_paint_softness(FigureOperator):
     bl_idname = "fleshout.paint_softness"
     bl_label = "Paint Softness"
 
-    figure: _figure_property()
+    figure: figure_property()
 
     def work(self, folder: Path) -> Work:
         shot = _fleshy_shot(bpy.context, self.rig(bpy.context), still=True)

@@ -72,11 +72,11 @@ def _count_of_owners(action: bpy.types.Action) -> int:
 
 def _key_bones(rig: Any, curves: Curves, animation: Animation, frames: Array) -> None:
     """Replace the action's curves. A channel that is not animated is held at rest if anything else moves it."""
-    channels = _bone_channels(rig, animation)
+    channels = bone_channels(rig, animation)
     animated_before = animated_paths(rig)
     curves.clear()
     for bone in rig.pose.bones:
-        for channel in ("location", _rotation_channel(bone), "scale"):
+        for channel in ("location", rotation_channel(bone), "scale"):
             path = bone.path_from_id(channel)
             rest = REST_VALUES[channel]
             if path in channels:
@@ -100,11 +100,11 @@ def _play(rig: Any, curves: Curves) -> None:
         rig.data.pose_position = "POSE"
 
 
-def _rotation_channel(bone: Any) -> str:
+def rotation_channel(bone: Any) -> str:
     return ROTATION_CHANNELS.get(bone.rotation_mode, "rotation_euler")
 
 
-def _bone_channels(rig: Any, animation: Animation) -> dict[str, Array]:
+def bone_channels(rig: Any, animation: Animation) -> dict[str, Array]:
     """Return the (F, components) values of each data path. The animation is in the world's axes, and these are local.
 
     Each bone keeps its rotation mode, as the rig's other actions depend on it.
@@ -116,7 +116,7 @@ def _bone_channels(rig: Any, animation: Animation) -> dict[str, Array]:
         if not _is_left_to_ik(bone):
             bone_from_world = rest_rotation_from_world(rig, name)
             rotations = sandwiched(bone_from_world, animation.turns[:, index], bone_from_world.T)
-            channels[bone.path_from_id(_rotation_channel(bone))] = _in_rotation_mode(rotations, bone.rotation_mode)
+            channels[bone.path_from_id(rotation_channel(bone))] = _in_rotation_mode(rotations, bone.rotation_mode)
         translations = animation.shifts[:, index]
         if np.abs(translations).max() > SMALLEST_TRANSLATION * rig_size:
             location_from_world = np.linalg.inv(_world_from_location(rig, bone.bone))

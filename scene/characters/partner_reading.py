@@ -18,7 +18,7 @@ from ...solver.retarget.mirroring import mirrored_motion
 from ..blender import roles
 from ..blender.bulk import transform_points
 from ..export.cast import Actor, cast_of, performing, with_companions
-from ..flesh.shots import sample_rig
+from ..flesh.resting_figure import sample_rig
 from ..settings import take_settings
 from ..take.played_motion import keyed_motion
 from .character_reading import read_character

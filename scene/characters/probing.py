@@ -21,6 +21,7 @@ from ...solver.retarget.limb_axes import LIMBS
 from ...solver.retarget.names import rigify_twins
 from ...solver.retarget.puppet import NO_BONE
 from ..blender.bulk import pose_matrices
+from ..secondary.bone_marks import LAYER
 from .character_reading import temporary_copies
 
 PROBE = Matrix.Rotation(0.3, 4, (0.6, 0.48, 0.64))  # radians about an oblique axis, so that all three channels move
@@ -82,7 +83,8 @@ def _free_bones(rig: Any, names: Sequence[str]) -> Array:
     drivers = rig.animation_data.drivers if rig.animation_data else ()
     driven_paths = {curve.data_path.rpartition(".")[0] for curve in drivers}
     bones = [rig.pose.bones[name] for name in names]
-    return np.array([not bone.constraints and bone.path_from_id() not in driven_paths for bone in bones])
+    is_constrained = [any(each.name != LAYER for each in bone.constraints) for bone in bones]  # a swing steers nothing
+    return ~np.array(is_constrained) & np.array([bone.path_from_id() not in driven_paths for bone in bones])
 
 
 def _twins_and_aims(rig: Any, bone_map: BoneMap, indices: dict[str, int]) -> tuple[Array, Array]:

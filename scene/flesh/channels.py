@@ -11,8 +11,11 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.flesh.exchange import FleshAnimation
-from ..blender.animation import SAME_FRAME, Curves, all_curves_of, unmuted_strips
+from ..blender.animation import Curves, all_curves_of, unmuted_strips
 from ..blender.drivers import IS_KEYED, PLAYBACK_PATHS, drive_by_paths
+from .artists_curves import artists_curves
+from .cyclic_actions import repeat_alike
+from .freshness import SIMULATED_FOR
 from .stopped_tissue import free_tissue
 
 # On a rig: arrays with an entry for each shape key, which are the fields of a `FleshAnimation`.
@@ -26,10 +29,6 @@ GATE = "flesh_playing"  # on a mesh's shape keys: the number of the stamp that p
 
 STAMP = "fleshout_flesh"  # on an action
 GROUP = "Flesh"  # of its curves
-CYCLES_SETTINGS = (
-    *("mode_before", "mode_after", "cycles_before", "cycles_after"),
-    *("use_restricted_range", "frame_end", "frame_start"),
-)
 
 
 class Stamp(NamedTuple):
@@ -62,43 +61,16 @@ def played_actions(rig: Any) -> list[Any]:
 def key_flesh(rig: Any, curves: Curves, frames: Array, animation: FleshAnimation, stamp: Stamp) -> None:
     """Replace the action's flesh with values at (F,) frames."""
     unkey_flesh(curves.action)
-    loop = _looping_curve(curves, frames)
-    if loop:  # the last sample may fall short of the period
-        frames = np.r_[frames[:-1], loop.range()[1]]
     stamp_values = np.array([[stamp.basis, stamp.number]], float)
+    new_curves = []
     for name, values in zip(KEYED, (animation.volume, animation.jiggle, animation.comic, animation.own, stamp_values)):
         count = values.shape[1]
         if len(rig.get(name, ())) < count:  # it never shrinks, since another take may have more keys of its own
             rig[name] = [0.0] * count
         curves.key(f'["{name}"]', GROUP, frames[: len(values)], values)
-        for index in range(count if loop else 0):
-            _copy_cycles(loop, curves.find(f'["{name}"]', index))
+        new_curves += [curves.find(f'["{name}"]', index) for index in range(count)]
+    repeat_alike(new_curves, artists_curves(rig, curves.action), frames)
     curves.action[STAMP] = stamp._asdict()
-
-
-def _looping_curve(curves: Curves, frames: Array) -> Any:
-    """Return a curve that a Cycles modifier repeats with the span of the (F,) frames as its period, or None."""
-    if len(frames) < 2:
-        return None
-    step = frames[1] - frames[0]
-    for curve in filter(_cycles_of, curves):
-        first, last = curve.range()[:]
-        if abs(first - frames[0]) < SAME_FRAME and abs(last - frames[-1]) < step:
-            return curve
-    return None
-
-
-def _cycles_of(curve: Any) -> Any:
-    return next((modifier for modifier in curve.modifiers if modifier.type == "CYCLES" and not modifier.mute), None)
-
-
-def _copy_cycles(source: Any, target: Any) -> None:
-    """Repeat the target as the source does, but without an offset, since flesh does not add up as travel does."""
-    cycles = _cycles_of(source)
-    copy = target.modifiers.new("CYCLES")
-    for name in CYCLES_SETTINGS:
-        value = getattr(cycles, name)
-        setattr(copy, name, "REPEAT" if value == "REPEAT_OFFSET" else value)
 
 
 def unkey_flesh(action: Any) -> None:
@@ -106,6 +78,7 @@ def unkey_flesh(action: Any) -> None:
     if action.library or STAMP not in action:
         return
     del action[STAMP]
+    action.pop(SIMULATED_FOR, None)
     free_tissue(action)
     for curves in all_curves_of(action):
         for name in KEYED:

@@ -16,9 +16,8 @@ from ..blender.bulk import corners_of, positions_of
 from ..blender.shape_keys import driven_shape_keys
 from ..characters.character_reading import Part
 from ..secondary.bone_marks import artists_bones
+from .artists_curves import FLESH_PATHS
 from .stopped_tissue import tissue_freed
-
-FLESH_PATHS = '["flesh_'  # how the paths of the flesh's own curves start, and those of the sliders, which act later
 
 
 def signature_of(rig: Any, parts: Sequence[Part], subject: FleshSubject, bone_map: BoneMap) -> str:

@@ -21,7 +21,8 @@ MASK = "Flesh"  # the vertex group with which the artist may paint the flesh awa
 ENTRY_PATH = re.compile(rf'\["({VOLUME}|{JIGGLE}|{OWN})"\]\[(\d+)\]')
 OWN_NUMBER = re.compile(r"playing *== *(\d+)")
 # The names of Fleshout's keys in a file that it exported. A negative twin has a suffix.
-EXPORTED_NAME = re.compile(rf"(Volume \d\d+|Jiggle \w+ \d\d+|Pose .+ \d+|Tissue \w+)({NEGATIVE_SUFFIX})?")
+JIGGLE_NAME = re.compile(r"Jiggle \w+ \d\d+")
+EXPORTED_NAME = re.compile(rf"(Volume \d\d+|{JIGGLE_NAME.pattern}|Pose .+ \d+|Tissue \w+)({NEGATIVE_SUFFIX})?")
 
 
 class FleshKey(NamedTuple):
@@ -104,11 +105,12 @@ def remove_own_keys(rig: Any, kept_numbers: Iterable[int]) -> None:
 def exported_keys(meshes: Sequence[Any]) -> dict[Any, list[Any]]:
     """Return the keys that Fleshout once exported with these meshes, which have lost their drivers on the way.
 
-    Such a character is known by tissue keys that nothing drives.
+    Such a character is known by tissue keys or jiggle keys that nothing drives.
     """
     tissue_names = {f"Tissue {name}" for name in load_tissue().names}
     undriven = {obj: _undriven_keys(obj) for obj in meshes}
-    if not any(key.name in tissue_names for keys in undriven.values() for key in keys):
+    names = [key.name for keys in undriven.values() for key in keys]
+    if not any(name in tissue_names or JIGGLE_NAME.fullmatch(name) for name in names):
         return {}
     return {obj: [key for key in keys if EXPORTED_NAME.fullmatch(key.name)] for obj, keys in undriven.items()}
 

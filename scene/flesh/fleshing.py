@@ -1,5 +1,6 @@
 """The two halves of a flesh job that touch the scene: asking the worker about a shot, and applying its answer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.errors import FleshoutError
+from ...solver.errors import FleshoutError, listed
 from ...solver.flesh.exchange import FleshBasis, FleshRequest, FleshResult
 from ...solver.retarget.puppet import HEIGHT
 from ...solver.runtime.worker import Job
@@ -25,6 +26,8 @@ from .channels import JIGGLE, Stamp, add_gate, key_flesh, stamped_actions, unkey
 from .checksums import state_of
 from .driven_keys import flesh_keys_of, keys_driven_by
 from .figures import is_another_body, is_body, neutral_tissue_scales
+from .freshness import note_source
+from .plays import with_session_uid
 from .sculpted_keys import keep_sculpted_keys, note_learned_keys
 from .shots import Shot
 from .softness_group import add_softness
@@ -36,8 +39,11 @@ SHAPE_KEYS = ("basis.volume_keys", "basis.jiggle_keys", "animation.own_keys", "t
 PATCHES_FILE = "tissue patches.npz"
 
 
-def ask(shot: Shot, full: bool, folder: Path) -> Job:
-    """Write the worker's input to `folder`, with the figure's basis if that still holds."""
+def ask(shot: Shot, full: bool, folder: Path, further: Sequence[Shot] = ()) -> Job:
+    """Write the worker's input to `folder`, with the figure's basis if that still holds.
+
+    `further` shots were read along with this one, and share its job.
+    """
     rig, _ = find_again(shot)
     request = replace(shot.request, full=full)
     if has_basis(rig, shot.signature):
@@ -50,7 +56,11 @@ def ask(shot: Shot, full: bool, folder: Path) -> Job:
         are_current = are_bound and request.basis and tissue_origins.go_with(shot.parts, basis_checksum(rig))
         request = replace(request, with_tissue_keys=not are_current)
         patches = folder / PATCHES_FILE if is_retargeted and tissue_origins.lack_origins(shot.parts) else None
-    return _job(shot, request, folder, folder / "flesh result.npz", patches)
+    files = [[folder / f"{name} {number}.npz" for name in ("performance", "flesh")] for number in range(len(further))]
+    for other, (path, _) in zip(further, files):
+        write_record(other.request.performance, path)
+    job = _job(shot, request, folder, folder / "flesh result.npz", patches)
+    return replace(job, arguments=job.arguments | {"further": files})
 
 
 def ask_without_volume(shot: Shot, folder: Path) -> Job | None:
@@ -66,35 +76,73 @@ def _job(shot: Shot, request: FleshRequest, folder: Path, out: Path | None, patc
     return Job("flesh", shot.name, {"bone_map": shot.bone_map, "auto_rigged": shot.auto_rigged, **files})
 
 
-def apply(shot: Shot, job: Job) -> list[str]:
-    """Put the worker's answer on the figure, and return warnings."""
-    rig, action = find_again(shot)
-    result = read_record(FleshResult, job.arguments["out"], lazy=SHAPE_KEYS)
-    if result.basis is None and not has_basis(rig, shot.signature):
+def apply(shot: Shot, job: Job, further: Sequence[Shot] = ()) -> list[str]:
+    """Put the worker's answer on the figure, and return warnings. An action that was edited meanwhile is left out."""
+    shots = [shot, *further]
+    outs = [job.arguments["out"], *(out for _, out in job.arguments["further"])]
+    found, warnings = _unchanged(shots)
+    rig = next(iter(found.values()))[0]
+    shared = read_record(FleshResult, outs[0], lazy=SHAPE_KEYS)
+    if shared.basis is None and not has_basis(rig, shot.signature):
         raise FleshoutError(f"The shape keys of {shot.name} changed while its flesh was being simulated; {AGAIN}.")
 
-    curves = _curves_to_key(rig, action)
-    unkey_flesh(curves.action)
+    all_curves = {each: each.curves.curves_to_key(rig, action) for each, (_, action) in found.items()}
+    for curves in all_curves.values():
+        unkey_flesh(curves.action)
     _note_flesh(rig, shot)
-    warnings = _replace_basis(rig, shot, result.basis) if result.basis else []
+    warnings += _replace_basis(rig, shot, shared.basis) if shared.basis else []
     remove_unused_keys(rig)
+    if shared.tissue_keys is not None:
+        warnings += _renew_tissue_keys(rig, shot, shared.tissue_keys, _patches(job))
+    jiggles = []
+    said = []
+    for each, out in zip(shots, outs):
+        if each in found:
+            result = read_record(FleshResult, out, lazy=SHAPE_KEYS)
+            _key_action(rig, all_curves[each], each, result)
+            jiggles.append(result.animation.jiggle)
+            said += [*each.warnings, *result.warnings.tolist()]
     checksum: Any = basis_checksum(rig)
-    if result.tissue_keys is not None:
-        warnings += _renew_tissue_keys(rig, shot, result.tissue_keys, _patches(job))
+    for obj in keys_driven_by(rig):
+        add_gate(obj.data.shape_keys, rig, checksum)
+    _paint_heat_maps(shot, None if further else _free_tissue(rig, shot), np.concatenate(jiggles))
+    _show(rig)
+    return list(dict.fromkeys([*said, *warnings]))
+
+
+def _unchanged(shots: Sequence[Shot]) -> tuple[dict[Shot, tuple[Any, Any]], list[str]]:
+    """Return what `find_again` finds of each shot that is as it was read, and a warning of the others."""
+    found = {}
+    errors = {}
+    for shot in shots:
+        try:
+            found[shot] = find_again(shot)
+        except FleshoutError as error:
+            errors[shot.request.performance.name] = error
+    if not found:
+        raise next(iter(errors.values()))
+    left_out = f"These actions changed while their flesh was being simulated, and did not get it: {listed(errors)}."
+    return found, [left_out] if errors else []
+
+
+def _key_action(rig: Any, curves: Curves, shot: Shot, result: FleshResult) -> None:
+    """Key one shot's flesh, on a figure that has its basis."""
+    checksum: Any = basis_checksum(rig)
     taken = {stamp.number for stamp in stamped_actions(checksum).values()}
     number = min(set(range(1, len(taken) + 2)) - taken)
     put_own_keys(rig, shot.parts, result.animation.own_keys, number)
     key_flesh(rig, curves, shot.frames, result.animation, Stamp(checksum, number, result.full))
-    for obj in keys_driven_by(rig):
-        add_gate(obj.data.shape_keys, rig, checksum)
     tissue = shot.request.performance.tissue
-    if tissue is not None and is_body(rig):  # its curves are what was measured, and stay so
-        tissue = tissue / neutral_tissue_scales(roles.take_of(rig))
-    elif tissue is not None and result.animation.tissue is not None:
+    if tissue is not None and result.animation.tissue is not None and not is_body(rig):  # whose curves were measured
         stop_tissue(curves, shot.frames, tissue, result.animation.tissue)
-    _paint_heat_maps(shot, tissue, result.animation.jiggle)
-    _show(rig)
-    return [*shot.warnings, *result.warnings.tolist(), *warnings]
+    if shot.source:
+        note_source(rig, curves.action, shot.source)
+
+
+def _free_tissue(rig: Any, shot: Shot) -> Array | None:
+    """Return the shot's (F, T) tissue as the figure's own keys take it."""
+    tissue = shot.request.performance.tissue
+    return tissue / neutral_tissue_scales(roles.take_of(rig)) if tissue is not None and is_body(rig) else tissue
 
 
 def apply_without_volume(shot: Shot, job: Job | None) -> None:
@@ -142,8 +190,8 @@ def apply_softness(shot: Shot, job: Job) -> None:
 
 def find_again(shot: Shot) -> tuple[Any, Any]:
     """Return the rig, and the action to key or None. Refuse a figure that the user has changed meanwhile."""
-    rig = _with_session_uid(bpy.data.objects, shot.rig)
-    action = _with_session_uid(bpy.data.actions, shot.action)
+    rig = with_session_uid(bpy.data.objects, shot.rig)
+    action = with_session_uid(bpy.data.actions, shot.action)
     meshes: list[Any] = [bpy.data.objects.get((part.name, None)) for part in shot.parts]
     if not (rig and rig.users_collection):
         raise FleshoutError(f"{shot.name} left the scene while its flesh was being simulated.")
@@ -156,23 +204,6 @@ def find_again(shot: Shot) -> tuple[Any, Any]:
     if not is_whole or has_lost_action or state_of(rig, meshes, action) != shot.state:
         raise FleshoutError(f"{shot.name} changed while its flesh was being simulated; {AGAIN}.")
     return rig, action
-
-
-def _with_session_uid(blocks: Any, session_uid: int | None) -> Any:
-    return next((block for block in blocks if block.session_uid == session_uid), None)
-
-
-def _curves_to_key(rig: Any, action: Any) -> Curves:
-    playing = Curves.playing_on(rig)
-    if playing and playing.action == action:
-        return playing  # in the slot that the rig plays
-    if action:
-        return Curves(action)
-    curves = Curves(bpy.data.actions.new(f"{rig.name} Flesh"))
-    curves.play_on(rig)
-    rig.animation_data.action_blend_type = "REPLACE"
-    rig.animation_data.action_influence = 1
-    return curves
 
 
 def _note_flesh(rig: Any, shot: Shot) -> None:
@@ -201,8 +232,8 @@ def _replace_basis(rig: Any, shot: Shot, basis: FleshBasis) -> list[str]:
     has_flesh = stamped_actions(basis_checksum(rig))
     names = [action.name for action in stale if action not in has_flesh and action not in of_copies]
     if names:
-        listed = ", ".join(names)
-        warnings.append(f"The flesh of {rig.name} was learned again, so these actions need Simulate Flesh: {listed}.")
+        cause = f"The flesh of {rig.name} was learned again"
+        warnings.append(f"{cause}, so these actions need Simulate Flesh: {listed(names)}.")
     return warnings
 
 

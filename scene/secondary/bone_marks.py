@@ -8,6 +8,8 @@ from ...solver.arrays import Array
 
 CHAIN = "fleshout_chain"  # on an added bone: the name of its chain
 HUNG_FROM = "fleshout_hung_from"  # on a mesh that only hung on a bone until it was skinned to added ones: how it did
+GATE = "Rest Under Other Actions"  # a constraint on each added bone that is keyed
+LAYER = "Fleshout Swing"  # a constraint that swings one of the artist's bones on top of its keys
 
 
 def artists_bones(rig: Any) -> list[Any]:
@@ -21,6 +23,17 @@ def added_bones(rig: Any) -> dict[str, list[Any]]:
         if CHAIN in bone:
             chains.setdefault(bone[CHAIN], []).append(bone)
     return chains
+
+
+def swing_paths(rig: Any) -> tuple[str, ...]:
+    """Return how the data paths start that only a swing keys: those of the added bones, and of the layers."""
+    paths = []
+    for bone in rig.pose.bones:
+        if LAYER in bone.constraints:
+            paths.append(bone.constraints[LAYER].path_from_id())
+        elif GATE in bone.constraints:
+            paths.append(bone.path_from_id())
+    return tuple(paths)
 
 
 def source_of(bone: Any) -> Any:

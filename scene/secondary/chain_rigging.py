@@ -17,11 +17,10 @@ from ..body.mesh import skin_to
 from ..body.rig import editing
 from ..characters.character_reading import Part
 from ..characters.members import carrying_bone, deforming_rig, rest_in_rig
-from .bone_marks import CHAIN, HUNG_FROM, added_bones, source_of
+from .bone_marks import CHAIN, GATE, HUNG_FROM, added_bones, source_of
 
 COLLECTION = "Fleshout Swing"  # of bones
-GATE = "Rest Under Other Actions"  # a constraint on each bone that is keyed
-KEYED = "fleshout_swings"  # on an action: a 1 under the base bone's name for each added chain that it keys
+KEYED = "fleshout_swings"  # on an action: a 1 for each added chain's base bone, and each layer's token, that it keys
 SAME_PLACE = 1e-3  # of a chain's size; bones that are this close to where they would be put are left alone
 
 
@@ -100,8 +99,7 @@ def _add_bones(
 def _add_gate(rig: Any, name: str, base: str) -> None:
     """Hold a bone at rest unless what plays keys it, since Blender would leave it as another action last posed it.
 
-    The constraint copies the local transform of the chain's base, which is never keyed. Without an active action that
-    replaces them, NLA strips play, and Blender rests by itself what they leave out.
+    The constraint copies the local transform of the chain's base, which is never keyed.
     """
     constraint = rig.pose.bones[name].constraints.new("COPY_TRANSFORMS")
     constraint.name = GATE
@@ -109,9 +107,17 @@ def _add_gate(rig: Any, name: str, base: str) -> None:
     constraint.subtarget = base
     constraint.owner_space = "LOCAL"
     constraint.target_space = "LOCAL"
+    drive_by_keying(constraint, rig, base, when_keyed=0)
+
+
+def drive_by_keying(constraint: Any, rig: Any, token: str, when_keyed: int) -> None:
+    """Give a constraint the influence `when_keyed`, 0 or 1, while what plays keys that token, and else the other.
+
+    Without an active action that replaces them, NLA strips play, and Blender rests by itself what they leave out.
+    """
     paths = {variable: PLAYBACK_PATHS[variable] for variable in ("action", "tracks", "blend")}
-    paths["keyed"] = f'animation_data.action["{KEYED}"]["{base}"]'
-    expression = "0 if keyed>0 or (tracks>=0 and (action<0 or blend!=0)) else 1"
+    paths["keyed"] = f'animation_data.action["{KEYED}"]["{token}"]'
+    expression = f"{when_keyed} if keyed>0 or (tracks>=0 and (action<0 or blend!=0)) else {1 - when_keyed}"
     drive_by_paths(constraint, "influence", expression, {key: (rig, path) for key, path in paths.items()}, fallback=-1)
 
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from ...solver.errors import listed
 from ...solver.retarget.secondary.swing_messages import SwingRequest, SwingResult
-from ..blender.animation import Curves
 from ..characters import character_settings
 from ..characters.character_reading import Part
-from ..characters.keys import actions_of
 from .bone_marks import added_bones
 from .chain_rigging import KEYED, put_chain, remove_chains, why_no_new_bones
 from .chain_settings import list_chains
 from .stored_springs import FAULT, springs_of
+from .swung_actions import note_swung_bones, remove_unused_swing
 
 
 def swing_request(rig: Any, parts: Sequence[Part]) -> SwingRequest:
@@ -65,18 +64,11 @@ def put_chains(context: bpy.types.Context, rig: Any, parts: Sequence[Part], resu
 
 
 def finish_chains(context: bpy.types.Context, rig: Any, action: Any, result: SwingResult | None) -> None:
-    """Mark the action with the added chains that it keys, and remove those that no take keys any longer."""
+    """Mark the action with the added chains that it keys, and remove those that no action keys any longer."""
     keyed = bones_to_add(result)
     bases = {chain: bones[0].name for chain, bones in added_bones(rig).items()}
     action.pop(KEYED, None)
     if keyed:
         action[KEYED] = {base: 1 for base in bases.values() if base in keyed}
-    if not rig.data.library and rig.data.users - rig.data.use_fake_user == 1:
-        in_use = {base for each in actions_of(rig) for base in each.get(KEYED, {})}
-        unused = [chain for chain, base in bases.items() if base not in in_use]
-        paths = tuple(rig.pose.bones[bone.name].path_from_id() for chain in unused for bone in added_bones(rig)[chain])
-        curves = Curves(action)
-        for path in curves.paths():
-            if path.startswith(paths):  # a key that holds the bone at rest
-                curves.remove(path)
-        remove_chains(context, rig, unused)
+    note_swung_bones(rig, action, result.own_bones.tolist() if result and result.own_bones is not None else [])
+    remove_unused_swing(context, rig, [action])

@@ -4,7 +4,7 @@ Both qualities are the same volume. They differ in how they find its equilibrium
 it, and the quick flesh interpolates it from the range of motion. Both swing about that equilibrium in the same way.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -41,19 +41,22 @@ def simulate_flesh(request: FleshRequest, bone_map: BoneMap, progress: Progress)
 
 
 def simulate_each(
-    request: FleshRequest, further: Iterable[Performance], bone_map: BoneMap, progress: Progress
+    request: FleshRequest, further: Sequence[Performance], bone_map: BoneMap, progress: Progress
 ) -> Iterator[FleshResult]:
     """Yield the flesh of the request's performance, and then of each further one. Only the first has shared keys."""
     progress("Building the flesh", 0)
     subject = request.subject
     mesh = SkinnedMesh(subject.character, bind(subject.character, subject.response, bone_map), subject.correctives)
-    _check_numbers(mesh, request.performance)
     simulator, first = _prepared(mesh, request, progress)
     yield first
-    for performance in further:
-        _check_numbers(mesh, performance)
+    for done, performance in enumerate(further, 1):
+        progress(f"Simulating the flesh of {len(further) + 1} actions", done / (len(further) + 1))
         asked = replace(request, performance=performance, basis=request.basis or first.basis, with_tissue_keys=False)
-        yield simulator.result(asked, progress) if simulator else replace(_without_flesh(mesh, asked), full=first.full)
+        yield simulator.result(asked, _silent) if simulator else replace(_without_flesh(mesh, asked), full=first.full)
+
+
+def _silent(stage: str, done: float) -> None:
+    """Take the progress within one of many actions, which is not worth showing."""
 
 
 def _prepared(mesh: SkinnedMesh, request: FleshRequest, progress: Progress) -> tuple["_Simulator | None", FleshResult]:
@@ -130,13 +133,10 @@ def _looped(animation: FleshAnimation, cycle: Cycle) -> FleshAnimation:
     return replace(animation, **values)
 
 
-def _check_numbers(mesh: SkinnedMesh, performance: Performance) -> None:
-    if not np.isfinite(performance.skinning).all():
-        raise FleshoutError(f"The bones of {mesh.character.name} have values that are no numbers; mend their keys.")
-
-
 def _on_stage(mesh: SkinnedMesh, performance: Performance) -> tuple[Array, Obstacles]:
     """Return the (F, B, 3, 4) matrices from the mesh's own space to a stage in metres, with its floor at Z = 0."""
+    if not np.isfinite(performance.skinning).all():
+        raise FleshoutError(f"The bones of {mesh.character.name} have values that are no numbers; mend their keys.")
     binding = mesh.binding
     scene_from_rest = np.eye(4, dtype=np.float32)
     scene_from_rest[:3] = np.c_[binding.axes.T * binding.size, binding.origin]

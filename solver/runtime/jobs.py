@@ -26,7 +26,7 @@ from ..clips.skeleton_clip import ClipAction, ClipRig
 from ..data.motion_arrays import read_motion, write_props
 from ..errors import FleshoutError
 from ..face.expression import expression_of, write_expression
-from ..flesh.exchange import FleshRequest
+from ..flesh.exchange import FleshRequest, Performance
 from ..options import Options
 from ..performer import ModelFiles, read_performer, write_performer
 from ..reports.report import Report, merged
@@ -36,6 +36,11 @@ from ..retarget.auto_rigging import corrective_keys
 from ..retarget.messages import Request
 from ..retarget.partner_files import read_partner
 from ..retarget.puppet import bind
+from ..retarget.secondary.chain_finding import find_chains
+from ..retarget.secondary.played_swing import swing_of
+from ..retarget.secondary.swing_keys import swing_result
+from ..retarget.secondary.swing_messages import PlayedBones, SwingSubject
+from ..retarget.style import Style
 from ..retarget.tissue_transfer import flesh_modes
 from ..shape.virtual_markers import virtual_take
 from ..solution import model_take, read_solutions, write_solutions
@@ -277,12 +282,37 @@ def retarget(
 
 
 @job
+def swing(progress: Progress, subject: str, bone_map: dict[str, str], plays: list[list[str]], out: str) -> list[str]:
+    """Swing a character's chains under its own animation. Answer with warnings.
+
+    `plays` has the files of each motion and of its keys. The second is not written if nothing swings in that motion.
+    """
+    progress("Finding what swings", 0)
+    asked = read_record(SwingSubject, Path(subject))
+    binding = bind(asked.character, asked.response, bone_map)
+    found = find_chains(asked.character, asked.response, binding, Style(), asked.request)
+    write_record(swing_result(found), Path(out))
+    for number, (played, keys) in enumerate(plays if found.swinging else ()):
+        progress("Swinging", number / len(plays))
+        if animation := swing_of(found, read_record(PlayedBones, Path(played))):
+            write_record(animation, Path(keys))
+    return found.warnings
+
+
+@job
 def flesh(
-    progress: Progress, request: str, bone_map: dict[str, str], auto_rigged: bool, out: str | None, patches: str | None
+    progress: Progress,
+    request: str,
+    bone_map: dict[str, str],
+    auto_rigged: bool,
+    out: str | None,
+    patches: str | None,
+    further: Sequence[list[str]] = (),
 ) -> None:
     """Simulate a figure's volumetric flesh. One that Fleshout rigged has the pose correctives that it was given.
 
     `patches` is a file for the tissue's keys as they are without a volume. Without `out`, that is all that is made.
+    `further` has the files of each further performance and of its result.
     """
     progress("Binding the flesh", 0)
     asked = read_record(FleshRequest, Path(request))
@@ -293,13 +323,16 @@ def flesh(
         del modes
     if not out:
         return
-    from ..flesh.job import simulate_flesh
+    from ..flesh.job import simulate_each
 
     if auto_rigged:
         correctives = corrective_keys(bind(subject.character, subject.response, bone_map))
         bones = np.array([bone_map[joint] for joint in correctives.bones.tolist()])
         asked = replace(asked, subject=replace(subject, correctives=replace(correctives, bones=bones)))
-    write_record(simulate_flesh(asked, bone_map, progress), Path(out))
+    performances = [read_record(Performance, Path(path)) for path, _ in further]
+    outs = [out, *(path for _, path in further)]
+    for result, path in zip(simulate_each(asked, performances, bone_map, progress), outs):
+        write_record(result, Path(path))
 
 
 @job
