@@ -34,6 +34,7 @@ class Additions:
         commands=("info", "solve", "batch", "flesh"),
         metavar="NAME",
         help="one of the file's actions, or all; may be repeated",
+        help_in={"flesh": "one of the character's actions; may be repeated; default: all"},
     )
     clip_bone_map: Path | None = clip_option(
         None, LocalFile(), metavar="FILE.json", help="a preset, in place of finding the clip's bones"
@@ -57,6 +58,8 @@ class Additions:
         None,
         LocalFile(),
         needs="character",
+        commands=("solve", "export", "batch", "flesh"),
+        help_in={"flesh": "a preset, in place of finding the bones"},
         group=CHARACTER_GROUP,
         metavar="FILE.json",
         help="a preset, in place of finding the bones; without a character, solve takes it for a clip's",

@@ -99,6 +99,14 @@ def solve(arguments: Namespace, console: Console) -> None:
             _print_performers([solution.report for solution in solutions], console, lines)
 
 
+def flesh(arguments: Namespace, console: Console) -> None:
+    check_choices(arguments, arguments.output)
+    from .own_animation import flesh_to
+
+    with drafts_of(arguments.output, named_inputs(arguments), console) as drafts:
+        console.result(*flesh_to(list(drafts.values()), arguments, console))
+
+
 def export(arguments: Namespace, console: Console) -> None:
     for line in export_solves(arguments, console):
         console.result(line)
@@ -160,7 +168,8 @@ def demo(arguments: Namespace, console: Console) -> None:
 
 
 COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
-    command.__name__: command for command in (demo, info, convert, label, calibrate, solve, export, batch, plan, models)
+    command.__name__: command
+    for command in (demo, info, convert, label, calibrate, solve, flesh, export, batch, plan, models)
 }
 
 

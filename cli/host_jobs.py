@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +23,29 @@ def _solver(python: str) -> Worker:
     return Worker(python)
 
 
-def render(progress: Progress, blend: str, take: str, character: str, out: str, choices: dict[str, Any]) -> list[str]:
-    """Render a take of a saved scene, and return the files that this read, such as a template's textures."""
+def render(
+    progress: Progress, blend: str, take: str, character: str, out: str, choices: dict[str, Any], action: str = ""
+) -> list[str]:
+    """Render a take of a saved scene, or a character's own action. Return the files that this read, as textures."""
     import bpy
 
+    from ..scene.export.own_casts import own_casts
+    from ..scene.flesh.own_actions import OwnActions
     from ..scene.review import rendering
     from ..scene.settings import take_settings
     from ..scene.take.inputs import files_in_use
 
     stage = f"Rendering {Path(out).name}"
     progress(stage, 0)
-    bpy.ops.wm.open_mainfile(filepath=blend)
-    root = bpy.data.objects[take]
+    bpy.ops.wm.open_mainfile(filepath=blend, use_scripts=False)
     rig = bpy.data.objects.get(character)
     with take_settings.registered():
-        rendering.render(root, Path(out), Delivery(**choices), rig, lambda done: progress(stage, done))
+        if action:
+            scene: Any = bpy.context.scene
+            (cast,) = own_casts(scene, rig, OwnActions(scene, rig).plays([action]))
+            rendering.render_cast(None, cast, Path(out), Delivery(**choices), partial(progress, stage))
+        else:
+            rendering.render(bpy.data.objects[take], Path(out), Delivery(**choices), rig, partial(progress, stage))
     return files_in_use()
 
 

@@ -15,9 +15,9 @@ from ..solver.retarget.style import Style
 from . import values
 from .additions import ALL_OPTIONS, Additions
 from .flags import add_options, add_preferences, given_fields
-from .formats import SOLVE_FORMATS
+from .formats import MESH_FORMATS, SOLVE_FORMATS
 from .physique import Physique
-from .usage import check_applies, check_together
+from .usage import check_applies, check_formats, check_together
 
 GROUPINGS = ("subject", "folder", "take")
 A_CLIP = f"a clip ({', '.join(CLIP_FORMATS)})"
@@ -95,12 +95,14 @@ def _formats_written(arguments: Namespace) -> set[str]:
     """Return the suffixes of the outputs, for the commands that write a solve."""
     if arguments.command == "batch":
         return set(arguments.format)
-    return set(map(format_of, arguments.output)) if arguments.command in ("solve", "export") else set()
+    return set(map(format_of, arguments.output)) if arguments.command in ("solve", "export", "flesh") else set()
 
 
 def _check_usage(arguments: Namespace) -> None:
     if arguments.command in ("solve", "export", "batch"):
         check_together(arguments)
+    elif arguments.command == "flesh":
+        check_formats(arguments)
     elif arguments.command == "info" and not is_footage(arguments.take):  # which info refuses as such
         check_applies(arguments)
 
@@ -124,15 +126,15 @@ def _add_marker_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=path, required=True, metavar="OUT", help=f"a {WRITE_NAMES} file")
 
 
-def _add_solve_outputs(parser: ArgumentParser) -> None:
+def _add_solve_outputs(parser: ArgumentParser, formats: Sequence[str] = SOLVE_FORMATS) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=values.output(*SOLVE_FORMATS),
+        type=values.output(*formats),
         action="append",
         required=True,
         metavar="OUT",
-        help=f"a {', '.join(SOLVE_FORMATS)} file; may be repeated",
+        help=f"a {', '.join(formats)} file; may be repeated",
     )
 
 
@@ -186,6 +188,11 @@ def _solve(parser: ArgumentParser) -> None:
     )
     _add_solve_outputs(parser)
     _add_report(parser, "also write the full report, and a page with plots as FILE.html")
+
+
+def _flesh(parser: ArgumentParser) -> None:
+    parser.add_argument("take", type=Path, metavar="CHARACTER", help="an animated glTF, VRM, FBX or .blend file")
+    _add_solve_outputs(parser, [suffix for suffix in SOLVE_FORMATS if suffix in MESH_FORMATS])
 
 
 def _models(parser: ArgumentParser) -> None:
@@ -245,6 +252,7 @@ COMMAND_PARSERS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "label": ("label a take's points, and write them without the ghosts", _label),
     "calibrate": ("find a performer's shape and marker placement, to reuse on other takes", _calibrate),
     "solve": ("turn markers, a clip or video into an animated body, and put that on characters", _solve),
+    "flesh": ("give a character's own animation flesh and secondary motion", _flesh),
     "models": ("download the models that see people and faces in video", _models),
     "export": ("write saved solves or AMASS motion to other formats, without solving again", _export),
     "batch": ("solve every take and clip in a folder and its folders; run it again to go on", _batch),

@@ -34,6 +34,7 @@ class Physique:
     gain: Mapping[str, float] | None = physique_option(
         None,
         GAIN,
+        commands=("solve", "export", "batch", "flesh"),
         formats=FLESH_FORMATS,
         group=FLESH,
         metavar="REGION=X[,...]",

@@ -17,15 +17,18 @@ if sys.platform == "linux":
 OPENGL_FAILURES = ("EGL", "WGL", "OpenGL", "ChoosePixelFormat")  # in what Blender prints before it ends for lack of it
 
 
-def review(blend: Path, take: str, character: str, path: Path, delivery: Delivery) -> Generator[Job, Any, list[str]]:
+def review(
+    blend: Path, take: str, character: str, path: Path, delivery: Delivery, action: str = ""
+) -> Generator[Job, Any, list[str]]:
     """Yield the host's jobs that render a take of the .blend to `path`, and return warnings.
 
+    With `action`, there is no take, and the character plays that action of its own.
     Without a graphics driver, Blender ends as Workbench starts. Cycles then renders, if no engine was asked for.
     """
 
     def render(choices: Delivery) -> Generator[Job, Any, None]:
         arguments = {"blend": blend, "take": take, "character": character, "out": path, "choices": asdict(choices)}
-        files_read = yield Job("render", path.name, arguments)
+        files_read = yield Job("render", path.name, arguments | {"action": action})
         spare(files_read or ())
 
     try:

@@ -17,8 +17,7 @@ def check_together(arguments: Namespace) -> None:
     """Check the arguments of solve, export or batch."""
     formats = arguments.formats
     given = given_on(arguments)
-    for option in given:
-        _check_acts_on(option, formats)
+    check_formats(arguments)
     if arguments.command == "solve":
         _check_sources(arguments, formats)
     for option in given:
@@ -41,9 +40,11 @@ def check_together(arguments: Namespace) -> None:
         raise FleshoutError("AMASS holds a body of the SMPL family; add --model")
 
 
-def _check_acts_on(option: Option, formats: set[str]) -> None:
-    if option.formats and formats.isdisjoint(option.formats):
-        raise FleshoutError(f"{option.flag} needs an output that it acts on; add a {' or '.join(option.formats)}")
+def check_formats(arguments: Namespace) -> None:
+    """Refuse an option that acts on none of the outputs."""
+    for option in given_on(arguments):
+        if option.formats and arguments.formats.isdisjoint(option.formats):
+            raise FleshoutError(f"{option.flag} needs an output that it acts on; add a {' or '.join(option.formats)}")
 
 
 def _check_flesh(arguments: Namespace, formats: set[str]) -> None:

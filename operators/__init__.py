@@ -67,6 +67,7 @@ CLASSES = (
     simulating.FLESHOUT_OT_simulate_flesh,
     own_animation.FLESHOUT_OT_add_flesh,
     own_animation.FLESHOUT_OT_remove_flesh,
+    own_animation.FLESHOUT_OT_export_actions,
     simulating.FLESHOUT_OT_paint_softness,
     full_flesh.FLESHOUT_OT_cancel_full_flesh,
     simulating.FLESHOUT_OT_toggle_heat_map,

@@ -1,6 +1,7 @@
 """Give a character's own animation flesh and secondary motion, with no take, and take them off again."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,23 @@ import bpy
 from bpy.props import StringProperty
 
 from ..scene.characters.members import is_candidate, members_of, rig_of
+from ..scene.export.own_casts import own_casts
+from ..scene.export.writing import export_casts
 from ..scene.flesh import freshness
+from ..scene.flesh.channels import played_actions
 from ..scene.flesh.figures import wants_full_flesh
+from ..scene.flesh.freshness import outdated_actions, simulated_actions
 from ..scene.flesh.own_actions import OwnActions
-from ..scene.flesh.own_flesh import removable_actions, remove_flesh, swing_and_read
-from ..scene.flesh.plays import Play
+from ..scene.flesh.own_flesh import outcome_line, removable_actions, remove_flesh, swing_and_read
+from ..scene.flesh.plays import Play, with_session_uid
 from ..scene.flesh.resting_figure import check_not_in_edit_mode
-from ..solver.errors import FleshoutError, listed
+from ..scene.settings import delivery
+from ..scene.take.choice import animated_armature
+from ..scene.take.inputs import files_in_use, inputs_of
+from ..solver.errors import FleshoutError, counted, listed
+from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, format_of
+from ..solver.storage.drafts import replacing
+from .files import FileWriter
 from .full_flesh import QUEUE, give_flesh
 from .running import JobOperator, PlainOperator, Work, report_warnings
 
@@ -51,11 +62,11 @@ class FLESHOUT_OT_add_flesh(JobOperator):
 
     def work(self, folder: Path) -> Work:
         rig = _character(bpy.context, self.figure)
-        name = rig.name
-        names, warnings = OwnActions(bpy.context.scene, rig).chosen([self.action] if self.action else [], name)
+        uid = rig.session_uid
+        names, warnings = OwnActions(bpy.context.scene, rig).chosen([self.action] if self.action else [], rig.name)
         report_warnings(self, warnings)
         yield from simulate_character(self, rig, lambda rig: OwnActions(bpy.context.scene, rig).plays(names), folder)
-        self.report({"INFO"}, f"Simulated {listed(names)} on {name}")
+        self.report({"INFO"}, f"Simulated {listed(names)}. {outcome_line(with_session_uid(bpy.data.objects, uid))}")
 
 
 class FLESHOUT_OT_remove_flesh(PlainOperator):
@@ -82,21 +93,71 @@ class FLESHOUT_OT_remove_flesh(PlainOperator):
         remove_flesh(context, rig, actions)
 
 
+class FLESHOUT_OT_export_actions(FileWriter, PlainOperator):
+    """Write the character with each action that has flesh, as a named animation. USD and Alembic hold one"""
+
+    bl_idname = "fleshout.export_actions"
+    bl_label = "Export Actions"
+    bl_options = set()
+
+    figure: figure_property()
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:  # type: ignore[override]
+        chosen = f".{delivery.of(bpy.context.scene).format}"
+        return (chosen, *EXPORT_FORMATS) if chosen in EXPORT_FORMATS else EXPORT_FORMATS
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return FLESHOUT_OT_add_flesh.poll(context)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
+        name = bpy.path.clean_name(Path(bpy.data.filepath).stem or self.figure or "character")
+        self.filepath = str(Path(self.filepath or bpy.data.filepath).parent / f"{name}_fleshed{self.suffixes[0]}")
+        self.filter_glob = f"*{self.suffixes[0]}"
+        return super().invoke(context, event)
+
+    def act(self, context: bpy.types.Context) -> None:
+        scene = context.scene
+        rig = _character(context, self.figure)
+        path = self.path()
+        actions = OwnActions(scene, rig)
+        simulated = simulated_actions(rig)
+        if format_of(path) not in GAME_FORMATS:
+            simulated = [action for action in played_actions(rig) if action in simulated][:1]
+        names = actions.names_of(simulated)
+        if not names:
+            raise FleshoutError(f"{rig.name} plays no action that has flesh; click Add Flesh first.")
+        choices = replace(delivery.delivery_of(scene), figures=None)
+        with replacing(path, [*inputs_of(rig), *files_in_use()]) as draft:
+            warnings = export_casts(context, own_casts(scene, rig, actions.plays(names)), draft, choices)
+        if outdated := actions.names_of(action for action in outdated_actions(scene, rig) if action in simulated):
+            warnings.append(f"The flesh of {listed(outdated)} is out of date; update it, and export again.")
+        self.report({"INFO"}, f"Exported {counted(len(names), 'action')} to {path.name}")
+        report_warnings(self, [*warnings, *QUEUE.unfinished_warnings()])
+
+
 def _character(context: bpy.types.Context, name: str) -> Any:
-    """Return the rig of the character that is named, or else of the active one."""
-    obj = context.scene.objects.get(name) if name else context.view_layer.objects.active
+    """Return the rig of the character that is named, or else of the one that `own_character` means."""
+    obj = context.scene.objects.get(name) if name else own_character(context) or context.view_layer.objects.active
     if not (obj and is_candidate(obj)):
         advice = f"The scene has no character {name}; give the name of its rig or mesh."
         raise FleshoutError(advice if name else "No character is active; select its rig or its mesh.")
-    rig = character_rig(obj)
+    rig = _rig_in_family(obj)
     if not rig:
         raise FleshoutError(f"{obj.name} has no rig, so no animation for its flesh to follow; rig and animate it.")
     return members_of(context.scene, [rig]).rig
 
 
-def character_rig(obj: Any) -> Any:
+def own_character(context: bpy.types.Context) -> Any:
+    """Return the active character's rig, or else the scene's only animated one. It may be None."""
+    active = context.view_layer.objects.active
+    return (active and _rig_in_family(active)) or animated_armature(context)
+
+
+def _rig_in_family(obj: Any) -> Any:
     """Return the rig of the character that the object is a part or the parent of, or None."""
-    family = (obj, *obj.children_recursive) if obj and obj.type == "EMPTY" and not rig_of(obj) else (obj,)
+    family = (obj, *obj.children_recursive) if obj.type == "EMPTY" and is_candidate(obj) else (obj,)
     return next((rig for rig in map(rig_of, family) if rig and is_candidate(rig)), None)
 
 

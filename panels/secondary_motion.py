@@ -23,7 +23,7 @@ class FLESHOUT_PT_secondary_motion(CharacterPanel):
         settings = character_settings.of(rig_of(chosen_object(context)))
         layout.active = settings.secondary_motion
         if not settings.chains:
-            layout.label(text="Retarget lists what swings")
+            layout.label(text="Retarget or Add Flesh lists what swings")
             return
         layout.template_list("FLESHOUT_UL_chains", "", settings, "chains", settings, "active_chain", rows=3)
         if chain := active_row(settings.chains, settings.active_chain):

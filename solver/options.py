@@ -97,7 +97,7 @@ FLESH_PRESETS = {
 # The options that a body and each character have for themselves.
 flesh_option = partial(
     option,
-    commands=("solve", "batch", "export"),
+    commands=("solve", "batch", "export", "flesh"),
     group=FLESH,
     shown_in=(Place.FLESH_PANEL, Place.CHARACTER_FLESH_PANEL),
 )
@@ -362,7 +362,7 @@ class Options:
     exaggerate: float = option(
         1.0,
         Number(0, 4),
-        commands=("solve", "batch", "export"),
+        commands=("solve", "batch", "export", "flesh"),
         group=FLESH,
         metavar="X",
         help="0 for none, up to 4; above 2 is comic",

@@ -1,7 +1,7 @@
 """Choose who is exported or rendered, and over which frames."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -29,13 +29,14 @@ class NamedAction(NamedTuple):
     name: str  # in the file, where it may be longer than Blender allows
     action: Any
     loops: bool = False  # whether its last frame repeats its first
+    playing: Callable[[], AbstractContextManager[None]] | None = None  # if it takes more than to assign the action
 
 
 @dataclass(frozen=True)
 class Actor:
     """A rig with its meshes, which plays one take: the take's own body, or a character."""
 
-    take: Any
+    take: Any  # None for a character that plays an action of its own
     rig: Any
     meshes: list[Any]
     action: Any = None  # the one that this take gave a character; None for a body
@@ -152,7 +153,9 @@ def performing(cast: Sequence[Actor]) -> Iterator[None]:
             actor.rig.data.pose_position = "POSE"
             animation_data = actor.rig.animation_data_create()
             other_takes_actions = [action for action in actions_of(actor.rig) if action != actor.action]
-            if actor.named:
+            if actor.named and actor.named.playing:
+                stack.enter_context(actor.named.playing())
+            elif actor.named:
                 restore_later(stack, animation_data, "use_nla")
                 animation_data.use_nla = False
                 _switch_action(stack, actor.rig, actor.named.action)

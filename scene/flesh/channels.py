@@ -15,7 +15,6 @@ from ..blender.animation import Curves, all_curves_of, unmuted_strips
 from ..blender.drivers import IS_KEYED, PLAYBACK_PATHS, drive_by_paths
 from .artists_curves import artists_curves
 from .cyclic_actions import repeat_alike
-from .freshness import SIMULATED_FOR
 from .stopped_tissue import free_tissue
 
 # On a rig: arrays with an entry for each shape key, which are the fields of a `FleshAnimation`.
@@ -29,6 +28,7 @@ GATE = "flesh_playing"  # on a mesh's shape keys: the number of the stamp that p
 
 STAMP = "fleshout_flesh"  # on an action
 GROUP = "Flesh"  # of its curves
+SIMULATED_FOR = "fleshout_simulated_for"  # on a character's action, as `freshness.py` describes it
 
 
 class Stamp(NamedTuple):

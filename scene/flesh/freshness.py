@@ -16,12 +16,13 @@ from ..characters import character_settings
 from ..clips.clip_skeletons import skeleton_of_rig
 from ..secondary.chain_settings import changed_choices
 from .artists_curves import artists_curves
+from .channels import SIMULATED_FOR
 
-# On an action, a group of checksums:
+# SIMULATED_FOR is a group of checksums:
 #   keys      of the animator's curves
 #   choices   of the character's settings, and of the scene's rate
 #   around    of what else moved the rig, if this was its active action
-SIMULATED_FOR = "fleshout_simulated_for"
+
 OWNER = "fleshout_simulated"  # on a rig: each `action` that was simulated for it
 TISSUE_PATHS = '["tissue_'  # a simulation fades these curves at the floor
 KEY_FIELDS = (("handle_left", 2, np.float32), ("handle_right", 2, np.float32), ("interpolation", 1, np.int32))

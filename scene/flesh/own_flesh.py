@@ -9,21 +9,22 @@ from typing import Any
 
 import bpy
 
-from ...solver.errors import FleshoutError
+from ...solver.errors import FleshoutError, counted, listed
 from ...solver.runtime.worker import Job
 from ..blender import roles
 from ..blender.shape_keys import remove_shape_keys
 from ..body.flesh_keys import EXAGGERATION, GAINS, coefficient_names
 from ..body.heat_map import HEAT
+from ..characters import character_settings
 from ..characters.keys import actions_of
 from ..characters.members import members_of
 from ..characters.tissue_keys import keyable_parts, why_no_shape_keys
 from ..clips.keyed_actions import assigned_curves
 from ..secondary import own_swinging
 from ..secondary.swung_actions import remove_unused_swing, unkey_swing
-from .channels import stamped_actions, unkey_flesh
-from .driven_keys import MASK, exported_keys
-from .freshness import OWNER, SIMULATED_FOR, note_source, simulated_actions, source_of_flesh
+from .channels import SIMULATED_FOR, stamped_actions, unkey_flesh
+from .driven_keys import MASK, exported_keys, keys_driven_by
+from .freshness import OWNER, note_source, simulated_actions, source_of_flesh
 from .plays import Play
 from .shots import Shot, read_shots
 from .stored_basis import basis_checksum, remove_basis, remove_unused_keys
@@ -61,6 +62,15 @@ def swing_and_read(
             if play.action:
                 note_source(rig, play.action, source_of_flesh(context.scene, rig, play.action))
     return shots, warnings
+
+
+def outcome_line(rig: Any) -> str:
+    """Say how many shape keys hold the character's flesh, and what swings."""
+    count = len({(key.channel, key.entry, key.number) for keys in keys_driven_by(rig).values() for key in keys})
+    flesh = f"Flesh: {counted(count, 'shape key')}" if count else "Flesh: none, as no part of its skin is soft"
+    settings = character_settings.of(rig)
+    chains = [row.name.rpartition(":")[2] for row in settings.chains if row.enabled and settings.secondary_motion]
+    return f"{flesh}; secondary motion: {listed(chains) or 'none'}"
 
 
 def no_flesh_error(scene: bpy.types.Scene, rig: Any) -> FleshoutError:

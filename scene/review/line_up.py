@@ -13,6 +13,7 @@ from ...solver.geometry.vectors import directions
 from ..blender import roles
 from ..blender.playback import enabled, play
 from ..body.rig import JOINT
+from ..characters.character_settings import bone_map_of
 from ..characters.outcomes import retarget_of, touched_by, touches_set
 from ..characters.partner_reading import performer_name
 from ..export.cast import Actor, matrix_in_metres
@@ -43,7 +44,7 @@ def line_up(live: LiveCopies, cast: Sequence[Actor], frames: Array, rescaled: bo
     If `rescaled`, each character is as tall as its performer and stands in their place, unless that would part it
     from a partner or the set. Where bodies are shown too, the characters move to the right of them.
     """
-    performer_rigs = [roles.own(actor.take, roles.RIG) for actor in cast]
+    performer_rigs = [roles.own(actor.take, roles.RIG) if actor.take else actor.rig for actor in cast]
     outlines, world_from_pelvises = _sample_motion(live, cast, performer_rigs, frames)
     heading = _heading(performer_rigs[0], world_from_pelvises[0])
     characters = [index for index, actor in enumerate(cast) if actor.is_character]
@@ -118,14 +119,21 @@ def _outline(live: LiveCopies, actor: Actor) -> Array:
 
 
 def _pelvis_bone(rig: Any) -> Any:
-    return next((bone for bone in rig.pose.bones if bone.bone.get(JOINT) == "pelvis"), rig.pose.bones[0])
+    of_character = rig.pose.bones.get(bone_map_of(rig).get("pelvis", ""), rig.pose.bones[0])
+    return next((bone for bone in rig.pose.bones if bone.bone.get(JOINT) == "pelvis"), of_character)
 
 
 def _heading(rig: Any, world_from_pelvis: Array) -> float:
     """Return the camera's heading for a three-quarter view of a performer whose pelvis has this (4, 4) matrix."""
     pelvis_from_rest = np.linalg.inv(np.array(_pelvis_bone(rig).bone.matrix_local))
-    left = (world_from_pelvis @ pelvis_from_rest)[:, 0]  # at rest the body's left is +X
+    left = (world_from_pelvis @ pelvis_from_rest)[:3, :3] @ _left_at_rest(rig)
     return float(np.arctan2(left[1], left[0])) - THREE_QUARTER_VIEW
+
+
+def _left_at_rest(rig: Any) -> Array:
+    """Return a (3,) vector in the rig's space. A character's runs from hip to hip, and a body's is +X."""
+    hips = [rig.data.bones.get(bone_map_of(rig).get(f"thigh_{side}", "")) for side in "lr"]
+    return np.array(hips[0].head_local - hips[1].head_local) if all(hips) else np.array([1.0, 0, 0])
 
 
 def _scale_to_performer(live: LiveCopies, character: Actor, performer_rig: Any) -> float:

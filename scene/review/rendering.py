@@ -42,10 +42,18 @@ OUTLINE_RATE = 10.0  # samples a second of the figures' outlines, by which they 
 
 def render(take: Any, path: Path, chosen: Delivery, character: Any, progress: Callable[[float], None]) -> None:
     """Write an .mp4, or a .png of moments spread over the take. In a template the picture shows only its middle."""
-    source = bpy.context.scene
-    cast = [actor for actor in cast_of(source, with_companions(take), chosen.figures, character) if actor.meshes]
+    everyone = cast_of(bpy.context.scene, with_companions(take), chosen.figures, character)
+    cast = [actor for actor in everyone if actor.meshes]
     if not cast:
         raise FleshoutError(f"{take.name} has no mesh that renders; enable one in renders.")
+    render_cast(take, cast, path, chosen, progress)
+
+
+def render_cast(
+    take: Any, cast: Sequence[Actor], path: Path, chosen: Delivery, progress: Callable[[float], None]
+) -> None:
+    """Render actors that have meshes. `take` is None for a character in an action of its own."""
+    source = bpy.context.scene
     if not chosen.props:
         cast = without_props(cast)
     scene = _review_scene(chosen)
@@ -113,9 +121,10 @@ def _populate(
     units_per_metre = 1 / scene.unit_settings.scale_length
     seconds = (len(frames) - 1) / frame_rate(scene)
     outline_frames = np.linspace(frames[0], frames[-1], round(seconds * OUTLINE_RATE) + 1)
-    placement = line_up(live, cast, outline_frames, rescaled=not chosen.template or chosen.figures == "both")
+    rescaled = bool(take) and (not chosen.template or chosen.figures == "both")
+    placement = line_up(live, cast, outline_frames, rescaled)
     figures = _add_figures(live, cast, placement, units_per_metre)
-    if chosen.markers and roles.markers_of(take):
+    if take and chosen.markers and roles.markers_of(take):
         add_markers(live, take, units_per_metre)
     if not chosen.template:
         low = placement.outlines.min(axis=(0, 1))
@@ -124,7 +133,7 @@ def _populate(
         if scene.render.engine == "BLENDER_WORKBENCH":
             for figure in figures:
                 add_shadow(live, figure, placement.heading)
-        for obj in _set_meshes(take):
+        for obj in _set_meshes(take) if take else ():
             live.add_copy(obj, obj.name)
     if not scene.camera:
         add_camera(scene, units_per_metre * placement.outlines, OUTLINE_RATE, placement.heading, aspect)

@@ -22,7 +22,7 @@ class FleshoutChain(bpy.types.PropertyGroup):
 
     enabled: BoolProperty(
         name="Swing",
-        description="Let it swing from the next Retarget on",
+        description="Let it swing from the next retarget or simulation on",
         default=True,
         options=set(),
         override=OVERRIDABLE,

@@ -13,7 +13,7 @@ from ...solver.errors import FleshoutError
 from ...solver.flesh.exchange import FLESH_RATE
 from ...solver.retarget.bone_map import BoneMap
 from ...solver.retarget.messages import Animation
-from ...solver.retarget.secondary.swing_messages import PlayedBones, SwingResult, SwingSubject
+from ...solver.retarget.secondary.swing_messages import SwingResult, SwingSubject, UnswungMotion
 from ...solver.runtime.worker import Job
 from ...solver.storage.records import read_record, write_record
 from ..blender.bulk import transform_points
@@ -61,7 +61,7 @@ def ask_swing(context: bpy.types.Context, rig: Any, plays: Sequence[Play], folde
     files = []
     meshes = [bpy.data.objects[part.name] for part in figure.parts]
     for number, (play, (frames, performance, _)) in enumerate(zip(plays, performances)):
-        played = PlayedBones(performance.skinning, FLESH_RATE, performance.up, performance.floor, performance.stride)
+        played = UnswungMotion(performance.skinning, FLESH_RATE, performance.up, performance.floor, performance.stride)
         files.append([folder / f"played {number}.npz", folder / f"swing {number}.npz"])
         write_record(played, files[-1][0])
         asked.append(_AskedPlay(CurvesHandle.of(play.curves), frames, state_of(rig, meshes, play.action), files[-1][1]))

@@ -44,7 +44,9 @@ ENGINES = Choice(
     Wording("Automatic", "Workbench, or the template's own"),
 )
 
-_delivery_option = partial(option, commands=("solve", "export", "batch"), group=DELIVERY_GROUP)
+WITH_A_TAKE = ("solve", "export", "batch")  # the commands whose scene has one
+
+_delivery_option = partial(option, commands=(*WITH_A_TAKE, "flesh"), group=DELIVERY_GROUP)
 export_option = partial(_delivery_option, shown_in=(Place.EXPORT_PANEL,))
 review_option = partial(_delivery_option, formats=REVIEW_FORMATS, shown_in=(Place.REVIEW_PANEL,))
 shared_option = partial(
@@ -62,6 +64,7 @@ class Delivery:
     figures: str | None = shared_option(
         None,
         FIGURES,
+        commands=WITH_A_TAKE,
         help="default: the character, if there is one",
         label="Figures",
         description="Who is exported or rendered",
@@ -88,6 +91,7 @@ class Delivery:
         True,
         Switch(),
         flags=("--no-props",),
+        commands=WITH_A_TAKE,
         help="leave the props out, and with them their bones",
         label="Props",
         description="Include the take's props. In FBX, glTF and USD each of their meshes adds a bone",
@@ -126,6 +130,7 @@ class Delivery:
         False,
         Switch(),
         applies_to=(Evidence.MARKERS, Evidence.VIDEO),
+        commands=WITH_A_TAKE,
         help="show the recorded markers",
         label="Markers",
         description="Show the recorded markers",

@@ -18,7 +18,7 @@ from ..geometry.filters import smoothstep
 from ..geometry.rotations import swing
 from ..retarget.bone_map import BoneMap
 from ..retarget.puppet import bind
-from ..retarget.seams import cycle_of, repeated, seamless
+from ..retarget.seams import cycle_with, repeated, seamless
 from ..retarget.tissue_transfer import flesh_modes
 from ..runtime.progress_callback import Progress
 from .exchange import FleshAnimation, FleshBasis, FleshRequest, FleshResult, Performance
@@ -33,7 +33,7 @@ from .softness import FIRM
 from .swinging import swung
 from .vibration import Vibration
 
-SEAM_SAMPLES = 10  # before and after a cycle; an equilibrium soon forgets how it was reached
+PADDING = 10  # samples before and after a cycle; an equilibrium soon forgets how it was reached
 
 
 def simulate_flesh(request: FleshRequest, bone_map: BoneMap, progress: Progress) -> FleshResult:
@@ -86,7 +86,7 @@ class _Simulator:
 
     def result(self, request: FleshRequest, progress: Progress) -> FleshResult:
         performance = request.performance
-        cycle = cycle_of(performance.skinning, performance.stride, SEAM_SAMPLES, SEAM_SAMPLES)
+        cycle = cycle_with(performance.skinning, performance.stride, PADDING, PADDING)
         if cycle:
             request = replace(request, performance=_padded(performance, cycle))
         flesh = self.flesh

@@ -22,7 +22,8 @@ def guessed_floor(character: Character, binding: Binding, skinning: Array, up: A
     """
     bones = binding.bones[binding.bones != NO_BONE]
     heads = character.heads[bones]
-    lowest = ((rotated(skinning[:, bones, :, :3], heads) + skinning[:, bones, :, 3]) @ up).min(axis=1)
+    of_joints = skinning[:, bones]
+    lowest = ((rotated(of_joints[..., :3], heads) + of_joints[..., 3]) @ up).min(axis=1)
     soles = float(lowest.min() - ((heads - binding.origin) @ binding.axes[2]).min())
     size = binding.size
     is_sunk = (lowest < floor - SUNK * size).mean() > MOSTLY

@@ -7,7 +7,7 @@ With S for a bone's skinning matrix and T for the stride, S(t + period) = T · S
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.cycles import FEWEST_SAMPLES, SEAM_TOLERANCE, Cycle, closed
+from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed, seam_gap, seam_tolerance
 from ..geometry.filters import smoothstep
 from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import length
@@ -19,18 +19,19 @@ MARKED_TOLERANCE = 0.15  # of that size, for an action that is marked as cyclic;
 
 def stride_of(character: Character, skinning: Array, up: Array, is_marked: bool = False) -> Array | None:
     """Return the stride from the first of (F, B, 3, 4) poses to the last, or None if those are different poses."""
+    if len(skinning) < FEWEST_SAMPLES:
+        return None
     size = length(np.ptp(character.vertices, axis=0))
     bones = np.flatnonzero(character.masses > 0)  # a control that moves no skin may end anywhere
     points = character.heads[bones, None] + LEVER * size * np.eye(4, 3)
-    ends = skinning[[0, -1]][:, bones].astype(float)
-    first, last = (points @ ends[..., :3].swapaxes(2, 3) + ends[:, :, None, :, 3]).reshape(2, -1, 3)
-    tolerances = (SEAM_TOLERANCE, MARKED_TOLERANCE) if is_marked else (SEAM_TOLERANCE,)
-    for tolerance in tolerances:
+    ends = skinning[SEAM_SAMPLES][:, bones].astype(float)
+    posed = (points @ ends[..., :3].swapaxes(2, 3) + ends[:, :, None, :, 3]).reshape(len(ends), -1, 3)
+    first, last = posed[[0, -1]]
+    for tolerance in (seam_tolerance(posed), MARKED_TOLERANCE * size * is_marked):
         for turn in (np.eye(3), _turn_between(first, last, up)):
-            moves = last - first @ turn.T
-            travel = moves.mean(axis=0)
-            if length(moves - travel).max() <= tolerance * size:
-                return np.r_[np.c_[turn, travel], [(0, 0, 0, 1)]]
+            turned = first @ turn.T
+            if seam_gap(np.array([turned, last])) < tolerance:
+                return np.r_[np.c_[turn, (last - turned).mean(axis=0)], [(0, 0, 0, 1)]]
     return None
 
 
@@ -43,7 +44,7 @@ def _turn_between(first: Array, last: Array, up: Array) -> Array:
     return matrices_from_rotvecs(np.arctan2(sine, cosine) * up)
 
 
-def cycle_of(skinning: Array, stride: Array | None, before: int, after: int) -> Cycle | None:
+def cycle_with(skinning: Array, stride: Array | None, before: int, after: int) -> Cycle | None:
     """Return the cycle of (F, B, 3, 4) poses with so many samples of padding, or None if they have none."""
     if stride is None or len(skinning) < FEWEST_SAMPLES:
         return None

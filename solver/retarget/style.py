@@ -87,6 +87,8 @@ class Style:
         True,
         Switch(),
         flags=("--no-secondary-motion",),
+        commands=("solve", "export", "batch", "flesh"),
+        help_in={"flesh": "keep tails, ears, hair and capes from swinging"},
         help="keep tails, ears, hair and capes from swinging",
         label="Secondary Motion",
         description="Let tails, ears, hair and capes swing, and collide with the body and the floor",

@@ -39,7 +39,7 @@ from ..retarget.puppet import bind
 from ..retarget.secondary.chain_finding import find_chains
 from ..retarget.secondary.played_swing import swing_of
 from ..retarget.secondary.swing_keys import swing_result
-from ..retarget.secondary.swing_messages import PlayedBones, SwingSubject
+from ..retarget.secondary.swing_messages import SwingSubject, UnswungMotion
 from ..retarget.style import Style
 from ..retarget.tissue_transfer import flesh_modes
 from ..shape.virtual_markers import virtual_take
@@ -294,7 +294,7 @@ def swing(progress: Progress, subject: str, bone_map: dict[str, str], plays: lis
     write_record(swing_result(found), Path(out))
     for number, (played, keys) in enumerate(plays if found.swinging else ()):
         progress("Swinging", number / len(plays))
-        if animation := swing_of(found, read_record(PlayedBones, Path(played))):
+        if animation := swing_of(found, read_record(UnswungMotion, Path(played))):
             write_record(animation, Path(keys))
     return found.warnings
 

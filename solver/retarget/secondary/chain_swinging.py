@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Array
 from ...geometry.cycles import Cycle
 from ...geometry.rotations import rotated, swing
-from ..seams import cycle_of, repeated, seamless
+from ..seams import cycle_with, repeated, seamless
 from .bending import BentChain, bent_chain
 from .chain_finding import FoundChains
 from .hulls import Hulls
@@ -26,7 +26,7 @@ def swing_chains(
     samples a second. The floor lies at the height `floor` along the (3,) vector `up`.
     With a (4, 4) `stride`, the motion is a cycle, and the swing loops.
     """
-    cycle = cycle_of(skinning, stride, round(RUN_UP_SECONDS * rate), round(SEAM_SECONDS * rate))
+    cycle = cycle_with(skinning, stride, round(RUN_UP_SECONDS * rate), round(SEAM_SECONDS * rate))
     if cycle is None or stride is None:
         return _swung(found, skinning, rate, up, floor, None)
 

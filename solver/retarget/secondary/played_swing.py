@@ -13,13 +13,13 @@ from .chain import NO_LINK, BoneOrigin, Chain
 from .chain_finding import FoundChains
 from .chain_swinging import swing_chains
 from .swing_keys import animation_from, keys_of_chains
-from .swing_messages import PlayedBones
+from .swing_messages import UnswungMotion
 
 STILL = 0.002  # radians, and lengths of its link; a bone that moves less against its parent was keyed only to rest
 RIGID = 1e-3  # by which a matrix may differ from a rotation before its scale is taken out
 
 
-def swing_of(found: FoundChains, played: PlayedBones) -> Animation | None:
+def swing_of(found: FoundChains, played: UnswungMotion) -> Animation | None:
     """Return what to key on the chains' bones, or None if nothing swings. A bone that is animated is left alone."""
     body = found.body
     chains = [_unanimated_part(chain, found, played.skinning) for chain in found.swinging]

@@ -76,7 +76,7 @@ class SwingSubject:
 
 
 @dataclass(frozen=True, eq=False)
-class PlayedBones:
+class UnswungMotion:
     """What its B bones do in F samples, without any swing of Fleshout's."""
 
     skinning: Array  # (F, B, 3, 4) each bone's matrix from the scene at rest to the scene in that sample
