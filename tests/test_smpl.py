@@ -8,8 +8,10 @@ import bpy
 import numpy as np
 import pytest
 from characters import cartoon, limb_errors, retarget_without_volume, unplanted
+from clip_arrays import clip_of, solved_clip
 from made_up_smpl import forward, made_up, write_pickle
 from support import evaluated_vertices, run, with_role
+from vendor_clips import errors_of, known_motion
 
 from fleshout.scene.blender import roles
 from fleshout.scene.flesh.shots import read_shot
@@ -190,3 +192,11 @@ def test_amass_gets_the_gains_and_another_body(solved, tmp_path):
     assert not other["dmpls"].any()
     assert solved.performer.body.height(other["betas"]) == pytest.approx(1.7, abs=0.005)
     assert np.array_equal(other["poses"], own["poses"])
+
+
+def test_a_clip_is_followed_by_a_users_model(files):
+    truth = known_motion(30).between(60, 110)
+    solution = solved_clip(clip_of(truth), model=files["smplh"])
+    assert solution.performer.body.kind == "smplh"
+    assert errors_of(solution, truth)["limbs"] < 4
+    assert np.abs(solution.vertices(slice(None, None, 10))[..., 2].min(axis=1)).max() < 0.015

@@ -16,6 +16,8 @@ STILL = 1e-4  # from one sample to the next
 SAME_POSE = 2e-3
 LEAST_JOLT = 0.015  # a second difference
 JOLT_RATIO = 5.0  # of that to the performance's usual one
+PEAK_RATIO = 1.5  # and to its largest, since animation that is blocked out goes from pose to pose by jolts
+ANOTHER_POSE = 0.1
 
 
 def calibration_samples(puppet: Puppet, heads: Array, rate: float) -> int:
@@ -23,26 +25,29 @@ def calibration_samples(puppet: Puppet, heads: Array, rate: float) -> int:
 
     Such a pose is held perfectly still, and is then left with a jolt that the performance has nowhere else.
     """
-    first = places_of(puppet, heads[0])
-    stature = stature_of(first)
-    is_rest = length((heads[0] - heads[0, 0]) - (puppet.heads - puppet.heads[0])).mean() < SAME_POSE * stature
-    is_posed = is_neutral(first) and arm_elevation(first) > HANGING_ARM
-    rests_in_action = is_rest and not is_posed and _is_human_pose(puppet, heads)
-    if rests_in_action or not (is_rest or is_posed) or len(heads) < 4:
+    if len(heads) < 4 or not _is_for_calibration(puppet, heads):
         return 0
-
+    stature = stature_of(places_of(puppet, heads[0]))
     beginning = heads[: round((LONGEST_HOLD + 2) * rate)] / stature
     held = int((length(np.diff(beginning, axis=0)).mean(axis=1) > STILL).argmax())
     jolts = np.r_[0, length(np.diff(beginning, 2, axis=0)).mean(axis=1)]
     blend_end = held + 1 + max(1, round(LONGEST_BLEND * rate))
     if held > LONGEST_HOLD * rate or blend_end >= len(jolts):
         return 0
-    threshold = max(LEAST_JOLT, JOLT_RATIO * float(np.percentile(jolts[blend_end:], 75)))
+    later = jolts[blend_end:]
+    threshold = max(LEAST_JOLT, JOLT_RATIO * np.percentile(later, 75), PEAK_RATIO * later.max())
     is_jolt = jolts[:blend_end] > threshold
     return int(np.flatnonzero(is_jolt)[-1]) if is_jolt[held + 1 :].any() else 0
 
 
-def _is_human_pose(puppet: Puppet, heads: Array) -> bool:
-    """Return whether the first pose is near the second, as it is where an exporter took the first for the rest pose."""
-    from_pelvis = heads[:2] - heads[:2, :1]
-    return bool(length(from_pelvis[-1] - from_pelvis[0]).mean() < 0.1 * stature_of(places_of(puppet, heads[0])))
+def _is_for_calibration(puppet: Puppet, heads: Array) -> bool:
+    """Return whether the first of (F, N, 3) poses is a T-pose, an A-pose, or a rest pose that is unlike the next.
+
+    An exporter may have taken the performance's own first pose for the rest pose.
+    """
+    first = places_of(puppet, heads[0])
+    if is_neutral(first) and arm_elevation(first) > HANGING_ARM:
+        return True
+    poses = np.array([puppet.heads, heads[0], heads[1]])
+    from_rest, to_next = length(np.diff(poses - poses[:, :1], axis=0)).mean(axis=1) / stature_of(first)
+    return bool(from_rest < SAME_POSE and to_next > ANOTHER_POSE)

@@ -1,6 +1,6 @@
 """From a clip to its solutions. It needs neither bpy nor, unless the clip is noisy, torch.
 
-survey → proportions → for each action: turn the joints → denoise → ground → plant → fingers → finish → Solution
+survey → proportions → for each action: turn the joints → denoise → ground → fingers → plant → finish → Solution
 
 A cycle is padded with itself before those steps and closed after them, so that it still loops.
 """
@@ -101,15 +101,14 @@ class _Follower:
             pose, tracks = self._denoised(pose, tracks, action.rate, denoising)
         grounded = self._grounded(pose, tracks, action.rate)
         pose = grounded.pose
-        hands = {side: pose.turns[:, self.body[f"hand_{side}"]].copy() for side in "lr"}
+        posed_hands = self._pose_fingers(pose, tracks)
 
         contacts = None
         if options.contacts:
             around = around.within(action.first_frame, len(action.tracks.heads))
             if cycle and around.contacts is not None:
                 around = replace(around, contacts=cycle.padded(around.contacts))
-            pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around)
-        posed_hands = self._pose_fingers(pose, tracks, hands)
+            pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around, not posed_hands)
         motion = finish(self._motion(action, pose, contacts), options, posed_hands, has_tissue=False)
         if cycle:
             travel = self.scale * self.survey.scene_from_clip @ cycle.travel
@@ -161,13 +160,13 @@ class _Follower:
         floor = None if given is None else given / self.survey.size.metres * self.scale
         return self._grounder.grounded(pose, tracks, rate, floor, self.options.contacts)
 
-    def _pose_fingers(self, pose: Pose, tracks: JointTracks, hands: dict[str, Array]) -> list[str]:
-        """Pose the fingers as the clip's lie on the hands' (F, 3, 3) turns before planting. Return the posed sides."""
+    def _pose_fingers(self, pose: Pose, tracks: JointTracks) -> list[str]:
+        """Pose the fingers as the clip's are, and return the sides that it poses."""
         body = self.body
         posed = []
         for side in "lr":
             hand = body[f"hand_{side}"]
-            rotations = finger_rotations(self.survey.humanoid, body, tracks, hands[side], side)
+            rotations = finger_rotations(self.survey.humanoid, body, tracks, pose.turns[:, hand], side)
             for joint in body.below(hand)[1:]:
                 pose.turns[:, joint] = pose.turns[:, body.parents[joint]] @ rotations.get(joint, np.eye(3))
             if rotations:

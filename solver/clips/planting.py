@@ -49,7 +49,9 @@ class Planter:
         vertices = patch_vertices(load_body(), dense=False)[:FOOT_PATCHES]
         self._soles = [SkinPatch(self._puppet, self._puppet.vertices[each], body.weights[each]) for each in vertices]
 
-    def planted(self, pose: Pose, foot_shifts: Array, rate: float, around: Surroundings) -> Planted:
+    def planted(
+        self, pose: Pose, foot_shifts: Array, rate: float, around: Surroundings, moves_fingers: bool
+    ) -> Planted:
         """Return the pose with its contacts held. The (F, 2, 3) shifts in metres take its feet to the clip's."""
         reference = Pose(self._puppet, pose.turns, self._scale * pose.hips)
         evidence = MovingBody(self._skin, reference)
@@ -61,7 +63,7 @@ class Planter:
 
         scenery = None if around.triangles is None else CharacterSet(self._scale * around.triangles, casting, 1)
         contacts = ground_contacts(casting, scenery, ContactLog(), _given_parts(around.contacts))
-        torques = settle_ends(casting, contacts, moves_fingers=False)
+        torques = settle_ends(casting, contacts, moves_fingers)
         body.refresh()
         body.pose.hips[:] += shift_to_contacts(casting, [contact.term for contact in contacts], [])
         body.refresh()

@@ -28,15 +28,20 @@ def source_bone_map(rig: ClipRig, action: ClipAction, given: BoneMap) -> BoneMap
         check_bone_map(bone_map, bones, character.name)
         return bone_map
 
-    at_rest = find_deforming_map(_z_up(rig, np.tile(np.eye(3, 4), (len(bones), 1, 1))))
+    at_rest = _found_in(rig, np.tile(np.eye(3, 4), (len(bones), 1, 1)))
     if not _lacking(at_rest) and is_neutral(_places(character, at_rest)):
         return at_rest
-    posed = [find_deforming_map(_z_up(rig, skinning)) for skinning in _telling_samples(character, action)]
+    posed = [_found_in(rig, skinning) for skinning in _telling_samples(character, action)]
     best = max([*posed, at_rest], key=lambda found: (-len(_lacking(found)), len(found)))
     if lacking := _lacking(best):
         cause = f"no bone was found for {listed(lacking)}"
         raise FleshoutError(f"{character.name} seems to be no humanoid, as {cause}; if it is one, give its bone map.")
     return best
+
+
+def _found_in(rig: ClipRig, skinning: Array) -> BoneMap:
+    """Return the map of the rig in one pose. A stand-in skin says less than names do."""
+    return find_deforming_map(_z_up(rig, skinning), prefers_names=not rig.has_skin)
 
 
 def _lacking(bone_map: BoneMap) -> list[str]:

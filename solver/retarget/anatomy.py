@@ -25,11 +25,12 @@ def find_bone_map(character: Character) -> BoneMap:
     return controls if _is_whole(controls) else find_deforming_map(character)
 
 
-def find_deforming_map(character: Character) -> BoneMap:
+def find_deforming_map(character: Character, prefers_names: bool = False) -> BoneMap:
     """Return the map of the bones that move the skin, whichever controls move those.
 
     The shape decides, since it does not depend on what a name means in one rig. The names of a common rig take over
-    where the shape gives no whole map, or takes something else for a limb.
+    where the shape gives no whole map, or takes something else for a limb. With `prefers_names`, the shape only adds
+    the joints that they lack.
     """
     named = max(named_maps(character.bones.tolist()), key=lambda found: _skinned_count(character, found), default={})
     by_shape = _by_shape(character, named)
@@ -43,7 +44,8 @@ def find_deforming_map(character: Character) -> BoneMap:
     agrees = all(by_shape.get(joint) == named[joint] for joint in TELLING_JOINTS if joint in named)
     if not (_is_whole(by_shape) and agrees):
         return named
-    return {joint: bone for joint, bone in named.items() if bone not in by_shape.values()} | by_shape
+    first, second = (named, by_shape) if prefers_names else (by_shape, named)
+    return {joint: bone for joint, bone in second.items() if bone not in first.values()} | first
 
 
 def _is_whole(bone_map: BoneMap) -> bool:
