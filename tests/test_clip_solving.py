@@ -136,7 +136,7 @@ def test_a_cycle_loops_on_the_body_and_on_a_character(travels):
 
     for skin in (solution.vertices(slice(None)), acting.played(solution).skin(np.arange(0, len(BODY.template), 20))):
         moves = skin[-1] - skin[0]
-        assert length(moves - moves.mean(axis=0)).max() < 1e-4
+        assert length(moves - moves.mean(axis=0)).max() < 5e-4  # the skin's weights are rounded
         assert (length(moves.mean(axis=0)) > 0.3) if travels else (length(moves.mean(axis=0)) < 1e-4)
         steps = np.diff(skin, axis=0)
         jolts = length(steps - np.roll(steps, 1, axis=0)).mean(axis=1)

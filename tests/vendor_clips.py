@@ -390,14 +390,5 @@ def errors_of(solved, truth):
         "feet": turned("foot"),
         "fingers": pointed(*((f"{finger}_02", f"{finger}_03") for finger in FINGERS)),
         "path": 1000 * length(hips - true_hips).max(),
-        "height": 1000 * abs(_height(solved) - _height(truth)),
+        "height": 1000 * abs(solved.performer.height - truth.performer.height),
     }
-
-
-def _height(motion):
-    return np.ptp(BODY.rest_vertices(motion.performer.shape)[:, 2])
-
-
-def joint_places(rig, action):
-    """The (F, B, 3) heads of a clip as it was read."""
-    return rotated(action.skinning[..., :3], rig.character.heads) + action.skinning[..., 3]
