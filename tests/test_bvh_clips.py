@@ -54,6 +54,8 @@ SAME = {
     "upper case": CLEAN.upper(),
     "tabs": CLEAN.replace(" ", "\t"),
     "blank lines": "\n" + CLEAN.replace("\n", "  \n \n"),
+    "comments": "# Take 3\n" + CLEAN.replace("MOTION", "// cleaned\nMOTION"),
+    "named end sites": CLEAN.replace("End Site", "End Effector"),
     "no last newline": CLEAN.rstrip(),
     "end mark of DOS": CLEAN + "\x1a",
     "braces on the line before": CLEAN.replace("\n{", " {"),
@@ -127,6 +129,7 @@ REFUSED = {
     "hierarchy .* damaged": CLEAN.replace("OFFSET 0.00000", "OFFSET nan", 1),
     "hierarchy .* is damaged": CLEAN.replace("CHANNELS 3", "CHANNELS 6", 1),
     "The hierarchy": CLEAN.replace("Xrotation", "Xrotaton", 1),
+    "damaged": CLEAN.replace("JOINT Neck", "JOIN Neck"),
     "only one or two axes": CLEAN.replace("CHANNELS 3 Zrotation Xrotation Yrotation", "CHANNELS 1 Xrotation", 1),
 }
 

@@ -20,6 +20,7 @@ from .clip_limits import check_bone_count, check_frame_count
 from .clip_rates import FASTEST_RATE, rate_of_frame_time
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
+GRAMMAR = re.compile(r"HIERARCHY( (ROOT|JOINT) { OFFSET CHANNELS( END { OFFSET }| })*)+")  # of each line's first word
 CHANNEL = re.compile(r"[xyz](position|rotation|scale)", re.IGNORECASE)  # Blender passes over a scale
 FRAME_COUNT = re.compile(r"frames\s*:?\s*(\d{1,12})?", re.IGNORECASE)
 FRAME_TIME = re.compile(rf"frame\s*time\s*:?\s*({NUMBER})?", re.IGNORECASE)
@@ -27,7 +28,7 @@ ROUNDING = (1e-5, 0.025)  # the least and most of a frame's time by which its wr
 SURE_RATE = 0.005  # of the written rate; the user is told of a larger change
 SLOWEST_RATE = 1  # frames a second; a slower file gives its rate, or milliseconds, in place of seconds
 
-Lines = list[tuple[int, str]]  # those that are not blank, with their numbers
+Lines = list[tuple[int, str]]  # those that are neither blank nor comments, with their numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class BvhText:
 def read_bvh_text(path: Path) -> BvhText:
     name = path.name
     text = path.read_text("utf-8-sig", "replace").rstrip("\0\x1a")  # DOS ended a file with Ctrl+Z
-    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    stripped = enumerate(map(str.strip, text.split("\n")), 1)
+    lines = [(number, line) for number, line in stripped if line and not line.startswith(("#", "//"))]
     if not lines or lines[0][1].upper() != "HIERARCHY":
         cause = "is saved as UTF-16" if "\0I\0E\0R" in text[:20] else "does not start with HIERARCHY, as a BVH does"
         raise FleshoutError(f"{name} {cause}; export it again.")
@@ -65,11 +67,12 @@ def _hierarchy(name: str, lines: list[str]) -> tuple[list[Any], int]:
     from io_anim_bvh.import_bvh import read_bvh
 
     lines = [part.strip() for line in lines for part in re.split(r"((?<!\S)[{}](?!\S))", line) if part.strip()]
-    statements = [line.split() for line in lines]
+    statements = [["End", "Site"] if line.upper().split()[0] == "END" else line.split() for line in lines]
     check_bone_count(name, sum(words[0].upper() in ("ROOT", "JOINT") for words in statements))
     channels = [words for words in statements if words[0].upper() == "CHANNELS"]
     damaged = FleshoutError(f"The hierarchy of {name} is damaged; export it again.")
-    if lines.count("{") != lines.count("}") or not all(map(_declares_channels, channels)):
+    keywords = " ".join(words[0] for words in statements).upper()
+    if not (GRAMMAR.fullmatch(keywords) and _is_nested(keywords) and all(map(_declares_channels, channels))):
         raise damaged
 
     with TemporaryDirectory() as folder:
@@ -82,11 +85,17 @@ def _hierarchy(name: str, lines: list[str]) -> tuple[list[Any], int]:
             raise FleshoutError(f"{name} {cause}; export it with three rotation channels for each.") from error
         except (ValueError, IndexError, AttributeError) as error:
             raise damaged from error
-    if not joints or len(joints) != len(channels) or not np.isfinite([each.rest_tail_world for each in joints]).all():
+    if not np.isfinite([each.rest_tail_world for each in joints]).all():
         raise damaged
     for joint in joints:
         joint.name = unquote(joint.name)
     return joints, sum(len(words) - 2 for words in channels)
+
+
+def _is_nested(keywords: str) -> bool:
+    """Return whether every brace is closed, and none before it is opened."""
+    depths = np.cumsum([1 if letter == "{" else -1 for letter in keywords if letter in "{}"])
+    return depths.min() == depths[-1] == 0
 
 
 def _declares_channels(words: list[str]) -> bool:
