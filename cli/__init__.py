@@ -49,7 +49,7 @@ def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = N
             console.say(f"Stopped; {outcome}.")
         return INTERRUPTED
     finally:
-        console.worker.stop()
+        console.worker.close()
     return 0
 
 

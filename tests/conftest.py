@@ -28,6 +28,11 @@ def pytest_ignore_collect(collection_path, config):
     return True if config.getoption("quick") and is_left_out else None
 
 
+def pytest_collection_modifyitems(items):
+    """Run the quick files last, so that neither of two processes waits long for the other at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") in QUICK)
+
+
 def pytest_sessionfinish(exitstatus):
     _statuses.append(int(exitstatus))
 

@@ -1,6 +1,8 @@
+import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from fleshout.cli import main
 from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.take import Take
+from fleshout.solver.runtime.worker import Worker
 from fleshout.solver.simulation.capture import record, simulate_tissue
 from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.routine import KEYS
@@ -46,8 +49,34 @@ class Simulated:
         return np.linalg.norm(solution.stage.to_file(solution.vertices(frames)) - true, axis=-1)
 
 
+class SharedWorker(Worker):
+    """A worker that stays warm from command to command, as the panel's does. Loading torch outlasts a short solve."""
+
+    def __init__(self):
+        super().__init__()
+        self._setting = None
+
+    def for_command(self, python):
+        """Start anew if the command's own process would differ from the one that is running."""
+        setting = (python, Path.cwd(), os.environ | {"PYTEST_CURRENT_TEST": ""})
+        if setting != self._setting:
+            self.stop()
+            self.python = python
+            self._setting = setting
+        return self
+
+    def close(self):
+        if self.job:
+            self.stop()
+
+
+SHARED_WORKER = SharedWorker()
+
+
 def run(*arguments):
-    return main([str(argument) for argument in arguments])
+    """Run a command in this process. Tests of how a command starts and ends give it a process of its own."""
+    with patch("fleshout.cli.Worker", SHARED_WORKER.for_command):
+        return main([str(argument) for argument in arguments])
 
 
 def changed(take, frames, labels, value=np.nan):

@@ -4,9 +4,8 @@ import os
 import bpy
 import numpy as np
 import pytest
-from support import evaluated_vertices, with_role
+from support import evaluated_vertices, run, with_role
 
-from fleshout.cli import main
 from fleshout.scene.blender import roles
 from fleshout.scene.blender.animation import Curves
 from fleshout.scene.body.contacts import keyed_contacts
@@ -68,10 +67,10 @@ def test_the_command_line_reads_a_set_and_writes_a_page(scene, take_file, tmp_pa
     name, escaped = ("&lt;", "&amp;lt;") if os.name == "nt" else ("<b>&", "&lt;b&gt;&amp;")  # Windows allows no <
     take = tmp_path / f"{name}.c3d"
     take.write_bytes(take_file.read_bytes())
-    flags = [str(part) for part in ("solve", take, "-o", tmp_path / "out.blend", "--report", tmp_path / "report.json")]
-    assert main([*flags, "--scene", str(tmp_path / "gone.obj")]) == 1
+    flags = ["solve", take, "-o", tmp_path / "out.blend", "--report", tmp_path / "report.json"]
+    assert run(*flags, "--scene", tmp_path / "gone.obj") == 1
     assert "gone.obj does not exist" in capfd.readouterr().err
-    assert main([*flags, "--scene", str(next(tmp_path.glob("mat*")))]) == 0
+    assert run(*flags, "--scene", next(tmp_path.glob("mat*"))) == 0
     page, report = (tmp_path / "report.html").read_text("utf-8"), json.loads((tmp_path / "report.json").read_text())
     assert f"{escaped}.c3d" in page
     assert "<b>" not in page

@@ -7,9 +7,8 @@ import bpy
 import numpy as np
 import pytest
 from characters import cartoon, head_of, limb_errors, unrigged
-from support import evaluated_vertices, with_role
+from support import evaluated_vertices, run, with_role
 
-from fleshout.cli import main
 from fleshout.scene.characters import character_settings
 from fleshout.scene.flesh.figures import played_quality
 from fleshout.solver.performer import write_performer
@@ -22,14 +21,14 @@ PRESET = Path(__file__).with_name("data") / "bone-map-1.json"
 def solve(take_file, solution, tmp_path):
     write_performer(solution.performer, tmp_path / "performer.json")
 
-    def run(*flags):
+    def solved(*flags):
         known = ("--performer", tmp_path / "performer.json", "--no-planting", "--no-clearance")
-        status = main([str(part) for part in ("solve", take_file, *known, *flags, "-o", tmp_path / "out.blend")])
+        status = run("solve", take_file, *known, *flags, "-o", tmp_path / "out.blend")
         if not status:
             bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"), use_scripts=False)
         return status
 
-    return run
+    return solved
 
 
 def test_each_format_plays_without_scripts(scene, solve, tmp_path):

@@ -93,8 +93,9 @@ def main(arguments: list[str]) -> int:
         return lint()
     if arguments[0] == "test":
         side_by_side = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]
-        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
-        return subprocess.call([program("pytest"), *side_by_side, *arguments[1:]], cwd=ROOT, env=one_thread)
+        # The tests start hundreds of processes, and each would compile the source again if it could not be cached.
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+        return subprocess.call([program("pytest"), *side_by_side, *arguments[1:]], cwd=ROOT, env=environment)
     return subprocess.call([program("fleshout"), *arguments])
 
 
