@@ -34,6 +34,7 @@ from ..solver.retarget.style import CHARACTER_FORMATS
 from ..solver.runtime.worker import Job
 from .files import FileChooser, FileWriter, SourceChooser
 from .full_flesh import QUEUE, give_flesh
+from .own_animation import own_character
 from .running import JobOperator, PlainOperator, Work, report_warnings
 from .take_jobs import TakeHandle
 
@@ -50,7 +51,7 @@ def chosen_object(context: bpy.types.Context) -> Any:
     if pinned and pinned.name in context.scene.objects:
         return pinned
     root = roles.current_take(context)
-    picked = take_settings.of(root).character if root else None
+    picked = take_settings.of(root).character if root else own_character(context)
     if picked and picked.name in context.scene.objects:
         return picked
     return active if active and is_candidate(active) else None

@@ -22,7 +22,7 @@ from ..scene.settings import solve_options, take_settings
 from ..scene.take import clip_takes, reports
 from ..scene.take.bake import bake_all, can_patch, has_shared_performer
 from ..scene.take.clip_origins import ClipOrigin
-from ..scene.take.marker_empties import read_markers
+from ..scene.take.marker_empties import RATE, read_markers
 from ..scene.take.sets import set_triangles
 from ..solver.capture.recognition import anonymous_labels
 from ..solver.capture.take import Stage, Take
@@ -68,13 +68,12 @@ class FLESHOUT_OT_solve(TakeOperator):
         yield from self._give_volumes(root, folder)
 
     def _solve_clip(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
+        """A range is cut from a solve of the whole, whose floor and contacts it then shares with its neighbours."""
         roles.check_version(root)
         context = bpy.context
         take = TakeHandle.of(root)
         origin = ClipOrigin.of_take(context.scene, root)
         options = _keeping_performer(solve_options.clip_options(root), root, is_patch, folder)
-        if is_patch and options["floor"] is None:  # a range may be in the air throughout
-            options["floor"] = reports.last_report(root)["floor_m"]
         bone_map = read_joints(clip_takes.settings_of(root).joints)
         around = folder / "around.npz"
         write_surroundings(_surroundings(root), around)
@@ -85,7 +84,12 @@ class FLESHOUT_OT_solve(TakeOperator):
         yield job
         solution = read_solution(job.arguments["outs"][0]).with_warnings(*source.warnings, *warnings)
         root = take.find()
-        clip_takes.retime(bpy.context.scene, root, solution)
+        timing = clip_takes.timing_for(bpy.context.scene, root, solution)
+        if span := solve_options.span(root):
+            cut = solution.between(*timing.samples_within(*span))
+            solution = replace(cut, report=solution.report if is_patch else cut.report | {"loops": False})
+        timing.store(root)
+        root[RATE] = solution.rate
         return [clip_takes.placed(bpy.context.scene, root, solution, is_patch)]
 
     def _solve_markers(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:

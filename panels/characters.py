@@ -24,6 +24,15 @@ class FLESHOUT_PT_character(BodyPanel):
     bl_label = "Character"
     bl_options = set()
 
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return super().poll(context) if roles.current_take(context) else rig_of(chosen_object(context)) is not None
+
+    def draw(self, context: bpy.types.Context) -> None:
+        """Without a take, it only holds the panels for the flesh of a character's own animation."""
+        if roles.current_take(context):
+            super().draw(context)
+
     def draw_settings(self, layout: bpy.types.UILayout, settings: Any) -> None:
         picker = layout.row(align=True)
         picker.prop(settings, "character", text="")
@@ -75,7 +84,7 @@ class FLESHOUT_PT_character_style(CharacterPanel):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return chosen_object(context) is not None
+        return bool(roles.current_take(context) and chosen_object(context))
 
     def draw(self, context: bpy.types.Context) -> None:
         picked = chosen_object(context)

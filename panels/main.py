@@ -5,18 +5,21 @@ from typing import Any
 import bpy
 
 from ..operators import preferences
+from ..operators.own_animation import own_character
 from ..operators.refusals import REFUSAL
 from ..scene.blender import roles
 from ..scene.body.action import ERROR
 from ..scene.body.flesh_keys import EXAGGERATION
+from ..scene.characters.members import is_candidate
 from ..scene.settings import delivery, take_settings
 from ..scene.take import libraries, progress, reports
-from ..scene.take.choice import animated_armature, unrelated_character
+from ..scene.take.choice import unrelated_character
 from ..solver.errors import counted
 from ..solver.export.choices import GAME_FORMATS
 from ..solver.reports.report import CLIP, VIDEO, Report, layout_lines, performer_line
 from .clips import draw_findings, draw_refusal
 from .drawing import SidebarPanel, paragraph, step_row
+from .flesh import draw_own_animation
 
 WHAT_TO_IMPORT = "FBX, BVH, glTF or .blend, as from Mixamo, Rokoko or Xsens, or C3D markers. Or drop files here."
 OWN_CHARACTER = "To flesh out a character's own animation, select it."
@@ -39,11 +42,12 @@ class FLESHOUT_PT_main(SidebarPanel):
             draw_refusal(layout.box(), context)
         if root:
             _draw_take(layout, context, root)
-        armature = animated_armature(context)
-        if armature and (not root or armature == unrelated_character(context, root)):
-            _draw_armature(layout.box(), context, armature)
+        character = unrelated_character(context, root) if root else own_character(context)
+        has_character = bool(character and is_candidate(character) and bpy.data.actions)
+        if has_character:
+            _draw_own_character(layout.box(), context, character, root)
         if not root:
-            _draw_ways_in(layout, context, has_character=bool(armature))
+            _draw_ways_in(layout, context, has_character)
 
 
 class FLESHOUT_MT_takes(bpy.types.Menu):
@@ -75,7 +79,7 @@ def _draw_import(layout: bpy.types.UILayout, text: str, icon: Any) -> None:
 
 
 def _draw_ways_in(layout: bpy.types.UILayout, context: bpy.types.Context, has_character: bool) -> None:
-    if step := step_row(layout):
+    if step := layout if has_character else step_row(layout):  # the character's box has the large button
         _draw_import(step, "Import Animation…", "IMPORT")
     hint = layout.column(align=True)
     paragraph(hint, context, WHAT_TO_IMPORT)
@@ -87,10 +91,12 @@ def _draw_ways_in(layout: bpy.types.UILayout, context: bpy.types.Context, has_ch
     others.operator("fleshout.sample", icon="PLAY")
 
 
-def _draw_armature(layout: bpy.types.UILayout, context: bpy.types.Context, armature: bpy.types.Object) -> None:
-    """Draw what can be done with a character's own animation."""
-    layout.label(text=armature.name, icon="OUTLINER_OB_ARMATURE", translate=False)
-    layout.operator("fleshout.take_from_armature", icon="ACTION")
+def _draw_own_character(layout: bpy.types.UILayout, context: bpy.types.Context, rig: Any, root: Any) -> None:
+    """Draw what can be done with a character's own animation. `root` is the take that the panel shows, if any."""
+    paragraph(layout.column(align=True), context, f"{rig.name}'s own animation", "OUTLINER_OB_ARMATURE")
+    draw_own_animation(layout, context)
+    if not (root and take_settings.of(root).clip.armature == rig):
+        layout.operator("fleshout.take_from_armature", icon="ACTION")
 
 
 def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object) -> None:

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 import pytest
 from characters import cartoon, head_of, unplanted
-from support import with_role
+from support import evaluated_vertices, with_role
 
 from fleshout.operators.refusals import REFUSAL
 from fleshout.scene.blender import roles
@@ -98,6 +98,15 @@ def test_a_clip_keeps_the_scenes_rate_and_is_solved_again_from_its_file(files, s
     assert reports.last_report(root)["mass_kg"] == pytest.approx(95, abs=2)
     contacts = keyed_contacts(Curves(own_action(bpy.context.object)), np.arange(1, 40))
     assert contacts.any() and not bpy.context.object["contact_heel_l"]
+
+    before = evaluated_vertices(bpy.context.scene, 21)
+    root.fleshout.use_range = True
+    root.fleshout.frame_start = 19
+    root.fleshout.frame_end = 23
+    ops.solve()
+    assert own_action(bpy.context.object).frame_range[:] == (1, 39)
+    np.testing.assert_allclose(evaluated_vertices(bpy.context.scene, 21), before, atol=1e-3)
+    root.fleshout.use_range = False
 
     (tmp_path / "reach.bvh").rename(tmp_path / "moved.bvh")
     with pytest.raises(RuntimeError, match=r"reach\.bvh, which has gone"):

@@ -42,12 +42,9 @@ def options(root: bpy.types.Object, labels: tuple[str, ...]) -> dict[str, Any]:
 
 
 def clip_options(root: bpy.types.Object) -> dict[str, Any]:
-    """Return the solver's options for a clip's take. Its frames are those of both its trim and its range."""
+    """Return the solver's options for a clip's take. Its frames are those of its trim, and not of its range."""
     own = TAKE_FORM.read(of(root))
-    reading = CLIP_FORM.read(of(root).clip)
-    if ranges := [frames for frames in (own["frames"], reading["frames"]) if frames]:
-        reading["frames"] = (max(first for first, _ in ranges), min(last for _, last in ranges))
-    return for_clips(_with_preferences(own) | reading)
+    return for_clips(_with_preferences(own) | CLIP_FORM.read(of(root).clip))
 
 
 def for_clips(given: Mapping[str, Any]) -> dict[str, Any]:

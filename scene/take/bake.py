@@ -57,7 +57,7 @@ def bake(
     progress.note_solve(root, motion)
     reports.show_report(root, merged(report_of(motion), {"warnings": warnings}))
     if reports.is_of_clip(root):
-        root[roles.LOOPS] = root.get(roles.LOOPS, False) if patch else report_of(motion)["loops"]
+        root[roles.LOOPS] = report_of(motion)["loops"]
         clip_takes.show_bones(root, report_of(motion))
     context.scene.frame_set(context.scene.frame_current)
     return rig

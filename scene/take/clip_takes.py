@@ -89,15 +89,12 @@ def solve_offset(root: bpy.types.Object) -> Array:
     return np.array(root.get(SOLVE_OFFSET, (0, 0, 0)), np.float32)
 
 
-def retime(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -> None:
-    """Give the take the rate of a new solve, which its file or its settings may have changed."""
-    if settings_of(root).armature:
-        timing = _armature_timing(scene, settings_of(root).armature, motion)
-    else:
-        old = Timing.of(root)
-        timing = Timing(old.start, old.step * root[RATE] / motion.rate, old.first)
-    timing.store(root)
-    root[RATE] = motion.rate
+def timing_for(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -> Timing:
+    """Return the take's timing for a new solve, whose source may have moved in time or have another rate."""
+    if armature := settings_of(root).armature:
+        return _armature_timing(scene, armature, motion)
+    old = Timing.of(root)
+    return replace(old, step=old.step * root[RATE] / motion.rate)
 
 
 def feedback_warnings(root: bpy.types.Object) -> list[str]:
