@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import sys
 
@@ -31,6 +32,10 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(items):
     """Run the quick files last, so that neither of two processes waits long for the other at the end."""
     items.sort(key=lambda item: item.path.stem.removeprefix("test_") in QUICK)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # every full collection would otherwise walk all that torch, bpy and the tests have imported
 
 
 def pytest_sessionfinish(exitstatus):

@@ -1,4 +1,4 @@
-"""Read meshes and poses as arrays. `foreach_get` is fast only into a buffer of Blender's own type: float32 or int32."""
+"""Meshes and poses as arrays. `foreach_get` and `foreach_set` are fast only with Blender's own float32 and int32."""
 
 from typing import Any
 
@@ -43,6 +43,17 @@ def corners_of(mesh: Any) -> Array:
     corners = np.empty(len(mesh.loops), np.int32)
     mesh.attributes[".corner_vert"].data.foreach_get("value", corners)
     return corners
+
+
+def fill_with_faces(mesh: Any, vertices: Array, faces: Array) -> None:
+    """Give an empty mesh (V, 3) vertices and (Q, N) smooth faces, as `from_pydata` does by way of Python's lists."""
+    mesh.vertices.add(len(vertices))
+    mesh.loops.add(faces.size)
+    mesh.polygons.add(len(faces))
+    mesh.vertices.foreach_set("co", vertices.astype(np.float32).ravel())
+    mesh.loops.foreach_set("vertex_index", faces.astype(np.int32).ravel())
+    mesh.polygons.foreach_set("loop_start", np.arange(0, faces.size, faces.shape[1], dtype=np.int32))
+    mesh.update(calc_edges=True)
 
 
 def pose_matrices(rig: Any) -> Array:

@@ -42,10 +42,10 @@ def vertex_variances(tissue: Array, directions: Array) -> Array:
     any number of axes.
     """
     centred = tissue - tissue.mean(axis=0)
-    covariance = centred.T @ centred / len(tissue)
+    covariance = (centred.T @ centred / len(tissue)).astype(directions.dtype)
     batches = np.split(directions, range(BATCH, directions.shape[1], BATCH), axis=1)
-    variances = [(np.tensordot(covariance, batch, 1) * batch).sum(axis=(0, 2)) for batch in batches]
-    return np.concatenate(variances)
+    variances = [np.einsum("tva,tva->va", np.tensordot(covariance, batch, 1), batch) for batch in batches]
+    return np.concatenate(variances).sum(axis=1)
 
 
 def remove_heat_map(mesh: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.body.model import BODY_NAME, MATERIALS, BodyModel
 from ..blender import roles
-from ..blender.bulk import positions_of
+from ..blender.bulk import fill_with_faces, positions_of
 from ..blender.shape_keys import find_shape_key
 from ..take.orphans import adopt_body
 from .rig import bone_names
@@ -75,7 +75,7 @@ def _add_body(rig: bpy.types.Object, body: BodyModel) -> bpy.types.Object:
 def body_mesh(name: str, body: BodyModel, vertices: Array) -> bpy.types.Mesh:
     """Return a new mesh with the model's faces, UVs and materials, at (V, 3) vertices."""
     mesh = bpy.data.meshes.new(name)
-    mesh.from_pydata(vertices.tolist(), [], body.quads.tolist(), shade_flat=False)
+    fill_with_faces(mesh, vertices, body.quads)
     if len(body.uvs):
         mesh.uv_layers.new(name="UVMap").data.foreach_set("uv", body.uvs.ravel())
     for material in MATERIALS:

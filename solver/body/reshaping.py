@@ -1,5 +1,7 @@
 """Make another human: the likeliest change of a shape that gives it a chosen height, mass and build."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..arrays import Array
@@ -42,6 +44,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
     return result
 
 
+@lru_cache(maxsize=1)
 def _build_gradient(body: BodyModel) -> Array:
     """Return the (S,) derivatives of build: the volume of the chest and upper arms, less that of the belly and hips."""
     region_signs = body.share_of("spine_03", "clavicle", "upperarm") - body.share_of("pelvis", "spine_01")

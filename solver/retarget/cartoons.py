@@ -104,8 +104,8 @@ def drawn(cartoon: Cartoon) -> Drawing:
     for joint, parent in enumerate(body.parents[1:], 1):
         heads[joint] = heads[parent] + stretches[parent] @ (rest_heads[joint] - rest_heads[parent])
     tails = heads + rotated(stretches, bones)
-    on_each_bone = heads + np.einsum("jab,vjb->vja", stretches, vertices[:, None] - rest_heads)
-    vertices = np.einsum("vj,vja->va", body.weights, on_each_bone)
+    shifts = heads - rotated(stretches, rest_heads)
+    vertices = rotated(np.tensordot(body.weights, stretches, 1), vertices) + body.weights @ shifts
 
     floor = (0, 0, vertices[:, 2].min())
     eyeballs = vertices[body.quads[body.quad_materials == MATERIALS.index("Eyes")].ravel()] - floor
