@@ -156,6 +156,8 @@ def add_solved_take(
         root = add_root(context.scene, first, first.stage)
     solve_options.remember_options(root, options)
     roles.select_only(context, bake_all(context, root, motions))
+    if armature:  # or the character that it stands in would hide it
+        roles.own(roles.own(root, roles.RIG), roles.BODY).show_in_front = True
     add_cameras(context.scene, root, first)
     present(context, root)
     return root
