@@ -21,7 +21,8 @@ from ..retarget.puppet import bind
 from ..retarget.seams import cycle_with, repeated, seamless
 from ..retarget.tissue_transfer import flesh_modes
 from ..runtime.progress_callback import Progress
-from .exchange import FleshAnimation, FleshBasis, FleshRequest, FleshResult, Performance
+from ..runtime.recent_results import keeps_recent_results
+from .exchange import FleshAnimation, FleshBasis, FleshRequest, FleshResult, FleshSubject, Performance
 from .following import Diverged
 from .learning import learn_basis
 from .measured import MeasuredTissue
@@ -45,9 +46,8 @@ def simulate_each(
 ) -> Iterator[FleshResult]:
     """Yield the flesh of the request's performance, and then of each further one. Only the first has shared keys."""
     progress("Building the flesh", 0)
-    subject = request.subject
-    mesh = SkinnedMesh(subject.character, bind(subject.character, subject.response, bone_map), subject.correctives)
-    simulator, first = _prepared(mesh, request, progress)
+    mesh, volume = _volume_of(request.subject, bone_map)
+    simulator, first = _prepared(*volume, request, progress) if volume else (None, _without_flesh(mesh, request))
     yield first
     for done, performance in enumerate(further, 1):
         progress(f"Simulating the flesh of {len(further) + 1} actions", done / (len(further) + 1))
@@ -59,12 +59,19 @@ def _silent(stage: str, done: float) -> None:
     """Take the progress within one of many actions, which is not worth showing."""
 
 
-def _prepared(mesh: SkinnedMesh, request: FleshRequest, progress: Progress) -> tuple["_Simulator | None", FleshResult]:
-    """Return the mesh's simulator, or None if it has no volume, and its answer to the request."""
-    flesh = Flesh.of(mesh, request.subject.softness)
-    if flesh is None:
-        return None, _without_flesh(mesh, request)
-    vibration = Vibration.of(flesh)
+@keeps_recent_results
+def _volume_of(subject: FleshSubject, bone_map: BoneMap) -> tuple[SkinnedMesh, tuple[Flesh, Vibration] | None]:
+    """Return the mesh, with its flesh unless no part is soft. The next job on the same figure finds them made."""
+    mesh = SkinnedMesh(subject.character, bind(subject.character, subject.response, bone_map), subject.correctives)
+    flesh = Flesh.of(mesh, subject.softness)
+    return mesh, (flesh, Vibration.of(flesh)) if flesh else None
+
+
+def _prepared(
+    flesh: Flesh, vibration: Vibration, request: FleshRequest, progress: Progress
+) -> tuple["_Simulator | None", FleshResult]:
+    """Return the flesh's simulator, or None if its keys cannot be learned, and its answer to the request."""
+    mesh = flesh.mesh
     try:
         basis = request.basis or learn_basis(flesh, vibration, partial(progress, "Learning the flesh's keys"))
     except Diverged:  # the quick flesh needs the basis too
