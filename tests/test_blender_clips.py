@@ -3,6 +3,7 @@
 import json
 import shutil
 import struct
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -16,6 +17,7 @@ from fleshout.scene.blender.animation import Curves, curve_keys
 from fleshout.scene.blender.datablocks import all_datablocks
 from fleshout.scene.body.action import own_action
 from fleshout.scene.body.contacts import keyed_contacts
+from fleshout.scene.flesh.freshness import simulated_actions
 from fleshout.scene.take import libraries, progress, reports
 from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.retarget.bone_map import write_bone_map
@@ -216,3 +218,25 @@ def test_a_refused_clip_leaves_the_scene_and_is_taken_once_its_bone_map_is_mende
     assert rows["index_01_l"].bone == "index_01_l"
     ops.load_clip_bone_map(filepath=str(tmp_path / "mended.json"))
     assert rows["index_01_l"].bone == ""
+
+
+def test_a_version_5_scene_keeps_its_library_its_armatures_take_and_its_own_flesh(add_on):
+    """Pudge waves, with flesh. Left and Right are a library, whose files are gone. No take has a mesh."""
+    bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).with_name("data") / "scene-5.blend"), use_scripts=False)
+    scene = bpy.context.scene
+    objects = bpy.data.objects
+    shown = evaluated_vertices(scene, 4, objects["Pudge Body"])[[0, 300]]
+    np.testing.assert_allclose(shown, [[1.9305, -0.2052, 1.1939], [1.7832, -0.0285, 0.0104]], atol=2e-4)
+    assert [action.name for action in simulated_actions(objects["Pudge"])] == ["Wave"]
+
+    ops.show_take(take="Right")
+    clip = current().fleshout.clip
+    assert (current()[roles.VERSION], clip.units, clip.joints["head"].bone) == (5, "cm", "head")
+    assert [body.name for body in with_role(scene, "body")] == ["Right Body"]
+    assert not objects["Left"].visible_get()
+    with pytest.raises(RuntimeError, match="which has gone"):
+        ops.solve()
+    ops.show_take(take="Pudge Take")
+    ops.solve()
+    assert own_action(bpy.context.object).frame_range[:] == (1, 11)
+    assert current().matrix_world.translation.x == pytest.approx(2, abs=0.01)
