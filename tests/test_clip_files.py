@@ -357,6 +357,13 @@ def test_a_pose_is_one_sample(scene):
     assert (len(action.skinning), action.first_frame, action.rate) == (1, 40, 30)
 
 
+def test_a_key_that_is_no_number_is_refused(scene):
+    rig = walker()
+    Curves.playing_on(rig).key(ARM, "", np.array([9.0]), np.full((1, 4), np.nan), patch=True)
+    with pytest.raises(FleshoutError, match="has a pose that is not a number at frame 9"):
+        source_of_rig(bpy.context, rig).played()
+
+
 def test_no_code_in_a_blend_is_run(scene, tmp_path, monkeypatch):
     rig = walker()
     proof = tmp_path / "ran"

@@ -141,7 +141,7 @@ def _table(name: str, rows: Lines, channels: int) -> Array:
 
 
 def _is_number(word: str) -> bool:
-    return bool(re.fullmatch(NUMBER, word, re.IGNORECASE | re.ASCII)) and abs(float(word)) < np.finfo(np.float32).max
+    return bool(re.fullmatch(NUMBER, word, re.IGNORECASE | re.ASCII) and abs(float(word)) < np.finfo(np.float32).max)
 
 
 def _check_length(name: str, heading: list[str], rows: int) -> list[str]:

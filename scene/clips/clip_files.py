@@ -34,7 +34,8 @@ def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
     """Yield the file's skeleton and actions. All that was imported for that is removed afterwards."""
     path = Path(path)
     if not path.is_file():
-        raise FleshoutError(f"{path} does not exist; check its name." if not path.exists() else f"{path} is no file.")
+        cause = "is a folder" if path.is_dir() else "does not exist"
+        raise FleshoutError(f"{path} {cause}; check its name.")
     check_file_size(path)
     if path.suffix.lower() == ".bvh":
         with _reading(path):

@@ -142,7 +142,6 @@ class RigSource(ClipSource):
         rate = rate_of_keys((keys if len(keys) else np.array(span)) / stand.frames_per_second, stand.rate)
         count = round((last - first) / stand.frames_per_second * rate) + 1
         check_frame_count(subject, len(self._skeleton.names), count)
-
         if max(abs(first), abs(last)) > LAST_FRAME:
             raise FleshoutError(f"{subject} has keys beyond the end of Blender's timeline; move them to its start.")
 

@@ -35,7 +35,7 @@ class KeyedAction:
         own = next(iter(self.curves.values())).action
         if own.use_frame_range:
             return own.frame_start, own.frame_end
-        ranges = [curve.range() for curves in self.curves.values() for curve in curves if not curve.is_empty]
+        ranges = [curve.range()[:] for curves in self.curves.values() for curve in curves if not curve.is_empty]
         return min(first for first, _ in ranges), max(last for _, last in ranges)
 
     @cached_property
@@ -99,7 +99,8 @@ def _companion(action: Any, obj: Any, main: Any) -> Curves | None:
     if slots:
         return slots[0]
     take = action.name.partition("|")[2]
-    if take and (named_alike := bpy.data.actions.get(f"{obj.name}|{take}")) and named_alike != action:
+    named_alike: Any = bpy.data.actions.get(f"{obj.name}|{take}") if take else None
+    if named_alike and named_alike != action:
         return next(iter(all_curves_of(named_alike)), None)
     tracks = {track.name for track in _tracks_of(main) if any(strip.action == action for strip in track.strips)}
     for track in _tracks_of(obj):
