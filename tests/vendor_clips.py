@@ -392,3 +392,8 @@ def errors_of(solved, truth):
         "path": 1000 * length(hips - true_hips).max(),
         "height": 1000 * abs(solved.performer.height - truth.performer.height),
     }
+
+
+def joint_places(rig, action):
+    """The (F, B, 3) heads of a clip as it was read."""
+    return rotated(action.skinning[..., :3], rig.character.heads) + action.skinning[..., 3]
