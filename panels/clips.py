@@ -23,7 +23,7 @@ PLAYED_WORDS = "All that its scene plays"
 
 def draw_findings(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:
     settings = clip_takes.settings_of(root)
-    if clip_takes.FROM_ARMATURE in root:
+    if root.get(clip_takes.FROM_ARMATURE):
         name = settings.armature.name if settings.armature else root[clip_takes.FROM_ARMATURE]
         paragraph(box, context, f"What {name} plays", "ARMATURE_DATA")
     else:

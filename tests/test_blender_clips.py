@@ -20,6 +20,7 @@ from fleshout.scene.body.contacts import keyed_contacts
 from fleshout.scene.flesh.freshness import simulated_actions
 from fleshout.scene.take import libraries, progress, reports
 from fleshout.scene.take.bake import add_solved_take
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.retarget.bone_map import write_bone_map
 
 ops = bpy.ops.fleshout
@@ -170,6 +171,7 @@ def test_a_library_shows_one_body_and_goes_onto_one_character_and_into_one_file(
     unplanted(rig)
     ops.retarget(character=rig.name, all_takes=True)
     assert [progress.next_step(scene, take) for take in takes] == ["export"] * 3
+    bpy.ops.object.mode_set(mode="POSE")
     ops.show_take(take="Step.L")
     assert [body.name for body in with_role(scene, "body") if body.visible_get()] == ["Step.L Body"]
     assert (rig.animation_data.action.name, scene.frame_end) == ("Step.L", 15)
@@ -184,8 +186,8 @@ def test_a_library_shows_one_body_and_goes_onto_one_character_and_into_one_file(
     assert not roles.takes_in(scene) and "moves" not in bpy.data.collections
 
 
-def test_clips_and_markers_come_in_together_or_not_at_all(files, take_file, scene, tmp_path):
-    shutil.copy(take_file, tmp_path / "markers.c3d")
+def test_clips_and_markers_come_in_together_or_not_at_all(files, truth, scene, tmp_path):
+    write_c3d(truth.take.between(1, 10), tmp_path / "markers.c3d")
     shutil.copy(files / "reach.bvh", tmp_path)
     (tmp_path / "damaged.fbx").write_bytes(b"Kaydara FBX Binary  \0" + bytes(99))
     names = [{"name": name} for name in ("markers.c3d", "reach.bvh", "damaged.fbx")]

@@ -36,7 +36,7 @@ class ClipOrigin:
     def of_take(scene: bpy.types.Scene, root: bpy.types.Object) -> "ClipOrigin":
         """Return what a clip's take was read from. Refuse if that has gone."""
         settings = settings_of(root)
-        if FROM_ARMATURE in root:
+        if root.get(FROM_ARMATURE):
             if not (settings.armature and settings.armature.name in scene.objects):
                 cause = f"{root.name} was read from the armature {root[FROM_ARMATURE]}, which has left the scene"
                 raise FleshoutError(f"{cause}; choose another as the Armature under Clip.")

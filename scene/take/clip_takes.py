@@ -76,7 +76,7 @@ def placed(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion, patch
     transform holds this, so the user may still move it. A `patch` leaves it where it is.
     """
     report = report_of(motion)
-    if FROM_ARMATURE in root and report["up"] == "+Z" and not patch:
+    if root.get(FROM_ARMATURE) and report["up"] == "+Z" and not patch:
         origin = report["origin"]
         root[SOLVE_OFFSET] = origin["in_solve"]
         root.delta_location = Vector(origin["in_clip"]) / scene.unit_settings.scale_length

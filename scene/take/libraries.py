@@ -53,6 +53,9 @@ def show_alone(context: bpy.types.Context, take: bpy.types.Object) -> None:
     """Show a library's take in place of those of all libraries. For any other take, do nothing."""
     if not library_of(take):
         return
+    edited = roles.take_of(context.view_layer.objects.active) if context.mode != "OBJECT" else None
+    if edited and edited != take and library_of(edited):
+        bpy.ops.object.mode_set(mode="OBJECT")  # an excluded object could not leave its mode
     for layer in context.scene.view_layers:
         for entry in _entries(layer.layer_collection):
             is_excluded = take.name not in entry.collection.objects
@@ -83,7 +86,7 @@ def switch_to(context: bpy.types.Context, take: bpy.types.Object) -> None:
 
 def lacks_mesh(take: bpy.types.Object) -> bool:
     rig = roles.own(take, roles.RIG)
-    return bool(rig and not roles.own(rig, roles.BODY) and library_of(take))
+    return bool(rig and not rig.library and not roles.own(rig, roles.BODY) and library_of(take))
 
 
 @contextmanager
