@@ -33,6 +33,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
     peer: Command = [os.environ.get("MOMENTUM_PYTHON", ""), shared / "tools" / "momentum_peer.py"]
     characters = [shared / "characters" / name for name in ("heavy_mixamo.glb", "plump_unrigged.obj", "sintel.glb")]
     swinging = [shared / "characters" / name for name in ("kaykit_barbarian.glb", "bunny.glb")]
+    clips = [shared / "clips" / name for name in ("motive_skeleton.bvh", "mesh2motion_base.glb")]
     fleshy = takes("cmu_01_01 cmu_85_02 optitrack_walk pig_movement pig_walk qualisys_walk vicon53_squat")
     return {
         "takes": [[card, "fit", "custom", "shape", "formats"]],
@@ -68,6 +69,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         ],
         "clips": [
             [card, "clips"],
+            script("clip_planting", *clips, swinging[0]),
             [*FLESHOUT, "solve", jumps, "-o", scratch / "jumps.npz"],
             script("clip_speed", scratch / "jumps.npz", characters[0]),
         ],
