@@ -46,9 +46,8 @@ def sole_speeds(motion: api.Motion, contacts: np.ndarray) -> np.ndarray:
 
 
 def main(*clips: str) -> None:
-    print(
-        f"| Clip | Actions | Limbs turned, median ° | Worst | Over {LIMIT}° | Slide before, mm/s | After |\n{'|---' * 7}|"
-    )
+    print(f"| Clip | Actions | Limbs turned, median ° | Worst | Over {LIMIT}° | Slide before, mm/s | After |")
+    print("|---" * 7 + "|")
     for clip in clips:
         turned = {}
         slides = []
@@ -63,9 +62,8 @@ def main(*clips: str) -> None:
         angles = np.array(list(turned.values()))
         medians = " | ".join(f"{np.median(np.concatenate(each)):.0f}" for each in zip(*slides))
         over = ", ".join(name for name, angle in turned.items() if angle > LIMIT) or "none"
-        print(
-            f"| `{Path(clip).name}` | {len(angles)} | {np.median(angles):.1f} | {angles.max():.1f} | {over} | {medians} |"
-        )
+        turns = f"{np.median(angles):.1f} | {angles.max():.1f} | {over}"
+        print(f"| `{Path(clip).name}` | {len(angles)} | {turns} | {medians} |")
 
 
 if __name__ == "__main__":
