@@ -130,7 +130,8 @@ def test_a_good_run_leaves_no_temporary_file(solve_file, tmp_path, temporary):
 def test_a_full_disk_is_named_and_leaves_no_half_file(take_file, tmp_path, temporary, job, name):
     room = 2_000_000 if job == "solve" else 50_000
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
-    process = command(job, take_file, "-o", tmp_path / "full" / name, before=limit)
+    frames = ["--frames=1-10"] if job == "solve" else []  # the body's shape keys alone fill the disk
+    process = command(job, take_file, "-o", tmp_path / "full" / name, *frames, before=limit)
     last = process.communicate()[1].splitlines()[-1]
     assert (process.returncode, "cannot be written" in last, ".fleshout-" in last) == (1, True, False), last
     assert not list((tmp_path / "full").iterdir())

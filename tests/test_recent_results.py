@@ -3,7 +3,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fleshout.solver.runtime.recent_results import KEPT, keeps_recent_results
+from fleshout.solver.runtime.recent_results import keeps_recent_results
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Mesh:
 
 
 def test_a_result_is_reused_for_equal_contents_and_for_nothing_else():
-    new_result = keeps_recent_results(lambda *arguments: object())
+    new_result = keeps_recent_results(2)(lambda *arguments: object())
     mesh = Mesh("Cube", np.zeros((2, 3)))
     assert mesh.centre.shape == (3,)
     first = new_result(mesh, {"head": "Head"})
@@ -31,7 +31,7 @@ def test_a_result_is_reused_for_equal_contents_and_for_nothing_else():
 
 
 def test_only_the_last_few_results_are_held():
-    new_result = keeps_recent_results(lambda number: object())
-    results = [new_result(number) for number in range(KEPT + 1)]
+    new_result = keeps_recent_results(2)(lambda number: object())
+    results = [new_result(number) for number in range(3)]
     assert new_result(1) is results[1]
     assert new_result(0) is not results[0]

@@ -179,6 +179,8 @@ def test_nothing_of_the_artists_is_lost_and_a_further_take_adds_only_an_action(s
             ),
         )
 
+    landing = solution.between(31, 45)
+    bake(bpy.context, root, landing)
     before = artists()
     root.fleshout.tissue = True
     character_settings.of(rig).flesh = "quick"
@@ -188,7 +190,7 @@ def test_nothing_of_the_artists_is_lost_and_a_further_take_adds_only_an_action(s
     assert own.use_fake_user
     assert rig.pose.bones["head"].scale[0] == 1
     second = add_take(scene, solution.take, solution.stage)
-    roles.select_only(bpy.context, bake(bpy.context, second, solution))
+    roles.select_only(bpy.context, bake(bpy.context, second, landing))
     sculpted = skin.data.shape_keys.key_blocks["Tissue belly_z"].data[0]
     sculpted.co.x = 9
     blocks, first = set(bpy.data.user_map()), rig.animation_data.action

@@ -59,7 +59,7 @@ def _silent(stage: str, done: float) -> None:
     """Take the progress within one of many actions, which is not worth showing."""
 
 
-@keeps_recent_results
+@keeps_recent_results(1)
 def _volume_of(subject: FleshSubject, bone_map: BoneMap) -> tuple[SkinnedMesh, tuple[Flesh, Vibration] | None]:
     """Return the mesh, with its flesh unless no part is soft. The next job on the same figure finds them made."""
     mesh = SkinnedMesh(subject.character, bind(subject.character, subject.response, bone_map), subject.correctives)

@@ -8,33 +8,43 @@ import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-KEPT = 2  # results of each function: a performer's and a character's; a dense mesh's fill hundreds of megabytes
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def keeps_recent_results(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Cache a pure function of arrays and dataclasses, as `lru_cache` does others. No caller may change a result."""
-    results: dict[bytes, Result] = {}  # the least recently used first
+def keeps_recent_results(count: int) -> Callable[[Function], Function]:
+    """Cache a pure function of arrays and dataclasses, as `lru_cache` does others. No caller may change a result.
 
-    @wraps(function)
-    def cached(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        digest = hashlib.sha256()
-        for part in _contents((arguments, keywords)):
-            digest.update(part)
-        key = digest.digest()
-        result = results.pop(key) if key in results else function(*arguments, **keywords)
-        results[key] = result
-        if len(results) > KEPT:
-            del results[next(iter(results))]
-        return result
+    `count` should be small, since what is made from a dense mesh fills hundreds of megabytes.
+    """
 
-    return cached
+    def decorated(function: Function) -> Function:
+        results: dict[bytes, Any] = {}  # the least recently used first
+
+        @wraps(function)
+        def cached(*arguments: Any, **keywords: Any) -> Any:
+            key = _fingerprint((arguments, keywords))
+            if key in results:
+                results[key] = results.pop(key)
+                return results[key]
+            if len(results) == count:  # before the new one is made, which then has that memory
+                del results[next(iter(results))]
+            results[key] = function(*arguments, **keywords)
+            return results[key]
+
+        return cast(Function, cached)
+
+    return decorated
+
+
+def _fingerprint(value: Any) -> bytes:
+    digest = hashlib.sha256()
+    for part in _contents(value):
+        digest.update(part)
+    return digest.digest()
 
 
 def _contents(value: Any) -> Iterator[bytes]:

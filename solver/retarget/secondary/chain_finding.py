@@ -46,7 +46,7 @@ class FoundChains:
         return swings
 
 
-@keeps_recent_results
+@keeps_recent_results(1)
 def find_chains(
     character: Character, response: Response, binding: Binding, style: Style, request: SwingRequest | None = None
 ) -> FoundChains:

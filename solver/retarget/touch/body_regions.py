@@ -189,7 +189,7 @@ class BodyRegions:
         return is_gear
 
 
-@keeps_recent_results
+@keeps_recent_results(2)  # a performer's and a character's
 def regions_of(puppet: Puppet, body: Puppet, character: Character | None, swings: Array | None) -> BodyRegions:
     """Return the puppet's `BodyRegions`. The actions of a library share them, with their fields and patches."""
     return BodyRegions(puppet, body, character, swings)
