@@ -12,12 +12,13 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.flesh import equilibrium
 from fleshout.solver.flesh.exchange import COMIC, FLESH_RATE, FleshRequest, Performance
 from fleshout.solver.flesh.human import human_subject
-from fleshout.solver.flesh.job import simulate_flesh
+from fleshout.solver.flesh.job import simulate_each, simulate_flesh
 from fleshout.solver.flesh.prepared import Flesh
 from fleshout.solver.flesh.skinned_mesh import SkinnedMesh
 from fleshout.solver.geometry.rotations import quaternions_from_rotvecs, rotated
 from fleshout.solver.retarget.controls import Response
 from fleshout.solver.retarget.puppet import bind
+from fleshout.solver.retarget.seams import cycle_with, repeated, stride_of
 from fleshout.solver.runtime.progress_callback import silent
 
 BODY = load_body()
@@ -305,3 +306,19 @@ def test_a_basis_that_blows_up_leaves_the_skinning_and_a_warning(monkeypatch):
 def test_bones_without_numbers_are_refused():
     with pytest.raises(FleshoutError, match="no numbers"):
         Played(held(2) * np.nan)
+
+
+def test_a_cycle_swings_as_after_many_rounds_and_shares_its_job_with_a_pose():
+    phases = np.linspace(0, 2 * np.pi, 25)
+    travel = np.array([0, -1.0, 0])
+    hops = skinning(PELVIS + UP + np.outer(0.04 * np.cos(phases), UP) + np.outer(phases / phases[-1], travel))
+    stride = stride_of(SUBJECT.character, hops, UP)
+    rounds = cycle_with(hops, stride, 5 * 24, 10)
+    request = FleshRequest(SUBJECT, Performance(hops, UP, stride=stride), True, basis=basis(), with_own_keys=False)
+    looped, pose = (each.animation for each in simulate_each(request, [Performance(held(1), UP)], BONE_MAP, silent))
+    steady = rounds.cut(Played(repeated(hops, stride, rounds), full=False).result.animation.jiggle)
+
+    for values in (looped.volume, looped.jiggle, looped.comic):
+        np.testing.assert_allclose(values[-1], values[0], atol=1e-6)
+    assert np.abs(looped.jiggle - steady).max() < 0.15 * np.ptp(steady, axis=0).max()
+    assert (len(looped.own_keys), len(pose.volume), len(pose.own_keys)) == (0, 1, 0)

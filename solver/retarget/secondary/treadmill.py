@@ -15,9 +15,15 @@ AGREEMENT = 0.5  # the share of their speed by which the two feet may differ; th
 
 
 def belt_velocity(body: Standing, skinning: Array, rate: float, up: Array, floor: float) -> Array:
-    """Return the (3,) velocity at which the ground carries both feet in (F, B, 3, 4) poses, or zero if it does not."""
+    """Return the (3,) velocity at which the ground carries both feet in (F, B, 3, 4) poses, or zero if it does not.
+
+    It is zero too for a cycle that travels by itself, whose feet may glide as a skater's do.
+    """
     binding = body.binding
     puppet = binding.puppet
+    ends = skinning[[0, -1], binding.bones[0]] @ np.append(body.character.heads[binding.bones[0]], 1)
+    if length(ends[1] - ends[0]) * rate / (len(skinning) - 1) > SLOWEST * binding.size:
+        return np.zeros(3)
     velocities = []
     for side in "lr":
         foot = puppet[f"foot_{side}"]
