@@ -8,6 +8,7 @@ from typing import Any
 
 import bpy
 
+from ..scene.blender.failures import blender_writing
 from ..scene.body.flesh_keys import EXAGGERATION, GAINS, add_controls
 from ..scene.characters import character_settings
 from ..scene.clips.abstract_source import ALL
@@ -107,14 +108,14 @@ def _write(
     file.present(shown)
     blends = [path for path in outputs if format_of(path) == ".blend"]
     reviews = [path for path in outputs if format_of(path) in REVIEW_FORMATS]
+    if reviews:  # a host renders from a saved file
+        with blender_writing(reviews[0].name):
+            bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
     if any(path.resolve().parent != arguments.take.resolve().parent for path in arguments.output):
         file.anchor_paths()
     for blend in blends:
         console.progress("Saving the scene")
         save_blend(blend)
-    if reviews:  # a host renders from a saved file
-        file.anchor_paths()
-        save_blend(folder / "scene.blend")
     action = file.actions().curves_of(shown)[file.rig].action.name
     for path in reviews:
         work = review(folder / "scene.blend", "", file.rig.name, path, arguments.delivery, action)

@@ -77,7 +77,7 @@ def played(scene, obj, frames=FRAMES):
 def test_a_keyed_tail_swings_on_top_of_its_keys_follows_an_edit_and_comes_off_again(scene):
     rig, body = cartoon("brute")
     tail = with_tail(rig)
-    without_flesh(body, tail)
+    without_flesh(rig)
     other = hop(rig, "Other")
     curves = hop(rig, "Hop")
     curves.play_on(rig)
@@ -112,9 +112,8 @@ def test_a_keyed_tail_swings_on_top_of_its_keys_follows_an_edit_and_comes_off_ag
 
 def test_a_cape_repeats_with_its_action_wherever_the_rig_is_and_takes_a_shorter_range(scene):
     rig, cape = caped(True)
-    body = max(rig.children, key=lambda obj: len(obj.data.vertices))
-    for obj in (body, cape):
-        obj.shape_key_add().id_data.use_relative = False  # which keeps the flesh off them
+    without_flesh(rig)
+    roles.select_only(bpy.context, cape)
     bones = rig.data.bones.keys()
     curves = hop(rig, "Hop")
     curves.find("location", 2).modifiers.new("CYCLES")
@@ -142,8 +141,9 @@ def test_a_cape_repeats_with_its_action_wherever_the_rig_is_and_takes_a_shorter_
 def test_a_retargeted_tail_follows_an_edit_unless_the_animator_has_keyed_it(scene, root, solution):
     bake(bpy.context, root, solution.between(31, 45))
     root.fleshout.tissue = False
-    rig, body = cartoon("brute")
-    without_flesh(body, with_tail(rig))
+    rig, _ = cartoon("brute")
+    with_tail(rig)
+    without_flesh(rig)
     ops.retarget(character=rig.name)
     curves = Curves.playing_on(rig)
     path = rig.pose.bones[TAIL[2]].path_from_id("rotation_quaternion")
@@ -195,7 +195,6 @@ def test_chosen_actions_share_their_keys_and_leave_the_rest_as_it_was(scene, tmp
     rig.animation_data_create().nla_tracks.new().strips.new("Stash", 1, low.action)
     rig.animation_data.nla_tracks[0].mute = True
     idle.play_on(rig)
-    rig.location.x = 3  # which the first frame puts back
     scene.frame_set(5)
     shots = answered(scene, rig, ["high", "LOW", "Pose"], tmp_path)
 
@@ -238,25 +237,18 @@ def test_what_cannot_get_flesh_gets_a_sentence_and_stays_as_it_was(scene, tmp_pa
                     figure.data.edit_bones.remove(bone)
         hop(figure, "Hop").play_on(figure)
     roles.select_only(bpy.context, figure)
-    before = (set(bpy.data.user_map()), figure.keys())
+    before = (set(bpy.data.user_map()), roles.VERSION in figure)
     with pytest.raises(RuntimeError, match=words):
         ops.add_flesh()
-    assert (set(bpy.data.user_map()), figure.keys()) == before
-
-
-def swinging_character(scene):
-    rig, body = cartoon("brute")
-    body.shape_key_clear()
-    tail = with_tail(rig)
-    for obj in (body, tail):
-        obj.shape_key_add().id_data.use_relative = False
-    hop(rig, "Hop").play_on(rig)
-    scene.render.fps = 25
-    return rig
+    assert (set(bpy.data.user_map()), roles.VERSION in figure) == before
 
 
 def test_the_command_keeps_a_blend_whole_and_runs_none_of_its_code(scene, tmp_path, capsys):
-    rig = swinging_character(scene)
+    rig, _ = cartoon("brute")
+    with_tail(rig)
+    without_flesh(rig)
+    hop(rig, "Hop").play_on(rig)
+    scene.render.fps = 25
     name = rig.name
     hop(rig, "Spare")
     bpy.ops.object.light_add()

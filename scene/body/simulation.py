@@ -5,8 +5,9 @@ import math
 import bpy
 import numpy as np
 
+from ...solver.geometry.cycles import Cycle, closed
 from ...solver.options import Options
-from ...solver.tissue.dynamics import Dynamics
+from ...solver.tissue.dynamics import SETTLING_SECONDS, Dynamics
 from ...solver.tissue.modes import tissue_of
 from ..blender import roles
 from ..blender.animation import Curves
@@ -36,7 +37,13 @@ def simulate_flesh(scene: bpy.types.Scene, root: bpy.types.Object) -> None:
     from_rest = world_from_bone[..., :3, :3] @ rest_axes(rig, body).swapaxes(1, 2) / scale
     chosen = Options(**FLESH_FORM.read(take_settings.of(root)))
     dynamics = Dynamics(shown_shape(root), *chosen.flesh_factors, body)
-    tissue = dynamics.simulate(from_rest, world_from_bone[..., :3, 3] / scale, frame_rate(scene) * substeps)
+    positions = world_from_bone[..., :3, 3] / scale
+    rate = frame_rate(scene) * substeps
+    if cycle := Cycle.of(positions, round(SETTLING_SECONDS * rate), 1):
+        travelling = cycle.padded(positions) + cycle.travelled()[:, None]
+        tissue = closed(cycle.cut(dynamics.simulate(cycle.padded(from_rest), travelling, rate)))
+    else:
+        tissue = dynamics.simulate(from_rest, positions, rate)
 
     curves = Curves.playing_on(rig)
     if curves is None:

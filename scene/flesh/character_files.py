@@ -65,6 +65,8 @@ class CharacterFile:
                     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
                     return import_clip(bpy.context, path, with_looks=True)
                 bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+                if bpy.context.mode.startswith("EDIT"):
+                    bpy.ops.object.mode_set(mode="OBJECT")
         except (RuntimeError, OSError) as error:
             cause = cause_of(error)
             raise FleshoutError(f"{path.name} cannot be read as a character ({cause}); export it again.") from error
