@@ -5,6 +5,7 @@ skin at its height and angle does, however far out it is, so clothes go with wha
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def flesh_modes(character: Character, binding: Binding) -> Array:
 def modes_on(puppet: Puppet, rigid: Array) -> Array:
     """Return the (V, T, 3) modes on a puppet's vertices. Those that are (V,) `rigid` do not count towards its girth."""
     body = body_puppet(np.zeros(len(load_body().shape_directions)))
-    aligned = alignments(puppet, body)
+    aligned = alignments(puppet, replace(body, hinges=None))  # as released keys were made, or they would seem sculpted
     body_modes = load_tissue().directions.swapaxes(0, 1)
     modes = np.zeros((len(puppet.vertices), *body_modes.shape[1:]), np.float32)
     for body_segment, segment in zip(_segments(body), _segments(puppet)):
