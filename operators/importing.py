@@ -9,7 +9,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, StringProperty
 
 from ..scene.characters.character_settings import read_joints
-from ..scene.settings.clip_settings import CLIP_FORM
+from ..scene.settings.clip_settings import CLIP_FORM, FleshoutName
 from ..scene.settings.forms import Form
 from ..scene.take.choice import animated_armature
 from ..scene.take.clip_origins import ClipOrigin
@@ -55,7 +55,7 @@ class TakeImporter(FilesReader, ReadingOperator):
         description="One of a clip's actions by name, or all. If this is empty, a file with several lists them",
         options={"SKIP_SAVE"},
     )
-    actions: CollectionProperty(type=bpy.types.PropertyGroup, options={"HIDDEN", "SKIP_SAVE"})  # several, by name
+    actions: CollectionProperty(type=FleshoutName, options={"HIDDEN", "SKIP_SAVE"})  # several, by name
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[Any]:
         if self.filepath or self.files:  # dropped

@@ -47,6 +47,10 @@ def _note_file(settings: Any, text: str) -> None:
         note_input(settings.id_data, "recording", Path(bpy.path.abspath(text)))
 
 
+class FleshoutName(bpy.types.PropertyGroup):
+    """A row that is only its name. Blender 5 does not keep that of a plain `PropertyGroup`."""
+
+
 @CLIP_FORM.add_properties
 class FleshoutClip(bpy.types.PropertyGroup):
     """The options for reading a clip, which the decorator adds, its source and its bone map."""
@@ -68,7 +72,7 @@ class FleshoutClip(bpy.types.PropertyGroup):
     action: StringProperty(name="Action", description="The name of the file's action that Solve Again reads")
     joints: CollectionProperty(type=FleshoutJoint)
     active_joint: IntProperty(name="Joint", description="Click to choose its bone below")
-    bones: CollectionProperty(type=bpy.types.PropertyGroup)  # named as the source's bones, to choose from
+    bones: CollectionProperty(type=FleshoutName)  # the source's, to choose from
 
 
 def list_bones(settings: Any, names: Iterable[str]) -> None:

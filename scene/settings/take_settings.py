@@ -22,7 +22,7 @@ from ..pins import pin_empties
 from ..pins.pin_settings import FleshoutPin
 from ..props import prop_settings
 from ..secondary.chain_settings import FleshoutChain
-from .clip_settings import FleshoutClip
+from .clip_settings import FleshoutClip, FleshoutName
 from .take_form import TAKE_FORM
 from .widgets import switch_property
 
@@ -171,6 +171,7 @@ CLASSES = (
     FleshoutPin,
     prop_settings.FleshoutProp,
     character_settings.FleshoutJoint,
+    FleshoutName,
     FleshoutClip,
     FleshoutTake,
     FleshoutChain,
