@@ -253,11 +253,14 @@ def test_a_batch_tells_clips_from_what_else_lies_in_its_folder(tmp_path):
     write_record(tmp_path / "old" / ".fleshout" / "run.c3d.json", {"outputs": {".fbx": "as version 0.1.0 had it"}})
     items = find_takes(tmp_path, tmp_path / "out", [".fbx"], [tmp_path / "hero.glb"])
     stems = {item.name: item.stem for item in items}
-    assert stems == {
-        "walk.c3d": "walk",
-        "walk.bvh": "walk_bvh",
-        "old/own.fbx": "old/own",
-    }
+    assert stems == {"walk.c3d": "walk", "walk.bvh": "walk_bvh", "old/own.fbx": "old/own"}
+
+    def names_in_old():
+        return [item.name for item in find_takes(tmp_path / "old", tmp_path / "out", [".fbx"])]
+
+    assert names_in_old() == ["own.fbx", "run.fbx"]  # a batch's outputs, which the user asks for
+    (tmp_path / "old" / "run.c3d").touch()
+    assert names_in_old() == ["run.c3d", "own.fbx"]
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,29 @@
 """Tell the clips that a batch wrote from a user's own, by the records beside them."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from .records import ACTIONS_SUFFIX, RECORDS, read_record
+from .records import ACTIONS_SUFFIX, RECORDS, Record, read_record
 
 
-def earlier_outputs(out: Path) -> set[Path]:
-    """Return the files, and the folders of actions, that batches wrote to a folder. Most folders have none."""
+def earlier_outputs(out: Path, only_beside_takes: bool) -> set[Path]:
+    """Return the files, and the folders of actions, that batches wrote to a folder. Most folders have none.
+
+    With `only_beside_takes`, return those alone whose takes lie there too, as after a batch into its own folder.
+    """
     written = set()
     for path in (out / RECORDS).rglob("*.json"):
-        record = read_record(path)
-        name = PurePosixPath(path.relative_to(out / RECORDS).with_suffix("").as_posix())
-        plain = name.with_suffix("")
-        # Version 0.1.0 did not record the stem, which was one of two.
-        stems = [record["stem"]] if "stem" in record else [plain, f"{plain}_{name.suffix[1:].lower()}"]
-        if suffixes := record.get("outputs"):
-            written |= {out / f"{stem}{suffix}" for stem in stems for suffix in (*suffixes, ACTIONS_SUFFIX)}
+        take = path.relative_to(out / RECORDS).with_suffix("")
+        outputs = {out / name for name in _output_names(take, read_record(path))}
+        is_beside_take = (out / take).is_file() and out / take not in outputs
+        if is_beside_take or not only_beside_takes:
+            written |= outputs
     return written
+
+
+def _output_names(take: Path, record: Record) -> list[str]:
+    if not record.get("outputs"):
+        return []
+    plain = take.with_suffix("").as_posix()
+    released_stems = [plain, f"{plain}_{take.suffix[1:].lower()}"]  # version 0.1.0 did not record which it was
+    stems = [record["stem"]] if "stem" in record else released_stems
+    return [stem + suffix for stem in stems for suffix in (*record["outputs"], ACTIONS_SUFFIX)]

@@ -97,8 +97,7 @@ def _walk(folder: Path, out: Path) -> list[Path]:
         if here.resolve() in visited or (_holds_outputs(here) and not is_asked_for):
             subfolders.clear()
         else:
-            if not is_asked_for:
-                written |= earlier_outputs(here)
+            written |= earlier_outputs(here, only_beside_takes=is_asked_for)
             subfolders[:] = sorted(name for name in subfolders if not (name.startswith(".") or here / name in written))
             shown = [here / name for name in sorted(files) if not name.startswith(".")]
             paths += [path for path in shown if _is_take(path) or (is_clip(path) and path not in written)]
