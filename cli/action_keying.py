@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -13,7 +14,8 @@ from ..scene.blender.timing import frame_rate, set_frame_rate
 from ..scene.body.action import own_action
 from ..scene.characters.keys import shared_actions
 from ..scene.export.cast import NamedAction
-from ..scene.flesh.figures import wants_volume
+from ..scene.flesh.figures import is_body, wants_volume
+from ..scene.flesh.plays import take_play
 from ..scene.take import action_sets
 from ..scene.take.bake import bake
 from ..solver.data.motion import Motion
@@ -22,7 +24,7 @@ from ..solver.solution import report_of
 from .action_warnings import summed_up
 from .characters import Entry
 from .console import CHARACTER_LINE, Console
-from .flesh import add_flesh
+from .flesh import add_flesh_to_plays
 
 SAME_SHAPE = 1e-3  # of a shape coefficient, which then moves no joint by a tenth of a millimetre
 
@@ -35,24 +37,25 @@ class ActionKeying:
         self._motions = motions
         self._arguments = arguments
         self._console = console
-        self._first = next(iter(motions.values()))
+        first, *others = motions.items()
+        self._in_turn = [*others, first]  # the first comes last, so that it stays in the take
+        self._first = first[1]
         self._keyed = self._first  # what the body's own action holds
         self._fitted = self._first  # whose performer the body shows
         self._actions: dict[Any, dict[str, Any]] = defaultdict(dict)  # by rig, characters first, and then by name
         self._warnings: dict[str, list[str]] = {name: [] for name in motions}
+        self._flesh_warnings: list[str] = []
 
     def run(self) -> list[str]:
         """Key all actions, and return lines to print."""
         self._set_timeline()
         character_lines = [self._key_character(source) for source in self._arguments.character]
         self._key_body()
-        for rig, actions in self._actions.items():
-            action_sets.make_switchable(rig, list(actions.values()))
         notes = self._name_actions()
         if not character_lines and not all(_have_one_shape(motion, self._first) for motion in self._motions.values()):
             way_out = "give --character, or solve each file alone"
             notes.append(f"The clips' skeletons differ, so feet may slide on the first one's body; {way_out}.")
-        return [*character_lines, *notes, *summed_up(self._warnings)]
+        return [*character_lines, *notes, *summed_up(self._warnings), *self._flesh_warnings]
 
     def named_actions(self) -> list[dict[Any, NamedAction]]:
         """Return what each rig plays of each motion."""
@@ -74,38 +77,42 @@ class ActionKeying:
         seconds = max((motion.frame_count - 1) / motion.rate for motion in self._motions.values())
         scene.frame_end = scene.frame_start + round(seconds * frame_rate(scene))
 
-    def _turns(self, figure: str) -> Iterator[tuple[str, Motion, Console]]:
-        """Yield each motion with its name and a console for its progress. The first comes last, to stay in the take."""
-        first, *others = self._motions.items()
-        count = len(self._motions)
-        for done, (name, motion) in enumerate([*others, first]):
-            stage = f"Putting {count} actions on {figure}"
-            yield name, motion, self._console.for_part(stage, done / count) if others else self._console
-
     def _key_character(self, source: str) -> str:
         """Bring a character in, and retarget each motion from its own performer. Return a line on the character."""
         entry = Entry(source, self._root, self._arguments, self._console)
-        for name, motion, console in self._turns(entry.name):
+        count = len(self._motions)
+        for done, (name, motion) in enumerate(self._in_turn):
+            if count > 1:
+                entry.console = self._console.for_part(f"Putting {count} actions on {entry.name}", done / count)
             self._play(motion, refit=not _have_one_shape(motion, self._fitted) or motion is self._first)
-            entry.console = console
+            if done:
+                entry.keep_reading()
             entry.retarget(self._root, [])
-            self._warnings[name] += entry.finish(self._root)
+            self._warnings[name] += entry.warnings
             action = shared_actions(self._root, entry.rig)[-1]
             self._actions[entry.rig][name] = action
             if motion is not self._first:
                 action_sets.release_retarget(self._root, action)
+        self._finish(entry.rig)
         return entry.line()
 
     def _key_body(self) -> None:
         rig = roles.own(self._root, roles.RIG)
-        for name, motion, console in self._turns("the body"):
+        for name, motion in self._in_turn:
             self._play(motion, refit=False)
-            action = own_action(rig)
-            if wants_volume(rig):
-                self._warnings[name] += add_flesh(self._root, rig, self._arguments, console, action)
-            self._actions[rig][name] = action
+            self._actions[rig][name] = own_action(rig)
             if motion is not self._first:
                 action_sets.release_body_action(self._root)
+        self._finish(rig)
+
+    def _finish(self, rig: Any) -> None:
+        """Complete the keys of the rig's actions, and give them their flesh."""
+        actions = {name: self._actions[rig][name] for name in self._motions}
+        action_sets.make_switchable(rig, list(actions.values()))
+        if not wants_volume(rig):
+            return
+        plays = [replace(take_play(rig, action), name=name) for name, action in actions.items()]
+        self._flesh_warnings += add_flesh_to_plays(self._root, rig, plays, self._arguments, self._console)
 
     def _play(self, motion: Motion, refit: bool) -> None:
         """Put the motion in the body's own action. With `refit`, the take also gets its performer and its report."""
@@ -123,7 +130,8 @@ class ActionKeying:
         main_rig, *other_rigs = self._actions
         names = {action: name for name, action in self._actions[main_rig].items()}
         for rig in other_rigs:
-            names |= {action: f"{name} on {rig.name}" for name, action in self._actions[rig].items()}
+            ending = "Solve" if is_body(rig) else f"on {rig.name}"  # as a take's actions are called
+            names |= {action: f"{name} {ending}" for name, action in self._actions[rig].items()}
         given_up = action_sets.give_names(names)
         if ".blend" not in self._arguments.formats:
             return []

@@ -73,7 +73,8 @@ class Entry:
         console.progress(f"Reading {self.name}")
         self._members = bring_in(bpy.context, source, beside, partial(_give_choices, self.name, arguments))
         self._verb = "mapped" if self._members.rig else "added"
-        self._warnings: list[str] = []
+        self.warnings: list[str] = []  # of its last retarget
+        self._reading: retargeting.CharacterReading | None = None
         if set_of(beside):
             _hide_body(beside)
 
@@ -85,18 +86,22 @@ class Entry:
     def retarget(self, root: Any, others: list[Any]) -> bool:
         """Give it a take's motion. Return whether any of the takes `others` has a character within its reach."""
         with scratch() as folder:
-            pending = retargeting.ask(bpy.context, root, self._members, folder, self.name, others)
+            pending = retargeting.ask(bpy.context, root, self._members, folder, self.name, others, self._reading)
             self.console.worker.run(pending.job, self.console.progress)
-            rig, self._warnings = retargeting.apply(bpy.context, root, pending)
+            rig, self.warnings = retargeting.apply(bpy.context, root, pending)
         LOG.debug("%s is keyed", self.name)
         take_settings.of(root).character = rig
         self._members = replace(self._members, rig=rig)
         return bool(pending.job.arguments["partners"])
 
+    def keep_reading(self) -> None:
+        """Read it once for all further retargets. Its first may have given it a rig or bones, so that comes before."""
+        self._reading = self._reading or retargeting.read_for_retarget(bpy.context, self._members, self.name)
+
     def finish(self, root: Any) -> list[str]:
         """Give it the flesh of the take that it was last given. Return the warnings about that take."""
         action = shared_actions(root, self.rig)[-1]
-        return [*self._warnings, *add_flesh(root, self.rig, self._arguments, self.console, action)]
+        return [*self.warnings, *add_flesh(root, self.rig, self._arguments, self.console, action)]
 
     def line(self) -> str:
         """Say how it was read, once it has had a take."""

@@ -1,14 +1,16 @@
 """Give the figures of the scene that is about to be saved their volumetric flesh."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
 
 from ..scene.blender import roles
 from ..scene.flesh import fleshing
-from ..scene.flesh.figures import has_solved_flesh, wants_full_flesh, wants_volume
-from ..scene.flesh.shots import read_shot
+from ..scene.flesh.figures import has_solved_flesh, is_body, wants_full_flesh, wants_volume
+from ..scene.flesh.plays import Play, now_playing, take_play
+from ..scene.flesh.shots import read_shots
 from ..solver.export.choices import format_of
 from ..solver.storage.drafts import scratch
 from .console import Console
@@ -28,16 +30,23 @@ def add_body_flesh(arguments: Namespace, console: Console) -> list[str]:
 
 def add_flesh(root: Any, rig: Any, arguments: Namespace, console: Console, action: Any = None) -> list[str]:
     """Simulate what the rig plays of the take, in the quality that it is set to. Return warnings."""
+    play = take_play(rig, action) if action else now_playing(rig)
+    return add_flesh_to_plays(root, rig, [play], arguments, console)
+
+
+def add_flesh_to_plays(root: Any, rig: Any, plays: Sequence[Play], arguments: Namespace, console: Console) -> list[str]:
+    """Simulate several of the rig's motions from the take in one job. Return warnings."""
     if not has_solved_flesh(root):
         given = arguments.options.keys() & {"flesh", "flesh_preset"}
         return [f"{root.name} was solved with --no-tissue, so it has no flesh; solve it again."] if given else []
-    shot = read_shot(bpy.context, rig, action) if _writes_a_mesh(arguments) else None
-    if not shot:
+    shots = read_shots(bpy.context, rig, plays, is_after_retarget=not is_body(rig)) if _writes_a_mesh(arguments) else []
+    if not shots:
         return []
+    first, *further = shots
     with scratch() as folder:
-        job = fleshing.ask(shot, wants_full_flesh(rig), folder)
+        job = fleshing.ask(first, wants_full_flesh(rig), folder, further)
         console.worker.run(job, console.progress)
-        return fleshing.apply(shot, job)
+        return fleshing.apply(first, job, further)
 
 
 def _writes_a_mesh(arguments: Namespace) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -13,6 +13,8 @@ from ...solver.data.motion_arrays import write_motion
 from ...solver.errors import FleshoutError
 from ...solver.retarget.anatomy import find_bone_map
 from ...solver.retarget.bone_map import BoneMap, check_bone_map
+from ...solver.retarget.character import Character
+from ...solver.retarget.controls import Response
 from ...solver.retarget.messages import Pins, Request, Result
 from ...solver.retarget.partner_files import write_partner
 from ...solver.retarget.style import Style
@@ -66,6 +68,29 @@ class Pending:
     warnings: list[str]
 
 
+class CharacterReading(NamedTuple):
+    """What a retarget reads of a character, which is the same for every take while nobody edits it."""
+
+    character: Character
+    parts: list[Part]
+    landmarks: Array | None  # those that the user placed, if the worker is to rig it
+    bone_map: BoneMap
+    response: Response | None  # None if the worker is to rig it
+
+
+def read_for_retarget(context: bpy.types.Context, members: Members, name: str = "") -> CharacterReading:
+    """Read the character at rest. `name` is what messages call it, if not by its object."""
+    rig = members.rig
+    character, parts = read_character(context, members)
+    character = replace(character, name=name or character.name)
+    landmarks = placed_landmarks(members) if not rig or RIGGED_AT in rig else None
+    if not rig or landmarks is not None:
+        return CharacterReading(character, parts, landmarks, BoneMap(), None)
+    bone_map = character_settings.bone_map_of(rig) or controls_for(rig, find_bone_map(character))
+    check_bone_map(bone_map, character.bones.tolist(), character.name)
+    return CharacterReading(character, parts, None, bone_map, probe_rig(context, rig, character, bone_map))
+
+
 def ask(
     context: bpy.types.Context,
     root: bpy.types.Object,
@@ -73,22 +98,15 @@ def ask(
     folder: Path,
     name: str = "",
     others: Sequence[bpy.types.Object] | None = None,
+    reading: CharacterReading | None = None,
 ) -> Pending:
     """Write the worker's inputs to `folder`. `name` is what messages call the character, if not by its object.
 
     `others` are the takes whose characters it may touch. By default they are all the other performers.
+    A `reading` of the character spares reading it again.
     """
     rig = members.rig
-    character, parts = read_character(context, members)
-    character = replace(character, name=name or character.name)
-    landmarks = placed_landmarks(members) if not rig or RIGGED_AT in rig else None
-    bone_map = BoneMap()
-    response = None
-    if rig and landmarks is None:  # else the worker rigs it
-        bone_map = character_settings.bone_map_of(rig) or controls_for(rig, find_bone_map(character))
-        check_bone_map(bone_map, character.bones.tolist(), character.name)
-        response = probe_rig(context, rig, character, bone_map)
-
+    character, parts, landmarks, bone_map, response = reading or read_for_retarget(context, members, name)
     frames = sample_frames(context.scene, root)
     motion = keyed_motion(context.scene, root, frames)
     heading = heading_of(root)
