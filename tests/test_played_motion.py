@@ -49,6 +49,11 @@ def test_a_mark_forgives_a_last_pose_that_is_near_the_first(body, radians, is_ma
     assert stride_of(body.character, skinning[:1], UP, is_marked) is None
 
 
+def test_a_loop_may_leave_one_foot_astray(body):
+    skinning = body.moved(len(PHASES), foot_r=np.outer(np.linspace(0, 0.1, len(PHASES)), (1, 0, 0)))
+    assert stride_of(body.character, skinning, UP) is not None
+
+
 @pytest.mark.parametrize("travel", [(0, 0, 0), (0, -2, 0)])
 def test_a_cape_loops_as_it_would_swing_after_many_rounds(body, travel):
     dressed = body.with_cape()

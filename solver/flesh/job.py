@@ -128,16 +128,17 @@ class _Simulator:
 
 def _padded(performance: Performance, cycle: Cycle) -> Performance:
     assert performance.stride is not None
-    tissue = None if performance.tissue is None else cycle.padded(performance.tissue)
+    tissue = performance.tissue
+    if tissue is not None:  # its own samples stay as they are keyed, which need not close
+        tissue = cycle.padded(tissue)
+        cycle.cut(tissue)[:] = performance.tissue
     return replace(performance, skinning=repeated(performance.skinning, performance.stride, cycle), tissue=tissue)
 
 
 def _looped(animation: FleshAnimation, cycle: Cycle) -> FleshAnimation:
     """Return the cycle's own samples of a padded animation."""
-    values = {
-        name: seamless(getattr(animation, name), cycle) for name in ("volume", "jiggle", "comic", "own", "tissue")
-    }
-    return replace(animation, **values)
+    values = {name: seamless(getattr(animation, name), cycle) for name in ("volume", "jiggle", "comic", "own")}
+    return replace(animation, **values, tissue=None if animation.tissue is None else cycle.cut(animation.tissue))
 
 
 def _on_stage(mesh: SkinnedMesh, performance: Performance) -> tuple[Array, Obstacles]:

@@ -7,13 +7,14 @@ With S for a bone's skinning matrix and T for the stride, S(t + period) = T · S
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed, seam_gap, seam_tolerance
+from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed, seam_tolerance
 from ..geometry.filters import smoothstep
 from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import length
 from .character import Character
 
 LEVER = 0.03  # of the figure's size: how far from a bone's head its rotation is measured, as at a hand's skin
+STRAY_TOLERANCE = (0.002, 0.02)  # of that size: the mean gap and the largest, in a loop that leaves a toe astray
 MARKED_TOLERANCE = 0.15  # of that size, for an action that is marked as cyclic; one frame of a sprint is less
 
 
@@ -27,11 +28,14 @@ def stride_of(character: Character, skinning: Array, up: Array, is_marked: bool 
     ends = skinning[SEAM_SAMPLES][:, bones].astype(float)
     posed = (points @ ends[..., :3].swapaxes(2, 3) + ends[:, :, None, :, 3]).reshape(len(ends), -1, 3)
     first, last = posed[[0, -1]]
-    for tolerance in (seam_tolerance(posed), MARKED_TOLERANCE * size * is_marked):
+    for is_lenient in (False, True) if is_marked else (False,):
         for turn in (np.eye(3), _turn_between(first, last, up)):
-            turned = first @ turn.T
-            if seam_gap(np.array([turned, last])) < tolerance:
-                return np.r_[np.c_[turn, (last - turned).mean(axis=0)], [(0, 0, 0, 1)]]
+            moves = last - first @ turn.T
+            travel = moves.mean(axis=0)
+            gaps = length(moves - travel) / size
+            has_strays = gaps.mean() < STRAY_TOLERANCE[0] and gaps.max() < STRAY_TOLERANCE[1]
+            if has_strays or gaps.max() < (MARKED_TOLERANCE if is_lenient else seam_tolerance(posed) / size):
+                return np.r_[np.c_[turn, travel], [(0, 0, 0, 1)]]
     return None
 
 
