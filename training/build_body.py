@@ -146,7 +146,7 @@ def main() -> None:
     body = build(parser.parse_args().survey)
     arrays = {field.name: getattr(body, field.name) for field in fields(body)}
     arrays = {name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in arrays.items()}
-    arrays["shape_directions"] = arrays["shape_directions"].astype(np.float16)
+    arrays["shape_directions"] = arrays["shape_directions"].swapaxes(1, 2).astype(np.float16, order="C")
     np.savez_compressed(ASSETS / "body.npz", **arrays)
 
 

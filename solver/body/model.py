@@ -186,6 +186,8 @@ def load_body() -> BodyModel:
     """Return the bundled body."""
     with np.load(ASSETS / "body.npz") as stored:
         arrays = {field.name: stored[field.name] for field in fields(BodyModel)}
+    # They are stored as (S, 3, V), which compresses to three quarters of the size.
+    arrays["shape_directions"] = np.ascontiguousarray(arrays["shape_directions"].swapaxes(1, 2))
     return BodyModel(**in_single_precision(arrays))
 
 
