@@ -223,7 +223,7 @@ class _Batch:
             record = result.answer
             self._records[item] = record
             self.solved.add(item)
-            self._console.result(" ".join([f"{item.name}: {_headline(item, record)}.", *record["warnings"]]))
+            self._console.result(" ".join([f"{item.name}: {_headline(item, record)}.", *self._warnings(item)]))
 
     def rows(self) -> list[Row]:
         """Return the index's rows: one for each solved performer or action, and one for each other take."""
@@ -265,12 +265,15 @@ class _Batch:
         """Return those that are taken of a library. Any other file has none to choose from."""
         return self._records[item]["survey"].get("actions", [])
 
+    def _warnings(self, item: Item) -> list[str]:
+        """Return those of a solved take, and say if it lacks a format that was asked for."""
+        lacks_a_format = len(self._files(item)) < len(self._arguments.format)
+        return [*self._records[item]["warnings"], *([_no_markers_note(item)] if lacks_a_format else [])]
+
     def _solved_rows(self, item: Item) -> Iterator[Row]:
         record = self._records[item]
         files = self._files(item)
-        notes = [*self._notes[item], *record["warnings"]]
-        if len(files) < len(self._arguments.format):
-            notes.append(_no_markers_note(item))
+        notes = [*self._notes[item], *self._warnings(item)]
         shared = self._performers[item]
         for number, body in enumerate(record["bodies"]):
             own_files = [paths[number] if len(paths) > 1 else paths[0] for paths in files.values()]
