@@ -27,6 +27,7 @@ from .console import CHARACTER_LINE, Console
 from .flesh import add_flesh_to_plays
 
 SAME_SHAPE = 1e-3  # of a shape coefficient, which then moves no joint by a tenth of a millimetre
+RARE_RATE = 0.1  # of the seconds at the commonest rate; a glTF's poses have too few keys to tell their rate by
 
 
 class ActionKeying:
@@ -68,13 +69,13 @@ class ActionKeying:
         ]
 
     def _set_timeline(self) -> None:
-        """Give the scene the highest of the frame rates, so that no sample is lost, and room for the longest motion."""
+        """Give the scene one frame rate for all, and room for the longest motion."""
         scene: Any = bpy.context.scene
-        highest_rate = max(motion.rate for motion in self._motions.values())
-        if highest_rate != self._first.rate:
-            set_frame_rate(scene, highest_rate)
+        rate = common_rate(list(self._motions.values()))
+        if rate != self._first.rate:
+            set_frame_rate(scene, rate)
             action_sets.rekey_body(scene, self._root, self._first)
-        seconds = max((motion.frame_count - 1) / motion.rate for motion in self._motions.values())
+        seconds = max(map(_seconds, self._motions.values()))
         scene.frame_end = scene.frame_start + round(seconds * frame_rate(scene))
 
     def _key_character(self, source: str) -> str:
@@ -97,7 +98,7 @@ class ActionKeying:
         return entry.line()
 
     def _key_body(self) -> None:
-        rig = roles.own(self._root, roles.RIG)
+        rig: Any = roles.own(self._root, roles.RIG)
         for name, motion in self._in_turn:
             self._play(motion, refit=False)
             self._actions[rig][name] = own_action(rig)
@@ -141,6 +142,19 @@ class ActionKeying:
             own = counted(len(given_up), "action")
             notes.append(f"{CHARACTER_LINE}the .blend keeps its own {own} of the same name, as in {example}")
         return notes + _cut_names(list(self._actions[main_rig].items()))
+
+
+def common_rate(motions: Sequence[Motion]) -> float:
+    """Return the highest of the frame rates, so that no sample is lost, unless hardly any of the motion has it."""
+    seconds_by_rate: dict[float, float] = defaultdict(float)
+    for motion in motions:
+        seconds_by_rate[motion.rate] += _seconds(motion)
+    least = RARE_RATE * max(seconds_by_rate.values())
+    return max(rate for rate, seconds in seconds_by_rate.items() if seconds >= least)
+
+
+def _seconds(motion: Motion) -> float:
+    return (motion.frame_count - 1) / motion.rate
 
 
 def _have_one_shape(motion: Motion, other: Motion) -> bool:

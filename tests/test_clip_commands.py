@@ -15,6 +15,7 @@ from vendor_skeletons import VENDORS
 
 from fleshout import api
 from fleshout.cli import outputs
+from fleshout.cli.action_keying import common_rate
 from fleshout.cli.action_names import distinct
 from fleshout.cli.action_warnings import summed_up
 from fleshout.cli.batch.fingerprints import output_fingerprint
@@ -281,6 +282,13 @@ def test_each_action_gets_a_name_and_a_file_of_its_own():
     files = Item(Path("a.glb"), "a.glb", "a", Path("out")).outputs(".npz", ["../up", "Run", "run", "x.amass"])
     assert {file.parent for file in files} == {Path("out/a.actions")}
     assert [file.name for file in files] == ["_._up.npz", "Run.npz", "run 2.npz", "x_amass.npz"]
+
+
+def test_a_pose_does_not_set_a_librarys_frame_rate():
+    walk = known_motion(30)
+    assert common_rate([walk, known_motion(60).between(1, 3)]) == 30
+    assert common_rate([walk, known_motion(60).between(1, 120)]) == 60
+    assert common_rate([walk.between(1, 1)] * 2) == 30
 
 
 def test_warnings_of_one_kind_come_as_one_line():

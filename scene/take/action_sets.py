@@ -71,7 +71,7 @@ def make_switchable(rig: Any, actions: Sequence[Any]) -> None:
 
 def give_names(names: Mapping[Any, str]) -> list[str]:
     """Name the actions. Any other action that has one of the names gives it up; return the names that were given up."""
-    holders = [bpy.data.actions.get((name, None)) for name in names.values()]  # None is the library
+    holders: list[Any] = [bpy.data.actions.get((name, None)) for name in names.values()]  # of no library
     originals = [holder for holder in holders if holder and holder not in names]
     given_up = [original.name for original in originals]
     for action in names:  # one of them may have another's new name
