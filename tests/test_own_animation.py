@@ -22,8 +22,10 @@ from fleshout.scene.flesh.driven_keys import flesh_keys_of
 from fleshout.scene.flesh.freshness import outdated_actions, remembered_checksum
 from fleshout.scene.flesh.own_actions import OwnActions
 from fleshout.scene.flesh.own_flesh import swing_and_read
+from fleshout.scene.secondary.swing_layer import key_layer
 from fleshout.scene.take.bake import bake
 from fleshout.solver.flesh.exchange import FleshAnimation, FleshBasis, FleshResult
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.runtime.progress_callback import silent
 from fleshout.solver.storage.records import write_record
 
@@ -108,6 +110,45 @@ def test_a_keyed_tail_swings_on_top_of_its_keys_follows_an_edit_and_comes_off_ag
     ops.remove_flesh()
     assert keys_of(curves).keys() == keys.keys()
     assert not (rig.animation_data.drivers or any(bone.constraints for bone in rig.pose.bones))
+
+
+def test_a_tail_swings_alike_on_a_mirrored_rig_and_from_a_strip(scene):
+    rig, _ = cartoon("brute")
+    tail = with_tail(rig)
+    without_flesh(rig)
+    curves = hop(rig, "Hop")
+    curves.play_on(rig)
+    ops.add_flesh(figure=rig.name)
+    swung = played(scene, tail)
+    rig.animation_data.nla_tracks.new().strips.new("Later", 101, curves.action)
+    rig.animation_data.action = None
+    rig.scale.x = -1
+    ops.add_flesh(figure=rig.name)
+    assert rig.animation_data.action is None
+    np.testing.assert_allclose(played(scene, tail, FRAMES + 100), swung * (-1, 1, 1), atol=0.01)
+
+
+def test_a_layer_turns_a_posed_bone_about_the_scenes_axes(scene):
+    rig, _ = cartoon("brute")
+    with_tail(rig)
+    rig.rotation_euler.z = 1
+    curves = hop(rig, "Hop")
+    curves.play_on(rig)
+    scene.frame_set(1)
+    bone = rig.pose.bones[TAIL[1]]
+
+    def from_rest():
+        scene.frame_set(1)
+        return np.array(
+            (rig.matrix_world @ bone.matrix @ (rig.matrix_world @ bone.bone.matrix_local).inverted()).to_3x3()
+        )
+
+    posed = from_rest()
+    turn = matrices_from_rotvecs(np.array([[0.5, -0.9, 0.3]]))
+    token, _ = key_layer(rig, curves, bone.name, FRAMES[:1], turn)
+    curves.action["fleshout_swings"] = {token: 1}
+    rig.update_tag()
+    np.testing.assert_allclose(from_rest(), posed @ turn[0], atol=1e-4)
 
 
 def test_a_cape_repeats_with_its_action_wherever_the_rig_is_and_takes_a_shorter_range(scene):

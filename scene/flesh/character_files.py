@@ -52,8 +52,9 @@ class CharacterFile:
         """Return what was imported, or None for a .blend."""
         path = self._path
         if path.suffix.lower() not in ANIMATED_FORMATS:
-            formats = ", ".join(ANIMATED_FORMATS)
-            raise FleshoutError(f"{path.name} holds no animated character; give a {formats} file, or use solve.")
+            raise FleshoutError(
+                f"{path.name} holds no animated character; give a glTF, VRM, FBX or .blend file, or use solve."
+            )
         if not path.is_file():
             raise FleshoutError(f"{path} does not exist; check its name.")
         check_file_size(path)

@@ -111,10 +111,12 @@ def _free_actions(rig: Any) -> dict[Any, str]:
 
 
 def _curves_of_shape_keys(shape_keys: Any, action: Any, name: str) -> Curves | None:
-    """Return what the shape keys play with an action: a slot of it, or what glTF's importer stashed under its name."""
+    """Return what the shape keys play with an action: a slot of it, or what an importer has named alike."""
     tracks = shape_keys.animation_data.nla_tracks if shape_keys.animation_data else ()
     found = [curves for curves in assigned_curves(shape_keys) if curves.action == action]
     found += [curves_assigned_to(strip) for track in tracks if track.name == name for strip in track.strips]
     if SLOTTED:
         found += [curves for curves in all_curves_of(action) if curves.slot.identifier == f"KE{shape_keys.name}"]
+    if named_alike := bpy.data.actions.get(f"{shape_keys.name}|{action.name.partition('|')[2]}"):  # from an FBX
+        found += all_curves_of(named_alike)
     return next(filter(None, found), None)

@@ -21,7 +21,7 @@ from ..characters.members import members_of
 from ..characters.tissue_keys import keyable_parts, why_no_shape_keys
 from ..clips.keyed_actions import assigned_curves
 from ..secondary import own_swinging
-from ..secondary.swung_actions import remove_unused_swing, unkey_swing
+from ..secondary.swung_actions import is_swung, remove_unused_swing, unkey_swing
 from .channels import SIMULATED_FOR, stamped_actions, unkey_flesh
 from .driven_keys import MASK, exported_keys, keys_driven_by
 from .freshness import OWNER, note_source, simulated_actions, source_of_flesh
@@ -70,6 +70,8 @@ def outcome_line(rig: Any) -> str:
     flesh = f"Flesh: {counted(count, 'shape key')}" if count else "Flesh: none, as no part of its skin is soft"
     settings = character_settings.of(rig)
     chains = [row.name.rpartition(":")[2] for row in settings.chains if row.enabled and settings.secondary_motion]
+    if chains and not any(map(is_swung, simulated_actions(rig))):
+        return f"{flesh}; secondary motion: none, as its actions animate {listed(chains)} already"
     return f"{flesh}; secondary motion: {listed(chains) or 'none'}"
 
 
@@ -109,7 +111,8 @@ def remove_flesh(context: bpy.types.Context, rig: Any, actions: Sequence[Any]) -
         action.pop(SIMULATED_FOR, None)
     remove_unused_swing(context, rig, actions)
     remove_unused_keys(rig)
-    if not (stamped_actions(basis_checksum(rig)) or simulated_actions(rig) or actions_of(rig)):
+    is_retargeted = rig.get(roles.ROLE) == roles.CHARACTER_RIG  # whose tissue needs the sliders too
+    if not (stamped_actions(basis_checksum(rig)) or simulated_actions(rig) or is_retargeted):
         _remove_traces(context.scene, rig)
     rig.update_tag()
 

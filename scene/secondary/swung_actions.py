@@ -26,6 +26,10 @@ from .swing_layer import key_layer, layered_bones, remove_layers
 SWUNG_BONES = "fleshout_swung_bones"  # on a take's action: checksums of the keys that swing the rig's own bones
 
 
+def is_swung(action: Any) -> bool:
+    return KEYED in action or SWUNG_BONES in action
+
+
 def note_swung_bones(rig: Any, action: Any, names: Iterable[str]) -> None:
     """Record that the action's rotation keys on these bones of the rig's own are a swing."""
     curves = Curves(action)
