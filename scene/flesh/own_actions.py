@@ -117,6 +117,7 @@ def _curves_of_shape_keys(shape_keys: Any, action: Any, name: str) -> Curves | N
     found += [curves_assigned_to(strip) for track in tracks if track.name == name for strip in track.strips]
     if SLOTTED:
         found += [curves for curves in all_curves_of(action) if curves.slot.identifier == f"KE{shape_keys.name}"]
-    if named_alike := bpy.data.actions.get(f"{shape_keys.name}|{action.name.partition('|')[2]}"):  # from an FBX
+    named_alike: Any = bpy.data.actions.get(f"{shape_keys.name}|{action.name.partition('|')[2]}")  # from an FBX
+    if named_alike:
         found += all_curves_of(named_alike)
     return next(filter(None, found), None)

@@ -88,7 +88,7 @@ def key_swing(rig: Any, curves: Curves, frames: Array, animation: Animation | No
         channel = rotation_channel(swung[name])
         curves.key(swung[name].path_from_id(channel), name, frames[:1], np.array([REST_VALUES[channel]]))
     bases = {bone.name: bones[0].name for bones in added_bones(rig).values() for bone in bones}
-    tokens = {}
+    tokens: dict[str, int] = {}
     new_curves = []
     for index, name in enumerate(names):
         assert animation

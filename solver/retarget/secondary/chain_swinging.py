@@ -34,7 +34,7 @@ def swing_chains(
     seconds = np.arange(-cycle.before, cycle.count + cycle.after) / rate
     travels = np.outer(seconds, -belt_velocity(found.body, skinning, rate, up, floor))[:, None]
     padded[..., 3] += travels
-    climb = abs(cycle.travel @ up) * len(padded) / (cycle.count - 1)  # a ladder's other rounds meet no floor either
+    climb = abs(float(cycle.travel @ up)) * len(padded) / (cycle.count - 1)  # so that no round of a climb is below it
     bent_chains = _swung(found, padded, rate, up, floor - climb, cycle)
     for bent in bent_chains:
         bent.skinning[..., 3] -= travels
