@@ -17,7 +17,6 @@ from ..scene.export.cast import NamedAction
 from ..scene.flesh.figures import is_body, wants_volume
 from ..scene.flesh.plays import take_play
 from ..scene.take import action_sets
-from ..scene.take.bake import bake
 from ..solver.data.motion import Motion
 from ..solver.errors import counted
 from ..solver.solution import report_of
@@ -25,13 +24,17 @@ from .action_warnings import summed_up
 from .characters import Entry
 from .console import CHARACTER_LINE, Console
 from .flesh import add_flesh_to_plays
+from .physique_motions import with_physique
 
 SAME_SHAPE = 1e-3  # of a shape coefficient, which then moves no joint by a tenth of a millimetre
 RARE_RATE = 0.1  # of the seconds at the commonest rate; a glTF's poses have too few keys to tell their rate by
 
 
 class ActionKeying:
-    """Plays each motion in turn on a take that was made from the first, and leaves the take on that one again."""
+    """Plays each motion in turn on one take, and leaves the take on the first.
+
+    The take comes with that one's first sample alone. The rest is baked while the worker retargets, to save the wait.
+    """
 
     def __init__(self, root: Any, motions: Mapping[str, Motion], arguments: Namespace, console: Console) -> None:
         self._root = root
@@ -41,8 +44,7 @@ class ActionKeying:
         first, *others = motions.items()
         self._in_turn = [*others, first]  # the first comes last, so that it stays in the take
         self._first = first[1]
-        self._keyed = self._first  # what the body's own action holds
-        self._fitted = self._first  # whose performer the body shows
+        self._is_baked = False
         self._actions: dict[Any, dict[str, Any]] = defaultdict(dict)  # by rig, characters first, and then by name
         self._warnings: dict[str, list[str]] = {name: [] for name in motions}
         self._flesh_warnings: list[str] = []
@@ -71,24 +73,24 @@ class ActionKeying:
     def _set_timeline(self) -> None:
         """Give the scene one frame rate for all, and room for the longest motion."""
         scene: Any = bpy.context.scene
-        rate = common_rate(list(self._motions.values()))
-        if rate != self._first.rate:
-            set_frame_rate(scene, rate)
-            action_sets.rekey_body(scene, self._root, self._first)
+        set_frame_rate(scene, common_rate(list(self._motions.values())))
         seconds = max(map(_seconds, self._motions.values()))
         scene.frame_end = scene.frame_start + round(seconds * frame_rate(scene))
 
     def _key_character(self, source: str) -> str:
         """Bring a character in, and retarget each motion from its own performer. Return a line on the character."""
         entry = Entry(source, self._root, self._arguments, self._console)
+        scene: Any = bpy.context.scene
+        size = replace(self._arguments.physique, gain=None)  # the gains are sliders on the character's rig
         count = len(self._motions)
         for done, (name, motion) in enumerate(self._in_turn):
             if count > 1:
                 entry.console = self._console.for_part(f"Putting {count} actions on {entry.name}", done / count)
-            self._play(motion, refit=not _have_one_shape(motion, self._fitted) or motion is self._first)
             if done:
                 entry.keep_reading()
-            entry.retarget(self._root, [])
+            action_sets.retime(scene, self._root, motion)
+            meanwhile = self._bake_first if motion is self._first else lambda: None
+            entry.retarget(self._root, [], with_physique(motion, size), meanwhile)
             self._warnings[name] += entry.warnings
             action = shared_actions(self._root, entry.rig)[-1]
             self._actions[entry.rig][name] = action
@@ -99,8 +101,11 @@ class ActionKeying:
 
     def _key_body(self) -> None:
         rig: Any = roles.own(self._root, roles.RIG)
+        scene: Any = bpy.context.scene
+        self._bake_first()
         for name, motion in self._in_turn:
-            self._play(motion, refit=False)
+            if len(self._motions) > 1:
+                action_sets.rekey_body(scene, self._root, motion)
             self._actions[rig][name] = own_action(rig)
             if motion is not self._first:
                 action_sets.release_body_action(self._root)
@@ -115,16 +120,10 @@ class ActionKeying:
         plays = [replace(take_play(rig, action), name=name) for name, action in actions.items()]
         self._flesh_warnings += add_flesh_to_plays(self._root, rig, plays, self._arguments, self._console)
 
-    def _play(self, motion: Motion, refit: bool) -> None:
-        """Put the motion in the body's own action. With `refit`, the take also gets its performer and its report."""
-        context: Any = bpy.context
-        if refit and motion is not self._fitted:
-            action_sets.retime(context.scene, self._root, motion)
-            bake(context, self._root, motion)
-            self._fitted = motion
-        elif motion is not self._keyed:
-            action_sets.rekey_body(context.scene, self._root, motion)
-        self._keyed = motion
+    def _bake_first(self) -> None:
+        if not self._is_baked:
+            action_sets.bake_whole(bpy.context, self._root, self._first)
+            self._is_baked = True
 
     def _name_actions(self) -> list[str]:
         """Give the first figure's actions the motions' very names, and return notes on names that had to change."""

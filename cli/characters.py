@@ -1,6 +1,7 @@
 """`solve --character`: retarget in the scene that is about to be saved."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..scene.props.prop_empties import props_of
 from ..scene.props.prop_meshes import meshes_of
 from ..scene.settings import take_settings
 from ..scene.take.sets import set_of
+from ..solver.data.motion import Motion
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.runtime.log import LOG
 from ..solver.storage.drafts import scratch
@@ -83,11 +85,18 @@ class Entry:
         """Its armature, which one without has from its first retarget on."""
         return self._members.rig
 
-    def retarget(self, root: Any, others: list[Any]) -> bool:
-        """Give it a take's motion. Return whether any of the takes `others` has a character within its reach."""
+    def retarget(
+        self, root: Any, others: list[Any], motion: Motion | None = None, meanwhile: Callable[[], None] = lambda: None
+    ) -> bool:
+        """Give it a take's motion. Return whether any of the takes `others` has a character within its reach.
+
+        `motion` stands for what the take's rig plays, and `meanwhile` is called while the worker retargets.
+        """
         with scratch() as folder:
-            pending = retargeting.ask(bpy.context, root, self._members, folder, self.name, others, self._reading)
-            self.console.worker.run(pending.job, self.console.progress)
+            pending = retargeting.ask(
+                bpy.context, root, self._members, folder, self.name, others, self._reading, motion
+            )
+            self.console.run_while(pending.job, meanwhile)
             rig, self.warnings = retargeting.apply(bpy.context, root, pending)
         LOG.debug("%s is keyed", self.name)
         take_settings.of(root).character = rig

@@ -1,10 +1,11 @@
 """Run jobs with their progress on standard error."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..solver.runtime.progress_callback import Progress
-from ..solver.runtime.worker import Job, Worker
+from ..solver.runtime.worker import PROGRESS_INTERVAL, Job, Worker
 
 CHARACTER_LINE = "Character: "  # starts the line that says how a character was read, which is no warning
 QUIET_STEP = 0.25  # the share of a stage between lines, when standard error is a log and not a terminal
@@ -21,6 +22,17 @@ class Console:
     def run(self, name: str, subject: object, **arguments: Any) -> Any:
         """Run the worker's job of that name, and return its answer. `subject` is what an error would be about."""
         return self.worker.run(Job(name, str(subject), arguments), self.progress)
+
+    def run_while(self, job: Job, work: Callable[[], None]) -> None:
+        """Run a job of the worker's, and meanwhile do some work in this process."""
+        self.worker.start(job)
+        try:
+            work()
+            while not self.worker.finished(PROGRESS_INTERVAL):
+                self.progress(self.worker.stage, self.worker.done)
+        finally:
+            if self.worker.job:  # or else the next job would get this one's answer
+                self.worker.stop()
 
     def for_part(self, stage: str, done: float) -> "Console":
         """Return a console for one part of a long stage. Whatever that part's own stages are, it shows this one."""

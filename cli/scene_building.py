@@ -38,7 +38,9 @@ def build_scene(takes: Sequence[Sequence[Motion]], arguments: Namespace, console
     """Replace the open file with the takes, their set, characters and face."""
     console.progress("Building the scene")
     is_of_clips = are_clips(takes)
-    roots = new_file(takes[:1] if is_of_clips else takes, arguments.options)
+    first = takes[0][0]
+    first_sample = first.between(first.first_frame, first.first_frame) if is_of_clips else None
+    roots = new_file([[first_sample]] if first_sample else takes, arguments.options)
     show_other_bodies(bpy.context, arguments.physique)
     if arguments.scene:
         add_set(arguments.scene)

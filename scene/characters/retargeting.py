@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
+from ...solver.data.motion import Motion
 from ...solver.data.motion_arrays import write_motion
 from ...solver.errors import FleshoutError
 from ...solver.retarget.anatomy import find_bone_map
@@ -23,6 +24,7 @@ from ...solver.storage.records import read_record, write_record
 from ...solver.tissue.modes import tissue_of
 from ..blender import roles
 from ..blender.shape_keys import remove_shape_keys
+from ..blender.timing import Timing
 from ..body.flesh_keys import EXAGGERATION, add_controls
 from ..flesh.driven_keys import exported_keys
 from ..flesh.stored_basis import drop_flesh
@@ -99,16 +101,20 @@ def ask(
     name: str = "",
     others: Sequence[bpy.types.Object] | None = None,
     reading: CharacterReading | None = None,
+    motion: Motion | None = None,
 ) -> Pending:
     """Write the worker's inputs to `folder`. `name` is what messages call the character, if not by its object.
 
     `others` are the takes whose characters it may touch. By default they are all the other performers.
-    A `reading` of the character spares reading it again.
+    A `reading` of the character spares reading it again, and the take's `motion` spares reading its rig.
     """
     rig = members.rig
     character, parts, landmarks, bone_map, response = reading or read_for_retarget(context, members, name)
-    frames = sample_frames(context.scene, root)
-    motion = keyed_motion(context.scene, root, frames)
+    if motion:
+        frames = Timing.of(root).frames(motion.first_frame, motion.frame_count)
+    else:
+        frames = sample_frames(context.scene, root)
+        motion = keyed_motion(context.scene, root, frames)
     heading = heading_of(root)
     style = character_settings.style_of(members.main)
     retarget = outcomes.earlier_retarget(root, members)

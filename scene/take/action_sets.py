@@ -13,6 +13,8 @@ from ..blender.timing import Timing, frame_rate
 from ..body.action import OWN_ACTION, key_rig, own_action
 from ..body.figure import shown_shape
 from ..characters.keys import ACTIONS, REST_VALUES, actions_of
+from .bake import bake
+from .clip_takes import settings_of
 from .marker_empties import RATE
 
 ORIGINAL = "{} (original)"  # the new name of an action that came with a character
@@ -29,6 +31,15 @@ def rekey_body(scene: bpy.types.Scene, root: bpy.types.Object, motion: Motion) -
     retime(scene, root, motion)
     frames = Timing.of(root).frames(motion.first_frame, motion.frame_count)
     key_rig(roles.own(root, roles.RIG), motion, shown_shape(root), frames, patch=False)
+
+
+def bake_whole(context: bpy.types.Context, root: bpy.types.Object, motion: Motion) -> None:
+    """Give a take that was made from a clip's first sample all of that motion."""
+    settings = settings_of(root)
+    if not settings.use_range:
+        settings.frame_end = motion.last_frame
+    retime(context.scene, root, motion)
+    bake(context, root, motion)
 
 
 def release_body_action(root: bpy.types.Object) -> None:
