@@ -5,6 +5,7 @@ from pathlib import Path
 from ..errors import FleshoutError
 from .layout import Layout, built_in_layouts, label_key, read_layout
 from .registry import READ_SUFFIXES
+from .take import is_clip
 
 
 def is_example(name_or_path: str | None) -> bool:
@@ -19,6 +20,8 @@ def find_layout(name_or_path: str) -> Layout:
             return layout
     if is_example(name_or_path):
         raise FleshoutError(f"{name_or_path} is a take; make a layout of it first, with label --save-layout.")
+    if is_clip(Path(name_or_path)):
+        raise FleshoutError(f"{name_or_path} is a skeleton's clip, which has no markers; name a layout or a take.")
     if not Path(name_or_path).is_file():
         raise FleshoutError(
             f"There is no layout {name_or_path}; name a file or one of {', '.join(built_in_layouts())}."
