@@ -50,7 +50,7 @@ class Humanoid:
         turning = placing.copy()
         for side in "lr":
             hand = puppet[f"hand_{side}"]
-            forearm = length(puppet.heads[hand] - puppet.head(f"lowerarm_{side}"))
+            forearm = float(length(puppet.heads[hand] - puppet.head(f"lowerarm_{side}")))
             if bones[hand] != NO_BONE:
                 turning[hand] = _last_at_wrist(character, bones[hand], bones, AT_WRIST * forearm)
         return Humanoid(rig, bone_map, puppet, placing, turning)

@@ -5,13 +5,13 @@ lie in their flesh.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array
 from ..geometry.rotations import rotated
-from ..geometry.vectors import dot, length, unit
+from ..geometry.vectors import length, unit
 from ..retarget.limb_axes import ARM_JOINTS, LEG_JOINTS
 from ..retarget.puppet import Puppet
 from ..retarget.upright import degrees_between
@@ -41,8 +41,8 @@ class NeutralPose:
     @staticmethod
     def of(rest: Puppet, turns: Array, heads: Array, axes: Array, kind: str) -> "NeutralPose":
         """Return the pose with those (N, 3, 3) turns and (N, 3) heads, whose left, back and up are the rows `axes`."""
-        skinless = {"vertices": rest.vertices[:0], "weights": rest.weights[:0], "areas": rest.areas[:0]}
-        puppet = replace(rest, heads=(heads - heads[0]) @ axes.T, **skinless)
+        upright = (heads - heads[0]) @ axes.T
+        puppet = Puppet(rest.names, rest.parents, upright, rest.vertices[:0], rest.weights[:0], rest.areas[:0])
         return NeutralPose(puppet, (axes @ turns).swapaxes(1, 2), kind)
 
 
@@ -98,7 +98,7 @@ def is_neutral(places: Places) -> bool:
     arm = direction("upperarm_l", "lowerarm_l")
     return bool(
         asymmetry(places) < ASYMMETRY
-        and min(dot(uprights, up)) > LEANING
+        and min(np.array(uprights) @ up) > LEANING
         and min(direction(f"{part}_r", f"{part}_l") @ left for part in ("thigh", "upperarm")) > 0
         and arm @ up < HIGHEST_ARM
         and arm @ left > NEAREST_ARM

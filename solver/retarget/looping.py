@@ -39,8 +39,12 @@ def padded_contacts(contacts: ContactList | None, cycle: Cycle) -> ContactList |
     period = cycle.count - 1
     repeats = np.arange(-(cycle.before // period) - 1, cycle.after // period + 2)
     shifts = cycle.before + period * repeats[:, None]
-    names = (np.tile(each, len(repeats)) for each in (contacts.parts, contacts.others))
-    return ContactList(*names, (contacts.firsts + shifts).ravel(), (contacts.lasts + shifts).ravel())
+    return ContactList(
+        parts=np.tile(contacts.parts, len(repeats)),
+        others=np.tile(contacts.others, len(repeats)),
+        firsts=(contacts.firsts + shifts).ravel(),
+        lasts=(contacts.lasts + shifts).ravel(),
+    )
 
 
 def closed_pose(padded: Pose, cycle: Cycle, left_out: Array | float) -> Pose:
