@@ -18,9 +18,10 @@ from fleshout.cli import outputs
 from fleshout.cli.action_keying import common_rate
 from fleshout.cli.action_names import distinct
 from fleshout.cli.action_warnings import summed_up
+from fleshout.cli.batch.earlier_outputs import written_names
 from fleshout.cli.batch.fingerprints import output_fingerprint
 from fleshout.cli.batch.folder import Item, find_takes
-from fleshout.cli.batch.records import write_record
+from fleshout.cli.batch.records import read_record, write_record
 from fleshout.cli.parser import narrowed_to, parse
 from fleshout.scene.blender.animation import SLOTTED, Curves
 from fleshout.scene.blender.datablocks import all_datablocks
@@ -245,6 +246,8 @@ def test_a_batch_takes_clips_in_place_and_goes_on(clips, tmp_path, capfd):
 
     assert run(*command) == 0
     assert "2 of 2 takes are done, 2 of them from before" in capfd.readouterr().out
+    record = read_record(tmp_path / ".fleshout" / "suit.bvh.json")
+    assert {"suit_bvh.bvh", "suit.glb"} < set(written_names(tmp_path, record, "suit", [".glb"]))
 
 
 def test_a_batch_tells_clips_from_what_else_lies_in_its_folder(tmp_path):

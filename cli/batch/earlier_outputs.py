@@ -1,5 +1,6 @@
 """Tell the clips that a batch wrote from a user's own, by the records beside them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from .records import ACTIONS_SUFFIX, RECORDS, Record, read_record
@@ -20,10 +21,16 @@ def earlier_outputs(out: Path, only_beside_takes: bool) -> set[Path]:
     return written
 
 
+def written_names(out: Path, record: Record, stem: str, suffixes: Iterable[str]) -> list[str]:
+    """Return a record's "written" once it has these outputs. Those under an earlier stem stay while they exist."""
+    earlier = [name for name in record.get("written", ()) if (out / name).exists()]
+    return sorted({*earlier, *(stem + suffix for suffix in (*suffixes, ACTIONS_SUFFIX))})
+
+
 def _output_names(take: Path, record: Record) -> list[str]:
-    if not record.get("outputs"):
-        return []
+    """Version 0.1.0 did not record what it wrote, which had one of two stems."""
+    if "written" in record:
+        return record["written"]
     plain = take.with_suffix("").as_posix()
-    released_stems = [plain, f"{plain}_{take.suffix[1:].lower()}"]  # version 0.1.0 did not record which it was
-    stems = [record["stem"]] if "stem" in record else released_stems
-    return [stem + suffix for stem in stems for suffix in (*record["outputs"], ACTIONS_SUFFIX)]
+    stems = (plain, f"{plain}_{take.suffix[1:].lower()}")
+    return [stem + suffix for stem in stems for suffix in record.get("outputs", ())]

@@ -24,6 +24,7 @@ from ..outputs import check_choices, drafts_of
 from ..parser import narrowed_to
 from ..solving import check_set, write_report
 from ..usage import given_on
+from .earlier_outputs import written_names
 from .fingerprints import calibration_fingerprint, file_stamp, output_fingerprint, survey_fingerprint
 from .folder import Item, find_takes, remove_drafts, writes_takes
 from .groups import Group, find_groups
@@ -302,6 +303,7 @@ class _Batch:
         reports = [item.report(suffix) for suffix in REPORT_FORMATS]
         if not outputs and all(path.is_file() for path in reports):
             return None
+        written = written_names(item.out, record, item.stem, made | wanted)
         return self._job(
             "solve",
             item.name,
@@ -310,7 +312,7 @@ class _Batch:
             reports=reports,
             performers=performers,
             record_file=item.record(),
-            record=record | {"outputs": made | wanted, "stem": item.stem},
+            record=record | {"outputs": made | wanted, "written": written},
         )
 
     def _readable(self) -> list[Item]:
