@@ -14,7 +14,8 @@ from .clip_lines import action_table
 from .console import Console
 from .outputs import check_room, need_blender
 
-RIG_ENTRIES = ("layout", "labels", "bone_map", "units", "up", "rest_pose", "stylized")  # the same for all actions
+# The entries of a report that are the same for all of a file's actions.
+RIG_ENTRIES = ("format", "version", "layout", "labels", "bones", "bone_map", "units", "up", "rest_pose", "stylized")
 
 
 def clip_reader(path: Path, console: Console | None = None) -> ModuleType:
