@@ -42,7 +42,7 @@ def test_each_format_plays_without_scripts(scene, solve, tmp_path):
     bpy.ops.wm.obj_export(filepath=str(tmp_path / "bare.obj"), global_scale=100)
     files = [next(tmp_path.glob(name)) for name in ("leaves*", "loose.gltf", "é*", "bare.obj")]
     characters = [part for file in files for part in ("--character", file)]
-    assert solve("--frames=1-80", "--exaggerate=2", "--flesh=quick", *characters) == 0
+    assert solve("--exaggerate=2", "--flesh=quick", *characters) == 0
     scene = bpy.context.scene
     rigs = with_role(scene, "character_rig")
     assert (len(rigs), scene.render.fps) == (4, 30)
