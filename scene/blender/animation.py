@@ -189,6 +189,22 @@ def unmuted_strips(obj: bpy.types.Object) -> list[bpy.types.NlaStrip]:
     return [strip for track in obj.animation_data.nla_tracks if not track.mute for strip in track.strips]
 
 
+def playing_strips(obj: bpy.types.Object) -> list[bpy.types.NlaStrip]:
+    """Return the strips that play: none that is muted, and only those of a soloed track if there is one."""
+    if not (obj.animation_data and obj.animation_data.use_nla):
+        return []
+    return [strip for strip in soloed_strips(obj) or unmuted_strips(obj) if not strip.mute]
+
+
+def soloed_strips(obj: Any) -> list[bpy.types.NlaStrip]:
+    return [strip for track in obj.animation_data.nla_tracks if track.is_solo for strip in track.strips]
+
+
+def is_blended(animation_data: Any) -> bool:
+    """Return whether the active action is mixed with what lies under it, and does not replace that."""
+    return animation_data.action_blend_type != "REPLACE" or animation_data.action_influence < 1
+
+
 def animated_paths(obj: bpy.types.Object) -> set[str]:
     """Return the data paths that the object's action and its NLA strips key."""
     if not obj.animation_data:

@@ -6,8 +6,8 @@ from typing import Any
 
 import bpy
 
-from ..blender.animation import SLOTTED, TRANSFORM_CHANNELS, Curves
-from ..blender.datablocks import restore_later
+from ..blender.action_switching import play_only
+from ..blender.animation import TRANSFORM_CHANNELS
 from .clip_skeletons import ClipSkeleton
 from .keyed_actions import KeyedAction
 
@@ -25,29 +25,10 @@ def playing_alone(skeleton: ClipSkeleton, action: KeyedAction, stale: Collection
             for path in curves.paths() if curves else ():
                 _keep_value(stack, obj, path)
             if curves or obj.animation_data:
-                _play_only(stack, obj, curves)
+                play_only(stack, obj, curves)
         for path in stale:
             _put_at_rest(stack, skeleton.rig, path)
         yield
-
-
-def _play_only(stack: ExitStack, obj: Any, curves: Curves | None) -> None:
-    if not obj.animation_data:
-        obj.animation_data_create()
-        stack.callback(obj.animation_data_clear)
-    animation_data = obj.animation_data
-    if animation_data.use_tweak_mode:  # in which the action is read-only
-        restore_later(stack, animation_data, "use_tweak_mode")
-        animation_data.use_tweak_mode = False
-    slot = ["action_slot"] if SLOTTED and animation_data.action else []
-    restore_later(stack, animation_data, "use_nla", "action_blend_type", "action_influence", "action", *slot)
-    animation_data.use_nla = False
-    animation_data.action_blend_type = "REPLACE"
-    animation_data.action_influence = 1
-    if curves:
-        curves.play_on(obj)
-    else:
-        animation_data.action = None
 
 
 def _keep_value(stack: ExitStack, obj: Any, path: str) -> None:

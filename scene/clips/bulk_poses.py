@@ -7,7 +7,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.geometry.rotations import matrices_from_quaternions, matrices_from_rotvecs
 from ...solver.geometry.vectors import unit
-from ..blender.animation import TRANSFORM_CHANNELS, Curves, animated_paths, sample_curve, unmuted_strips
+from ..blender.animation import TRANSFORM_CHANNELS, Curves, animated_paths, is_blended, playing_strips, sample_curve
 from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of
 from .kinematic_trees import affine_matrices, euler_matrices
 
@@ -19,7 +19,7 @@ def is_only_keyed(skeleton: ClipSkeleton) -> bool:
     for obj in skeleton.carriers:
         if constraints_of(obj) or drivers_of(obj) or obj.parent_type != "OBJECT" or obj.rigid_body:
             return False
-        if _has_deltas(obj) or _blends_actions(obj):
+        if _has_deltas(obj) or playing_strips(obj) or (obj.animation_data and is_blended(obj.animation_data)):
             return False
     bones = skeleton.rig.data.bones if skeleton.rig else ()
     return all(bone.use_inherit_rotation and bone.inherit_scale == "FULL" and bone.use_local_location for bone in bones)
@@ -58,14 +58,6 @@ def _has_deltas(obj: Any) -> bool:
     deltas = [channel for channel in TRANSFORM_CHANNELS if channel.startswith("delta_")]
     is_set = any(getattr(obj, delta)[:] != obj.bl_rna.properties[delta].default_array[:] for delta in deltas)
     return is_set or not animated_paths(obj).isdisjoint(deltas)
-
-
-def _blends_actions(obj: Any) -> bool:
-    animation_data = obj.animation_data
-    if not animation_data:
-        return False
-    has_strips = animation_data.use_nla and unmuted_strips(obj)
-    return bool(has_strips) or animation_data.action_influence < 1 or animation_data.action_blend_type != "REPLACE"
 
 
 def _playing_curves(obj: Any) -> CurvesByChannel:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...solver.arrays import Array
-from ..blender.animation import Curves, curves_assigned_to, unmuted_strips
+from ..blender.animation import Curves, curves_assigned_to, playing_strips, soloed_strips
 from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of
 from .keyed_actions import KeyedAction, key_frames_of
 
@@ -16,7 +16,7 @@ def is_animated(skeleton: ClipSkeleton) -> bool:
 def plays_more_than_an_action(skeleton: ClipSkeleton) -> bool:
     """Return whether the skeleton is animated, and not just by an active action of its own."""
     main = skeleton.main
-    return is_animated(skeleton) and (bool(_playing_strips(main)) or not _span_of(main))
+    return is_animated(skeleton) and (bool(playing_strips(main)) or not _span_of(main))
 
 
 def span_of_movers(skeleton: ClipSkeleton) -> tuple[float, float] | None:
@@ -28,26 +28,15 @@ def span_of_movers(skeleton: ClipSkeleton) -> tuple[float, float] | None:
 def played_key_frames(skeleton: ClipSkeleton) -> Array:
     """Return the (K,) sorted frames of those keys, in their actions' own time."""
     animated = [obj for obj in skeleton.movers if obj.animation_data]
-    users = [user for obj in animated for user in (obj.animation_data, *_playing_strips(obj))]
+    users = [user for obj in animated for user in (obj.animation_data, *playing_strips(obj))]
     return key_frames_of([curves for user in users if (curves := curves_assigned_to(user))])
-
-
-def _playing_strips(obj: Any) -> list[Any]:
-    """Return the strips that play: none that is muted, and only those of a soloed track if there is one."""
-    if not (obj.animation_data and obj.animation_data.use_nla):
-        return []
-    return [strip for strip in _soloed_strips(obj) or unmuted_strips(obj) if not strip.mute]
-
-
-def _soloed_strips(obj: Any) -> list[Any]:
-    return [strip for track in obj.animation_data.nla_tracks if track.is_solo for strip in track.strips]
 
 
 def _span_of(obj: Any) -> tuple[float, float] | None:
     """Return the first and last frame of what the object plays, or None."""
-    ends = [frame for strip in _playing_strips(obj) for frame in (strip.frame_start, strip.frame_end)]
+    ends = [frame for strip in playing_strips(obj) for frame in (strip.frame_start, strip.frame_end)]
     curves = Curves.playing_on(obj)
-    is_overruled = bool(ends) and (obj.animation_data.use_tweak_mode or _soloed_strips(obj))
+    is_overruled = bool(ends) and (obj.animation_data.use_tweak_mode or soloed_strips(obj))
     if curves and not is_overruled and not all(curve.is_empty for curve in curves):
         ends += KeyedAction({obj: curves}).span
     return (min(ends), max(ends)) if ends else None

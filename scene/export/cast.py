@@ -11,7 +11,8 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ..blender import roles
-from ..blender.animation import SLOTTED, Curves, played_span, unmuted_strips
+from ..blender.action_switching import play_only, switch_action
+from ..blender.animation import Curves, played_span, unmuted_strips
 from ..blender.datablocks import restore_later
 from ..blender.timing import frame_rate
 from ..characters.keys import actions_of, shared_actions
@@ -156,20 +157,10 @@ def performing(cast: Sequence[Actor]) -> Iterator[None]:
             if actor.named and actor.named.playing:
                 stack.enter_context(actor.named.playing())
             elif actor.named:
-                restore_later(stack, animation_data, "use_nla")
-                animation_data.use_nla = False
-                _switch_action(stack, actor.rig, actor.named.action)
+                play_only(stack, actor.rig, Curves(actor.named.action))
             elif actor.is_character and animation_data.action in other_takes_actions:
-                _switch_action(stack, actor.rig, actor.action)
+                switch_action(stack, actor.rig, Curves(actor.action))
         yield
-
-
-def _switch_action(stack: ExitStack, rig: Any, action: Any) -> None:
-    """Have the rig play the action until the stack closes."""
-    animation_data = rig.animation_data
-    has_slot = SLOTTED and animation_data.action
-    restore_later(stack, animation_data, *(("action", "action_slot") if has_slot else ("action",)))
-    Curves(action).play_on(rig)
 
 
 def matrix_in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.flesh.exchange import FleshAnimation
-from ..blender.animation import Curves, all_curves_of, unmuted_strips
+from ..blender.animation import Curves, all_curves_of, playing_strips
 from ..blender.drivers import IS_KEYED, PLAYBACK_PATHS, drive_by_paths
 from .artists_curves import artists_curves
 from .cyclic_actions import repeat_alike
@@ -54,7 +54,7 @@ def played_actions(rig: Any) -> list[Any]:
     """Return the rig's active action, and then those of its NLA strips from the top down."""
     if not rig.animation_data:
         return []
-    actions = [rig.animation_data.action, *(strip.action for strip in reversed(unmuted_strips(rig)))]
+    actions = [rig.animation_data.action, *(strip.action for strip in reversed(playing_strips(rig)))]
     return [action for action in actions if action]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..blender.animation import Curves, curve_keys, unmuted_strips
+from ..blender.animation import Curves, curve_keys, playing_strips
 from ..blender.timing import frame_rate
 from ..characters import character_settings
 from ..clips.clip_skeletons import skeleton_of_rig
@@ -111,7 +111,7 @@ def _choices_checksum(scene: bpy.types.Scene, rig: Any) -> str:
 
 def _around_checksum(rig: Any, checksum_of: KeysChecksum) -> str:
     """Include the rig's NLA strips, and the actions of its parents and of its constraints' targets."""
-    strips = [strip for strip in unmuted_strips(rig) if strip.action and rig.animation_data.use_nla]
+    strips = [strip for strip in playing_strips(rig) if strip.action]
     state: list[Any] = [
         (checksum_of(rig, strip.action), strip.frame_start, strip.frame_end, strip.blend_type, strip.mute)
         for strip in strips

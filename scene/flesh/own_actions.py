@@ -7,7 +7,15 @@ from typing import Any
 import bpy
 
 from ...solver.errors import FleshoutError
-from ..blender.animation import SLOTTED, Curves, all_curves_of, animated_paths, curves_assigned_to, unmuted_strips
+from ..blender.animation import (
+    SLOTTED,
+    Curves,
+    all_curves_of,
+    animated_paths,
+    curves_assigned_to,
+    is_blended,
+    playing_strips,
+)
 from ..characters.members import members_of
 from ..clips.abstract_source import ALL
 from ..clips.action_playing import playing_alone
@@ -17,7 +25,7 @@ from ..clips.keyed_actions import KeyedAction, assigned_curves, blender_actions
 from .artists_curves import artists_curves
 from .channels import played_actions
 from .freshness import outdated_actions
-from .plays import Play, check_not_tweaked, has_strips, is_blended, why_not_keyable
+from .plays import Play, check_not_tweaked, why_not_keyable
 
 
 class OwnActions:
@@ -82,7 +90,7 @@ class OwnActions:
                 raise FleshoutError(f"The action {name} was renamed or removed meanwhile; try again.")
             curves = self._keyed[name].curves[rig]
             is_active = active is not None and active.action == curves.action
-            if is_active and has_strips(rig) and (animated_paths(rig) & posed_by_others) - curves.paths():
+            if is_active and playing_strips(rig) and (animated_paths(rig) & posed_by_others) - curves.paths():
                 plays.append(Play(curves, has_strips=True, name=name))
                 continue
             # What the active action leaves unkeyed is as the animator sees it, and an importer has set it for all.
@@ -94,7 +102,7 @@ class OwnActions:
     def _why_not(self, name: str) -> str:
         rig = self._rig
         action = self._keyed[name].curves[rig].action
-        is_added = any(strip.action == action and strip.blend_type != "REPLACE" for strip in unmuted_strips(rig))
+        is_added = any(strip.action == action and strip.blend_type != "REPLACE" for strip in playing_strips(rig))
         animation_data = rig.animation_data
         if is_added or (animation_data and animation_data.action == action and is_blended(animation_data)):
             remedy = "for the flesh of the whole mix, push it down and click Simulate Flesh"

@@ -12,8 +12,8 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.errors import FleshoutError
 from ...solver.flesh.exchange import FLESH_RATE
-from ..blender.animation import SLOTTED, Curves, unmuted_strips
-from ..blender.datablocks import restore_later
+from ..blender.action_switching import play_only
+from ..blender.animation import SLOTTED, Curves, is_blended, playing_strips
 from ..blender.timing import frame_rate
 from ..body.action import own_action
 from ..characters.keys import actions_of
@@ -77,7 +77,7 @@ def now_playing(rig: Any) -> Play:
         if is_blended(rig.animation_data):
             name = curves.action.name
             raise FleshoutError(f"The action {name} is blended, as its flesh would be; push it down, and try again.")
-    return Play(curves, has_strips=has_strips(rig))
+    return Play(curves, has_strips=bool(playing_strips(rig)))
 
 
 def check_not_tweaked(rig: Any) -> None:
@@ -92,35 +92,19 @@ def why_not_keyable(action: Any) -> str:
     return ""
 
 
-def is_blended(animation_data: Any) -> bool:
-    return animation_data.action_blend_type != "REPLACE" or animation_data.action_influence < 1
-
-
-def has_strips(rig: Any) -> bool:
-    return bool(unmuted_strips(rig)) and rig.animation_data.use_nla
-
-
 def take_play(rig: Any, action: Any) -> Play:
     """Return the one action that a take has given the rig."""
     if reason := why_not_keyable(action):
         raise FleshoutError(reason)
-    if rig.animation_data.action == action and not unmuted_strips(rig):
+    if rig.animation_data.action == action and not playing_strips(rig):
         return now_playing(rig)
     return Play(Curves(action), partial(_playing_only, rig, action))
 
 
 @contextmanager
 def _playing_only(rig: Any, action: Any) -> Iterator[None]:
-    animation_data = rig.animation_data
     with ExitStack() as stack:
-        animation_data.use_tweak_mode = False  # the action is read-only while an NLA strip is tweaked
-        restore_later(stack, animation_data, "use_nla", "action_blend_type", "action_influence", "action")
-        if SLOTTED and animation_data.action:
-            restore_later(stack, animation_data, "action", "action_slot")
-        Curves(action).play_on(rig)
-        animation_data.use_nla = False
-        animation_data.action_blend_type = "REPLACE"
-        animation_data.action_influence = 1
+        play_only(stack, rig, Curves(action))
         yield
 
 
@@ -145,5 +129,5 @@ def span_of(scene: bpy.types.Scene, rig: Any, play: Play) -> tuple[float, float]
         curves = artists_curves(rig, action)
         ends += period_of(curves) or [frame for curve in curves for frame in curve.range()]
     if play.has_strips and not is_of_a_take(rig, action):
-        ends += [frame for strip in unmuted_strips(rig) for frame in (strip.frame_start, strip.frame_end)]
+        ends += [frame for strip in playing_strips(rig) for frame in (strip.frame_start, strip.frame_end)]
     return (min(ends), max(ends)) if ends else (scene.frame_start, scene.frame_end)

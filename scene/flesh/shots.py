@@ -13,7 +13,7 @@ from ...solver.flesh.exchange import FleshRequest, FleshSubject
 from ...solver.reports.report import CLIP
 from ...solver.retarget.bone_map import BoneMap
 from ..blender import roles
-from ..blender.animation import Curves, curve_keys
+from ..blender.animation import Curves, curve_keys, playing_strips
 from ..body.action import own_action
 from ..body.figure import solved_performer
 from ..body.flesh_keys import coefficient_names
@@ -27,7 +27,7 @@ from .channels import played_actions, stamped_actions
 from .checksums import signature_of, state_of
 from .freshness import source_of_flesh
 from .mirror_images import MirrorImages, mirror_images
-from .plays import CurvesHandle, Play, has_strips, now_playing, take_play
+from .plays import CurvesHandle, Play, now_playing, take_play
 from .resting_figure import RestingFigure, at_start_of
 from .softness_group import read_softness
 from .stored_basis import basis_checksum
@@ -68,7 +68,7 @@ def read_shot(context: bpy.types.Context, rig: Any, action: Any = None, still: b
     if action:
         play = take_play(rig, action)
     else:
-        play = Play(Curves.playing_on(rig), has_strips=has_strips(rig)) if still else now_playing(rig)
+        play = Play(Curves.playing_on(rig), has_strips=bool(playing_strips(rig))) if still else now_playing(rig)
     shots = read_shots(context, rig, [play], still, is_after_retarget=action is not None)
     if shots and still and action:
         request = shots[0].request
