@@ -10,6 +10,7 @@ CHAIN = "fleshout_chain"  # on an added bone: the name of its chain
 HUNG_FROM = "fleshout_hung_from"  # on a mesh that only hung on a bone until it was skinned to added ones: how it did
 GATE = "Rest Under Other Actions"  # a constraint on each added bone that is keyed
 LAYER = "Fleshout Swing"  # a constraint that swings one of the artist's bones on top of its keys
+TOKEN = "fleshout_swing_token"  # on such a pose bone: what actions call it, since it may be renamed
 
 
 def artists_bones(rig: Any) -> list[Any]:

@@ -13,10 +13,8 @@ from ...solver.arrays import Array
 from ...solver.export.clips import euler_angles
 from ..blender.animation import Curves
 from ..characters.keys import rest_rotation_from_world
-from .bone_marks import LAYER
+from .bone_marks import LAYER, TOKEN
 from .chain_rigging import drive_by_keying
-
-TOKEN = "fleshout_swing_token"  # on such a pose bone: what actions call it, since it may be renamed
 
 
 def layered_bones(rig: Any) -> dict[str, Any]:
