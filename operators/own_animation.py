@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 from bpy.props import StringProperty
 
-from ..scene.characters.members import is_candidate, members_of, rig_of
+from ..scene.characters.members import is_candidate, members_of
 from ..scene.export.own_casts import own_casts
 from ..scene.export.writing import export_casts
 from ..scene.flesh import freshness
@@ -20,7 +20,7 @@ from ..scene.flesh.own_flesh import outcome_line, removable_actions, remove_fles
 from ..scene.flesh.plays import Play, with_session_uid
 from ..scene.flesh.resting_figure import check_not_in_edit_mode
 from ..scene.settings import delivery
-from ..scene.take.choice import animated_armature
+from ..scene.take.choice import animated_armature, rig_in_family
 from ..scene.take.inputs import files_in_use, inputs_of
 from ..solver.errors import FleshoutError, counted, listed
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, format_of
@@ -143,7 +143,7 @@ def _character(context: bpy.types.Context, name: str) -> Any:
     if not (obj and is_candidate(obj)):
         advice = f"The scene has no character {name}; give the name of its rig or mesh."
         raise FleshoutError(advice if name else "No character is active; select its rig or its mesh.")
-    rig = _rig_in_family(obj)
+    rig = rig_in_family(obj)
     if not rig:
         raise FleshoutError(f"{obj.name} has no rig, so no animation for its flesh to follow; rig and animate it.")
     return members_of(context.scene, [rig]).rig
@@ -151,14 +151,7 @@ def _character(context: bpy.types.Context, name: str) -> Any:
 
 def own_character(context: bpy.types.Context) -> Any:
     """Return the active character's rig, or else the scene's only animated one. It may be None."""
-    active = context.view_layer.objects.active
-    return (active and _rig_in_family(active)) or animated_armature(context)
-
-
-def _rig_in_family(obj: Any) -> Any:
-    """Return the rig of the character that the object is a part or the parent of, or None."""
-    family = (obj, *obj.children_recursive) if obj.type == "EMPTY" and is_candidate(obj) else (obj,)
-    return next((rig for rig in map(rig_of, family) if rig and is_candidate(rig)), None)
+    return rig_in_family(context.view_layer.objects.active) or animated_armature(context)
 
 
 @bpy.app.handlers.persistent

@@ -24,8 +24,7 @@ PLAYED_WORDS = "All that its scene plays"
 def draw_findings(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:
     settings = clip_takes.settings_of(root)
     if root.get(clip_takes.FROM_ARMATURE):
-        name = settings.armature.name if settings.armature else root[clip_takes.FROM_ARMATURE]
-        paragraph(box, context, f"What {name} plays", "ARMATURE_DATA")
+        paragraph(box, context, f"What {clip_takes.armature_name(root)} plays", "ARMATURE_DATA")
     else:
         paragraph(box, context, PurePath(settings.file).name, "FILE")
         if clip_takes.has_named_actions(PurePath(settings.file)):

@@ -13,7 +13,7 @@ from test_blender_secondary_motion import add_mesh, caped, skin
 
 from fleshout.operators.running import WORKER
 from fleshout.scene.blender import roles
-from fleshout.scene.blender.animation import Curves, curve_keys
+from fleshout.scene.blender.animation import SLOTTED, Curves, curve_keys
 from fleshout.scene.body.rig import editing
 from fleshout.scene.characters import character_settings
 from fleshout.scene.flesh import fleshing
@@ -110,6 +110,50 @@ def test_a_keyed_tail_swings_on_top_of_its_keys_follows_an_edit_and_comes_off_ag
     ops.remove_flesh()
     assert keys_of(curves).keys() == keys.keys()
     assert not (rig.animation_data.drivers or any(bone.constraints for bone in rig.pose.bones))
+
+
+def test_a_duplicated_action_keeps_its_swing_until_that_is_removed_and_nothing_stays(scene):
+    rig, body = cartoon("brute")
+    with_tail(rig)
+    without_flesh(rig)
+    curves = hop(rig, "Hop")
+    curves.play_on(rig)
+    strip = rig.animation_data.nla_tracks.new().strips.new("Muted", 1, curves.action)
+    strip.blend_type = "COMBINE"
+    strip.mute = True
+    ops.add_flesh(figure=rig.name)
+    copy = Curves(curves.action.copy())
+    copy.play_on(rig)
+    copy.rescale("location", 2, np.zeros(3))
+    assert outdated_actions(scene, rig) == [copy.action]
+
+    ops.remove_flesh(figure=rig.name)
+    assert not [path for path in copy.paths() | curves.paths() if "Swing" in path]
+    assert not any(bone.constraints for bone in rig.pose.bones)
+    assert not {roles.ROLE, roles.VERSION} & {*rig.keys(), *body.keys()}
+
+
+def test_an_overridden_character_knows_its_swing_after_saving(scene, tmp_path):
+    rig, _ = cartoon("brute")
+    tail = with_tail(rig)
+    collection = bpy.data.collections.new("Hero")
+    for obj in dict.fromkeys([rig, tail, *rig.children]):
+        collection.objects.link(obj)
+    bpy.data.libraries.write(str(tmp_path / "hero.blend"), {collection})
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    with bpy.data.libraries.load(str(tmp_path / "hero.blend"), link=True) as (stored, loaded):
+        loaded.collections = stored.collections
+    scene = bpy.context.scene
+    scene.collection.children.link(loaded.collections[0])
+    loaded.collections[0].override_hierarchy_create(scene, bpy.context.view_layer, do_fully_editable=True)
+    scene.collection.children.unlink(loaded.collections[0])
+    rig = scene.objects["Brute"]
+    hop(rig, "Hop").play_on(rig)
+    ops.add_flesh(figure="Brute")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    ops.remove_flesh(figure="Brute")
+    assert not any(bone.constraints for bone in bpy.context.scene.objects["Brute"].pose.bones)
 
 
 def test_a_tail_swings_alike_on_a_mirrored_rig_and_from_a_strip(scene):
@@ -257,6 +301,41 @@ def test_chosen_actions_share_their_keys_and_leave_the_rest_as_it_was(scene, tmp
     ops.remove_flesh(figure=rig.name)
     assert (flesh_keys_of(body), "Flesh" in body.vertex_groups, "flesh_exaggeration" in rig) == ([], False, False)
     assert not [path for path in high.paths() if "flesh" in path]
+
+
+def test_a_second_character_does_not_take_an_actions_flesh_from_the_first(scene, tmp_path):
+    first, _ = cartoon("brute")
+    second, _ = cartoon()
+    character_settings.of(first).secondary_motion = False
+    curves = hop(first, "Shot")
+    curves.play_on(first)
+    answered(scene, first, [], tmp_path)
+    curves.play_on(second)
+    roles.select_only(bpy.context, second)
+    with pytest.raises(RuntimeError, match="has Brute's; duplicate it for Pudge"):
+        ops.add_flesh(figure=second.name)
+    if SLOTTED:
+        Curves(curves.action, curves.action.slots.new("OBJECT", second.name)).play_on(second)
+        with pytest.raises(RuntimeError, match="has Brute's"):
+            ops.simulate_flesh(figure=second.name)
+
+
+@pytest.mark.skipif(not SLOTTED, reason="an action animates a face too only with slots")
+def test_an_action_is_played_without_the_face_of_the_active_one(scene):
+    rig, body = cartoon("brute")
+    smile = body.shape_key_add(name="Smile")
+    hop(rig, "Plain")
+    happy = hop(rig, "Happy")
+    happy.play_on(rig)
+    face = Curves(happy.action, happy.action.slots.new("KEY", "Face"))
+    face.key(smile.path_from_id("value"), "Face", FRAMES[:1], np.array([[0.75]]))
+    face.play_on(smile.id_data)
+    scene.frame_set(2)
+    for play, value in zip(OwnActions(scene, rig).plays(["Plain", "Happy"]), (0, 0.75)):
+        with play.playing():
+            scene.frame_set(3)
+            assert smile.value == value
+        assert (smile.value, smile.id_data.animation_data.action) == (0.75, happy.action)
 
 
 @pytest.mark.parametrize(

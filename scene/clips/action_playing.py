@@ -1,34 +1,52 @@
 """Have a skeleton play one action alone, and afterwards be as it was."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import bpy
 
 from ..blender.action_switching import play_only
-from ..blender.animation import TRANSFORM_CHANNELS
+from ..characters.keys import REST_VALUES
 from .clip_skeletons import ClipSkeleton
 from .keyed_actions import KeyedAction
 
+POSED = ("pose.bones[", "key_blocks[")
+AT_REST = REST_VALUES | {"value": 0}  # the channels of a bone, and a shape key's
+
+Paths = Mapping[Any, Collection[str]]  # data paths, by their rig or shape keys
+
 
 @contextmanager
-def playing_alone(skeleton: ClipSkeleton, action: KeyedAction, stale: Collection[str]) -> Iterator[None]:
+def playing_alone(skeleton: ClipSkeleton, action: KeyedAction, stale: Paths) -> Iterator[None]:
     """For the block, let nothing but the action animate the skeleton's objects and their ancestors.
 
-    Blender leaves a channel that an action does not key as the action before left it. So the `stale` paths of the
-    armature's bones are put at rest.
+    Blender leaves a channel that an action does not key as the action before left it. So the `stale` paths are put
+    at rest, and nothing else animates their owners either.
     """
     with ExitStack() as stack:
-        for obj in dict.fromkeys([*skeleton.carriers, *action.curves]):
-            curves = action.curves.get(obj)
+        for owner in dict.fromkeys([*skeleton.carriers, *action.curves, *stale]):
+            curves = action.curves.get(owner)
             for path in curves.paths() if curves else ():
-                _keep_value(stack, obj, path)
-            if curves or obj.animation_data:
-                play_only(stack, obj, curves)
-        for path in stale:
-            _put_at_rest(stack, skeleton.rig, path)
+                _keep_value(stack, owner, path)
+            if curves or owner.animation_data:
+                play_only(stack, owner, curves)
+        for owner, paths in stale.items():
+            keyed = action.curves[owner].paths() if owner in action.curves else ()
+            for path in set(paths).difference(keyed):
+                _put_at_rest(stack, owner, path)
         yield
+
+
+def posed_paths(actions: Iterable[KeyedAction]) -> Paths:
+    """Return the paths of the bones and the shape keys that any of the actions may have left posed."""
+    posed = defaultdict(set)
+    for action in actions:
+        for owner, curves in action.curves.items():
+            if paths := {path for path in curves.paths() if path.startswith(POSED)}:
+                posed[owner] |= paths
+    return dict(posed)
 
 
 def _keep_value(stack: ExitStack, obj: Any, path: str) -> None:
@@ -47,13 +65,13 @@ def _keep_value(stack: ExitStack, obj: Any, path: str) -> None:
         stack.callback(setattr, prop.data, path.rpartition(".")[2], value)
 
 
-def _put_at_rest(stack: ExitStack, rig: Any, path: str) -> None:
-    bone_path, _, channel = path.rpartition(".")
-    if channel not in TRANSFORM_CHANNELS:
+def _put_at_rest(stack: ExitStack, owner: Any, path: str) -> None:
+    part_path, _, channel = path.rpartition(".")
+    if channel not in AT_REST:
         return
     try:
-        bone = rig.path_resolve(bone_path)
+        part = owner.path_resolve(part_path)
     except ValueError:  # the action keys a bone that this rig lacks
         return
-    _keep_value(stack, rig, path)
-    setattr(bone, channel, bone.bl_rna.properties[channel].default_array)
+    _keep_value(stack, owner, path)
+    setattr(part, channel, AT_REST[channel])

@@ -17,7 +17,7 @@ from ..blender.animation import Curves
 from ..blender.playback import enabled, go_to
 from ..blender.timing import frame_rate
 from .abstract_source import PLAYED, ClipSource
-from .action_playing import playing_alone
+from .action_playing import Paths, playing_alone, posed_paths
 from .clip_limits import check_bone_count, check_frame_count
 from .clip_rates import rate_of_keys
 from .clip_sampling import sample_skinning
@@ -100,13 +100,10 @@ class RigSource(ClipSource):
         return candidates[0] if len(candidates) == 1 else None
 
     @cached_property
-    def _stale_paths(self) -> set[str]:
+    def _stale_paths(self) -> Paths:
         """The armature's channels that any action may have left posed."""
-        if self._stand.is_imported:
-            return set()
-        rig = self._skeleton.rig
-        keyed = [action.curves[rig].paths() for action in self._actions.values() if rig in action.curves]
-        return {path for paths in keyed for path in paths if path.startswith("pose.bones[")}
+        posed = {} if self._stand.is_imported else posed_paths(self._actions.values())
+        return {owner: paths for owner, paths in posed.items() if owner == self._skeleton.rig}
 
     @cached_property
     def _rest(self) -> tuple[ClipRig, Array]:

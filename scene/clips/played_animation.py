@@ -10,6 +10,8 @@ from .keyed_actions import KeyedAction, key_frames_of
 
 def is_animated(skeleton: ClipSkeleton) -> bool:
     """Return whether anything now moves the skeleton over time."""
+    if _span_of(skeleton.main):  # first, since the panel asks at every redraw and a control rig's movers take time
+        return True
     return any(_span_of(obj) or _follows_time(obj) for obj in skeleton.movers)
 
 

@@ -16,7 +16,8 @@ from ..characters import character_settings
 from ..clips.clip_skeletons import skeleton_of_rig
 from ..secondary.chain_settings import changed_choices
 from .artists_curves import artists_curves
-from .channels import SIMULATED_FOR
+from .channels import SIMULATED_FOR, played_actions, stamp_of
+from .stored_basis import basis_checksum
 
 # SIMULATED_FOR is a group of checksums:
 #   keys      of the animator's curves
@@ -72,15 +73,37 @@ def source_of_flesh(scene: bpy.types.Scene, rig: Any, action: Any) -> dict[str, 
 
 def note_source(rig: Any, action: Any, source: dict[str, str]) -> None:
     action[SIMULATED_FOR] = source if "keys" in source else source | {"keys": keys_checksum(rig, action)}
-    listed = simulated_actions(rig)
+    listed = _listed_actions(rig)
     rig[OWNER] = [{"action": each} for each in (listed if action in listed else [*listed, action])]
     forget(action)
 
 
 def simulated_actions(rig: Any) -> list[Any]:
-    """Return the actions whose flesh or swing was simulated for the rig, and has not been taken out since."""
+    """Return the actions whose flesh or swing was simulated for the rig, and has not been taken out since.
+
+    The animator's duplicates of those count too, unless another rig has them.
+    """
+    listed = _listed_actions(rig)
+    fitting = [action for action in bpy.data.actions if OWNER in rig and _fits(rig, action) and action not in listed]
+    others = [obj for obj in bpy.data.objects if OWNER in obj and obj != rig] if fitting else []
+    taken = {action for obj in others for action in (*_listed_actions(obj), *played_actions(obj))}
+    return listed + [action for action in fitting if action not in taken]
+
+
+def _listed_actions(rig: Any) -> list[Any]:
     actions = (entry["action"] for entry in rig.get(OWNER, []))
     return [action for action in actions if action and SIMULATED_FOR in action]
+
+
+def _fits(rig: Any, action: Any) -> bool:
+    """Return whether the action was simulated for the rig's shape keys, or has only a swing as the rig has."""
+    stamp = stamp_of(action)
+    return SIMULATED_FOR in action and (stamp.basis if stamp else None) == basis_checksum(rig)
+
+
+def other_owners(rig: Any, action: Any) -> list[Any]:
+    """Return the other rigs whose flesh or swing the action holds."""
+    return [obj for obj in bpy.data.objects if obj != rig and obj.users_collection and action in _listed_actions(obj)]
 
 
 def outdated_actions(scene: bpy.types.Scene, rig: Any, checksum_of: KeysChecksum = keys_checksum) -> list[Any]:

@@ -1,7 +1,7 @@
 """List the actions that a character has of its own, and choose those that are to get flesh."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import bpy
@@ -18,14 +18,14 @@ from ..blender.animation import (
 )
 from ..characters.members import members_of
 from ..clips.abstract_source import ALL
-from ..clips.action_playing import playing_alone
+from ..clips.action_playing import playing_alone, posed_paths
 from ..clips.clip_skeletons import skeleton_of_rig
 from ..clips.clip_sources import RigSource, Stand
 from ..clips.keyed_actions import KeyedAction, assigned_curves, blender_actions
 from .artists_curves import artists_curves
 from .channels import played_actions
 from .freshness import outdated_actions
-from .plays import Play, check_not_tweaked, why_not_keyable
+from .plays import Play, check_not_tweaked, why_not_keyable, why_not_shared
 
 
 class OwnActions:
@@ -72,42 +72,48 @@ class OwnActions:
         """Return the curves of the rig and of all that is animated along with it, such as its face's shape keys."""
         curves = dict(self._keyed[name].curves)
         action = curves[self._rig].action
-        for mesh in members_of(self._scene, [self._rig]).meshes:
-            shape_keys = mesh.data.shape_keys
-            if shape_keys and (own := _curves_of_shape_keys(shape_keys, action, name)):
+        for shape_keys in self._shape_keys:
+            if own := _curves_of_shape_keys(shape_keys, action, name):
                 curves[shape_keys] = own
         return curves
+
+    @cached_property
+    def _shape_keys(self) -> list[Any]:
+        return [obj.data.shape_keys for obj in members_of(self._scene, [self._rig]).meshes if obj.data.shape_keys]
 
     def plays(self, names: Sequence[str]) -> list[Play]:
         """Return each action alone. Only an active one that leaves some bones to NLA strips is read with those."""
         rig = self._rig
         active = Curves.playing_on(rig)
-        keyed_paths = {path for keyed in self._keyed.values() for path in keyed.curves[rig].paths()}
-        posed_by_others = {path for path in keyed_paths if path.startswith("pose.bones[")}
+        whole = {name: KeyedAction(self.curves_of(name)) for name in self._keyed}
+        posed = posed_paths(whole.values())
+        posed = {owner: paths for owner, paths in posed.items() if owner == rig or owner in self._shape_keys}
+        played_bones = animated_paths(rig).intersection(posed.get(rig, ()))
         plays = []
         for name in names:
             if name not in self._keyed:
                 raise FleshoutError(f"The action {name} was renamed or removed meanwhile; try again.")
             curves = self._keyed[name].curves[rig]
             is_active = active is not None and active.action == curves.action
-            if is_active and playing_strips(rig) and (animated_paths(rig) & posed_by_others) - curves.paths():
+            if is_active and playing_strips(rig) and played_bones - curves.paths():
                 plays.append(Play(curves, has_strips=True, name=name))
                 continue
             # What the active action leaves unkeyed is as the animator sees it, and an importer has set it for all.
-            stale = () if is_active or self._is_imported else posed_by_others - curves.paths()
-            alone = partial(playing_alone, self._skeleton, KeyedAction(self.curves_of(name)), stale)
+            stale = {} if is_active or self._is_imported else posed
+            alone = partial(playing_alone, self._skeleton, whole[name], stale)
             plays.append(Play(curves, alone, name=name))
         return plays
 
     def _why_not(self, name: str) -> str:
         rig = self._rig
-        action = self._keyed[name].curves[rig].action
+        curves = self._keyed[name].curves[rig]
+        action = curves.action
         is_added = any(strip.action == action and strip.blend_type != "REPLACE" for strip in playing_strips(rig))
         animation_data = rig.animation_data
         if is_added or (animation_data and animation_data.action == action and is_blended(animation_data)):
             remedy = "for the flesh of the whole mix, push it down and click Simulate Flesh"
             return f"The action {name} is blended onto others, as its flesh would be; {remedy}."
-        return why_not_keyable(action)
+        return why_not_keyable(action) or why_not_shared(rig, curves)
 
 
 def _free_actions(rig: Any) -> dict[Any, str]:

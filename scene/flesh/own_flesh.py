@@ -27,7 +27,7 @@ from .driven_keys import MASK, exported_keys, keys_driven_by
 from .freshness import OWNER, note_source, simulated_actions, source_of_flesh
 from .plays import Play
 from .shots import Shot, read_shots
-from .stored_basis import basis_checksum, remove_basis, remove_unused_keys
+from .stored_basis import BASIS, basis_checksum, remove_basis, remove_unused_keys
 
 CORRECTIVE = "Pose "  # how the names of the pose correctives start, which no simulation of the flesh replaces
 
@@ -67,7 +67,9 @@ def swing_and_read(
 def outcome_line(rig: Any) -> str:
     """Say how many shape keys hold the character's flesh, and what swings."""
     count = len({(key.channel, key.entry, key.number) for keys in keys_driven_by(rig).values() for key in keys})
-    flesh = f"Flesh: {counted(count, 'shape key')}" if count else "Flesh: none, as no part of its skin is soft"
+    flesh = f"Flesh: {counted(count, 'shape key')}" if count else "Flesh: none"
+    if not count and BASIS in rig:  # without one, a warning has said why no mesh was simulated
+        flesh += ", as no part of its skin is soft"
     settings = character_settings.of(rig)
     chains = [row.name.rpartition(":")[2] for row in settings.chains if row.enabled and settings.secondary_motion]
     if chains and not any(map(is_swung, simulated_actions(rig))):
@@ -121,10 +123,12 @@ def _remove_traces(scene: bpy.types.Scene, rig: Any) -> None:
     """Remove the shared keys, and all that served them. What the animator has painted or keyed stays."""
     remove_basis(rig)
     keyed = {path for curves in assigned_curves(rig) for path in curves.paths()}
-    for name in (OWNER, EXAGGERATION, *GAINS.values(), *coefficient_names()):
+    for name in (OWNER, roles.VERSION, EXAGGERATION, *GAINS.values(), *coefficient_names()):
         if f'["{name}"]' not in keyed:
             rig.pop(name, None)
     for obj in members_of(scene, [rig]).meshes:
+        if obj.get(roles.ROLE) == roles.CHARACTER:
+            del obj[roles.ROLE]
         if why_no_shape_keys(obj):
             continue
         mesh = obj.data

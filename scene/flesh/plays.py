@@ -17,8 +17,11 @@ from ..blender.animation import SLOTTED, Curves, is_blended, playing_strips
 from ..blender.timing import frame_rate
 from ..body.action import own_action
 from ..characters.keys import actions_of
+from ..clips.keyed_actions import assigned_curves
 from .artists_curves import artists_curves
 from .cyclic_actions import period_of
+from .freshness import other_owners
+from .stored_basis import basis_checksum
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ def now_playing(rig: Any) -> Play:
     curves = Curves.playing_on(rig)
     if curves:
         check_not_tweaked(rig)
-        if reason := why_not_keyable(curves.action):
+        if reason := why_not_keyable(curves.action) or why_not_shared(rig, curves, may_take_over=True):
             raise FleshoutError(reason)
         if is_blended(rig.animation_data):
             name = curves.action.name
@@ -89,6 +92,22 @@ def why_not_keyable(action: Any) -> str:
     """Return a sentence on why the action can take no further curves, or "" if it can."""
     if action.library or action.override_library:
         return f"The action {action.name} is linked from another file, so it cannot be keyed; make it local."
+    return ""
+
+
+def why_not_shared(rig: Any, curves: Curves, may_take_over: bool = False) -> str:
+    """Return a sentence on the character that would lose its flesh to this one, or "" if none would.
+
+    An action holds one flesh, which a character shares with its copies. With `may_take_over`, only one that plays
+    another slot counts, since its flesh would not fall silent but freeze.
+    """
+    action = curves.action
+    for owner in other_owners(rig, action):
+        slots = [each.slot for each in assigned_curves(owner) if SLOTTED and each.action == action]
+        has_other_slot = any(slot != curves.slot for slot in slots)
+        if has_other_slot or not (may_take_over or basis_checksum(owner) == basis_checksum(rig)):
+            remedy = f"duplicate it for {rig.name}, or remove that flesh"
+            return f"The action {action.name} has room for one character's flesh, and has {owner.name}'s; {remedy}."
     return ""
 
 

@@ -46,12 +46,17 @@ def unrelated_character(context: bpy.types.Context, root: bpy.types.Object) -> A
     return figure if own_actions.isdisjoint(actions_of(figure)) else None
 
 
+def rig_in_family(obj: Any) -> Any:
+    """Return the rig of the character that the object is a part or the parent of, or None."""
+    family = (obj, *obj.children_recursive) if obj and is_candidate(obj) else (obj,)
+    return next((rig for rig in map(rig_of, family) if rig and is_candidate(rig)), None)
+
+
 def animated_armature(context: bpy.types.Context) -> Any:
     """Return the active character's armature if it is animated. With no character active, return the only such one."""
-    active: Any = context.view_layer.objects.active
-    family = (active, *active.children_recursive) if active and is_candidate(active) else ()
-    picked = [rig for rig in map(rig_of, family) if rig][:1]
-    rigs = [obj for obj in picked or context.view_layer.objects if obj.type == "ARMATURE" and is_candidate(obj)]
+    objects = context.view_layer.objects
+    picked = rig_in_family(objects.active)
+    rigs = [picked] if picked else [obj for obj in objects if obj.type == "ARMATURE" and is_candidate(obj)]
     animated = [rig for rig in rigs if rig.pose and is_animated(skeleton_of_rig(rig, rig.name))]
     return animated[0] if len(animated) == 1 else None
 

@@ -12,7 +12,7 @@ from ...solver.errors import FleshoutError
 from ..clips.abstract_source import ClipSource
 from ..clips.clip_files import open_clip
 from ..clips.clip_sources import source_of_rig
-from .clip_takes import FROM_ARMATURE, has_named_actions, settings_of
+from .clip_takes import FROM_ARMATURE, armature_name, has_named_actions, settings_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ClipOrigin:
         settings = settings_of(root)
         if root.get(FROM_ARMATURE):
             if not (settings.armature and settings.armature.name in scene.objects):
-                cause = f"{root.name} was read from the armature {root[FROM_ARMATURE]}, which has left the scene"
+                cause = f"{root.name} was read from the armature {armature_name(root)}, which has left the scene"
                 raise FleshoutError(f"{cause}; choose another as the Armature under Clip.")
             return ClipOrigin.of_armature(settings.armature)
         path = Path(settings.file)

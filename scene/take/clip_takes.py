@@ -30,6 +30,12 @@ def settings_of(root: bpy.types.Object) -> Any:
     return take_settings.of(root).clip
 
 
+def armature_name(root: bpy.types.Object) -> str:
+    """Return what the armature that a take was read from is called, or was if it has left the file."""
+    armature = settings_of(root).armature
+    return armature.name if armature else root[FROM_ARMATURE]
+
+
 def has_named_actions(path: PurePath) -> bool:
     """A BVH has one animation, which is called as the file now is."""
     return path.suffix.lower() != ".bvh"
