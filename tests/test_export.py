@@ -16,7 +16,7 @@ from fleshout.scene.settings import delivery
 from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
-from fleshout.solver.export.clips import euler_angles, from_euler_angles
+from fleshout.solver.export.clips import Clip, Figure, composed, euler_angles, from_euler_angles, with_root
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.shape.virtual_markers import virtual_take
 from fleshout.solver.solution import read_solution, write_solution
@@ -245,3 +245,15 @@ def test_euler_angles_run_on_through_the_poles():
     angles = euler_angles(rotations)
     np.testing.assert_allclose(from_euler_angles(angles), rotations, atol=1e-9)
     assert np.abs(np.diff(angles, axis=0)).max() < np.pi / 2
+
+
+def test_the_root_of_a_straight_loop_ends_as_it_started():
+    phases = np.linspace(0, 2 * np.pi, 31)
+    sway = matrices_from_rotvecs(np.outer(0.2 * np.sin(phases), (0, 0, 1)))
+    hips = composed(np.outer(phases, (0, -0.2, 0)) + np.array([0, 0.05, 1]), sway)
+    figure = Figure(
+        "Rig", ["hips"], [-1], hips[:1], np.ones(1), 0, [], [Clip("Walk", hips[:, None], np.zeros((31, 0)))]
+    )
+    root = with_root(figure, 30).clips[0].poses[:, 0]
+    assert root[-1, :3, :3] == pytest.approx(root[0, :3, :3], abs=1e-6)
+    assert root[-1, :3, 3] - root[0, :3, 3] == pytest.approx((0, -0.4 * np.pi, 0), abs=1e-6)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.filters import smoothed
+from ..geometry.filters import KERNEL_SIGMAS, smoothed
 from ..geometry.rotations import matrices_from_rotvecs, rotated
 from ..geometry.vectors import unit
 
@@ -19,6 +19,7 @@ HIGHEST_ROOT = 0.1  # of the hips' height; a top bone that is further off the fl
 ROOT_LENGTH = 0.3  # of the hips' height; it only sets how an added root is drawn
 SHORTEST_BONE = 1e-3  # metres, because Blender deletes a bone of no length
 HEADING_SECONDS = 0.25  # the standard deviation of the smoothing that keeps the hips' sway out of the root's heading
+SAME_ROTATION = 1e-3  # between the entries of two rotation matrices, which is about 0.06°
 
 NEGATIVE_SUFFIX = " negative"  # ends the name of a shape key's twin
 NEGLIGIBLE_VALUE = 1e-4  # a shape key that goes no further below zero needs no twin
@@ -211,10 +212,21 @@ def _root_motion(hips: Array, hips_at_rest: Array, rate: float) -> Array:
     from_rest = hips[:, :3, :3] @ hips_at_rest[:3, :3].T
     cosines = from_rest[:, 0, 0] + from_rest[:, 1, 1]
     sines = from_rest[:, 1, 0] - from_rest[:, 0, 1]
-    facing = smoothed(np.c_[cosines, sines], HEADING_SECONDS * rate)
+    is_cycle = len(hips) > 1 and np.allclose(from_rest[0], from_rest[-1], atol=SAME_ROTATION)
+    facing = (_smoothed_cycle if is_cycle else smoothed)(np.c_[cosines, sines], HEADING_SECONDS * rate)
     headings = _about_z(np.arctan2(facing[:, 1], facing[:, 0]))
     travel = (hips[:, :3, 3] - headings @ hips_at_rest[:3, 3]) * ON_FLOOR
     return composed(travel, headings)
+
+
+def _smoothed_cycle(values: Array, sigma: float) -> Array:
+    """Blur (F, N) values whose last repeats their first, so that it still does.
+
+    An engine adds up the root's turns from cycle to cycle, so any gap there would steer a straight walk in a circle.
+    """
+    margin = int(KERNEL_SIGMAS * sigma) + 1
+    repeated = np.pad(values[:-1], ((margin, margin + 1), (0, 0)), "wrap")
+    return smoothed(repeated, sigma)[margin:-margin]
 
 
 def centred(figures: list[Figure]) -> list[Figure]:
