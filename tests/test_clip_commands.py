@@ -304,3 +304,12 @@ def test_warnings_of_one_kind_come_as_one_line():
         "The rest pose is a guess.",
         "B: Hero falls short of 1 contact, most on frame 3: left heel. Likewise C, D, E, F and 2 more.",
     ]
+
+
+def test_summing_up_loses_no_warning_and_blames_no_bystander():
+    added = "Rig got bones named swing_… for what had none to swing on (Cape)."
+    assert summed_up({"He": [added, "Hero1 slides.", "Hero2 slides."], "Run": []}) == [
+        added,
+        "He: Hero1 slides.",
+        "He: Hero2 slides.",
+    ]
