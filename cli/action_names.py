@@ -10,7 +10,9 @@ from ..solver.reports.report import CLIP
 from ..solver.solution import report_of
 
 # What programs call an action that nobody named: Mixamo, Maya and MotionBuilder, Unreal, glTF's importer and Blender.
-UNNAMED = re.compile(r"(|mixamo\.com|take ?0*1|unreal take|anim(ation)?_?0?|scene|(.*armature)?action)(\.\d+)?", re.I)
+UNNAMED = re.compile(
+    r"(|mixamo\.com|take[ _]?0*1|unreal take|anim(ation)?_?0?|scene|(.*armature|.*rig)?action)(\.\d+)?", re.I
+)
 
 Solved = TypeVar("Solved", bound=Motion)
 
@@ -18,6 +20,11 @@ Solved = TypeVar("Solved", bound=Motion)
 def are_clips(takes: Sequence[Sequence[Motion]]) -> bool:
     """Say whether all of the takes were solved from clips."""
     return all(report_of(motions[0]).get("layout") == CLIP for motions in takes)
+
+
+def says_nothing(name: str) -> bool:
+    """Say whether nobody chose an action's name. Blender's FBX importer wraps it, as in Armature|mixamo.com|Layer0."""
+    return any(map(UNNAMED.fullmatch, name.strip("|").split("|")))
 
 
 def by_action_name(motions: Sequence[Solved]) -> dict[str, Solved]:
@@ -30,7 +37,7 @@ def by_action_name(motions: Sequence[Solved]) -> dict[str, Solved]:
     wanted = []
     for motion, own_name in zip(motions, own_names):
         is_alone_in_file = motion.name != own_name
-        goes_by_file = is_alone_in_file and (UNNAMED.fullmatch(own_name) or counts[own_name] > 1)
+        goes_by_file = is_alone_in_file and (says_nothing(own_name) or counts[own_name] > 1)
         wanted.append(motion.name if goes_by_file else own_name)
     return dict(zip(distinct(wanted), motions))
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..solver.errors import counted, listed
 from ..solver.reports.clean_up import clean_up_line
-from ..solver.reports.report import Report, performer_line, take_lines
+from ..solver.reports.report import Report, clip_axes_line, performer_line, seconds_of, take_lines
 from ..solver.solution import Solution
 from .action_names import by_action_name
 from .action_warnings import summed_up
@@ -13,8 +13,8 @@ from .action_warnings import summed_up
 COLUMN_GAP = "    "
 
 
-def info_lines(report: Report) -> list[str]:
-    """Return the text of `info`, from its report."""
+def info_lines(report: Report, were_named: bool) -> list[str]:
+    """Return the text of `info`, from its report. Whoever named the actions needs no list of the others."""
     listing = {action["name"]: action["seconds"] for action in report["actions"]}
     if "frames" not in report:  # a library of which no action was chosen
         rig = f"{report['take']}: {_rig_line(report)}"
@@ -22,7 +22,7 @@ def info_lines(report: Report) -> list[str]:
         return [rig, *action_table(listing), advice, *report["warnings"]]
     described = [report, *report["others"]]
     lines = [line for each in described for line in take_lines(each)]
-    if len(listing) > len(described):
+    if len(listing) > len(described) and not were_named:
         lines += action_table(listing)
     return lines + summed_up({each["take"]: each["warnings"] for each in described})
 
@@ -46,7 +46,7 @@ def solved_lines(solutions: Sequence[Solution]) -> list[str]:
         return [*filter(None, lines), *first["warnings"]]
     rates = sorted({report["rate"] for report in reports.values()})
     rate = f"{rates[0]:g}" if len(rates) == 1 else f"{rates[0]:g} to {rates[-1]:g}"
-    seconds = sum((report["frames"] - 1) / report["rate"] for report in reports.values())
+    seconds = sum(map(seconds_of, reports.values()))
     lines = [f"{len(reports)} actions at {rate} Hz ({seconds:.1f} s): {listed(reports)}"]
     lines += dict.fromkeys(map(_rig_line, reports.values()))
     for title, entry in (
@@ -61,9 +61,8 @@ def solved_lines(solutions: Sequence[Solution]) -> list[str]:
 
 
 def _rig_line(report: Report) -> str:
-    size = f"units {report['units']}" if report["units"] else "scaled to a person's size"
     bones = counted(len(report["bone_map"]), "bone")
-    return f"{bones} mapped, {size}, {report['up']} up; rest pose: {report['rest_pose']}"
+    return f"{clip_axes_line(report)}; {bones} mapped; rest pose: {report['rest_pose']}"
 
 
 def _length(seconds: float) -> str:

@@ -16,7 +16,7 @@ from ..solver.errors import FleshoutError, listed
 from ..solver.retarget.bone_map import BoneMap, fitted_to, read_bone_map
 from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import spare
-from .action_names import UNNAMED
+from .action_names import says_nothing
 from .chatter import blender_chatter_hidden, blender_errors_hidden
 from .clip_choice import choice_among_files, default_choice, is_library, matching, obvious_choice
 from .console import Console
@@ -79,7 +79,7 @@ def survey_clip(path: Path, arguments: Namespace, console: Console) -> dict[str,
             listing = source.listing()
             names = arguments.action
             chosen = choice_among_files(source, names) if names else obvious_choice(source) or source.chosen([ALL])
-            is_pose = all(seconds < LONGEST_POSE and UNNAMED.fullmatch(name) for name, seconds in listing.items())
+            is_pose = all(seconds < LONGEST_POSE and says_nothing(name) for name, seconds in listing.items())
             has_several = is_library(source)
     except NoAnimation:
         return {"skipped": f"{path.name} is a model without animation."}

@@ -27,7 +27,7 @@ from .chatter import blender_chatter_hidden
 from .clip_lines import info_lines, solved_lines
 from .clips import describe_clip
 from .console import Console
-from .formats import SOLVE_FORMATS
+from .formats import DEMO_FORMATS, SOLVE_FORMATS
 from .inputs import named_inputs
 from .outputs import check_choices, check_room, drafts_of, write_outputs
 from .solving import check_set, solve_to, whole_report, write_report
@@ -35,6 +35,7 @@ from .solving import check_set, solve_to, whole_report, write_report
 
 def info(arguments: Namespace, console: Console) -> None:
     take = arguments.take
+    _check_is_one_take(take)
     if is_clip(take):
         report = describe_clip(take, arguments, console)
     else:
@@ -42,7 +43,7 @@ def info(arguments: Namespace, console: Console) -> None:
     if arguments.json:
         console.result(json.dumps(report, indent=2))
     elif is_clip(take):
-        console.result(*info_lines(report))
+        console.result(*info_lines(report, bool(arguments.action)))
     else:
         console.result(*take_lines(report), *report["warnings"])
 
@@ -87,6 +88,7 @@ def calibrate(arguments: Namespace, console: Console) -> None:
 
 
 def solve(arguments: Namespace, console: Console) -> None:
+    _check_is_one_take(arguments.take)
     check_choices(arguments, arguments.output)
     page = arguments.report and arguments.report.with_suffix(".html")
     with drafts_of([*arguments.output, arguments.report, page], named_inputs(arguments), console) as drafts:
@@ -153,7 +155,7 @@ def models(arguments: Namespace, console: Console) -> None:
 
 
 def demo(arguments: Namespace, console: Console) -> None:
-    outputs = [arguments.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")]
+    outputs = [arguments.output / f"sample{suffix}" for suffix in DEMO_FORMATS]
     check_choices(arguments, outputs)
     with drafts_of(outputs, named_inputs(arguments), console) as drafts:
         take, blend, picture = drafts.values()
@@ -171,6 +173,11 @@ COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
     command.__name__: command
     for command in (demo, info, convert, label, calibrate, solve, flesh, export, batch, plan, models)
 }
+
+
+def _check_is_one_take(path: Path) -> None:
+    if path.is_dir() and not is_footage(path):
+        raise FleshoutError(f"{path} is a folder; name a file in it, or solve all that it holds with batch.")
 
 
 def _is_same_file(first: Path | None, second: Path | None) -> bool:

@@ -10,8 +10,7 @@ from ..scene.blender import roles
 from ..scene.flesh import fleshing
 from ..scene.flesh.figures import has_solved_flesh, is_body, wants_full_flesh, wants_volume
 from ..scene.flesh.plays import Play, now_playing, take_play
-from ..scene.flesh.shots import read_shots
-from ..solver.export.choices import format_of
+from ..scene.flesh.shots import Shot, read_shots
 from ..solver.storage.drafts import scratch
 from .console import Console
 from .formats import MESH_FORMATS
@@ -39,18 +38,18 @@ def add_flesh_to_plays(root: Any, rig: Any, plays: Sequence[Play], arguments: Na
     if not has_solved_flesh(root):
         given = arguments.options.keys() & {"flesh", "flesh_preset"}
         return [f"{root.name} was solved with --no-tissue, so it has no flesh; solve it again."] if given else []
-    shots = read_shots(bpy.context, rig, plays, is_after_retarget=not is_body(rig)) if _writes_a_mesh(arguments) else []
+    if MESH_FORMATS.isdisjoint(arguments.formats):
+        return []
+    return simulate_shots(rig, read_shots(bpy.context, rig, plays, is_after_retarget=not is_body(rig)), console)
+
+
+def simulate_shots(rig: Any, shots: Sequence[Shot], console: Console) -> list[str]:
+    """Simulate the rig's shots in one job, and key their flesh. Return warnings."""
     if not shots:
         return []
     first, *further = shots
     with scratch() as folder:
         job = fleshing.ask(first, wants_full_flesh(rig), folder, further)
         console.worker.run(job, console.progress)
+        console.progress("Keying the flesh")
         return fleshing.apply(first, job, further)
-
-
-def _writes_a_mesh(arguments: Namespace) -> bool:
-    if arguments.command == "demo":
-        return True
-    formats = arguments.format if arguments.command == "batch" else map(format_of, arguments.output)
-    return not MESH_FORMATS.isdisjoint(formats)

@@ -14,19 +14,18 @@ from ..scene.characters import character_settings
 from ..scene.clips.abstract_source import ALL
 from ..scene.export.own_casts import own_casts
 from ..scene.export.writing import export_casts
-from ..scene.flesh import fleshing
 from ..scene.flesh.character_files import CharacterFile
-from ..scene.flesh.figures import wants_full_flesh
 from ..scene.flesh.own_flesh import outcome_line, swing_and_read
 from ..scene.settings import take_settings
 from ..scene.take.bake import save_blend
 from ..scene.take.inputs import files_in_use
-from ..solver.errors import counted, listed
+from ..solver.errors import FleshoutError, counted, listed
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, REVIEW_FORMATS, format_of
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.storage.drafts import scratch, spare
 from .chatter import blender_chatter_hidden, blender_errors_hidden
 from .console import CHARACTER_LINE, Console
+from .flesh import simulate_shots
 from .host import Host
 from .reviews import review
 
@@ -39,16 +38,27 @@ def flesh_to(outputs: Sequence[Path], arguments: Namespace, console: Console) ->
         with blender_errors_hidden():
             file = CharacterFile(path)
         spare(files_in_use())
+        _check_has_mesh(path)
         names, warnings = file.actions().chosen(arguments.action or [ALL], path.name)
         file.take_rate_of(names)
         _give_choices(file.rig, arguments)
-        warnings += _simulate(file, names, console, folder)
+        work = swing_and_read(file.rig, lambda _: file.actions().plays(names), folder)
+        shots, swing_warnings = console.worker.run_all(work, console.progress)
+        warnings += swing_warnings + simulate_shots(file.rig, shots, console)
         _set_sliders(file.rig, arguments)
         lines = [
             f"{CHARACTER_LINE}{path.name}, {counted(len(names), 'action')} ({listed(names)})",
             outcome_line(file.rig),
         ]
         return [*lines, *file.warnings, *warnings, *_write(file, names, outputs, arguments, console, folder)]
+
+
+def _check_has_mesh(path: Path) -> None:
+    """Refuse a bare skeleton, such as a download from Mixamo without its skin."""
+    scene: Any = bpy.context.scene
+    if not any(obj.type == "MESH" for obj in scene.objects):
+        advice = f"to put its animation on a character, use solve {path.name} --character FILE"
+        raise FleshoutError(f"{path.name} has a skeleton and no mesh, so nothing that could have flesh; {advice}.")
 
 
 def _give_choices(rig: Any, arguments: Namespace) -> None:
@@ -60,18 +70,6 @@ def _give_choices(rig: Any, arguments: Namespace) -> None:
     if arguments.bone_map:
         bone_map = fitted_to(read_bone_map(arguments.bone_map), rig.data.bones.keys(), arguments.take.name)
         character_settings.set_bone_map(rig, bone_map)
-
-
-def _simulate(file: CharacterFile, names: Sequence[str], console: Console, folder: Path) -> list[str]:
-    """Give the named actions their swing and their flesh, and return warnings."""
-    work = swing_and_read(file.rig, lambda _: file.actions().plays(names), folder)
-    shots, warnings = console.worker.run_all(work, console.progress)
-    if shots:
-        job = fleshing.ask(shots[0], wants_full_flesh(file.rig), folder, shots[1:])
-        console.worker.run(job, console.progress)
-        console.progress("Keying the flesh")
-        warnings += fleshing.apply(shots[0], job, shots[1:])
-    return warnings
 
 
 def _set_sliders(rig: Any, arguments: Namespace) -> None:
@@ -111,7 +109,8 @@ def _write(
     if reviews:  # a host renders from a saved file
         with blender_writing(reviews[0].name):
             bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
-    if any(path.resolve().parent != arguments.take.resolve().parent for path in arguments.output):
+    blend_folders = {path.resolve().parent for path in arguments.output if format_of(path) == ".blend"}
+    if blend_folders - {arguments.take.resolve().parent}:
         file.anchor_paths()
     for blend in blends:
         console.progress("Saving the scene")

@@ -16,7 +16,7 @@ from vendor_skeletons import VENDORS
 from fleshout import api
 from fleshout.cli import outputs
 from fleshout.cli.action_keying import common_rate
-from fleshout.cli.action_names import distinct
+from fleshout.cli.action_names import distinct, says_nothing
 from fleshout.cli.action_warnings import summed_up
 from fleshout.cli.batch.earlier_outputs import written_names
 from fleshout.cli.batch.fingerprints import output_fingerprint
@@ -163,6 +163,8 @@ def test_several_files_become_named_actions_on_one_character(clips, tmp_path, ca
         ("info a.c3d --action Walk", 2, "--action is for clips"),
         ("solve suit.bvh a.c3d -o a.fbx", 2, "give one take, several clips, or a video from each camera"),
         ("solve gone.fbx -o a.fbx", 1, "gone.fbx does not exist"),
+        ("solve . -o a.fbx", 1, "solve all that it holds with batch"),
+        ("flesh moves.blend -o a.glb", 1, "use solve moves.blend --character FILE"),
         ("export moves.glb -o a.fbx", 1, "use solve in place of export"),
     ],
 )
@@ -285,6 +287,11 @@ def test_each_action_gets_a_name_and_a_file_of_its_own():
     files = Item(Path("a.glb"), "a.glb", "a", Path("out")).outputs(".npz", ["../up", "Run", "run", "x.amass"])
     assert {file.parent for file in files} == {Path("out/a.actions")}
     assert [file.name for file in files] == ["_._up.npz", "Run.npz", "run 2.npz", "x_amass.npz"]
+
+
+def test_a_name_that_nobody_chose_is_known_after_a_trip_through_blender():
+    assert all(map(says_nothing, ["", "mixamo.com", "Armature|mixamo.com|Layer0", "root|Unreal Take", "rigAction.001"]))
+    assert not any(map(says_nothing, ["Armature|Walk|Layer0", "Reaction", "Take 12", "|Walk"]))
 
 
 def test_a_pose_does_not_set_a_librarys_frame_rate():

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from ...solver.declarations import Evidence
 from ...solver.errors import listed
 from ...solver.export.choices import format_of
-from ...solver.reports.report import POOR_ERROR
+from ...solver.reports.report import POOR_ERROR, seconds_of
 from ...solver.storage.drafts import replacing
 from .folder import Item
 
@@ -122,7 +122,7 @@ def _take_row(out: Path, row: Row) -> str:
 
 
 def _clip_row(out: Path, rows: list[Row]) -> str:
-    seconds = sum(row.figures["frames"] / row.figures["rate"] for row in rows)
+    seconds = sum(seconds_of(row.figures) for row in rows)
     if len(rows) == 1:
         about = f"{seconds:.1f} s at {rows[0].figures['rate']:g} Hz"
     else:
@@ -146,8 +146,7 @@ def _solved_row(out: Path, row: Row, error_cell: str, take_line: str) -> str:
 
 
 def _take_line(row: Row) -> str:
-    rate = row.figures["rate"]
-    return f"{row.figures['frames'] / rate:.1f} s at {rate:g} Hz, {row.figures['layout']} layout"
+    return f"{seconds_of(row.figures):.1f} s at {row.figures['rate']:g} Hz, {row.figures['layout']} layout"
 
 
 def _performer_line(row: Row) -> str:

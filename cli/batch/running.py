@@ -16,6 +16,7 @@ from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError, counted, listed
 from ...solver.export.choices import AMASS
 from ...solver.performer import read_performer
+from ...solver.reports.report import seconds_of
 from ...solver.runtime.worker import Job
 from ...solver.storage.drafts import check_spared
 from ..console import Console
@@ -133,7 +134,7 @@ def _headline(item: Item, record: Record) -> str:
     bodies = record["bodies"]
     if item.evidence is Evidence.MARKERS:
         return f"{max(body['mean_error_mm'] for body in bodies):.1f} mm"
-    seconds = sum(body["frames"] / body["rate"] for body in bodies)
+    seconds = sum(map(seconds_of, bodies))
     return f"{counted(len(bodies), 'action')}, {seconds:.1f} s"
 
 

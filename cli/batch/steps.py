@@ -10,6 +10,7 @@ from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
 from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
 from ...solver.solution import Solution
+from ..action_names import by_action_name
 from ..action_warnings import summed_up
 from ..clips import clip_reader
 from ..console import CHARACTER_LINE, Console
@@ -77,7 +78,10 @@ def solve(
             write_thumbnail(max(solutions, key=lambda solution: solution.report["mean_error_mm"]), thumbnail)
         write_report(whole_report(solutions), report, page)
     record["warnings"] = [line for line in warnings if not line.startswith(CHARACTER_LINE)]
-    record["bodies"] = [{name: solution.report.get(name) for name in (*FIGURES, ACTION)} for solution in solutions]
+    record["bodies"] = [{name: solution.report.get(name) for name in FIGURES} for solution in solutions]
+    if is_clip(source):
+        for body, name in zip(record["bodies"], by_action_name(solutions)):
+            body[ACTION] = name
     write_record(Path(record_file), record)
     return record
 

@@ -19,12 +19,17 @@ def merged(*parts: Report) -> Report:
     return entries | {"warnings": list(warnings)}
 
 
+def seconds_of(report: Report) -> float:
+    """Return a take's length. A clip lasts from its first key to its last, as a loop's last frame is its next first."""
+    frames = report["frames"] - 1 if report["layout"] == CLIP else report["frames"]
+    return frames / report["rate"]
+
+
 def take_lines(report: Report) -> list[str]:
     """Return what was read, down to the first performer's layout."""
     first = report["first_frame"]
     last = first + report["frames"] - 1
-    seconds = report["frames"] / report["rate"]
-    lines = [f"{report['take']}: frames {first} to {last} at {report['rate']:g} Hz ({seconds:.1f} s)"]
+    lines = [f"{report['take']}: frames {first} to {last} at {report['rate']:g} Hz ({seconds_of(report):.1f} s)"]
     if report["layout"] == VIDEO:
         cameras = counted(len(report["cameras"]), "camera")
         people = counted(len(report["performers"]), "person", "people")
