@@ -26,7 +26,7 @@ from .console import CHARACTER_LINE, Console
 from .flesh import add_flesh_to_plays
 from .physique_motions import with_physique
 
-SAME_SHAPE = 1e-3  # of a shape coefficient, which then moves no joint by a tenth of a millimetre
+SAME_JOINT = 0.01  # metres; one skeleton, with and without its skin, gives bodies whose joints are 2 mm apart
 RARE_RATE = 0.1  # of the seconds at the commonest rate; a glTF's poses have too few keys to tell their rate by
 
 
@@ -55,8 +55,9 @@ class ActionKeying:
         character_lines = [self._key_character(source) for source in self._arguments.character]
         self._key_body()
         notes = self._name_actions()
-        if not character_lines and not all(_have_one_shape(motion, self._first) for motion in self._motions.values()):
-            way_out = "give --character, or solve each file alone"
+        is_for_body = not character_lines or self._arguments.figures in ("body", "both")
+        if is_for_body and not all(have_one_skeleton(motion, self._first) for motion in self._motions.values()):
+            way_out = "put them on a --character, or solve each file alone"
             notes.append(f"The clips' skeletons differ, so feet may slide on the first one's body; {way_out}.")
         return [*character_lines, *notes, *summed_up(self._warnings), *self._flesh_warnings]
 
@@ -156,10 +157,13 @@ def _seconds(motion: Motion) -> float:
     return (motion.frame_count - 1) / motion.rate
 
 
-def _have_one_shape(motion: Motion, other: Motion) -> bool:
-    shape = motion.performer.shape
-    other_shape = other.performer.shape
-    return motion.performer.body.name == other.performer.body.name and np.allclose(shape, other_shape, atol=SAME_SHAPE)
+def have_one_skeleton(motion: Motion, other: Motion) -> bool:
+    """Say whether the bodies are so alike that one can play the other's motion without sliding."""
+    body = motion.performer.body
+    if body.name != other.performer.body.name:
+        return False
+    joints = body.rest_joints(motion.performer.shape)
+    return np.allclose(joints, body.rest_joints(other.performer.shape), atol=SAME_JOINT)
 
 
 def _cut_names(actions: Sequence[tuple[str, Any]]) -> list[str]:

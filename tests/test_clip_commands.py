@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -15,7 +16,7 @@ from vendor_skeletons import VENDORS
 
 from fleshout import api
 from fleshout.cli import outputs
-from fleshout.cli.action_keying import common_rate
+from fleshout.cli.action_keying import common_rate, have_one_skeleton
 from fleshout.cli.action_names import distinct, says_nothing
 from fleshout.cli.action_warnings import summed_up
 from fleshout.cli.batch.earlier_outputs import written_names
@@ -292,6 +293,16 @@ def test_each_action_gets_a_name_and_a_file_of_its_own():
 def test_a_name_that_nobody_chose_is_known_after_a_trip_through_blender():
     assert all(map(says_nothing, ["", "mixamo.com", "Armature|mixamo.com|Layer0", "root|Unreal Take", "rigAction.001"]))
     assert not any(map(says_nothing, ["Armature|Walk|Layer0", "Reaction", "Take 12", "|Walk"]))
+
+
+def test_bodies_that_differ_by_a_hair_are_one_skeleton():
+    walk = known_motion(30)
+
+    def with_shape(change):
+        return replace(walk, performer=replace(walk.performer, shape=walk.performer.shape + change))
+
+    assert have_one_skeleton(walk, with_shape(0.005))
+    assert not have_one_skeleton(walk, with_shape(0.5))
 
 
 def test_a_pose_does_not_set_a_librarys_frame_rate():
