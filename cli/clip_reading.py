@@ -79,16 +79,27 @@ def survey_clip(path: Path, arguments: Namespace, console: Console) -> dict[str,
             listing = source.listing()
             names = arguments.action
             chosen = choice_among_files(source, names) if names else obvious_choice(source) or source.chosen([ALL])
-            is_pose = all(seconds < LONGEST_POSE and says_nothing(name) for name, seconds in listing.items())
             has_several = is_library(source)
     except NoAnimation:
         return {"skipped": f"{path.name} is a model without animation."}
-    if listing and is_pose:
+    if _is_mere_pose(listing):
         return {"skipped": f"{path.name} is a model with a pose, and no animation."}
     if not chosen:
         return {"skipped": f"{path.name} has no action {listed(names)}."}
     seconds = sum(listing.get(name, 0) for name in chosen)
     return {"frames": round(seconds * SURVEY_RATE), "actions": chosen if has_several and all(chosen) else []}
+
+
+def is_model(path: Path, console: Console) -> bool:
+    """Say whether the file has no animation, or only the pose that its exporter keyed."""
+    try:
+        return _is_mere_pose(list_actions(path, console))
+    except NoAnimation:
+        return True
+
+
+def _is_mere_pose(listing: dict[str, float]) -> bool:
+    return bool(listing) and all(seconds < LONGEST_POSE and says_nothing(name) for name, seconds in listing.items())
 
 
 @contextmanager

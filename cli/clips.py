@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 
 from ..solver.errors import FleshoutError
 from ..solver.reports.report import Report, merged
@@ -18,14 +17,22 @@ from .outputs import check_room, need_blender
 RIG_ENTRIES = ("format", "version", "layout", "labels", "bones", "bone_map", "units", "up", "rest_pose", "stylized")
 
 
-def clip_reader(path: Path, console: Console | None = None) -> ModuleType:
-    """Import the module that reads clips, and with it bpy. The worker of any console loads its libraries meanwhile."""
+def _prepare(path: Path, console: Console) -> None:
+    """Call this before importing `clip_reading`, and with it bpy. The worker then loads its libraries meanwhile."""
     need_blender(path)
-    if console:
-        console.worker.warm_up()
-    from . import clip_reading
+    console.worker.warm_up()
 
-    return clip_reading
+
+def without_bare_characters(paths: Sequence[Path], arguments: Namespace, console: Console) -> list[Path]:
+    """Leave out a character that has no animation. A pattern such as mixamo/*.fbx names it among its clips."""
+    characters = {Path(source).resolve() for source in arguments.character}
+    suspects = [path for path in paths if path.resolve() in characters]
+    if len(suspects) in (0, len(paths)):
+        return list(paths)
+    _prepare(paths[0], console)
+    from .clip_reading import is_model
+
+    return [path for path in paths if not (path in suspects and is_model(path, console))]
 
 
 def solve_clips(
@@ -35,11 +42,13 @@ def solve_clips(
 
     `around` is the file of a set's triangles.
     """
-    reading = clip_reader(paths[0], console)
+    _prepare(paths[0], console)
+    from .clip_reading import ask_solves
+
     solutions = []
     with scratch() as folder:
         with _listing_actions(console):
-            asked = reading.ask_solves(paths, arguments, console, folder)
+            asked = ask_solves(paths, arguments, console, folder)
         check_room(outputs, sum(len(each.job.arguments["outs"]) for each in asked), arguments)
         for each in asked:
             each.job.arguments["around"] = around
@@ -65,9 +74,11 @@ def describe_clip(path: Path, arguments: Namespace, console: Console) -> Report:
 
     Of a library from which none was chosen, the report tells only of the rig.
     """
-    reading = clip_reader(path, console)
+    _prepare(path, console)
+    from .clip_reading import ask_info
+
     with scratch() as folder:
-        asked = reading.ask_info(path, arguments, console, folder)
+        asked = ask_info(path, arguments, console, folder)
         try:
             first, *others = console.worker.run(asked.job, console.progress)
         except FleshoutError:

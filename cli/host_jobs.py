@@ -12,8 +12,9 @@ from ..solver.export.choices import Delivery
 from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import Worker
 from ..solver.solution import write_solutions
-from .clips import clip_reader, solve_clips
+from .clips import solve_clips
 from .console import Relay
+from .outputs import need_blender
 from .parser import parse
 
 
@@ -58,7 +59,10 @@ def export(progress: Progress, arguments: list[str]) -> list[str]:
 
 
 def list_actions(progress: Progress, path: str) -> dict[str, float]:
-    return clip_reader(Path(path)).list_actions(Path(path), Relay(Worker(), progress))
+    need_blender(Path(path))
+    from . import clip_reading
+
+    return clip_reading.list_actions(Path(path), Relay(Worker(), progress))
 
 
 def solve_clip(progress: Progress, arguments: list[str], around: str | None, folder: str) -> list[str]:

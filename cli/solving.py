@@ -13,7 +13,7 @@ from ..solver.solution import Solution, read_solutions
 from ..solver.storage.drafts import scratch, writing
 from ..solver.surroundings import SET_FORMATS
 from .chatter import blender_chatter_hidden
-from .clips import solve_clips
+from .clips import solve_clips, without_bare_characters
 from .console import Console
 from .outputs import Origin, need_blender, write_outputs
 
@@ -43,6 +43,7 @@ def solve_to(
 def _solve_clips_to(
     paths: Sequence[Path], outputs: Sequence[Path], arguments: Namespace, console: Console
 ) -> tuple[list[Solution], list[str]]:
+    paths = without_bare_characters(paths, arguments, console)
     with scratch() as folder:
         around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
         solutions = solve_clips(paths, outputs, arguments, console, around)

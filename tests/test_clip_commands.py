@@ -3,8 +3,10 @@
 import csv
 import json
 import shutil
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import bpy
 import numpy as np
@@ -23,12 +25,15 @@ from fleshout.cli.batch.earlier_outputs import written_names
 from fleshout.cli.batch.fingerprints import output_fingerprint
 from fleshout.cli.batch.folder import Item, find_takes
 from fleshout.cli.batch.records import read_record, write_record
+from fleshout.cli.clips import without_bare_characters
+from fleshout.cli.console import Console
 from fleshout.cli.parser import narrowed_to, parse
 from fleshout.scene.blender.animation import SLOTTED, Curves
 from fleshout.scene.blender.datablocks import all_datablocks
 from fleshout.scene.blender.timing import frame_rate
 from fleshout.solver.declarations import Evidence
 from fleshout.solver.retarget.bone_map import write_bone_map
+from fleshout.solver.runtime.worker import Worker
 
 QUICK = ("--no-tissue", "--no-contacts")
 RANGES = {"Walk.001": (15, 25), "Rig|Hocke ü": (86, 94), "walk.001": (126, 126)}  # of the known motion, at 30 Hz
@@ -175,6 +180,18 @@ def test_what_cannot_be_done_is_one_sentence(clips, words, status, message, monk
     assert run(*words.split()) == status
     assert message in capfd.readouterr().err.splitlines()[-1]
     assert {path: path.stat().st_mtime_ns for path in clips.iterdir()} == before
+
+
+def test_a_character_among_its_clips_is_one_of_them_only_if_it_moves(clips):
+    def kept(*names, character):
+        paths = [clips / name for name in names]
+        arguments = parse(["solve", *map(str, paths), "-o", "a.glb", f"--character={clips / character}"], {})
+        with closing(Worker()) as worker, patch.object(worker, "warm_up"):
+            return [path.name for path in without_bare_characters(paths, arguments, Console(worker))]
+
+    assert kept("crate.glb", "suit.bvh", character="crate.glb") == ["suit.bvh"]
+    assert kept("moves.glb", "suit.bvh", character="moves.glb") == ["moves.glb", "suit.bvh"]
+    assert kept("crate.glb", character="crate.glb") == ["crate.glb"]  # so that solve says what it lacks
 
 
 def test_markers_are_not_read_from_a_clip(clips, tmp_path):

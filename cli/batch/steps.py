@@ -12,10 +12,9 @@ from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
 from ...solver.solution import Solution
 from ..action_names import by_action_name
 from ..action_warnings import summed_up
-from ..clips import clip_reader
 from ..console import CHARACTER_LINE, Console
 from ..inputs import named_inputs
-from ..outputs import drafts_of, write_outputs
+from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
 from ..usage import evidence_of
@@ -28,7 +27,10 @@ OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share 
 def survey(arguments: Namespace, console: Console, take: str) -> dict[str, Any]:
     """Return the take's length, and its performers or its actions."""
     if is_clip(Path(take)):
-        return clip_reader(Path(take)).survey_clip(Path(take), arguments, console)
+        need_blender(Path(take))
+        from ..clip_reading import survey_clip
+
+        return survey_clip(Path(take), arguments, console)
     return console.run("subjects", take, source={"file": take}, options=arguments.options)
 
 
