@@ -20,6 +20,7 @@ from .physique import Physique
 from .usage import check_applies, check_formats, check_together
 
 GROUPINGS = ("subject", "folder", "take")
+BATCH_KINDS = {"markers": Evidence.MARKERS, "clips": Evidence.CLIP}
 A_CLIP = f"a clip ({', '.join(CLIP_FORMATS)})"
 
 
@@ -218,6 +219,7 @@ def _batch(parser: ArgumentParser) -> None:
         metavar="A[,B]",
         help=f"some of {', '.join(map(values.format_name, SOLVE_FORMATS))}; default: blend",
     )
+    parser.add_argument("--only", type=str.lower, choices=BATCH_KINDS, help="leave the other kind of take alone")
     parser.add_argument(
         "--calibrate-per",
         type=str.lower,

@@ -270,6 +270,19 @@ def test_a_batch_takes_clips_in_place_and_goes_on(clips, tmp_path, capfd):
     assert {"suit_bvh.bvh", "suit.glb"} < set(written_names(tmp_path, record, "suit", [".glb"]))
 
 
+def test_a_batch_of_markers_does_not_fail_on_the_clips_beside_them(tmp_path, capfd):
+    (tmp_path / "walk.fbx").write_text("; FBX 6.1.0 project file")
+    assert run("batch", tmp_path, "-o", tmp_path / "out", "--format=c3d") == 1
+    out, error = capfd.readouterr()
+    assert "Passed over: walk.fbx is a clip, which has no markers" in out
+    assert "holds nothing to solve" in error
+
+    (tmp_path / "walk.c3d").touch()
+    run("batch", tmp_path, "-o", tmp_path / "only", "--format=npz", "--only=markers", "--cores=1")
+    with (tmp_path / "only" / "index.csv").open(encoding="utf-8-sig") as file:
+        assert [row["take"] for row in csv.DictReader(file)] == ["walk.c3d"]
+
+
 def test_a_batch_tells_clips_from_what_else_lies_in_its_folder(tmp_path):
     for name in ("walk.bvh", "walk.c3d", "hero.glb", "old/run.fbx", "old/own.fbx"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

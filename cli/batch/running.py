@@ -22,7 +22,7 @@ from ...solver.storage.drafts import check_spared
 from ..console import Console
 from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of
-from ..parser import narrowed_to
+from ..parser import BATCH_KINDS, narrowed_to
 from ..solving import check_set, write_report
 from ..usage import given_on
 from .earlier_outputs import written_names
@@ -45,7 +45,7 @@ class Outcome:
 
 
 def run_batch(arguments: Namespace, console: Console) -> Outcome:
-    items = find_takes(arguments.folder, arguments.output, arguments.format, named_inputs(arguments))
+    items = _chosen_items(arguments)
     _check_outputs(arguments, items)
     _check_inputs(arguments)
     if unused := _unused_flags(arguments, items):
@@ -76,6 +76,15 @@ def run_batch(arguments: Namespace, console: Console) -> Outcome:
     if arguments.report:
         _write_joint_report([item for item in items if item in batch.solved], arguments, console)
     return Outcome(f"{batch.tally()}; see {page}", len(batch.failures))
+
+
+def _chosen_items(arguments: Namespace) -> list[Item]:
+    """Return the takes of the kind that was asked for. Their outputs have the same names with or without the rest."""
+    items = find_takes(arguments.folder, arguments.output, arguments.format, named_inputs(arguments))
+    chosen = [item for item in items if not arguments.only or item.evidence is BATCH_KINDS[arguments.only]]
+    if not chosen:
+        raise FleshoutError(f"{arguments.folder} holds no {arguments.only}; leave out --only.")
+    return chosen
 
 
 def _check_outputs(arguments: Namespace, items: list[Item]) -> None:
@@ -157,11 +166,14 @@ class _Batch:
 
     def survey(self) -> None:
         """Find who is in each take, which actions each clip has, and how long each is."""
-        fingerprints = {item: survey_fingerprint(self._narrowed[item.evidence], item) for item in self._records}
+        for item in self._records:
+            if not self._suffixes(item):  # it is not even read, so that a damaged one fails no batch of markers
+                self._skip(item, _no_markers_note(item))
+        fingerprints = {item: survey_fingerprint(self._narrowed[item.evidence], item) for item in self._readable()}
         jobs = {
             item: self._job("survey", item.name, take=item.take)
-            for item, record in self._records.items()
-            if record.get("surveyed") != fingerprints[item]
+            for item, fingerprint in fingerprints.items()
+            if self._records[item].get("surveyed") != fingerprint
         }
         for item, result in self._run("Reading", jobs):
             if result.failure:
@@ -173,9 +185,8 @@ class _Batch:
             except FleshoutError as error:
                 self._fail(item, str(error))
         for item in self._readable():
-            if reason := self._why_skipped(item):
-                self._skipped[item] = reason
-                self._console.result(f"Passed over: {reason}")
+            if reason := self._records[item]["survey"].get("skipped"):
+                self._skip(item, reason)
 
     def calibrate(self) -> None:
         """Calibrate each performer who is in several takes. If that fails, each of those takes calibrates alone."""
@@ -251,17 +262,15 @@ class _Batch:
             parts.append(f"{counted(len(self._skipped), 'file')} passed over")
         return ", ".join(parts)
 
-    def _why_skipped(self, item: Item) -> str:
-        if reason := self._records[item]["survey"].get("skipped"):
-            return reason
-        return "" if self._files(item) else _no_markers_note(item)
-
-    def _files(self, item: Item) -> dict[str, list[Path]]:
-        """Return the item's outputs by their suffix. A clip has markers only if it is given virtual ones."""
+    def _suffixes(self, item: Item) -> list[str]:
+        """Return the formats that the item can be written to. A clip has markers only if it is given virtual ones."""
         arguments = self._arguments
         has_markers = item.evidence is Evidence.MARKERS or arguments.virtual_markers
-        suffixes = [suffix for suffix in arguments.format if has_markers or suffix not in WRITE_SUFFIXES]
-        return {suffix: item.outputs(suffix, self._actions(item)) for suffix in suffixes}
+        return [suffix for suffix in arguments.format if has_markers or suffix not in WRITE_SUFFIXES]
+
+    def _files(self, item: Item) -> dict[str, list[Path]]:
+        """Return the item's outputs by their suffix."""
+        return {suffix: item.outputs(suffix, self._actions(item)) for suffix in self._suffixes(item)}
 
     def _actions(self, item: Item) -> list[str]:
         """Return those that are taken of a library. Any other file has none to choose from."""
@@ -269,7 +278,7 @@ class _Batch:
 
     def _warnings(self, item: Item) -> list[str]:
         """Return those of a solved take, and say if it lacks a format that was asked for."""
-        lacks_a_format = len(self._files(item)) < len(self._arguments.format)
+        lacks_a_format = len(self._suffixes(item)) < len(self._arguments.format)
         return [*self._records[item]["warnings"], *([_no_markers_note(item)] if lacks_a_format else [])]
 
     def _solved_rows(self, item: Item) -> Iterator[Row]:
@@ -322,6 +331,10 @@ class _Batch:
     def _record_path(self, group: Group) -> Path:
         out = self._arguments.output
         return out / RECORDS / group.file.relative_to(out)
+
+    def _skip(self, item: Item, reason: str) -> None:
+        self._skipped[item] = reason
+        self._console.result(f"Passed over: {reason}")
 
     def _fail(self, item: Item, failure: str) -> None:
         self.failures[item] = failure
