@@ -13,10 +13,12 @@ from ..scene.blender import roles
 from ..scene.blender.timing import frame_rate, set_frame_rate
 from ..scene.body.action import own_action
 from ..scene.characters.keys import shared_actions
+from ..scene.clips.clip_rates import common_rate
 from ..scene.export.cast import NamedAction
 from ..scene.flesh.figures import is_body, wants_volume
 from ..scene.flesh.plays import take_play
-from ..scene.take import action_sets
+from ..scene.settings import solve_options
+from ..scene.take import action_sets, libraries
 from ..solver.data.motion import Motion
 from ..solver.errors import counted
 from ..solver.solution import report_of
@@ -26,8 +28,8 @@ from .console import CHARACTER_LINE, Console
 from .flesh import add_flesh_to_plays
 from .physique_motions import with_physique
 
+LIBRARY_NAME = "Clips"
 SAME_JOINT = 0.01  # metres; one skeleton, with and without its skin, gives bodies whose joints are 2 mm apart
-RARE_RATE = 0.1  # of the seconds at the commonest rate; a glTF's poses have too few keys to tell their rate by
 
 
 class ActionKeying:
@@ -71,10 +73,32 @@ class ActionKeying:
             for name, motion in self._motions.items()
         ]
 
+    def add_takes(self) -> list[Any]:
+        """Make a library with a take for each motion, so that the panel can work on any. Return their empties."""
+        context: Any = bpy.context
+        first = self._root
+        (first_name, _), *others = self._motions.items()
+        if not others:
+            return [first]
+        library = libraries.add_library(context.scene, LIBRARY_NAME)
+        libraries.shelve(context.scene, library, first)
+        first.name = first_name
+        takes = [first]
+        for done, (name, motion) in enumerate(others):
+            self._console.progress("Making a take of each action", done / len(others))
+            options = self._arguments.options | solve_options.model_options(motion)
+            take = libraries.add_to_library(context, library, motion, options, like=first)
+            take.name = name
+            action_sets.hand_over(first, take, {rig: actions[name] for rig, actions in self._actions.items()})
+            takes.append(take)
+        libraries.show_alone(context, first)
+        roles.select_only(context, roles.own(first, roles.RIG))
+        return takes
+
     def _set_timeline(self) -> None:
         """Give the scene one frame rate for all, and room for the longest motion."""
         scene: Any = bpy.context.scene
-        set_frame_rate(scene, common_rate(list(self._motions.values())))
+        set_frame_rate(scene, common_rate((motion.rate, _seconds(motion)) for motion in self._motions.values()))
         seconds = max(map(_seconds, self._motions.values()))
         scene.frame_end = scene.frame_start + round(seconds * frame_rate(scene))
 
@@ -142,15 +166,6 @@ class ActionKeying:
             own = counted(len(given_up), "action")
             notes.append(f"{CHARACTER_LINE}the .blend keeps its own {own} of the same name, as in {example}")
         return notes + _cut_names(list(self._actions[main_rig].items()))
-
-
-def common_rate(motions: Sequence[Motion]) -> float:
-    """Return the highest of the frame rates, so that no sample is lost, unless hardly any of the motion has it."""
-    seconds_by_rate: dict[float, float] = defaultdict(float)
-    for motion in motions:
-        seconds_by_rate[motion.rate] += _seconds(motion)
-    least = RARE_RATE * max(seconds_by_rate.values())
-    return max(rate for rate, seconds in seconds_by_rate.items() if seconds >= least)
 
 
 def _seconds(motion: Motion) -> float:

@@ -37,24 +37,24 @@ def without_bare_characters(paths: Sequence[Path], arguments: Namespace, console
 
 def solve_clips(
     paths: Sequence[Path], outputs: Sequence[Path], arguments: Namespace, console: Console, around: Path | None
-) -> list[Solution]:
-    """Return a solve of each chosen action. First refuse any of the `outputs` that cannot hold as many.
+) -> list[tuple[Path, Solution]]:
+    """Return each chosen action's file and solve. First refuse any of the `outputs` that cannot hold as many.
 
     `around` is the file of a set's triangles.
     """
     _prepare(paths[0], console)
     from .clip_reading import ask_solves
 
-    solutions = []
+    solved = []
     with scratch() as folder:
         with _listing_actions(console):
             asked = ask_solves(paths, arguments, console, folder)
         check_room(outputs, sum(len(each.job.arguments["outs"]) for each in asked), arguments)
-        for each in asked:
+        for path, each in zip(paths, asked):
             each.job.arguments["around"] = around
             console.worker.run(each.job, console.progress)
-            solutions += [read_solution(out).with_warnings(*each.warnings) for out in each.job.arguments["outs"]]
-    return solutions
+            solved += [(path, read_solution(out).with_warnings(*each.warnings)) for out in each.job.arguments["outs"]]
+    return solved
 
 
 @contextmanager

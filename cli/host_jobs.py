@@ -69,9 +69,9 @@ def solve_clip(progress: Progress, arguments: list[str], around: str | None, fol
     """Solve the clip of those arguments of `solve` into the folder, and return each action's file."""
     parsed = parse(arguments, {})
     with closing(Worker()) as worker:
-        solutions = solve_clips([parsed.take], [], parsed, Relay(worker, progress), Path(around) if around else None)
-    paths = [Path(folder, f"{number}.npz") for number in range(len(solutions))]
-    for solution, path in zip(solutions, paths):
+        solved = solve_clips([parsed.take], [], parsed, Relay(worker, progress), Path(around) if around else None)
+    paths = [Path(folder, f"{number}.npz") for number in range(len(solved))]
+    for (_, solution), path in zip(solved, paths):
         write_solutions(solution, path)
     return list(map(str, paths))
 

@@ -32,9 +32,9 @@ LONG_TAKE = 20_000  # frames, from which the worker is stopped to give Blender i
 
 @dataclass(frozen=True)
 class Origin:
-    """What a take was just solved from, which its .blend notes."""
+    """What the takes were just solved from, which their .blend notes."""
 
-    recording: Path
+    recordings: Sequence[Path]  # of each take
     shared_subjects: Collection[str]  # those that a batch calibrated on several takes; "" is a take's only one
 
 
@@ -145,7 +145,8 @@ def _write_scene(
         roots = built.roots
         lines = built.lines
         if origin:
-            note_origin(roots[0], origin.recording, origin.shared_subjects)
+            for root, recording in zip(roots, origin.recordings):
+                note_origin(root, recording, origin.shared_subjects)
         for path in _with_formats(outputs, EXPORT_FORMATS):
             console.progress(f"Writing {path.name}")
             lines += export_scene(built, path, arguments.delivery)

@@ -29,7 +29,7 @@ from .sets import add_set
 
 
 class BuiltScene(NamedTuple):
-    roots: list[bpy.types.Object]  # each take's empty; clips share one
+    roots: list[bpy.types.Object]  # each take's empty; clips share one, unless a .blend is written
     clips: list[dict[Any, NamedAction]]  # what each rig plays of each clip; empty for other takes
     lines: list[str]  # to print
 
@@ -50,6 +50,7 @@ def build_scene(takes: Sequence[Sequence[Motion]], arguments: Namespace, console
         keying = ActionKeying(roots[0], by_action_name([motions[0] for motions in takes]), arguments, console)
         lines += keying.run()
         clips = keying.named_actions()
+        roots = keying.add_takes() if ".blend" in arguments.formats else roots
     else:
         lines += add_characters(arguments, console, on_one_rig=len(takes) > 1)
         lines += add_body_flesh(arguments, console)

@@ -36,7 +36,7 @@ def solve_to(
         else:
             console.run("solve", take, source={"file": take}, known=known, **common)
         solutions = read_solutions(solved)
-    lines = write_outputs([solutions], outputs, arguments, console, Origin(take, list(known or ())))
+    lines = write_outputs([solutions], outputs, arguments, console, Origin([take], list(known or ())))
     return solutions, lines
 
 
@@ -46,9 +46,10 @@ def _solve_clips_to(
     paths = without_bare_characters(paths, arguments, console)
     with scratch() as folder:
         around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
-        solutions = solve_clips(paths, outputs, arguments, console, around)
+        solved = solve_clips(paths, outputs, arguments, console, around)
+    solutions = [solution for _, solution in solved]
     takes = [[solution] for solution in solutions]
-    return solutions, write_outputs(takes, outputs, arguments, console, Origin(paths[0], ()))
+    return solutions, write_outputs(takes, outputs, arguments, console, Origin([path for path, _ in solved], ()))
 
 
 def whole_report(solutions: Sequence[Solution]) -> Report:

@@ -17,7 +17,7 @@ from ..scene.clips import clip_jobs
 from ..scene.clips.abstract_source import PLAYED, ClipSource
 from ..scene.settings import solve_options
 from ..scene.take import libraries, reports
-from ..scene.take.bake import add_bare_take, add_solved_take
+from ..scene.take.bake import add_solved_take
 from ..scene.take.clip_origins import ClipOrigin
 from ..scene.take.inputs import note_input
 from ..scene.take.marker_empties import add_take
@@ -171,10 +171,8 @@ class Intake:
         library = libraries.add_library(context.scene, self._library_name())
         roots = []
         for action in self._actions:
-            root = add_bare_take(context, action.solution(), self.options)
+            root = libraries.add_to_library(context, library, action.solution(), self.options)
             note_input(root, "recording", action.origin.path)
-            libraries.shelve(context.scene, library, root)
-            libraries.show_alone(context, root)  # or each would be evaluated again for every later one
             roots.append(root)
         libraries.switch_to(context, roots[0])
         roles.select_only(context, roles.own(roots[0], roles.RIG))

@@ -28,9 +28,11 @@ from fleshout.cli.batch.records import read_record, write_record
 from fleshout.cli.clips import without_bare_characters
 from fleshout.cli.console import Console
 from fleshout.cli.parser import narrowed_to, parse
+from fleshout.scene.blender import roles
 from fleshout.scene.blender.animation import SLOTTED, Curves
 from fleshout.scene.blender.datablocks import all_datablocks
 from fleshout.scene.blender.timing import frame_rate
+from fleshout.scene.take import progress
 from fleshout.solver.declarations import Evidence
 from fleshout.solver.retarget.bone_map import write_bone_map
 from fleshout.solver.runtime.worker import Worker
@@ -115,7 +117,7 @@ def test_a_blend_gives_its_active_action_even_if_it_is_open(clips, tmp_path, cap
     assert (clips / "moves.blend").read_bytes() == stored
 
 
-def test_several_files_become_named_actions_on_one_character(clips, tmp_path, capfd):
+def test_several_files_become_named_actions_on_one_character(clips, add_on, tmp_path, capfd):
     """The character already has an action of one of the names, the clips' rates differ, and one is a single pose."""
     new_file()
     hero, _ = cartoon("brute")
@@ -149,6 +151,20 @@ def test_several_files_become_named_actions_on_one_character(clips, tmp_path, ca
             assert (end - start) / frame_rate(bpy.context.scene) == pytest.approx((last - first) / 30, abs=1e-3)
             assert degrees_off(rig, actions[name], end, true_limbs(last)) < 15, (suffix, name)
             assert rig.pose.bones["head"].scale[:] == pytest.approx((1, 1, 1), abs=1e-3)
+
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
+    scene = bpy.context.scene
+    takes = roles.takes_in(scene)
+    sources = {take.name: take.fleshout.clip.file for take in takes}
+    assert sources == dict(zip(ranges, map(str, [files[0]] * len(RANGES) + files[1:])))
+    assert {progress.next_step(scene, take) for take in takes} == {"export"}
+    names = bpy.data.actions.keys()
+    second = list(RANGES)[1]
+    bpy.ops.fleshout.show_take(take=second)
+    bpy.ops.fleshout.solve()
+    bpy.ops.fleshout.retarget()
+    (rig,) = with_role(scene, "character_rig")
+    assert (rig.animation_data.action.name, bpy.data.actions.keys()) == (second, names)
 
 
 @pytest.mark.parametrize(
@@ -336,10 +352,9 @@ def test_bodies_that_differ_by_a_hair_are_one_skeleton():
 
 
 def test_a_pose_does_not_set_a_librarys_frame_rate():
-    walk = known_motion(30)
-    assert common_rate([walk, known_motion(60).between(1, 3)]) == 30
-    assert common_rate([walk, known_motion(60).between(1, 120)]) == 60
-    assert common_rate([walk.between(1, 1)] * 2) == 30
+    assert common_rate([(30, 5), (60, 2 / 60)]) == 30
+    assert common_rate([(30, 5), (60, 2)]) == 60
+    assert common_rate([(30, 0)] * 2) == 30
 
 
 def test_warnings_of_one_kind_come_as_one_line():

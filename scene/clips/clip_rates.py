@@ -1,5 +1,8 @@
 """Find the rate at which an animation was made, from a rounded number or from the times of its keys."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
 from ...solver.arrays import Array
@@ -14,6 +17,7 @@ OFF_FRAME = 0.01  # of a frame; a key that is nearer lies on it
 SAME_TIME = 1e-4  # seconds; single precision tells times apart no better after a quarter of an hour
 SINGLE_PRECISION = 1e-5  # of a rate; Blender keeps 29.97 no better
 EVEN_SHARE = 0.9  # of the steps between keys; with as many alike, the keys are samples
+RARE_RATE = 0.1  # of the seconds at the commonest rate; a glTF's poses have too few keys to tell their rate by
 
 
 def rate_of_frame_time(seconds: float, rounding: float) -> float:
@@ -43,6 +47,15 @@ def rate_of_keys(times: Array, stated: float | None) -> float:
     if stated:  # a few keys between frames are no reason to leave it, but thinned samples of another rate are
         return float(next(fitting, stated) if len(times) > SLOWEST_RATE else stated)
     return float(next(fitting, 2 * USUAL_RATES[0] if len(times) > USUAL_RATES[0] * times[-1] else USUAL_RATES[0]))
+
+
+def common_rate(rates_and_seconds: Iterable[tuple[float, float]]) -> float:
+    """Return the highest of some actions' rates, so that no sample is lost, unless hardly any of the motion has it."""
+    seconds_by_rate: dict[float, float] = defaultdict(float)
+    for rate, seconds in rates_and_seconds:
+        seconds_by_rate[rate] += seconds
+    least = RARE_RATE * max(seconds_by_rate.values())
+    return max(rate for rate, seconds in seconds_by_rate.items() if seconds >= least)
 
 
 def _lie_on_frames(times: Array, rate: float) -> bool:

@@ -1,6 +1,5 @@
 """Open an animated character's file in place of the open one. No code in it is run."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
@@ -18,7 +17,7 @@ from ..blender.timing import frame_rate, set_frame_rate
 from ..characters.members import is_candidate, members_of
 from ..clips.clip_imports import import_clip
 from ..clips.clip_limits import check_file_size
-from ..clips.clip_rates import OFF_FRAME, rate_of_keys
+from ..clips.clip_rates import OFF_FRAME, common_rate, rate_of_keys
 from ..clips.clip_skeletons import drivers_of, skeleton_of_rig
 from ..clips.keyed_actions import KeyedAction, assigned_curves
 from ..secondary.stored_springs import GLTF_SUFFIXES, store_springs
@@ -60,8 +59,6 @@ class CharacterFile:
         check_file_size(path)
         try:
             with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-                if not path.stat().st_size:
-                    raise RuntimeError("it is empty")
                 if self._is_imported:
                     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
                     return import_clip(bpy.context, path, with_looks=True)
@@ -93,15 +90,12 @@ class CharacterFile:
         return rig
 
     def take_rate_of(self, names: Sequence[str]) -> None:
-        """Give a new scene the rate at which most keys of these actions were made. glTF does not state one."""
+        """Give a new scene the rate at which these actions were made. glTF does not state one."""
         if self._imported is None or self._path.suffix.lower() not in GLTF_SUFFIXES:
             return
         scene: Any = bpy.context.scene
-        votes: Counter[float] = Counter()
-        for name in names:
-            frames = self._imported[name].key_frames
-            votes[rate_of_keys(frames / frame_rate(scene), None)] += len(frames)
-        rate = max(votes, key=votes.__getitem__)
+        key_times = [self._imported[name].key_frames / frame_rate(scene) for name in names]
+        rate = common_rate((rate_of_keys(times, None), np.ptp(times)) for times in key_times)
         if rate != frame_rate(scene):
             _retime(rate / frame_rate(scene))
             set_frame_rate(scene, rate)

@@ -11,8 +11,9 @@ from ..blender import roles
 from ..blender.animation import SLOTTED, Curves
 from ..blender.timing import Timing, frame_rate
 from ..body.action import OWN_ACTION, key_rig, own_action
-from ..body.figure import shown_shape
+from ..body.figure import PERFORMER, shown_shape
 from ..characters.keys import ACTIONS, REST_VALUES, actions_of
+from . import progress
 from .bake import bake
 from .clip_takes import settings_of
 from .marker_empties import RATE
@@ -55,6 +56,26 @@ def release_body_action(root: bpy.types.Object) -> None:
 def release_retarget(root: bpy.types.Object, action: Any) -> None:
     """Leave an action that the take gave a character to that character, so that the next retarget makes a new one."""
     root[ACTIONS] = [{"action": other} for other in actions_of(root) if other != action]
+
+
+def hand_over(first: bpy.types.Object, take: bpy.types.Object, actions: Mapping[Any, Any]) -> None:
+    """Give a new take the actions, by their rigs, in which the take `first` has keyed the same motion.
+
+    That of the body serves only the same performer, as each one's bones have their own axes.
+    """
+    first_rig = roles.own(first, roles.RIG)
+    characters = [rig for rig in actions if rig != first_rig]
+    take[ACTIONS] = [{"action": actions[rig]} for rig in characters]
+    for character in characters:
+        progress.note_retarget(take, character)
+    rig: Any = roles.own(take, roles.RIG)
+    baked: Any = own_action(rig)
+    if first[PERFORMER] == take[PERFORMER]:
+        bpy.data.actions.remove(baked)
+        rig[OWN_ACTION] = actions[first_rig]
+        Curves(actions[first_rig]).play_on(rig)
+    else:
+        baked.name = f"{take.name} on {rig.name}"
 
 
 def make_switchable(rig: Any, actions: Sequence[Any]) -> None:

@@ -31,6 +31,7 @@ from .played_motion import keyed_motion, sample_frames
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
 SHARED_PERFORMER = "fleshout_shared_performer"  # on a take whose performer a batch calibrated on several takes
+SHARED_IN_LIBRARY = ("character", "scenery", "other_height", "other_mass", "other_build", "use_other_body")
 VIEW_DISTANCE = 6.0  # metres
 
 
@@ -163,10 +164,17 @@ def add_solved_take(
     return root
 
 
-def add_bare_take(context: bpy.types.Context, motion: Motion, options: dict[str, Any]) -> bpy.types.Object:
-    """Add a clip's take with a rig and no mesh, and return its empty. A mesh takes 20 MB, and most of the time."""
+def add_bare_take(
+    context: bpy.types.Context, motion: Motion, options: dict[str, Any], like: bpy.types.Object | None = None
+) -> bpy.types.Object:
+    """Add a clip's take with a rig and no mesh, and return its empty. A mesh takes 20 MB, and most of the time.
+
+    It gets the character, the set and the other body of the take `like`.
+    """
     root = clip_takes.add_clip_root(context.scene, motion, options, None)
     solve_options.remember_options(root, options)
+    for name in SHARED_IN_LIBRARY if like else ():
+        setattr(take_settings.of(root), name, getattr(take_settings.of(like), name))
     bake(context, root, motion, with_mesh=False)
     return root
 

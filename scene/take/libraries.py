@@ -11,12 +11,13 @@ from typing import Any
 
 import bpy
 
+from ...solver.data.motion import Motion
 from ..blender import roles
 from ..blender.animation import Curves, played_span
 from ..blender.datablocks import leaving_nothing
 from ..blender.playback import enabled
 from ..characters.keys import actions_of, shared_actions
-from .bake import add_mesh
+from .bake import add_bare_take, add_mesh
 
 LIBRARY = "fleshout_library"  # on a collection
 
@@ -26,6 +27,20 @@ def add_library(scene: bpy.types.Scene, name: str) -> bpy.types.Collection:
     library[LIBRARY] = True
     scene.collection.children.link(library)
     return library
+
+
+def add_to_library(
+    context: bpy.types.Context,
+    library: bpy.types.Collection,
+    motion: Motion,
+    options: dict[str, Any],
+    like: bpy.types.Object | None = None,
+) -> bpy.types.Object:
+    """Add a clip's take, as `add_bare_take` makes it, and return its empty."""
+    root = add_bare_take(context, motion, options, like)
+    shelve(context.scene, library, root)
+    show_alone(context, root)  # or each would be evaluated again for every later one
+    return root
 
 
 def shelve(scene: bpy.types.Scene, library: bpy.types.Collection, take: bpy.types.Object) -> None:
