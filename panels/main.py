@@ -110,7 +110,7 @@ def _draw_take(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy
     due = progress.next_step(context.scene, root)
     if step := step_row(layout):
         _draw_next_step(step, context, root, due, is_of_library=bool(library))
-    if libraries.lacks_mesh(root):
+    if libraries.lacks_mesh(root) or (library and root.name not in context.view_layer.objects):
         layout.operator("fleshout.show_take", text="Show Its Body", icon="HIDE_OFF").take = root.name
     elif rig:
         layout.prop(rig, f'["{EXAGGERATION}"]', text="Exaggerate Body", slider=True)

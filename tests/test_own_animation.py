@@ -16,6 +16,7 @@ from fleshout.scene.blender import roles
 from fleshout.scene.blender.animation import SLOTTED, Curves, curve_keys
 from fleshout.scene.body.rig import editing
 from fleshout.scene.characters import character_settings
+from fleshout.scene.clips.clip_sources import source_of_rig
 from fleshout.scene.flesh import fleshing
 from fleshout.scene.flesh.channels import stamp_of
 from fleshout.scene.flesh.driven_keys import flesh_keys_of
@@ -93,6 +94,7 @@ def test_a_keyed_tail_swings_on_top_of_its_keys_follows_an_edit_and_comes_off_ag
     assert np.abs(swung - stiff).max() > 0.03
     np.testing.assert_allclose(swung[-1], swung[0], atol=1e-4)
     assert outdated_actions(scene, rig, remembered_checksum) == []
+    assert source_of_rig(bpy.context, rig).played().rate == 24  # and not the swing's
     scene.frame_set(4)
     other.play_on(rig)
     np.testing.assert_allclose(played(scene, tail), stiff, atol=1e-5)

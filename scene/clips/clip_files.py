@@ -1,22 +1,18 @@
 """Open a file of a skeleton's animation, without a trace in the user's own file."""
 
-import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from io import StringIO
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import bpy
 
-from ...solver.errors import FleshoutError, listed
+from ...solver.errors import listed
 from ...solver.retarget.names import means, named_maps
 from ..blender.datablocks import all_datablocks, without_number
-from ..blender.failures import cause_of
 from .abstract_source import ClipSource, NoAnimation
 from .bvh_source import BvhSource
-from .clip_imports import import_clip
-from .clip_limits import check_file_size
+from .clip_imports import import_clip, reading
 from .clip_skeletons import ClipSkeleton, skeletons_among
 from .clip_sources import RigSource
 from .hidden_scene import working_in
@@ -25,7 +21,6 @@ from .keyed_actions import KeyedAction
 from .played_animation import is_animated
 from .shared_skeletons import performers_warning
 
-PYTHON_ERROR = re.compile(r"[\w.]*(Error|error|Exception)\b")  # an importer that stumbles has no better words
 LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
 
 
@@ -33,12 +28,8 @@ LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
 def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
     """Yield the file's skeleton and actions. All that was imported for that is removed afterwards."""
     path = Path(path)
-    if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "does not exist"
-        raise FleshoutError(f"{path} {cause}; check its name.")
-    check_file_size(path)
     if path.suffix.lower() == ".bvh":
-        with _reading(path):
+        with reading(path, "a clip"):
             source: ClipSource = BvhSource(path)
         yield source
         return
@@ -47,7 +38,7 @@ def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
     taken_names = set(bpy.data.objects.keys())
     try:
         scene = bpy.data.scenes.new("Fleshout's clip")
-        with working_in(scene) as hidden, _reading(path):
+        with working_in(scene) as hidden, reading(path, "a clip"):
             imported = import_clip(hidden, path)
     except BaseException:
         bpy.data.batch_remove(all_datablocks() - before)
@@ -57,19 +48,6 @@ def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
         yield _source(path, imported, {obj: _name_in_file(obj, taken_names) for obj in scene.objects})
     finally:
         bpy.data.batch_remove(added)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Word an importer's failure, and keep what it prints out of a command's output."""
-    try:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-            yield
-    except (RuntimeError, OSError) as error:
-        cause = getattr(error, "strerror", None) or cause_of(error)
-        if PYTHON_ERROR.match(cause) or str(path) in cause:
-            cause = "it is damaged or cut off"
-        raise FleshoutError(f"{path.name} cannot be read as a clip ({cause}); export it again.") from error
 
 
 def _name_in_file(obj: Any, taken_names: Collection[str]) -> str:

@@ -1,7 +1,7 @@
 """Find the actions that move a skeleton. One action of a file may be several in Blender, on different objects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ..blender.animation import SLOTTED, TRANSFORM_CHANNELS, Curves, all_curves_of, curve_keys, curves_assigned_to
+from ..secondary.bone_marks import swing_paths
 from .clip_skeletons import ClipSkeleton
 
 BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]')
@@ -26,8 +27,8 @@ class KeyedAction:
 
     @cached_property
     def key_frames(self) -> Array:
-        """The (K,) sorted frames on which any curve has a key."""
-        return key_frames_of(list(self.curves.values()))
+        """The (K,) sorted frames on which a bone or an object is placed by a key."""
+        return key_frames_of(self.curves.items())
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -45,9 +46,17 @@ class KeyedAction:
         return not any(curve.modifiers or np.ptp(curve_keys(curve)[:, 1]) > STILL for curve in curves)
 
 
-def key_frames_of(all_curves: Sequence[Curves]) -> Array:
-    """Return the (K,) sorted frames on which any of the curves has a key."""
-    distinct = {curve_keys(curve)[:, 0].tobytes() for curves in all_curves for curve in curves}
+def key_frames_of(played: Iterable[tuple[Any, Curves]]) -> Array:
+    """Return the (K,) sorted frames on which the curves of some objects place those, or their bones.
+
+    Flesh, swing and contacts are keyed at rates of their own, and do not count.
+    """
+    distinct = set()
+    for obj, curves in played:
+        simulated = swing_paths(obj) if obj.pose else ()
+        for curve in curves:
+            if curve.data_path.rpartition(".")[2] in TRANSFORM_CHANNELS and not curve.data_path.startswith(simulated):
+                distinct.add(curve_keys(curve)[:, 0].tobytes())
     return np.unique(np.frombuffer(b"".join(distinct), np.float32)).astype(float)
 
 

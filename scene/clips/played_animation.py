@@ -30,8 +30,8 @@ def span_of_movers(skeleton: ClipSkeleton) -> tuple[float, float] | None:
 def played_key_frames(skeleton: ClipSkeleton) -> Array:
     """Return the (K,) sorted frames of those keys, in their actions' own time."""
     animated = [obj for obj in skeleton.movers if obj.animation_data]
-    users = [user for obj in animated for user in (obj.animation_data, *playing_strips(obj))]
-    return key_frames_of([curves for user in users if (curves := curves_assigned_to(user))])
+    users = [(obj, user) for obj in animated for user in (obj.animation_data, *playing_strips(obj))]
+    return key_frames_of((obj, curves) for obj, user in users if (curves := curves_assigned_to(user)))
 
 
 def _span_of(obj: Any) -> tuple[float, float] | None:

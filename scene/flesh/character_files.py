@@ -1,8 +1,6 @@
 """Open an animated character's file in place of the open one. No code in it is run."""
 
 from collections.abc import Sequence
-from contextlib import redirect_stderr, redirect_stdout
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,9 @@ import numpy as np
 from ...solver.errors import FleshoutError, listed
 from ..blender import roles
 from ..blender.animation import all_curves_of, curve_keys
-from ..blender.failures import cause_of
 from ..blender.timing import frame_rate, set_frame_rate
 from ..characters.members import is_candidate, members_of
-from ..clips.clip_imports import import_clip
-from ..clips.clip_limits import check_file_size
+from ..clips.clip_imports import import_clip, reading
 from ..clips.clip_rates import OFF_FRAME, common_rate, rate_of_keys
 from ..clips.clip_skeletons import drivers_of, skeleton_of_rig
 from ..clips.keyed_actions import KeyedAction, assigned_curves
@@ -54,20 +50,13 @@ class CharacterFile:
             raise FleshoutError(
                 f"{path.name} holds no animated character; give a glTF, VRM, FBX or .blend file, or use solve."
             )
-        if not path.is_file():
-            raise FleshoutError(f"{path} does not exist; check its name.")
-        check_file_size(path)
-        try:
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-                if self._is_imported:
-                    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-                    return import_clip(bpy.context, path, with_looks=True)
-                bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
-                if bpy.context.mode.startswith("EDIT"):
-                    bpy.ops.object.mode_set(mode="OBJECT")
-        except (RuntimeError, OSError) as error:
-            cause = cause_of(error)
-            raise FleshoutError(f"{path.name} cannot be read as a character ({cause}); export it again.") from error
+        with reading(path, "a character"):
+            if self._is_imported:
+                bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+                return import_clip(bpy.context, path, with_looks=True)
+            bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+            if bpy.context.mode.startswith("EDIT"):
+                bpy.ops.object.mode_set(mode="OBJECT")
         return None
 
     def _main_rig(self, scene: bpy.types.Scene) -> Any:
