@@ -27,7 +27,7 @@ from .chatter import blender_chatter_hidden
 from .clip_lines import info_lines, solved_lines
 from .clips import describe_clip
 from .console import Console
-from .formats import DEMO_FORMATS, SOLVE_FORMATS
+from .formats import SOLVE_FORMATS
 from .inputs import named_inputs
 from .outputs import check_choices, check_room, drafts_of, write_outputs
 from .solving import check_set, solve_to, whole_report, write_report
@@ -155,7 +155,7 @@ def models(arguments: Namespace, console: Console) -> None:
 
 
 def demo(arguments: Namespace, console: Console) -> None:
-    outputs = [arguments.output / f"sample{suffix}" for suffix in DEMO_FORMATS]
+    outputs = [arguments.output / f"sample{suffix}" for suffix in (".c3d", ".blend", ".png")]
     check_choices(arguments, outputs)
     with drafts_of(outputs, named_inputs(arguments), console) as drafts:
         take, blend, picture = drafts.values()

@@ -7,4 +7,3 @@ SCENE_FORMATS = (".blend", *EXPORT_FORMATS, *REVIEW_FORMATS)  # those that Blend
 MESH_FORMATS = set(SCENE_FORMATS) - {".bvh"}
 SOLVE_FORMATS = (*SCENE_FORMATS, *WRITE_SUFFIXES, ".npz", AMASS)
 LIBRARY_FORMATS = (".blend", *GAME_FORMATS)  # those that hold several actions
-DEMO_FORMATS = (".c3d", ".blend", ".png")

@@ -82,6 +82,8 @@ def write_outputs(
     origin: Origin | None = None,
 ) -> list[str]:
     """Write the outputs, and return lines to print. `takes` has the performers of each take."""
+    # A batch writes a part of its formats at a time, and a BVH alone must not wait for the flesh.
+    arguments = Namespace(**vars(arguments) | {"formats": set(map(format_of, outputs))})
     bodies = [motion.performer.body for motions in takes for motion in motions]
     spare(file for body in bodies if isinstance(body, SmplBody) for file in body.files)
     from_blender = _with_formats(outputs, SCENE_FORMATS)

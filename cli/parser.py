@@ -15,7 +15,7 @@ from ..solver.retarget.style import Style
 from . import values
 from .additions import ALL_OPTIONS, Additions
 from .flags import add_options, add_preferences, given_fields
-from .formats import DEMO_FORMATS, MESH_FORMATS, SOLVE_FORMATS
+from .formats import MESH_FORMATS, SOLVE_FORMATS
 from .physique import Physique
 from .usage import check_applies, check_formats, check_together
 
@@ -96,8 +96,6 @@ def _formats_written(arguments: Namespace) -> set[str]:
     """Return the suffixes of the outputs, for the commands that write a solve."""
     if arguments.command == "batch":
         return set(arguments.format)
-    if arguments.command == "demo":
-        return set(DEMO_FORMATS)
     return set(map(format_of, arguments.output)) if arguments.command in ("solve", "export", "flesh") else set()
 
 
