@@ -283,7 +283,9 @@ def test_a_batch_takes_clips_in_place_and_goes_on(clips, tmp_path, capfd):
     assert run(*command) == 0
     assert "2 of 2 takes are done, 2 of them from before" in capfd.readouterr().out
     record = read_record(tmp_path / ".fleshout" / "suit.bvh.json")
-    assert {"suit_bvh.bvh", "suit.glb"} < set(written_names(tmp_path, record, "suit", [".glb"]))
+    assert {"suit_bvh.bvh", "suit.glb"} < set(written_names(tmp_path, Path("suit.bvh"), record, "suit", [".glb"]))
+    released = {"outputs": {".bvh": "as version 0.1.0 had it"}}
+    assert "suit.bvh" in written_names(tmp_path, Path("suit.c3d"), released, "suit_c3d", [".fbx"])
 
 
 def test_a_batch_of_markers_does_not_fail_on_the_clips_beside_them(tmp_path, capfd):

@@ -21,9 +21,12 @@ def earlier_outputs(out: Path, only_beside_takes: bool) -> set[Path]:
     return written
 
 
-def written_names(out: Path, record: Record, stem: str, suffixes: Iterable[str]) -> list[str]:
-    """Return a record's "written" once it has these outputs. Those under an earlier stem stay while they exist."""
-    earlier = [name for name in record.get("written", ()) if (out / name).exists()]
+def written_names(out: Path, take: Path, record: Record, stem: str, suffixes: Iterable[str]) -> list[str]:
+    """Return a record's "written" once it has these outputs. Those under an earlier stem stay while they exist.
+
+    `take` is the take's path within the batch's folder.
+    """
+    earlier = [name for name in _output_names(take, record) if (out / name).exists()]
     return sorted({*earlier, *(stem + suffix for suffix in (*suffixes, ACTIONS_SUFFIX))})
 
 

@@ -313,7 +313,7 @@ class _Batch:
         reports = [item.report(suffix) for suffix in REPORT_FORMATS]
         if not outputs and all(path.is_file() for path in reports):
             return None
-        written = written_names(item.out, record, item.stem, made | wanted)
+        written = written_names(item.out, Path(item.name), record, item.stem, made | wanted)
         return self._job(
             "solve",
             item.name,
