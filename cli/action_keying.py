@@ -92,7 +92,8 @@ class ActionKeying:
             action_sets.hand_over(first, take, {rig: actions[name] for rig, actions in self._actions.items()})
             takes.append(take)
         libraries.show_alone(context, first)
-        roles.select_only(context, roles.own(first, roles.RIG))
+        rig: Any = roles.own(first, roles.RIG)
+        roles.select_only(context, rig)
         return takes
 
     def _set_timeline(self) -> None:
