@@ -15,7 +15,7 @@ from ..scene.export.writing import export
 from ..scene.settings import delivery, solve_options, take_settings
 from ..scene.take import libraries
 from ..scene.take.bake import add_solved_take
-from ..scene.take.choice import unrelated_character
+from ..scene.take.choice import mistaken_character
 from ..scene.take.inputs import inputs_of, note_input
 from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
@@ -48,7 +48,7 @@ class SolvedTakeWriter(FileWriter):
         if not root:
             cls.poll_message_set("Solve a take first")
             return False
-        figure = None if delivery.of(context.scene).figures == "body" else unrelated_character(context, root)
+        figure = None if delivery.of(context.scene).figures == "body" else mistaken_character(context, root)
         if figure:
             cls.poll_message_set(
                 f"This writes {root.name}, which the selected {figure.name} does not play; "

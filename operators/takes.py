@@ -10,7 +10,7 @@ from ..scene.pins.pin_empties import pins_of_take, remove_pins
 from ..scene.props.carriers import release_copies
 from ..scene.settings import take_settings
 from ..scene.take import libraries
-from ..scene.take.choice import unrelated_character
+from ..scene.take.choice import mistaken_character
 from ..scene.take.orphans import dead_bodies
 from ..solver.errors import FleshoutError
 from .running import PlainOperator
@@ -52,7 +52,7 @@ class FLESHOUT_OT_remove_take(PlainOperator):
         root = roles.current_take(context)
         if not root or root.library or context.mode != "OBJECT":
             return False
-        figure = unrelated_character(context, root)
+        figure = mistaken_character(context, root)
         if figure and len(roles.takes_in(context.scene)) > 1:
             cls.poll_message_set(
                 f"This removes {root.name}, which the selected {figure.name} does not play; "

@@ -142,6 +142,8 @@ def test_an_armature_is_taken_in_time_with_its_nla_and_constraints_and_stays_as_
     assert (scene.frame_end, hero.animation_data.action, hero.get(roles.ROLE)) == (100, None, None)
     assert all(map(np.array_equal, keys, map(curve_keys, Curves(action))))
 
+    roles.select_only(bpy.context, hero)
+    assert ops.export.poll()
     strip.frame_start_ui = 11
     target.location.z = 0
     ops.solve()

@@ -46,6 +46,12 @@ def unrelated_character(context: bpy.types.Context, root: bpy.types.Object) -> A
     return figure if own_actions.isdisjoint(actions_of(figure)) else None
 
 
+def mistaken_character(context: bpy.types.Context, root: bpy.types.Object) -> Any:
+    """Return the unrelated character, unless the take was read from it. In Pose Mode that one stays selected."""
+    figure = unrelated_character(context, root)
+    return None if figure == take_settings.of(root).clip.armature else figure
+
+
 def rig_in_family(obj: Any) -> Any:
     """Return the rig of the character that the object is a part or the parent of, or None."""
     family = (obj, *obj.children_recursive) if obj and is_candidate(obj) else (obj,)
