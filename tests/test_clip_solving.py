@@ -6,12 +6,15 @@ from functools import cache
 import acting
 import numpy as np
 import pytest
-from clip_arrays import RATE, clip_of, found_in, solved_clip
-from vendor_clips import BODY, errors_of, known_motion
+from clip_arrays import RATE, clip_of, found_in, records, solved_clip
+from vendor_clips import BODY, BuiltClip, errors_of, known_motion
 
 from fleshout.solver.body.reshaping import leg_length
+from fleshout.solver.clips.clip_solving import solve_clips
+from fleshout.solver.clips.sitting import raise_legs
 from fleshout.solver.contact.patches import CONTACTS
 from fleshout.solver.errors import FleshoutError
+from fleshout.solver.geometry.cycles import Cycle
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs, quaternions_from_rotvecs
 from fleshout.solver.geometry.vectors import length
 from fleshout.solver.options import Options
@@ -43,9 +46,23 @@ def turn(*degrees):
     return matrices_from_rotvecs(np.radians(degrees))
 
 
+def nameless(clip):
+    return replace(clip, names=[f"j{bone}" for bone in range(len(clip.names))])
+
+
+def lowest_skin(motion, samples):
+    return motion.vertices(samples)[..., 2].min(axis=1)
+
+
+def sole_places(motion):
+    shape = motion.performer.shape
+    rest = BODY.rest_vertices(shape)[SOLES]
+    return BODY.skin(shape, motion.rotations, motion.translations, rest, BODY.weights[SOLES])
+
+
 def sole_slide(motion):
     """The median mm/s of the lowest skin."""
-    soles = motion.vertices(slice(None))[:, SOLES]
+    soles = sole_places(motion)
     lowest = soles[1:, :, 2].argmin(axis=1)
     return 1000 * motion.rate * np.median(length(np.diff(soles[..., :2], axis=0))[np.arange(len(lowest)), lowest])
 
@@ -72,9 +89,31 @@ def test_a_suits_sliding_feet_are_planted_and_its_drifting_floor_is_levelled():
     assert sole_slide(loose) > 80
     assert loose.contacts is None
     assert sole_slide(planted) < 12
-    assert np.abs(planted.vertices(slice(None))[:, SOLES, 2].min(axis=1)).max() < 0.01
+    assert np.abs(sole_places(planted)[..., 2].min(axis=1)).max() < 0.01
     assert planted.contacts[:, :4].any(axis=1).mean() > 0.9
     assert errors_of(planted, truth)["limbs"] < 3
+
+
+@pytest.mark.parametrize(("climb", "last_height"), [(0.035, 0), (-0.035, 0), (0.2, 0.8)])
+def test_a_floor_that_drifts_far_is_followed_and_a_slope_is_not(climb, last_height):
+    truth = known_motion(RATE).between(1, 121)
+    rise = np.linspace(0, (0, 0, 4 * climb), truth.frame_count)
+    solution = solved_clip(clip_of(replace(truth, translations=truth.translations + rise), "mocopi"), tissue=False)
+    assert lowest_skin(solution, [0, 120]) == pytest.approx([0, last_height], abs=0.01 + 0.03 * last_height)
+
+
+def test_a_loop_in_place_that_ends_a_little_higher_is_closed():
+    truth = stride(travels=False)
+    creep = np.linspace(0, (0.005, 0, 0.02), truth.frame_count)
+    solution = solved_clip(clip_of(replace(truth, translations=truth.translations + creep)), tissue=False)
+    assert solution.translations[-1] == pytest.approx(solution.translations[0], abs=1e-6)
+
+
+def test_a_loop_up_stairs_starts_on_the_floor():
+    truth = stride(travels=True)
+    steps = 0.35 * (np.arange(truth.frame_count) // 17 + (np.arange(truth.frame_count) == 33)) / 2
+    report = found_in(clip_of(replace(truth, translations=truth.translations + np.outer(steps, (0, 0, 1)))))
+    assert (report["loops"], report["floor_m"]) == (True, 0)
 
 
 def test_contacts_that_the_user_keyed_replace_the_found_ones():
@@ -109,6 +148,16 @@ def test_jitter_is_taken_out_unasked():
     assert smooth.report["denoising"] == 1
     assert shake(smooth) < shake(solved_clip(noisy, 60, denoise=0)) / 4
     assert errors_of(smooth, truth)["limbs"] < 2
+
+
+def test_denoising_steadies_the_fingers_too():
+    truth = known_motion(60).between(1, 30)
+    rotations = truth.rotations.copy()
+    rotations[:, FINGERTIP] += np.random.default_rng(0).normal(0, 0.02, (30, 4))
+    noisy = clip_of(replace(truth, rotations=rotations / length(rotations)[..., None]))
+    rough, smooth = (solved_clip(noisy, 60, denoise=strength, contacts=False, tissue=False) for strength in (0, 1))
+    shakes = [np.abs(np.diff(each.rotations[:, FINGERTIP], 2, axis=0)).mean() for each in (rough, smooth)]
+    assert shakes[1] < shakes[0] / 5
 
 
 @pytest.mark.parametrize("held", [2, 10])
@@ -163,13 +212,15 @@ def test_a_rig_that_faces_another_way_is_turned_to_face_ahead():
     assert errors_of(solved_clip(moved(clip_of(truth), turn(0, 0, 90))), truth)["path"] < 20
 
 
-@pytest.mark.parametrize(("scale", "units"), [(100, "cm"), (1 / 0.0254, "in"), (0.01, "100 m"), (0.62, "m"), (2.2, "")])
+@pytest.mark.parametrize(
+    ("scale", "units"), [(100, "cm"), (1 / 0.0254, "in"), (0.01, "100 m"), (0.62, "m"), (70, "cm"), (2.2, "")]
+)
 def test_the_unit_is_the_one_that_makes_a_person(scale, units):
     assert found_in(moved(clip_of(known_motion(RATE)), scale=scale))["units"] == units
 
 
-@pytest.mark.parametrize(("height", "floor"), [(-0.93, -0.93), (0.9, 0.9), (0.3, 0)])
-def test_the_floor_is_where_the_feet_stand_unless_that_is_a_platform(height, floor):
+@pytest.mark.parametrize(("height", "floor"), [(-0.93, -0.93), (0.9, 0.9), (0.1, 0.1), (0.05, 0)])
+def test_the_floor_is_where_the_feet_stand(height, floor):
     clip = moved(clip_of(known_motion(RATE)), shift=(0, 0, height))
     assert found_in(clip)["floor_m"] == pytest.approx(floor, abs=0.01)
     assert found_in(clip, Options(floor=0.5))["floor_m"] == 0.5
@@ -182,6 +233,12 @@ def test_a_calibration_pose_is_not_played(held, blended):
     clip.positions[held - 1 : held + blended + 1] = np.linspace(*clip.positions[[0, held + blended]], blended + 2)
     report = found_in(clip)
     assert (report["first_frame"], report["frames"]) == (1 + held + blended, 59)
+
+
+@pytest.mark.parametrize("leading", [0, 1])
+def test_a_calibration_pose_at_the_end_is_not_played_and_makes_no_loop(leading):
+    report = found_in(picked(clip_of(known_motion(RATE), "rokoko_bvh"), [0] * leading + [*range(1, 60), 0]))
+    assert (report["first_frame"], report["frames"], report["loops"]) == (1 + leading, 59, False)
 
 
 def test_a_t_pose_that_the_performer_leaves_slowly_is_played():
@@ -248,6 +305,73 @@ def test_a_closed_thumb_reaches_a_character():
     assert np.diff(transfer(source_pose(closed), splayed, Style()).heads()[0, thumb], axis=0) == pytest.approx(
         wanted, abs=0.002
     )
+
+
+def test_a_nameless_skeleton_with_all_bones_along_one_axis_is_followed():
+    truth = known_motion(RATE)
+    errors = errors_of(solved_clip(nameless(clip_of(truth, "lafan")), contacts=False, tissue=False), truth)
+    assert max(errors["limbs"], errors["chest"], errors["head"]) < 3
+    assert errors["hands"] < 9
+
+
+def test_two_nameless_performers_are_not_mixed():
+    first = clip_of(known_motion(RATE).between(1, 20), "mocopi")
+    second = moved(first, shift=(1, 0, 0))
+    count = len(first.names)
+    both = BuiltClip(
+        names=first.names * 2,
+        parents=first.parents + [parent + count if parent >= 0 else -1 for parent in second.parents],
+        joints=first.joints * 2,
+        heads=np.r_[first.heads, second.heads],
+        tails=np.r_[first.tails, second.tails],
+        rotations=np.hstack([first.rotations, second.rotations]),
+        positions=np.hstack([first.positions, second.positions]),
+    )
+    assert found_in(nameless(both))["bone_map"] == found_in(nameless(first))["bone_map"]
+
+
+def test_cmus_thumbs_are_not_mapped():
+    assert "thumb_01_l" not in found_in(clip_of(known_motion(RATE).between(1, 9), "cmu"))["bone_map"]
+
+
+def test_a_clip_under_a_negative_scale_is_played_as_its_mirror_image():
+    truth = known_motion(RATE).between(120, 125)
+    mirror = np.diag([-1.0, 1, 1])
+    joints = solved_clip(moved(clip_of(truth), mirror, at_rest=False), contacts=False, tissue=False).joints()
+    for part in ("hand", "ball", "index_03"):
+        left, right = (BODY.joint_index(f"{part}_{side}") for side in "lr")
+        assert length(joints[:, right] - truth.joints()[:, left] @ mirror).max() < 0.04
+
+
+def test_a_pose_that_two_actions_share_is_the_same_in_both():
+    clip = clip_of(known_motion(RATE).between(90, 100), "mocopi")
+    forearm, hand = (clip.joints.index(f"{part}_l") for part in ("lowerarm", "hand"))
+    upper = clip.positions[5:, forearm] - clip.positions[5:, forearm - 1]
+    aside = matrices_from_rotvecs(upper / length(upper)[:, None])  # the elbow of the later samples bends another way
+    lower = clip.positions[5:, hand] - clip.positions[5:, forearm]
+    clip.positions[5:, hand] = clip.positions[5:, forearm] + (aside @ lower[..., None])[..., 0]
+    rig, still = records(picked(clip, [0] * 20))
+    moving = records(picked(clip, [0] * 10 + [9] * 10))[1]
+    first, second = solve_clips(rig, still + moving, {}, Options(contacts=False, tissue=False))
+    assert first.rotations[0] == pytest.approx(second.rotations[0], abs=1e-3)
+
+
+@pytest.mark.parametrize(("lift", "reached"), [(0.05, 0.05), (0.5, 0.135)])  # which is 21° of a level thigh
+def test_legs_are_raised_to_seat_the_body_while_that_keeps_the_pose(lift, reached):
+    pose = source_pose(known_motion(RATE).between(94, 94))
+    feet = [pose.puppet[f"foot_{side}"] for side in "lr"]
+    before = pose.heads()[0, feet, 2]
+    raise_legs(pose, np.full((1, 2), lift))
+    assert pose.heads()[0, feet, 2] - before == pytest.approx([reached] * 2, abs=0.005)
+
+
+@pytest.mark.parametrize(("swing", "loops"), [(0, False), (1.5, True)])
+def test_a_stray_toe_is_forgiven_only_in_a_loop_that_moves_much_more(swing, loops):
+    heads = np.tile(BODY.joints, (31, 1, 1))
+    rotvecs = np.zeros_like(heads)
+    rotvecs[:, BODY.joint_index("ball_l"), 0] = np.linspace(0, 0.1, 31)
+    rotvecs[:, BODY.joint_index("head"), 2] = swing * np.sin(np.linspace(0, np.pi, 31)) ** 4
+    assert (Cycle.of_joints(matrices_from_rotvecs(rotvecs), heads, 0, 0) is not None) == loops
 
 
 def test_an_animal_with_a_persons_bone_names_is_refused():

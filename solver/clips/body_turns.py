@@ -9,21 +9,18 @@ from ..geometry.rotations import (
     matrices_from_quaternions,
     matrices_from_rotvecs,
     partly,
-    rotated,
     rotvecs_from_matrices,
 )
-from ..geometry.vectors import dot, unit
-from ..retarget.limb_axes import LEG_JOINTS, LIMBS, frame_of, hinge
+from ..geometry.vectors import unit
+from ..retarget.limb_axes import LIMBS, frame_of, hinge
 from ..retarget.puppet import Pose, Puppet
 from ..retarget.transfer import alignments, trunk_turns
+from .clip_hinges import Hinges, rolled_hinges
 from .humanoid import JointTracks
 from .neutral_pose import NeutralPose
 
-HINGE_PRIOR = 0.01  # the mean (1 − cos bend)² that says as much of a hinge as the neutral pose does; a bend of 26°
-MOST_LEAN = np.sin(np.radians(15))  # of a forearm or a shin, out of the plane in which its hinge bends
 
-
-def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array:
+def body_turns(body: Puppet, neutral: NeutralPose, hinges: Hinges, tracks: JointTracks, rate: float) -> Array:
     """Return the body's (F, J, 3, 3) rotations in the world. Its fingers are left as they rest.
 
     A joint that the clip lacks goes with its parent, but a neck goes half way with the head.
@@ -54,10 +51,10 @@ def body_turns(body: Puppet, neutral: NeutralPose, tracks: JointTracks) -> Array
             top, middle, _ = (f"{part}_{side}" for part in limb)
             heads = tracks.heads[:, [source[f"{part}_{side}"] for part in limb]]
             bones = unit(np.diff(heads, axis=1))
-            hinges = _hinges(from_neutral[:, source[top]], bones, hinge(source, limb, side), limb == LEG_JOINTS)
+            axes = rolled_hinges(from_neutral[:, source[top]] @ hinges[top], bones, rate)
             own_bones = np.diff([body.head(f"{part}_{side}") for part in limb], axis=0)
             at_rest = frame_of(own_bones, hinge(body, limb, side))
-            turns[:, [body[top], body[middle]]] = frame_of(bones, hinges[:, None]) @ at_rest.swapaxes(1, 2)
+            turns[:, [body[top], body[middle]]] = frame_of(bones, axes[:, None]) @ at_rest.swapaxes(1, 2)
     return turns
 
 
@@ -67,28 +64,6 @@ def _within_limits(local: Array, joint: int) -> Array:
     angles = np.flatnonzero(model.angle_axes[joint].any(axis=0))
     axes = model.angle_axes[joint][:, angles]
     return matrices_from_rotvecs((rotvecs_from_matrices(local) @ axes).clip(*model.angle_limits[angles].T) @ axes.T)
-
-
-def _hinges(upper_turns: Array, bones: Array, usual: Array, is_knee: bool) -> Array:
-    """Return the (F, 3) axis of an elbow or a knee, whose (F, 2, 3) bones have those directions.
-
-    The upper bone carries it. Where it lies in that bone is found from how the limb bends, with the (3,) `usual` axis
-    of the neutral pose as a prior. A rig's joint may bend any way, and the limb is rolled for what a hinge cannot do.
-    """
-    upper, lower = bones.swapaxes(0, 1)
-    bend_axes = rotated(upper_turns.swapaxes(1, 2), unit(np.cross(upper, lower)))
-    weights = (1 - dot(upper, lower)) ** 2
-    if is_knee:  # one that bends backwards does not turn the thigh round
-        weights *= bend_axes @ usual > 0
-    carried = upper_turns @ unit(HINGE_PRIOR * usual + weights @ bend_axes / len(weights))
-
-    _, axes, against_fold = np.moveaxis(frame_of(upper, carried), 2, 0)
-    sideways = dot(lower, axes)
-    folded = (-dot(lower, against_fold)).clip(0)
-    allowed = np.arcsin(MOST_LEAN / np.hypot(sideways, folded).clip(MOST_LEAN))
-    astray = np.arctan2(sideways, folded)
-    rolls = astray - astray.clip(-allowed, allowed)
-    return axes * np.cos(rolls)[:, None] + against_fold * np.sin(rolls)[:, None]
 
 
 def with_twist_joints(turns: Array) -> Array:

@@ -1,12 +1,13 @@
-"""Find the pose that capture software puts before a clip, for retargeting. It is no part of the performance."""
+"""Find the pose that capture software puts around a clip, for retargeting. It is no part of the performance."""
 
 import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import length
 from ..retarget.puppet import Puppet
-from .neutral_pose import arm_elevation, is_neutral, places_of, stature_of
+from .neutral_pose import LEVEL_ARM, arm_elevation, is_neutral, places_of, stature_of
 
+FEWEST_SAMPLES = 4  # that show a jolt and what follows it
 LONGEST_HOLD = 1.0  # seconds for which such a pose may be held
 LONGEST_BLEND = 0.12  # seconds in which it becomes the performance, if the clip was resampled
 HANGING_ARM = -0.92  # the sine of an upper arm's elevation, under which the figure merely stands there
@@ -20,13 +21,24 @@ PEAK_RATIO = 1.5  # and to its largest, since animation that is blocked out goes
 ANOTHER_POSE = 0.1
 
 
-def calibration_samples(puppet: Puppet, heads: Array, rate: float) -> int:
-    """Return how many of the first of (F, N, 3) heads are a T-pose, an A-pose or the rest pose, and no performance.
+def calibration_samples(puppet: Puppet, heads: Array, rate: float, is_cycle: bool) -> tuple[int, int]:
+    """Return how many of the first and of the last of (F, N, 3) heads are a pose for calibration.
 
-    Such a pose is held perfectly still, and is then left with a jolt that the performance has nowhere else.
+    At the start that is a T-pose, an A-pose or the rest pose. A keyed action may well snap into an idle that is like
+    the last two. So at the end, and in what would be a cycle, it is a T-pose alone.
     """
-    if len(heads) < 4 or not _is_for_calibration(puppet, heads):
-        return 0
+    if len(heads) < FEWEST_SAMPLES:
+        return 0, 0
+    may_lead = _is_t_pose(puppet, heads[0]) if is_cycle else _is_for_calibration(puppet, heads)
+    may_trail = _is_t_pose(puppet, heads[-1])
+    reach = max(len(heads) // 2, FEWEST_SAMPLES) if may_lead and may_trail else len(heads)  # not to the other's jolt
+    leading = _samples_before_jolt(puppet, heads[:reach], rate) if may_lead else 0
+    trailing = _samples_before_jolt(puppet, heads[::-1][:reach], rate) if may_trail else 0
+    return leading, trailing
+
+
+def _samples_before_jolt(puppet: Puppet, heads: Array, rate: float) -> int:
+    """Return how many samples hold the first pose, if that is then left with a jolt that the performance lacks."""
     stature = stature_of(places_of(puppet, heads[0]))
     beginning = heads[: round((LONGEST_HOLD + 2) * rate)] / stature
     held = int((length(np.diff(beginning, axis=0)).mean(axis=1) > STILL).argmax())
@@ -38,6 +50,11 @@ def calibration_samples(puppet: Puppet, heads: Array, rate: float) -> int:
     threshold = max(LEAST_JOLT, JOLT_RATIO * np.percentile(later, 75), PEAK_RATIO * later.max())
     is_jolt = jolts[:blend_end] > threshold
     return int(np.flatnonzero(is_jolt)[-1]) if is_jolt[held + 1 :].any() else 0
+
+
+def _is_t_pose(puppet: Puppet, heads: Array) -> bool:
+    places = places_of(puppet, heads)
+    return is_neutral(places) and arm_elevation(places) > LEVEL_ARM
 
 
 def _is_for_calibration(puppet: Puppet, heads: Array) -> bool:

@@ -5,10 +5,11 @@ import numpy as np
 from ..arrays import Array
 from ..body.hands import FINGERS
 from ..body.model import load_body
+from ..geometry.filters import smoothed
 from ..geometry.rotations import rotated, swing
 from ..geometry.vectors import dot, unit
 from ..retarget.limb_axes import phalanx_names
-from ..retarget.puppet import Puppet
+from ..retarget.puppet import Pose, Puppet
 from .humanoid import Humanoid, JointTracks
 
 FEWEST_PHALANGES = 2  # in one finger; CMU's single stub is noise
@@ -16,8 +17,22 @@ STILL = np.cos(np.radians(1))  # within which a finger never moves
 STRAIGHT = np.cos(np.radians(20))  # between its first bone and its last
 
 
-def finger_rotations(
-    humanoid: Humanoid, body: Puppet, tracks: JointTracks, hands: Array, side: str
+def follow_fingers(pose: Pose, humanoid: Humanoid, tracks: JointTracks, smoothing: float) -> list[str]:
+    """Pose the body's fingers as the clip's are, blurred over so many samples. Return the sides that it poses."""
+    body = pose.puppet
+    posed = []
+    for side in "lr":
+        hand = body[f"hand_{side}"]
+        rotations = _finger_rotations(humanoid, body, tracks, pose.turns[:, hand], side, smoothing)
+        for joint in body.below(hand)[1:]:
+            pose.turns[:, joint] = pose.turns[:, body.parents[joint]] @ rotations.get(joint, np.eye(3))
+        if rotations:
+            posed.append(side)
+    return posed
+
+
+def _finger_rotations(
+    humanoid: Humanoid, body: Puppet, tracks: JointTracks, hands: Array, side: str, smoothing: float
 ) -> dict[int, Array]:
     """Return the (F, 3, 3) local rotation of each of one hand's finger joints, or none if the clip does not pose them.
 
@@ -29,7 +44,7 @@ def finger_rotations(
     for finger in FINGERS:
         if joints := [source[name] for name in phalanx_names(source, finger, side)]:
             in_world = rotated(tracks.turns[:, joints], humanoid.finger_bones(joints))
-            directions[finger] = in_world @ hands
+            directions[finger] = unit(smoothed(in_world @ hands, smoothing)) if smoothing else in_world @ hands
     present = [finger for finger in FINGERS[1:] if finger in directions]
     if not _are_posed([directions[finger] for finger in present]):
         return {}

@@ -8,8 +8,9 @@ from ..arrays import Array
 from ..body.hands import FINGERS
 from ..geometry.vectors import length
 from ..retarget.limb_axes import frame_of
-from ..retarget.puppet import Pose
+from ..retarget.puppet import Pose, Puppet
 from ..stages.marker_faults import FEWEST_JITTER_FRAMES, estimate_jitter
+from .humanoid import JointTracks
 
 LEVER = 0.3  # metres; a joint's rotation is two tracks of points so far out along its axes, like a limb's markers
 NOISY_JITTER = 0.001  # metres in such a track, as for markers
@@ -17,6 +18,7 @@ LEAST_JITTER = NOISY_JITTER / 2  # so that a strength that is asked for has an e
 SHORTEST_NOISY = 2.0  # seconds; a shorter clip does not show whether it is noisy or only quick
 WHITE = 0.75  # the least ratio of the jitter in eighth differences to that in fourth; it is one for white noise
 EIGHTH_OVER_FOURTH = np.sqrt(12870 / 70)  # the gains of those differences on white noise
+FINGER_SMOOTHING = 0.025  # seconds at a strength of one; the denoiser knows no fingers
 HELD_SHARE = 0.1  # of the samples; an animation that repeats so many exactly is stepped
 
 
@@ -48,6 +50,16 @@ def without_jitter(pose: Pose, rate: float, strength: float) -> Pose:
     turns = pose.turns.copy()
     turns[:, joints] = frame_of(*np.split(tracks[:, 1:], 2, axis=1))
     return replace(pose, turns=turns, hips=tracks[:, 0])
+
+
+def moved_along(tracks: JointTracks, source: Puppet, rough: Pose, smooth: Pose) -> JointTracks:
+    """Return the tracks of the source's joints, moved and turned as the body's were from one pose to the other."""
+    body = rough.puppet
+    names = [name if name in body else "spine_02" for name in source.names]
+    followed = [body[f"hand_{name[-1]}" if name.startswith(FINGERS) else name] for name in names]
+    changes = smooth.turns[:, followed] @ rough.turns[:, followed].swapaxes(2, 3)
+    moves = (smooth.heads() - rough.heads())[:, followed]
+    return JointTracks(changes @ tracks.turns, tracks.heads + moves)
 
 
 def _main_joints(pose: Pose) -> list[int]:

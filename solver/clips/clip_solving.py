@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array
-from ..body.hands import FINGERS
 from ..body.smpl import bundled_shape_of, from_bundled
 from ..capture.take import Take
 from ..data.motion import Motion
@@ -30,11 +29,11 @@ from ..stages.finishing import finish
 from ..surroundings import Surroundings
 from ..tissue.modes import load_tissue
 from .body_turns import body_turns, with_twist_joints
-from .clip_fingers import finger_rotations
-from .clip_jitter import is_jittery, without_jitter
+from .clip_fingers import follow_fingers
+from .clip_jitter import FINGER_SMOOTHING, is_jittery, moved_along, without_jitter
 from .clip_reports import describe_clip, describe_clip_solve, describe_origin
 from .clip_survey import ClipSurvey, SurveyedAction, survey_clip
-from .grounding import Grounded, Grounder
+from .grounding import Footing, Grounder
 from .humanoid import JointTracks
 from .neutral_pose import leg_of, middle_of, places_of
 from .planting import Planter
@@ -89,37 +88,33 @@ class _Follower:
     def floor_of(self, action: SurveyedAction) -> float:
         """Return the floor's height along the clip's vertical, in metres by its unit."""
         tracks = self._in_scene(action)
-        return self._in_clips_metres(self._grounded(self._pose(tracks), tracks, action.rate).floor)
+        pose = self._pose(tracks, action.rate)
+        grounded = self._grounder.grounded(pose, tracks, self._footing(action, Surroundings()))
+        return self._in_clips_metres(grounded.floor)
 
     def solution(self, action: SurveyedAction, around: Surroundings) -> Solution:
         options = self.options
-        cycle = action.cycle
+        humanoid = self.survey.humanoid
         tracks = self._in_scene(action)
-        pose = self._pose(tracks)
-        denoising = float(not cycle and is_jittery(pose, action.rate)) if options.denoise is None else options.denoise
+        pose = self._pose(tracks, action.rate)
+        denoising = self._denoising(action, pose)
         if denoising:
-            pose, tracks = self._denoised(pose, tracks, action.rate, denoising)
-        grounded = self._grounded(pose, tracks, action.rate)
+            smooth = without_jitter(pose, action.rate, denoising)
+            tracks = moved_along(tracks, humanoid.puppet, pose, smooth)
+            pose = smooth
+        grounded = self._grounder.grounded(pose, tracks, self._footing(action, around))
         pose = grounded.pose
-        posed_hands = self._pose_fingers(pose, tracks)
+        posed_hands = follow_fingers(pose, humanoid, tracks, denoising * FINGER_SMOOTHING * action.rate)
 
         contacts = None
         if options.contacts:
-            around = around.within(action.first_frame, len(action.tracks.heads))
-            if cycle and around.contacts is not None:
-                around = replace(around, contacts=cycle.padded(around.contacts))
+            around = _around_samples(action, around)
             pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around, not posed_hands)
         motion = finish(self._motion(action, pose, contacts), options, posed_hands, has_tissue=False)
-        if cycle:
-            travel = self.scale * self.survey.scene_from_clip @ cycle.travel
-            motion = closed_cycle(motion, replace(cycle, travel=travel))
-
-        no_points = np.zeros((motion.frame_count, 0, 3), np.float32)
-        take = Take(action.name, (), no_points, action.rate, first_frame=action.first_frame)
-        report = describe_clip(self.survey, action, self._in_clips_metres(grounded.floor))
-        report |= describe_clip_solve(motion, denoising, options.tissue)
-        report |= describe_origin(self.survey, self.scale, grounded.floor)
-        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
+        if action.cycle:
+            travel = self.scale * self.survey.scene_from_clip @ action.cycle.travel
+            motion = closed_cycle(motion, replace(action.cycle, travel=travel))
+        return self._reported(action, motion, grounded.floor, denoising)
 
     @cached_property
     def _planter(self) -> Planter:
@@ -141,37 +136,21 @@ class _Follower:
         rotation = self.survey.scene_from_clip
         return JointTracks(composed(rotation, turns), self.scale * heads @ rotation.T)
 
-    def _pose(self, tracks: JointTracks) -> Pose:
-        hips = middle_of(places_of(self.survey.neutral.puppet, tracks.heads), "thigh")
-        return Pose(self.body, body_turns(self.body, self.survey.neutral, tracks), hips)
+    def _pose(self, tracks: JointTracks, rate: float) -> Pose:
+        neutral = self.survey.neutral
+        hips = middle_of(places_of(neutral.puppet, tracks.heads), "thigh")
+        return Pose(self.body, body_turns(self.body, neutral, self.survey.hinges, tracks, rate), hips)
 
-    def _denoised(self, pose: Pose, tracks: JointTracks, rate: float, strength: float) -> tuple[Pose, JointTracks]:
-        """Return the pose without its jitter, and the clip's joints moved and turned as the body's then are."""
-        smooth = without_jitter(pose, rate, strength)
-        source = self.survey.humanoid.puppet
-        names = [name if name in self.body else "spine_02" for name in source.names]
-        followed = [self.body[f"hand_{name[-1]}" if name.startswith(FINGERS) else name] for name in names]
-        changes = smooth.turns[:, followed] @ pose.turns[:, followed].swapaxes(2, 3)
-        moves = (smooth.heads() - pose.heads())[:, followed]
-        return smooth, JointTracks(changes @ tracks.turns, tracks.heads + moves)
+    def _denoising(self, action: SurveyedAction, pose: Pose) -> float:
+        """Return the denoiser's strength. A cycle was keyed or cleaned by hand, and gets none unasked."""
+        if self.options.denoise is not None:
+            return self.options.denoise
+        return float(not action.cycle and is_jittery(pose, action.rate))
 
-    def _grounded(self, pose: Pose, tracks: JointTracks, rate: float) -> Grounded:
+    def _footing(self, action: SurveyedAction, around: Surroundings) -> Footing:
         given = self.options.floor
         floor = None if given is None else given / self.survey.size.metres * self.scale
-        return self._grounder.grounded(pose, tracks, rate, floor, self.options.contacts)
-
-    def _pose_fingers(self, pose: Pose, tracks: JointTracks) -> list[str]:
-        """Pose the fingers as the clip's are, and return the sides that it poses."""
-        body = self.body
-        posed = []
-        for side in "lr":
-            hand = body[f"hand_{side}"]
-            rotations = finger_rotations(self.survey.humanoid, body, tracks, pose.turns[:, hand], side)
-            for joint in body.below(hand)[1:]:
-                pose.turns[:, joint] = pose.turns[:, body.parents[joint]] @ rotations.get(joint, np.eye(3))
-            if rotations:
-                posed.append(side)
-        return posed
+        return Footing(action.rate, floor, self.options.contacts, around.triangles is not None, action.cycle)
 
     def _motion(self, action: SurveyedAction, pose: Pose, contacts: Array | None) -> Motion:
         performer = self.performer
@@ -188,3 +167,19 @@ class _Follower:
             contacts=contacts,
             warnings=self.survey.warnings,
         )
+
+    def _reported(self, action: SurveyedAction, motion: Motion, floor: float, denoising: float) -> Solution:
+        no_points = np.zeros((motion.frame_count, 0, 3), np.float32)
+        take = Take(action.name, (), no_points, action.rate, first_frame=action.first_frame)
+        report = describe_clip(self.survey, action, self._in_clips_metres(floor))
+        report |= describe_clip_solve(motion, denoising, self.options.tissue)
+        report |= describe_origin(self.survey, self.scale, floor)
+        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
+
+
+def _around_samples(action: SurveyedAction, around: Surroundings) -> Surroundings:
+    """Return the surroundings of the samples that are solved, with those of a cycle's padding."""
+    around = around.within(action.first_frame, len(action.tracks.heads))
+    if action.cycle and around.contacts is not None:
+        return replace(around, contacts=action.cycle.padded(around.contacts))
+    return around

@@ -1,5 +1,7 @@
 """Find a clip's unit of length, its vertical and the way that it faces."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +10,14 @@ from ..arrays import Array
 from ..capture.take import METRES_PER_UNIT, UP_AXES
 from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import unit
-from ..retarget.puppet import Puppet
-from .neutral_pose import middle_of, places_of, stature_of
+from ..retarget.puppet import HEIGHT, Puppet
+from .neutral_pose import MIRROR, middle_of, places_of, stature_of
+from .skeleton_clip import ClipAction, ClipRig
 
 # CMU's unit is 1 / 0.45 inches. A skeleton in hundreds of metres is one whose centimetres were converted twice.
 UNITS = METRES_PER_UNIT | {"CMU": 0.0254 / 0.45, "ft": 0.3048, "100 m": 100.0}
 ADULT_HEIGHTS = (1.35, 2.1)  # metres; no two units both give a height within it
-HUMAN_HEIGHTS = (1.0, 2.4)  # metres, for a file that says what its unit is
+HUMAN_HEIGHTS = (1.0, 2.4)  # metres, for a file that says what its unit is, or whose unit is a metric one
 
 # What speaks for an axis being the vertical. A figure that lies on the usual floor wins over one that would stand.
 ON_FLOOR = 1.0  # for a clip whose lowest joint is at zero throughout
@@ -29,16 +32,26 @@ class ClipUnit(NamedTuple):
     metres: float  # in one of the file's units
 
 
-def size_of(stature: float, has_units: bool, given: str | None, usual_height: float) -> ClipUnit:
-    """Return the unit that makes a person of a skeleton so tall. If none does, it gets the usual height in metres."""
+def size_of(stature: float, has_units: bool, given: str | None, is_stylized: bool) -> ClipUnit:
+    """Return the unit that makes a person of a skeleton so tall. If none does, it gets the usual height."""
     if given:
         return ClipUnit(given, UNITS[given])
-    if has_units and HUMAN_HEIGHTS[0] <= stature <= HUMAN_HEIGHTS[1]:
-        return ClipUnit("m", 1.0)
-    for name, metres in UNITS.items():
-        if ADULT_HEIGHTS[0] <= stature * metres <= ADULT_HEIGHTS[1]:
-            return ClipUnit(name, metres)
-    return ClipUnit("", usual_height / stature)
+    trials = [("m", HUMAN_HEIGHTS)] if has_units else []
+    trials += [(name, ADULT_HEIGHTS) for name in UNITS]
+    trials += [(name, HUMAN_HEIGHTS) for name in ("m", "cm", "mm")]  # for a child
+    for name, (lowest, highest) in trials:
+        if not is_stylized and lowest <= stature * UNITS[name] <= highest:
+            return ClipUnit(name, UNITS[name])
+    return ClipUnit("", HEIGHT / stature)
+
+
+def unmirrored(rig: ClipRig, actions: Sequence[ClipAction]) -> tuple[ClipRig, Sequence[ClipAction]]:
+    """Return a rig that plays under a negative scale as its mirror image, which plays the same without one."""
+    if not np.mean(np.linalg.det(actions[0].skinning[0, :, :, :3]) < 0) > 0.5:
+        return rig, actions
+    character = replace(rig.character, vertices=rig.character.vertices * MIRROR, heads=rig.character.heads * MIRROR)
+    image = replace(rig, character=character, tails=rig.tails * MIRROR, axes=MIRROR[:, None] * rig.axes)
+    return image, [replace(action, skinning=action.skinning * np.r_[MIRROR, 1]) for action in actions]
 
 
 def up_axis(puppet: Puppet, heads: Array, usual: str, rest_up: Array | None) -> str:

@@ -1,7 +1,7 @@
 """Make sense of a clip before any body follows it: its bones, its neutral pose, its size and its axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from ..geometry.cycles import Cycle
 from ..geometry.vectors import dot, length, unit
 from ..options import Options
 from ..retarget.bone_map import BoneMap
-from ..retarget.puppet import HEIGHT
 from .calibration_pose import calibration_samples
-from .clip_space import ClipUnit, scene_from_clip, size_of, up_axis
+from .clip_hinges import Hinges, usual_hinges
+from .clip_space import ClipUnit, scene_from_clip, size_of, unmirrored, up_axis
 from .flat_soles import with_flat_soles
 from .humanoid import Humanoid, JointTracks
 from .mean_pose import INFERRED, mean_pose
@@ -40,7 +40,8 @@ CALIBRATION = "the first frame's"
 POOLED_SAMPLES = 3000  # spread over all actions, from which what they share is found
 LEAD_IN = 2.0  # seconds of a cycle before itself, in which its tissue forgets how it started
 LEAD_OUT = 1.0  # seconds after itself, which is longer than a contact reaches back
-LEVER = 0.1  # of the height: how far from a joint the points are that show its rotation
+CREEP = (0.01, 0.03)  # of the height: a cycle's travel along the floor, and its climb, under which none was meant
+SAME_AXIS = np.cos(np.radians(8))  # between the vertical and the up of a rest pose that stands on the floor
 ON_FOUR_LEGS = 0.6  # the cosine between the trunk and the legs, under which a figure does not stand upright
 
 
@@ -53,7 +54,8 @@ class SurveyedAction:
     rate: float
     first_frame: int
     tracks: JointTracks  # in the rig's own space
-    skipped: int  # samples of a calibration pose, which came before these
+    skipped: int  # samples of a calibration pose, which came before or after these
+    calibration: JointTracks | None  # the one sample of that pose, if it came first
     cycle: Cycle | None  # if its last sample repeats its first
 
 
@@ -61,6 +63,7 @@ class SurveyedAction:
 class ClipSurvey:
     humanoid: Humanoid
     neutral: NeutralPose  # as large as the rig is while it plays
+    hinges: Hinges
     played_size: float  # of the rig while it plays, over that at rest
     size: ClipUnit
     is_stylized: bool
@@ -80,16 +83,15 @@ class ClipSurvey:
 def survey_clip(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, options: Options) -> ClipSurvey:
     """Return what the actions share, and each one's samples. An empty `bone_map` is found."""
     options.check_applies(Evidence.CLIP, rig.character.name)
+    rig, actions = unmirrored(rig, actions)
     humanoid = Humanoid.of(rig, source_bone_map(rig, actions[0], bone_map))
     rest = humanoid.puppet
-    whole = [humanoid.tracks(action) for action in actions]
-    _check_lengths(humanoid, whole[0])
-    surveyed = [_played(humanoid, action, tracks, options) for action, tracks in zip(actions, whole)]
+    surveyed = [_played(humanoid, action, options) for action in actions]
     pooled = _pooled([action.tracks for action in surveyed])
+    _check_lengths(humanoid, pooled)
 
     at_rest = places_of(rest, rest.heads)
-    likely_ups = np.r_[rig.axes.T, -rig.axes.T, np.eye(3), -np.eye(3)]
-    rest_axes = standing_axes(at_rest, likely_ups) if is_neutral(at_rest) else None
+    rest_axes = standing_axes(at_rest, _likely_ups(rig)) if is_neutral(at_rest) else None
     if rest_axes is None and not bone_map:
         _check_two_legged(humanoid, pooled)
     up = options.up or up_axis(rest, pooled.heads, rig.usual_up, None if rest_axes is None else rest_axes[2])
@@ -97,36 +99,67 @@ def survey_clip(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, 
 
     played_leg = np.median(leg_of(places_of(rest, pooled.heads)))
     played_size = float(played_leg / leg_of(at_rest)) if leg_of(at_rest) else 1.0
-    calibrations = [tracks.at(slice(1)) for tracks, action in zip(whole, surveyed) if action.skipped]
-    neutral = _neutral_pose(humanoid, played_size, rest_axes, calibrations, likely_ups) or mean_pose(rest, pooled)
+    neutral = _own_neutral_pose(humanoid, played_size, rest_axes, surveyed) or mean_pose(rest, pooled)
     if neutral.kind == INFERRED or not rig.has_skin:
         clips = [(action.tracks, action.rate) for action in surveyed]
         neutral = with_flat_soles(neutral, clips, vertical, is_modelled=rig.has_units)
 
     stature = float(stature_of(places_of(rest, neutral.puppet.heads)))
     stylized = is_stylized(neutral.puppet)
-    size = size_of(stature, rig.has_units, options.units, HEIGHT)
-    if stylized and not options.units:
-        size = ClipUnit("", HEIGHT / stature)
-    stands = rest_axes is not None and rest_axes[2] @ vertical > 0.99
-    rotation = scene_from_clip(up, rest_axes)
-    return ClipSurvey(humanoid, neutral, played_size, size, stylized, up, rotation, bool(stands), surveyed)
+    return ClipSurvey(
+        humanoid=humanoid,
+        neutral=neutral,
+        hinges=usual_hinges(neutral, pooled),
+        played_size=played_size,
+        size=size_of(stature, rig.has_units, options.units, stylized),
+        is_stylized=stylized,
+        up=up,
+        scene_from_clip=scene_from_clip(up, rest_axes),
+        stands_at_rest=bool(rest_axes is not None and rest_axes[2] @ vertical > SAME_AXIS),
+        actions=[_without_creep(action, vertical, stature) for action in surveyed],
+    )
 
 
-def _played(humanoid: Humanoid, action: ClipAction, tracks: JointTracks, options: Options) -> SurveyedAction:
-    """Return the samples that are left without a calibration pose, and within the frames that are asked for."""
+def _played(humanoid: Humanoid, action: ClipAction, options: Options) -> SurveyedAction:
+    """Return the samples that are left without calibration poses, and within the frames that are asked for."""
     rate = options.rate or action.rate
-    skipped = 0 if _cycle_of(humanoid, tracks, rate) else calibration_samples(humanoid.puppet, tracks.heads, rate)
-    held = (action.first_frame + skipped, action.first_frame + len(tracks.heads) - 1)
+    whole = humanoid.tracks(action)
+    leading, trailing = calibration_samples(humanoid.puppet, whole.heads, rate, _cycle_of(whole, rate) is not None)
+    held = (action.first_frame + leading, action.first_frame + len(whole.heads) - 1 - trailing)
     first, last = frames_within(action.name, options.frames or held, held)
-    tracks = tracks.at(slice(first - action.first_frame, last + 1 - action.first_frame))
-    return SurveyedAction(action.name, action.action, rate, first, tracks, skipped, _cycle_of(humanoid, tracks, rate))
+    tracks = whole.at(slice(first - action.first_frame, last + 1 - action.first_frame))
+    return SurveyedAction(
+        name=action.name,
+        action=action.action,
+        rate=rate,
+        first_frame=first,
+        tracks=tracks,
+        skipped=leading + trailing,
+        calibration=whole.at(slice(1)) if leading else None,
+        cycle=_cycle_of(tracks, rate),
+    )
 
 
-def _cycle_of(humanoid: Humanoid, tracks: JointTracks, rate: float) -> Cycle | None:
-    lever = LEVER * stature_of(places_of(humanoid.puppet, tracks.heads[0]))
-    points = tracks.heads[:, :, None] + lever * tracks.turns.swapaxes(2, 3)
-    return Cycle.of(points.reshape(len(points), -1, 3), round(LEAD_IN * rate), round(LEAD_OUT * rate))
+def _cycle_of(tracks: JointTracks, rate: float) -> Cycle | None:
+    return Cycle.of_joints(tracks.turns, tracks.heads, round(LEAD_IN * rate), round(LEAD_OUT * rate))
+
+
+def _without_creep(action: SurveyedAction, vertical: Array, stature: float) -> SurveyedAction:
+    """Return a cycle that ends a little beside or above its start as one that ends there. It would pop or float off."""
+    if not action.cycle:
+        return action
+    travel = action.cycle.travel
+    climb = (travel @ vertical) * vertical
+    parts = np.array([travel - climb, climb])
+    creep = (length(parts) < stature * np.array(CREEP)) @ parts
+    heads = action.tracks.heads - np.linspace(0, creep, action.cycle.count)[:, None]
+    cycle = replace(action.cycle, travel=travel - creep)
+    return replace(action, tracks=action.tracks._replace(heads=heads), cycle=cycle)
+
+
+def _likely_ups(rig: ClipRig) -> Array:
+    """Return the (12, 3) directions along the axes of the rig's object and of its space."""
+    return np.r_[rig.axes.T, -rig.axes.T, np.eye(3), -np.eye(3)]
 
 
 def _pooled(clips: Sequence[JointTracks]) -> JointTracks:
@@ -134,15 +167,15 @@ def _pooled(clips: Sequence[JointTracks]) -> JointTracks:
     return JointTracks(*map(np.concatenate, zip(*(tracks.at(slice(None, None, stride)) for tracks in clips))))
 
 
-def _neutral_pose(
-    humanoid: Humanoid, played_size: float, rest_axes: Array | None, calibrations: list[JointTracks], likely_ups: Array
+def _own_neutral_pose(
+    humanoid: Humanoid, played_size: float, rest_axes: Array | None, actions: Sequence[SurveyedAction]
 ) -> NeutralPose | None:
     """Return the rig's own neutral pose, if it has one. A calibration pose is made for this, and so comes first."""
     rest = humanoid.sized(played_size)
-    for (turns,), (heads,) in calibrations:
+    for (turns,), (heads,) in (action.calibration for action in actions if action.calibration):
         places = places_of(rest, heads)
         if is_neutral(places) and (rest_axes is None or not humanoid.rig.has_skin):
-            axes = standing_axes(places, likely_ups)
+            axes = standing_axes(places, _likely_ups(humanoid.rig))
             return NeutralPose.of(rest, turns, heads, axes, f"{CALIBRATION} {pose_name(places)}")
     if rest_axes is None:
         return None

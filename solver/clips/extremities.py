@@ -8,9 +8,10 @@ from ..geometry.vectors import directions
 from ..retarget.puppet import Puppet
 from ..retarget.spacetime.skin_patch import SkinPatch
 
-PARTS = ("foot_l", "foot_r", "arms", "trunk")  # the trunk has the head and the legs
+PARTS = ("foot_l", "foot_r", "arms", "legs", "trunk")  # the trunk has the head
 FEET = slice(0, 2)
 ARMS = PARTS.index("arms")
+TRUNK = PARTS.index("trunk")
 OUTERMOST = {"foot": 60, "ball": 40}  # directions in which a joint's furthest skin is taken
 FEW_OUTERMOST = 26  # for the other joints
 BATCH = 2048  # samples that are skinned at once
@@ -52,4 +53,6 @@ def _part_of(joint: str) -> str:
         return f"foot_{joint[-1]}"
     if kind in FINGERS:
         return ""  # they bend out of the way
+    if kind in ("thigh", "calf"):
+        return "legs"
     return "arms" if kind in ("lowerarm", "hand") else "trunk"

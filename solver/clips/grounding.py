@@ -1,23 +1,26 @@
-"""Put the body over the floor as a clip's figure is. Only its height and its toes change.
+"""Put the body over the floor as a clip's figure is. Its height and its toes change, and its legs if it lies.
 
 Heights here are metres at the body's size, along the scene's Z. A clip's mesh shows how high each of its parts is.
 Without one, the body's own feet stand in at the clip's ankles.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.filters import smoothed
+from ..geometry.cycles import Cycle
+from ..geometry.filters import smoothed, smoothstep
 from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import dot
 from ..retarget.puppet import Pose, Puppet
 from ..retarget.touch.moving_bodies import NO_FLOOR_DEPTH
-from .clip_floor import StandingSoles
+from .clip_floor import DRIFT, StandingSoles
 from .clip_survey import ClipSurvey
-from .extremities import ARMS, FEET, Extremities
+from .extremities import ARMS, FEET, TRUNK, Extremities
 from .humanoid import JointTracks
+from .sitting import raise_legs
 
 MOSTLY_SKINNED = 0.25  # of the surface; a figure with less is made of hard parts, and not just wearing some
 ON_ZERO = 0.15  # metres from zero, within which a rig without a mesh has its feet when it stands on that floor
@@ -27,9 +30,21 @@ LIFT_EASING = 0.03  # seconds over which that say passes from one part to anothe
 MOST_SINKING = 0.03  # metres by which the body is left in the floor, for planting to bend out
 ARMS_SINKING = 0.12  # more for the arms, which are longer than a cartoon's and should not lift the body
 
+LYING = (0.03, 0.15)  # metres of a clip's trunk over the floor, between which it stops resting on that
+
 TOE_LENGTH = 0.07  # metres from the ball of the foot to its tip
 BALL_HEIGHT = 0.01  # metres over the sole
 MOST_TOE_BEND = np.radians(60)
+
+
+class Footing(NamedTuple):
+    """What is known of the ground under one action."""
+
+    rate: float
+    floor: float | None  # if the user gave it
+    holds_contacts: bool  # if so, drift and what dips into the floor are taken out
+    has_set: bool
+    cycle: Cycle | None  # with which the action is padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,41 +81,66 @@ class Grounder:
                 self._rest_floor = float(soles.min())
                 self._ankle_excess = heads[self._ankles, 2] - soles - body.heads[self._own_ankles, 2]
 
-    def grounded(self, pose: Pose, tracks: JointTracks, rate: float, floor: float | None, holds: bool) -> Grounded:
-        """Return the pose that follows those tracks over their floor, which is found unless it is given.
-
-        If it `holds` its contacts, drift and what dips into the floor are taken out.
-        """
+    def grounded(self, pose: Pose, tracks: JointTracks, footing: Footing) -> Grounded:
+        """Return the pose that follows those tracks, over their floor."""
         heads = pose.heads()
-        foot_shifts = tracks.heads[:, self._ankles] - heads[:, self._own_ankles]
+        to_ankles = tracks.heads[:, self._ankles] - heads[:, self._own_ankles]
         if self._clips_skin:
             heights = self._clips_skin.heights(*tracks)
         else:
             _keep_toes_from_curling(pose)
-            heights = self._own_skin.heights(pose.turns, heads, FEET) + foot_shifts[..., 2]
-        soles = StandingSoles.of(pose, heights[:, FEET], rate)
-        if floor is None:
-            floor = soles.floor(self._rest_floor, float(tracks.heads[..., 2].min()))
-        levels = floor + (soles.drifts(floor, rate) if holds else np.zeros(len(heads)))
+            heights = self._own_skin.heights(pose.turns, heads, FEET) + to_ankles[..., 2]
+        floor, levels = self._ground_under(StandingSoles.of(pose, heights[:, FEET], footing.rate), tracks, footing)
 
-        # How far each foot must rise to have its ankle where the clip's is, over that one's floor.
-        to_ankles = foot_shifts[..., 2] - levels[:, None] - (0 if self._ankle_excess is None else self._ankle_excess)
-        if holds:
-            _bend_toes(pose, heads, to_ankles)
+        # How far each foot must rise to have its ankle where the clip's is, over that one's ground.
+        ankle_rises = to_ankles[..., 2] - levels[:, None] - (0 if self._ankle_excess is None else self._ankle_excess)
+        if footing.holds_contacts:
+            _bend_toes(pose, heads, ankle_rises)
         if self._clips_skin:
-            own = self._own_skin.heights(pose.turns, heads)
-            wanted = self._wanted_heights(heights - levels[:, None], holds)
-            rises = _rises(wanted, own, rate)
-            to_soles = (wanted - own)[:, FEET]
-            if self._ankle_excess is not None:  # a long foot on its toes does not bring a short one to the floor
-                by_ankles = self._wanted_heights(own[:, FEET] + to_ankles, holds) - own[:, FEET]
-                is_lowest = wanted[:, FEET] <= wanted.min(axis=1, keepdims=True) + MOST_SINKING
-                to_soles = np.where(is_lowest, np.maximum(to_soles, np.minimum(by_ankles, rises[:, None])), to_soles)
+            rises, foot_rises = self._rises_like_skin(pose, heights - levels[:, None], ankle_rises, footing)
         else:
-            rises = to_ankles.mean(axis=1)
-            to_soles = to_ankles
-        foot_shifts[..., 2] = to_soles - rises[:, None]
+            rises = ankle_rises.mean(axis=1)
+            foot_rises = ankle_rises
+        foot_shifts = np.dstack([to_ankles[..., :2], foot_rises - rises[:, None]])
         return Grounded(replace(pose, hips=pose.hips + np.outer(rises, (0, 0, 1))), foot_shifts, floor)
+
+    def _ground_under(self, soles: StandingSoles, tracks: JointTracks, footing: Footing) -> tuple[float, Array]:
+        """Return the floor's height, and the (F,) heights of the ground, which may drift from it."""
+        cycle = footing.cycle
+        has_skin = self._clips_skin is not None
+        floor = footing.floor
+        if floor is None:
+            # A figure with a mesh was animated over its floor, and may well dip its toes through that.
+            depth = NO_FLOOR_DEPTH / self._flight_scale if has_skin else DRIFT
+            lowest = float((cycle.cut(tracks.heads) if cycle else tracks.heads)[..., 2].min())
+            own_soles = soles.cut(cycle) if cycle else soles
+            floor = own_soles.floor(self._rest_floor, lowest, depth, has_platforms=has_skin or footing.has_set)
+        if not footing.holds_contacts:
+            return floor, np.full(len(tracks.heads), floor)
+        return floor, floor + soles.drifts(floor, footing.rate, may_wander=not (cycle or footing.has_set))
+
+    def _rises_like_skin(self, pose: Pose, heights: Array, ankle_rises: Array, footing: Footing) -> tuple[Array, Array]:
+        """Return the (F,) rises of the body and the (F, 2) of its feet, for the (F, P) heights of the clip's parts."""
+        wanted = self._wanted_heights(heights, footing.holds_contacts)
+        own = self._own_skin.heights(pose.turns, pose.heads())
+        lies = 1 - smoothstep(wanted[:, TRUNK], *LYING)
+        if footing.holds_contacts and lies.any():
+            # The body comes down until its trunk is as low as the clip's, or its arms all but bear it.
+            lowest_rises = np.maximum(wanted[:, TRUNK] - own[:, TRUNK], NEARLY_LOWEST - own[:, ARMS])
+            hover = (wanted - own)[:, FEET] - lowest_rises[:, None]
+            raise_legs(pose, smoothed(lies[:, None] * hover.clip(0), LIFT_EASING * footing.rate))
+            own = self._own_skin.heights(pose.turns, pose.heads())
+        rises = _rises(wanted, own, footing.rate)[:, None]
+
+        foot_rises = (wanted - own)[:, FEET]
+        if self._ankle_excess is not None:  # a long foot on its toes does not bring a short one to the floor
+            by_ankles = self._wanted_heights(own[:, FEET] + ankle_rises, footing.holds_contacts) - own[:, FEET]
+            is_lowest = wanted[:, FEET] <= wanted.min(axis=1, keepdims=True) + MOST_SINKING
+            foot_rises = np.where(is_lowest, np.maximum(foot_rises, np.minimum(by_ankles, rises)), foot_rises)
+
+        # A figure that lies does not stand on its feet, so one that is far from the floor stays in the air.
+        is_far = smoothstep(rises - foot_rises, *LYING)
+        return rises[:, 0], foot_rises + lies[:, None] * is_far * (rises - foot_rises)
 
     def _wanted_heights(self, heights: Array, holds: bool) -> Array:
         """Return the body's heights for the clip's. What goes deep under the floor shows that there is none."""

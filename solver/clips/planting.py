@@ -13,6 +13,8 @@ from ..arrays import Array
 from ..body.model import load_body
 from ..contact.debouncing import debounced
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
+from ..geometry.filters import eased
+from ..geometry.rotations import partly
 from ..retarget.puppet import HEIGHT, Pose, Puppet
 from ..retarget.spacetime.correction import in_every_sample, solve_knots
 from ..retarget.spacetime.joint_space import JointSpace
@@ -20,7 +22,7 @@ from ..retarget.spacetime.residuals import Term
 from ..retarget.spacetime.skin_patch import SkinPatch
 from ..retarget.touch.body_regions import BodyRegions
 from ..retarget.touch.contact_log import ContactLog
-from ..retarget.touch.ground_contacts import GroundContact, ground_contacts
+from ..retarget.touch.ground_contacts import FADE, GroundContact, ground_contacts
 from ..retarget.touch.moving_bodies import Casting, MovingBody
 from ..retarget.touch.reference_pose import settle_ends, shift_to_contacts
 from ..retarget.touch.set_faces import CharacterSet
@@ -72,11 +74,12 @@ class Planter:
         terms += [body.steadying(joint, torque) for joint, torque in torques.items()]
         space = self._joint_space(body, has_set=scenery is not None)
         solved = in_every_sample(space, body.pose, terms, rate, solve_knots(space, body.pose, terms, rate))
+        _straighten_trunk(solved, pose, contacts, rate)
         states = around.contacts if around.contacts is not None else self._states(contacts, solved, rate)
         return Planted(Pose(self._body, solved.turns, solved.hips / self._scale), states)
 
     def _joint_space(self, body: MovingBody, has_set: bool) -> JointSpace:
-        """Return the freedom of the legs, and of the arms if they come near the ground. The trunk keeps its pose."""
+        """Return the freedom of the legs, and of the arms if they come near the ground. The spine is rigid."""
         kinds = [name.partition("_")[0] for name in self._puppet.names]
         arms = np.isin(kinds, ARM_KINDS)
         moves_arms = has_set or body.heads[:, :-1][:, arms, 2].min() < NEAR_FLOOR
@@ -94,6 +97,17 @@ class Planter:
         for column, down in enumerate(is_down.T):
             states[:, column] &= debounced(down, rate)
         return states
+
+
+def _straighten_trunk(solved: Pose, before: Pose, contacts: list[GroundContact], rate: float) -> None:
+    """Turn all above the waist back as it was before the pelvis gave way to the feet, unless some of it is held."""
+    puppet = solved.puppet
+    above = [contact.term.forces for contact in contacts if not contact.name.startswith(("foot", "knee", "seat"))]
+    shares = 1 - eased(np.any(above, axis=0), 2 * FADE * rate)
+    change = before.turns[:, 0] @ solved.turns[:, 0].swapaxes(1, 2)
+    waist, *above_waist = puppet.below(puppet["spine_01"])
+    solved.turn([waist], partly(change, shares / 2))
+    solved.turn(above_waist, partly(change, shares))
 
 
 def _part_of(contact: str) -> str:

@@ -13,10 +13,13 @@ from ..geometry.vectors import length
 from ..retarget.anatomy import find_deforming_map
 from ..retarget.bone_map import NEEDED, BoneMap, check_bone_map, fitted_to
 from ..retarget.character import Character
+from ..retarget.names import rigify_map
 from .neutral_pose import Places, is_neutral
 from .skeleton_clip import ClipAction, ClipRig
 
 TRIED_SAMPLES = 200  # spread over an action, among which the most outstretched is looked for
+ENDS = ("head", "hand_l", "hand_r", "foot_l", "foot_r")
+LIMB_BONES = 3  # a branch with fewer is a prop or a marker
 
 
 def source_bone_map(rig: ClipRig, action: ClipAction, given: BoneMap) -> BoneMap:
@@ -28,20 +31,55 @@ def source_bone_map(rig: ClipRig, action: ClipAction, given: BoneMap) -> BoneMap
         check_bone_map(bone_map, bones, character.name)
         return bone_map
 
-    at_rest = _found_in(rig, np.tile(np.eye(3, 4), (len(bones), 1, 1)))
-    if not _lacking(at_rest) and is_neutral(_places(character, at_rest)):
-        return at_rest
-    posed = [_found_in(rig, skinning) for skinning in _telling_samples(character, action)]
-    best = max([*posed, at_rest], key=lambda found: (-len(_lacking(found)), len(found)))
-    if lacking := _lacking(best):
+    if not rig.has_skin:
+        rig = _one_performer(rig, action)
+    found = _best_map(rig, action)
+    if lacking := _lacking(found):
         cause = f"no bone was found for {listed(lacking)}"
         raise FleshoutError(f"{character.name} seems to be no humanoid, as {cause}; if it is one, give its bone map.")
-    return best
+    return _without_lone_thumbs(found)
+
+
+def _best_map(rig: ClipRig, action: ClipAction) -> BoneMap:
+    """Return the map of the rest pose if that is neutral, and otherwise the fullest of a few poses' maps.
+
+    Bones that all lie along one axis can pass for a figure without hands or feet, which a mesh would show to be wrong.
+    """
+    at_rest = _found_in(rig, np.tile(np.eye(3, 4), (len(rig.tails), 1, 1)))
+    stands = not _lacking(at_rest) and is_neutral(_places(rig.character, at_rest))
+    if stands and (rig.has_skin or set(ENDS) <= set(at_rest)):
+        return at_rest
+    posed = [_found_in(rig, skinning) for skinning in _telling_samples(rig.character, action)]
+    candidates = [at_rest, *posed] if stands else [*posed, at_rest]
+    return max(candidates, key=lambda found: (-len(_lacking(found)), len(found)))
 
 
 def _found_in(rig: ClipRig, skinning: Array) -> BoneMap:
-    """Return the map of the rig in one pose. A stand-in skin says less than names do."""
-    return find_deforming_map(_z_up(rig, skinning), prefers_names=not rig.has_skin)
+    """Return the map of the rig in one pose. Names say more than a stand-in skin, or than Rigify's layers of bones."""
+    prefers_names = not rig.has_skin or bool(rigify_map(rig.character.bones.tolist()))
+    return find_deforming_map(_z_up(rig, skinning), prefers_names)
+
+
+def _one_performer(rig: ClipRig, action: ClipAction) -> ClipRig:
+    """Return a skeleton of several people with its stand-in skin on the first alone, so that no map mixes them."""
+    character = rig.character
+    deforming = np.isin(np.arange(len(rig.tails)), character.carriers)
+    sizes = character.lineage @ deforming.astype(int)
+    children = np.flatnonzero((character.parents < 0) & (sizes > 0))
+    while len(children) == 1:
+        children = np.flatnonzero((character.parents == children[0]) & (sizes >= LIMB_BONES))
+    branches = children[sizes[children] >= len(NEEDED) + len(ENDS)]
+    if len(branches) < 2:
+        return rig
+    bones = np.flatnonzero(character.lineage[branches[0]] & deforming)
+    first = replace(rig, character=character.with_stand_in_skin(bones, rig.tails[bones]))
+    return first if {*NEEDED, *ENDS} <= set(_best_map(first, action)) else rig
+
+
+def _without_lone_thumbs(bone_map: BoneMap) -> BoneMap:
+    """Leave out a thumb of one bone on a hand without fingers. It is a stub that holds only noise, as CMU's is."""
+    lone = [f"thumb_01_{side}" for side in "lr" if not {f"thumb_02_{side}", f"index_01_{side}"} & set(bone_map)]
+    return {joint: bone for joint, bone in bone_map.items() if joint not in lone}
 
 
 def _lacking(bone_map: BoneMap) -> list[str]:

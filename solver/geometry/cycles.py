@@ -14,7 +14,10 @@ from .vectors import length
 # The last pose may miss the first by the sum of these, as libraries' loops do. No capture comes so near by chance.
 SEAM_TOLERANCE = 0.004  # of the figure's size
 SEAM_STEP = 0.25  # of the way that it moves in one sample there
-SEAM_SAMPLES = [0, 1, -2, -1]  # which are all that tell whether animation loops
+SEAM_RANGE = 0.04  # of the furthest that a point gets from its first place, as a toe that is left astray does
+MEAN_GAP = 0.002  # of the figure's size; that last term counts only if the points miss by less on average
+SPREAD_SAMPLES = 12  # over an animation, which show how far its points get
+LEVER = 0.08  # of the figure's size: how far from a joint the points are that show its rotation
 FEWEST_SAMPLES = 3  # fewer are a pose, and no cycle
 
 
@@ -30,9 +33,19 @@ class Cycle:
     @staticmethod
     def of(points: Array, before: int, after: int) -> "Cycle | None":
         """Return the cycle of a figure's (F, N, 3) points, with so many samples of padding, or None if it has none."""
-        if len(points) < FEWEST_SAMPLES or seam_gap(points) > seam_tolerance(points):
+        if len(points) < FEWEST_SAMPLES or not ends_as_it_starts(points[telling_samples(len(points))]):
             return None
         return Cycle(len(points), (points[-1] - points[0]).mean(axis=0), before, after)
+
+    @staticmethod
+    def of_joints(turns: Array, heads: Array, before: int, after: int) -> "Cycle | None":
+        """Return the same for the joints' (F, N, 3, 3) rotations in the world and their (F, N, 3) heads."""
+        if len(heads) < FEWEST_SAMPLES:
+            return None
+        samples = telling_samples(len(heads))
+        if not ends_as_it_starts(marks_on(turns[samples], heads[samples])):
+            return None
+        return Cycle(len(heads), (heads[-1] - heads[0]).mean(axis=0), before, after)
 
     def padded(self, values: Array) -> Array:
         """Return (P, ...) of (F, ...) values that repeat, such as rotations."""
@@ -50,16 +63,36 @@ class Cycle:
         return np.arange(-self.before, self.count + self.after)
 
 
-def seam_gap(points: Array) -> float:
-    """Return how far a figure's last (N, 3) points are from its first at most, apart from their common travel."""
-    moves = points[-1] - points[0]
-    return float(length(moves - moves.mean(axis=0)).max())
+def telling_samples(count: int) -> Array:
+    """Return the few of so many samples that tell whether they loop: two at each end, and some between."""
+    return np.r_[0, np.linspace(1, count - 2, SPREAD_SAMPLES).round().astype(int), count - 1]
 
 
-def seam_tolerance(points: Array) -> float:
-    """Return the gap within which a figure's (F, N, 3) points loop."""
-    step = min(seam_gap(points[:2]), seam_gap(points[-2:]))
-    return SEAM_TOLERANCE * float(length(np.ptp(points[0], axis=0))) + SEAM_STEP * step
+def marks_on(turns: Array, heads: Array) -> Array:
+    """Return (F, 3 N, 3) points that move with joints of those (F, N, 3, 3) rotations and (F, N, 3) heads."""
+    marks = heads[:, :, None] + LEVER * _size_of(heads[0]) * turns.swapaxes(2, 3)
+    return marks.reshape(len(marks), -1, 3)
+
+
+def ends_as_it_starts(points: Array) -> bool:
+    """Return whether a figure loops, from its (S, N, 3) points in the `telling_samples`."""
+    size = _size_of(points[0])
+    gaps = gaps_between(points[0], points[-1])
+    step = min(gaps_between(*points[:2]).max(), gaps_between(*points[-2:]).max())
+    tolerance = SEAM_TOLERANCE * size + SEAM_STEP * step
+    if gaps.mean() < MEAN_GAP * size:
+        tolerance += SEAM_RANGE * gaps_between(points[0], points).max()
+    return bool(gaps.max() <= tolerance)
+
+
+def gaps_between(first: Array, other: Array) -> Array:
+    """Return how far (..., N, 3) points are from a figure's first (N, 3), apart from their common travel."""
+    moves = other - first
+    return length(moves - moves.mean(axis=-2, keepdims=True))
+
+
+def _size_of(points: Array) -> float:
+    return float(length(np.ptp(points, axis=0)))
 
 
 def closed(values: Array, change: Array | float = 0.0) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..capture.take import UP_AXES
 from ..geometry.vectors import length, unit
-from .bone_map import NEEDED, TRUNK, BoneMap, opposite
+from .bone_map import JOINTS, NEEDED, TRUNK, BoneMap, opposite
 from .character import Character
 from .names import named_maps, rigify_map
 from .skeleton_shape import ShapeMatch, SkeletonShape, paired_bones
@@ -33,11 +33,13 @@ def find_deforming_map(character: Character, prefers_names: bool = False) -> Bon
     the joints that they lack.
     """
     named = max(named_maps(character.bones.tolist()), key=lambda found: _skinned_count(character, found), default={})
+    skinned = set(character.bones[character.loads > 0].tolist())
+    if prefers_names and len(named) == len(JOINTS) and skinned.issuperset(named.values()):
+        return _with_true_sides(character, named)
     by_shape = _by_shape(character, named)
     if not named:
         return by_shape
     named = _with_true_sides(character, named)
-    skinned = set(character.bones[character.loads > 0].tolist())
     if not skinned.issuperset(named[joint] for joint in NEEDED):  # they are controls, which other bones follow
         return by_shape if _is_whole(by_shape) else named
     named = {joint: bone for joint, bone in named.items() if bone in skinned or joint in TRUNK}

@@ -1,30 +1,24 @@
 """Retarget a motion that loops so that the character's loops too."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed
+from ..geometry.cycles import Cycle, closed
 from ..geometry.rotations import matrices_from_rotvecs, rotvecs_from_matrices
 from ..geometry.vectors import length
 from .messages import ContactList, Misses, Request
 from .puppet import Pose
 
 PADDING = 0.75  # seconds on each side, which is further than the solve's smoothing reaches
-LEVER = 0.15  # metres from a joint to the points that show its rotation
 IN_PLACE = 0.002  # metres of travel in a cycle, under which there is none
 
 
 def cycle_of(source: Pose, request: Request, rate: float) -> Cycle | None:
     """Return the performer's cycle, if any. There is none with pins, props or a set, which do not repeat."""
-    if request.pins or request.props or request.set_triangles is not None or len(source.hips) < FEWEST_SAMPLES:
+    if request.pins or request.props or request.set_triangles is not None:
         return None
-    ends = Pose(source.puppet, source.turns[SEAM_SAMPLES], source.hips[SEAM_SAMPLES])
-    points = ends.heads()[:, :, None] + LEVER * ends.turns.swapaxes(2, 3)
     padding = round(PADDING * rate)
-    cycle = Cycle.of(points.reshape(len(points), -1, 3), padding, padding)
-    return cycle and replace(cycle, count=len(source.hips))
+    return Cycle.of_joints(source.turns, source.heads(), padding, padding)
 
 
 def padded_pose(source: Pose, cycle: Cycle) -> Pose:

@@ -7,14 +7,14 @@ With S for a bone's skinning matrix and T for the stride, S(t + period) = T · S
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.cycles import FEWEST_SAMPLES, SEAM_SAMPLES, Cycle, closed, seam_tolerance
+from ..geometry.cycles import FEWEST_SAMPLES, MEAN_GAP, Cycle, closed, ends_as_it_starts, gaps_between, telling_samples
 from ..geometry.filters import smoothstep
 from ..geometry.rotations import matrices_from_rotvecs
 from ..geometry.vectors import length
 from .character import Character
 
 LEVER = 0.03  # of the figure's size: how far from a bone's head its rotation is measured, as at a hand's skin
-STRAY_TOLERANCE = (0.002, 0.02)  # of that size: the mean gap and the largest, in a loop that leaves a toe astray
+STRAY_TOLERANCE = 0.02  # of that size, for a few bones; flesh changes no key, so it may forgive more than a clip
 MARKED_TOLERANCE = 0.15  # of that size, for an action that is marked as cyclic; one frame of a sprint is less
 
 
@@ -25,18 +25,24 @@ def stride_of(character: Character, skinning: Array, up: Array, is_marked: bool 
     size = length(np.ptp(character.vertices, axis=0))
     bones = np.flatnonzero(character.masses > 0)  # a control that moves no skin may end anywhere
     points = character.heads[bones, None] + LEVER * size * np.eye(4, 3)
-    ends = skinning[SEAM_SAMPLES][:, bones].astype(float)
-    posed = (points @ ends[..., :3].swapaxes(2, 3) + ends[:, :, None, :, 3]).reshape(len(ends), -1, 3)
+    told = skinning[telling_samples(len(skinning))][:, bones].astype(float)
+    posed = (points @ told[..., :3].swapaxes(2, 3) + told[:, :, None, :, 3]).reshape(len(told), -1, 3)
     first, last = posed[[0, -1]]
-    for is_lenient in (False, True) if is_marked else (False,):
-        for turn in (np.eye(3), _turn_between(first, last, up)):
-            moves = last - first @ turn.T
-            travel = moves.mean(axis=0)
-            gaps = length(moves - travel) / size
-            has_strays = gaps.mean() < STRAY_TOLERANCE[0] and gaps.max() < STRAY_TOLERANCE[1]
-            if has_strays or gaps.max() < (MARKED_TOLERANCE if is_lenient else seam_tolerance(posed) / size):
-                return np.r_[np.c_[turn, travel], [(0, 0, 0, 1)]]
-    return None
+
+    # A stride without a turn is preferred, and a mark counts only if the poses alone show none.
+    turns = (np.eye(3), _turn_between(first, last, up))
+    gaps = [gaps_between(first @ turn.T, last) / size for turn in turns]
+    suitable = [
+        turn
+        for turn, gap in zip(turns, gaps)
+        if ends_as_it_starts(np.r_[posed[:-2], posed[-2:] @ turn])
+        or (gap.mean() < MEAN_GAP and gap.max() < STRAY_TOLERANCE)
+    ]
+    suitable += [turn for turn, gap in zip(turns, gaps) if is_marked and gap.max() < MARKED_TOLERANCE]
+    if not suitable:
+        return None
+    travel = (last - first @ suitable[0].T).mean(axis=0)
+    return np.r_[np.c_[suitable[0], travel], [(0, 0, 0, 1)]]
 
 
 def _turn_between(first: Array, last: Array, up: Array) -> Array:
