@@ -41,7 +41,7 @@ def playing_alone(skeleton: ClipSkeleton, action: KeyedAction, stale: Paths) -> 
 
 def posed_paths(actions: Iterable[KeyedAction]) -> Paths:
     """Return the paths of the bones and the shape keys that any of the actions may have left posed."""
-    posed = defaultdict(set)
+    posed: dict[Any, set[str]] = defaultdict(set)
     for action in actions:
         for owner, curves in action.curves.items():
             if paths := {path for path in curves.paths() if path.startswith(POSED)}:

@@ -85,7 +85,7 @@ def simulated_actions(rig: Any) -> list[Any]:
     """
     listed = _listed_actions(rig)
     fitting = [action for action in bpy.data.actions if OWNER in rig and _fits(rig, action) and action not in listed]
-    others = [obj for obj in bpy.data.objects if OWNER in obj and obj != rig] if fitting else []
+    others = [obj for obj in bpy.data.objects if obj.get(OWNER) and obj != rig] if fitting else []
     taken = {action for obj in others for action in (*_listed_actions(obj), *played_actions(obj))}
     return listed + [action for action in fitting if action not in taken]
 
