@@ -102,6 +102,12 @@ def test_a_floor_that_drifts_far_is_followed_and_a_slope_is_not(climb, last_heig
     assert lowest_skin(solution, [0, 120]) == pytest.approx([0, last_height], abs=0.01 + 0.03 * last_height)
 
 
+def test_a_very_slow_walk_in_place_keeps_its_steps():
+    truth = stride(travels=False)
+    errors = errors_of(solved_clip(clip_of(truth), RATE / 8, tissue=False), truth)
+    assert errors["limbs"] < 2
+
+
 def test_a_loop_in_place_that_ends_a_little_higher_is_closed():
     truth = stride(travels=False)
     creep = np.linspace(0, (0.005, 0, 0.02), truth.frame_count)
@@ -266,8 +272,7 @@ def test_the_body_has_the_clips_proportions_and_the_build_that_is_asked_for(tmp_
     assert np.allclose(solved_clip(clip, performer=str(tmp_path / "her.json"), contacts=False).performer.shape, shape)
 
 
-def test_a_stylized_skeleton_keeps_its_poses_on_a_persons_body():
-    truth = known_motion(RATE)
+def short_legged(truth):
     clip = clip_of(truth)
     heads = clip.heads.copy()
     positions = clip.positions.copy()
@@ -278,7 +283,21 @@ def test_a_stylized_skeleton_keeps_its_poses_on_a_persons_body():
             positions[:, bone] = positions[:, parent] + clip.rotations[:, parent] @ offset
     positions -= 0.6 * (truth.translations - (0, 0, 0.08))[:, None]
     heads[:, 2] -= heads[:, 2].min()
-    solution = solved_clip(replace(clip, heads=heads, tails=heads + clip.tails - clip.heads, positions=positions))
+    return replace(clip, heads=heads, tails=heads + clip.tails - clip.heads, positions=positions)
+
+
+def test_a_cartoon_in_thick_boots_has_its_floor_under_them():
+    clip = short_legged(known_motion(RATE).between(100, 110))
+    boots = (0, 0, 0.06)
+    clip = replace(clip, heads=clip.heads + boots, tails=clip.tails + boots, positions=clip.positions + boots)
+    solution = solved_clip(clip, tissue=False)
+    assert solution.report["floor_m"] == 0
+    assert lowest_skin(solution, [5]) == pytest.approx(0, abs=0.005)
+
+
+def test_a_stylized_skeleton_keeps_its_poses_on_a_persons_body():
+    truth = known_motion(RATE)
+    solution = solved_clip(short_legged(truth))
     assert solution.report["stylized"]
     assert 1.6 < solution.performer.height < 1.8
     assert errors_of(solution, truth)["limbs"] < 3
@@ -328,6 +347,11 @@ def test_two_nameless_performers_are_not_mixed():
         positions=np.hstack([first.positions, second.positions]),
     )
     assert found_in(nameless(both))["bone_map"] == found_in(nameless(first))["bone_map"]
+
+
+def test_a_nameless_head_is_the_last_bone_that_turns():
+    clip = clip_of(known_motion(RATE).between(115, 125), "mocopi")
+    assert found_in(nameless(clip))["bone_map"]["head"] == f"j{clip.names.index('head')}"
 
 
 def test_cmus_thumbs_are_not_mapped():

@@ -72,6 +72,7 @@ class Grounder:
         heads = rest.heads @ survey.scene_from_clip.T
         self._rest_floor = 0.0 if survey.stands_at_rest and abs(heads[:, 2].min()) < ON_ZERO else None
         self._ankle_excess = None  # by which the clip's ankles stand higher than the body's
+        own_ankles = body.heads[self._own_ankles, 2]
         if humanoid.rig.has_skin:
             is_skin = character.skinned | (character.areas @ character.skinned < MOSTLY_SKINNED)
             self._clips_skin = Extremities(rest, is_skin)
@@ -79,28 +80,30 @@ class Grounder:
                 turns = np.tile(survey.scene_from_clip, (1, len(heads), 1, 1))
                 soles = self._clips_skin.heights(turns, heads[None], FEET)[0]
                 self._rest_floor = float(soles.min())
-                self._ankle_excess = heads[self._ankles, 2] - soles - body.heads[self._own_ankles, 2]
+                self._ankle_excess = heads[self._ankles, 2] - soles - own_ankles
+        elif survey.is_stylized and self._rest_floor is not None:
+            self._ankle_excess = heads[self._ankles, 2] - own_ankles
 
     def grounded(self, pose: Pose, tracks: JointTracks, footing: Footing) -> Grounded:
         """Return the pose that follows those tracks, over their floor."""
         heads = pose.heads()
         to_ankles = tracks.heads[:, self._ankles] - heads[:, self._own_ankles]
+        # How far each foot must rise to have its ankle where the clip's is.
+        ankle_rises = to_ankles[..., 2] - (0 if self._ankle_excess is None else self._ankle_excess)
         if self._clips_skin:
             heights = self._clips_skin.heights(*tracks)
         else:
             _keep_toes_from_curling(pose)
-            heights = self._own_skin.heights(pose.turns, heads, FEET) + to_ankles[..., 2]
+            heights = self._own_skin.heights(pose.turns, heads, FEET) + ankle_rises
         floor, levels = self._ground_under(StandingSoles.of(pose, heights[:, FEET], footing.rate), tracks, footing)
 
-        # How far each foot must rise to have its ankle where the clip's is, over that one's ground.
-        ankle_rises = to_ankles[..., 2] - levels[:, None] - (0 if self._ankle_excess is None else self._ankle_excess)
+        ankle_rises = ankle_rises - levels[:, None]
         if footing.holds_contacts:
             _bend_toes(pose, heads, ankle_rises)
         if self._clips_skin:
             rises, foot_rises = self._rises_like_skin(pose, heights - levels[:, None], ankle_rises, footing)
         else:
-            rises = ankle_rises.mean(axis=1)
-            foot_rises = ankle_rises
+            rises, foot_rises = self._rises_like_ankles(pose, ankle_rises)
         foot_shifts = np.dstack([to_ankles[..., :2], foot_rises - rises[:, None]])
         return Grounded(replace(pose, hips=pose.hips + np.outer(rises, (0, 0, 1))), foot_shifts, floor)
 
@@ -118,6 +121,14 @@ class Grounder:
         if not footing.holds_contacts:
             return floor, np.full(len(tracks.heads), floor)
         return floor, floor + soles.drifts(floor, footing.rate, may_wander=not (cycle or footing.has_set))
+
+    def _rises_like_ankles(self, pose: Pose, ankle_rises: Array) -> tuple[Array, Array]:
+        """Return the (F,) rises of the body and the (F, 2) of its feet, for a clip without a mesh."""
+        if self._flight_scale < 1:
+            own = self._own_skin.heights(pose.turns, pose.heads())
+            clearances = np.c_[own + ankle_rises.mean(axis=1, keepdims=True), own[:, FEET] + ankle_rises].min(axis=1)
+            ankle_rises = ankle_rises - (1 - self._flight_scale) * clearances.clip(0)[:, None]
+        return ankle_rises.mean(axis=1), ankle_rises
 
     def _rises_like_skin(self, pose: Pose, heights: Array, ankle_rises: Array, footing: Footing) -> tuple[Array, Array]:
         """Return the (F,) rises of the body and the (F, 2) of its feet, for the (F, P) heights of the clip's parts."""

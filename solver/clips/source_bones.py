@@ -13,11 +13,12 @@ from ..geometry.vectors import length
 from ..retarget.anatomy import find_deforming_map
 from ..retarget.bone_map import NEEDED, BoneMap, check_bone_map, fitted_to
 from ..retarget.character import Character
-from ..retarget.names import rigify_map
+from ..retarget.names import means, rigify_map
 from .neutral_pose import Places, is_neutral
 from .skeleton_clip import ClipAction, ClipRig
 
 TRIED_SAMPLES = 200  # spread over an action, among which the most outstretched is looked for
+SAME_MATRIX = 0.02  # between the rotations of a bone and of a child that only marks its end
 ENDS = ("head", "hand_l", "hand_r", "foot_l", "foot_r")
 LIMB_BONES = 3  # a branch with fewer is a prop or a marker
 
@@ -37,6 +38,8 @@ def source_bone_map(rig: ClipRig, action: ClipAction, given: BoneMap) -> BoneMap
     if lacking := _lacking(found):
         cause = f"no bone was found for {listed(lacking)}"
         raise FleshoutError(f"{character.name} seems to be no humanoid, as {cause}; if it is one, give its bone map.")
+    if not rig.has_skin:
+        found = _with_last_head(found, character, action)
     return _without_lone_thumbs(found)
 
 
@@ -74,6 +77,18 @@ def _one_performer(rig: ClipRig, action: ClipAction) -> ClipRig:
     bones = np.flatnonzero(character.lineage[branches[0]] & deforming)
     first = replace(rig, character=character.with_stand_in_skin(bones, rig.tails[bones]))
     return first if {*NEEDED, *ENDS} <= set(_best_map(first, action)) else rig
+
+
+def _with_last_head(bone_map: BoneMap, character: Character, action: ClipAction) -> BoneMap:
+    """Take a nameless head's only child for the head if it turns by itself. A last bone gets little stand-in skin."""
+    if "head" not in bone_map or means(bone_map["head"], "head"):
+        return bone_map
+    bone = character.bones.tolist().index(bone_map["head"])
+    children = np.flatnonzero(character.parents == bone)
+    turns = action.skinning[..., :3]
+    if len(children) != 1 or np.allclose(turns[:, bone], turns[:, children[0]], atol=SAME_MATRIX):
+        return bone_map
+    return {"neck_01": bone_map["head"]} | bone_map | {"head": str(character.bones[children[0]])}
 
 
 def _without_lone_thumbs(bone_map: BoneMap) -> BoneMap:

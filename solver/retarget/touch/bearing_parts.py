@@ -22,7 +22,9 @@ PLANTED_SPEED = 0.3  # m/s, under which the loaded part of a sole is planted; th
 STILL_SPEED = 0.12  # m/s, under which every point of a still part stays
 BEARING_HEIGHT = 0.022  # metres under which a part other than a foot may bear
 BEARING_SPEED = 0.6  # m/s under which it does
-SLOWEST_BELT = 0.15  # m/s; feet that usually move less than this are on still ground
+SLOWEST_BELT = 0.15  # m/s; feet that usually move less than this are on still ground, or else on a long belt
+LONG_BELT = 0.4  # metres that a slower one passes in all, which no foot slides without stepping
+SLOWEST_LONG_BELT = 0.03  # m/s
 BELT_SPREAD = 0.3  # the share by which a planted sole's speed may differ from the belt's, as it does in keyed cycles
 
 
@@ -101,8 +103,10 @@ def belt_velocity(casting: Casting, feet: Sequence[PartOnGround]) -> Array:
         return np.zeros(3)
     velocity = np.median(np.array([foot.slips for foot in feet])[is_down], axis=0) * casting.rate
     hips = casting.performer.pose.hips
-    hips_speed = length(hips[-1, :2] - hips[0, :2]) * casting.rate / len(hips)
-    return velocity if length(velocity) > max(SLOWEST_BELT, 3 * hips_speed) else np.zeros(3)
+    seconds = len(hips) / casting.rate
+    hips_speed = length(hips[-1, :2] - hips[0, :2]) / seconds
+    slowest = np.clip(LONG_BELT / seconds, SLOWEST_LONG_BELT, SLOWEST_BELT)
+    return velocity if length(velocity) > max(slowest, 3 * hips_speed) else np.zeros(3)
 
 
 def bearing_of(casting: Casting, name: str, part: PartOnGround, belt: Array) -> Array:
