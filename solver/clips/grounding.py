@@ -136,8 +136,8 @@ class Grounder:
         own = self._own_skin.heights(pose.turns, pose.heads())
         lies = 1 - smoothstep(wanted[:, TRUNK], *LYING)
         if footing.holds_contacts and lies.any():
-            # The body comes down until its trunk is as low as the clip's, or its arms all but bear it.
-            lowest_rises = np.maximum(wanted[:, TRUNK] - own[:, TRUNK], NEARLY_LOWEST - own[:, ARMS])
+            # The body comes down until its trunk is as low as the clip's, or its arms bear it.
+            lowest_rises = np.maximum(wanted[:, TRUNK] - own[:, TRUNK], -own[:, ARMS])
             hover = (wanted - own)[:, FEET] - lowest_rises[:, None]
             raise_legs(pose, smoothed(lies[:, None] * hover.clip(0), LIFT_EASING * footing.rate))
             own = self._own_skin.heights(pose.turns, pose.heads())
