@@ -151,6 +151,9 @@ def test_several_files_become_named_actions_on_one_character(clips, add_on, tmp_
             assert (end - start) / frame_rate(bpy.context.scene) == pytest.approx((last - first) / 30, abs=1e-3)
             assert degrees_off(rig, actions[name], end, true_limbs(last)) < 15, (suffix, name)
             assert rig.pose.bones["head"].scale[:] == pytest.approx((1, 1, 1), abs=1e-3)
+        if suffix != "blend":  # only the scene has it beside the body
+            hips = rig.matrix_world @ rig.pose.bones["pelvis"].head
+            assert hips.xy[:] == pytest.approx(known_motion(30).between(last, last).joints()[0, 0, :2], abs=0.2)
 
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     scene = bpy.context.scene

@@ -14,15 +14,27 @@ from ...solver.arrays import Array
 from ...solver.errors import FleshoutError, listed
 from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
-from ...solver.export.clips import Figure, centred, with_root, with_unit_keys
+from ...solver.export.clips import ON_FLOOR, Figure, centred, shifted, with_root, with_unit_keys
 from ...solver.storage.drafts import writing
 from ..blender.datablocks import leaving_nothing, names_freed
 from ..blender.failures import blender_writing
 from ..blender.timing import frame_rate, set_frame_rate
+from ..characters.staging import BROUGHT_IN
 from ..flesh.stored_basis import basis_checksum, played_stamps
+from ..take.reports import is_of_clip
+from ..take.sets import set_of
 from .actor_reading import ActorReader
 from .alembic import write_alembic
-from .cast import Actor, NamedAction, cast_of, frames_of, performing, with_companions, without_props
+from .cast import (
+    Actor,
+    NamedAction,
+    cast_of,
+    frames_of,
+    matrix_in_metres,
+    performing,
+    with_companions,
+    without_props,
+)
 from .exporters import as_current_scene, export_fbx, export_gltf, export_usd
 from .fbx import CENTIMETRES
 from .prop_bones import with_props
@@ -92,6 +104,8 @@ def export_casts(context: Any, casts: Sequence[Cast], path: Path, chosen: Delive
                 meshes_by_figure[index] += prop_meshes
         if chosen.centred:
             figures = centred(figures)
+        elif suffix not in USD_FORMATS and _stands_aside(casts[0]):
+            figures = [shifted(figures[0], -matrix_in_metres(scene, casts[0][0].rig)[:3, 3] * ON_FLOOR)]
         if suffix == ".bvh":
             write_bvh(figures, rate, path)
             return []  # it has no skin that could be off
@@ -115,6 +129,17 @@ def _casts(scene: bpy.types.Scene, takes: Sequence[Any], figures: str | None, ch
 def _character_rigs(cast: Cast) -> list[Any]:
     """Return each actor's rig, or None for a body, since any body can play another's clip."""
     return [actor.rig if actor.is_character else None for actor in cast]
+
+
+def _stands_aside(cast: Cast) -> bool:
+    """Say whether the cast is one character of a clip, which was only stood beside the body so that both are seen.
+
+    A game needs its actions about the origin, where the clip has them. On a set, it stands where it must.
+    """
+    actor, *others = cast
+    if others or not (actor.is_character and actor.take and is_of_clip(actor.take)):
+        return False
+    return any(mesh.get(BROUGHT_IN) for mesh in actor.meshes) and not set_of(actor.take)
 
 
 def _add_stage(name: str, rate: float, frame_count: int) -> bpy.types.Scene:

@@ -232,12 +232,13 @@ def _smoothed_cycle(values: Array, sigma: float) -> Array:
 def centred(figures: list[Figure]) -> list[Figure]:
     """Shift each clip of the first figure to start with its hips over the origin, and the other figures with it."""
     starts = [clip.poses[0, figures[0].hips, :3, 3] * ON_FLOOR for clip in figures[0].clips]
-    shifts = [composed(-start, np.eye(3)) for start in starts]
-    shifted = []
-    for figure in figures:
-        clips = [replace(clip, poses=shift @ clip.poses) for clip, shift in zip(figure.clips, shifts)]
-        shifted.append(replace(figure, clips=clips))
-    return shifted
+    return [shifted(figure, -np.array(starts)) for figure in figures]
+
+
+def shifted(figure: Figure, offsets: Array) -> Figure:
+    """Move the figure's C clips by (C, 3) offsets, or all by the same (3,)."""
+    shifts = [composed(offset, np.eye(3)) for offset in np.broadcast_to(offsets, (len(figure.clips), 3))]
+    return replace(figure, clips=[replace(clip, poses=shift @ clip.poses) for clip, shift in zip(figure.clips, shifts)])
 
 
 def transferred(clip: Clip, source_rest: Array, figure: Figure) -> Clip:
