@@ -304,6 +304,20 @@ def test_a_batch_of_markers_does_not_fail_on_the_clips_beside_them(tmp_path, cap
         assert [row["take"] for row in csv.DictReader(file)] == ["walk.c3d"]
 
 
+def test_an_animated_prop_fails_a_batch_of_clips_but_none_of_markers(tmp_path, capfd):
+    channels = "CHANNELS 3 Zrotation Xrotation Yrotation"
+    hierarchy = ["HIERARCHY", "ROOT Door", "{", "OFFSET 0 0 0", channels, "End Site", "{", "OFFSET 0 1 0", "}", "}"]
+    (tmp_path / "door.bvh").write_text(
+        "\n".join([*hierarchy, "MOTION", "Frames: 2", "Frame Time: 0.1", "0 0 0", "0 0 9"])
+    )
+    (tmp_path / "walk.c3d").touch()
+    for flags, status in (([], "skipped"), (["--only=clips"], "failed")):
+        run("batch", tmp_path, "-o", tmp_path / status, "--format=npz", "--cores=1", *flags)
+        with (tmp_path / status / "index.csv").open(encoding="utf-8-sig") as file:
+            assert {row["take"]: row["status"] for row in csv.DictReader(file)}["door.bvh"] == status
+        assert "door.bvh seems to be no humanoid" in "".join(capfd.readouterr())
+
+
 def test_a_batch_tells_clips_from_what_else_lies_in_its_folder(tmp_path):
     for name in ("walk.bvh", "walk.c3d", "hero.glb", "old/run.fbx", "old/own.fbx"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

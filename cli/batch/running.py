@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ...solver.body.smpl import SmplBody, load_model
 from ...solver.capture.layout_lookup import find_layout, is_example
 from ...solver.capture.registry import WRITE_SUFFIXES
+from ...solver.clips.skeleton_clip import IF_HUMANOID
 from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError, counted, listed
 from ...solver.export.choices import AMASS
@@ -229,7 +230,11 @@ class _Batch:
             else:
                 self.solved.add(item)
                 self._kept += 1
+        has_markers = any(item.evidence is Evidence.MARKERS for item in self._records)
         for item, result in self._run("Solving", jobs):
+            if has_markers and result.failure.endswith(IF_HUMANOID):  # an animated prop fails no batch of markers
+                self._skip(item, result.failure)
+                continue
             if result.failure:
                 self._fail(item, result.failure)
                 continue

@@ -33,7 +33,7 @@ from .neutral_pose import (
     stature_of,
 )
 from .proportions import is_stylized
-from .skeleton_clip import ClipAction, ClipRig
+from .skeleton_clip import IF_HUMANOID, ClipAction, ClipRig
 from .source_bones import source_bone_map
 
 CALIBRATION = "the first frame's"
@@ -202,6 +202,4 @@ def _check_two_legged(humanoid: Humanoid, pooled: JointTracks) -> None:
     arms = unit(shoulders - middle_of(places, "hand"))
     is_on_all_fours = (np.abs(dot(legs, unit(shoulders - hips))) < ON_FOUR_LEGS) & (dot(legs, arms) > ON_FOUR_LEGS)
     if is_on_all_fours[0] and asymmetry(places)[0] < ASYMMETRY and is_on_all_fours.mean() > 0.5:
-        raise FleshoutError(
-            f"{humanoid.name} is no humanoid, as it stands on four legs; if it is one, give its bone map."
-        )
+        raise FleshoutError(f"{humanoid.name} is no humanoid, as it stands on four legs; {IF_HUMANOID}")

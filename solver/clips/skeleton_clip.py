@@ -10,6 +10,8 @@ import numpy as np
 from ..arrays import Array
 from ..retarget.character import Character
 
+IF_HUMANOID = "if it is one, give its bone map."  # how each refusal of what is no humanoid ends, and so is known
+
 
 @dataclass(frozen=True, eq=False)
 class ClipRig:

@@ -15,7 +15,7 @@ from ..retarget.bone_map import NEEDED, BoneMap, check_bone_map, fitted_to
 from ..retarget.character import Character
 from ..retarget.names import means, rigify_map
 from .neutral_pose import Places, is_neutral
-from .skeleton_clip import ClipAction, ClipRig
+from .skeleton_clip import IF_HUMANOID, ClipAction, ClipRig
 
 TRIED_SAMPLES = 200  # spread over an action, among which the most outstretched is looked for
 SAME_MATRIX = 0.02  # between the rotations of a bone and of a child that only marks its end
@@ -37,7 +37,7 @@ def source_bone_map(rig: ClipRig, action: ClipAction, given: BoneMap) -> BoneMap
     found = _best_map(rig, action)
     if lacking := _lacking(found):
         cause = f"no bone was found for {listed(lacking)}"
-        raise FleshoutError(f"{character.name} seems to be no humanoid, as {cause}; if it is one, give its bone map.")
+        raise FleshoutError(f"{character.name} seems to be no humanoid, as {cause}; {IF_HUMANOID}")
     if not rig.has_skin:
         found = _with_last_head(found, character, action)
     return _without_lone_thumbs(found)
