@@ -176,7 +176,7 @@ COMMANDS: dict[str, Callable[[Namespace, Console], None]] = {
 
 
 def _check_is_one_take(path: Path) -> None:
-    if path.is_dir() and not is_footage(path):
+    if path.is_dir() and not any(map(is_footage, (path, *path.iterdir()))):  # footage has its own words
         raise FleshoutError(f"{path} is a folder; name a file in it, or solve all that it holds with batch.")
 
 

@@ -9,6 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 from ..cli.action_warnings import summed_up
 from ..scene.blender import roles
+from ..scene.blender.datablocks import object_named
 from ..scene.blender.viewing import look_at
 from ..scene.characters import character_settings, retargeting
 from ..scene.characters.character_reading import read_character
@@ -157,7 +158,7 @@ class FLESHOUT_OT_retarget(JobOperator):
 
 
 def _members_named(context: bpy.types.Context, name: str) -> Members:
-    named: Any = context.scene.objects.get(name)
+    named: Any = object_named(context.scene, name)
     if not (named and is_candidate(named)):
         raise FleshoutError(f"The scene has no character {name}; give the name of its rig or mesh.")
     return members_of(context.scene, [named])

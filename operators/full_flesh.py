@@ -10,6 +10,7 @@ from typing import Any
 import bpy
 
 from ..scene.blender import roles
+from ..scene.blender.datablocks import object_named
 from ..scene.body.action import own_action
 from ..scene.flesh import figures, fleshing
 from ..scene.flesh.channels import played_actions
@@ -210,7 +211,7 @@ class FLESHOUT_OT_cancel_full_flesh(bpy.types.Operator):
     )
 
     def execute(self, context: bpy.types.Context) -> set[Any]:
-        rig: Any = context.scene.objects.get(self.figure)
+        rig: Any = object_named(context.scene, self.figure)
         QUEUE.cancel(rig.session_uid if rig else None)
         self.report({"INFO"}, CANCELLED)
         return {"FINISHED"}

@@ -1,6 +1,7 @@
 """Imports run one way, also those inside functions."""
 
 import ast
+import tomllib
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -82,3 +83,8 @@ def test_one_name_means_one_thing():
     trees = [ast.parse((ROOT / module).read_text("utf-8")) for module in everything()]
     classes = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
     assert [name for name, count in (files + classes).items() if count > 1] == []
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    assert {".".join(("fleshout", *module.parent.parts)) for module in everything()} <= set(listed)

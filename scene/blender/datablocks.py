@@ -29,6 +29,11 @@ def restore_later(stack: ExitStack, owner: Any, *attributes: str) -> None:
         stack.callback(setattr, owner, attribute, getattr(owner, attribute))
 
 
+def object_named(scene: bpy.types.Scene, name: str) -> Any:
+    """Return the scene's object of that name, or None. An override comes before the linked object that it overrides."""
+    return min((obj for obj in scene.objects if obj.name == name), key=lambda obj: bool(obj.library), default=None)
+
+
 def without_number(name: str) -> str:
     """Return a name without the .001 that Blender adds to one that is taken."""
     return re.sub(r"\.\d{3}$", "", name)
