@@ -3,7 +3,8 @@
 python benchmarks/clip_planting.py CLIP...
 
 Without contacts the body's limbs point exactly as the clip's do, so that solve stands for the clip. A sole's slide is
-the median speed of its lowest skin while it bears, in the actions that do not walk in place.
+the median speed of its lowest skin while it bears, in the actions that do not walk in place. It is measured in
+steps of a thirtieth of a second, as the scorecard measures it.
 """
 
 import sys
@@ -32,16 +33,17 @@ def sole_speeds(motion: api.Motion, contacts: np.ndarray) -> np.ndarray:
     """Return the mm/s of each sole in the samples in which the (F, C) contacts have its heel or its toe down."""
     body = motion.performer.body
     shape = motion.performer.shape
+    step = max(1, round(motion.rate / 30))
     speeds = []
     for side, sign in enumerate((1, -1)):
         sole = (body.template[:, 2] < SOLE_HEIGHT) & (sign * body.template[:, 0] > 0)
         points = body.rest_vertices(shape)[sole][::4]
-        skin = body.skin(shape, motion.rotations, motion.translations, points, body.weights[sole][::4])
+        skin = body.skin(shape, motion.rotations[::step], motion.translations[::step], points, body.weights[sole][::4])
         heights = skin[1:, :, 2] + skin[:-1, :, 2]
         is_loaded = heights < heights.min(axis=1, keepdims=True) + 2 * LOADED
         moves = (np.diff(skin[..., :2], axis=0) * is_loaded[..., None]).sum(axis=1) / is_loaded.sum(axis=1)[:, None]
-        bears = contacts[:, side] | contacts[:, side + 2]
-        speeds.append(1000 * motion.rate * length(moves)[bears[1:] & bears[:-1]])
+        bears = contacts[::step, side] | contacts[::step, side + 2]
+        speeds.append(1000 * motion.rate / step * length(moves)[bears[1:] & bears[:-1]])
     return np.concatenate(speeds)
 
 

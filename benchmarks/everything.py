@@ -68,10 +68,10 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("characters", "binding", *characters),
         ],
         "clips": [
-            [card, "clips"],
+            [card, "clips", "flesh"],
             script("clip_planting", *clips, swinging[0]),
-            [*FLESHOUT, "solve", jumps, "-o", scratch / "jumps.npz"],
-            script("clip_speed", scratch / "jumps.npz", characters[0]),
+            [*FLESHOUT, "solve", *takes("cmu_05_03"), "-o", scratch / "dance.npz"],
+            *(script("clip_speed", scratch / "dance.npz", each) for each in (*characters, swinging[0])),
         ],
         "flesh": [
             [card, "tissue"],
