@@ -10,7 +10,7 @@ from ..scene.blender import roles
 from ..scene.flesh import fleshing
 from ..scene.flesh.figures import has_solved_flesh, is_body, wants_full_flesh, wants_volume
 from ..scene.flesh.plays import Play, now_playing, take_play
-from ..scene.flesh.shots import Shot, read_shots
+from ..scene.flesh.shots import Shot, read_shot, read_shots
 from ..solver.storage.drafts import scratch
 from .console import Console
 from .formats import MESH_FORMATS
@@ -29,6 +29,8 @@ def add_body_flesh(arguments: Namespace, console: Console) -> list[str]:
 
 def add_flesh(root: Any, rig: Any, arguments: Namespace, console: Console, action: Any = None) -> list[str]:
     """Simulate what the rig plays of the take, in the quality that it is set to. Return warnings."""
+    if action and not has_solved_flesh(root) and not MESH_FORMATS.isdisjoint(arguments.formats):
+        _add_tissue_keys(rig, action, console)
     play = take_play(rig, action) if action else now_playing(rig)
     return add_flesh_to_plays(root, rig, [play], arguments, console)
 
@@ -53,3 +55,12 @@ def simulate_shots(rig: Any, shots: Sequence[Shot], console: Console) -> list[st
         console.worker.run(job, console.progress)
         console.progress("Keying the flesh")
         return fleshing.apply(first, job, further)
+
+
+def _add_tissue_keys(rig: Any, action: Any, console: Console) -> None:
+    """Give a character that gets no volume the keys that its tissue's coefficients drive."""
+    if shot := read_shot(bpy.context, rig, action, still=True):
+        with scratch() as folder:
+            if job := fleshing.ask_without_volume(shot, folder):
+                console.worker.run(job, console.progress)
+            fleshing.apply_without_volume(shot, job)

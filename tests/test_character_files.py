@@ -95,3 +95,9 @@ def test_the_first_bone_map_format_opens_and_another_rigs_is_refused(solve, capf
     assert read_bone_map(PRESET)["calf_r"] == "mixamorig:RightLeg"
     assert solve("--frames", "1-5", "--character", "pudge", "--bone-map", PRESET) == 1
     assert "for another rig" in capfd.readouterr().err
+
+
+def test_a_take_without_tissue_still_gives_the_character_its_tissue_keys(solve):
+    assert solve("--no-tissue", "--frames=1-10", "--character=pudge") == 0
+    keys = [mesh.data.shape_keys for mesh in with_role(bpy.context.scene, "character") if mesh.data.shape_keys]
+    assert any(key.name.startswith("Tissue") for each in keys for key in each.key_blocks)
