@@ -9,12 +9,10 @@ from ..body.hands import FINGERS
 from ..geometry.vectors import length
 from ..retarget.limb_axes import frame_of
 from ..retarget.puppet import Pose, Puppet
-from ..stages.marker_faults import FEWEST_JITTER_FRAMES, estimate_jitter
+from ..stages.marker_faults import FEWEST_JITTER_FRAMES, LEAST_JITTER, NOISY_JITTER, estimate_jitter
 from .humanoid import JointTracks
 
 LEVER = 0.3  # metres; a joint's rotation is two tracks of points so far out along its axes, like a limb's markers
-NOISY_JITTER = 0.001  # metres in such a track, as for markers
-LEAST_JITTER = NOISY_JITTER / 2  # so that a strength that is asked for has an effect on a clean clip too
 SHORTEST_NOISY = 2.0  # seconds; a shorter clip does not show whether it is noisy or only quick
 WHITE = 0.75  # the least ratio of the jitter in eighth differences to that in fourth; it is one for white noise
 EIGHTH_OVER_FOURTH = np.sqrt(12870 / 70)  # the gains of those differences on white noise

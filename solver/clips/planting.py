@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import load_body
-from ..contact.debouncing import debounced
+from ..contact.debouncing import FOOT_ROLL, debounced
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
 from ..geometry.filters import eased
 from ..geometry.rotations import partly
@@ -28,7 +28,6 @@ from ..retarget.touch.reference_pose import settle_ends, shift_to_contacts
 from ..retarget.touch.set_faces import CharacterSet
 from ..surroundings import Surroundings
 
-FOOT_ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
 PART_OF_CONTACT = {"heel": "foot", "toe": "foot", "hand": "hand", "knee": "knee"}  # a buttock's is the seat
 LEG_KINDS = ("pelvis", "thigh", "calf", "foot")
 ARM_KINDS = ("upperarm", "lowerarm", "hand")

@@ -6,6 +6,8 @@ from ..geometry.filters import runs
 LOAD_DEPTH = 0.003  # metres above the lowest point, over which a point's share of the load falls to 1 / e
 VELOCITY_SMOOTHING = 0.015  # seconds, so that jitter does not count as speed
 SHORTEST_RUN = 0.04  # seconds; a briefer contact, or a briefer break in one, is flicker
+FOOT_ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
+HIGHEST_HELD = 0.15  # metres; skin that is higher is not held, even by a contact that the user gave
 
 
 def debounced(states: Array, rate: float) -> Array:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..contact.debouncing import VELOCITY_SMOOTHING, debounced
+from ..contact.debouncing import FOOT_ROLL, VELOCITY_SMOOTHING, debounced
 from ..contact.ground import NO_FLOOR_LEVEL, Ground, SetSurface
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
 from ..contact.sliding import real_slides
@@ -41,7 +41,6 @@ THRESHOLDS = {
     "buttock": ContactThresholds(height=0.03, speed=0.15),
 }
 MAX_HEIGHTS, MAX_SPEEDS = np.transpose([THRESHOLDS[name.partition("_")[0]] for name in CONTACTS])  # each (C,)
-FOOT_ROLL = 0.007  # metres by which a heel or a toe may be higher than the rest of its foot, and still bear
 SLOWEST_TREADMILL = 0.25  # m/s; feet that usually move less than this are on still ground
 
 INFILL_LOG_ODDS = 0.5  # above which the infiller is believed, when it says that a hidden heel or toe is down

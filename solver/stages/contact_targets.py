@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from ..contact.debouncing import HIGHEST_HELD
 from ..contact.ground import Ground
 from ..contact.sliding import run_means
 from ..geometry.filters import distances_to_nearest, resampled
@@ -22,7 +23,6 @@ SURFACE_SIGMA = 0.002  # metres, for skin that just touches the ground without b
 CLEARANCE = 0.008  # metres over the ground, above which such skin is free
 SOFTENING_DEPTH = 0.24  # metres; it softens the push on deep skin, which is likelier an outlier
 LARGEST_HEIGHT_RESIDUAL = 0.04  # metres in one step, since the ground's plane holds only nearby
-HIGHEST_HELD = 0.15  # metres; skin that is higher is not held, even by a contact that the user gave
 
 
 @dataclass(frozen=True, eq=False)

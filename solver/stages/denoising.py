@@ -8,10 +8,8 @@ from ..geometry.filters import blurred
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..priors.denoiser import denoised
-from .marker_faults import estimate_jitter
+from .marker_faults import LEAST_JITTER, NOISY_JITTER, estimate_jitter
 
-NOISY_JITTER = 0.001  # metres of median jitter, above which a take is denoised unasked
-LEAST_JITTER = NOISY_JITTER / 2  # metres, so that a strength that is asked for has an effect on a clean take too
 SKIN_MOTION_SECONDS = 0.04  # a residual that lasts this long is the flesh moving, and not jitter
 
 

@@ -13,6 +13,8 @@ FOURTH_DIFFERENCE_GAIN = np.sqrt(70)  # on the standard deviation of white noise
 FEWEST_JITTER_FRAMES = len(FOURTH_DIFFERENCE)
 JITTER_SAMPLES = 600  # frames at most, spread over the take, so that a long take costs no more
 LOWER_QUARTILE_OF_NORM = 1.1  # of a vector of three standard normal numbers
+NOISY_JITTER = 0.001  # metres of median jitter, above which a take is denoised unasked
+LEAST_JITTER = NOISY_JITTER / 2  # metres, so that a strength that is asked for has an effect on a clean take too
 
 SPIKE_DISTANCE = 0.025  # metres by which a spike stands out at least
 SPIKE_SIGMAS = 8.0  # and times its marker's jitter, so that a noisy marker is not all spikes

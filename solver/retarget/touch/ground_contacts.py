@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from ...contact.debouncing import debounced
+from ...contact.debouncing import HIGHEST_HELD, debounced
 from ...geometry.filters import distances_to_nearest, eased, faded, runs, smoothstep
 from ...geometry.vectors import unit
 from ...runtime.threads import in_threads
@@ -51,7 +51,6 @@ SLIDING_SPEEDS = (0.1, 0.2)  # m/s, between which its motion is a slide and no l
 HOVER = 0.025  # metres that a part keeps above the ground, unless the performer's is lower
 FLATTENING = 0.015  # metres by which a soft trunk goes into the ground, for its flesh to take up
 FADE = 0.15  # seconds in which a change that a contact makes to the reference pose ends
-HIGHEST_HELD = 0.15  # metres; a part that is higher is not held, even by a contact that the user gave
 MISSED = 0.025  # metres
 MISSED_LYING = 0.09  # metres; a lying body of another shape touches the floor in other places
 
