@@ -1,4 +1,4 @@
-"""Write the built-in layouts to solver/assets/layouts from the sites in sites.py.
+"""Write the built-in layouts to solver/assets/layouts from the sites in sites.py, and those sites to landmarks.npz.
 
 python training/build_layouts.py
 """
@@ -253,6 +253,7 @@ LAYOUTS = {
 
 def main() -> None:
     sites = skin_sites(load_body())
+    np.savez_compressed(ASSETS / "landmarks.npz", names=list(sites), positions=np.round(list(sites.values()), 4))
     for name, (description, table) in LAYOUTS.items():
         markers = []
         for spellings, site, mount, *optional in (row.split() for row in table.splitlines() if row.strip()):
