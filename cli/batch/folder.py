@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...solver.capture.registry import READ_NAMES, READ_SUFFIXES, WRITE_SUFFIXES
+from ...solver.capture.registry import READ_NAMES, WRITE_SUFFIXES
 from ...solver.capture.take import is_clip
 from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError
@@ -134,7 +134,7 @@ def _holds_outputs(folder: Path) -> bool:
 
 
 def _is_take(path: Path) -> bool:
-    return path.name.lower().endswith(READ_SUFFIXES) and not path.name.startswith(".")
+    return path.name.lower().endswith(WRITE_SUFFIXES) and not path.name.startswith(".")
 
 
 def remove_drafts(out: Path) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.geometry.rotations import matrices_from_quaternions, matrices_from_rotvecs
+from ...solver.geometry.rotations import euler_matrices, matrices_from_quaternions, matrices_from_rotvecs
 from ...solver.geometry.vectors import unit
 from ..blender.animation import TRANSFORM_CHANNELS, Curves, animated_paths, is_blended, playing_strips, sample_curve
 from .clip_skeletons import ClipSkeleton, constraints_of, drivers_of
-from .kinematic_trees import affine_matrices, euler_matrices
+from .kinematic_trees import affine_matrices
 
 CurvesByChannel = dict[tuple[str, int], Any]
 

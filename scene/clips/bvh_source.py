@@ -7,9 +7,10 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.clips.skeleton_clip import ClipAction, ClipRig
+from ...solver.geometry.rotations import euler_matrices
 from .abstract_source import ClipSource
 from .bvh_text import read_bvh_text
-from .kinematic_trees import affine_matrices, bare_character, euler_matrices
+from .kinematic_trees import affine_matrices, bare_character
 from .shared_skeletons import performers_warning
 
 

@@ -6,18 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.geometry.rotations import matrices_from_rotvecs
 from ...solver.retarget.character import INFLUENCES, Character
 
 LEAF_LENGTH = 0.5  # of the way from its parent, for a joint that nothing else gives a length
-
-
-def euler_matrices(angles: Array, axes: Sequence[int]) -> Array:
-    """Return the (F, 3, 3) product R(axes[0]) R(axes[1]) R(axes[2]), of (F, 3) radians about X, Y and Z."""
-    product = np.eye(3)
-    for axis in axes:
-        product = product @ matrices_from_rotvecs(np.outer(angles[:, axis], np.eye(3)[axis]))
-    return np.broadcast_to(product, (len(angles), 3, 3))
 
 
 def affine_matrices(linear: Array, translations: Array) -> Array:

@@ -81,7 +81,38 @@ _SIDES = """
     right: right rgt rt droit* rechts derech* der destr* dx
 """
 # These may stand among the others, and say nothing that the labeler uses.
-OTHER_WORDS = ["up", "upper", "upp", "top", "high", "sup*", "low", "lower", "down", "bottom", "bot", "inf*", "prox*", "dist*", "mid", "middle", "side", "tip", "big", "small", "little", "first", "second", "third", "fourth", "fifth", "bar", "wand", "cluster", "marker"]
+OTHER_WORDS = [
+    "up",
+    "upper",
+    "upp",
+    "top",
+    "high",
+    "sup*",
+    "low",
+    "lower",
+    "down",
+    "bottom",
+    "bot",
+    "inf*",
+    "prox*",
+    "dist*",
+    "mid",
+    "middle",
+    "side",
+    "tip",
+    "big",
+    "small",
+    "little",
+    "first",
+    "second",
+    "third",
+    "fourth",
+    "fifth",
+    "bar",
+    "wand",
+    "cluster",
+    "marker",
+]
 WHOLE_WORDS = ("ul", "ll", "lm", "mm", "rs", "us")  # these are too common inside other codes to count there
 BACK_WORDS = ("back", "bac", "bak")  # without another place, these name the trunk
 # Things have these too, as in ClubHead and TableLeg.

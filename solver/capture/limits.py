@@ -18,9 +18,15 @@ MOST_SAMPLES = 120_000_000  # frames times points, which take 12 bytes each
 MOST_BYTES = 8 << 30
 
 FURTHEST = 1e9  # in any unit; a coordinate beyond it is some software's mark for a gap
+LEAST_PLACEHOLDER = 999  # scripts write a gap as three of one such number, as in -9999, -9999, -9999
 
 
-def check_size(path: Path, frames: int, points: int) -> None:
+class NoMarkers(FleshoutError):
+    """A sound table of something else than markers, such as forces. A batch passes it over."""
+
+
+def check_size(path: Path, frames: int, points: int, at_least: bool = False) -> None:
+    """Refuse a file beyond the limits. With `at_least`, its frames were counted only until they passed one."""
     sizes = {
         "frames": (frames, MOST_FRAMES),
         "points": (points, MOST_POINTS),
@@ -29,15 +35,20 @@ def check_size(path: Path, frames: int, points: int) -> None:
     }
     for what, (size, most) in sizes.items():
         if size > most:
-            raise FleshoutError(f"{path} has {size:,} {what}, and the limit is {most:,}; export it in smaller parts.")
+            amount = f"at least {size:,}" if at_least else f"{size:,}"
+            raise FleshoutError(f"{path} has {amount} {what}, and the limit is {most:,}; export it in smaller parts.")
 
 
-def check_whole(path: Path, held: int, promised: int, options: Options) -> None:
-    """Refuse a file that holds fewer frames than it promises, unless it has some and the user accepts those."""
-    if held >= promised or (held and options.partial):
+def check_whole(path: Path, held: int, promised: int | None, options: Options) -> None:
+    """Refuse a file that holds fewer frames than it promises, unless it has some and the user accepts those.
+
+    `promised` is None for a file that ends within a frame, and does not say how many it had.
+    """
+    if (promised is not None and held >= promised) or (held and options.partial):
         return
     offer = ", or take those with --partial, or with Cut-Off File when importing" if held else ""
-    raise FleshoutError(f"{path} is cut off after {held:,} of its {promised:,} frames; copy it again{offer}.")
+    frames = counted(held, "frame") if promised is None else f"{held:,} of its {promised:,} frames"
+    raise FleshoutError(f"{path} is cut off after {frames}; copy it again{offer}.")
 
 
 def analog_warnings(take: Take, file_name: str) -> list[str]:
@@ -53,6 +64,12 @@ def mark_gaps(points: Array) -> None:
     is_origin = (points == 0).all(axis=-1)
     is_position = (np.abs(points) < FURTHEST).all(axis=-1)
     points[is_origin | ~is_position] = np.nan
+
+
+def mark_placeholders(points: Array) -> None:
+    """Set (..., 3) points to NaN where they are a number of the user's choice for a gap."""
+    x, y, z = np.moveaxis(points, -1, 0)
+    points[(x == y) & (y == z) & (np.abs(x) >= LEAST_PLACEHOLDER)] = np.nan
 
 
 def no_markers(path: Path) -> FleshoutError:

@@ -1,4 +1,4 @@
-"""Read and write users' takes, in the format that a file's suffix names."""
+"""Read and write users' takes, in the format that a file's suffix or its text shows."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -6,7 +6,9 @@ from importlib import import_module
 from pathlib import Path
 
 from . import formats
-from .formats import TakeFormat
+from .formats import Likeness, TakeFormat
+from .formats.text_lines import head_of
+from .limits import NoMarkers
 
 
 def _declared_formats() -> tuple[TakeFormat, ...]:
@@ -22,7 +24,11 @@ def _either(names: Sequence[str]) -> str:
 
 
 FORMATS = _declared_formats()
-READ_SUFFIXES = tuple(each.suffix for each in FORMATS)
+# Any of these may hold any text format, since people and spreadsheets choose them freely.
+TEXT_SUFFIXES = tuple(dict.fromkeys([*(each.suffix for each in FORMATS if each.likeness), ".txt"]))
+READ_SUFFIXES = tuple(
+    dict.fromkeys(suffix for each in FORMATS for suffix in (TEXT_SUFFIXES if each.likeness else [each.suffix]))
+)
 WRITE_SUFFIXES = tuple(each.suffix for each in FORMATS if each.write)
 READ_NAMES = _either([each.name for each in FORMATS])
 WRITE_NAMES = _either([each.name for each in FORMATS if each.write])
@@ -34,9 +40,20 @@ def file_filter(suffixes: Sequence[str]) -> str:
 
 
 def format_of_take(path: Path) -> TakeFormat:
-    """Return the format that the suffix names. A format's own suffix outranks another's `other_suffixes`."""
+    """Return the format that the suffix names, or for text the one that the content shows."""
     suffix = path.suffix.lower()
-    by_own_suffix = [each for each in FORMATS if suffix == each.suffix]
-    by_other_suffix = [each for each in FORMATS if suffix in each.other_suffixes]
-    by_default = [each for each in FORMATS if each.reads_any_suffix]
-    return (by_own_suffix or by_other_suffix or by_default)[0]
+    if suffix not in TEXT_SUFFIXES:
+        by_suffix = [each for each in FORMATS if suffix == each.suffix]
+        return (by_suffix or [each for each in FORMATS if each.reads_any_suffix])[0]
+    likeness, likest = likest_format(path)
+    if likeness is Likeness.NONE:
+        names = _either([each.name for each in FORMATS if each.likeness])
+        advice = "export the take again with its header, or name its columns as in LKNE_x, LKNE_y and LKNE_z"
+        raise NoMarkers(f"{path} is not laid out as a {names} file of markers is; {advice}.")
+    return likest
+
+
+def likest_format(path: Path) -> tuple[Likeness, TakeFormat]:
+    """Return how like a text format the file is at best, and that format."""
+    lines = list(head_of(path).values())
+    return max(((each.likeness(lines), each) for each in FORMATS if each.likeness), key=lambda pair: pair[0])

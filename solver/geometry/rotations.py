@@ -1,5 +1,7 @@
 """Rotations as matrices, as quaternions in wxyz order, and as rotation vectors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..arrays import Array
@@ -84,6 +86,14 @@ def sandwiched(left: Array, matrices: Array, right: Array) -> Array:
 
 def matrices_from_rotvecs(rotvecs: Array) -> Array:
     return matrices_from_quaternions(quaternions_from_rotvecs(rotvecs))
+
+
+def euler_matrices(angles: Array, axes: Sequence[int]) -> Array:
+    """Return the (F, 3, 3) product R(axes[0]) R(axes[1]) R(axes[2]), of (F, 3) radians about X, Y and Z."""
+    product = np.eye(3)
+    for axis in axes:
+        product = product @ matrices_from_rotvecs(np.outer(angles[:, axis], np.eye(3)[axis]))
+    return np.broadcast_to(product, (len(angles), 3, 3))
 
 
 def rotvecs_from_matrices(rotations: Array) -> Array:

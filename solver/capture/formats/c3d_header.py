@@ -36,7 +36,7 @@ def read_header(path: Path, file: IO[bytes]) -> C3dHeader:
     if len(block) < BLOCK or block[1] != C3D_KEY or block[0] < 2:
         advice = "export the take as C3D from the capture software"
         if path.suffix.lower() != ".c3d":
-            advice = f"give markers as .c3d or .trc, a clip as {', '.join(CLIP_FORMATS)}, or a video"
+            advice = f"give markers as .c3d, .trc, .csv, .tsv or .txt, a clip as {', '.join(CLIP_FORMATS)}, or a video"
         raise FleshoutError(f"{path} is not a C3D file; {advice}.")
     parameters_start = _block_offset(block[0])
     processor = _read_processor(file, parameters_start)
