@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.label_vocabulary import PLACE_WORDS
 from fleshout.solver.capture.label_words import Meaning, meanings_of, words_of
 from fleshout.solver.capture.layout import built_in_layouts
@@ -68,7 +69,7 @@ def test_the_words_of_the_built_in_layouts_name_the_skin_of_their_sites():
 
 
 def test_every_place_in_the_vocabulary_is_on_the_skin_of_its_side():
-    places = np.array([site.position for layout in built_in_layouts().values() for site in layout.sites])
+    places = load_body().template[::20]
     names = sorted({place for meant in PLACE_WORDS.values() for place in meant})
     likelihoods = NamedSkin(places).likelihoods([Meaning(((name,),), -1) for name in names])
     assert np.isfinite(likelihoods).all()

@@ -1,7 +1,7 @@
 """The words that labs put in their labels, and the places on the body that those name. It is model-labelled.
 
-A place is a part of the body or a landmark, as `labeling/named_skin.py` has them. In the tables, a row is what the words
-mean, a colon, and the words. A word that ends in * may go on with any letters, as an inflection does.
+A place is a part of the body or a landmark, as `labeling/named_skin.py` has them. In the tables, a row is what the
+words mean, a colon, and the words. A word that ends in * may go on with any letters, as an inflection does.
 """
 
 # A word that names several places may mean any of them. Beside English there are Latin, French, German, Spanish and
@@ -81,38 +81,10 @@ _SIDES = """
     right: right rgt rt droit* rechts derech* der destr* dx
 """
 # These may stand among the others, and say nothing that the labeler uses.
-OTHER_WORDS = [
-    "up",
-    "upper",
-    "upp",
-    "top",
-    "high",
-    "sup*",
-    "low",
-    "lower",
-    "down",
-    "bottom",
-    "bot",
-    "inf*",
-    "prox*",
-    "dist*",
-    "mid",
-    "middle",
-    "side",
-    "tip",
-    "big",
-    "small",
-    "little",
-    "first",
-    "second",
-    "third",
-    "fourth",
-    "fifth",
-    "bar",
-    "wand",
-    "cluster",
-    "marker",
-]
+OTHER_WORDS = """
+    up upper upp top high sup* low lower down bottom bot inf* prox* dist* mid middle side tip big small little
+    first second third fourth fifth bar wand cluster marker
+"""
 WHOLE_WORDS = ("ul", "ll", "lm", "mm", "rs", "us")  # these are too common inside other codes to count there
 BACK_WORDS = ("back", "bac", "bak")  # without another place, these name the trunk
 # Things have these too, as in ClubHead and TableLeg.

@@ -22,7 +22,7 @@ from .label_vocabulary import (
     WHOLE_WORDS,
 )
 
-VOCABULARY = {*PLACE_WORDS, *FACING_WORDS, *SIDE_WORDS, *OTHER_WORDS}
+VOCABULARY = {*PLACE_WORDS, *FACING_WORDS, *SIDE_WORDS, *OTHER_WORDS.split()}
 STEMS = sorted((word.removesuffix("*") for word in VOCABULARY if word.endswith("*")), key=len, reverse=True)
 LONGEST_LABEL = 64  # characters that are read; the rest of a longer one is no name
 LONGEST_CODE = 5  # letters in a chunk such as RTHPA; in a longer one, a word of two letters is there by chance
@@ -142,7 +142,9 @@ def _tokens(chunk: str) -> tuple[str, ...]:
                 words_up_to[end] = (*words_up_to[start], chunk[start:end])
         for end, words in words_up_to.items():
             trailing = len(chunk) - end
-            if words and trailing <= (2 if len(words[-1]) == 2 else 1):  # a code such as THPA has two
+            if not words or (lead > 1 and _entry(words[0]) not in PLACE_WORDS):
+                continue
+            if trailing <= (2 if len(words[-1]) == 2 else 1):  # a code such as THPA has two
                 cost = len(words) + LETTER_COST * (lead + trailing) - INITIAL_DISCOUNT * (chunk[:lead] in INITIALS)
                 readings.append((cost, (*chunk[:lead], *words, *chunk[end:])))
     return min(readings, key=lambda reading: reading[0])[1] if readings else (chunk,)
@@ -184,7 +186,12 @@ def _side_initials(readings: Sequence[Sequence[str]]) -> set[str]:
 def _vertebra(chunks: Sequence[str], spellings: Collection[str]) -> str:
     """Return the landmark of the vertebra that a label names. T1, T2 and T3 together are more likely on a thigh."""
     found = VERTEBRA.search(" ".join(chunks))
-    if not found or {"l", "r", *SIDE_WORDS} & set(chunks[:1] if found.start() else chunks[2:]):
+    if not found:
+        return ""
+    others = [_entry(chunk) or chunk for chunk in VERTEBRA.sub(" ", found.string, count=1).split()]
+    names_side = any(word in INITIALS or word in SIDE_WORDS for word in others)
+    names_other_part = any(VERTEBRAE.keys().isdisjoint(PLACE_WORDS[word]) for word in others if word in PLACE_WORDS)
+    if names_side or names_other_part:  # as ForearmL1 does
         return ""
     spelling = "".join(chunks)
     stem = spelling.removesuffix(found[2])
