@@ -13,7 +13,7 @@ from ..solver.capture.take import is_clip, is_footage
 from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
-from ..solver.reports.clean_up import clean_up_line
+from ..solver.reports.clean_up import clean_up_line, invented_line
 from ..solver.reports.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
 from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
@@ -234,5 +234,7 @@ def _print_performers(reports: Sequence[Report], console: Console, lines: Sequen
             console.result(f"Performer: {performer_line(report)}", tissue_line(report), error_line(report))
             if clean_up := clean_up_line(report):
                 console.result(clean_up)
+            if invented := invented_line(report):
+                console.result(invented)
     for line in (*merged(*reports)["warnings"], *lines):
         console.result(line)

@@ -16,6 +16,7 @@ from ..scene.take import libraries, progress, reports
 from ..scene.take.choice import unrelated_character
 from ..solver.errors import counted
 from ..solver.export.choices import GAME_FORMATS
+from ..solver.reports.clean_up import invented_line
 from ..solver.reports.report import CLIP, VIDEO, Report, layout_lines, performer_line
 from .clips import draw_findings, draw_refusal
 from .drawing import SidebarPanel, paragraph, step_row
@@ -171,6 +172,8 @@ def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.typ
         paragraph(box, context, f"Off its markers by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
         if rig.get(ERROR):
             paragraph(box, context, f"{rig[ERROR]:.1f} mm in this frame", "BLANK1")
+        if invented := invented_line(report):
+            paragraph(box, context, invented, "GHOST_ENABLED")
     if report["layout"] and report["unknown_markers"]:
         paragraph(box, context, f"{counted(len(report['unknown_markers']), 'marker')} left out", "QUESTION")
 

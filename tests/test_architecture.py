@@ -17,7 +17,7 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "performer tissue priors contact face",
     "data",
     "optim retarget",
-    "flesh props",
+    "flesh props invention",
     "stages",
     "labeling shape simulation",
     "reports export",

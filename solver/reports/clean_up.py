@@ -27,3 +27,17 @@ def clean_up_line(report: Report) -> str:
     if report.get("denoising"):
         parts.append("jitter removed")
     return f"Clean-up: {'; '.join(parts)}" if parts else ""
+
+
+def invented_line(report: Report) -> str:
+    """Return an empty line if markers show every part of the body."""
+    parts = list(report.get("invented", []))
+    for left in [part for part in parts if part.startswith(SIDE_WORDS["l"])]:
+        limb = left.removeprefix(SIDE_WORDS["l"])
+        if (right := SIDE_WORDS["r"] + limb) in parts:
+            parts[parts.index(left)] = "feet" if limb == "foot" else f"{limb}s"
+            parts.remove(right)
+    if not parts:
+        return ""
+    words = f"{listed(parts[:-1])} or {parts[-1]}" if len(parts) > 1 else parts[0]
+    return f"No marker shows the {words}, so that motion is invented"

@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from .clean_up import REPAIRS, clean_up_line, part_words
+from .clean_up import REPAIRS, clean_up_line, invented_line, part_words
 from .report import CLIP, Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
 
 # The plots' layout, in pixels.
@@ -45,6 +45,7 @@ def _section(report: Report) -> str:
         tissue_line(report),
         error_line(report),
         clean_up_line(report),
+        invented_line(report),
     ]
     moments = [(each["frame"], f"{each['error_mm']:.1f}", each["label"]) for each in report["worst_moments"]]
     longest_first = sorted(report["repairs"], key=lambda each: each["last"] - each["first"], reverse=True)

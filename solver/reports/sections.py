@@ -18,6 +18,7 @@ from ..performer import Performer
 from ..priors.probes import LIMBS
 from ..shape.measurements import measurements
 from ..stages.fit_quality import FitQuality
+from .clean_up import part_words
 from .report import REPORT_VERSION, VIDEO, Report, merged
 from .verdicts import placement_warnings, unlike_takes_warning
 
@@ -145,6 +146,7 @@ def describe_fit(
         "repairs": _repairs(quality, motion.first_frame),
         "contacts": stretches(CONTACTS, motion.contacts, motion.first_frame),
         "filled": stretches(list(LIMBS), motion.filled, motion.first_frame),
+        "invented": [part_words(part) for part in quality.invented],
     }
 
 

@@ -21,6 +21,7 @@ class FitQuality:
     denoising: float  # the strength that was used
     measured_tissue: Mapping[str, bool]  # for each region of flesh, whether points see it
     device: str
+    invented: Sequence[str] = ()  # the parts of the body that no point shows, such as "arm_l"
 
     @cached_property
     def frame_errors(self) -> Array:

@@ -13,6 +13,7 @@ from ..data.motion import Motion
 from ..data.props import Prop
 from ..errors import FleshoutError
 from ..geometry.vectors import length
+from ..invention.unmarked_parts import find_unmarked_parts
 from ..optim.forward_kinematics import Skeleton
 from ..optim.skin_points import SkinPoints
 from ..options import Options
@@ -48,7 +49,10 @@ def track_markers(
 
     skeleton = Skeleton(performer.body, chosen_device(options.device), torch.float32)
     sites = [site.label for site in match.sites.values()]
-    points = SkinPoints(skeleton, performer.shape, *performer.rest_markers(sites))
+    places, weights, anchors = performer.rest_markers(sites)
+    points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
+    seen = np.isfinite(prepared.markers[..., 0])
+    unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
     around = around.within(take.first_frame, len(take.points))
     tracked = track_body(
         performer, points, prepared.markers, take.rate, options, around, lambda done: progress("Tracking", done)
@@ -79,6 +83,7 @@ def track_markers(
         denoising=tracked.denoising,
         measured_tissue=tracked.estimator.measured(seen_shares),
         device=tracked.device,
+        invented=unmarked.names,
     )
     tracked_quality = quality
     if holding.markers is not tracked.points:

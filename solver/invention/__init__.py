@@ -1,0 +1,1 @@
+"""Invent the motion of the parts of a body that wear no markers. It needs no torch."""
