@@ -38,6 +38,9 @@ class UnmarkedParts:
         return "leg_l" in self and "leg_r" in self
 
 
+ALL_MARKED = UnmarkedParts()
+
+
 def find_unmarked_parts(body: BodyModel, shape: Array, places: Array, weights: Array, seen: Array) -> UnmarkedParts:
     """Judge by N markers' (N, 3) places at rest, their (N, J) skin weights, and whether they are (F, N) seen.
 

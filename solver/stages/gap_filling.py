@@ -57,6 +57,13 @@ class Gaps:
         self._probes = SkinPoints(self._skeleton, shape, rest_probes, weights)
         self._leg_length = leg_length(rest_probes)
         self.hidden, self._unobserved_angles = find_unobserved(markers, self._probes, seen, rate)  # (F, P), (F, A)
+        self._invented = np.zeros(len(PROBES), bool)
+
+    def leave_out(self, probes: Array, angles: Array) -> None:
+        """Leave the invented (P,) probes and (A,) angles as they are. The infiller does not go by them either."""
+        self._invented = probes
+        self.hidden[:, probes] = False
+        self._unobserved_angles[:, angles] = False
 
     def interpolate_angles(self, poses: Poses, stride: int, use_infiller: bool) -> list[FrameTerm]:
         """Interpolate the unobserved angles of every `stride`th frame linearly, in place.
@@ -96,7 +103,7 @@ class Gaps:
         frames_to_gap = distances_to_nearest(self.hidden)[sample_frames.round().astype(int)]
         in_gap = frames_to_gap < stride
         withheld = frames_to_gap < stride + frames_per_sample + 0.5
-        known = torch.as_tensor(~withheld, device=skeleton.device)
+        known = torch.as_tensor(~(withheld | self._invented), device=skeleton.device)
         network = fine_tuned(load_infiller(skeleton.device), probes, known)
         prediction = network(probes[None], known[None])
 

@@ -18,6 +18,7 @@ from ..performer import Performer
 from ..runtime.device import chosen_device
 from ..runtime.progress_callback import Progress
 from .marker_fit import Calibration, calibrate
+from .standing_floor import floor_without_legs
 
 HOPELESS_ERROR = 0.025  # metres, as a median; real takes fit within a few millimetres
 HUMAN_HEIGHTS = (0.8, 2.6)  # metres; a body outside these ranges comes from wrong units or labels
@@ -54,6 +55,8 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         prepared = prepared.with_floor_raised(calibration.floors[0])
         # If no foot was ever planted, that floor may be too high. Lower it until it buries no markers.
         prepared = prepared.with_floor_raised(-sunken_depth(prepared.markers[..., 2]))
+        device = chosen_device(options.device)
+        prepared = prepared.with_floor_raised(floor_without_legs(prepared, calibration.performer, device))
     return Calibrated(prepared, calibration.performer, tuple(warnings))
 
 

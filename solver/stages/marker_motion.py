@@ -55,7 +55,14 @@ def track_markers(
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
     around = around.within(take.first_frame, len(take.points))
     tracked = track_body(
-        performer, points, prepared.markers, take.rate, options, around, lambda done: progress("Tracking", done)
+        performer,
+        points,
+        prepared.markers,
+        take.rate,
+        options,
+        around,
+        lambda done: progress("Tracking", done),
+        unmarked,
     )
     motion = replace(tracked.motion, subject=match.subject, stage=prepared.stage, props=tuple(props))
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..data.motion import Motion
 from ..geometry.rotations import without_sign_jumps
+from ..invention.unmarked_parts import ALL_MARKED, UnmarkedParts
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..options import Options
@@ -42,11 +43,12 @@ def track_body(
     options: Options,
     around: Surroundings,
     progress: Callable[[float], None],
+    unmarked: UnmarkedParts = ALL_MARKED,
 ) -> TrackedBody:
     """Fit `points`, which ride on the performer, to (F, N, 3) `observed` metres in the scene, NaN where unseen."""
     dynamics = Dynamics(performer.shape, *options.flesh_factors, performer.body)
     tissue_fit = TissueFit(points, dynamics, firm=not options.tissue)
-    tracked = track(points, tissue_fit, observed, rate, options, around, progress)
+    tracked = track(points, tissue_fit, observed, rate, options, around, progress, unmarked)
     motion = Motion(
         name="",
         performer=performer,

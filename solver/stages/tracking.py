@@ -14,6 +14,7 @@ from torch import Tensor
 from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..contact.patches import CONTACTS
+from ..invention.unmarked_parts import ALL_MARKED, UnmarkedParts
 from ..optim.normal_equations import linearise
 from ..optim.pcg import refine
 from ..optim.poses import Poses
@@ -30,6 +31,7 @@ from .contact_targets import ContactTargets
 from .denoising import denoised_markers, denoising_strength
 from .gap_filling import Gaps, Infill
 from .initialisation import PoseInitialiser
+from .inventing import Inventor
 from .key_frames import solve_key_frames
 from .marker_faults import FEWEST_JITTER_FRAMES, Fault
 from .outlier_repair import OutlierRepair
@@ -92,10 +94,11 @@ def track(
     options: Options,
     around: Surroundings,
     progress: Callable[[float], None],
+    unmarked: UnmarkedParts = ALL_MARKED,
 ) -> Tracked:
     """Fit the model's markers, `points`, to the recorded ones: (F, N, 3) metres in the scene, NaN where unseen.
 
-    `progress` is called with the share that is done.
+    `progress` is called with the share that is done. The motion of the `unmarked` parts is invented.
     """
     frame_count = len(recorded)
     schedule = plan_schedule(rate, has_set=around.triangles is not None)
@@ -114,9 +117,12 @@ def track(
         _denoise(tracker, denoising)
     progress(0.35)
 
-    # 3. At the middle rate, place the limbs that the markers do not show.
+    # 3. At the middle rate, invent the parts that have no markers, and place those that are hidden for a while.
     tracker.step(schedule.middle_stride)
-    infill = _fill_gaps(tracker, options.infill)
+    inventor = Inventor(tracker, unmarked)
+    inventor.invent_torso_and_legs()
+    infill = _fill_gaps(tracker, options.infill, inventor)
+    inventor.invent_arms()
     progress(0.5)
 
     # 4. Find what bears on the ground, and when.
@@ -126,6 +132,7 @@ def track(
     for number, stride in enumerate(schedule.final_strides, 1):
         tracker.step(stride, contact_targets, with_tissue=True)
         progress(0.5 + 0.5 * number / len(schedule.final_strides))
+    inventor.plant_feet()
 
     contacts = contact_targets.contacts if contact_targets else _no_contacts(frame_count)
     filled = by_limb(infill.hidden) if infill else np.zeros((frame_count, len(LIMBS)), bool)
@@ -152,11 +159,12 @@ def _denoise(tracker: PoseTracker, strength: float) -> None:
     tracker.sigmas[:] = MARKER_SIGMA
 
 
-def _fill_gaps(tracker: PoseTracker, use_infiller: bool) -> Infill | None:
+def _fill_gaps(tracker: PoseTracker, use_infiller: bool, inventor: Inventor) -> Infill | None:
     """Give the tracker priors for what the markers do not show. Return the infiller's result, if it was needed."""
     stride = tracker.stride
     seen = tracker.observed[..., 0].isfinite().cpu().numpy()
     gaps = Gaps(tracker.points, tracker.flesh.shape, seen, tracker.rate)
+    gaps.leave_out(inventor.probes, inventor.angles)
     tracker.priors += gaps.interpolate_angles(tracker.poses, stride, use_infiller)
     with_hidden_limbs = np.flatnonzero(gaps.hidden[::stride].any(axis=1))
     if not use_infiller or not len(with_hidden_limbs):

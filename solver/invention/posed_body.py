@@ -1,0 +1,120 @@
+"""A body's poses over time, with what is needed to set some of its joints by hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import BodyModel
+from ..geometry.filters import smoothed, smoothstep
+from ..geometry.rotations import matrices_from_quaternions, rotvecs_from_matrices
+from ..geometry.vectors import dot, length, unit
+
+SIDE_SIGNS = {"l": 1, "r": -1}  # of X at rest
+LEFT, BACK, UP = np.eye(3)  # the body's axes at rest
+LIMB_ENDS = ("head", "hand_l", "hand_r", "ball_l", "ball_r")  # no joint beyond these is posed
+
+ACCELERATION_SMOOTHING = 0.035  # seconds; it takes out the markers' noise, and leaves the bounce of a run
+GAIT_SMOOTHING = 0.35  # seconds, over which a gait's vigour is averaged; less would pulse with each step
+RUNNING_BOUNCE = (2.8, 4.5)  # m/s² RMS at the hips. CMU's walks have up to 2, and its runs 6.
+
+
+@dataclass(frozen=True, eq=False)
+class PosedBody:
+    """F poses of one body, in metres in the scene. The arrays are changed in place."""
+
+    body: BodyModel
+    shape: Array
+    rate: float  # poses a second
+    translations: Array  # (F, 3)
+    orientations: Array  # (F, 4) the root's quaternions
+    angles: Array  # (F, A) radians
+
+    def local_rotations(self) -> Array:
+        """Return the (F, J, 4) quaternions of all joints."""
+        rotations = self.body.local_rotations(self.angles)
+        rotations[:, 0] = self.orientations
+        return rotations
+
+    def world(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Return the joints' (F, 3, 3) rotations and their (F, 3) positions, each by name."""
+        ends = [self.body.joint_index(name) for name in LIMB_ENDS]
+        rotations, positions = self.body.pose_joints(self.shape, self.local_rotations(), self.translations, ends)
+        names = self.body.joint_names
+        return dict(zip(names, rotations.swapaxes(0, 1))), dict(zip(names, positions.swapaxes(0, 1)))
+
+    def rest_joints(self) -> dict[str, Array]:
+        return dict(zip(self.body.joint_names, self.body.rest_joints(self.shape)))
+
+    def set_angle(self, name: str, radians: Array | float) -> None:
+        self.angles[:, self.body.angle_index(name)] = radians
+
+    def set_rotation(self, name: str, parents: Array, wanted: Array) -> None:
+        """Set a joint's three angles so that it has the `wanted` rotations under its `parents`, both (F, 3, 3)."""
+        joint = self.body.joint_index(name)
+        axes = self.body.angle_axes[joint]
+        own = axes.any(axis=0)
+        neutral = parents @ matrices_from_quaternions(self.body.neutral_rotations[joint])
+        self.angles[:, own] = rotvecs_from_matrices(neutral.swapaxes(1, 2) @ wanted) @ np.linalg.pinv(axes[:, own]).T
+
+    def hinge(self, name: str, angle: str) -> Array:
+        """Return the (3,) axis at rest about which an angle turns a joint."""
+        return self.body.angle_axes[self.body.joint_index(name), :, self.body.angle_index(angle)]
+
+    def radius(self, start: str, end: str, way: float) -> float:
+        """Return a limb's mean radius in metres, at a share of the `way` along the bone between two joints."""
+        joints = self.rest_joints()
+        part, _, side = start.partition("_")
+        on_limb = self.body.share_of(start, *(f"{part}_twist_0{number}_{side}" for number in (1, 2))) > 0.5
+        offsets = self.body.rest_vertices(self.shape)[on_limb] - joints[start]
+        bone = joints[end] - joints[start]
+        ways = offsets @ bone / (bone @ bone)
+        nearest = abs(ways - way).argsort()[: max(1, len(ways) // 5)]
+        return float(length(offsets - ways[:, None] * bone)[nearest].mean())
+
+
+def hips_of(positions: dict[str, Array]) -> Array:
+    """Return the (..., 3) middle of the hip joints."""
+    return (positions["thigh_l"] + positions["thigh_r"]) / 2
+
+
+def aimed(rest_bone: Array, rest_hinge: Array, bones: Array, hinges: Array) -> Array:
+    """Return the (F, 3, 3) rotations that point a bone along (F, 3) `bones`, with its hinge towards the `hinges`."""
+
+    def axes(along: Array, across: Array) -> Array:
+        along = unit(along)
+        across = unit(across - along * dot(along, across)[..., None])
+        return np.stack([along, across, np.cross(along, across)], axis=-1)
+
+    return axes(bones, hinges) @ axes(rest_bone, rest_hinge).T
+
+
+def continued(values: Array, count: int) -> Array:
+    """Return (F, ...) values with `count` more at each end, which carry their trend on by point reflection."""
+    return np.pad(values, [(count, count)] + [(0, 0)] * (values.ndim - 1), "reflect", reflect_type="odd")
+
+
+def trend(values: Array, sigma: float) -> Array:
+    """Blur (F, ...) values by `sigma` frames, without slowing what is still moving at either end."""
+    margin = int(3 * sigma) + 1
+    return smoothed(continued(values, margin), sigma)[margin:-margin]
+
+
+def velocities(values: Array, rate: float) -> Array:
+    """Return the rates of change of (F, ...) values, a second. A single frame has none."""
+    return np.gradient(continued(values, 1), axis=0)[1:-1] * rate
+
+
+def accelerations(values: Array, rate: float) -> Array:
+    return np.diff(continued(trend(values, ACCELERATION_SMOOTHING * rate), 1), 2, axis=0) * rate**2
+
+
+def vigour(values: Array, rate: float) -> Array:
+    """Return the moving root mean square of (F,) values, over about a stride."""
+    margin = int(3 * GAIT_SMOOTHING * rate) + 1
+    return np.sqrt(smoothed(np.pad(values**2, margin, "reflect"), GAIT_SMOOTHING * rate)[margin:-margin])
+
+
+def bouncing(hip_heights: Array, rate: float) -> Array:
+    """Return (F,) weights that are 0 where the hips bounce no more than in a walk, and 1 where they do as in a run."""
+    return smoothstep(vigour(accelerations(hip_heights, rate), rate), *RUNNING_BOUNCE)
