@@ -29,17 +29,18 @@ TOE_OUT = np.radians(7)
 
 MARGIN = 1.5  # seconds for which the path is carried on at each end, so that a take may start in mid-stride
 CUE_SMOOTHING = 0.3  # seconds; what is slower is the path, and not the sway of a step
-# A cue counts for half when its RMS is this much: m/s² of bounce, m/s of sway, and metres between the elbows.
+# A cue counts for half when its RMS is this much: m/s² of bounce, m/s of sway, and metres of one arm's lead.
 FAINT_BOUNCE, FAINT_SWAY, FAINT_ARM_SWING = 0.3, 0.03, 0.03
 
 # Each of these is a pair, for walking and for running.
 OVERLAPS = (0.055, -0.05)  # seconds from a landing to the passing of the weight, and from that to the other's lift
-LIFTS = (0.05, 0.24)  # of the leg, by which a foot rises in a full stride
-RAMPS = (0.3, 0.13)  # of a swing, in which the foot gathers speed, and in which it loses it
+TRAILS = (0.07, 0.13)  # of a step, by which a foot is behind the middle of the path that it supports
+LIFTS = (0.1, 0.32)  # of the leg, by which a foot rises in a full stride
+RAMPS = (0.25, 0.13)  # of a swing, in which the foot gathers speed, and in which it loses it
 LANDING_PITCHES = np.radians([-16, -5])
 LEAVING_PITCH = np.radians(52)
 FULL_STRIDE = 1.2  # in legs; a shorter one lifts and rolls the foot less
-LEAST_LIFT = 0.4  # as a share of a full stride's
+LEAST_LIFT = 0.3  # as a share of a full stride's
 SWING_SECONDS = 0.38  # of a foot that leaves or joins a stand
 FLATTENING_SECONDS = 0.1  # from the heel's strike until the sole is flat
 HEEL_OFF_SECONDS = 0.25  # for which the heel rises before the toes leave
@@ -81,7 +82,7 @@ def is_seated(posed: PosedBody) -> bool:
 def plan_feet(posed: PosedBody, times: Array, has_arms: bool) -> list[FootPath]:
     """Return the left and the right foot at (T,) seconds from the first pose.
 
-    If the body `has_arms` with markers, their swing helps to tell which foot is ahead.
+    If the body `has_arms` with markers, the elbows help to tell which foot is ahead, and otherwise the shoulders.
     """
     rotations, positions = posed.world()
     rate = posed.rate
@@ -98,7 +99,8 @@ def plan_feet(posed: PosedBody, times: Array, has_arms: bool) -> list[FootPath]:
     running = bouncing(hips[:, 2], rate)
     # A walker is lowest between two supports, and a runner highest.
     timing = _cue(accelerations(hips[:, 2], rate), FAINT_BOUNCE, rate) * (1 - 2 * running)
-    siding = _siding(balance, positions if has_arms else None, headings, rate)
+    arm = "lowerarm" if has_arms else "upperarm"
+    siding = _siding(balance, positions[f"{arm}_r"] - positions[f"{arm}_l"], headings, rate)
 
     margin = round(MARGIN * rate)
     path = continued(path, margin)
@@ -156,16 +158,17 @@ def _cue(signal: Array, faint: float, rate: float) -> Array:
     return (signal / (np.sqrt(2) * (vigour(signal, rate) + faint))).clip(-1, 1)
 
 
-def _siding(balance: Array, positions: dict[str, Array] | None, headings: Array, rate: float) -> Array:
-    """Return the (F,) cue for the left foot. The body sways towards a foot as it lands, and the other arm is ahead."""
+def _siding(balance: Array, across: Array, headings: Array, rate: float) -> Array:
+    """Return the (F,) cue for the left foot. The body sways towards a foot as it lands, and the other arm is ahead.
+
+    `across` is (F, 3) from the left arm to the right one.
+    """
     sigma = CUE_SMOOTHING * rate
     headings = trend(headings, sigma)
     sways = dot(velocities(balance - trend(balance, sigma), rate)[:, :2], _left(headings))
-    cues = _cue(sways, FAINT_SWAY, rate)
-    if positions:
-        leads = dot((positions["lowerarm_r"] - positions["lowerarm_l"])[:, :2], _forward(headings))
-        cues = cues + _cue(leads - smoothed(leads, 2 * sigma), FAINT_ARM_SWING, rate)
-    return cues.clip(-1, 1)
+    leads = dot(across[:, :2], _forward(headings))
+    swings = leads - smoothed(leads, 2 * sigma)
+    return (_cue(sways, FAINT_SWAY, rate) + _cue(swings, FAINT_ARM_SWING, rate)).clip(-1, 1)
 
 
 def _footprints(
@@ -182,8 +185,11 @@ def _footprints(
             continue
 
         *place, heading = path[rows].mean(axis=0)
+        travel = (path[rows][-1] - path[rows][0])[:2]
+        if not is_stand:
+            place -= travel * np.interp(running[rows].mean(), (0, 1), TRAILS)
         left = _left(heading)
-        sidestep = abs((path[rows][-1] - path[rows][0])[:2] @ left)  # a foot goes that much wider, or the legs cross
+        sidestep = abs(travel @ left)  # a foot goes that much wider, or the legs cross
         width = STANDING_WIDTH * girth if is_stand else max(WALKING_WIDTH * girth, (girth + sidestep) / 2)
         level = np.median(levels[rows])
         footprint = _Footprint(
@@ -228,7 +234,7 @@ def _through(footprints: list[_Footprint], times: Array, running: Array, leg: fl
     posed = poses[swings] + shares[:, None] * (poses[swings + 1] - poses[swings])
 
     heights = leg * np.interp(running, (0, 1), LIFTS) * fullness.clip(LEAST_LIFT)[swings]
-    arcs = np.sin(np.pi * phases**0.8) ** 2  # highest early, while the knee folds
+    arcs = np.sin(np.pi * phases**0.65) ** 2  # highest early, while the knee folds
     frame_seconds = times[1] - times[0] if len(times) > 1 else 1
     pitches = smoothed(np.interp(times, *np.transpose(pitch_keys)), ROLL_SMOOTHING / frame_seconds)
     return FootPath(posed[:, :3], posed[:, 3], pitches, heights * arcs)

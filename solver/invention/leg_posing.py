@@ -7,11 +7,13 @@ from ..geometry.filters import smoothed, smoothstep
 from ..geometry.rotations import matrices_from_rotvecs, partly, rotated
 from ..geometry.vectors import dot, length, unit
 from .foot_paths import FootPath, standing_hip_height
-from .posed_body import BACK, LEFT, UP, PosedBody, aimed
+from .posed_body import BACK, LEFT, UP, PosedBody, aimed, trend
 
 HEEL_BEHIND = 0.045  # metres from under the ankle to where the heel strikes
 STRAIGHTEST = 0.999  # of the leg's length, which leaves 5° in the knee
-SOFT_REACH = 0.004  # metres over which a leg eases into its full length, since a knee would snap straight
+FOLDED = 0.8  # of the leg's length, by which a knee can shorten it
+KNEE_SMOOTHING = 0.035  # seconds
+MOST_GIVE = 0.004  # metres
 HEEL_TRIALS = np.radians(np.arange(0, 46, 3))  # by which a heel may rise further, to keep the toes down
 HEEL_SMOOTHING = 0.03  # seconds
 FEET_AHEAD = (0.03, 0.15)  # metres ahead of the hip, over which a foot stops rising onto its toes
@@ -23,7 +25,7 @@ LYING_HEIGHTS = (0.35, 0.55)  # of the hips' height in standing
 INVERTED_COSINES = (-0.3, 0.1)
 LYING_SMOOTHING = 0.1  # seconds
 TRAILING_PITCH = np.radians(35)  # by which a relaxed foot points
-TRAILING_ANKLE = 0.1  # metres over the floor, at least
+TRAILING_ANKLE = 0.1  # metres over the floor, on which it rests
 
 
 def pose_leg(posed: PosedBody, side: str, path: FootPath) -> None:
@@ -41,14 +43,19 @@ def pose_leg(posed: PosedBody, side: str, path: FootPath) -> None:
     ankles = foot.ankles(pitches)
     feet = foot.flat @ matrices_from_rotvecs(pitches[:, None] * LEFT)
 
-    lying = smoothed(_lying(pelvis, hips[:, 2] / standing_hip_height(posed)), LYING_SMOOTHING * posed.rate)
+    heights = hips[:, 2] / standing_hip_height(posed)
+    lying = smoothed(_lying(pelvis, heights), LYING_SMOOTHING * posed.rate)
     trailing = hips - reach * pelvis[..., 2]
-    trailing[:, 2] = trailing[:, 2].clip(TRAILING_ANKLE)
+    is_inverted = 1 - smoothstep(pelvis[:, 2, 2], *INVERTED_COSINES)
+    is_aloft = is_inverted * smoothstep(heights, *LYING_HEIGHTS)
+    trailing[:, 2] = TRAILING_ANKLE + is_aloft * (trailing[:, 2] - TRAILING_ANKLE).clip(0)
     ankles += lying[:, None] * (trailing - ankles)
     feet = feet @ partly(feet.swapaxes(1, 2) @ pelvis @ matrices_from_rotvecs(TRAILING_PITCH * LEFT), lying)
 
     hinges = feet[..., 0] + pelvis[..., 0]  # the knee points between the toes and the pelvis
-    thighs, calves, hinges = _two_bone_ik(ankles - hips, hinges, float(length(thigh)), float(length(calf)))
+    is_free = np.maximum(smoothstep(path.lifts, 0, TOES_STRAIGHTEN), lying)
+    spans = _eased_spans(ankles - hips, reach, is_free, posed.rate)
+    thighs, calves, hinges = _two_bone_ik(spans, hinges, float(length(thigh)), float(length(calf)))
     rest_hinge = posed.hinge(f"calf_{side}", f"knee_{side}.flex")
     thigh_rotations = aimed(thigh, rest_hinge, thighs, hinges)
     calf_rotations = aimed(calf, rest_hinge, calves, hinges)
@@ -57,9 +64,8 @@ def pose_leg(posed: PosedBody, side: str, path: FootPath) -> None:
     posed.set_rotation(f"foot_{side}", calf_rotations, feet)
 
     off_ground = path.lifts + (hips + thighs + calves - ankles)[:, 2]
-    posed.set_angle(
-        f"toes_{side}.flex", pitches.clip(0) * (1 - lying) * (1 - smoothstep(off_ground, 0, TOES_STRAIGHTEN))
-    )
+    toes = pitches.clip(0) * (1 - lying) * (1 - smoothstep(off_ground, 0, TOES_STRAIGHTEN))
+    posed.set_angle(f"toes_{side}.flex", smoothed(toes, HEEL_SMOOTHING * posed.rate))
     ankle_angles = np.char.startswith(posed.body.angle_names, f"ankle_{side}")
     posed.angles[:, ankle_angles] = posed.angles[:, ankle_angles].clip(*posed.body.angle_limits[ankle_angles].T)
 
@@ -98,14 +104,24 @@ def _lying(pelvis: Array, heights: Array) -> Array:
     return np.maximum(on_floor, 1 - smoothstep(cosines, *INVERTED_COSINES))
 
 
+def _eased_spans(spans: Array, reach: float, is_free: Array, rate: float) -> Array:
+    """Return the (F, 3) spans from the hip to the ankle within reach, and such that the knee does not snap straight.
+
+    A knee's angle goes as the root of the slack, which is what a span lacks of the reach. That root is smoothed. Where
+    the foot is not (F,) free, the smoothing may move it by no more than MOST_GIVE.
+    """
+    slacks = (reach - length(spans)).clip(0, FOLDED * reach)
+    changes = trend(np.sqrt(slacks), KNEE_SMOOTHING * rate) ** 2 - slacks
+    most = MOST_GIVE + is_free * reach
+    return unit(spans) * (reach - slacks - changes.clip(-most, most))[:, None]
+
+
 def _two_bone_ik(spans: Array, hinges: Array, upper: float, lower: float) -> tuple[Array, Array, Array]:
-    """Return the (F, 3) upper bones, lower bones and hinges of a chain that reaches along `spans`, as far as it can.
+    """Return the (F, 3) upper bones, lower bones and hinges of a chain whose ends are `spans` apart.
 
     By the law of cosines, the knee is (d² + upper² − lower²) / 2d along a span of length d.
     """
-    reach = STRAIGHTEST * (upper + lower)
-    distances = reach - SOFT_REACH * np.logaddexp(0, (reach - length(spans)) / SOFT_REACH)
-    distances = distances.clip((upper + lower) / 5)[:, None]  # a knee folds no further
+    distances = length(spans)[:, None]
     directions = unit(spans)
     kneeward = unit(np.cross(directions, hinges))
     along = (distances**2 + upper**2 - lower**2) / (2 * distances)

@@ -7,7 +7,7 @@ from ..arrays import Array
 from ..capture.preparation import Prepared
 from ..invention.balanced_torso import hang_pelvis
 from ..invention.foot_paths import HIGHEST_SEAT, standing_hip_height
-from ..invention.posed_body import accelerations, hips_of
+from ..invention.posed_body import accelerations, hips_of, velocities
 from ..invention.unmarked_parts import find_unmarked_parts
 from ..optim.forward_kinematics import Skeleton
 from ..optim.skin_points import SkinPoints
@@ -23,6 +23,7 @@ LOWEST_SEAT = 0.3  # likewise; an upright trunk on lower hips more likely has it
 LEAST_STANDING_SHARE = 0.05  # of the frames
 UPRIGHT_COSINE = 0.7  # of the chest's tilt
 FALLING = -6.0  # m/s²; markers that accelerate so are in the air
+LEAPING = 1.0  # m/s; markers that rise or fall so fast are of someone on their toes
 WALKING_BOUNCE = 0.6  # m/s², as the median size of the vertical acceleration, which a wheelchair lacks
 WALKING_DISTANCE = 1.0  # metres
 
@@ -39,15 +40,17 @@ def floor_without_legs(prepared: Prepared, performer: Performer, device: torch.d
     if not unmarked.has_both_legs:
         return 0.0
 
-    bounces = _bounces(markers[..., 2], prepared.take.rate)
+    rate = prepared.take.rate
+    climbs = _median_of_markers(velocities(markers[..., 2], rate))
+    bounces = _median_of_markers(accelerations(markers[..., 2], rate))
     is_full = seen.sum(axis=1) >= np.median(seen.sum(axis=1)[seen.any(axis=1)])
-    is_borne = is_full & (bounces > FALLING)
+    is_borne = is_full & (bounces > FALLING) & (abs(climbs) < LEAPING)
     frames = np.flatnonzero(is_borne if is_borne.any() else is_full)
     frames = frames[:: 1 + len(frames) // SAMPLE_FRAMES]
     skeleton = Skeleton(performer.body, device, torch.float32)
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
     poses = PoseInitialiser(points, skeleton.tensor(markers)).solve(skeleton.index(frames))
-    posed = posed_body(points, performer.shape, poses, prepared.take.rate)
+    posed = posed_body(points, performer.shape, poses, rate)
     if "pelvis" in unmarked:
         hang_pelvis(posed, steadying=0)
     rotations, positions = posed.world()
@@ -66,6 +69,6 @@ def floor_without_legs(prepared: Prepared, performer: Performer, device: torch.d
     return float(np.percentile(hips[is_standing, 2], TALL_PERCENTILE)) - leg + KNEE_SLACK
 
 
-def _bounces(heights: Array, rate: float) -> Array:
-    """Return the (F,) median vertical acceleration of the markers at (F, N) heights, or zero where none has one."""
-    return np.ma.median(np.ma.masked_invalid(accelerations(heights, rate)), axis=1).filled(0)
+def _median_of_markers(values: Array) -> Array:
+    """Return each frame's median of (F, N) values, or zero if all are NaN."""
+    return np.ma.median(np.ma.masked_invalid(values), axis=1).filled(0)
