@@ -8,8 +8,8 @@ from pathlib import Path
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout import Site, read_layout, write_layout
 from ..solver.capture.layout_lookup import find_layout, is_example
-from ..solver.capture.registry import READ_SUFFIXES
-from ..solver.capture.take import is_clip, is_footage
+from ..solver.capture.registry import READ_SUFFIXES, is_clip
+from ..solver.capture.take import is_footage
 from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ..solver.capture.take import CLIP_FORMATS, is_clip
+from ..solver.capture.registry import is_clip
+from ..solver.capture.take import CLIP_FORMATS
 from ..solver.data.motion import Motion
 from ..solver.declarations import Evidence, given_options
 from ..solver.errors import FleshoutError
@@ -77,7 +78,8 @@ def solve_clips(
 
 def _clip_path(path: Path | str) -> Path:
     if not is_clip(Path(path)):
-        raise FleshoutError(f"{path} is no clip; give a {', '.join(CLIP_FORMATS)} file, or use read_recording.")
+        clips = f"a {', '.join(CLIP_FORMATS)} file or Motive's CSV of a skeleton"
+        raise FleshoutError(f"{path} is no clip; give {clips}, or use read_recording.")
     return Path(path)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..solver.capture.registry import READ_NAMES, WRITE_NAMES, WRITE_SUFFIXES
-from ..solver.capture.take import CLIP_FORMATS, is_clip, is_footage
+from ..solver.capture.registry import READ_NAMES, WRITE_NAMES, WRITE_SUFFIXES, is_clip
+from ..solver.capture.take import CLIP_FORMATS, is_footage
 from ..solver.declarations import Evidence, declared
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import Delivery, format_of
@@ -21,7 +21,7 @@ from .usage import check_applies, check_formats, check_together
 
 GROUPINGS = ("subject", "folder", "take")
 BATCH_KINDS = {"markers": Evidence.MARKERS, "clips": Evidence.CLIP}
-A_CLIP = f"a clip ({', '.join(CLIP_FORMATS)})"
+A_CLIP = f"a clip ({', '.join(CLIP_FORMATS)}, or Motive's CSV of a skeleton)"
 
 
 class RaisingParser(ArgumentParser):

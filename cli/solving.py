@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..solver.capture.take import is_clip, is_footage
+from ..solver.capture.registry import is_clip
+from ..solver.capture.take import is_footage
 from ..solver.errors import FleshoutError
 from ..solver.reports.page import report_page
 from ..solver.reports.report import Report

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ..solver.capture.registry import WRITE_SUFFIXES
-from ..solver.capture.take import is_clip, is_footage
+from ..solver.capture.registry import WRITE_SUFFIXES, is_clip
+from ..solver.capture.take import is_footage
 from ..solver.declarations import Evidence, Option
 from ..solver.errors import FleshoutError
 from ..solver.export.choices import AMASS, GAME_FORMATS
@@ -69,7 +69,7 @@ def _check_needed(name: str, arguments: Namespace) -> None:
 
 
 def evidence_of(take: Path) -> Evidence:
-    """Return what a body would be solved from, by the take's name."""
+    """Return what a body would be solved from, by the take's name or its header."""
     if is_clip(take):
         return Evidence.CLIP
     return Evidence.VIDEO if is_footage(take) else Evidence.MARKERS

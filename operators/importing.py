@@ -13,8 +13,8 @@ from ..scene.settings.clip_settings import CLIP_FORM, FleshoutName
 from ..scene.settings.forms import Form
 from ..scene.take.choice import animated_armature
 from ..scene.take.clip_origins import ClipOrigin
-from ..solver.capture.registry import READ_SUFFIXES, file_filter
-from ..solver.capture.take import CLIP_FORMATS, is_clip
+from ..solver.capture.registry import READ_SUFFIXES, file_filter, is_clip
+from ..solver.capture.take import CLIP_FORMATS
 from ..solver.declarations import Place
 from ..solver.errors import FleshoutError, counted, listed
 from ..solver.options import Options
@@ -104,7 +104,7 @@ def _offer(window: bpy.types.Window, offers: Sequence[Offer], given: dict[str, A
 
 
 class FLESHOUT_OT_import_take(TakeImporter):
-    """Choose clips (FBX, BVH, glTF or .blend) or marker takes, and get each as an animated body"""
+    """Choose clips (FBX, BVH, glTF or .blend) or marker takes (C3D, TRC, CSV or TSV), and get each as a body"""
 
     bl_idname = "fleshout.import_take"
     bl_label = "Import to Fleshout"
@@ -246,4 +246,5 @@ class FLESHOUT_FH_tab(bpy.types.FileHandler):
 
 
 def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
-    menu.layout.operator(FLESHOUT_OT_import_take.bl_idname, text="Fleshout Take (.fbx, .bvh, .glb, .blend, .c3d, .trc)")
+    text = "Fleshout Take (.fbx, .bvh, .glb, .blend, .c3d, .trc, .csv, .tsv)"
+    menu.layout.operator(FLESHOUT_OT_import_take.bl_idname, text=text)

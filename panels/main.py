@@ -22,7 +22,9 @@ from .clips import draw_findings, draw_refusal
 from .drawing import SidebarPanel, paragraph, step_row
 from .flesh import draw_own_animation
 
-WHAT_TO_IMPORT = "FBX, BVH, glTF or .blend, as from Mixamo, Rokoko or Xsens, or C3D markers. Or drop files here."
+WHAT_TO_IMPORT = (
+    "FBX, BVH, glTF or .blend, as from Mixamo, Rokoko or Xsens, or markers as C3D, TRC, CSV or TSV. Or drop files here."
+)
 OWN_CHARACTER = "To flesh out a character's own animation, select it."
 
 

@@ -116,7 +116,7 @@ class Options:
         commands=READING,
         group=TAKE,
         metavar="NAME|FILE",
-        help=f"a layout file, a labelled C3D, or {', '.join(built_in_layouts())}",
+        help=f"a layout file, a labelled take, or {', '.join(built_in_layouts())}",
         label="Layout",
         description="Where each label sits on the body",
     )

@@ -15,7 +15,7 @@ from fleshout.solver.pipeline import solve
 from fleshout.solver.solution import write_solution
 
 # `--quick` runs these files alone. They cover the readers and the solver, without the slow commands and exports.
-QUICK = ("architecture", "body", "dialects", "files", "manual", "reading", "solving")
+QUICK = ("architecture", "body", "dialects", "files", "manual", "reading", "solving", "text_exports")
 
 _statuses = []
 

@@ -7,13 +7,17 @@ import sys
 import tempfile
 import time
 import warnings
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
+from text_exports import EXPORTS, motive_rows, posed_asset, saved
 
+from fleshout.solver.capture.formats.motive_header import read_motive_header
+from fleshout.solver.capture.formats.motive_skeletons import read_skeletons
 from fleshout.solver.capture.layout import read_layout
 from fleshout.solver.capture.recordings import read_recording, write_recording
+from fleshout.solver.capture.registry import is_clip
 from fleshout.solver.capture.take import Notes, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.options import Options
@@ -51,6 +55,13 @@ def random_take(rng):
     return Take("", labels, points, float(rate), str(units), int(first), notes=Notes(events, timecode))
 
 
+def posed_rows(kind):
+    """Motive's export of a leg's bones, or of as many rigid bodies."""
+    turns, places = np.tile(np.eye(3), (5, 1, 1)), np.arange(15.0).reshape(5, 3)
+    names = ["Root", "Ann:Ann", "Ann:LThigh", "Ann:LShin"]
+    return motive_rows([posed_asset(kind, name, turns, places, parent) for parent, name in pairwise(names)], 120)
+
+
 def damaged(content, rng):
     content = bytearray(content)
     for _ in range(rng.integers(1, 6)):
@@ -75,6 +86,10 @@ def fuzz(folder, seeds, more=()):
     for number in range(8):
         originals.append(folder / f"take {number}.{'c3d' if number % 2 else 'trc'}")
         write_recording(random_take(np.random.default_rng(number)), originals[-1])
+    for number, (name, rows_of) in enumerate(EXPORTS.items(), 8):
+        take = random_take(np.random.default_rng(number))
+        originals.append(saved(rows_of(take.select(take.labels[:9])), folder / f"{name}.csv", ",\t;"[number % 3]))
+    originals += [saved(posed_rows(kind), folder / f"{kind}.csv") for kind in ("Bone", "Rigid Body")]
     originals.sort()
     for seed in seeds:
         rng = np.random.default_rng(seed)
@@ -85,6 +100,10 @@ def fuzz(folder, seeds, more=()):
             with warnings.catch_warnings(action="error"):
                 if reader := READERS.get(original.name.partition("-")[0]):
                     reader(path)
+                elif is_clip(path):
+                    skeletons = read_skeletons(path, read_motive_header(path))
+                    assert np.isfinite(skeletons.rotations).all()
+                    assert np.isfinite(skeletons.offsets).all()
                 else:
                     take = read_recording(path, Options(partial=bool(seed % 2)))
                     assert len(set(take.labels)) == take.points.shape[1]

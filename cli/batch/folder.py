@@ -7,8 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...solver.capture.registry import READ_NAMES, WRITE_SUFFIXES
-from ...solver.capture.take import is_clip
+from ...solver.capture.registry import READ_NAMES, READ_SUFFIXES, TEXT_SUFFIXES, WRITE_SUFFIXES, is_clip, table_likeness
 from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
@@ -54,18 +53,18 @@ class Item:
 
 
 def find_takes(folder: Path, out: Path, formats: list[str], named: Collection[Path] = ()) -> list[Item]:
-    """Return the takes and then the clips in the folder's tree, but for hidden ones and those that any batch wrote.
+    """Return the takes, the clips and the tables in the folder's tree, but for hidden ones and those a batch wrote.
 
     `named` are the files that options name. A character or a set among them is no clip of the batch.
     """
     if not folder.is_dir():
         raise FleshoutError(f"{folder} is not a folder; name the folder that holds the takes.")
-    holds_takes = out.resolve() == folder.resolve() or any(map(_is_take, out.rglob("*")))
+    holds_takes = out.resolve() == folder.resolve() or any(map(_is_writable_take, out.rglob("*")))
     if writes_takes(formats) and not _holds_outputs(out) and holds_takes:
         raise FleshoutError(f"{out} holds takes, which the outputs could overwrite; choose another folder.")
     in_use = {path.resolve() for path in named}
     paths = [path for path in _walk(folder, out) if not (is_clip(path) and path.resolve() in in_use)]
-    paths.sort(key=is_clip)  # so that a clip beside a take does not take its outputs' names
+    paths.sort(key=lambda path: (is_table(path), is_clip(path)))  # a take keeps its outputs' names from those beside it
     if paths == [folder]:
         raise FleshoutError(f"{folder} cannot be read; check its permissions.")
     if not paths:
@@ -133,7 +132,16 @@ def _holds_outputs(folder: Path) -> bool:
     return (folder / RECORDS / WROTE_TAKES).is_file()
 
 
+def is_table(path: Path) -> bool:
+    """Say whether the suffix is one that all sorts of data have, such as .csv, so that only the content can tell."""
+    return path.suffix.lower() in TEXT_SUFFIXES and path.suffix.lower() not in WRITE_SUFFIXES
+
+
 def _is_take(path: Path) -> bool:
+    return bool(table_likeness(path)) if is_table(path) else path.name.lower().endswith(READ_SUFFIXES)
+
+
+def _is_writable_take(path: Path) -> bool:
     return path.name.lower().endswith(WRITE_SUFFIXES) and not path.name.startswith(".")
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...solver.capture.take import is_clip
+from ...solver.capture.formats import Likeness
+from ...solver.capture.registry import is_clip, table_likeness
 from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
 from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
@@ -18,6 +19,7 @@ from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
 from ..usage import evidence_of
+from .folder import is_table
 from .index import ACTION, FIGURES
 from .records import Record, write_record
 
@@ -25,13 +27,18 @@ OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share 
 
 
 def survey(arguments: Namespace, console: Console, take: str) -> dict[str, Any]:
-    """Return the take's length, and its performers or its actions."""
+    """Return the take's length, and its performers or its actions. Or else, return why it is passed over."""
     if is_clip(Path(take)):
         need_blender(Path(take))
         from ..clip_reading import survey_clip
 
         return survey_clip(Path(take), arguments, console)
-    return console.run("subjects", take, source={"file": take}, options=arguments.options)
+    if is_table(Path(take)) and table_likeness(Path(take)) <= Likeness.FAINT:
+        return {"skipped": f"{Path(take).name} does not name the X, Y and Z of enough markers for a body."}
+    found = console.run("subjects", take, source={"file": take}, options=arguments.options)
+    if "skipped" in found and not is_table(Path(take)):  # a file that is named as a take should have been one
+        raise FleshoutError(found["skipped"])
+    return found
 
 
 def calibrate(arguments: Namespace, console: Console, takes: list[str], subject: str, out: str) -> list[str]:

@@ -10,7 +10,7 @@ from ...solver.clips.skeleton_clip import ClipAction, ClipRig
 from ...solver.geometry.rotations import euler_matrices
 from .abstract_source import ClipSource
 from .bvh_text import read_bvh_text
-from .kinematic_trees import affine_matrices, bare_character
+from .kinematic_trees import affine_matrices, bare_character, skinning_matrices
 from .shared_skeletons import performers_warning
 
 
@@ -36,14 +36,8 @@ class BvhSource(ClipSource):
         return ClipRig(character, tails, has_skin=False, has_units=False, usual_up="+Y")
 
     def action(self, name: str) -> ClipAction:
-        """Pose the joints. At rest none is rotated, so skinning = world_from_joint · translation(−head)."""
-        joints = self._text.joints
-        skinning = np.empty((len(self._text.table), len(joints), 3, 4), np.float32)
-        for index, (joint, parent) in enumerate(zip(joints, self._parents)):
-            parent_from_joint = self._parent_from_joint(joint)
-            skinning[:, index] = skinning[:, parent] @ parent_from_joint if parent >= 0 else parent_from_joint[:, :3]
-        for index, head in enumerate(self._heads):
-            skinning[:, index, :, 3] -= skinning[:, index, :, :3] @ head
+        poses = map(self._parent_from_joint, self._text.joints)
+        skinning = skinning_matrices(poses, self._parents, self._heads, len(self._text.table))
         return ClipAction(self.title, name, self._text.rate, 1, skinning)
 
     def _obvious(self) -> str:

@@ -1,12 +1,13 @@
 """Open a file of a skeleton's animation, without a trace in the user's own file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import bpy
 
+from ...solver.capture.registry import TEXT_SUFFIXES
 from ...solver.errors import listed
 from ...solver.retarget.names import means, named_maps
 from ..blender.datablocks import all_datablocks, without_number
@@ -18,9 +19,12 @@ from .clip_sources import RigSource
 from .hidden_scene import working_in
 from .imported_files import ImportedFile
 from .keyed_actions import KeyedAction
+from .motive_source import MotiveSource
 from .played_animation import is_animated
 from .shared_skeletons import performers_warning
 
+# The formats that need no importer. Each has one action, which is named after its file.
+TEXT_SOURCES: dict[str, Callable[[Path], ClipSource]] = {".bvh": BvhSource} | dict.fromkeys(TEXT_SUFFIXES, MotiveSource)
 LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
 
 
@@ -28,9 +32,9 @@ LIMB_PARTS = ("thigh", "calf", "foot", "upperarm", "lowerarm", "hand")
 def open_clip(context: bpy.types.Context, path: Path) -> Iterator[ClipSource]:
     """Yield the file's skeleton and actions. All that was imported for that is removed afterwards."""
     path = Path(path)
-    if path.suffix.lower() == ".bvh":
+    if source_type := TEXT_SOURCES.get(path.suffix.lower()):
         with reading(path, "a clip"):
-            source: ClipSource = BvhSource(path)
+            source = source_type(path)
         yield source
         return
 

@@ -1,6 +1,6 @@
 """Forward kinematics and bones' tails, for a tree whose parents come first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,19 @@ def affine_matrices(linear: Array, translations: Array) -> Array:
     matrices[:, :3, 3] = translations
     matrices[:, 3, 3] = 1
     return matrices
+
+
+def skinning_matrices(poses: Iterable[Array], parents: Array, heads: Array, frame_count: int) -> Array:
+    """Return the (F, B, 3, 4) skinning of B joints, from the (F, 4, 4) pose of each in its parent's frame.
+
+    At rest none is rotated and they are at their (B, 3) heads, so skinning = world_from_joint · translation(−head).
+    """
+    skinning = np.empty((frame_count, len(parents), 3, 4), np.float32)
+    for index, (parent_from_joint, parent) in enumerate(zip(poses, parents)):
+        skinning[:, index] = skinning[:, parent] @ parent_from_joint if parent >= 0 else parent_from_joint[:, :3]
+    for index, head in enumerate(heads):
+        skinning[:, index, :, 3] -= skinning[:, index, :, :3] @ head
+    return skinning
 
 
 def tails_of(heads: Array, parents: Array) -> Array:

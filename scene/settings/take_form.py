@@ -39,7 +39,7 @@ class LayoutWidget(Widget):
         items = [(name, *wording, LAYOUT_NUMBERS[name]) for name, wording in wordings.items()]
         return {
             "layout": self.define(EnumProperty, items=items),
-            "layout_file": path_property("Layout File", "A layout saved as JSON, or a labelled C3D"),
+            "layout_file": path_property("Layout File", "A layout saved as JSON, or a labelled take"),
         }
 
     def read(self, holder: Any) -> Any:

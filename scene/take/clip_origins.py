@@ -7,7 +7,7 @@ from pathlib import Path
 
 import bpy
 
-from ...solver.capture.take import is_clip
+from ...solver.capture.registry import is_clip
 from ...solver.errors import FleshoutError
 from ..clips.abstract_source import ClipSource
 from ..clips.clip_files import open_clip
@@ -42,10 +42,10 @@ class ClipOrigin:
                 raise FleshoutError(f"{cause}; choose another as the Armature under Clip.")
             return ClipOrigin.of_armature(settings.armature)
         path = Path(settings.file)
+        if path.suffix and not path.is_file():
+            raise FleshoutError(f"{root.name} was read from {path}, which has gone; choose it as the File under Clip.")
         if not is_clip(path):
             raise FleshoutError(f"{root.name} does not know its clip; choose that as the File under Clip.")
-        if not path.is_file():
-            raise FleshoutError(f"{root.name} was read from {path}, which has gone; choose it as the File under Clip.")
         return ClipOrigin.of_file(path, settings.action if has_named_actions(path) else "")
 
     def find_armature(self, scene: bpy.types.Scene) -> bpy.types.Object | None:

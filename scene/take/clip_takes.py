@@ -18,6 +18,7 @@ from ..blender.animation import Curves, played_span
 from ..blender.timing import Timing, frame_rate
 from ..characters.character_settings import fill_joints
 from ..characters.keys import shared_actions
+from ..clips.clip_files import TEXT_SOURCES
 from ..settings import take_settings
 from ..settings.clip_settings import CLIP_FORM, list_bones
 from .marker_empties import RATE, add_root
@@ -37,8 +38,8 @@ def armature_name(root: bpy.types.Object) -> str:
 
 
 def has_named_actions(path: PurePath) -> bool:
-    """A BVH has one animation, which is called as the file now is."""
-    return path.suffix.lower() != ".bvh"
+    """A BVH or a table has one animation, which is called as the file now is."""
+    return path.suffix.lower() not in TEXT_SOURCES
 
 
 def add_clip_root(

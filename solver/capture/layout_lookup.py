@@ -4,8 +4,7 @@ from pathlib import Path
 
 from ..errors import FleshoutError
 from .layout import Layout, built_in_layouts, label_key, read_layout
-from .registry import READ_SUFFIXES
-from .take import is_clip
+from .registry import READ_SUFFIXES, is_clip
 
 
 def is_example(name_or_path: str | None) -> bool:

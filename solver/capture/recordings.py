@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..errors import FleshoutError
 from ..options import Options
-from .registry import FORMATS, format_of_take
-from .take import Take, is_clip, is_footage
+from .registry import FORMATS, format_of_take, is_clip
+from .take import Take, is_footage
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 

@@ -1,14 +1,22 @@
 """Every format in formats/, and the suffixes, file filters and names that the interfaces derive from them."""
 
 import pkgutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+from ..errors import FleshoutError
 from . import formats
 from .formats import Likeness, TakeFormat
 from .formats.text_lines import head_of
 from .limits import NoMarkers
+from .take import CLIP_FORMATS
+
+KEPT_GLANCES = 4096  # a batch asks many times what each of its files is
 
 
 def _declared_formats() -> tuple[TakeFormat, ...]:
@@ -45,7 +53,7 @@ def format_of_take(path: Path) -> TakeFormat:
     if suffix not in TEXT_SUFFIXES:
         by_suffix = [each for each in FORMATS if suffix == each.suffix]
         return (by_suffix or [each for each in FORMATS if each.reads_any_suffix])[0]
-    likeness, likest = likest_format(path)
+    likeness, likest = _likest_format(path)
     if likeness is Likeness.NONE:
         names = _either([each.name for each in FORMATS if each.likeness])
         advice = "export the take again with its header, or name its columns as in LKNE_x, LKNE_y and LKNE_z"
@@ -53,7 +61,40 @@ def format_of_take(path: Path) -> TakeFormat:
     return likest
 
 
-def likest_format(path: Path) -> tuple[Likeness, TakeFormat]:
-    """Return how like a text format the file is at best, and that format."""
+def is_clip(path: Path) -> bool:
+    """Say whether the path is named as a file of a skeleton's animation is, or is a table of one."""
+    return path.suffix.lower() in CLIP_FORMATS or _glance(path).is_clip
+
+
+def table_likeness(path: Path) -> Likeness:
+    """Return how like a take or a clip a text file is. Any other file, and one that cannot be read, has none."""
+    return _glance(path).likeness
+
+
+class _Glance(NamedTuple):
+    likeness: Likeness = Likeness.NONE
+    is_clip: bool = False
+
+
+def _glance(path: Path) -> _Glance:
+    """Return what a text file's header shows. What is wrong with a file is left for its reader to say."""
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        with suppress(OSError):
+            status = path.stat()
+            if stat.S_ISREG(status.st_mode):  # a pipe could be read only once
+                return _glance_at_version(path.absolute(), status.st_size, status.st_mtime_ns)
+    return _Glance()
+
+
+@lru_cache(KEPT_GLANCES)
+def _glance_at_version(path: Path, *version: int) -> _Glance:
+    likeness = Likeness.NONE
+    with suppress(FleshoutError):
+        likeness, likest = _likest_format(path)
+        return _Glance(likeness, bool(likeness and likest.holds_clip and likest.holds_clip(path)))
+    return _Glance(likeness)
+
+
+def _likest_format(path: Path) -> tuple[Likeness, TakeFormat]:
     lines = list(head_of(path).values())
     return max(((each.likeness(lines), each) for each in FORMATS if each.likeness), key=lambda pair: pair[0])

@@ -33,11 +33,6 @@ def is_footage(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_FORMATS or (path.is_dir() and any(path.glob("*.[jJ][sS][oO][nN]")))
 
 
-def is_clip(path: Path) -> bool:
-    """Say whether the path is named as a file of a skeleton's animation is."""
-    return path.suffix.lower() in CLIP_FORMATS
-
-
 def unit_named(text: str) -> str:
     """Return the key of METRES_PER_UNIT that the text names, or "" if it names none."""
     name = text.strip().lower()

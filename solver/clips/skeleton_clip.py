@@ -1,6 +1,6 @@
 """All that passes from the scene to the worker for a clip: a rig at rest, and each action that it plays.
 
-Both are in one space, in the file's own units. That is the file's axes for a BVH, and Blender's world for the rest.
+Both are in one space, in the file's own units. That is the file's axes for a BVH or a table, and else Blender's world.
 """
 
 from dataclasses import dataclass, field

@@ -110,6 +110,14 @@ CONVENTIONS = {
         "first# second# third# fourth# fifth#",
         ("mc", "pp", "mp", "dp"),
     ),
+    "Motive's own names": Convention(
+        "hip",
+        "ab spine2 spine3 spine4 chest",
+        "neck head",
+        "shoulder uarm farm hand",
+        "thigh shin foot toe",
+        "thumb# index# middle# ring# pinky#",
+    ),
     "Sony mocopi": Convention(
         "root",
         "torso2 torso3 torso4 torso5 torso6 torso7",

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..capture.layout import write_layout
 from ..capture.layout_lookup import find_layout, is_example
+from ..capture.limits import NoMarkers
 from ..capture.preparation import prepare
 from ..capture.recognition import recognise
 from ..capture.recordings import read_recording, write_recording
@@ -95,9 +96,15 @@ def read(progress: Progress, source: Source, options: dict[str, Any], out: str |
 
 @job
 def subjects(progress: Progress, source: Source, options: dict[str, Any]) -> dict[str, Any]:
-    """Answer with the take's length, and with each labelled performer's prefix, name, layout and count of markers."""
+    """Answer with the take's length, and with each labelled performer's prefix, name, layout and count of markers.
+
+    Of a table that holds something else than markers, answer with why a batch passes it over.
+    """
     chosen = Options.from_json(options)
-    take = _take(source, chosen, progress)
+    try:
+        take = _take(source, chosen, progress)
+    except NoMarkers as error:
+        return {"skipped": str(error)}
     layout = find_layout(chosen.layout) if chosen.layout and not is_example(chosen.layout) else None
     matches = recognise(recorded_points(take).labels, layout)
     names = take.notes.subjects

@@ -31,13 +31,13 @@ def frames_at_times(path: Path, times: Array) -> Array:
         raise FleshoutError(f"{path} has the time {pair}; put its rows in order.")
     if not intervals.any() or _lie_on_frames(rows, times, _fitted_rate(rows, times)):
         return rows
-    rounding = MOST_ROUNDING * _last_decimal(times)
-    usual = np.median(intervals)
-    for _ in range(2):  # the median of rounded intervals is itself rounded, and their mean is not
-        is_long = intervals > max(LONG_INTERVAL * usual, usual + rounding, rounding / MOST_ROUNDING * (1 + 1e-3))
-        usual = intervals[~is_long].mean()
+    rounding = _last_decimal(times)
+    # The median of rounded intervals is itself rounded, and their mean is not.
+    usual = intervals[intervals < 2 * np.median(intervals) + 1.5 * rounding].mean()
     if not usual > 0:
         return rows
+    is_long = intervals > max(LONG_INTERVAL * usual, usual + MOST_ROUNDING * rounding)
+    usual = intervals[~is_long].mean() or usual
     steps = np.where(is_long, np.round(intervals / usual).clip(max=MOST_FRAMES), 1)
     return np.r_[0, steps.cumsum()].astype(np.int64)
 

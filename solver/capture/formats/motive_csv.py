@@ -94,4 +94,8 @@ def _pose_points(path: Path, header: MotiveHeader, bodies: Sequence[MotiveAsset]
     return points.reshape(len(values), -1, 3)
 
 
-FORMAT = TakeFormat("Motive CSV", ".csv", read_motive, likeness=motive_likeness)
+def _holds_clip(path: Path) -> bool:
+    return read_motive_header(path).is_clip
+
+
+FORMAT = TakeFormat("Motive CSV", ".csv", read_motive, likeness=motive_likeness, holds_clip=_holds_clip)

@@ -40,6 +40,7 @@ SETTINGS_ROW = re.compile(rf"{ROW_START}format version{BETWEEN_CELLS}\d", re.I)
 TYPE_ROW = re.compile(rf"{ROW_START}(type{ROW_START})?(?P<type>marker|bone|rigid body){BETWEEN_CELLS}(?P=type)\b", re.I)
 AXIS_ROW = re.compile(rf"{ROW_START}frame{BETWEEN_CELLS}time", re.I)
 ROW_FOR_EACH_OBJECT = re.compile(rf"{ROW_START}info{BETWEEN_CELLS}framecount", re.I)  # version 1.1 and before
+LEG = re.compile("thigh|leg", re.I)  # a trained marker set has bones too
 UNLABELLED = re.compile(r"unlabell?ed\W*", re.I)
 
 
@@ -100,13 +101,27 @@ class MotiveHeader:
 
     @property
     def is_clip(self) -> bool:
-        return any(bone.has_pose for bone in self.of_type(BONE)) and not self.has_own_markers
+        """Whether it has a person's skeleton, and not the markers that this was solved from."""
+        has_person = any(bone.has_pose and LEG.search(bone.name) for bone in self.of_type(BONE))
+        return has_person and not self.has_own_markers
+
+    @property
+    def promised_frames(self) -> int:
+        return stated_count(self.settings.get("totalexportedframes", ""))
 
     def columns(self, groups: Sequence[Sequence[int]]) -> TableColumns:
         """Return the table in which these groups of columns are read."""
-        promised = stated_count(self.settings.get("totalexportedframes", ""))
         is_resampled = self.settings.get("exportframerate") != self.settings.get("captureframerate")
-        return TableColumns(self.separator, self.last_line, self.width, groups, 0, 1, promised, int(is_resampled))
+        return TableColumns(
+            self.separator,
+            self.last_line,
+            self.width,
+            groups,
+            frame=0,
+            time=1,
+            promised_frames=self.promised_frames,
+            miscount=int(is_resampled),
+        )
 
     def rates(self, rows: FrameRows) -> list[float]:
         """Return the rates that the settings and the times give, the more reliable first."""

@@ -25,7 +25,7 @@ TIME_HEADING = re.compile(
 )
 SLOWEST_TIMED_RATE = 5  # times that give less are no seconds, but milliseconds or a count
 FEWEST_BARE_COLUMNS = 3 * FEWEST_MARKERS  # of a table without headings that may be meant as a take
-DERIVED_NAME = re.compile(r"(?:(.*)[ _.])?[varfmg]", re.I)  # what is left of LKNE_vx or Fx without the axis
+DERIVED_NAME = re.compile(r"(.+)[ _.][varfm]", re.I)  # a velocity, acceleration, rotation, force or moment
 HOW_TO_NAME = "name its columns as in LKNE_x, LKNE_y and LKNE_z"
 
 
@@ -96,14 +96,15 @@ def _headings_at(lines: Sequence[str], index: int, separator: str, axes: str) ->
         if 2 * sum(bool(point.name) for point in named) > len(named):  # a title fills one cell
             points = named
             rows.insert(1, above[-1])
-    names = {point.name for point in points} | {""}
+    names = {point.name for point in points}
     positions = [point for point in points if point.is_position and not _is_derived(point.name, names)]
     return _Headings(index, separator, rows, positions)
 
 
 def _is_derived(name: str, names: set[str]) -> bool:
+    """Say whether it is what LKNE_vx beside LKNE_x is called, or a force plate's Fx or Mx."""
     match = DERIVED_NAME.fullmatch(name)
-    return bool(match) and (match[1] in names if match and match[1] else len(names) <= FEWEST_MARKERS and name in "FM")
+    return match[1] in names if match else name in ("F", "M")
 
 
 def _column_keys(rows: Sequence[list[str]]) -> list[str]:
