@@ -57,7 +57,7 @@ class Performer:
     def rest_markers(self, labels: list[str]) -> tuple[Array, Array, Anchors]:
         """Return the markers' (N, 3) positions at rest, their (N, J) skin weights, and the skin that gives those."""
         placements = [self.placements[label] for label in labels]
-        positions = np.array([placement.position for placement in placements])
+        positions = np.array([placement.position for placement in placements]).reshape(-1, 3)
         anchors = self.body.skin_at([placement.skin for placement in placements])
         return positions, anchors.blend(self.body.weights), anchors
 

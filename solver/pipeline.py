@@ -26,12 +26,13 @@ from .data.props import Prop
 from .errors import FleshoutError
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
+from .labeling.skin_only import label_skin_points
 from .options import Options
 from .performer import Performer, read_performer
 from .props.marker_clusters import is_marker_cluster
 from .reports.report import Report
 from .reports.sections import describe_calibration, describe_fit, describe_labelled
-from .reports.verdicts import fit_warnings, grip_warnings, placement_warnings, prop_warnings
+from .reports.verdicts import fit_warnings, grip_warnings, keypoint_file_warnings, placement_warnings, prop_warnings
 from .runtime.device import chosen_device
 from .runtime.progress_callback import Progress, silent
 from .solution import Solution
@@ -147,10 +148,10 @@ def _solve_performer(
         calibrated = calibrate_with_grips(calibrated, tracked.motion, tracked.placed_hands, options, progress)
         tracked = track_markers(calibrated, options, around, progress, props)
 
-    match = prepared.matched()
+    match = calibrated.prepared.matched()
     solution = Solution.of(
         tracked.motion,
-        take=prepared.take,
+        take=calibrated.prepared.take,
         labels=match.labels,
         markers=tracked.markers,
         sites=tuple(site.label for site in match.sites.values()),
@@ -169,7 +170,7 @@ def _solve_performer(
         *about_take["warnings"],
         *calibrated.warnings,
         *placement_warnings(calibrated.performer, match),
-        *fit_warnings(tracked.tracked_quality),
+        *(fit_warnings(tracked.tracked_quality) if match.sites else keypoint_file_warnings(tracked.quality)),
         *grip_warnings(tracked.tracked_quality, tracked.quality),
     )
 
@@ -224,6 +225,10 @@ def measured_layout(labelling: Labelling, options: Options, name: str) -> Layout
     """Return a layout of the chosen performer's labels, each where calibration finds its marker."""
     prepared = _prepare_chosen(labelling.take, labelling, options)
     match = prepared.matched()
+    if not match.sites:
+        raise FleshoutError(
+            f"{prepared.take.name} has joints and no markers, so it gives no layout; solve it as it is."
+        )
     performer = calibrate_takes([prepared], options, silent).performer
     own_names = {site.label: without_subject(label, match.subject) for label, site in match.sites.items()}
     layout = performer.measured_layout(name, own_names)
@@ -270,7 +275,10 @@ def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, option
 
 def _label(recognised: Recognised, options: Options, progress: Progress) -> Labelling:
     progress("Labelling", 0)
-    labelling = label_take(recognised, options, chosen_device(options.device), lambda done: progress("Labelling", done))
+    device = chosen_device(options.device)
+    labelling = label_skin_points(
+        recognised, lambda on_skin: label_take(on_skin, options, device, lambda done: progress("Labelling", done))
+    )
     if not labelling.matches:
         raise no_performer(recognised.take)
     return labelling

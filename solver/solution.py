@@ -90,7 +90,7 @@ class Solution(Motion):
     def model_take(self) -> Take:
         """Return the model's markers in the take's own axes, origin and units."""
         points = self.stage.to_file(self.markers) / METRES_PER_UNIT[self.units]
-        return replace(self.take, labels=self.labels, points=points, confidence=None)
+        return replace(self.take, labels=self.labels, points=points, computed=(), confidence=None)
 
     def _cut_to(self, rows: slice) -> dict[str, Any]:
         """The report's summaries stay those of the whole."""

@@ -12,17 +12,19 @@ import numpy as np
 import pytest
 import torch
 
+from fleshout.solver.body.keypoint_places import keypoints_of
 from fleshout.solver.body.pose_mixture import load_pose_prior
 from fleshout.solver.body.surface import Anchors
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.optim import pcg, terms
 from fleshout.solver.optim.block_values import BlockValues
-from fleshout.solver.optim.body_estimate import FLOORS, OFFSETS, PLACEMENTS, SHAPE, MarkerEstimate
+from fleshout.solver.optim.body_estimate import FLOORS, KEYPOINT_PLACES, OFFSETS, PLACEMENTS, SHAPE, MarkerEstimate
 from fleshout.solver.optim.forward_kinematics import Skeleton
 from fleshout.solver.optim.hand_kinematics import LIMITS, HandModel, HandSkeleton
 from fleshout.solver.optim.normal_equations import linearise
 from fleshout.solver.optim.poses import POSE, Poses
 from fleshout.solver.optim.skin_points import SkinPoints
+from fleshout.solver.optim.terms.average_build import AverageBuildTerm
 from fleshout.solver.optim.terms.contact import ContactTerm
 from fleshout.solver.optim.terms.depth import DepthTerm
 from fleshout.solver.optim.terms.depth_shape import DepthShapeTerm
@@ -31,6 +33,7 @@ from fleshout.solver.optim.terms.finger_placement import FingerPlacementTerm
 from fleshout.solver.optim.terms.finger_prior import FingerPriorTerm
 from fleshout.solver.optim.terms.joint_limits import JointLimitTerm
 from fleshout.solver.optim.terms.keypoint_data import KeypointTerm
+from fleshout.solver.optim.terms.keypoint_prior import KeypointPriorTerm
 from fleshout.solver.optim.terms.keypoint_shape import KeypointShapeTerm
 from fleshout.solver.optim.terms.known_size import KnownSizeTerm
 from fleshout.solver.optim.terms.lifted_offsets import LiftedOffsets
@@ -123,6 +126,8 @@ def test_shape_and_placement_jacobians(skeleton, shape, poses):
 
 WITH_A_COST = (MarkerTerm, PosePriorTerm, JointLimitTerm, PointTargetTerm, AngleTargetTerm, ContactTerm, LiftedOffsets)
 OF_CALIBRATION = (
+    AverageBuildTerm,
+    KeypointPriorTerm,
     KnownSizeTerm,
     MarkerPlacementTerm,
     SitePriorTerm,
@@ -319,19 +324,27 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
     if kind is SoleTerm:  # upright, as the soles' residuals are small only then
         poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.dofs - 3)][None]))
     blocks = {SHAPE: shape, PLACEMENTS: anchors.blend(body.rest_vertices(shape)), FLOORS: np.zeros(2)}
+    keypoints = keypoints_of(body, ("knee_l", "nose"))
+    blocks[KEYPOINT_PLACES] = keypoints.at(shape)
     shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
 
     def estimate_at(step):
         """Within a step each marker keeps its place on the skin, and the correctives are held."""
-        moved = stepper(MarkerEstimate(shared, skeleton, anchors))(step)
-        points = SkinPoints(skeleton, moved.shape, moved.placements, anchors.blend(body.weights))
+        moved = stepper(MarkerEstimate(shared, skeleton, anchors, None, keypoints.weights))(step)
+        places = np.r_[moved.placements, moved.keypoint_places]
+        points = SkinPoints(skeleton, moved.shape, places, np.r_[anchors.blend(body.weights), keypoints.weights])
         vars(moved).update(anchors=anchors, points=points)
         return moved
 
     sigmas = np.full(count, 0.01)
     term, depends_on = {
+        AverageBuildTerm: (AverageBuildTerm("neutral"), [SHAPE]),
+        KeypointPriorTerm: (KeypointPriorTerm(keypoints, np.full(2, 0.02)), [SHAPE, KEYPOINT_PLACES]),
         KnownSizeTerm: (KnownSizeTerm(1.8, 80), [SHAPE]),
-        MarkerPlacementTerm: (MarkerPlacementTerm(positions(estimate_at(0).points, poses), 0.03), [SHAPE, PLACEMENTS]),
+        MarkerPlacementTerm: (
+            MarkerPlacementTerm(positions(estimate_at(0).points, poses), 0.03),
+            [SHAPE, PLACEMENTS, KEYPOINT_PLACES],
+        ),
         SitePriorTerm: (SitePriorTerm(np.zeros(count), sigmas), [SHAPE, PLACEMENTS]),
         SkinDistanceTerm: (SkinDistanceTerm(np.zeros(count), sigmas, 0.002), [SHAPE, PLACEMENTS]),
         SoleTerm: (SoleTerm(skeleton, np.ones((1, 2)), np.ones(1, int)), [SHAPE, FLOORS]),

@@ -82,7 +82,7 @@ class BodyModel:
 
     def skin_at(self, places: Array | list) -> Anchors:
         """Return the places on the skin that are nearest to (N, 3) places on the chart."""
-        return self.surface.anchor(np.array(places), self.chart)
+        return self.surface.anchor(np.reshape(places, (-1, 3)), self.chart)
 
     def height_slopes(self, vertices: Array) -> Array:
         """Return the (S,) derivatives of the body's height by its shape, at (V, 3) rest vertices."""

@@ -21,6 +21,11 @@ class Anchors:
         """Interpolate (V, ...) values on the vertices to (N, ...) at the anchors."""
         return np.einsum("nc,nc...->n...", self.shares, values[self.corners])
 
+    def padded(self, count: int) -> "Anchors":
+        """Return them with `count` more that are on no skin, so that any value blends to zero there."""
+        rows = ((0, count), (0, 0))
+        return Anchors(np.pad(self.corners, rows), np.pad(self.shares, rows))
+
 
 def triangulated(faces: Array) -> Array:
     """Return the (..., T, 3) triangle fans of (..., F, 3 or 4) faces."""
@@ -63,7 +68,9 @@ class Surface:
         # The closest place is the projection on a triangle's plane if that is inside it, and otherwise on an edge.
         candidates = np.concatenate([_closest_on_edges(corners), _projections(corners)[:, :, None]], axis=2)
         distances = np.linalg.norm(candidates @ corners, axis=-1)
-        best_triangles, best_candidates = np.divmod(distances.reshape(len(points), -1).argmin(axis=1), 4)
+        best_triangles, best_candidates = np.divmod(
+            distances.reshape(len(points), 4 * triangles.shape[1]).argmin(axis=1), 4
+        )
         rows = np.arange(len(points))
         return Anchors(triangles[rows, best_triangles], candidates[rows, best_triangles, best_candidates])
 

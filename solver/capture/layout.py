@@ -14,6 +14,7 @@ from ..storage.versioned_files import json_text, read_json, reading
 
 LAYOUT_VERSION = 1
 DISCOVERED = "discovered"  # the name of a layout that was found from a take
+KEYPOINTS = "keypoints"  # in place of a layout's name, for a take of joints and no markers
 FURTHEST_SITE = 2.5  # metres from the origin; a position beyond it is off the body, and likely in another unit
 LONGEST_LENGTH = 1.0  # metres; a site's lift or sigma beyond it is likely in another unit
 

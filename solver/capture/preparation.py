@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import FleshoutError
 from ..options import Options
 from .layout import Layout, Site
 from .layout_lookup import find_layout, is_example
+from .off_skin import OffSkin, find_off_skin, with_joint_centres
 from .recognition import FEWEST_MARKERS, Match, recognise
 from .selection import chosen_subject, in_range, muted_labels, recorded_points
 from .take import Stage, Take
@@ -31,6 +32,7 @@ class Recognised:
     layout: Layout | None  # None if every built-in layout was tried
     matches: tuple[Match, ...]  # one for each labelled performer, fullest first, without the muted markers
     muted: tuple[str, ...]
+    off_skin: OffSkin = field(default_factory=OffSkin)  # no match has one of these at a site on the skin
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +48,13 @@ class Prepared:
     @property
     def unknown(self) -> tuple[str, ...]:
         """The labels that the layout has no site for."""
-        known = {*self.muted, *(self.match.labels if self.match else ())}
+        known = {*self.muted, *self.take.computed, *(self.match.labels if self.match else ())}
         return tuple(label for label in self.take.labels if label not in known)
 
     @cached_property
     def markers(self) -> Array:
-        """(F, N, 3) the matched markers, in metres in the scene."""
-        return self.stage.to_scene(self.take.select(tuple(self.matched().sites)).metres)
+        """(F, N, 3) the matched markers and then the keypoints, in metres in the scene."""
+        return self.stage.to_scene(self.take.select(tuple(self.matched().tracked)).metres)
 
     def with_floor_raised(self, height: float) -> "Prepared":
         """Return it with the floor raised by `height` metres."""
@@ -76,32 +78,39 @@ def recognise_take(source: Take, options: Options, layout: Layout | None = None)
     muted = muted_labels(source, options.mute)
     whole = recorded_points(source)
     take = in_range(whole, options.frames)
-    matches = recognise(tuple(label for label in take.labels if label not in muted), layout)
+    off_skin = find_off_skin(whole, muted, layout)
+    if off_skin.matches is None:
+        aside = {*muted, *off_skin.labels}
+        matches = recognise(tuple(label for label in take.labels if label not in aside), layout)
+    else:
+        matches = [seen for match in off_skin.matches if (seen := _seen_in(take, match))]
 
     if options.units:
         units = options.units
     elif matches:
-        fullest = matches[0].sites
+        fullest = matches[0].tracked
         units = find_units(whole.select(tuple(fullest)).points, whole.units, _positions(list(fullest.values())))
     else:
         units = find_units(whole.points, whole.units, None)
     take = take.in_units(units)
-    sided = tuple(_with_sides_as_recorded(take, match) for match in matches)
-    return Recognised(whole.in_units(units), take, layout, sided, muted)
+    sided = tuple(_with_sides_as_recorded(take, match) if match.sites else match for match in matches)
+    return Recognised(whole.in_units(units), take, layout, sided, muted, off_skin)
 
 
 def prepare(source: Take, options: Options) -> Prepared:
     """Prepare the chosen performer by the labels that the take has. It needs no torch."""
     is_named = options.layout and not is_example(options.layout)
     recognised = recognise_take(source, options, find_layout(str(options.layout)) if is_named else None)
-    match = chosen_subject(recognised.take, recognised.matches, options.subject)
-    others = tuple(other.subject for other in recognised.matches if other is not match)
+    off_skin = recognised.off_skin
+    matches = with_joint_centres(recognised.take, recognised.matches, off_skin.centres)
+    match = chosen_subject(recognised.take, matches, options.subject)
+    others = tuple(other.subject for other in matches if other is not match)
     if match:
-        markers = recognised.whole.select(tuple(match.sites))
-        stage = _find_stage(markers, _positions(list(match.sites.values())), options)
+        sites = match.sites or match.keypoints
+        stage = _find_stage(recognised.whole.select(tuple(sites)), _positions(list(sites.values())), options)
     else:
         stage = _find_stage(recognised.whole, None, options)
-    return Prepared(recognised.take, stage, match, others, recognised.muted)
+    return Prepared(off_skin.flagged(recognised.take, matches), stage, match, others, recognised.muted)
 
 
 def prepare_labelled(source: Take, take: Take, match: Match, options: Options, stage: Stage | None = None) -> Prepared:
@@ -110,9 +119,16 @@ def prepare_labelled(source: Take, take: Take, match: Match, options: Options, s
     sites = {label: site for label, site in match.sites.items() if label not in muted}
     fingers = {label: site for label, site in match.fingers.items() if label not in muted}
     if stage is None:
-        markers = _longest_tracks(source, take, tuple(sites))
-        stage = _find_stage(markers, _positions([sites[label] for label in markers.labels]), options)
+        leading = sites or match.keypoints  # joint centres that come with markers do not change the stage
+        markers = _longest_tracks(source, take, tuple(leading))
+        stage = _find_stage(markers, _positions([leading[label] for label in markers.labels]), options)
     return Prepared(take, stage, replace(match, sites=sites, fingers=fingers), (), muted)
+
+
+def _seen_in(take: Take, match: Match) -> Match | None:
+    """Return the match with those of its keypoints that a range of the take shows, unless they are too few."""
+    keypoints = {label: site for label, site in match.keypoints.items() if label in take.labels}
+    return replace(match, keypoints=keypoints) if len(keypoints) >= FEWEST_MARKERS else None
 
 
 def _longest_tracks(source: Take, take: Take, labels: tuple[str, ...]) -> Take:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from ..body.keypoint_places import opposite
 from .layout import Layout, Site, built_in_layouts, label_key
 from .take import Take
 
@@ -21,18 +22,28 @@ class Match:
     sites: dict[str, Site]  # by the take's own labels, in the take's order
     mirrored: bool = False
     fingers: dict[str, Site] = field(default_factory=dict)  # markers that move the fingers and nothing else
+    # Points that ride on the bones and say nothing of the skin. Each site has the name of a keypoint of the body.
+    keypoints: dict[str, Site] = field(default_factory=dict)
+
+    @property
+    def tracked(self) -> dict[str, Site]:
+        """The points that pose the body: the markers on its skin, and then its keypoints."""
+        return self.sites | self.keypoints
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return (*self.sites, *self.fingers)
+        return (*self.tracked, *self.fingers)
 
     def mirror(self) -> "Match":
         """Return the match with every site on the other side of the body."""
-        sites = {}
-        for label, site in self.sites.items():
+
+        def mirrored(site: Site, name: str) -> Site:
             x, y, z = site.position
-            sites[label] = replace(site, position=(-x, y, z))
-        return replace(self, sites=sites, mirrored=not self.mirrored)
+            return replace(site, label=name, position=(-x, y, z))
+
+        sites = {label: mirrored(site, site.label) for label, site in self.sites.items()}
+        keypoints = {label: mirrored(site, opposite(site.label)) for label, site in self.keypoints.items()}
+        return replace(self, sites=sites, keypoints=keypoints, mirrored=not self.mirrored)
 
 
 def recognise(labels: tuple[str, ...], layout: Layout | None = None) -> list[Match]:
@@ -94,7 +105,7 @@ def _match_subjects(labels: tuple[str, ...], layout: Layout) -> list[Match]:
             continue
         prefix, site = split
         subject = label_key(prefix)
-        subject_names.setdefault(subject, _subject_named(prefix))
+        subject_names.setdefault(subject, subject_named(prefix))
         is_sites_own_label = label_key(label.removeprefix(prefix)) == label_key(site.label)
         if site not in claims[subject] or is_sites_own_label:  # which outranks an alias
             claims[subject][site] = label
@@ -127,7 +138,7 @@ def _adopt_strays(claims: dict[str, dict[Site, str]]) -> None:
         claims[fullest] = strays | claims[fullest]
 
 
-def _subject_named(prefix: str) -> str:
+def subject_named(prefix: str) -> str:
     """Return the prefix without its separator. A name may end in a bracket, or before a colon in anything."""
     if not label_key(prefix):
         return ""

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 from ..errors import FleshoutError
+from .keypoint_names import centre_named
 from .layout import label_key
 from .recognition import Match, recognise
 from .take import Take
 
 
 def recorded_points(take: Take) -> Take:
-    """Return the points that cameras saw, or the computed ones if the take has no others."""
-    recorded = take.recorded()
-    return recorded if recorded.labels else replace(take, computed=()).recorded()
+    """Return the points that cameras saw, and any joint centres. A take without the former keeps all that it has."""
+    if set(take.computed).issuperset(compress(take.labels, take.seen.any(axis=0))):
+        return replace(take, computed=()).recorded()
+    return replace(take, computed=tuple(label for label in take.computed if not centre_named(label))).recorded()
 
 
 def in_range(take: Take, frames: tuple[int, int] | None) -> Take:

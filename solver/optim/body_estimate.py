@@ -4,7 +4,10 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ..arrays import Array
+from ..body.keypoint_places import with_keypoints
 from ..body.surface import Anchors
 from ..geometry.vectors import unit
 from .forward_kinematics import Bones, Skeleton
@@ -14,6 +17,7 @@ from .skin_points import SkinPoints
 
 SHAPE = "shape"  # β, the S coefficients of the body model
 PLACEMENTS = "placements"  # metres: each marker's position at rest
+KEYPOINT_PLACES = "keypoint_places"  # metres: the position at rest of each keypoint of a take
 FLOORS = "floors"  # metres: the height of each take's floor
 OFFSETS = "offsets"  # metres at rest: from each keypoint of the body model to where the detector sees it
 
@@ -59,15 +63,26 @@ class BodyEstimate(SharedModel):
 
 @dataclass(frozen=True, eq=False)
 class MarkerEstimate(BodyEstimate):
-    """A body with N markers of unknown PLACEMENTS, in takes whose FLOORS are unknown."""
+    """A body with N markers of unknown PLACEMENTS, in takes whose FLOORS are unknown.
+
+    It may also have K keypoints at unknown KEYPOINT_PLACES, which follow the markers among its points.
+    """
 
     sites: Anchors  # where the layout has each marker
     allowed: Array | None = None  # (N, V) the vertices that each marker may sit on; None for all
+    keypoint_weights: Array | None = None  # (K, J) the joint that carries each keypoint
 
     @cached_property
     def placements(self) -> Array:
         """The markers' (N, 3) positions at rest, in metres."""
         return self.shared.block(PLACEMENTS).view(-1, 3).cpu().numpy()
+
+    @cached_property
+    def keypoint_places(self) -> Array:
+        """The keypoints' (K, 3) positions at rest, in metres."""
+        if self.keypoint_weights is None:
+            return np.zeros((0, 3))
+        return self.shared.block(KEYPOINT_PLACES).view(-1, 3).cpu().numpy()
 
     @cached_property
     def floors(self) -> Array:
@@ -83,9 +98,11 @@ class MarkerEstimate(BodyEstimate):
 
     @cached_property
     def points(self) -> SkinPoints:
-        """The markers, each skinned like the skin under it."""
-        weights = self.anchors.blend(self.skeleton.body.weights)
-        return SkinPoints(self.skeleton, self.shape, self.placements, weights, self.anchors)
+        """The markers, each skinned like the skin under it, and then the keypoints."""
+        at_rest = (self.placements, self.anchors.blend(self.skeleton.body.weights), self.anchors)
+        if self.keypoint_weights is not None:
+            at_rest = with_keypoints(at_rest, self.keypoint_places, self.keypoint_weights)
+        return SkinPoints(self.skeleton, self.shape, *at_rest)
 
     def offsets_from(self, anchors: Anchors) -> Array:
         """Return the (N, 3) vectors at rest from places on the skin to the markers."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..capture.layout import KEYPOINTS
 from ..errors import counted, listed
 
 REPORT_VERSION = 1
@@ -39,7 +40,8 @@ def take_lines(report: Report) -> list[str]:
     else:
         levelling = f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""
         lines.append(f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m{levelling}")
-        lines.append(f"{len(report['labels'])} markers, seen {report['seen_share']:.0%} of the time")
+        kind = "keypoints" if report["layout"] == KEYPOINTS else "markers"
+        lines.append(f"{len(report['labels'])} {kind}, seen {report['seen_share']:.0%} of the time")
     if report.get("timecode"):
         lines.append(f"Timecode: {report['timecode']}")
     if report.get("events"):
@@ -64,6 +66,10 @@ def layout_lines(report: Report) -> list[str]:
         return [clip_line(report)]
     subject = f", subject {report['subject']}" if report["subject"] else ""
     lines = [f"Layout: {report['layout'] or 'none recognised'}{subject}"]
+    if report["layout"] == KEYPOINTS:
+        lines.append("Keypoints give lengths and pose but no girth, so the build is average unless a mass is given")
+    elif report.get("joint_centres"):
+        lines.append(f"Used as joint centres: {listed(report['joint_centres'])}")
     if report.get("placed_markers"):
         lines.append(f"Placed on the skin: {listed(report['placed_markers'])}")
     if report.get("ghost_share") or report.get("doubtful"):
@@ -123,7 +129,7 @@ def tissue_line(report: Report) -> str:
 
 
 def error_line(report: Report) -> str:
-    kind = "Keypoint" if report.get("layout") == VIDEO else "Marker"
+    kind = "Keypoint" if report.get("layout") in (VIDEO, KEYPOINTS) else "Marker"
     label, worst = max(report["markers"].items(), key=lambda item: item[1]["mean_error_mm"])
     largest = f"largest on {label} ({worst['mean_error_mm']:.1f} mm) and at frame {report['worst_frame']}"
     return f"{kind} error {report['mean_error_mm']:.1f} mm; {largest}"

@@ -41,11 +41,13 @@ def describe_motion(motion: Motion) -> Report:
 
 
 def describe_take(prepared: Prepared, computed: Sequence[str] = ()) -> Report:
-    """Describe a take as its own labels have it. `computed` are the labels of the points that were left out."""
-    report = _describe_points(prepared.take, prepared.stage) | {
+    """Describe a take as its own labels have it. `computed` are those that its file gives as computed."""
+    take = prepared.take
+    left_out = [*(label for label in computed if label not in take.labels), *take.computed]
+    report = _describe_points(take, prepared.stage) | {
         "unknown_markers": list(prepared.unknown),
         "muted_markers": list(prepared.muted),
-        "computed_points": list(computed),
+        "computed_points": [label for label in left_out if label not in prepared.muted],
     }
     match = prepared.match
     if match is None:
@@ -62,6 +64,7 @@ def describe_take(prepared: Prepared, computed: Sequence[str] = ()) -> Report:
     return report | {
         "layout": match.layout.name,
         "subject": match.subject,
+        "joint_centres": {label: site.label for label, site in match.keypoints.items()},
         "missing_markers": [site.label for site in match.layout.sites if site.label not in worn],
         "warnings": warnings,
     }
@@ -176,6 +179,7 @@ def _describe_points(take: Take, stage: Stage) -> Report:
         "muted_markers": [],
         "missing_markers": [],
         "computed_points": [],
+        "joint_centres": {},
         "events": [{"frame": round(frame, 2), "name": name} for frame, name in take.events],
         "timecode": take.notes.timecode_text,
         "warnings": [],

@@ -46,6 +46,13 @@ def keypoint_warnings(quality: FitQuality, subject: str) -> list[str]:
     return [f"{subject} is {1000 * mean:.0f} mm off their keypoints; check them against the clip."]
 
 
+def keypoint_file_warnings(quality: FitQuality) -> list[str]:
+    """Warn of the keypoints of a file that the body does not follow."""
+    means = np.ma.masked_invalid(quality.errors.astype(float)).mean(axis=0)
+    poor = [label for label, mean in zip(quality.labels, means) if mean > 2 * POOR_KEYPOINT_ERROR]
+    return [f"The body does not follow {listed(poor)}; check how they were found, or mute them."] if poor else []
+
+
 def placement_warnings(performer: Performer, match: Match) -> list[str]:
     """Warn of markers that calibration found far from where their labels belong."""
     body = performer.body

@@ -15,11 +15,10 @@ import numpy as np
 from ..capture.layout import write_layout
 from ..capture.layout_lookup import find_layout, is_example
 from ..capture.limits import NoMarkers
-from ..capture.preparation import prepare
-from ..capture.recognition import recognise
+from ..capture.preparation import prepare, recognise_take
 from ..capture.recordings import read_recording, write_recording
 from ..capture.registry import WRITE_SUFFIXES
-from ..capture.selection import check_muted, recorded_points
+from ..capture.selection import check_muted
 from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
 from ..clips import clip_solving
@@ -106,7 +105,7 @@ def subjects(progress: Progress, source: Source, options: dict[str, Any]) -> dic
     except NoMarkers as error:
         return {"skipped": str(error)}
     layout = find_layout(chosen.layout) if chosen.layout and not is_example(chosen.layout) else None
-    matches = recognise(recorded_points(take).labels, layout)
+    matches = recognise_take(take, Options(), layout).matches
     names = take.notes.subjects
     only_name = names[0] if len(names) == 1 and len(matches) < 2 else ""
     found = [[match.subject, match.subject or only_name, match.layout.name, len(match.sites)] for match in matches]

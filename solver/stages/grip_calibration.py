@@ -42,9 +42,11 @@ def calibrate_with_grips(
         take=replace(take, labels=(*take.labels, *sites), points=np.hstack([take.points, points]), confidence=None),
         match=replace(match, sites=match.sites | sites),
     )
-    performer = calibrate_takes([extended], options, progress).performer
+    calibration = calibrate_takes([extended], options, progress)
+    performer = calibration.performer
     placements = {label: placement for label, placement in performer.placements.items() if label not in sites}
-    return replace(calibrated, performer=replace(performer, placements=placements))
+    performer = replace(performer, placements=placements)
+    return replace(calibrated, performer=performer, keypoint_places=calibration.keypoint_places)
 
 
 def _hand_vertices(performer: Performer, side: str) -> list[int]:

@@ -1,15 +1,18 @@
 """Calibrate a performer on labelled takes, refuse a body that is no human's, and find the floor under their soles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 
 from ..arrays import Array
+from ..body.keypoint_places import keypoints_of, with_keypoints
 from ..body.smpl import load_model
+from ..body.surface import Anchors
 from ..capture.layout import Site
 from ..capture.preparation import Prepared
+from ..capture.recognition import Match
 from ..capture.units_and_axes import sunken_depth
 from ..errors import FleshoutError
 from ..optim.forward_kinematics import Skeleton
@@ -21,6 +24,7 @@ from .marker_fit import Calibration, calibrate
 from .standing_floor import floor_without_legs
 
 HOPELESS_ERROR = 0.025  # metres, as a median; real takes fit within a few millimetres
+HOPELESS_KEYPOINT_ERROR = 0.05  # likewise; a detector's keypoints fit within one or two centimetres
 HUMAN_HEIGHTS = (0.8, 2.6)  # metres; a body outside these ranges comes from wrong units or labels
 HUMAN_BMIS = (9.0, 70.0)  # kg/m²
 # A saved performer's markers have been put on anew if the error grew by this factor and then by these metres.
@@ -36,16 +40,33 @@ class Calibrated:
     prepared: Prepared  # with its floor under the performer's soles
     performer: Performer
     warnings: tuple[str, ...]
+    keypoint_places: dict[str, Array] = field(default_factory=dict)  # as `Calibration` has them
+
+    def rest_points(self) -> tuple[Array, Array, Anchors]:
+        """Return the rest positions, the skin weights and the anchors of the points in `prepared.markers`."""
+        match = self.prepared.matched()
+        markers = self.performer.rest_markers([site.label for site in match.sites.values()])
+        if not match.keypoints:
+            return markers
+        names = tuple(site.label for site in match.keypoints.values())
+        places = np.array([self.keypoint_places[name] for name in names])
+        return with_keypoints(markers, places, keypoints_of(self.performer.body, names).weights)
+
+
+def hopeless_error(match: Match) -> float:
+    """Return the median error in metres beyond which no body follows these points."""
+    return HOPELESS_ERROR if match.sites else HOPELESS_KEYPOINT_ERROR
 
 
 def calibrate_take(prepared: Prepared, options: Options, known: Performer | None, progress: Progress) -> Calibrated:
     """Calibrate on one take. A `known` performer keeps their shape, and their placements too if those still fit."""
     warnings = []
-    calibration = _with_known_placements(prepared, options, known, progress) if known else None
+    has_markers = bool(prepared.matched().sites)
+    calibration = _with_known_placements(prepared, options, known, progress) if known and has_markers else None
     if calibration is None:
         shape_only = replace(known, placements={}) if known else None
         calibration = calibrate_takes([prepared], options, progress, shape_only)
-        if known:
+        if known and has_markers:
             warnings.append("The markers sit differently than on the saved performer, so only the shape was reused.")
     if known and options.model and known.body.name != load_model(options.model, options.dmpl).name:
         warnings.append(
@@ -57,7 +78,7 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         prepared = prepared.with_floor_raised(-sunken_depth(prepared.markers[..., 2]))
         device = chosen_device(options.device)
         prepared = prepared.with_floor_raised(floor_without_legs(prepared, calibration.performer, device))
-    return Calibrated(prepared, calibration.performer, tuple(warnings))
+    return Calibrated(prepared, calibration.performer, tuple(warnings), calibration.keypoint_places)
 
 
 def calibrate_takes(
@@ -66,7 +87,7 @@ def calibrate_takes(
     """Calibrate one performer on all of the takes. Raises FleshoutError if no human body fits them."""
     calibration = _calibration(takes, options, known, progress)
     performer = calibration.performer
-    if not (_is_human(performer) and performer.error < HOPELESS_ERROR):
+    if not (_is_human(performer) and performer.error < hopeless_error(takes[0].matched())):
         names = ", ".join(prepared.take.name for prepared in takes)
         raise FleshoutError(
             f"No one body fits the markers of {names} in the {performer.layout} layout; check the labels, the units "
@@ -104,18 +125,24 @@ def _calibration(
 ) -> Calibration:
     progress("Calibrating", 0)
     sites = list({site.label: site for prepared in takes for site in prepared.matched().sites.values()}.values())
-    markers = [_markers_by_site(prepared, sites) for prepared in takes]
+    keypoints = list({site.label: site for take in takes for site in take.matched().keypoints.values()}.values())
+    markers = [_markers_by_site(prepared, sites, keypoints) for prepared in takes]
     body = known.body if known else load_model(options.model, options.dmpl)
     skeleton = Skeleton(body, chosen_device(options.device), torch.float64)
-    calibration = calibrate(skeleton, sites, markers, options, known, lambda done: progress("Calibrating", done))
+    calibration = calibrate(
+        skeleton, sites, markers, options, known, lambda done: progress("Calibrating", done), keypoints
+    )
     return replace(calibration, performer=replace(calibration.performer, layout=takes[0].matched().layout.name))
 
 
-def _markers_by_site(prepared: Prepared, sites: Sequence[Site]) -> Array:
-    """Return the take's (F, N, 3) markers with a column for each of the sites, which is NaN if it lacks that one."""
+def _markers_by_site(prepared: Prepared, sites: Sequence[Site], keypoints: Sequence[Site]) -> Array:
+    """Return the take's (F, N, 3) points with a column for each site and keypoint, NaN if it lacks that one."""
+    match = prepared.matched()
     labels = [site.label for site in sites]
-    columns = [labels.index(site.label) for site in prepared.matched().sites.values()]
-    markers = np.full((len(prepared.markers), len(sites), 3), np.nan, np.float32)
+    names = [site.label for site in keypoints]
+    columns = [labels.index(site.label) for site in match.sites.values()]
+    columns += [len(sites) + names.index(site.label) for site in match.keypoints.values()]
+    markers = np.full((len(prepared.markers), len(sites) + len(keypoints), 3), np.nan, np.float32)
     markers[:, columns] = prepared.markers
     return markers
 

@@ -9,6 +9,8 @@ floor, and the pose θ of each chosen frame. Together they minimise the sum of t
     SoleTerm              planted soles lie flat on the floor                       θ, β, floors
     SharedPriorTerm       each floor is near the first guess at it                  floors
     KnownSizeTerm         the body has any height and mass that the user gave       β
+    KeypointPriorTerm     each keypoint is near the body's own                      β, m
+    AverageBuildTerm      a body without markers or a given mass has a usual build  β
 
 `Calibrator` adds the priors on pose and shape, weighs the frames' terms down, and takes the steps. The poses start
 from `PoseInitialiser`, which has an annealing of its own. Then come three annealed steps, a fresh start of the poses,
@@ -22,16 +24,19 @@ import numpy as np
 import torch
 
 from ..arrays import Array
+from ..body.keypoint_places import keypoints_of
 from ..body.model import BodyModel
 from ..body.surface import Anchors
 from ..capture.layout import Site
 from ..geometry.vectors import unit
 from ..optim.block_values import BlockValues
-from ..optim.body_estimate import FLOORS, PLACEMENTS, SHAPE, MarkerEstimate
+from ..optim.body_estimate import FLOORS, KEYPOINT_PLACES, PLACEMENTS, SHAPE, MarkerEstimate
 from ..optim.forward_kinematics import Skeleton
 from ..optim.normal_equations import descend
 from ..optim.poses import Poses
 from ..optim.schur import FixedBlocks, SharedTerm
+from ..optim.terms.average_build import AverageBuildTerm
+from ..optim.terms.keypoint_prior import KeypointPriorTerm
 from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.marker_placement import MarkerPlacementTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE
@@ -75,6 +80,7 @@ DECIMALS = 5  # that a performer keeps of each number; for a length, a hundredth
 class Calibration:
     performer: Performer
     floors: Array  # (T,) metres: where each take's soles are, above the floor that its points assumed
+    keypoint_places: dict[str, Array]  # by name, each keypoint's (3,) position on the performer at rest, in metres
 
 
 def calibrate(
@@ -84,12 +90,14 @@ def calibrate(
     options: Options,
     known: Performer | None,
     progress: Callable[[float], None],
+    keypoints: Sequence[Site] = (),
 ) -> Calibration:
     """Calibrate on takes of (F, N, 3) markers, in metres in the scene and NaN where unseen, one for each site.
 
-    The shape and the placements of a `known` performer stay as they are. `progress` gets the share that is done.
+    Any `keypoints` have the columns after those. The shape and the placements of a `known` performer stay as they are.
+    `progress` gets the share that is done.
     """
-    fit = _MarkerFit(skeleton, sites, choose_frames(takes, sites, FRAMES), options, known)
+    fit = _MarkerFit(skeleton, sites, choose_frames(takes, [*sites, *keypoints], FRAMES), options, known, keypoints)
     fit.improve(ANNEALING)
     progress(0.4)
 
@@ -97,14 +105,16 @@ def calibrate(
     fit.improve([ANNEALED] * CONVERGING_STEPS)
     progress(0.75)
 
-    if not known and options.sex is None:
+    if sites and not known and options.sex is None:
         fit.choose_sex()
     fit.improve([ANNEALED] * FINISHING_STEPS)
 
     performer = fit.performer()
     if known:
         performer = replace(performer, placements=performer.placements | known.placements)
-    return Calibration(performer, fit.calibrator.estimate.floors)
+    estimate = fit.calibrator.estimate
+    keypoint_places = {site.label: place for site, place in zip(keypoints, estimate.keypoint_places)}
+    return Calibration(performer, estimate.floors, keypoint_places)
 
 
 def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, options: Options) -> Performer:
@@ -125,12 +135,14 @@ class _MarkerFit:
         frames: CalibrationFrames,
         options: Options,
         known: Performer | None,
+        keypoints: Sequence[Site] = (),
     ) -> None:
         self._labels = [site.label for site in sites]
         self._observed = skeleton.tensor(frames.markers)
         self._frames = skeleton.index(np.arange(len(frames.markers)))
         standoffs = _standoffs(sites, options)
         self._regularisers = _regularisers(skeleton, sites, standoffs, frames, options)
+        self._regularisers += _keypoint_regularisers(skeleton.body, keypoints, options, has_markers=bool(sites))
 
         if known:
             sex = known.sex
@@ -141,8 +153,10 @@ class _MarkerFit:
             shape = ShapePriorTerm(skeleton.body, sex).mean
             placed = {}
         is_placed = [label in placed for label in self._labels]
-        fixed: FixedBlocks = {SHAPE: known is not None, PLACEMENTS: np.repeat(is_placed, 3)}
+        fixed: FixedBlocks = {SHAPE: known is not None, PLACEMENTS: np.repeat(is_placed, 3).astype(bool)}
         estimate = _first_estimate(skeleton, sites, standoffs, shape, placed, frames.take_count)
+        if keypoints:
+            estimate = _with_keypoints(estimate, keypoints)
         poses = PoseInitialiser(estimate.points, self._observed).solve(self._frames)
         self.calibrator = Calibrator(estimate, poses, sex, fixed, INDEPENDENT_FRAMES)
 
@@ -167,7 +181,7 @@ class _MarkerFit:
         self.calibrator.poses = Poses(torch.where(is_fresh_better[:, None], fresh.values, kept.values))
 
     def performer(self) -> Performer:
-        """Return the performer as it now is. Its error is the markers' median residual in the chosen frames."""
+        """Return the performer as it now is. Its error is the median residual of the markers, or else the keypoints."""
         estimate = self.calibrator.estimate
         body = estimate.skeleton.body
         positions = estimate.placements.round(DECIMALS).tolist()
@@ -177,7 +191,7 @@ class _MarkerFit:
             for label, position, skin_place in zip(self._labels, positions, skin_places)
         }
         residuals = estimate.points.positions(estimate.pose(self.calibrator.poses)) - self._observed
-        error = float(residuals.norm(dim=2).nanmedian())
+        error = float(residuals[:, : len(self._labels) or None].norm(dim=2).nanmedian())
         return Performer(estimate.shape.round(DECIMALS), self.calibrator.sex, placements, error=error, body=body)
 
     def _terms(self, outlier_distance: float) -> list[SharedTerm[MarkerEstimate]]:
@@ -196,13 +210,36 @@ def _regularisers(
     """Return every term but the data term, which alone changes with the annealing."""
     standoff_sigmas = np.hypot([site.lift_sigma for site in sites], SKIN_SIGMA)
     radius_sigma = 0 if options.marker_diameter else RADIUS_SIGMA
-    return [
+    on_skin: list[SharedTerm[MarkerEstimate]] = [
         SkinDistanceTerm(standoffs, standoff_sigmas, radius_sigma),
         SitePriorTerm(standoffs, np.array([site.sigma for site in sites])),
+    ]
+    return [
+        *(on_skin if sites else ()),
         SoleTerm(skeleton, frames.planted, frames.takes),
         SharedPriorTerm.around_zero(FLOORS, frames.take_count, FLOOR_SIGMA),
         KnownSizeTerm(options.height, options.mass),
     ]
+
+
+def _keypoint_regularisers(
+    body: BodyModel, keypoints: Sequence[Site], options: Options, has_markers: bool
+) -> list[SharedTerm[MarkerEstimate]]:
+    terms: list[SharedTerm[MarkerEstimate]] = []
+    if keypoints:
+        model = keypoints_of(body, tuple(site.label for site in keypoints))
+        terms.append(KeypointPriorTerm(model, np.array([site.sigma for site in keypoints])))
+    if not (has_markers or options.mass):
+        terms.append(AverageBuildTerm(options.sex or "neutral"))
+    return terms
+
+
+def _with_keypoints(estimate: MarkerEstimate, keypoints: Sequence[Site]) -> MarkerEstimate:
+    """Return the estimate with each keypoint where its body has it."""
+    model = keypoints_of(estimate.skeleton.body, tuple(site.label for site in keypoints))
+    blocks = {block.name: estimate.shared.block(block.name) for block in estimate.shared.layout.blocks}
+    blocks[KEYPOINT_PLACES] = estimate.skeleton.tensor(model.at(estimate.shape))
+    return replace(estimate, shared=BlockValues.of_vectors(blocks), keypoint_weights=model.weights)
 
 
 def _first_estimate(

@@ -23,7 +23,8 @@ from ..surroundings import Surroundings
 from .finger_fitting import follow_fingers
 from .fit_quality import FitQuality
 from .holding import BodyMarkers, hold_props
-from .marker_calibration import HOPELESS_ERROR, Calibrated
+from .keypoint_smoothing import smoothed_keypoints
+from .marker_calibration import Calibrated, hopeless_error
 from .marker_faults import Fault
 from .tracked_body import track_body
 
@@ -31,7 +32,7 @@ from .tracked_body import track_body
 @dataclass(frozen=True, eq=False)
 class MarkerMotion:
     motion: Motion  # not yet finished
-    markers: Array  # (F, N, 3) the model's, in metres in the scene: the body's, and then the fingers'
+    markers: Array  # (F, N, 3) the model's, in metres in the scene: the skin's, the keypoints, and the fingers'
     posed_hands: frozenset[str]  # the sides whose fingers follow markers, or close on props
     quality: FitQuality
     tracked_quality: FitQuality  # before the props moved any arm, which is what tells of wrong labels
@@ -49,20 +50,16 @@ def track_markers(
 
     skeleton = Skeleton(performer.body, chosen_device(options.device), torch.float32)
     sites = [site.label for site in match.sites.values()]
-    places, weights, anchors = performer.rest_markers(sites)
+    places, weights, anchors = calibrated.rest_points()
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
     seen = np.isfinite(prepared.markers[..., 0])
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
+    recorded = prepared.markers
+    if not sites:
+        recorded = smoothed_keypoints(points, performer.shape, recorded, performer.error, take.rate, options)
     around = around.within(take.first_frame, len(take.points))
     tracked = track_body(
-        performer,
-        points,
-        prepared.markers,
-        take.rate,
-        options,
-        around,
-        lambda done: progress("Tracking", done),
-        unmarked,
+        performer, points, recorded, take.rate, options, around, lambda done: progress("Tracking", done), unmarked
     )
     motion = replace(tracked.motion, subject=match.subject, stage=prepared.stage, props=tuple(props))
 
@@ -72,16 +69,16 @@ def track_markers(
     posed_hands = frozenset("l" if site.position[0] > 0 else "r" for site in match.fingers.values())
 
     observed = prepared.stage.to_scene(take.select(match.labels).metres)
-    body_markers = BodyMarkers(sites, tracked.points, np.isfinite(observed[:, : len(sites), 0]))
+    body_markers = BodyMarkers(sites, tracked.points[:, : len(sites)], np.isfinite(observed[:, : len(sites), 0]))
     holding = hold_props(motion, take, body_markers, posed_hands, around.grips_by_prop())
-    markers = np.concatenate([holding.markers, finger_markers], axis=1)
+    markers = np.concatenate([holding.markers, tracked.points[:, len(sites) :], finger_markers], axis=1)
     errors = _without_faults(length(markers - observed), tracked.faults)
     median_error = np.nanmedian(errors)
-    if median_error > HOPELESS_ERROR:
+    if median_error > hopeless_error(match):
         cause = f"it misses them by {1000 * median_error:.0f} mm"
         raise FleshoutError(f"No body follows the markers of {take.name}, as {cause}; check the labels and the rate.")
 
-    seen_shares = np.isfinite(errors).mean(axis=0)[: len(sites)]
+    seen_shares = np.isfinite(errors).mean(axis=0)[: points.count]
     quality = FitQuality(
         labels=match.labels,
         errors=errors,
@@ -93,7 +90,7 @@ def track_markers(
         invented=unmarked.names,
     )
     tracked_quality = quality
-    if holding.markers is not tracked.points:
+    if holding.markers is not body_markers.modelled:
         tracked_errors = length(np.concatenate([tracked.points, finger_markers], axis=1) - observed)
         tracked_quality = replace(quality, errors=_without_faults(tracked_errors, tracked.faults))
     posed_hands |= holding.closed_hands

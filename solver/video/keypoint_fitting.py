@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array
-from ..body.model import BodyModel
 from ..body.pose_mixture import load_pose_prior
 from ..contact.debouncing import debounced
 from ..geometry.filters import distances_to, runs
@@ -30,7 +29,7 @@ from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.lifted_offsets import LiftedOffsets
 from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.reprojection import Reprojection
-from ..optim.terms.shape_prior import ShapePriorTerm
+from ..optim.terms.shape_prior import likeliest_shape
 from ..optim.terms.shared_prior import SharedPriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.targets import PointTargetTerm
@@ -129,7 +128,7 @@ class KeypointFit:
         self._sex = options.sex or "neutral"
         self._is_shape_known = known is not None
         self._offsets = np.zeros((len(KEYPOINTS), 3))
-        self.shape = _likeliest_shape(skeleton.body, self._sex, observations.height) if known is None else known
+        self.shape = likeliest_shape(skeleton.body, self._sex, observations.height) if known is None else known
         self.poses = track_roughly(self.points(), observations.start.astype(np.float32), rate, None)
 
     def points(self) -> SkinPoints:
@@ -266,12 +265,3 @@ def _well_seen_frames(seen: Array) -> Array:
     counts = seen.sum(axis=1)
     usable = np.flatnonzero(counts >= WELL_SEEN_SHARE * np.percentile(counts, GOOD_FRAME_PERCENTILE))
     return usable[np.unique(np.linspace(0, len(usable) - 1, CALIBRATION_FRAMES).astype(int))]
-
-
-def _likeliest_shape(body: BodyModel, sex: str, height: float) -> Array:
-    """Return the shape prior's mean, conditioned on the height in metres, which is nearly linear in the shape."""
-    prior = ShapePriorTerm(body, sex)
-    height_slopes = body.height_slopes(body.template)
-    covariance_with_height = np.linalg.solve(prior.whitening.T @ prior.whitening, height_slopes)
-    height_variance = covariance_with_height @ height_slopes
-    return prior.mean + covariance_with_height * (height - body.height(prior.mean)) / height_variance

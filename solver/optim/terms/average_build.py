@@ -1,0 +1,35 @@
+"""Give a body whose girth nothing shows the mass that is usual for its height."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...body.model import DENSITY
+from ..body_estimate import SHAPE, BodyEstimate
+from ..forward_kinematics import Bones
+from ..schur import SchurSystem
+from .shape_prior import likeliest_shape
+
+SIGMA = 0.5  # kilograms; so small that a detector's narrow hips or shoulders make no one thin
+HEIGHT_STEP = 0.01  # metres, for the usual mass's slope
+
+
+@dataclass(frozen=True)
+class AverageBuildTerm:
+    """What stands in for the markers on the skin when a take has only keypoints.
+
+    cost = (mass(β) − m(height(β)))² / σ²
+
+    m(h) is the mass of the shape prior's likeliest body of height h.
+    """
+
+    sex: str
+
+    def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
+        body = estimate.skeleton.body
+        height = float(np.ptp(estimate.vertices[:, 2]))
+        usual, taller = (body.mass(likeliest_shape(body, self.sex, height + step)) for step in (0, HEIGHT_STEP))
+        mass_slopes = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
+        by_shape = mass_slopes - (taller - usual) / HEIGHT_STEP * body.height_slopes(estimate.vertices)
+        residual = body.mass(estimate.shape) - usual
+        system.add_shared_residuals(np.array([residual]) / SIGMA, {SHAPE: by_shape[None] / SIGMA})
