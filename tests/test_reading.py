@@ -139,7 +139,7 @@ def test_a_subject_can_be_chosen(truth):
 
 def test_computed_and_unknown_points_are_told_apart(truth, tmp_path):
     extra = ("LKneeAngles", "CentreOfMass", "PELO", "PELA", "PELL", "PELP", "Sword")
-    points = np.concatenate([truth.take.points, truth.take.points[:, : len(extra)] + 50], axis=1)
+    points = np.concatenate([truth.take.points, truth.take.points[::-1, : len(extra)] + 50], axis=1)
     write_c3d(replace(truth.take, labels=truth.take.labels + extra, points=points), tmp_path / "gait.c3d")
     take = read_c3d(tmp_path / "gait.c3d")
     assert take.computed == extra[:-1]
