@@ -72,13 +72,15 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         warnings.append(
             "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."
         )
+    calibrated = Calibrated(prepared, calibration.performer, tuple(warnings), calibration.keypoint_places)
     if options.floor is None:  # calibration finds the soles' floor in any case, so a wrong one cannot bend the shape
         prepared = prepared.with_floor_raised(calibration.floors[0])
         # If no foot was ever planted, that floor may be too high. Lower it until it buries no markers.
         prepared = prepared.with_floor_raised(-sunken_depth(prepared.markers[..., 2]))
         device = chosen_device(options.device)
-        prepared = prepared.with_floor_raised(floor_without_legs(prepared, calibration.performer, device))
-    return Calibrated(prepared, calibration.performer, tuple(warnings), calibration.keypoint_places)
+        rise = floor_without_legs(prepared, calibration.performer, calibrated.rest_points(), device)
+        prepared = prepared.with_floor_raised(rise)
+    return replace(calibrated, prepared=prepared)
 
 
 def calibrate_takes(

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ..arrays import Array
+from ..body.surface import Anchors
 from ..capture.preparation import Prepared
 from ..invention.balanced_torso import hang_pelvis
 from ..invention.foot_paths import HIGHEST_SEAT, standing_hip_height
@@ -28,14 +29,17 @@ WALKING_BOUNCE = 0.6  # m/s², as the median size of the vertical acceleration, 
 WALKING_DISTANCE = 1.0  # metres
 
 
-def floor_without_legs(prepared: Prepared, performer: Performer, device: torch.device) -> float:
+def floor_without_legs(
+    prepared: Prepared, performer: Performer, at_rest: tuple[Array, Array, Anchors], device: torch.device
+) -> float:
     """Return the metres by which to raise the floor so that invented legs stand on it. It is zero for marked legs.
 
-    The floor stays if the hips are always at a seat's height over it, or if the performer lies on it.
+    The floor stays if the hips are always at a seat's height over it, or if the performer lies on it. `at_rest` has the
+    positions, skin weights and anchors of the prepared points.
     """
     markers = prepared.markers
     seen = np.isfinite(markers[..., 0])
-    places, weights, anchors = performer.rest_markers([site.label for site in prepared.matched().sites.values()])
+    places, weights, anchors = at_rest
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
     if not unmarked.has_both_legs:
         return 0.0
