@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import SHARED
+from support import ROOT, SHARED
 from text_exports import (
     EXPORTS,
     as_text,
@@ -23,6 +23,7 @@ from text_exports import (
 )
 
 from fleshout.solver.capture.formats.frame_times import frames_at_times, timed_rate
+from fleshout.solver.capture.layout_lookup import is_example
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.capture.take import EventDetails, Notes, Take
 from fleshout.solver.errors import FleshoutError
@@ -61,6 +62,7 @@ RESAVED = {
     "with quoted decimal commas": lambda rows: as_text(
         with_numbers(rows, lambda cell: cell.replace(".", ","))
     ).encode(),
+    "in one column": lambda rows: as_text([[line] for line in as_text(rows).splitlines()]).encode(),
     "rounded": lambda rows: as_text(with_numbers(rows, lambda cell: f"{round(float(cell), 3):.10g}")).encode(),
     "with a title and empty rows": lambda rows: as_text(
         padded([["Gait lab, Tuesday"], *(each for row in rows for each in ([], row))]), line_end="\r"
@@ -152,6 +154,10 @@ def test_tables_beyond_the_limits_are_refused_before_they_are_parsed(tmp_path, m
         ("t,A_x,A_y,A_z,B_x,B_y,B_z\n0,1,2,4,5,6\n1,1,2,3,4,5,6\n", "6 values in line 2, for 7 columns"),
         ("t,A_x,A_y,A_z\n0.2,1,2,3\n0.1,1,2,3\n", "the time 0.1 after 0.2"),
         ("A_x,A_y,A_z\n1,2,3\n#REF!,2,3\n", "#REF! in line 3"),
+        ("A_x;A_y;A_z\n1.002,5;2;3\n", "1.002,5 in line 2, which groups its thousands"),
+        ("Frame,Time,Speed\n1,0.0,10\n", "is not laid out as"),
+        ("Trajectories\n100\n,,A,,B\nFrame,Sub Frame,X,Y,X,Y,Z\n1,0,1,2,4,5,6\n", "lacks a position's X, Y or Z"),
+        (",,Marker,Marker\n,,A,A\n,,Position,Position\nFrame,Time,X,Y\n", "lacks an X, Y or Z of A"),
         ("A_x,A_y,A_z\n1,2,3\n", "no frame rate; give it with --rate"),
         ("time,A_x,A_y,A_z\n0,1,2,3\n10,1,2,3\n20,1,2,3\n", "no frame rate"),
     ],
@@ -213,12 +219,12 @@ def test_qtms_unidentified_and_virtual_trajectories_and_an_external_beat(read):
 
 
 @pytest.mark.parametrize("leading", [(), ("Frame", "Time")])
-@pytest.mark.parametrize("extra", [-3, 3])
+@pytest.mark.parametrize("extra", [-3, -1, 3])
 def test_qtms_labels_are_not_put_on_another_count_of_columns(read, leading, extra):
     rows = qtm(TAKE, headings=False, leading=leading)
     rows[-6:] = [(row + row[-3:])[: len(row) + extra] for row in rows[-6:]]
     with pytest.raises(FleshoutError, match="for 3 markers, so its labels cannot be placed"):
-        read(rows)
+        read(padded(rows) if extra == -1 else rows)
 
 
 def test_nexus_velocities_are_left_out_and_events_keep_their_context(read):
@@ -281,6 +287,19 @@ def test_rounded_times_give_the_rate_and_the_frames_that_are_left_out(tmp_path, 
     if rate * 10**-decimals < 0.4 or rate == 100:
         kept = np.delete(frames, [7, *range(40, 90)])
         np.testing.assert_array_equal(frames_at_times(tmp_path, times[kept]), kept)
+
+
+def test_a_time_that_is_missing_costs_nothing(read):
+    rows = plain(TAKE, leading=["time"])
+    rows[1][0] = rows[4][0] = ""
+    assert_same(read([rows[0], ["s"], *rows[1:]]))
+
+
+def test_a_table_is_a_layouts_example_and_a_layout_is_none_whatever_its_suffix(tmp_path):
+    layout = tmp_path / "layout.txt"
+    layout.write_bytes((ROOT / "tests" / "data" / "layout-1.json").read_bytes())
+    assert not is_example(str(layout))
+    assert is_example(str(saved(qtm(TAKE), tmp_path / "static.txt")))
 
 
 def test_times_that_jitter_skip_no_frames(tmp_path):

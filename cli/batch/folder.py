@@ -7,7 +7,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...solver.capture.registry import READ_NAMES, READ_SUFFIXES, TEXT_SUFFIXES, WRITE_SUFFIXES, is_clip, table_likeness
+from ...solver.capture.registry import (
+    READ_NAMES,
+    READ_SUFFIXES,
+    WRITE_SUFFIXES,
+    is_clip,
+    is_table,
+    table_likeness,
+)
 from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError
 from ...solver.export.choices import AMASS
@@ -130,11 +137,6 @@ def writes_takes(formats: list[str]) -> bool:
 
 def _holds_outputs(folder: Path) -> bool:
     return (folder / RECORDS / WROTE_TAKES).is_file()
-
-
-def is_table(path: Path) -> bool:
-    """Say whether the suffix is one that all sorts of data have, such as .csv, so that only the content can tell."""
-    return path.suffix.lower() in TEXT_SUFFIXES and path.suffix.lower() not in WRITE_SUFFIXES
 
 
 def _is_take(path: Path) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...solver.capture.formats import Likeness
-from ...solver.capture.registry import is_clip, table_likeness
+from ...solver.capture.registry import is_clip, is_table, table_likeness
 from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
 from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
@@ -19,7 +19,6 @@ from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
 from ..usage import evidence_of
-from .folder import is_table
 from .index import ACTION, FIGURES
 from .records import Record, write_record
 

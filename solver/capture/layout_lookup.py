@@ -3,13 +3,17 @@
 from pathlib import Path
 
 from ..errors import FleshoutError
+from .formats import Likeness
 from .layout import Layout, built_in_layouts, label_key, read_layout
-from .registry import READ_SUFFIXES, is_clip
+from .registry import READ_SUFFIXES, is_clip, is_table, table_likeness
 
 
 def is_example(name_or_path: str | None) -> bool:
     """Say whether a layout is given by example, as a labelled take."""
-    return (name_or_path or "").lower().endswith(READ_SUFFIXES)
+    path = Path(name_or_path or "")
+    if is_table(path):  # a layout's own file may be named .txt
+        return table_likeness(path) > Likeness.FAINT and not is_clip(path)
+    return path.name.lower().endswith(READ_SUFFIXES)
 
 
 def find_layout(name_or_path: str) -> Layout:

@@ -66,6 +66,11 @@ def is_clip(path: Path) -> bool:
     return path.suffix.lower() in CLIP_FORMATS or _glance(path).is_clip
 
 
+def is_table(path: Path) -> bool:
+    """Say whether the suffix is one that all sorts of data have, such as .csv, so that only the content can tell."""
+    return path.suffix.lower() in TEXT_SUFFIXES and path.suffix.lower() not in WRITE_SUFFIXES
+
+
 def table_likeness(path: Path) -> Likeness:
     """Return how like a take or a clip a text file is. Any other file, and one that cannot be read, has none."""
     return _glance(path).likeness

@@ -14,10 +14,6 @@ JOINERS = " _.:-/"  # between a name and its axis
 BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 OTHER_UNIT = re.compile(r".*[/°].*|deg.*|rad.*|n[. ]?(m|mm)?|g|v|w|px|pixels?", re.I)  # those of no position
 POSITION_WORD = re.compile(r"[ _.:-]+(pos|position|translation)$|^(pos|position)[ _.:-]+", re.I)
-OTHER_QUANTITIES = re.compile(
-    r"vel|velocity|speed|acc|accel|acceleration|accelerometer|gyr|gyro|gyroscope|mag|magnetometer|rot|rotation"
-    r"|orientation|euler|quat|force|moment|torque|cop|grf|err|error|std"
-)
 
 
 @dataclass(frozen=True)
@@ -30,10 +26,8 @@ class PointColumns:
 
     @property
     def is_position(self) -> bool:
-        """Whether its name and its unit leave room for that. Primes mark derivatives."""
-        words = re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.name.rpartition(":")[2])
-        is_named_otherwise = self.name.endswith("'") or any(OTHER_QUANTITIES.fullmatch(word.lower()) for word in words)
-        return not (is_named_otherwise or OTHER_UNIT.fullmatch(self.unit))
+        """Whether its unit leaves room for that. A prime after its name marks a derivative."""
+        return not (self.name.endswith("'") or OTHER_UNIT.fullmatch(self.unit))
 
 
 def axis_columns(headings: Sequence[str], axes: str = "xyz") -> list[PointColumns]:
@@ -48,10 +42,16 @@ def axis_columns(headings: Sequence[str], axes: str = "xyz") -> list[PointColumn
             rest = (before.lower(), after.lower(), repeats[before.lower(), axis, after.lower()])
             columns_by_rest[rest][axis] = column
             spellings.setdefault(rest, (before, after))
+
+    def is_whole(before: str, after: str) -> bool:
+        """Where headings repeat, one that is missing would pair the later ones wrongly."""
+        counts = {axis: repeats[before, axis, after] for axis in "xyzw" if repeats[before, axis, after]}
+        return set(counts) == set(axes) and len(set(counts.values())) == 1
+
     return [
         _point(*spellings[rest], tuple(columns[axis] for axis in axes))
         for rest, columns in columns_by_rest.items()
-        if set(columns) == set(axes)
+        if is_whole(*rest[:2])
     ]
 
 

@@ -21,6 +21,7 @@ from .text_lines import NO_VALUE, NUMBER_START, cell_at, number_or_nan, numbered
 
 LARGEST_FRAME_NUMBER = 1 << 31  # what is beyond 32 bits is no frame's number
 LARGEST_VALUE = 1e30  # larger ones are clipped, so that they fit in float32
+GROUPED_NUMBER = re.compile(r"-?\d{1,3}[.,'\s]\d{3}[.,]")
 COMMENT = re.compile(r"""[ "]*#(?![A-Z/0]+[!?]|N/A)""")  # a spreadsheet's errors, such as #N/A and #REF!, are none
 
 
@@ -116,9 +117,10 @@ def check_rows(path: Path, rows: FrameRows, points: Array, options: Options) -> 
 
 
 def _frame_lines(path: Path, columns: TableColumns) -> Iterator[tuple[int, str]]:
+    lines: Iterator[tuple[int, str]]
     lines = (each for each in numbered_lines(path, columns.header_line) if not COMMENT.match(each[1]))
     if end := columns.end:
-        lines = (each for each in takewhile(lambda each: not end.match(each[1]), lines))
+        lines = takewhile(lambda each: not end.match(each[1]), lines)
     return dropwhile(lambda each: _is_heading(raw_cells(each[1], columns.separator), columns), lines)
 
 
@@ -129,7 +131,8 @@ def _is_heading(cells: Sequence[str], columns: TableColumns) -> bool:
         return False
     if columns.frame is not None:
         return True
-    filled = [cell for column in columns.values if (cell := cell_at(cells, column).strip().lower()) not in NO_VALUE]
+    read = [*leading, *(cell_at(cells, column) for column in columns.values)]
+    filled = [cell for cell in read if cell.strip().lower() not in NO_VALUE]
     return bool(filled) and not any(map(NUMBER_START.match, filled))
 
 
@@ -148,7 +151,9 @@ def _row_values(path: Path, cells: list[str], columns: TableColumns, line: int) 
         try:
             values = [parse_number(cell) for cell in picked]
         except ValueError as error:
-            raise FleshoutError(f"{path} has {error} in line {line}, which is no number; mend or clear it.") from None
+            is_grouped = GROUPED_NUMBER.match(str(error))
+            advice = "groups its thousands; save it without that" if is_grouped else "is no number; mend or clear it"
+            raise FleshoutError(f"{path} has {error} in line {line}, which {advice}.") from None
     if len(cells) != columns.width and _is_misaligned(cells, columns):
         counts = f"{len(cells)} values in line {line}, for {columns.width} columns"
         raise FleshoutError(f"{path} has {counts}; mend that row.")
@@ -177,7 +182,7 @@ def _on_frames(
     """Put the (R, C) values on their frames, by the rows' (R,) numbers, or by their times if they have only those."""
     step = _frame_step(path, numbers)
     frames = (numbers - numbers[0]) // step
-    if columns.frame is None and np.isfinite(times).all():
+    if columns.frame is None:
         frames = frames_at_times(path, times)
     frame_count = int(frames[-1]) + 1
     check_size(path, frame_count, len(columns.groups))

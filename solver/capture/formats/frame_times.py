@@ -23,8 +23,10 @@ MOST_ROUNDING = 0.9  # of the last decimal, that is allowed for in an interval; 
 def frames_at_times(path: Path, times: Array) -> Array:
     """Return the (R,) index of each row's frame, which is its own unless the (R,) times show that some are left out."""
     rows = np.arange(len(times))
-    if len(times) < 2 or not _are_times(times):
+    is_time = np.abs(times) < LATEST_TIME
+    if is_time.sum() < 2:
         return rows
+    times = np.interp(rows, rows[is_time], times[is_time])
     intervals = np.diff(times)
     if (backwards := np.flatnonzero(intervals < 0)).size:
         pair = f"{times[backwards[0] + 1]:g} after {times[backwards[0]]:g}"
@@ -47,16 +49,14 @@ def timed_rate(frames: Array, seconds: Array, stated: Sequence[float] = ()) -> f
 
     It is the first of the `stated` rates that they bear out, or else the plainest rate that they do.
     """
-    if not _are_times(seconds) or not (fitted := _fitted_rate(frames, seconds)) > 0:
+    is_time = np.abs(seconds) < LATEST_TIME
+    frames, seconds = frames[is_time], seconds[is_time]
+    if len(frames) < 2 or not (fitted := _fitted_rate(frames, seconds)) > 0:
         return np.nan
     whole = round(fitted)
     candidates = [*stated, *CAMERA_RATES, whole, round(whole * TELEVISION, 3)]
     borne_out = (rate for rate in candidates if rate > 0 and _lie_on_frames(frames, seconds, rate))
     return float(next(borne_out, round(fitted, RATE_DECIMALS)))
-
-
-def _are_times(times: Array) -> bool:
-    return bool((np.abs(times) < LATEST_TIME).all())
 
 
 def _fitted_rate(frames: Array, times: Array) -> float:

@@ -36,7 +36,7 @@ RIGID_BODY_MARKER = "rigidbodymarker"
 BONE_MARKER = "bonemarker"
 TYPES = {MARKER, RIGID_BODY, BONE, RIGID_BODY_MARKER, BONE_MARKER}
 
-SETTINGS_ROW = re.compile(rf"{ROW_START}format version{BETWEEN_CELLS}\d", re.I)
+SETTINGS_ROW = re.compile(rf"{ROW_START}format version{BETWEEN_CELLS}.*(take name|frame rate)", re.I)
 TYPE_ROW = re.compile(rf"{ROW_START}(type{ROW_START})?(?P<type>marker|bone|rigid body){BETWEEN_CELLS}(?P=type)\b", re.I)
 AXIS_ROW = re.compile(rf"{ROW_START}frame{BETWEEN_CELLS}time", re.I)
 ROW_FOR_EACH_OBJECT = re.compile(rf"{ROW_START}info{BETWEEN_CELLS}framecount", re.I)  # version 1.1 and before
@@ -154,7 +154,9 @@ def read_motive_header(path: Path) -> MotiveHeader:
     rows = [cells_of(line, separator) for line in lines[: index + 1]]
     settings = next((row for row, line in zip(rows, lines) if SETTINGS_ROW.match(line)), [])
     headings = _headings(path, [row for row in rows[:-1] if row is not settings])
-    assets = [asset for asset in _assets(headings, rows[-1]) if set("xyz") <= set(asset.position)]
+    assets = [asset for asset in _assets(headings, rows[-1]) if asset.position]
+    if partial := [asset.name for asset in assets if not set("xyz") <= set(asset.position)]:
+        raise FleshoutError(f"{path} lacks an X, Y or Z of {partial[0]}; mend its header, or export it again.")
     width = max(len(rows[-1]), *map(len, headings.values()))
     # A note that has the separator in it shifts the pairs, so each cell is tried as a name.
     entries = {word_key(name): value for name, value in pairwise(settings)}

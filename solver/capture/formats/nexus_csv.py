@@ -87,7 +87,7 @@ def _trajectory_columns(path: Path, head: dict[int, str]) -> tuple[TableColumns,
         points = with_units_from(points, later_rows[0])
     points = [point for point in points if point.is_position]
     if not points:
-        raise NoMarkers(f"{path} has no positions among its Trajectories; export it from Nexus with its markers.")
+        raise FleshoutError(f"{path} lacks a position's X, Y or Z among its Trajectories; export it from Nexus again.")
     groups = [point.columns for point in points]
     frame = next(column for column, cell in enumerate(axes) if cell)
     return TableColumns(separator, list(head)[index], max(len(axes), len(names)), groups, frame, end=ANY_TITLE), points

@@ -26,6 +26,12 @@ TIME_HEADING = re.compile(
 SLOWEST_TIMED_RATE = 5  # times that give less are no seconds, but milliseconds or a count
 FEWEST_BARE_COLUMNS = 3 * FEWEST_MARKERS  # of a table without headings that may be meant as a take
 DERIVED_NAME = re.compile(r"(.+)[ _.][varfm]", re.I)  # a velocity, acceleration, rotation, force or moment
+WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+OTHER_QUANTITY = re.compile(
+    r"vel|velocity|speed|acc|accel|acceleration|accelerometer|gyr|gyro|gyroscope|mag|magnetometer|rot|rotation|angles?"
+    r"|orientation|euler|quat|force|moment|torque|power|cop|grf|err|error|std",
+    re.I,
+)
 HOW_TO_NAME = "name its columns as in LKNE_x, LKNE_y and LKNE_z"
 
 
@@ -61,7 +67,9 @@ def read_plain_table(path: Path, options: Options | None = None) -> Take:
 def plain_likeness(lines: Sequence[str]) -> Likeness:
     """Most tables with a few triples of columns come from force plates and other sensors."""
     if headings := _find_headings(lines, "xyz"):
-        return Likeness.COLUMNS if len(headings.points) >= FEWEST_MARKERS else Likeness.FAINT
+        later_rows = (cells_of(line, headings.separator) for line in lines[headings.index + 1 :])
+        has_numbers = any(sum(bool(NUMBER_START.match(cell)) for cell in row) >= 3 for row in later_rows)
+        return Likeness.COLUMNS if has_numbers and len(headings.points) >= FEWEST_MARKERS else Likeness.FAINT
     return Likeness.FAINT if _is_flat(lines) or _is_bare(lines) else Likeness.NONE
 
 
@@ -97,12 +105,14 @@ def _headings_at(lines: Sequence[str], index: int, separator: str, axes: str) ->
             points = named
             rows.insert(1, above[-1])
     names = {point.name for point in points}
-    positions = [point for point in points if point.is_position and not _is_derived(point.name, names)]
+    positions = [point for point in points if point.is_position and not _is_other_quantity(point.name, names)]
     return _Headings(index, separator, rows, positions)
 
 
-def _is_derived(name: str, names: set[str]) -> bool:
-    """Say whether it is what LKNE_vx beside LKNE_x is called, or a force plate's Fx or Mx."""
+def _is_other_quantity(name: str, names: set[str]) -> bool:
+    """Say whether a word in the name shows that it is no position. So do LKNE_vx beside LKNE_x, and a plate's Fx."""
+    if any(map(OTHER_QUANTITY.fullmatch, WORD.findall(name.rpartition(":")[2]))):
+        return True
     match = DERIVED_NAME.fullmatch(name)
     return match[1] in names if match else name in ("F", "M")
 

@@ -34,7 +34,7 @@ from .text_lines import (
     word_key,
 )
 
-SIGNATURE = re.compile(rf"""[ "']*(no[_ ]of[_ ](frames|samples|markers)|marker[_ ]names){BETWEEN_CELLS}""", re.I)
+SIGNATURE = re.compile(rf"""[ "']*(no_of_(frames|samples|markers)|marker_names){BETWEEN_CELLS}""", re.I)
 MOST_LEADING_COLUMNS = 4  # the frame's number, its time, a timecode and the cameras' clock
 # QTM saves each other kind of data in a file of its own. These keywords tell them.
 OTHER_DATA = {
@@ -100,7 +100,7 @@ def _read_header(path: Path) -> _QtmHeader:
                 header.events.append((seconds, cells[1] or "Event"))
         elif key != "markernames" and _are_headings(cells):
             header.headings = cells
-        elif NUMBER_START.match(cell_at(cells, 0)) or cell_at(cells, 0).lower() in NO_VALUE:
+        elif key != "markernames" and _is_frame(cells):
             break
         else:
             header.entries[key] = cells[1:]
@@ -111,6 +111,13 @@ def _read_header(path: Path) -> _QtmHeader:
 def _are_headings(cells: Sequence[str]) -> bool:
     leading = cells[: MOST_LEADING_COLUMNS + 3]
     return word_key(cell_at(cells, 0)) in ("frame", "time") or bool(axis_columns(leading))
+
+
+def _is_frame(cells: Sequence[str]) -> bool:
+    """Say whether the row starts with a value, or with a damaged one that further numbers follow."""
+    first = cell_at(cells, 0)
+    has_more_numbers = all(NUMBER_START.match(cell_at(cells, column)) for column in range(1, 5))
+    return bool(NUMBER_START.match(first)) or first.lower() in NO_VALUE or has_more_numbers
 
 
 def _check_is_3d(path: Path, header: _QtmHeader) -> None:
@@ -151,20 +158,20 @@ def _counted_columns(path: Path, header: _QtmHeader) -> tuple[TableColumns, list
 
     type_column = _first_type_column(rows)
     per_marker = 3 if type_column is None else 4
-    filled = max(map(len, rows))
+    filled = max(map(len, rows))  # too few if the last markers are unseen, and their cells empty
     marker_start = filled if type_column is None else type_column + 1  # some marker starts at that column
     is_numbered = _is_numbered(rows)
-    fewest_leading = max(filled - per_marker * marker_count, int(is_numbered))
+    fewest_leading = max(filled - per_marker * marker_count, 2 if is_numbered else 0)
     leading = fewest_leading + (marker_start - fewest_leading) % per_marker
     width = leading + per_marker * marker_count
 
-    cell_count = max(len(raw_cells(line, header.separator)) for line in lines)
-    if leading > MOST_LEADING_COLUMNS or (leading > 1 and not is_numbered and len(rows) > 1) or cell_count < width:
+    has_room = width <= max(len(raw_cells(line, header.separator)) for line in lines)
+    are_clocks = is_numbered and all(_is_clock(rows, column) for column in range(1, leading))
+    if not has_room or (leading and not are_clocks) or leading > MOST_LEADING_COLUMNS:
         counts = f"{counted(filled, 'column')} for {counted(marker_count, 'marker')}"
         raise FleshoutError(f"{path} has {counts}, so its labels cannot be placed; export it with its column header.")
     groups = [range(first, first + 3) for first in range(leading, width, per_marker)]
-    frame = 0 if is_numbered else None
-    time = 1 if leading > 1 else None
+    frame, time = (0, 1) if is_numbered else (None, None)
     labels = [cell_at(names, marker) for marker in range(marker_count)]
     return TableColumns(header.separator, header.last_line, width, groups, frame, time), labels
 
@@ -184,6 +191,12 @@ def _is_numbered(rows: Sequence[list[str]]) -> bool:
     if len(rows) == 1:
         return cell_at(rows[0], 0).isdigit() and numbers[0] > 0
     return all(number.is_integer() for number in numbers) and all(now < later for now, later in pairwise(numbers))
+
+
+def _is_clock(rows: Sequence[list[str]], column: int) -> bool:
+    """Say whether the column has timecodes, or times that never run backwards."""
+    cells = [cell_at(row, column) for row in rows]
+    return ":" in cells[0] or not any(later < now for now, later in pairwise(map(number_or_nan, cells)))
 
 
 FORMAT = TakeFormat("QTM TSV", ".tsv", read_qtm, likeness=qtm_likeness)

@@ -20,6 +20,7 @@ BLANKS = SEPARATORS + "\"'\n\0\x1a\xa0"  # all that an empty row may have
 # Patterns for what stands before a row's first word, and between two of its words.
 ROW_START = r"""[\s"',;|]*"""
 BETWEEN_CELLS = r"""["']?(?P<separator> *[\t,;|]| )[ "']*"""
+ONE_QUOTED_CELL = re.compile(r'"(?P<cell>(?:[^"]++|"")*+)"[\t,;]*(?P<end>\n?)')
 NUMBER_START = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d")
 NO_VALUE = {"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "-", "1.#qnan", "-1.#ind"}
 
@@ -36,7 +37,13 @@ def numbered_lines(path: Path, after: int = 0) -> Iterator[tuple[int, str]]:
                     limit = f"the limit of {LONGEST_LINE:,} characters"
                     raise FleshoutError(f"{path} passes {limit} in line {number}; export it with fewer points.")
                 if number > after and line.lstrip(BLANKS):
-                    yield number, line
+                    yield number, _unwrapped(line)
+
+
+def _unwrapped(line: str) -> str:
+    """Undo what a spreadsheet does to a row whose separator it did not know: it saves all as one quoted cell."""
+    wrapped = ONE_QUOTED_CELL.fullmatch(line)
+    return wrapped["cell"].replace('""', '"') + wrapped["end"] if wrapped else line
 
 
 def head_of(path: Path, after: int = 0) -> dict[int, str]:

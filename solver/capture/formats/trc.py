@@ -66,7 +66,7 @@ def trc_likeness(lines: Sequence[str]) -> Likeness:
     label_row, *later_rows = (cells_of(line, separator) for line in lines[index:])
     labels = _labels_in(label_row)
     widest = max(map(len, later_rows), default=0) - LEADING_COLUMNS
-    if not labels or not 3 * len(labels) - 3 < widest <= 3 * len(labels):
+    if not labels or widest != 3 * len(labels):
         return Likeness.NONE
     firsts = [cell for cell in later_rows[0] if cell][:3]  # of a frame, or of a row of axes
     has_other_axes = not any(map(NUMBER_START.match, firsts)) and list(map(word_key, firsts)) != ["x", "y", "z"]
