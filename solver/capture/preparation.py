@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..options import Options
+from .keypoint_floor import find_keypoint_tilt
 from .layout import Layout, Site
 from .layout_lookup import find_layout, is_example
 from .off_skin import OffSkin, find_off_skin, with_joint_centres
@@ -107,7 +108,9 @@ def prepare(source: Take, options: Options) -> Prepared:
     others = tuple(other.subject for other in matches if other is not match)
     if match:
         sites = match.sites or match.keypoints
-        stage = _find_stage(recognised.whole.select(tuple(sites)), _positions(list(sites.values())), options)
+        stage = _find_stage(
+            recognised.whole.select(tuple(sites)), _positions(list(sites.values())), options, not match.sites
+        )
     else:
         stage = _find_stage(recognised.whole, None, options)
     return Prepared(off_skin.flagged(recognised.take, matches), stage, match, others, recognised.muted)
@@ -121,7 +124,7 @@ def prepare_labelled(source: Take, take: Take, match: Match, options: Options, s
     if stage is None:
         leading = sites or match.keypoints  # joint centres that come with markers do not change the stage
         markers = _longest_tracks(source, take, tuple(leading))
-        stage = _find_stage(markers, _positions([leading[label] for label in markers.labels]), options)
+        stage = _find_stage(markers, _positions([leading[label] for label in markers.labels]), options, not sites)
     return Prepared(take, stage, replace(match, sites=sites, fingers=fingers), (), muted)
 
 
@@ -140,13 +143,14 @@ def _longest_tracks(source: Take, take: Take, labels: tuple[str, ...]) -> Take:
     return take.select(labels)
 
 
-def _find_stage(markers: Take, sites: Array | None, options: Options) -> Stage:
+def _find_stage(markers: Take, sites: Array | None, options: Options, are_keypoints: bool = False) -> Stage:
     """Find the up axis, the tilt and the floor, unless the options give them. `sites` is (N, 3) on the neutral body."""
     points = markers.metres
     up = options.up or find_up(points, sites)
     tilt = (0.0, 0.0)
     if options.floor is None and sites is not None:
-        tilt = find_tilt(Stage(up).to_scene(points), sites, markers.rate)
+        upright = Stage(up).to_scene(points)
+        tilt = find_keypoint_tilt(upright, sites) if are_keypoints else find_tilt(upright, sites, markers.rate)
     heights = Stage(up, tilt=tilt).to_scene(points)[..., 2]
     floor = find_floor(heights, sites) if options.floor is None else options.floor
     if options.floor and abs(floor - np.nanmedian(heights)) > FURTHEST_FLOOR:

@@ -32,11 +32,11 @@ def denoised_markers(points: SkinPoints, poses: Poses, observed: Tensor, rate: f
     model_markers = points.placed(poses)
     sigmas = strength * estimate_jitter(model_markers.cpu().numpy()).clip(LEAST_JITTER)
     residuals = (observed - model_markers).cpu().numpy()
-    skin_motion = _low_passed(residuals, SKIN_MOTION_SECONDS * rate)
+    skin_motion = low_passed(residuals, SKIN_MOTION_SECONDS * rate)
     return denoised(model_markers, skeleton.tensor(sigmas), rate) + skeleton.tensor(skin_motion)
 
 
-def _low_passed(values: Array, sigma: float) -> Array:
+def low_passed(values: Array, sigma: float) -> Array:
     """Blur (F, N, 3) values over `sigma` frames by normalised convolution, which skips NaN and leaves it in place."""
     seen = np.isfinite(values)
     sums = blurred(np.nan_to_num(values), sigma)

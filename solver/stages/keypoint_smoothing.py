@@ -22,6 +22,8 @@ from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.targets import PointTargetTerm
 from ..options import Options
+from .denoising import low_passed
+from .keypoint_glitches import without_glitches
 from .tracking import track_roughly
 
 # Calibration's median residual is about half of the keypoints' error, as the pose takes up the rest.
@@ -32,6 +34,8 @@ PRIOR_FACTOR = 1.5  # on the pose prior, against its strength for markers
 SMOOTHING = 1.5  # likewise
 STEPS = 3  # of Gauss-Newton, each time that the poses are improved
 PRECONDITIONER_RATE = 12.0  # Hz
+
+START_SMOOTHING = 0.04  # seconds, of the points that the first poses are fitted to
 
 SOLES = ("heel_l", "heel_r", "toe_l", "toe_r")
 LOW_SIGMAS = 3.0  # of the keypoints' error, within which a sole counts as on the floor
@@ -51,7 +55,8 @@ def smoothed_keypoints(
     """
     skeleton = points.skeleton
     sigma = float(np.clip(SIGMA_PER_RESIDUAL * residual, MARKER_SIGMA, LARGEST_SIGMA))
-    poses = track_roughly(points, observed, rate, None)
+    observed = without_glitches(observed, rate)
+    poses = track_roughly(points, low_passed(observed, START_SMOOTHING * rate), rate, None)
     frames = torch.arange(len(observed), device=skeleton.device)
     smoothness = SmoothnessTerm(skeleton, rate, SMOOTHING * options.smoothing)
     terms: list[FrameTerm] = [

@@ -1,0 +1,52 @@
+"""Take out of keypoints the jumps that no body makes, which triangulation leaves when a camera's view comes or goes."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from ..arrays import Array
+from ..geometry.filters import blurred
+from ..geometry.vectors import length
+from .denoising import low_passed
+from .marker_faults import FEWEST_JITTER_FRAMES
+
+LEAP_SPEED = 1.5  # m/s by which the whole body's velocity in one frame cannot differ from that around it
+LEAST_LEAP = 0.025  # metres; at a high rate, noise alone would pass that speed
+LEAP_WINDOW = 0.1  # seconds on either side, which give the velocity around a frame
+LEAP_SETTLING = 0.3  # seconds over which the body comes to where the keypoints have leapt and stayed
+
+GLITCH = 0.15  # metres of fourth difference at 30 Hz or more; a step of 5 cm gives it, and a quick kick half of it
+GLITCH_RATE = 30.0  # Hz; at a lower rate, smooth motion has larger differences
+GLITCH_CONTRAST = 4  # times the keypoint's median one, so that a noisy keypoint is not all glitches
+GLITCH_SMOOTHING = 0.07  # seconds
+
+
+def without_glitches(points: Array, rate: float) -> Array:
+    """Return the (F, K, 3) metres, which are NaN where unseen. They change only around their jumps."""
+    if len(points) < FEWEST_JITTER_FRAMES:
+        return points
+    return _blurred_at_steps(_without_leaps(points, rate), rate).astype(points.dtype)
+
+
+def _without_leaps(points: Array, rate: float) -> Array:
+    """Return (F, K, 3) metres without the leaps that all points make together.
+
+    Augmented landmarks are placed from the hips, so all of them leap when a far camera's view of those is lost.
+    """
+    steps = np.ma.median(np.ma.masked_invalid(np.diff(points, axis=0)), axis=1).filled(0)
+    usual_steps = median_filter(steps, size=(2 * max(2, round(LEAP_WINDOW * rate)) + 1, 1), mode="mirror")
+    surplus = steps - usual_steps
+    is_leap = length(surplus) > max(LEAST_LEAP, LEAP_SPEED / rate)
+    offsets = np.cumsum(np.r_[np.zeros((1, 3)), surplus * is_leap[:, None]], axis=0)
+    return points - (offsets - blurred(offsets, LEAP_SETTLING * rate))[:, None]
+
+
+def _blurred_at_steps(points: Array, rate: float) -> Array:
+    """Fade each keypoint into its blurred track around the frames in which it jumps by itself."""
+    differences = np.ma.masked_invalid(length(np.diff(points, 4, axis=0)))
+    least = GLITCH * max(1, GLITCH_RATE / rate) ** 4
+    thresholds = np.maximum(least, GLITCH_CONTRAST * np.ma.median(differences, axis=0).filled(0))
+    is_glitch = np.pad(differences.filled(0) > thresholds, ((2, 2), (0, 0)))
+    sigma = GLITCH_SMOOTHING * rate
+    near_glitch = maximum_filter1d(is_glitch, 2 * round(2 * sigma) + 1, axis=0)
+    shares = blurred(near_glitch, sigma / 2)[..., None]
+    return points + shares * (low_passed(points, sigma) - points)
