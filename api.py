@@ -26,6 +26,7 @@ _DATA_AND_FILES = {
     "solver.data.props": ("Prop", "PropShape"),
     "solver.data.cameras": ("CameraTrack",),
     "solver.solution": ("Solution", "read_solution", "read_solutions", "write_solution", "write_solutions"),
+    "solver.judging.verdict": ("Verdict", "Reason"),
     "solver.surroundings": ("Surroundings",),
     "solver.body.smpl": ("load_model",),
     "solver.export.amass": ("read_amass", "write_amass"),

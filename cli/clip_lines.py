@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from ..solver.errors import counted, listed
 from ..solver.reports.clean_up import clean_up_line
 from ..solver.reports.report import Report, clip_axes_line, performer_line, seconds_of, take_lines
+from ..solver.reports.verdict_lines import doubt_lines, is_doubtful, verdict_lines
 from ..solver.solution import Solution
 from .action_names import by_action_name
 from .action_warnings import summed_up
@@ -43,7 +44,7 @@ def solved_lines(solutions: Sequence[Solution]) -> list[str]:
     first = solutions[0].report
     if len(reports) == 1:
         lines = [*take_lines(first), f"Performer: {performer_line(first)}", clean_up_line(first)]
-        return [*filter(None, lines), *first["warnings"]]
+        return [*filter(None, lines), *verdict_lines(first), *first["warnings"]]
     rates = sorted({report["rate"] for report in reports.values()})
     rate = f"{rates[0]:g}" if len(rates) == 1 else f"{rates[0]:g} to {rates[-1]:g}"
     seconds = sum(map(seconds_of, reports.values()))
@@ -57,7 +58,9 @@ def solved_lines(solutions: Sequence[Solution]) -> list[str]:
         if names := [name for name, report in reports.items() if report[entry]]:
             lines.append(f"{title}: {listed(names)}")
     lines.append(f"Performer: {performer_line(first)}")
-    return lines + summed_up({name: report["warnings"] for name, report in reports.items()})
+    doubted = [name for name, report in reports.items() if is_doubtful(report)]
+    lines.append(f"Verdict: doubtful for {listed(doubted)}" if doubted else "Verdict: good")
+    return lines + summed_up({name: doubt_lines(report) + report["warnings"] for name, report in reports.items()})
 
 
 def _rig_line(report: Report) -> str:

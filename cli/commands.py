@@ -15,13 +15,15 @@ from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
 from ..solver.reports.clean_up import clean_up_line, invented_line
 from ..solver.reports.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
+from ..solver.reports.verdict_lines import doubt_lines, verdict_lines
 from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
 from ..solver.simulation.routine import HIGHLIGHTS
-from ..solver.solution import Solution, read_solutions
+from ..solver.solution import Solution, read_solutions, report_of
 from ..solver.storage.drafts import replacing_all, scratch, writing
 from ..solver.video.models import fetch_models, user_folder
 from .action_names import are_clips
+from .action_warnings import summed_up
 from .batch.running import run_batch
 from .chatter import blender_chatter_hidden
 from .clip_lines import info_lines, solved_lines
@@ -84,7 +86,7 @@ def calibrate(arguments: Namespace, console: Console) -> None:
         out = drafts[output]
         report = console.run("calibrate", arguments.takes[0], sources=sources, options=arguments.options, out=out)
         write_report(report, drafts.get(arguments.report))
-        console.result(f"Performer: {performer_line(report)}", *report["warnings"])
+        console.result(f"Performer: {performer_line(report)}", *verdict_lines(report), *report["warnings"])
 
 
 def solve(arguments: Namespace, console: Console) -> None:
@@ -126,11 +128,16 @@ def export_solves(arguments: Namespace, console: Console) -> list[str]:
             check_room(arguments.output, len(takes), arguments)
         lines = write_outputs(takes, [drafts[path] for path in arguments.output], arguments, console)
     about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
-    return list(dict.fromkeys(about_files)) + lines
+    doubts = {
+        f"{motion.name} {motion.subject}".strip(): doubt_lines(report_of(motion)) for take in takes for motion in take
+    }
+    return list(dict.fromkeys(about_files)) + summed_up(doubts) + lines
 
 
 def batch(arguments: Namespace, console: Console) -> None:
     outcome = run_batch(arguments, console)
+    for line in outcome.doubts:
+        console.result(line)
     if outcome.failed:
         raise FleshoutError(outcome.summary)
     console.result(outcome.summary)
@@ -236,5 +243,6 @@ def _print_performers(reports: Sequence[Report], console: Console, lines: Sequen
                 console.result(clean_up)
             if invented := invented_line(report):
                 console.result(invented)
+            console.result(*verdict_lines(report))
     for line in (*merged(*reports)["warnings"], *lines):
         console.result(line)

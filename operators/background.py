@@ -160,7 +160,7 @@ class FLESHOUT_OT_batch(TaskOperator):
         arguments = ["batch", str(folder), f"--output={out}", *_batch_flags(context.scene)]
         outcome = yield Job("batch", folder.name, {"arguments": arguments, "defaults": preferences.command_defaults()})
         tally = outcome["summary"].partition(";")[0]  # without the index's path, which a button opens
-        return Ending(out / INDEX_PAGE, [tally], is_warning=outcome["failed"] > 0)
+        return Ending(out / INDEX_PAGE, [tally], is_warning=bool(outcome["failed"] or outcome["doubts"]))
 
 
 def _batch_flags(scene: bpy.types.Scene) -> list[str]:

@@ -25,6 +25,7 @@ from ..solver.capture.take_arrays import read_take
 from ..solver.clips.skeleton_clip import ClipRig
 from ..solver.errors import FleshoutError, WorkerError, counted
 from ..solver.reports.report import Report, merged
+from ..solver.reports.verdict_lines import doubt_lines
 from ..solver.retarget.bone_map import BoneMap
 from ..solver.runtime.worker import Job
 from ..solver.solution import Solution, read_solution, read_solutions
@@ -178,7 +179,9 @@ class Intake:
         roles.select_only(context, roles.own(roots[0], roles.RIG))
         present(context, roots[0])
         self.operator.report({"INFO"}, f"{library.name}: {counted(len(roots), 'take')}, shown one at a time")
-        report_warnings(self.operator, summed_up({root.name: reports.last_report(root)["warnings"] for root in roots}))
+        solved = {root.name: reports.last_report(root) for root in roots}
+        warnings = {name: doubt_lines(report) + report["warnings"] for name, report in solved.items()}
+        report_warnings(self.operator, summed_up(warnings))
 
     def _library_name(self) -> str:
         """Return the name of its one file, or else that of the first file's folder."""

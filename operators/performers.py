@@ -12,10 +12,11 @@ from ..scene.take import reports
 from ..solver.errors import counted
 from ..solver.performer import write_performer
 from ..solver.reports.report import performer_line
+from ..solver.reports.verdict_lines import doubt_lines
 from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import replacing
 from .files import FileWriter
-from .running import PlainOperator, Work
+from .running import PlainOperator, Work, report_warnings
 from .take_jobs import TakeHandle, TakeOperator, job_inputs, selected_takes
 
 
@@ -59,4 +60,6 @@ class FLESHOUT_OT_calibrate(PerformerFile, TakeOperator):
         roots = [take.find() for take in takes]  # all of them, before any is changed
         for root in roots:
             take_settings.of(root).performer_file = str(path)
-        self.report({"INFO"}, f"Saved {path.name} from {counted(len(takes), 'take')}: {performer_line(report)}")
+        source = counted(len(report["takes"]), "take")
+        self.report({"INFO"}, f"Saved {path.name} from {source}: {performer_line(report)}")
+        report_warnings(self, doubt_lines(report, "performer") + report["warnings"])

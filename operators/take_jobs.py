@@ -15,6 +15,7 @@ from ..solver.capture.take_arrays import write_take
 from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import same_points, spliced
 from ..solver.reports.report import Report, merged, performer_line
+from ..solver.reports.verdict_lines import doubt_lines
 from ..solver.runtime.worker import Job
 from .running import JobOperator, report_warnings
 
@@ -100,4 +101,5 @@ def announce(operator: bpy.types.Operator, everyone: Sequence[Report]) -> None:
         name = report["subject"] if len(everyone) > 1 else report["take"]
         error = f", error {report['mean_error_mm']:.1f} mm" if "mean_error_mm" in report else ""
         operator.report({"INFO"}, f"{name}: {performer_line(report)}{error}")
+        report_warnings(operator, (f"{name}: {line}" for line in doubt_lines(report)))
     report_warnings(operator, merged(*everyone)["warnings"])

@@ -18,6 +18,7 @@ from ..solver.errors import counted
 from ..solver.export.choices import GAME_FORMATS
 from ..solver.reports.clean_up import invented_line
 from ..solver.reports.report import CLIP, VIDEO, Report, layout_lines, performer_line
+from ..solver.reports.verdict_lines import is_doubtful, reason_lines
 from .clips import draw_findings, draw_refusal
 from .drawing import SidebarPanel, paragraph, step_row
 from .flesh import draw_own_animation
@@ -154,6 +155,8 @@ def _draw_report(
 ) -> None:
     if not report:
         return
+    if report.get("verdict") and roles.own(root, roles.RIG):
+        _draw_verdict(layout.box().column(align=True), context, report)
     box = layout.box().column(align=True)
     if report["layout"] == CLIP:
         draw_findings(box, context, root, report)
@@ -161,6 +164,14 @@ def _draw_report(
         _draw_fit(box, context, root, report)
     for warning in report["warnings"]:
         paragraph(box, context, warning, "ERROR")
+
+
+def _draw_verdict(box: bpy.types.UILayout, context: bpy.types.Context, report: Report) -> None:
+    heading = box.row()
+    heading.alert = is_doubtful(report)
+    heading.label(text=f"The solve is {report['verdict']}", icon="ERROR" if is_doubtful(report) else "CHECKMARK")
+    for line in reason_lines(report):
+        paragraph(box, context, line, "DOT")
 
 
 def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:

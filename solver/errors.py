@@ -21,10 +21,10 @@ def counted(count: int, thing: str, things: str = "") -> str:
     return f"{count} {thing if count == 1 else plural}"
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], longest: int = LONGEST_LIST) -> str:
     """Return the names with commas between them. A long list ends as in "and 5 more"."""
     names = list(names)
-    shown = ", ".join(names[:LONGEST_LIST])
-    if len(names) > LONGEST_LIST:
-        return f"{shown} and {len(names) - LONGEST_LIST} more"
+    shown = ", ".join(names[:longest])
+    if len(names) > longest:
+        return f"{shown} and {len(names) - longest} more"
     return shown

@@ -1,6 +1,6 @@
 """From a marker take to its solutions. It works from arrays alone: it needs torch, but not bpy.
 
-    Take → recognise → label → prepare → calibrate → fit props → track → hold props → finish → Solution
+    Take → recognise → label → prepare → calibrate → fit props → track → hold props → judge → finish → Solution
 
 Each stage hands on a typed result, and none is run again by a later one. Those from `prepare` to `finish` run for each
 performer, but props are fitted once. There are two second tries. A saved performer's own layout and their markers' old
@@ -23,7 +23,10 @@ from .capture.recordings import read_recording
 from .capture.selection import check_muted, chosen_subject
 from .capture.take import Stage, Take
 from .data.props import Prop
-from .errors import FleshoutError
+from .errors import FleshoutError, listed
+from .judging.marker_verdicts import judge_calibration, judge_markers, shape_advice
+from .judging.screening import JointCalibration, calibrate_screened
+from .judging.verdict import GOOD
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
 from .labeling.skin_only import label_skin_points
@@ -32,13 +35,13 @@ from .performer import Performer, read_performer
 from .props.marker_clusters import is_marker_cluster
 from .reports.report import Report
 from .reports.sections import describe_calibration, describe_fit, describe_labelled
-from .reports.verdicts import fit_warnings, grip_warnings, keypoint_file_warnings, placement_warnings, prop_warnings
+from .reports.solve_warnings import fit_warnings, grip_warnings, prop_warnings
 from .runtime.device import chosen_device
 from .runtime.progress_callback import Progress, silent
 from .solution import Solution
 from .stages.finishing import finish
 from .stages.grip_calibration import calibrate_with_grips
-from .stages.marker_calibration import Calibrated, calibrate_take, calibrate_takes, heights_if_unlike
+from .stages.marker_calibration import Calibrated, are_unlike, calibrate_take, calibrate_takes
 from .stages.marker_motion import track_markers
 from .stages.prop_fitting import fit_props
 from .surroundings import Surroundings
@@ -148,6 +151,11 @@ def _solve_performer(
         calibrated = calibrate_with_grips(calibrated, tracked.motion, tracked.placed_hands, options, progress)
         tracked = track_markers(calibrated, options, around, progress, props)
 
+    left_out = [label for label in labelled.labelling.unexplained if label not in prepared.muted]
+    advice = shape_advice(options, has_performer=known is not None)
+    verdict = judge_markers(tracked, calibrated, left_out, advice, has_set=around.triangles is not None)
+    verdict.refuse_if_failed(prepared.take.name)
+
     match = calibrated.prepared.matched()
     solution = Solution.of(
         tracked.motion,
@@ -166,11 +174,11 @@ def _solve_performer(
     }
     about_take = describe_labelled(calibrated.prepared, labelled.labelling, labelled.source.computed)
     about_fit = describe_fit(solution, tracked.quality, solution.sites, seconds, options.tissue)
-    return replace(solution, report=about_take | about_fit).with_warnings(
+    solution = replace(solution, report=about_take | about_fit).with_verdict(verdict)
+    return solution.with_warnings(
         *about_take["warnings"],
         *calibrated.warnings,
-        *placement_warnings(calibrated.performer, match),
-        *(fit_warnings(tracked.tracked_quality) if match.sites else keypoint_file_warnings(tracked.quality)),
+        *(fit_warnings(tracked.tracked_quality, match, solution.first_frame) if verdict.grade == GOOD else ()),
         *grip_warnings(tracked.tracked_quality, tracked.quality),
     )
 
@@ -206,18 +214,37 @@ def label_and_calibrate(take: Take, options: Options, progress: Progress = silen
 def calibrate_performer(
     takes: Sequence[Take], options: Options | None = None, progress: Progress = silent
 ) -> tuple[Performer, Report]:
-    """Calibrate one performer on takes that were recorded with the same markers in place."""
+    """Calibrate one performer on takes that were recorded with the same markers in place.
+
+    A take that is worse than the best of them, when each is judged alone, is left out with a warning.
+    """
     options = options or Options()
     for take in takes:
         options.check_for_take(take)
-    labellings = _label_alike(takes, options, progress)
-    check_muted([*takes, *(labelling.take for labelling in labellings)], options.mute)
-    prepared = [_prepare_chosen(take, labelling, options) for take, labelling in zip(takes, labellings)]
-    performer = calibrate_takes(prepared, options, progress).performer
-    heights = heights_if_unlike(prepared, performer, options, progress)
-    if heights:
+    screened = calibrate_screened(takes, lambda chosen: _calibrate_jointly(chosen, options, progress))
+    joint = screened.joint
+    check_muted([*takes, *(labelling.take for labelling in joint.labellings)], options.mute)
+    performer = joint.performer
+    if joint.are_unlike:
         performer = replace(performer, error=0.0)  # then only a take that they fit closely keeps the placements
-    return performer, describe_calibration(performer, prepared, labellings, heights)
+    return performer, describe_calibration(screened)
+
+
+def _calibrate_jointly(takes: Sequence[Take], options: Options, progress: Progress) -> JointCalibration:
+    labellings = _label_alike(takes, options, progress)
+    prepared = [_prepare_chosen(take, labelling, options) for take, labelling in zip(takes, labellings)]
+    calibration = calibrate_takes(prepared, options, progress)
+    performer = calibration.performer
+    advice = shape_advice(options, has_performer=False)
+    verdicts = [
+        judge_calibration(Calibrated(take, performer, (), calibration.keypoint_places), frames, advice)
+        for take, frames in zip(prepared, calibration.frames)
+    ]
+    verdict = max(verdicts, key=lambda each: each.rank)
+    verdict.refuse_if_failed(listed(take.name for take in takes))
+    return JointCalibration(
+        performer, prepared, labellings, verdict, are_unlike(prepared, performer, options, progress)
+    )
 
 
 @torch.inference_mode()

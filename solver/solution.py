@@ -16,10 +16,12 @@ from .data.cameras import CameraTrack
 from .data.motion import Motion, of_one_take
 from .data.motion_arrays import motion_from_arrays, performer_arrays, shared_arrays
 from .geometry.vectors import length
+from .judging.verdict import DOUBTFUL, GOOD, Reason, Verdict
 from .performer import ModelFiles
 from .priors.probes import LIMBS
 from .reports.report import Report
 from .reports.sections import describe_motion
+from .reports.verdict_lines import describe_verdict
 from .stages.prop_fitting import fit_props, with_shape
 from .storage.archives import Archive, open_arrays, write_arrays
 from .storage.drafts import replacing
@@ -29,7 +31,8 @@ from .tissue.offsets import at_anchors
 
 # Version 1 kept subjects, sites, props, cameras and warnings in the report, and no details of events.
 # Version 2 had a prop only in the frames that showed it, with no shape and no grips.
-SOLVE_VERSION = 3
+# Version 3 had no verdict.
+SOLVE_VERSION = 4
 REPORT_ENTRIES = ("subject", "labels", "muted_markers", "frame_errors_mm", "warnings")  # those that the panels show
 FROM_TAKE = ("name", "rate", "first_frame", "units", "notes")
 
@@ -43,6 +46,7 @@ class Solution(Motion):
     markers: Array  # (F, N, 3) the model's points, with the tissue as exaggerated
     sites: tuple[str, ...] = ()  # the performer's placement of each of the first points; the rest ride no tissue
     frame_errors: Array | None = None  # (F,) metres: the mean residual of the sound samples; NaN if a frame has none
+    verdict: Verdict | None = None  # None if it was saved before there were verdicts, or was never solved
     report: Report = field(default_factory=dict)  # a summary for people to read
 
     # These are the take's.
@@ -87,13 +91,17 @@ class Solution(Motion):
         distinct = tuple(dict.fromkeys((*self.warnings, *warnings)))
         return replace(self, warnings=distinct, report=self.report | {"warnings": list(distinct)})
 
+    def with_verdict(self, verdict: Verdict) -> Self:
+        """Return it with that verdict, which its report then gives too."""
+        return replace(self, verdict=verdict, report=self.report | describe_verdict(verdict))
+
     def model_take(self) -> Take:
         """Return the model's markers in the take's own axes, origin and units."""
         points = self.stage.to_file(self.markers) / METRES_PER_UNIT[self.units]
         return replace(self.take, labels=self.labels, points=points, computed=(), confidence=None)
 
     def _cut_to(self, rows: slice) -> dict[str, Any]:
-        """The report's summaries stay those of the whole."""
+        """The verdict and the report's summaries stay those of the whole."""
         changes = super()._cut_to(rows)
         first = changes.pop("first_frame")
         count = rows.stop - rows.start
@@ -184,6 +192,10 @@ def _evidence_arrays(motion: Motion) -> dict[str, Any]:
     }
     if motion.frame_errors is not None:
         arrays["frame_errors"] = motion.frame_errors
+    if motion.verdict:
+        arrays["verdict"] = np.array(motion.verdict.grade)
+        for name in Reason._fields:
+            arrays[f"reason_{name}"] = np.array([getattr(reason, name) for reason in motion.verdict.reasons], str)
     return arrays
 
 
@@ -216,8 +228,19 @@ def _solution(take: Take, stored: Archive, prefix: str, elsewhere: ModelFiles) -
         markers=stored.numbers(f"{prefix}markers", (frames, len(labels), 3), gaps=True),
         sites=sites,
         frame_errors=stored.numbers(f"{prefix}frame_errors", (frames,), gaps=True) if has_frame_errors else None,
+        verdict=_verdict(stored, prefix),
         report=_report(str(stored[f"{prefix}report"]), frames),
     )
+
+
+def _verdict(stored: Archive, prefix: str) -> Verdict | None:
+    if f"{prefix}verdict" not in stored:
+        return None
+    grade = str(stored[f"{prefix}verdict"])
+    if grade not in (GOOD, DOUBTFUL):
+        raise ValueError(f"its {prefix}verdict is neither {GOOD} nor {DOUBTFUL}")
+    columns = [stored.texts(f"{prefix}reason_{name}") for name in Reason._fields]
+    return Verdict(grade, tuple(Reason(*row) for row in zip(*columns, strict=True)))
 
 
 def _report(text: str, frames: int) -> Report:

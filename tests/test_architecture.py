@@ -19,7 +19,7 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "optim retarget",
     "flesh props invention",
     "stages",
-    "labeling shape simulation",
+    "labeling shape simulation judging",
     "reports export",
     "solution reports/thumbnail",
     "pipeline video clips",

@@ -21,7 +21,7 @@ from fleshout.solver.pipeline import label, solve
 from fleshout.solver.props.grip_detection import find_grip
 from fleshout.solver.props.hand_geometry import HandGeometry
 from fleshout.solver.props.model_placement import shape_from_model
-from fleshout.solver.reports.verdicts import prop_warnings
+from fleshout.solver.reports.solve_warnings import prop_warnings
 from fleshout.solver.solution import read_solution, read_solutions, write_solutions
 from fleshout.solver.stages.holding import BodyMarkers, hold_props
 from fleshout.solver.stages.prop_fitting import fit_props

@@ -1,27 +1,18 @@
 """Which takes of a batch are of one performer."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
-
-import numpy as np
+from zlib import crc32
 
 from .folder import Item
 from .records import PERFORMERS
 
 MOST_TAKES = 8  # to calibrate on; more would see more poses, and take longer
-
-
-@dataclass(frozen=True)
-class Group:
-    """The takes that share a performer."""
-
-    file: Path  # the performer's
-    subjects: dict[Item, str]  # their prefix in each take, which is empty in a take of one
-    calibrating: list[Item]
 
 
 @dataclass(frozen=True)
@@ -32,6 +23,44 @@ class _Appearance:
     prefix: str  # of their labels; empty if they are alone in the take
     layout: str
     marker_count: int
+
+
+@dataclass(frozen=True)
+class Group:
+    """The takes that share a performer."""
+
+    file: Path  # the performer's
+    appearances: list[_Appearance]
+    left_out: dict[Item, str] = field(default_factory=dict)  # the takes that may not shape them, with their verdicts
+
+    @property
+    def subjects(self) -> dict[Item, str]:
+        """Their prefix in each take, which is empty in a take of one."""
+        return {each.item: each.prefix for each in self.appearances}
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether several takes are still there to share a performer."""
+        return len(self.appearances) - len(self.left_out) > 1
+
+    @property
+    def calibrating(self) -> list[Item]:
+        """The take with most markers, and others with its layout and prefix.
+
+        Those are drawn by a hash of their names, so that no take bears on which others are drawn, unless it is itself.
+        """
+        sound = [each for each in self.appearances if each.item not in self.left_out]
+        fullest = max(sound, key=lambda each: each.marker_count)
+        alike = [
+            each.item
+            for each in sound
+            if each.layout == fullest.layout and each.prefix in ("", fullest.prefix) and each.item != fullest.item
+        ]
+        drawn = sorted(alike, key=lambda item: crc32(os.fsencode(item.name)))[: MOST_TAKES - 1]
+        return [fullest.item, *(item for item in alike if item in drawn)]
+
+    def without(self, takes: Mapping[Item, str]) -> "Group":
+        return replace(self, left_out={**self.left_out, **takes})
 
 
 def find_groups(surveys: Mapping[Item, dict[str, Any]], by: str, subject: str | None) -> list[Group]:
@@ -50,8 +79,7 @@ def find_groups(surveys: Mapping[Item, dict[str, Any]], by: str, subject: str | 
             file = file.with_stem(f"{file.stem}_")
         taken.add(file)
         if len(appearances) > 1:
-            subjects = {each.item: each.prefix for each in appearances}
-            groups.append(Group(file, subjects, _calibrating_takes(appearances)))
+            groups.append(Group(file, appearances))
     return groups
 
 
@@ -72,17 +100,3 @@ def _appearances(
             if name:
                 found[folder, name.casefold()].append(_Appearance(item, prefix, layout, marker_count))
     return found
-
-
-def _calibrating_takes(appearances: list[_Appearance]) -> list[Item]:
-    """Return the take with most markers, and others with its layout and prefix, picked evenly from first to last."""
-    fullest = max(appearances, key=lambda each: each.marker_count)
-    alike = [
-        each.item
-        for each in appearances
-        if each.layout == fullest.layout and each.prefix in ("", fullest.prefix) and each.item != fullest.item
-    ]
-    if not alike:
-        return [fullest.item]
-    picks = np.unique(np.linspace(0, len(alike) - 1, MOST_TAKES - 1).astype(int))
-    return [fullest.item, *(alike[pick] for pick in picks)]

@@ -1,10 +1,10 @@
-"""A batch's index, as CSV and as a page: what failed, then the worst fits."""
+"""A batch's index, as CSV and as a page: what failed, what is doubtful, and then the worst fits."""
 
 import csv
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from itertools import groupby
 from pathlib import Path
@@ -14,16 +14,20 @@ from urllib.parse import quote
 from ...solver.declarations import Evidence
 from ...solver.errors import listed
 from ...solver.export.choices import format_of
-from ...solver.reports.report import POOR_ERROR, seconds_of
+from ...solver.judging.verdict import DOUBTFUL, FAILED
+from ...solver.reports.report import seconds_of
+from ...solver.reports.verdict_lines import reason_lines
 from ...solver.storage.drafts import replacing
+from ..action_warnings import summed_up
 from .folder import Item
 
 INDEX_TABLE = "index.csv"
 INDEX_PAGE = "index.html"
 FIGURES = ("mean_error_mm", "worst_frame", "subject", "layout", "frames", "rate", "height_m", "mass_kg")
 ACTION = "action"  # a further figure, which only a clip has
+VERDICT = ("verdict", "reasons")  # two more, which a take that an earlier release solved does not have
 STATUSES = ("failed", "done", "waiting", "skipped")  # in the index's order
-HEADINGS = ("Moments, the worst fit last", "Marker error", "Take", "Notes")
+HEADINGS = ("Moments, the worst fit last", "Verdict and marker error", "Take", "Notes")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
 body { font: 14px/1.4 system-ui, sans-serif; color: #222; margin: 1.5em } table { border-collapse: collapse }
@@ -39,15 +43,25 @@ class Row:
 
     item: Item
     status: str  # one of STATUSES
-    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES, and ACTION
+    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES and VERDICT, and ACTION
     outputs: list[Path] = field(default_factory=list)
     performer: str = ""  # the shared file, if the take was not calibrated alone
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def verdict(self) -> str:
+        return FAILED if self.status == "failed" else self.figures.get("verdict") or ""
+
 
 def write_index(out: Path, rows: list[Row]) -> Path:
     """Write the table and the page into the output folder, and return the page's path."""
-    rows = sorted(rows, key=lambda row: (STATUSES.index(row.status), -(row.figures.get("mean_error_mm") or 0)))
+    doubted_clips = {row.item for row in rows if row.item.evidence is Evidence.CLIP and row.verdict == DOUBTFUL}
+
+    def place(row: Row) -> tuple[int, bool, float]:
+        is_doubted = row.verdict == DOUBTFUL or row.item in doubted_clips  # a clip's actions stay together
+        return STATUSES.index(row.status), not is_doubted, -(row.figures.get("mean_error_mm") or 0)
+
+    rows = sorted(rows, key=place)
     with replacing(out / INDEX_TABLE) as draft:
         _write_table(draft, out, rows)
     with replacing(out / INDEX_PAGE) as draft:
@@ -59,7 +73,7 @@ def _write_table(path: Path, out: Path, rows: list[Row]) -> None:
     # The byte order mark tells a spreadsheet that the text is UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         table = csv.writer(file)
-        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes", ACTION))
+        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes", ACTION, *VERDICT))
         for row in rows:
             outputs = "; ".join(output.relative_to(out).as_posix() for output in row.outputs)
             figures = [row.figures.get(name) for name in FIGURES]
@@ -71,6 +85,8 @@ def _write_table(path: Path, out: Path, rows: list[Row]) -> None:
                 outputs,
                 " ".join(row.notes),
                 row.figures.get(ACTION),
+                row.verdict,
+                " ".join(reason_lines(row.figures)),
             )
             table.writerow(map(_as_plain_text, cells))
 
@@ -87,12 +103,14 @@ def _page(out: Path, rows: list[Row]) -> str:
     status_of = {row.item: row.status for row in rows}
     counts = Counter(status_of.values())
     summary = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+    if doubted := {row.item for row in rows if row.verdict == DOUBTFUL}:
+        summary += f"; of those that are done, {len(doubted)} {DOUBTFUL}"
     headings = "".join(f"<th>{heading}</th>" for heading in HEADINGS)
     table_rows = "\n".join(_table_rows(out, rows))
     return (
         '<!doctype html>\n<html lang="en">'
         f'<head><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style></head>'
-        f"<body><h1>{title}</h1><p>{summary}. The worst fits come first.</p>"
+        f"<body><h1>{title}</h1><p>{summary}. The worst come first.</p>"
         f"<table><tr>{headings}</tr>\n{table_rows}</table></body></html>\n"
     )
 
@@ -116,9 +134,13 @@ def _unsolved_row(row: Row) -> str:
 
 
 def _take_row(out: Path, row: Row) -> str:
-    error = row.figures["mean_error_mm"]
-    classes = "error bad" if error > POOR_ERROR else "error"
-    return _solved_row(out, row, f'<td class="{classes}">{error:.1f} mm</td>', _take_line(row))
+    cell = _verdict_cell(row.verdict, f"{row.figures['mean_error_mm']:.1f} mm")
+    return _solved_row(out, replace(row, notes=[*reason_lines(row.figures), *row.notes]), cell, _take_line(row))
+
+
+def _verdict_cell(verdict: str, detail: str) -> str:
+    style = "bad" if verdict == DOUBTFUL else ""
+    return f'<td><span class="error {style}">{escape(verdict)}</span><br>{detail}</td>'
 
 
 def _clip_row(out: Path, rows: list[Row]) -> str:
@@ -127,10 +149,13 @@ def _clip_row(out: Path, rows: list[Row]) -> str:
         about = f"{seconds:.1f} s at {rows[0].figures['rate']:g} Hz"
     else:
         about = f"{len(rows)} actions, {seconds:.1f} s: {listed(row.figures[ACTION] for row in rows)}"
-    return _solved_row(out, rows[0], "<td>a clip</td>", about)
+    doubted = [row for row in rows if row.verdict == DOUBTFUL]
+    reasons = summed_up({row.figures[ACTION]: reason_lines(row.figures) for row in rows})
+    cell = _verdict_cell((doubted or rows)[0].verdict, "a clip")
+    return _solved_row(out, replace(rows[0], notes=[*reasons, *rows[0].notes]), cell, about)
 
 
-def _solved_row(out: Path, row: Row, error_cell: str, take_line: str) -> str:
+def _solved_row(out: Path, row: Row, verdict_cell: str, take_line: str) -> str:
     report = _address(out, row.item.report(".html"))
     thumbnail = _address(out, row.item.report(".png"))
     links = [f'<a href="{report}">report</a>']
@@ -141,7 +166,7 @@ def _solved_row(out: Path, row: Row, error_cell: str, take_line: str) -> str:
     about = [f"<b>{escape(row.item.name)}</b>", escape(take_line), escape(_performer_line(row)), " · ".join(links)]
     return (
         f'<tr><td><a href="{report}"><img src="{thumbnail}" alt="" loading="lazy"></a></td>'
-        f"{error_cell}<td>{'<br>'.join(about)}</td>{_notes_cell(row)}</tr>"
+        f"{verdict_cell}<td>{'<br>'.join(about)}</td>{_notes_cell(row)}</tr>"
     )
 
 

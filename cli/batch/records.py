@@ -7,7 +7,7 @@ from ...solver.errors import FleshoutError
 from ...solver.storage.drafts import replacing
 from ...solver.storage.versioned_files import json_text, read_json, reading
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2  # version 1 had no verdicts, and left no take out of a calibration
 
 # The folders in the output.
 RECORDS = ".fleshout"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +17,10 @@ from ...solver.clips.skeleton_clip import IF_HUMANOID
 from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError, counted, listed
 from ...solver.export.choices import AMASS
+from ...solver.judging.verdict import DOUBTFUL, GOOD
 from ...solver.performer import read_performer
 from ...solver.reports.report import seconds_of
+from ...solver.reports.verdict_lines import is_doubtful
 from ...solver.runtime.worker import Job
 from ...solver.storage.drafts import check_spared
 from ..console import Console
@@ -26,8 +29,16 @@ from ..outputs import check_choices, drafts_of
 from ..parser import BATCH_KINDS, narrowed_to
 from ..solving import check_set, write_report
 from ..usage import given_on
+from .calibrations import (
+    calibration_notes,
+    calibration_record,
+    is_calibrated,
+    must_calibrate_again,
+    shares_performer,
+    unsound_takes,
+)
 from .earlier_outputs import written_names
-from .fingerprints import calibration_fingerprint, file_stamp, output_fingerprint, survey_fingerprint
+from .fingerprints import calibration_fingerprint, output_fingerprint, survey_fingerprint
 from .folder import Item, find_takes, remove_drafts, writes_takes
 from .groups import Group, find_groups
 from .index import INDEX_PAGE, INDEX_TABLE, Row, write_index
@@ -35,6 +46,7 @@ from .pools import StepResult, allowed_cores, dask_pool, local_pool, result_of, 
 from .records import PERFORMERS, RECORDS, REPORTS, WROTE_TAKES, Record, read_record, write_record
 
 REPORT_FORMATS = (".json", ".html", ".png")  # each take's report, its page and its thumbnail
+MOST_DOUBTS = 10  # in the last lines; the index has them all
 
 Key = TypeVar("Key")
 
@@ -43,6 +55,7 @@ Key = TypeVar("Key")
 class Outcome:
     summary: str
     failed: int  # takes
+    doubts: list[str]  # a line on each doubtful take
 
 
 def run_batch(arguments: Namespace, console: Console) -> Outcome:
@@ -76,7 +89,7 @@ def run_batch(arguments: Namespace, console: Console) -> Outcome:
         raise FleshoutError(f"{arguments.folder} holds nothing to solve; {page} says why each file was passed over.")
     if arguments.report:
         _write_joint_report([item for item in items if item in batch.solved], arguments, console)
-    return Outcome(f"{batch.tally()}; see {page}", len(batch.failures))
+    return Outcome(f"{batch.tally()}; see {page}", len(batch.failures), batch.doubt_lines())
 
 
 def _chosen_items(arguments: Namespace) -> list[Item]:
@@ -125,27 +138,18 @@ def _write_joint_report(solved: list[Item], arguments: Namespace, console: Conso
         write_report({"takes": reports}, drafts[arguments.report])
 
 
-def _is_calibrated(group: Group, record: Record, fingerprint: str) -> bool:
-    """A performer stands until the options or its own takes change, so that new takes undo no finished ones."""
-    if record.get("stamp") != fingerprint:
-        return False
-    if record["shared"] and not group.file.exists():
-        return False
-    present = [file_stamp(item.take) for item in group.subjects]
-    return all(stamp in present for stamp in record["takes"])
-
-
 def _no_markers_note(item: Item) -> str:
     return f"{item.take.name} is a clip, which has no markers to write; name a layout with --virtual-markers."
 
 
 def _headline(item: Item, record: Record) -> str:
-    """Return a solved take's worst error, or a clip's length."""
+    """Return a solved take's verdict, and its worst error or a clip's length."""
     bodies = record["bodies"]
+    grade = DOUBTFUL if any(map(is_doubtful, bodies)) else GOOD
     if item.evidence is Evidence.MARKERS:
-        return f"{max(body['mean_error_mm'] for body in bodies):.1f} mm"
+        return f"{grade}, {max(body['mean_error_mm'] for body in bodies):.1f} mm"
     seconds = sum(map(seconds_of, bodies))
-    return f"{counted(len(bodies), 'action')}, {seconds:.1f} s"
+    return f"{grade}, {counted(len(bodies), 'action')}, {seconds:.1f} s"
 
 
 class _Batch:
@@ -201,24 +205,28 @@ class _Batch:
 
         fingerprint = calibration_fingerprint(arguments)
         records = [read_record(self._record_path(group)) for group in groups]
-        jobs = {
-            number: self._calibration_job(group)
+        due = {
+            number: group
             for number, group in enumerate(groups)
-            if not _is_calibrated(group, records[number], fingerprint)
+            if not is_calibrated(group, records[number], fingerprint)
         }
-        for number, result in self._run("Calibrating", jobs):
-            records[number] = {
-                "stamp": fingerprint,
-                "shared": not result.failure,
-                "warnings": [f"Calibrated on this take alone. {result.failure}"] if result.failure else result.answer,
-                "takes": [file_stamp(item.take) for item in groups[number].calibrating],
-            }
-            write_record(self._record_path(groups[number]), records[number])
+        while due:  # each further round has fewer takes to choose from
+            jobs = {number: self._calibration_job(group) for number, group in due.items()}
+            for number, result in self._run("Calibrating", jobs):
+                group = due.pop(number)
+                sound = group.without(unsound_takes(group, result))
+                if must_calibrate_again(group, sound):
+                    due[number] = sound
+                    continue
+                records[number] = {"stamp": fingerprint} | calibration_record(sound, result)
+                if not records[number]["shared"]:
+                    group.file.unlink(missing_ok=True)
+                write_record(self._record_path(group), records[number])
 
         for group, record in zip(groups, records):
             for item, subject in group.subjects.items():
-                self._notes[item] += record["warnings"]
-                if record["shared"]:
+                self._notes[item] += calibration_notes(item, record)
+                if shares_performer(item, record):
                     self._performers[item][subject] = str(group.file)
 
     def solve(self) -> None:
@@ -257,10 +265,28 @@ class _Batch:
                 rows.append(Row(item, "waiting"))
         return rows
 
+    def doubt_lines(self) -> list[str]:
+        """Return the strongest reason for each of the first doubtful takes."""
+        return [
+            f"Doubtful: {item.name}, as {reason['cause']}; {reason['advice']}."
+            for item, reason in islice(self._doubts().items(), MOST_DOUBTS)
+        ]
+
+    def _doubts(self) -> dict[Item, dict[str, str]]:
+        solved = {item: record for item, record in self._records.items() if item in self.solved}
+        return {
+            item: body["reasons"][0]
+            for item, record in solved.items()
+            for body in record["bodies"]
+            if is_doubtful(body)
+        }
+
     def tally(self) -> str:
         parts = [f"{len(self.solved)} of {len(self._records) - len(self._skipped)} takes are done"]
         if self._kept:
             parts.append(f"{self._kept} of them from before")
+        if doubts := self._doubts():
+            parts.append(f"{len(doubts)} doubtful")
         if self.failures:
             parts.append(f"{len(self.failures)} failed")
         if self._skipped:

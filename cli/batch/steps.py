@@ -19,7 +19,7 @@ from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
 from ..usage import evidence_of
-from .index import ACTION, FIGURES
+from .index import ACTION, FIGURES, VERDICT
 from .records import Record, write_record
 
 OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share a name
@@ -40,20 +40,22 @@ def survey(arguments: Namespace, console: Console, take: str) -> dict[str, Any]:
     return found
 
 
-def calibrate(arguments: Namespace, console: Console, takes: list[str], subject: str, out: str) -> list[str]:
-    """Write the takes' shared performer to `out`, and return any warning that the takes are unlike."""
+def calibrate(arguments: Namespace, console: Console, takes: list[str], subject: str, out: str) -> dict[str, Any]:
+    """Write the takes' shared performer to `out`.
+
+    Return its verdict, the takes that were left out of it, and any warning that the others are unlike.
+    """
     options = dict(arguments.options)
     if subject:
         options["subject"] = subject
     sources = [{"file": take} for take in takes]
     report = console.run("calibrate", takes[0], sources=sources, options=options, out=out)
-    heights = report.get("heights_m")  # of each take alone, which is only tried if they fit badly together
-    if not heights:
-        return []
-    if arguments.calibrate_per == "subject" and max(heights) - min(heights) > OTHER_PEOPLE:
+    heights = report.get("heights_m")  # of each take alone, if they fit badly together
+    if heights and arguments.calibrate_per == "subject" and max(heights) - min(heights) > OTHER_PEOPLE:
         Path(out).unlink()
         raise FleshoutError(f"The takes with its subject's name show people of {min(heights)} to {max(heights)} m.")
-    return report["warnings"][:1]
+    warnings = report["warnings"][:1] if heights else []
+    return {"verdict": report["verdict"], "left_out": report["left_out_takes"], "warnings": warnings}
 
 
 def solve(
@@ -86,7 +88,7 @@ def solve(
             write_thumbnail(max(solutions, key=lambda solution: solution.report["mean_error_mm"]), thumbnail)
         write_report(whole_report(solutions), report, page)
     record["warnings"] = [line for line in warnings if not line.startswith(CHARACTER_LINE)]
-    record["bodies"] = [{name: solution.report.get(name) for name in FIGURES} for solution in solutions]
+    record["bodies"] = [{name: solution.report.get(name) for name in (*FIGURES, *VERDICT)} for solution in solutions]
     if is_clip(source):
         for body, name in zip(record["bodies"], by_action_name(solutions)):
             body[ACTION] = name

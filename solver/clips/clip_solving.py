@@ -1,6 +1,6 @@
 """From a clip to its solutions. It needs neither bpy nor, unless the clip is noisy, torch.
 
-survey → proportions → for each action: turn the joints → denoise → ground → fingers → plant → finish → Solution
+survey → proportions → for each action: turn the joints → denoise → ground → fingers → plant → finish → judge → Solution
 
 A cycle is padded with itself before those steps and closed after them, so that it still loops.
 """
@@ -18,6 +18,7 @@ from ..capture.take import Take
 from ..data.motion import Motion
 from ..data.motion_cycles import closed_cycle
 from ..geometry.rotations import composed, quaternions_from_matrices, without_sign_jumps
+from ..judging.motion_verdicts import judge_clip
 from ..options import Options
 from ..performer import Performer, read_performer
 from ..reports.report import Report
@@ -174,7 +175,9 @@ class _Follower:
         report = describe_clip(self.survey, action, self._in_clips_metres(floor))
         report |= describe_clip_solve(motion, denoising, self.options.tissue)
         report |= describe_origin(self.survey, self.scale, floor)
-        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
+        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report).with_verdict(
+            judge_clip(motion)
+        )
 
 
 def _around_samples(action: SurveyedAction, around: Surroundings) -> Surroundings:

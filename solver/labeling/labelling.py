@@ -22,6 +22,14 @@ class Labelling:
         """The labels of the points that are no marker."""
         return anonymous_labels(self.take) - {label for match in self.matches for label in match.labels}
 
+    @property
+    def unexplained(self) -> list[str]:
+        """The labels of the points that are on no performer and no prop."""
+        explained = {
+            label for labels in (*(match.labels for match in self.matches), *self.props.values()) for label in labels
+        }
+        return [label for label in self.take.labels if label not in explained]
+
     def mended(self) -> Take:
         """Return the take with the exchanged labels put right."""
         partners = dict(self.exchanged) | {second: first for first, second in self.exchanged}

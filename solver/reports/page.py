@@ -7,6 +7,7 @@ import numpy as np
 
 from .clean_up import REPAIRS, clean_up_line, invented_line, part_words
 from .report import CLIP, Report, error_line, measurement_rows, performer_line, take_lines, tissue_line
+from .verdict_lines import reason_lines
 
 # The plots' layout, in pixels.
 LEFT = 100  # the margin that holds the scale and the names
@@ -25,6 +26,8 @@ ORANGE = "#e08a1e"
 STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; color: #222; max-width: 960px; margin: 1.5em auto; padding: 0 1em }
 h1 { margin-bottom: .2em } h2 { font-size: 1.05em; margin: 1.1em 0 .3em } p { margin: 0 } .warning { color: #b3400f }
+.verdict { margin: .4em 0 .8em; padding: .5em .8em; border-left: 4px solid #3c9a5f; background: #f0f7f2 }
+.verdict.doubtful { border-color: #e08a1e; background: #fdf4e7 }
 svg { width: 100% } text { font-size: 11px; fill: #555 } .tables { display: flex; gap: 3em; flex-wrap: wrap }
 th { text-align: left; color: #555; font-weight: 500 } td, th { padding: 0 1.2em 0 0 }
 """
@@ -53,6 +56,7 @@ def _section(report: Report) -> str:
     return "\n".join(
         [
             f"<h1>{escape(' '.join(filter(None, (report['take'], report['subject']))))}</h1>",
+            _verdict(report),
             *(f"<p>{escape(line)}</p>" for line in lines if line),
             *(f'<p class="warning">{escape(line)}</p>' for line in report["warnings"]),
             "<h2>Mean marker error in each frame, contacts (green) and filled limbs (orange)</h2>",
@@ -68,11 +72,19 @@ def _section(report: Report) -> str:
     )
 
 
+def _verdict(report: Report) -> str:
+    grade = report.get("verdict")
+    if not grade:
+        return ""
+    reasons = "".join(f"<p>{escape(line)}</p>" for line in reason_lines(report))
+    return f'<div class="verdict {escape(grade)}"><b>Verdict: {escape(grade)}</b>{reasons}</div>'
+
+
 def _clip_sections(reports: Sequence[Report]) -> str:
     """Show each action's contacts, and then once each of the bone maps with its body."""
     parts = []
     for report in reports:
-        parts.append(f"<h1>{escape(report['take'])}</h1>")
+        parts += [f"<h1>{escape(report['take'])}</h1>", _verdict(report)]
         parts += [f"<p>{escape(line)}</p>" for line in (*take_lines(report), clean_up_line(report)) if line]
         parts += [f'<p class="warning">{escape(line)}</p>' for line in report["warnings"]]
         if any(report["contacts"].values()):

@@ -5,10 +5,9 @@ from typing import Any
 from ..capture.layout import KEYPOINTS
 from ..errors import counted, listed
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2  # version 1 had no verdict
 VIDEO = "video"  # in place of a layout's name
 CLIP = "clip"  # likewise
-POOR_ERROR = 12.0  # millimetres over a whole take; a sound one fits within a few, so this points to wrong labels
 
 Report = dict[str, Any]
 

@@ -13,6 +13,7 @@ from ..data.cameras import CameraTrack
 from ..data.motion import Motion
 from ..errors import listed
 from ..geometry.filters import runs
+from ..judging.screening import ScreenedCalibration
 from ..labeling.labelling import Labelling, doubtful_stretches
 from ..performer import Performer
 from ..priors.probes import LIMBS
@@ -20,7 +21,8 @@ from ..shape.measurements import measurements
 from ..stages.fit_quality import FitQuality
 from .clean_up import part_words
 from .report import REPORT_VERSION, VIDEO, Report, merged
-from .verdicts import placement_warnings, unlike_takes_warning
+from .solve_warnings import left_out_warning, unlike_takes_warning
+from .verdict_lines import describe_verdict
 
 WORST_MOMENTS = 8  # as many as a user will step through
 MOMENT_SECONDS = 0.5  # between two of them at least, so that one stumble is listed once
@@ -118,18 +120,18 @@ def describe_performer(performer: Performer) -> Report:
     }
 
 
-def describe_calibration(
-    performer: Performer, takes: Sequence[Prepared], labellings: Sequence[Labelling], unlike_heights: list[float]
-) -> Report:
-    """Describe a performer and the takes that they were calibrated on."""
-    parts = []
-    for prepared, labelling in zip(takes, labellings):
-        far_markers = {"warnings": placement_warnings(performer, prepared.matched())}
-        parts.append(merged(describe_labelled(prepared, labelling), far_markers))
-    report = describe_performer(performer) | {"takes": parts}
-    if unlike_heights:
-        report |= {"heights_m": unlike_heights, "warnings": [unlike_takes_warning(unlike_heights)]}
-    return merged(report, *({"warnings": part["warnings"]} for part in parts))
+def describe_calibration(screened: ScreenedCalibration) -> Report:
+    """Describe a performer, the takes that they were calibrated on, and those that were left out."""
+    joint = screened.joint
+    parts = [describe_labelled(prepared, labelling) for prepared, labelling in zip(joint.takes, joint.labellings)]
+    left_out = [{"number": each.number, "take": each.name, "verdict": each.grade} for each in screened.left_out]
+    report = describe_performer(joint.performer) | describe_verdict(joint.verdict)
+    report |= {"takes": parts, "left_out_takes": left_out}
+    if joint.are_unlike:
+        heights = [round(height, 2) for height in screened.heights]
+        report |= {"heights_m": heights, "warnings": [unlike_takes_warning(heights)]}
+    about_left_out = {"warnings": [left_out_warning(each) for each in screened.left_out]}
+    return merged(report, about_left_out, *({"warnings": part["warnings"]} for part in parts))
 
 
 def describe_fit(

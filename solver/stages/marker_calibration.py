@@ -98,17 +98,13 @@ def calibrate_takes(
     return calibration
 
 
-def heights_if_unlike(
-    takes: Sequence[Prepared], together: Performer, options: Options, progress: Progress
-) -> list[float]:
-    """Return each take's own height in metres if the markers sit differently from take to take, and else nothing."""
+def are_unlike(takes: Sequence[Prepared], together: Performer, options: Options, progress: Progress) -> bool:
+    """Say whether the markers sit differently from take to take."""
     if len(takes) < 2:
-        return []
+        return False
     longest = max(takes, key=lambda prepared: len(prepared.markers))
     alone = calibrate_takes([longest], options, progress).performer
-    if together.error <= alone.error * UNLIKE_FACTOR + UNLIKE_METRES:
-        return []
-    return [round(calibrate_takes([prepared], options, progress).performer.height, 2) for prepared in takes]
+    return together.error > alone.error * UNLIKE_FACTOR + UNLIKE_METRES
 
 
 def _with_known_placements(
@@ -134,18 +130,24 @@ def _calibration(
     calibration = calibrate(
         skeleton, sites, markers, options, known, lambda done: progress("Calibrating", done), keypoints
     )
-    return replace(calibration, performer=replace(calibration.performer, layout=takes[0].matched().layout.name))
+    performer = replace(calibration.performer, layout=takes[0].matched().layout.name)
+    frames = [each.of_markers(_columns(take, sites, keypoints)) for each, take in zip(calibration.frames, takes)]
+    return replace(calibration, performer=performer, frames=tuple(frames))
 
 
-def _markers_by_site(prepared: Prepared, sites: Sequence[Site], keypoints: Sequence[Site]) -> Array:
-    """Return the take's (F, N, 3) points with a column for each site and keypoint, NaN if it lacks that one."""
+def _columns(prepared: Prepared, sites: Sequence[Site], keypoints: Sequence[Site]) -> list[int]:
+    """Return the place of each of the take's points among the sites and the keypoints."""
     match = prepared.matched()
     labels = [site.label for site in sites]
     names = [site.label for site in keypoints]
     columns = [labels.index(site.label) for site in match.sites.values()]
-    columns += [len(sites) + names.index(site.label) for site in match.keypoints.values()]
+    return columns + [len(sites) + names.index(site.label) for site in match.keypoints.values()]
+
+
+def _markers_by_site(prepared: Prepared, sites: Sequence[Site], keypoints: Sequence[Site]) -> Array:
+    """Return the take's (F, N, 3) points with a column for each site and keypoint, NaN if it lacks that one."""
     markers = np.full((len(prepared.markers), len(sites) + len(keypoints), 3), np.nan, np.float32)
-    markers[:, columns] = prepared.markers
+    markers[:, _columns(prepared, sites, keypoints)] = prepared.markers
     return markers
 
 

@@ -47,6 +47,7 @@ from ..optim.terms.skin_distance import SkinDistanceTerm
 from ..optim.terms.soles import SoleTerm
 from ..options import Options
 from ..performer import Performer, Placement
+from .calibrated_frames import CalibratedFrames
 from .calibrator import Calibrator
 from .frame_selection import CalibrationFrames, choose_frames
 from .initialisation import AnnealingStep, PoseInitialiser
@@ -81,6 +82,7 @@ class Calibration:
     performer: Performer
     floors: Array  # (T,) metres: where each take's soles are, above the floor that its points assumed
     keypoint_places: dict[str, Array]  # by name, each keypoint's (3,) position on the performer at rest, in metres
+    frames: tuple[CalibratedFrames, ...]  # of each take
 
 
 def calibrate(
@@ -114,7 +116,7 @@ def calibrate(
         performer = replace(performer, placements=performer.placements | known.placements)
     estimate = fit.calibrator.estimate
     keypoint_places = {site.label: place for site, place in zip(keypoints, estimate.keypoint_places)}
-    return Calibration(performer, estimate.floors, keypoint_places)
+    return Calibration(performer, estimate.floors, keypoint_places, fit.frames())
 
 
 def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, options: Options) -> Performer:
@@ -138,6 +140,7 @@ class _MarkerFit:
         keypoints: Sequence[Site] = (),
     ) -> None:
         self._labels = [site.label for site in sites]
+        self._takes = frames.takes
         self._observed = skeleton.tensor(frames.markers)
         self._frames = skeleton.index(np.arange(len(frames.markers)))
         standoffs = _standoffs(sites, options)
@@ -193,6 +196,17 @@ class _MarkerFit:
         residuals = estimate.points.positions(estimate.pose(self.calibrator.poses)) - self._observed
         error = float(residuals[:, : len(self._labels) or None].norm(dim=2).nanmedian())
         return Performer(estimate.shape.round(DECIMALS), self.calibrator.sex, placements, error=error, body=body)
+
+    def frames(self) -> tuple[CalibratedFrames, ...]:
+        """Return each take's chosen frames as they are now fitted."""
+        estimate = self.calibrator.estimate
+        poses = self.calibrator.poses
+        rotations = estimate.skeleton.body.local_rotations(poses.angles.cpu().numpy())
+        rotations[:, 0] = poses.orientations.cpu().numpy()
+        translations = poses.translations.cpu().numpy() - np.outer(estimate.floors[self._takes], (0, 0, 1))
+        errors = (estimate.points.positions(estimate.pose(poses)) - self._observed).norm(dim=2).cpu().numpy()
+        rows_by_take = (self._takes == number for number in range(len(estimate.floors)))
+        return tuple(CalibratedFrames(rotations[rows], translations[rows], errors[rows]) for rows in rows_by_take)
 
     def _terms(self, outlier_distance: float) -> list[SharedTerm[MarkerEstimate]]:
         return [MarkerPlacementTerm(self._observed, outlier_distance), *self._regularisers]

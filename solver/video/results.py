@@ -10,8 +10,8 @@ from ..capture.take import Stage, Take
 from ..data.cameras import CameraTrack
 from ..data.motion import Motion
 from ..geometry.vectors import dot
+from ..judging.motion_verdicts import judge_video
 from ..reports.sections import describe_fit, describe_footage
-from ..reports.verdicts import keypoint_warnings
 from ..solution import Solution
 from ..stages.fit_quality import FitQuality
 from ..stages.tracked_body import TrackedBody
@@ -36,6 +36,7 @@ def solutions_of(
     cameras: Sequence[CameraTrack],
     everyone: Sequence[str],
     has_tissue: bool,
+    has_set: bool,
 ) -> list[Solution]:
     """Return an unfinished solution for each. `everyone` also names the people who were seen but not solved."""
     frame_count = len(next(view for views in footage.views for view in views).pixels)
@@ -67,7 +68,8 @@ def solutions_of(
         about_footage = describe_footage(solution, keypoints.select(own_labels), person.frames, everyone)
         about_fit = describe_fit(solution, quality, (), {"tracking": tracked.seconds}, has_tissue)
         solution = replace(solution, frame_errors=quality.frame_errors, report=about_footage | about_fit)
-        solutions.append(solution.with_warnings(*footage.warnings, *keypoint_warnings(quality, person.name)))
+        verdict = judge_video(tracked.body.motion, quality.errors[person.frames], has_set)
+        solutions.append(solution.with_verdict(verdict).with_warnings(*footage.warnings))
     return solutions
 
 

@@ -1,6 +1,6 @@
 """From footage to a solution for each person, in one scene with the cameras.
 
-Footage → match people across views → first guess → floor → calibrate and fit → track → finish → Solution
+Footage → match people across views → first guess → floor → calibrate and fit → track → judge → finish → Solution
 """
 
 import time
@@ -74,7 +74,7 @@ def solve_footage(
         for person in people
         if person.name in chosen
     ]
-    solutions = solutions_of(tracked, footage, stage, cameras, names, options.tissue)
+    solutions = solutions_of(tracked, footage, stage, cameras, names, options.tissue, around.triangles is not None)
     return [finish(solution, options, posed_hands=(), has_tissue=True) for solution in solutions]
 
 

@@ -1,0 +1,89 @@
+"""A body in the few dozen frames that it is judged by."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..body.model import BodyModel
+from ..geometry.rotations import matrices_from_quaternions, rotvecs_from_matrices
+from ..performer import Performer
+
+JUDGED_FRAMES = 40  # each sign is a median or a share, which more frames hardly change
+SKIN_SPACING = 0.07  # metres between the points that stand for the skin
+
+
+def judged_rows(seen: Array) -> Array:
+    """Return evenly spread rows of an (F, N) mask of seen points, of those with at least half as many as the fullest.
+
+    In the other frames the performer is mostly out of view, and the body is a guess.
+    """
+    counts = seen.sum(axis=1)
+    rows = np.flatnonzero(counts >= counts.max() / 2)
+    return rows[np.unique(np.linspace(0, len(rows) - 1, JUDGED_FRAMES).astype(int))]
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedBody:
+    """A performer's poses in K frames, in metres in the scene."""
+
+    performer: Performer
+    rotations: Array  # (K, J, 4) local quaternions
+    translations: Array  # (K, 3) the pelvis
+    measured: Array  # (J,) whether a point shows the joint's bone or one beyond it; the others' poses are invented
+
+    @cached_property
+    def rest_vertices(self) -> Array:
+        """(V, 3)"""
+        return self.performer.body.rest_vertices(self.performer.shape)
+
+    @cached_property
+    def height(self) -> float:
+        return float(np.ptp(self.rest_vertices[:, 2]))
+
+    @cached_property
+    def joints(self) -> dict[str, Array]:
+        """Each joint's (K, 3) positions, by its name."""
+        body = self.performer.body
+        _, positions = body.pose_joints(self.performer.shape, self.rotations, self.translations)
+        return dict(zip(body.joint_names, positions.swapaxes(0, 1)))
+
+    @cached_property
+    def skin(self) -> Array:
+        """(K, P, 3) points that are spread over the posed skin."""
+        body = self.performer.body
+        some = _spread_vertices(body)
+        pose = (self.performer.shape, self.rotations, self.translations)
+        return body.skin(*pose, self.rest_vertices[some], body.weights[some])
+
+    @cached_property
+    def angles(self) -> Array:
+        """(K, A) the joint angles in radians. This undoes `BodyModel.local_rotations` by least squares."""
+        body = self.performer.body
+        moving = body.angle_axes.any(axis=(1, 2))
+        neutral = matrices_from_quaternions(body.neutral_rotations[moving])
+        rotvecs = rotvecs_from_matrices(neutral.swapaxes(1, 2) @ matrices_from_quaternions(self.rotations[:, moving]))
+        return rotvecs.reshape(len(rotvecs), -1) @ _angles_from_rotvecs(body).T
+
+    @cached_property
+    def measured_angles(self) -> Array:
+        """(A,) whether each angle turns a measured bone."""
+        return self.measured @ self.performer.body.angle_axes.any(axis=1)
+
+    def is_measured(self, joint: str) -> bool:
+        return bool(self.measured[self.performer.body.joint_index(joint)])
+
+
+@cache
+def _angles_from_rotvecs(body: BodyModel) -> Array:
+    """Return the (A, 3 M) pseudo-inverse of the axes of the M joints that have angles."""
+    axes = body.angle_axes[body.angle_axes.any(axis=(1, 2))]
+    return np.linalg.pinv(axes.reshape(-1, axes.shape[2]))
+
+
+@cache
+def _spread_vertices(body: BodyModel) -> Array:
+    """Return one vertex from each cell of a grid, as the mesh is far denser on the face and hands than elsewhere."""
+    cells = np.floor(body.template / SKIN_SPACING) @ (1e6, 1e3, 1)
+    return np.unique(cells, return_index=True)[1]

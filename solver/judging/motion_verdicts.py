@@ -1,0 +1,45 @@
+"""The verdict on a body that came from video or from a clip. Neither fails, since a rough one is still of use."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.motion import Motion
+from .judged_body import JudgedBody, judged_rows
+from .pose_signs import broken_joint_sign, pose_signs
+from .shape_signs import shape_signs
+from .support_signs import support_signs
+from .verdict import Scale, Verdict, weigh
+
+KEYPOINT_ERROR = Scale(usual=0.025, limit=0.04)  # metres; a detector is far less exact than markers
+UNSEEN_SHARE = Scale(usual=0.35, limit=0.6)  # of the keypoints, while the person is in view
+CHECK_CLIP = "check the body against the clip, and give the lens or the cameras if you know them"
+CHECK_MAP = "check the bone map, and the rest pose"
+
+
+def judge_video(motion: Motion, errors: Array, has_set: bool) -> Verdict:
+    """Judge a person in the F frames that they are in view, with (F, N) errors in metres that are NaN where unseen."""
+    seen = np.isfinite(errors)
+    judged = _wholly_measured(motion, judged_rows(seen))
+    mean = np.nanmean(errors)
+    unseen = 1 - seen.mean()
+    hidden = f"{unseen:.0%} of the body is never seen or often hidden, so much of its motion is invented"
+    return weigh(
+        [
+            KEYPOINT_ERROR.sign(mean, "fit", f"the body is {1000 * mean:.0f} mm off its keypoints", CHECK_CLIP),
+            UNSEEN_SHARE.sign(unseen, "invented", hidden, "film the whole person, or add a camera"),
+            *shape_signs(judged, "check any height, mass, lens or cameras that you gave"),
+            *pose_signs(judged, CHECK_CLIP),
+            *support_signs(judged, motion.frame_count / motion.rate, has_set),
+        ]
+    )
+
+
+def judge_clip(motion: Motion) -> Verdict:
+    """Judge only what tells of a skeleton that was misread. An animator may make a figure fly, swim or contort."""
+    judged = _wholly_measured(motion, judged_rows(np.ones((motion.frame_count, 1), bool)))
+    return weigh([broken_joint_sign(judged, CHECK_MAP)])
+
+
+def _wholly_measured(motion: Motion, rows: Array) -> JudgedBody:
+    measured = np.ones(motion.rotations.shape[1], bool)
+    return JudgedBody(motion.performer, motion.rotations[rows], motion.translations[rows], measured)

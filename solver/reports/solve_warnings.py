@@ -1,0 +1,61 @@
+"""Warnings about a solve, for what the user can act on and the verdict does not say."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..capture.recognition import Match
+from ..data.props import Prop
+from ..errors import listed
+from ..geometry.filters import runs
+from ..judging.marker_signs import latitudes, missed_frames
+from ..judging.screening import LeftOutTake
+from ..stages.fit_quality import FitQuality
+
+# Mean errors in metres that are far above those of skin and noise.
+POOR_MARKER_ERROR = 0.03
+POOR_GRIP_ERROR = 0.04
+LONG_PROP_GAP = 0.25  # seconds; through a shorter gap a prop keeps to its course
+MOST_STRETCHES = 4
+
+
+def fit_warnings(quality: FitQuality, match: Match, first_frame: int) -> list[str]:
+    """Warn of single markers and of moments that the body does not follow, which leave a solve good."""
+    errors = quality.errors / latitudes(match, quality.labels)
+    means = np.ma.masked_invalid(errors).mean(axis=0)
+    warnings = []
+    if poor_markers := [label for label, mean in zip(quality.labels, means) if mean > POOR_MARKER_ERROR]:
+        warnings.append(f"The body does not follow {listed(poor_markers)}; check their labels, or mute them.")
+    if moments := [f"{first_frame + first} to {first_frame + last}" for first, last in runs(missed_frames(errors))]:
+        warnings.append(f"Frames {listed(moments, MOST_STRETCHES)} fit badly; check the labels there.")
+    return warnings
+
+
+def grip_warnings(tracked: FitQuality, holding: FitQuality) -> list[str]:
+    """Warn of markers that the arms left in order to hold a prop."""
+    growths = np.ma.masked_invalid(holding.errors - tracked.errors).mean(axis=0)
+    left = [label for label, growth in zip(holding.labels, growths) if growth > POOR_GRIP_ERROR]
+    if not left:
+        return []
+    return [f"The body leaves {listed(left)} to hold a prop; check its grips, and set any that is wrong."]
+
+
+def prop_warnings(props: Sequence[Prop], rate: float) -> list[str]:
+    """Warn of props whose markers are all lost for long."""
+    warnings = []
+    for prop in props:
+        gaps = [] if prop.seen is None else runs(~prop.seen)
+        long_gaps = [prop.frames[[first, last]] for first, last in gaps if last - first >= LONG_PROP_GAP * rate]
+        if long_gaps:
+            spans = listed([f"{first} to {last}" for first, last in long_gaps])
+            warnings.append(f"{prop.name} is unseen in frames {spans}, so its path there is a guess; check it.")
+    return warnings
+
+
+def left_out_warning(take: LeftOutTake) -> str:
+    return f"{take.name} was left out of the calibration. {take.why}"
+
+
+def unlike_takes_warning(heights: list[float]) -> str:
+    apart = f"The markers sit differently from take to take, on bodies of {min(heights)} to {max(heights)} m"
+    return f"{apart}; check that these are of one person."
