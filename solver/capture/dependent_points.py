@@ -12,7 +12,7 @@ The qᵢ are some of p's neighbours, and o is the mean of one to four of those.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -25,6 +25,7 @@ NEIGHBOURS = 6
 MOST_IN_ORIGIN = 4  # as in a pelvis, or on a cluster's plate
 NEARNESS = 0.01  # the variation in distance that counts as much as a unit of distance, in choosing neighbours
 LOOSEST_NEIGHBOUR = 0.015  # metres of variation in distance, beyond which two points are on different parts
+SAME_PLACE = 0.001  # metres; a point so near is a copy, and no neighbour
 
 EXACT = 6e-6  # metres: over the rounding to 0.01 mm, and half of what the best cameras reach on a rigid plate
 ROUNDED = 6e-5  # metres, for a midpoint alone, which no marker is by chance: over the rounding of a C3D in integers
@@ -41,11 +42,14 @@ class Dependents:
     attached: frozenset[int] = frozenset()  # a joint centre, or else a landmark that a cluster carries
 
 
-def find_dependents(points: Array, order: Sequence[int], suspects: Collection[int]) -> Dependents:
-    """Return those of `suspects` that follow from earlier ones, among the columns `order` of (S, N, 3) metres.
+def find_dependents(
+    points: Array, order: Sequence[int], suspects: Collection[int], trusted: Collection[int] = ()
+) -> Dependents:
+    """Return those of `suspects` that follow from others, among the columns `order` of (S, N, 3) metres.
 
-    The S frames are a few dozen, spread over the take. A relation can be solved for any of its points, so the order
-    says which are taken for the measured ones.
+    The S frames are a few dozen, spread over the take. A mean is the point in the middle. Any other relation can be
+    solved for each of its points, so the last in the order is taken for the computed one. A `trusted` point is no copy
+    and no blend of another, wherever it stands.
     """
     sample = points[:, list(order)]
     seen_counts = np.isfinite(sample[..., 0]).sum(axis=0)
@@ -62,27 +66,39 @@ def find_dependents(points: Array, order: Sequence[int], suspects: Collection[in
     if not np.isfinite(earlier).any():
         return Dependents()
     tolerance = np.percentile(earlier[np.isfinite(earlier)], NOISE_PERCENTILE) / NOISE_MARGIN
-    is_solid = variations < min(EXACT, tolerance)
+    exact = min(EXACT, tolerance)
+    is_solid = variations < exact
 
-    redundant = set()
-    attached = set()
-    for number, column in enumerate(columns):
-        if column not in suspects:
-            continue
-        neighbours = np.argsort(variations[number, :number] + NEARNESS * distances[number, :number])[:NEIGHBOURS]
-        nearest = np.argsort(distances[number, :number])[:NEIGHBOURS]
+    # A rigid body that software has solved is exact within itself, so its points say nothing of each other.
+    is_in_one_body = is_solid & (is_solid.astype(float) @ is_solid > 0)
+    looseness = np.where(is_in_one_body | (distances < SAME_PLACE), np.inf, variations + NEARNESS * distances)
+    numbers = np.arange(len(kept))
+    is_trusted = np.isin(columns, list(trusted))
+    suspected = np.flatnonzero(np.isin(columns, list(suspects)))
+
+    def nearest(scores: Array, among: Array) -> Array:
+        """Return the points of the neighbours with the lowest scores."""
+        candidates = np.flatnonzero(among & np.isfinite(scores))
+        return sample[:, candidates[np.argsort(scores[candidates])[:NEIGHBOURS]]]
+
+    is_redundant = np.zeros(len(kept), bool)
+    for number in suspected:
         point = sample[:, number]
-        if _is_projected(point, sample[:, nearest], min(EXACT, tolerance)):
-            redundant.add(column)
-            continue
-        # A rigid body that software has solved is exact within itself, so its points say nothing of each other.
-        in_one_body = is_solid[number] & (is_solid[number] & is_solid).any(axis=1)
-        neighbours = neighbours[~in_one_body[neighbours] & np.isfinite(variations[number, neighbours])]
-        if _is_affine(point, sample[:, neighbours], tolerance):
-            redundant.add(column)
-        elif _is_attached(point, sample[:, neighbours[variations[number, neighbours] < LOOSEST_NEIGHBOUR]], tolerance):
-            attached.add(column)
-    return Dependents(frozenset(redundant), frozenset(attached))
+        sources = ((numbers < number) | is_trusted) & ~is_redundant
+        is_redundant[number] = _is_mean(point, nearest(looseness[number], ~is_redundant), min(ROUNDED, tolerance))
+        if not (is_redundant[number] or is_trusted[number]):
+            is_projected = _is_projected(point, nearest(distances[number], sources), exact)
+            is_redundant[number] = is_projected or _is_blend(point, nearest(looseness[number], sources), exact)
+
+    attached = set()
+    for number in suspected[~is_redundant[suspected]]:
+        sources = (numbers < number) & ~is_redundant & (variations[number] < LOOSEST_NEIGHBOUR)
+        _, changes = _mean_and_deviation(
+            length(sample[:, number, None] - _origins(nearest(looseness[number], sources)))
+        )
+        if (changes < exact).any():
+            attached.add(columns[number])
+    return Dependents(frozenset(compress(columns, is_redundant)), frozenset(attached))
 
 
 def _is_projected(point: Array, others: Array, tolerance: float) -> bool:
@@ -94,11 +110,14 @@ def _is_projected(point: Array, others: Array, tolerance: float) -> bool:
     return bool(((across < tolerance) & (counts >= FEWEST_FRAMES) & (length(motion) > NOISE_MARGIN * tolerance)).any())
 
 
-def _is_affine(point: Array, others: Array, tolerance: float) -> bool:
-    """Say whether an (S, 3) point is the mean of some of (S, M, 3) others, or a fixed blend of the first few."""
+def _is_mean(point: Array, others: Array, tolerance: float) -> bool:
+    """Say whether an (S, 3) point is the mean of some of (S, M, 3) others."""
     misses, _ = _mean_and_deviation(length(point[:, None] - _origins(others)))
-    if (misses < min(ROUNDED, tolerance)).any():
-        return True
+    return bool((misses < tolerance).any())
+
+
+def _is_blend(point: Array, others: Array, tolerance: float) -> bool:
+    """Say whether an (S, 3) point is a fixed affine combination of the first few of (S, M, 3) others."""
     offsets = others[:, :MOST_IN_ORIGIN] - point[:, None]
     offsets = offsets[np.isfinite(offsets).all(axis=(1, 2))]
     if len(offsets) < FEWEST_FRAMES or offsets.shape[1] < 2:
@@ -107,12 +126,7 @@ def _is_affine(point: Array, others: Array, tolerance: float) -> bool:
     first, *rest = offsets.swapaxes(0, 1).reshape(offsets.shape[1], -1)
     design = np.transpose(rest) - first[:, None]
     weights = np.linalg.lstsq(design, -first, rcond=None)[0]
-    return bool(np.std(first + design @ weights) < min(EXACT, tolerance) and np.abs(weights).max() < LARGEST_WEIGHT)
-
-
-def _is_attached(point: Array, others: Array, tolerance: float) -> bool:
-    _, variations = _mean_and_deviation(length(point[:, None] - _origins(others)))
-    return bool((variations < min(EXACT, tolerance)).any())
+    return bool(np.std(first + design @ weights) < tolerance and np.abs(weights).max() < LARGEST_WEIGHT)
 
 
 def _origins(points: Array) -> Array:

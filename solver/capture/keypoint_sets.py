@@ -11,7 +11,7 @@ from ..body.model import load_body
 from ..geometry.vectors import dot, length, unit
 from .keypoint_names import Keypoints, centre_named, is_augmented, keypoints_by_prefix, telling_count
 from .layout import KEYPOINTS, Layout, Site
-from .recognition import FEWEST_MARKERS, Match, recognise, subject_named
+from .recognition import FEWEST_MARKERS, Match, recognise, subject_named, without_subject
 from .take import Take
 
 # Metres by which a source's idea of a keypoint differs from the body's.
@@ -67,10 +67,14 @@ def find_keypoint_sets(take: Take) -> dict[str, tuple[str, ...]]:
     return sets
 
 
-def has_markers_beside(take: Take, sets: Mapping[str, Collection[str]]) -> bool:
-    """Say whether a layout knows the take's other points, as when a lab compares a detector with its markers."""
+def markers_beside(take: Take, sets: Mapping[str, Collection[str]]) -> set[str]:
+    """Return the labels of a layout that the take has too, as when a lab compares a detector with its markers."""
     in_sets = {label for labels in sets.values() for label in labels}
-    return bool(recognise(tuple(label for label in take.labels if label not in in_sets)))
+    markers = set()
+    for match in recognise(tuple(label for label in take.labels if label not in in_sets)):
+        spelled = {site.label for site in match.layout.sites}  # such as LKNE, which could be a keypoint's name
+        markers |= {*match.sites, *(label for label in in_sets if without_subject(label, match.subject) in spelled)}
+    return markers
 
 
 def match_keypoints(take: Take, sets: Mapping[str, Collection[str]], muted: Collection[str]) -> list[Match]:

@@ -17,7 +17,7 @@ from ..body.keypoint_places import opposite, part_of
 from ..geometry.vectors import length
 from .dependent_points import find_dependents
 from .keypoint_names import centre_named, joint_named
-from .keypoint_sets import find_keypoint_sets, has_markers_beside, keypoint_sites, match_keypoints
+from .keypoint_sets import find_keypoint_sets, keypoint_sites, markers_beside, match_keypoints
 from .label_words import meanings_of
 from .layout import Layout, built_in_layouts, label_key
 from .recognition import NO_LABEL, Match, recognise, without_subject
@@ -41,6 +41,9 @@ SAMPLE_FRAMES = 32
 NEAREST_MARKERS = 0.02  # metres between their centres; two points that stay nearer are one marker and its copy
 VERSION_REACH = 0.06  # metres from a marker, within which software puts its version of it
 CENTRE_REACH = 0.075  # metres from a knee's or an ankle's centre to the marker beside it; a cluster is further off
+LEAST_HALF_WIDTH = 0.025  # metres, of a child's ankle with its marker
+MIDWAY = 0.006  # metres from the middle of two markers; the skin between them is several times as far
+HINGES = ("knee", "ankle", "elbow")
 FURTHEST_CENTRE = 0.3  # metres from the nearest marker of its performer
 NEXT_JOINTS = {"hip": "knee", "knee": "ankle", "shoulder": "elbow", "elbow": "wrist"}
 
@@ -61,10 +64,11 @@ def find_off_skin(take: Take, muted: Collection[str], layout: Layout | None = No
     """Sort the take's points. One that a `layout` of the user's own has a site for is a marker, whatever it seems."""
     own = _own_labels(take, layout)
     sets = find_keypoint_sets(take.select(tuple(label for label in take.labels if label not in own)) if own else take)
-    if sets and not has_markers_beside(take, sets):
+    markers = markers_beside(take, sets) if sets else set()
+    if sets and not markers:
         return OffSkin(take.labels, matches=tuple(match_keypoints(take, sets, muted)))
 
-    in_sets = {label for labels in sets.values() for label in labels}
+    in_sets = {label for labels in sets.values() for label in labels} - markers
     candidates = [label for label in take.labels if label not in own and label not in in_sets]
     computed = _computed_by_name(candidates)
     centres = {label: joint for label in candidates if label not in computed and (joint := centre_named(label))}
@@ -149,7 +153,10 @@ def _computed_by_geometry(sample: Take, labels: Sequence[str]) -> tuple[set[str]
     order = sorted(labels, key=lambda label: (label in bare or label not in known, label in placeholders))
     columns = {label: column for column, label in enumerate(sample.labels)}
     found = find_dependents(
-        sample.points, [columns[label] for label in order], {columns[x] for x in (*suspects, *bare)}
+        sample.points,
+        [columns[label] for label in order],
+        suspects={columns[label] for label in (*suspects, *bare)},
+        trusted={columns[label] for label in known},
     )
     redundant = {sample.labels[column] for column in found.redundant}
     attached = {sample.labels[column] for column in found.attached}
@@ -172,7 +179,8 @@ def _bare_centres(
     """Return those of the `bare` labels, each with its joint, that are joint centres.
 
     A hip is one if other points determine it. Any other joint also needs a `measured` marker close beside it, since a
-    marker that was filled in is determined too. The other side is then alike, and so is the next joint down the limb.
+    marker that was filled in is determined too. A hinge may also lie midway between two markers. The other
+    side is then alike, and so is the next joint down the limb.
     """
 
     def has_marker_beside(label: str) -> bool:
@@ -193,10 +201,20 @@ def _bare_centres(
         subjects = set()
         for label, joint in of_part.items():
             follows = subject_and(joint, label) in below_centres and _label_before(sample, label) in centres
-            if (label in dependent or follows) and (part == "hip" or has_marker_beside(label)):
+            is_computed = label in dependent or follows or (part in HINGES and _is_midway(sample, label, measured))
+            if is_computed and (part == "hip" or has_marker_beside(label)):
                 subjects.add(label.rpartition(":")[0])
         centres |= {label: joint for label, joint in of_part.items() if label.rpartition(":")[0] in subjects}
     return centres
+
+
+def _is_midway(sample: Take, label: str, markers: Sequence[str]) -> bool:
+    """Say whether a point stays midway between two markers, which across a joint is inside it."""
+    column = sample.labels.index(label)
+    distances = dict(zip(sample.labels, _typical_distances(sample.points, column)))
+    beside = sample.select(tuple(marker for marker in markers if LEAST_HALF_WIDTH < distances[marker] < CENTRE_REACH))
+    midpoints = (beside.points[:, :, None] + beside.points[:, None]).reshape(len(sample.points), -1, 3) / 2
+    return bool((_typical_distances(np.hstack([sample.points[:, [column]], midpoints]), 0)[1:] < MIDWAY).any())
 
 
 def _label_before(take: Take, label: str) -> str:
