@@ -1,6 +1,7 @@
 """Decide which of a take's own labels count, and carry them over to its tracklets."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class FileLabels:
     def pinned_columns(self) -> set[int]:
         return set(self.columns[self.pinned].tolist())
 
+    def without(self, points: Array) -> "FileLabels":
+        """Return them with the points of an (F, N) mask pinned as ghosts, so that no marker gets those."""
+        return FileLabels(np.where(points, -1, self.columns), self.pinned | points)
+
 
 def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
     """Return the (C,) mask of the columns whose labels say which marker they are."""
@@ -37,9 +42,11 @@ def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
         return is_matched
 
     # A numbered series, such as Channel1 to Channel41, counts as names only when the labels are to be kept.
-    nameless = {label for label in anonymous_labels(take) if relabel or NO_LABEL.fullmatch(without_subject(label))}
+    is_unmuted = _unmuted_columns(recognised)
+    anonymous = anonymous_labels(take.select(tuple(compress(take.labels, is_unmuted))))
+    nameless = {label for label in anonymous if relabel or NO_LABEL.fullmatch(without_subject(label))}
     has_name = np.array([label not in nameless for label in take.labels], bool)
-    point_counts = take.seen.sum(axis=0)
+    point_counts = take.seen.sum(axis=0) * is_unmuted
     is_meaningful = has_name & (point_counts >= LEAST_COLUMN_PRESENCE * point_counts.max())
     if take.confidence is not None:
         if is_layout_chosen:  # the names that an earlier labelling gave yield to it; the file's have a confidence of 1
@@ -51,7 +58,7 @@ def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
 def columns_to_label(recognised: Recognised, is_meaningful: Array, relabel: bool) -> Array:
     """Return the (C,) mask of the columns whose points take part in the labelling."""
     take = recognised.take
-    is_unmuted = np.array([label not in recognised.muted for label in take.labels], bool)
+    is_unmuted = _unmuted_columns(recognised)
     if relabel:
         return is_unmuted
     is_kept = is_unmuted & is_meaningful
@@ -72,6 +79,10 @@ def link_take(take: Take, is_meaningful: Array, is_used: Array, relabel: bool) -
     point_columns = np.take_along_axis(label_columns, cloud.columns, axis=1)
     pinned_points = np.take_along_axis(pinned, cloud.columns, axis=1)
     return cloud, FileLabels(np.where(cloud.seen, point_columns, -1), pinned_points)
+
+
+def _unmuted_columns(recognised: Recognised) -> Array:
+    return np.array([label not in recognised.muted for label in recognised.take.labels], bool)
 
 
 def _pinned_samples(take: Take, is_meaningful: Array, relabel: bool) -> Array:

@@ -20,7 +20,10 @@ from ..options import Options
 from ..performer import Placement
 from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
-from .marker_set import Marker, MarkerSet
+from .body_parts import FEET, HANDS, is_carried_by, skin_under
+from .marker_set import Marker, MarkerSet, frames_with_performer
+from .prop_detection import has_travelled
+from .stand_offs import HIGHEST_MOUNT
 from .tracklets import Cloud
 
 FIT_RATE = 30.0  # frames a second at which poses are fitted; those between are interpolated, which saves time
@@ -45,6 +48,8 @@ MOST_BODY_RESIDUAL = 2 * MOST_RESIDUAL  # metres, that median, above which the m
 MOST_SKIN_DISTANCE = 0.11  # metres from a marker to the skin that carries it
 MOST_FOREARM_SKIN_DISTANCE = 0.16  # metres, for one on the forearm that its label names
 MOST_UNSUPPORTED_SKIN_DISTANCE = 0.05  # metres, for one that has neither a label nor the network to speak for it
+LEAST_MOUNTED_PRESENCE = 0.7  # the share of the frames in which a marker that is further off the skin must be seen
+MOST_MOUNTED_RESIDUAL = 0.02  # metres, its median
 LONGEST_LINK = 0.55  # metres between two markers that are neighbours on one body
 MOST_LINKS = 8  # in a chain of neighbours that crosses a body
 
@@ -78,15 +83,15 @@ class FittedBody:
         sites = list(compress(all_sites, is_used))
         observed = marker_set.per_marker(cloud.points)[:, is_used]
 
-        self._stage = _find_stage(observed, sites, options)
+        self.stage = _find_stage(observed, sites, options)
         precise_skeleton = Skeleton(load_body(), device, torch.float64)
-        self._performer = calibrate_roughly(precise_skeleton, sites, self._stage.to_scene(observed), options)
+        self._performer = calibrate_roughly(precise_skeleton, sites, self.stage.to_scene(observed), options)
         used_markers = compress(marker_set.markers, is_used)
         self._placements: dict[Marker, Placement] = dict(zip(used_markers, self._performer.placements.values()))
 
     def track(self, cloud: Cloud, from_scratch: bool) -> None:
         """Fit the poses to the points that the markers have, move each marker to their middle, and predict it."""
-        observed = self._stage.to_scene(self.marker_set.per_marker(cloud.points))
+        observed = self.stage.to_scene(self.marker_set.per_marker(cloud.points))
         strided = observed[:: self._stride]
         # A new marker's place is only a guess until it has been moved, so it does not pull on the poses yet.
         is_fitted = np.array([marker in self._placements and not marker.on_finger for marker in self._markers])
@@ -138,6 +143,11 @@ class FittedBody:
         """Return the (K, 3) metres at which the markers are on the body at rest."""
         return np.array([self._placements[marker].position for marker in self._markers])
 
+    def heights(self) -> Array:
+        """Return the (K,) metres by which the markers stand above the skin; negative for one inside the body."""
+        places = np.array([self._placements[marker].skin for marker in self._markers])
+        return skin_under(self.rest_positions(), places, self._performer.shape)[1]
+
     def fits(self) -> bool:
         """Return whether the markers move as a body can. Those of a known layout are left to the solve to judge."""
         return bool(self.marker_set.match or np.median(self._median_residuals) < MOST_BODY_RESIDUAL)
@@ -155,6 +165,7 @@ class FittedBody:
         residual_limits = np.where(has_label | is_on_finger, LENIENT_RESIDUAL_FACTOR * MOST_RESIDUAL, MOST_RESIDUAL)
         residual_limits = np.maximum(residual_limits, RELATIVE_RESIDUAL_FACTOR * np.median(self._median_residuals))
         skin_limits = np.where(was_reattached & ~has_label, MOST_UNSUPPORTED_SKIN_DISTANCE, self._skin_limits())
+        skin_limits = np.where(self._may_be_mounted(), skin_limits.clip(HIGHEST_MOUNT), skin_limits)
         is_outlier = (self._median_residuals > residual_limits) | (self._skin_distances() > skin_limits)
         return is_outlier & ~has_layout_label
 
@@ -169,7 +180,7 @@ class FittedBody:
         self._pose_sigmas = marker_sigmas(marker_points, targets, poses).repeat(self._stride, axis=0)[:frame_count]
         pose_times = torch.arange(frame_count, device=poses.values.device) / self._stride
         predicted = marker_points.placed(poses.between(pose_times, cubic=True)).cpu().numpy()
-        self._predicted = self._stage.to_file(predicted)
+        self._predicted = self.stage.to_file(predicted)
         residuals = np.linalg.norm(predicted - observed, axis=2)
         self._is_seen = np.isfinite(residuals)
         self._median_residuals = _median_over_frames(residuals[_at_most(RESIDUAL_FRAMES, frame_count)])
@@ -233,6 +244,18 @@ class FittedBody:
             marker.site = None
             self._placements[marker] = Placement(tuple(rest_patches[patch].tolist()), tuple(patches[patch].tolist()))
         return True
+
+    def _may_be_mounted(self) -> Array:
+        """Return the (K,) mask of the markers that are seen throughout and travel closely with a limb, as on a wand.
+
+        What does so at a distance from a hand or a foot is more likely held, or stood on.
+        """
+        frames = np.flatnonzero(frames_with_performer(self._is_seen.sum(axis=1)))
+        frames = frames[_at_most(PLACEMENT_FRAMES, len(frames))]
+        is_lasting = self._is_seen[frames].mean(axis=0) > LEAST_MOUNTED_PRESENCE
+        places = np.array([self._placements[marker].skin for marker in self._markers])
+        is_close = self._median_residuals < MOST_MOUNTED_RESIDUAL
+        return is_lasting & is_close & has_travelled(self._predicted[frames]) & ~is_carried_by(places, (*HANDS, *FEET))
 
     def _skin_limits(self) -> Array:
         """Return the (K,) metres by which each marker may be off its skin.

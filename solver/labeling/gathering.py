@@ -1,25 +1,28 @@
 """Gather the assigned points into a `Labelling`: a take with a column for each marker, its performers and its props."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import compress, count
 from os.path import commonprefix
 
 import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import DISCOVERED, Layout, Site, label_key
+from ..capture.preparation import Recognised
 from ..capture.recognition import Match, without_subject
 from ..capture.site_names import made_up_labels
 from ..capture.take import Take
 from ..errors import listed
 from .label_state import LabelState
 from .labelling import Labelling
-from .marker_set import MarkerSet
+from .marker_set import Marker, MarkerSet
 from .naming import SiteCorrections
 from .prop_detection import FEWEST_PROP_MARKERS, moving_props, parts_that_move_as_one, rigid_groups
+from .set_aside import SetAside
 from .take_builder import TakeBuilder
+from .tracklets import Cloud
 
 MOST_CONFIDENCE = 0.99  # less than the 1 of the file's own labels, so that the two can be told apart
 NUMBERING = "0123456789_-: "  # the characters that end a label of a series
@@ -29,32 +32,47 @@ EMPTY_NAMES = ("marker", "prop", "rigid", "rigidbody")  # these say nothing of w
 Props = dict[str, tuple[str, ...]]  # the labels of each prop's markers, by its name
 
 
-def gather_unchanged(take: Take, matches: Sequence[Match]) -> Labelling:
+def gather_unchanged(take: Take, matches: Sequence[Match], muted: Collection[str]) -> Labelling:
     """Return the labelling in which the take's own labels stand."""
     builder = TakeBuilder(take)
-    props = _labelled_props(take, builder, matches)
+    off_body = _off_body(builder, matches, muted)
     labelled = builder.build()
-    return Labelling(labelled, _fullest_first(matches), _joined(labelled, props, _off_body(builder, matches)))
+    return Labelling(labelled, _fullest_first(matches), _joined(labelled, _labelled_props(take, off_body), off_body))
 
 
-def gather(take: Take, file_matches: Sequence[Match], state: LabelState, corrections: SiteCorrections) -> Labelling:
-    """Return the labelling that `state` has arrived at. `file_matches` are those of the take's own labels."""
+def gather(
+    recognised: Recognised,
+    state: LabelState,
+    corrections: SiteCorrections,
+    sites: Mapping[Marker, Site],
+    set_aside: SetAside,
+) -> Labelling:
+    """Return the labelling that `state` has arrived at. `sites` take the place of those markers' own."""
+    take = recognised.take
     builder = TakeBuilder(take)
     builder.release([marker.column for marker in state.all_markers() if marker.has_label])
-    subjects = _subject_names(state.marker_sets, file_matches)
+    subjects = _subject_names(state.marker_sets, recognised.matches)
     matches = [
-        _add_performer(builder, state, marker_set, subject) for marker_set, subject in zip(state.marker_sets, subjects)
+        _add_performer(builder, state, marker_set, subject, sites)
+        for marker_set, subject in zip(state.marker_sets, subjects)
     ]
-    props = _labelled_props(take, builder, matches)
+    unused = {*recognised.muted, *_labels_of(take, state.cloud, set_aside.unused)}
+    props = _labelled_props(take, _off_body(builder, matches, unused))
     taken_columns = [take.labels.index(label) for labels in props.values() for label in labels]
-    props |= _add_unlabelled_props(builder, state, taken_columns)
+    props |= _add_unlabelled_props(builder, state, taken_columns, set_aside)
 
     exchanged = tuple((builder.labels[first], builder.labels[second]) for first, second in corrections.exchanged)
     moved = [take.labels[column] for column in corrections.moved]
     warnings = _warnings(exchanged, builder.overruled_labels(), moved)
     labelled = builder.build()
-    props = _joined(labelled, props, _off_body(builder, matches))
+    props = _joined(labelled, props, _off_body(builder, matches, unused))
     return Labelling(labelled, _fullest_first(matches), props, exchanged, warnings)
+
+
+def _labels_of(take: Take, cloud: Cloud, points: Array) -> list[str]:
+    """Return the take's labels that have most of their points in an (F, N) mask of the cloud's."""
+    counts = np.bincount(cloud.columns[points], minlength=len(take.labels))
+    return list(compress(take.labels, 2 * counts > take.seen.sum(axis=0)))
 
 
 def _fullest_first(matches: Sequence[Match]) -> tuple[Match, ...]:
@@ -70,9 +88,11 @@ def _subject_names(marker_sets: Sequence[MarkerSet], file_matches: Sequence[Matc
     return [marker_set.subject or next(unused) for marker_set in marker_sets]
 
 
-def _add_performer(builder: TakeBuilder, state: LabelState, marker_set: MarkerSet, subject: str) -> Match:
+def _add_performer(
+    builder: TakeBuilder, state: LabelState, marker_set: MarkerSet, subject: str, new_sites: Mapping[Marker, Site]
+) -> Match:
     """Add a column for each of a performer's markers that has points, and return the match of their labels."""
-    sites = marker_set.sites()
+    sites = [new_sites.get(marker, site) for marker, site in zip(marker_set.markers, marker_set.sites())]
     names = _marker_names(marker_set, sites, builder.labels)
     sources = marker_set.per_marker(state.cloud.columns, -1)
     confidence = marker_set.per_marker(_confidence(state.margins), 0)
@@ -127,19 +147,19 @@ def _layout_with(layout: Layout | None, sites: Sequence[Site]) -> Layout:
     return replace(layout, sites=(*layout.sites, *extra_sites)) if extra_sites else layout
 
 
-def _off_body(builder: TakeBuilder, matches: Sequence[Match]) -> list[str]:
-    """Return the take's own labels that are on no body."""
+def _off_body(builder: TakeBuilder, matches: Sequence[Match], unused: Collection[str]) -> list[str]:
+    """Return the take's own labels that are on no body, and so may be on a prop. The `unused` ones may not."""
     on_bodies = {label for match in matches for label in match.labels}
-    return [label for label in builder.untouched_labels() if label not in on_bodies]
+    return [label for label in builder.untouched_labels() if label not in on_bodies and label not in unused]
 
 
-def _labelled_props(take: Take, builder: TakeBuilder, matches: Sequence[Match]) -> Props:
+def _labelled_props(take: Take, off_body: Sequence[str]) -> Props:
     """Return the rigid groups among the labels that are on no body.
 
     Labels that share a prefix or a stem are searched by themselves, and give their prop that name.
     """
     families = defaultdict(list)
-    for label in _off_body(builder, matches):
+    for label in off_body:
         family = label.rpartition(":")[0] or label.rstrip(NUMBERING)
         families[family].append(label)
     searches = [(family, labels) for family, labels in families.items() if len(labels) >= FEWEST_PROP_MARKERS]
@@ -154,13 +174,16 @@ def _labelled_props(take: Take, builder: TakeBuilder, matches: Sequence[Match]) 
     return props
 
 
-def _add_unlabelled_props(builder: TakeBuilder, state: LabelState, taken_columns: Sequence[int]) -> Props:
+def _add_unlabelled_props(
+    builder: TakeBuilder, state: LabelState, taken_columns: Sequence[int], set_aside: SetAside
+) -> Props:
     """Add a column for each marker of the props that move among the free tracklets, and return those props.
 
     The points in `taken_columns` are on props that have labels already.
     """
     cloud = state.cloud
-    free = state.free_tracklets().copy()
+    free = state.free_tracklets() | cloud.per_tracklet(set_aside.equipment)
+    free &= ~cloud.per_tracklet(set_aside.unused)
     free[cloud.tracklets[cloud.seen & np.isin(cloud.columns, taken_columns)]] = False
     all_names = (f"Prop{number}" for number in count(1))
     unused_names = (name for name in all_names if not any(label.startswith(f"{name}:") for label in builder.labels))

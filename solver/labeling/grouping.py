@@ -80,7 +80,7 @@ def _columns_on_body(take: Take, file_labels: FileLabels, predictions: Predictio
     for stem, count in Counter(stems).items():
         if count < FEWEST_PROP_MARKERS:
             continue
-        series = np.flatnonzero(stems == stem)
+        series = np.flatnonzero((stems == stem) & (look_counts > 0))
         trajectories = take.select(tuple(take.labels[column] for column in series)).metres
         for group in rigid_groups(trajectories):
             on_body[series[group]] = np.median(on_body[series[group]])

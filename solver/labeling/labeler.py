@@ -1,27 +1,34 @@
 """Label a take, whatever labels it already has: all, some, a lab's own, or none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from ..arrays import Array
 from ..capture.preparation import Recognised
+from ..capture.selection import muted_labels
 from ..options import Options
 from .file_labels import FileLabels, columns_to_label, link_take, meaningful_columns
+from .fitted_body import FittedBody
 from .gathering import gather, gather_unchanged
 from .grouping import group_into_performers
 from .label_state import LabelState
 from .labelling import Labelling
-from .naming import correct_sites, name_markers
+from .naming import SiteCorrections, correct_sites, name_markers
 from .network import load_labeler
 from .predictions import key_frames, predict
+from .prop_detection import FEWEST_PROP_MARKERS
 from .refinement import needs_refinement, refine_with_bodies
+from .screening import screen
 from .tracklets import Cloud
+from .vetting import vet
 from .voting import label_by_votes
 
 FULLY_LABELLED = 0.99  # the share of its points with labels above which a take needs only to be checked
 CHECKING_DENSITY = 0.3  # the share of the usual key frames that is enough for such a check
+MOST_PASSES = 3  # of finding the performers; what the last one rejects is only left out
 PROGRESS_AFTER_PREDICTION = 0.15
 PROGRESS_BEFORE_REFINEMENT = 0.25
 
@@ -37,31 +44,74 @@ def label_take(
 
     `progress` is called with the share of the work that is done. Without `with_bodies`, the network's votes stand.
     """
+    labelling = _label(recognised, options, device, progress, with_bodies)
+    return _without_props_of(labelling, muted_labels(labelling.take, options.mute))
+
+
+def _label(
+    recognised: Recognised, options: Options, device: torch.device, progress: Callable[[float], None], with_bodies: bool
+) -> Labelling:
     take = recognised.take
-    matches = recognised.matches
 
     # 1. Link the points into tracklets.
     is_meaningful = meaningful_columns(recognised, options.relabel)
     is_used = columns_to_label(recognised, is_meaningful, options.relabel)
     if not options.relabel and _layouts_know_every_label(recognised, is_used):
-        return gather_unchanged(take, matches)
+        return gather_unchanged(take, recognised.matches, recognised.muted)
     cloud, file_labels = link_take(take, is_meaningful, is_used, options.relabel)
-
-    # 2. Ask the network about the points of the key frames.
     frames = key_frames(cloud, _key_frame_density(recognised, cloud, file_labels))
     if not len(frames):
-        return gather_unchanged(take, matches)
-    predictions = predict(load_labeler(device), cloud, frames, cloud.seen[frames])
+        return gather_unchanged(take, recognised.matches, recognised.muted)
+
+    # 2. Set aside the equipment that its labels name, and most of the markers on a face.
+    screened = screen(recognised, cloud, file_labels, frames, load_labeler(device), options.relabel)
+    set_aside = screened.set_aside
+
+    # What vetting rejects has misled the stages before it, so they are run again without it.
+    for _ in range(MOST_PASSES):
+        state, site_corrections, bodies = _find_performers(
+            recognised, cloud, file_labels, frames, set_aside.points, options, device, progress, with_bodies
+        )
+        # 8. Vet the performers and their markers.
+        vetted = vet(state, bodies, screened, options, device)
+        set_aside |= vetted.rejected
+        if not vetted.rejected.points.any():
+            break
+
+    # 9. Gather the points into a column for each marker.
+    if not state.marker_sets:
+        return gather_unchanged(take, recognised.matches, recognised.muted)
+    return gather(recognised, state, site_corrections, vetted.sites, set_aside)
+
+
+def _find_performers(
+    recognised: Recognised,
+    cloud: Cloud,
+    file_labels: FileLabels,
+    frames: Array,
+    is_set_aside: Array,
+    options: Options,
+    device: torch.device,
+    progress: Callable[[float], None],
+    with_bodies: bool,
+) -> tuple[LabelState, SiteCorrections, list[FittedBody]]:
+    """Label the points that are not in the (F, N) mask. There are no bodies if none was needed."""
+    take = recognised.take
+    matches = recognised.matches
+    file_labels = file_labels.without(is_set_aside)
+
+    # 3. Ask the network about the points of the key frames.
+    predictions = predict(load_labeler(device), cloud, frames, (cloud.seen & ~is_set_aside)[frames])
     progress(PROGRESS_AFTER_PREDICTION)
 
-    # 3. Group the tracklets into performers.
+    # 4. Group the tracklets into performers.
     marker_sets = group_into_performers(take, matches, cloud, file_labels, predictions)
     state = LabelState(cloud, file_labels, marker_sets)
 
-    # 4. Find each performer's markers, and assign the tracklets to them by the network's votes.
+    # 5. Find each performer's markers, and assign the tracklets to them by the network's votes.
     label_by_votes(state)
 
-    # 5. Name the markers after the sites of a layout.
+    # 6. Name the markers after the sites of a layout.
     def update_names() -> None:
         for marker_set in state.marker_sets:
             name_markers(marker_set, take.labels, recognised.layout)
@@ -69,17 +119,22 @@ def label_take(
     site_corrections = correct_sites(state.marker_sets, file_labels.pinned_columns())
     update_names()
 
-    # 6. Refine the assignment with a body that is fitted to each performer.
+    # 7. Refine the assignment with a body that is fitted to each performer.
     def report_refinement(done: float) -> None:
         progress(PROGRESS_BEFORE_REFINEMENT + (1 - PROGRESS_BEFORE_REFINEMENT) * done)
 
+    bodies = []
     if with_bodies and needs_refinement(state):
-        refine_with_bodies(state, options, device, update_names, report_refinement)
+        bodies = refine_with_bodies(state, options, device, update_names, report_refinement)
+    return state, site_corrections, bodies
 
-    # 7. Gather the points into a column for each marker.
-    if not state.marker_sets:
-        return gather_unchanged(take, matches)
-    return gather(take, matches, state, site_corrections)
+
+def _without_props_of(labelling: Labelling, muted: Collection[str]) -> Labelling:
+    """Take from the props the markers that are muted by the names that labelling has given them."""
+    props = {name: tuple(label for label in labels if label not in muted) for name, labels in labelling.props.items()}
+    return replace(
+        labelling, props={name: labels for name, labels in props.items() if len(labels) >= FEWEST_PROP_MARKERS}
+    )
 
 
 def _layouts_know_every_label(recognised: Recognised, is_used: Array) -> bool:

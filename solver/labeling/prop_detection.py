@@ -88,6 +88,25 @@ def parts_that_move_as_one(parts: Sequence[Array]) -> list[list[int]]:
     return groups
 
 
+def travels(trajectories: Array) -> Array:
+    """Return the (M,) diagonal of the box that each of (F, M, 3) trajectories stays in, but for the FAULTY_SHARE."""
+    ordered = np.sort(trajectories, axis=0)  # NaN sorts last
+    counts = np.isfinite(trajectories[..., 0]).sum(axis=0)
+    skipped = (FAULTY_SHARE / 2 * counts).astype(int)
+    columns = np.arange(len(counts))
+    return np.nan_to_num(np.linalg.norm(ordered[counts - 1 - skipped, columns] - ordered[skipped, columns], axis=1))
+
+
+def has_travelled(trajectories: Array) -> Array:
+    """Return the (M,) mask of the (F, M, 3) trajectories that go far enough to show what they move with."""
+    return travels(trajectories) > LEAST_EXTENT
+
+
+def distances_and_sigmas(trajectories: Array) -> tuple[Array, Array]:
+    """Return the (M, M) usual distances between (F, M, 3) trajectories, and their (M, M) standard deviations."""
+    return _lengths_and_sigmas(np.linalg.norm(trajectories[:, :, None] - trajectories[:, None], axis=3))
+
+
 def _move_as_one(first: Array, second: Array) -> bool:
     """Return whether two parts' (F, M, 3) markers keep all their distances, but for flex, while both of them move.
 

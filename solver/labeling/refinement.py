@@ -51,12 +51,13 @@ def refine_with_bodies(
     device: torch.device,
     update_names: Callable[[], None],
     progress: Callable[[float], None],
-) -> None:
+) -> list[FittedBody]:
     """Alternate between fitting a body to each performer's labels and assigning the tracklets by those bodies.
 
     This is like iterative closest points, with an articulated body and whole tracklets. Markers that do not move with
     their body are dropped, and so is a marker set that no body fits. `update_names` is called after each round,
-    except one in which a marker set stops being a performer: that ends the refinement.
+    except one in which a marker set stops being a performer: that ends the refinement. Return the bodies of
+    the marker sets that are left.
     """
     if len(state.marker_sets) > 1:  # a given size is one performer's, and it is not yet known whose
         options = replace(options, height=None, mass=None, sex=None)
@@ -87,7 +88,9 @@ def refine_with_bodies(
         if changed_share > RECALIBRATION_SHARE and not was_recalibrated:
             bodies = calibrate_bodies()
             was_recalibrated = True
-    state.marker_sets = [body.marker_set for body in bodies if body.marker_set.is_performer() and body.fits()]
+    bodies = [body for body in bodies if body.marker_set.is_performer() and body.fits()]
+    state.marker_sets = [body.marker_set for body in bodies]
+    return bodies
 
 
 def _differs_from_file(state: LabelState) -> bool:

@@ -1,0 +1,84 @@
+"""Know equipment by the words in its labels, such as WheelchairFront or Sword:Tip. The vocabulary is model-labelled."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Array
+from ..capture.label_words import Meaning, meanings_of, words_of
+from ..capture.recognition import FEWEST_MARKERS
+
+# These name a thing whatever else the label says, as in ChairBack and PedalToe. Some are French, German or Spanish.
+THINGS = """
+    wheelchair wheel pushrim handrim caster castor axle tyre fauteuil roue rollstuhl rueda
+    bike bicycle ergometer pedal crank saddle handlebar velo fahrrad bicicleta scooter skateboard snowboard surfboard
+    treadmill laufband tapis forceplate forceplatform platform plateforme startblock startingblock hurdle obstacle
+    walkway stair staircase ramp ladder handrail railing floor ground wall door
+    crutch cane walker rollator bequille kruecke muleta
+    chair stool bench table desk shelf chaise stuhl tisch silla mesa trolley cart crate boite caisse kiste caja
+    sword sabre saber katana epee schwert espada spear shield knife axe hammer rifle pistol gun weapon
+    racket racquet raquette club putter bat paddle oar javelin discus frisbee football soccerball basketball
+    volleyball baseball softball tennisball golfball barbell dumbbell kettlebell
+    violin cello guitar piano drum drumstick bottle cup mug phone tablet camera tripod tool drill
+    robot cobot gripper effector drone prop object
+"""
+# These name a thing only in a label that names no side and no part of a body. LBall and ThighPlate are on one.
+DOUBTFUL_THINGS = "ball box block board plate fp pole stick shaft blade handle seat frame step bar bow ski hub rim"
+SIDED_THINGS = "block fp pole ski hub rim"  # those of them that come in pairs, and that no lab straps to a limb
+SHORTEST_JOINED = 5  # letters of a word that is also known where it is joined to others, as in LWHEEL and frontwheel
+MOST_ANATOMICAL = 0.6  # the share of its labels that name body parts, above which a word is the performer's name
+
+_THINGS = frozenset(THINGS.split())
+_JOINED = re.compile(
+    "(?:[lrfb]{0,2}|left|right|front|rear|back)"
+    f"({'|'.join(sorted((word for word in _THINGS if len(word) >= SHORTEST_JOINED), key=len, reverse=True))})"
+    "(?:e?s|[lrfb]{0,2}|left|right|front|rear|back|top|tip|end)"
+)
+
+
+def label_meanings(labels: Sequence[str]) -> list[Meaning]:
+    """Return what each of a take's labels says of a body. Those with one prefix are read together."""
+    columns_by_prefix = defaultdict(list)
+    for column, label in enumerate(labels):
+        columns_by_prefix[label.rpartition(":")[0]].append(column)
+    meanings: dict[int, Meaning] = {}
+    for columns in columns_by_prefix.values():
+        meanings |= zip(columns, meanings_of([labels[column].rpartition(":")[2] for column in columns]))
+    return [meanings[column] for column in range(len(labels))]
+
+
+def names_equipment(labels: Sequence[str]) -> Array:
+    """Return the (C,) mask of the labels that name equipment.
+
+    A performer may be called Walker, or a take Treadmill01. So a word does not count if it is in many labels that
+    name parts of a body, or if it leaves too few labels for a performer.
+    """
+    meanings = label_meanings(labels)
+    things = np.array([_thing_named(label, meaning) for label, meaning in zip(labels, meanings)], str)
+    is_anatomical = np.array([bool(meaning.places) for meaning in meanings], bool)
+    is_equipment = things != ""
+    for thing in set(things[is_equipment]):
+        has_word = things == thing
+        is_body = has_word.sum() >= FEWEST_MARKERS and is_anatomical[has_word].mean() > MOST_ANATOMICAL
+        if is_body or (~has_word).sum() < FEWEST_MARKERS:
+            is_equipment &= ~has_word
+    return is_equipment
+
+
+def _thing_named(label: str, meaning: Meaning) -> str:
+    """Return the first of the label's words that names a thing, or nothing."""
+    words = words_of(label)
+    pairs = [first + second for first, second in pairwise(words) if min(len(first), len(second)) > 1]
+    for word in (*words, *pairs):
+        if word in _THINGS:
+            return word
+        if joined := _JOINED.fullmatch(word):
+            return joined[1]
+    if meaning.places:
+        return ""
+    is_sided = meaning.side or {"l", "r"} & set(words)
+    doubtful = (SIDED_THINGS if is_sided else DOUBTFUL_THINGS).split()
+    return next((word for word in words if word in doubtful), "")

@@ -1,0 +1,113 @@
+"""Find the markers on a face. The network has never seen such a crowd, and the body has no jaw or brows to follow it.
+
+A crowd is thinned to a few points, which look like any head's markers. If the network then puts those on a head, the
+crowd is a face. The fingers of a hand and the markers on a shoulder blade are crowds too, and stay whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..geometry.vectors import length
+from .body_parts import HEAD, is_carried_by
+from .network import TrainedNetwork
+from .predictions import predict
+from .tracklets import Cloud
+
+CROWD_RADIUS = 0.115  # metres from the middle of a face to its chin and its temples
+FEWEST_IN_CROWD = 9  # points; no layout puts as many on one side of a head
+MEAN_SHIFT_STEPS = 2  # that take a crowd's middle from its densest point towards its centre
+KEPT_POINTS = 3  # of a crowd, which are enough to turn a head
+PROBED_FRAMES = 8  # key frames that tell whether there is any face, so that other takes lose no time
+
+
+class Faces(NamedTuple):
+    """Masks of a cloud's (F, N) points."""
+
+    points: Array  # those on a face
+    surplus: Array  # those of them that are not needed to turn the head
+
+
+class _Crowd(NamedTuple):
+    row: int  # its key frame
+    members: Array  # (M,) its points
+
+
+def find_faces(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, has_site: Array) -> Faces:
+    """Find the faces among the (F, N) shown points, in (B,) key frames. Those that have a layout's site are on none."""
+    probed = frames[:: 1 + len(frames) // PROBED_FRAMES]
+    faces = _faces(labeler, cloud, probed, shown, has_site) and _faces(labeler, cloud, frames, shown, has_site)
+    if not faces:
+        return Faces(np.zeros_like(shown), np.zeros_like(shown))
+
+    tracklets = cloud.tracklets[frames]
+    look_counts = np.bincount(tracklets[tracklets >= 0], minlength=cloud.tracklet_count)
+    votes = np.bincount(
+        np.concatenate([tracklets[face.row, face.members] for face, _ in faces]), None, len(look_counts)
+    )
+    is_on_face = (2 * votes > look_counts) & ~cloud.per_tracklet(has_site)
+
+    # The brow is the steadiest part of a face. A tracklet that is kept stays so, to become one marker.
+    is_kept = cloud.per_tracklet(has_site).copy()
+    for face, chest in faces:
+        own_tracklets = tracklets[face.row, face.members]
+        points = cloud.points[frames[face.row], face.members]
+        from_chest = length(points - chest)
+        is_upper = (from_chest >= np.median(from_chest)) | is_kept[own_tracklets]
+        upper_tracklets = own_tracklets[is_upper]
+        is_kept[upper_tracklets] = _spread_out(points[is_upper], is_kept[upper_tracklets])
+    return Faces(cloud.per_point(is_on_face, False), cloud.per_point(is_on_face & ~is_kept, False))
+
+
+def _faces(
+    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, has_site: Array
+) -> list[tuple[_Crowd, Array]]:
+    """Return the crowds of these frames that are on a head, each with the (3,) place of its performer's chest."""
+    thinned = shown[frames].copy()
+    crowds = [
+        _Crowd(row, members)
+        for row, frame in enumerate(frames)
+        for members in _crowds(cloud.points[frame], shown[frame])
+    ]
+    crowds = [crowd for crowd in crowds if not has_site[frames[crowd.row], crowd.members].all()]
+    if not crowds:
+        return []
+    for row, members in crowds:
+        thinned[row, members] = _spread_out(cloud.points[frames[row], members], has_site[frames[row], members])
+
+    predictions = predict(labeler, cloud, frames, thinned)
+    is_head_patch = is_carried_by(labeler.patches, (HEAD,))
+    on_head = (predictions.patch_probabilities.numpy() * is_head_patch[predictions.patches.numpy()]).sum(axis=2)
+    faces = []
+    for crowd in crowds:
+        kept = crowd.members[thinned[crowd.row, crowd.members]]
+        if 2 * on_head[crowd.row, kept].sum() > predictions.on_body[crowd.row, kept].sum():
+            faces.append((crowd, np.median(predictions.chests[crowd.row, kept], axis=0)))
+    return faces
+
+
+def _crowds(points: Array, shown: Array) -> list[Array]:
+    """Return the points of each crowd among one frame's (N, 3) points, of which (N,) are shown. It is mean shift."""
+    is_free = shown.copy()
+    is_near = length(points[:, None] - points) < CROWD_RADIUS
+    crowds = []
+    while True:
+        counts = (is_near & is_free).sum(axis=1) * is_free
+        if counts.max() < FEWEST_IN_CROWD:
+            return crowds
+        is_seed = is_near[counts.argmax()] & is_free
+        is_member = is_seed
+        for _ in range(MEAN_SHIFT_STEPS):
+            is_member = is_seed | is_free & (length(points - points[is_member].mean(axis=0)) < CROWD_RADIUS)
+        crowds.append(np.flatnonzero(is_member))
+        is_free &= ~is_member
+
+
+def _spread_out(points: Array, is_chosen: Array) -> Array:
+    """Return the (M,) mask of the chosen points, filled up to KEPT_POINTS by farthest point sampling."""
+    is_chosen = is_chosen.copy()
+    for _ in range(KEPT_POINTS - is_chosen.sum()):
+        others = points[is_chosen] if is_chosen.any() else points.mean(axis=0, keepdims=True)
+        is_chosen[length(points[:, None] - others).min(axis=1).argmax()] = True
+    return is_chosen

@@ -1,0 +1,62 @@
+"""What speaks for each of a performer's markers being on their skin: its label, the network and the fitted body."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..capture.layout import Site
+from ..geometry.vectors import length
+from .body_parts import parts_at
+from .fitted_body import FittedBody
+from .stand_offs import LOWEST_MOUNT, USUAL_HEIGHT
+
+AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
+CONVINCING_AGREEMENT = 0.8  # markers on people have over 0.9 on average, and those on machines about 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class MarkerEvidence:
+    """The K markers of one performer."""
+
+    tracks: Array  # (F, K, 3) metres, in frames that are spread over the take; NaN where unseen
+    sites: list[Site]
+    is_known: Array  # (K,) its label says where on a body it is
+    is_in_layout: Array  # (K,) it has a layout's site, by its label or by the network
+    agreements: Array  # (K,) the network's mean probability that its points are near its place
+    heights: Array  # (K,) metres above the fitted body's skin
+
+    @staticmethod
+    def of(body: FittedBody, tracks: Array, names_a_place: Array) -> "MarkerEvidence":
+        """Collect it. `names_a_place` is the (C,) mask of the take's labels whose words name a part of a body."""
+        marker_set = body.marker_set
+        markers = marker_set.markers
+        sites = marker_set.sites()
+        is_known = [
+            marker.has_layout_label or (marker.has_label and names_a_place[marker.column]) for marker in markers
+        ]
+        is_in_layout = [marker.site is not None for marker in markers]
+
+        predictions = marker_set.predictions
+        distributions = predictions.mean_distributions(marker_set.point_markers[predictions.frames], len(markers))
+        places = np.array([site.position for site in sites])
+        is_near = length(places[:, None] - marker_set.labeler.patches) < AGREEMENT_RADIUS
+        agreements = (distributions * is_near).sum(axis=1)
+        return MarkerEvidence(tracks, sites, np.array(is_known), np.array(is_in_layout), agreements, body.heights())
+
+    @cached_property
+    def places(self) -> Array:
+        """The (K, 3) places of the sites, on the neutral body."""
+        return np.array([site.position for site in self.sites])
+
+    @cached_property
+    def parts(self) -> Array:
+        """The (K,) parts of the body that the markers are on."""
+        return parts_at(self.places)
+
+    @cached_property
+    def is_convincing(self) -> Array:
+        """The (K,) mask of the markers that lie on the skin, where the network keeps putting them."""
+        usual_heights = USUAL_HEIGHT + np.array([site.lift for site in self.sites])
+        return (self.agreements > CONVINCING_AGREEMENT) & (np.abs(self.heights - usual_heights) < LOWEST_MOUNT)

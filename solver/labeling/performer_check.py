@@ -1,0 +1,49 @@
+"""Tell a person from a thing. A body fits the few markers of a sword or a robot closely, so its error does not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .body_parts import HEAD, TRUNK
+from .marker_evidence import MarkerEvidence
+from .prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
+
+SMALLEST_SPAN = 0.35  # metres between a performer's furthest markers; less is a face, a hand or a tool
+LEAST_KNOWN_SHARE = 0.5  # of the markers; with so many labels that name parts of a body, the words decide
+LEAST_AGREEMENT = 0.6  # of the network, on average over a further performer's markers
+
+
+def are_people(candidates: Sequence[MarkerEvidence]) -> list[bool]:
+    """Return whether each set of markers is a person's.
+
+    The likeliest one need only have a person's size and not be one rigid body, since the take is presumably of someone.
+    Any other must also look like a person.
+    """
+    could_be = [_could_be_person(candidate) for candidate in candidates]
+    scores = [possible * _likelihood(candidate) for candidate, possible in zip(candidates, could_be)]
+    return [
+        possible and (number == np.argmax(scores) or _looks_like_person(candidate))
+        for number, (candidate, possible) in enumerate(zip(candidates, could_be))
+    ]
+
+
+def _likelihood(candidate: MarkerEvidence) -> float:
+    """Return the number of markers that the labels or the network vouch for."""
+    return float(np.maximum(candidate.is_known, candidate.agreements).sum())
+
+
+def _could_be_person(candidate: MarkerEvidence) -> bool:
+    """One who stands still is rigid too, but does not travel."""
+    if (candidate.is_known & candidate.is_in_layout).any():
+        return True
+    distances, sigmas = distances_and_sigmas(candidate.tracks)
+    is_rigid_body = 2 * np.nanmax(sigmas) < RIGID_TOLERANCE and has_travelled(candidate.tracks).any()
+    return bool(np.nanmax(distances) > SMALLEST_SPAN and not is_rigid_body)
+
+
+def _looks_like_person(candidate: MarkerEvidence) -> bool:
+    """The network moves a machine's markers about from frame to frame, or takes them all for limbs."""
+    if candidate.is_known.mean() >= LEAST_KNOWN_SHARE:
+        return True
+    has_trunk = np.isin(candidate.parts[candidate.is_convincing], (TRUNK, HEAD)).any()
+    return bool(has_trunk and candidate.agreements.mean() > LEAST_AGREEMENT)

@@ -1,0 +1,103 @@
+"""Make a marker whose label says nothing earn its place on a performer whom other labels already describe.
+
+A body that is fitted with such a marker bends until the marker fits. So it is judged against one fitted without it.
+
+    It rides one bone      at a marker's height    it stays, and counts in full
+                           a little off that       it stays, and says the less of the girth the further off it is
+                           well above the skin     it is on a wand or a plate, and helps the pose alone
+                           inside the body         it was computed, and is left out
+    It rides none          it is left out
+
+A marker on a limb that the described ones do not hold cannot be judged so, and stays as the network has it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..capture.layout import Site
+from ..capture.recognition import FEWEST_MARKERS
+from ..capture.take import Stage
+from ..geometry.vectors import length
+from ..options import Options
+from .body_parts import HANDS, is_carried_by
+from .marker_evidence import MarkerEvidence
+from .marker_set import MarkerSet, frames_with_performer
+from .prop_detection import has_travelled
+from .reference_body import ReferenceBody, Seat
+from .stand_offs import HIGHEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
+
+JUDGED_FRAMES = 40  # spread over the take; more take longer
+FEWEST_LOOKS = 4  # of those frames, in which a marker must be seen to be judged
+MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
+DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit
+MOST_REFERENCE_ERROR = 0.015  # metres; a body that fits its own markers worse is no measure of others
+HEIGHT_TOLERANCE = 0.015  # metres by which the reference body's skin is commonly off the performer's
+DEEPEST = 0.04  # metres under that skin; a thinner performer than it supposes explains no more
+SAME_PLACE = 0.12  # metres between a marker's seat and the network's place for it, within which the two agree
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What has become of those of a performer's K markers that were judged."""
+
+    sites: dict[int, Site]  # those that they have earned, by their numbers
+    is_inside: Array  # (K,)
+    is_adrift: Array  # (K,) on no bone, or too far from it to be worn
+
+
+def judge_unknown_markers(
+    marker_set: MarkerSet, evidence: MarkerEvidence, stage: Stage, options: Options, device: torch.device
+) -> Findings:
+    """Judge the markers whose places are not known. `stage` is the one that the performer stands on."""
+    tracks = evidence.tracks
+    sites = evidence.sites
+    findings = Findings({}, np.zeros(len(sites), bool), np.zeros(len(sites), bool))
+    is_on_finger = np.array([marker.on_finger for marker in marker_set.markers], bool)
+    is_witness = evidence.is_known & ~is_on_finger
+    is_judged = ~evidence.is_known & ~is_on_finger
+    if is_witness.sum() < FEWEST_MARKERS or not is_judged.any():
+        return findings
+
+    frames = np.flatnonzero(frames_with_performer(np.isfinite(tracks[:, is_witness, 0]).sum(axis=1)))
+    observed = stage.to_scene(tracks[frames[:: 1 + len(frames) // JUDGED_FRAMES]])
+    witnesses = [site for site, witness in zip(sites, is_witness) if witness]
+    reference = ReferenceBody(witnesses, observed[:, is_witness], marker_set.labeler.patches, options, device)
+    if not reference.error < MOST_REFERENCE_ERROR:
+        return findings
+
+    most_drift = max(MOST_DRIFT, DRIFT_PER_ERROR * reference.error)
+    has_moved = has_travelled(tracks)
+    for number in np.flatnonzero(is_judged).tolist():
+        is_seen = np.isfinite(observed[:, number, 0])
+        seat = reference.seat_of(observed[:, number]) if is_seen.sum() >= FEWEST_LOOKS else None
+        if seat is None:
+            continue
+        rides = seat.drift < most_drift and seat.height < _highest_at(seat.place)
+        if not reference.holds(evidence.places[number], is_seen):
+            # One that is alone on a free limb may be a wand of another part, which has dragged that limb to itself.
+            is_alone = (evidence.parts == evidence.parts[number]).sum() == 1
+            if not (rides and (seat.height < -DEEPEST or (is_alone and has_moved[number]))):
+                continue
+        if not rides:
+            findings.is_adrift[number] = True
+        elif seat.height < -DEEPEST:
+            findings.is_inside[number] = True
+        else:
+            findings.sites[number] = _earned_site(sites[number], seat)
+    return findings
+
+
+def _highest_at(place: Array) -> float:
+    """Return the metres above this (3,) skin up to which a marker is worn. What stands off a hand is held."""
+    return HIGHEST_MOUNT / 2 if is_carried_by(place[None], HANDS)[0] else HIGHEST_MOUNT
+
+
+def _earned_site(site: Site, seat: Seat) -> Site:
+    """Return the network's site for a marker, moved to its seat if that is elsewhere, and as loose as it is off."""
+    if length(seat.place - site.position) > SAME_PLACE:
+        site = replace(site, position=tuple(seat.place.round(4).tolist()))
+    excess = abs(seat.height - USUAL_HEIGHT - site.lift) - HEIGHT_TOLERANCE
+    return on_mount(loosened(site, max(excess, 0)), seat.height)

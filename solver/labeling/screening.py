@@ -1,0 +1,44 @@
+"""Set aside, before any performer is sought, the points that are plainly not for a body to follow."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from ..arrays import Array
+from ..capture.preparation import Recognised
+from .equipment_words import label_meanings, names_equipment
+from .face_markers import find_faces
+from .file_labels import FileLabels
+from .network import TrainedNetwork
+from .set_aside import SetAside
+from .tracklets import Cloud
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    set_aside: SetAside
+    on_faces: Array  # (F, N) the points on a face, with the few that are kept to turn the head
+    names_a_place: Array  # (C,) the labels whose words name a part of a body
+
+
+def screen(
+    recognised: Recognised, cloud: Cloud, file_labels: FileLabels, frames: Array, labeler: TrainedNetwork, relabel: bool
+) -> Screened:
+    """Find the equipment that its labels name, and the faces in the (B,) key frames. A layout's labels are neither."""
+    labels = recognised.take.labels
+    matched = {label for match in recognised.matches for label in match.sites}
+    is_matched = np.array([label in matched for label in labels], bool)
+    is_unmuted = np.array([label not in recognised.muted for label in labels], bool)
+    is_equipment = np.zeros(len(labels), bool)
+    names_a_place = np.zeros(len(labels), bool)
+    if (is_unmuted & ~is_matched).any():
+        unmuted = list(compress(labels, is_unmuted))
+        is_equipment[is_unmuted] = names_equipment(unmuted)
+        names_a_place[is_unmuted] = [bool(meaning.places) for meaning in label_meanings(unmuted)]
+
+    has_label = file_labels.columns >= 0
+    equipment = has_label & (is_equipment & ~is_matched)[cloud.columns]
+    has_site = has_label & (is_matched[cloud.columns] | (file_labels.pinned & relabel))
+    faces = find_faces(labeler, cloud, frames, cloud.seen & ~equipment, has_site)
+    return Screened(SetAside(equipment, faces.surplus), faces.points, names_a_place)

@@ -1,0 +1,99 @@
+"""Vet a labelling for what is no flesh: false performers, equipment on a body, and points that earn no place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..capture.layout import Site
+from ..options import Options
+from .equipment_detection import LEAST_SHARED_FRAMES, equipment_markers
+from .fitted_body import FittedBody
+from .label_state import LabelState
+from .marker_evidence import MarkerEvidence
+from .marker_set import Marker, MarkerSet
+from .performer_check import are_people
+from .probation import judge_unknown_markers
+from .prop_detection import SAMPLED_FRAMES
+from .screening import Screened
+from .set_aside import SetAside
+from .stand_offs import FREE_SIGMA, loosened, on_mount
+
+MOST_OFF_BODY = 60  # the longest tracks of points on nobody, with which a performer's markers are compared
+
+
+@dataclass(frozen=True, eq=False)
+class Vetted:
+    rejected: SetAside  # the points that were taken from the performers
+    sites: dict[Marker, Site]  # each marker's, as loose as it has to be to have no more say in the shape than is due
+
+
+def vet(
+    state: LabelState, bodies: Sequence[FittedBody], screened: Screened, options: Options, device: torch.device
+) -> Vetted:
+    """Take from `state` the performers and the markers that do not pass. `bodies` are those of its marker sets."""
+    rejected = SetAside.nothing(state.cloud.seen.shape)
+    sites: dict[Marker, Site] = {}
+    if not bodies:
+        return Vetted(rejected, sites)
+    stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
+    off_body = _off_body_tracks(state, screened.set_aside.unused, stride)
+    candidates = [
+        MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], screened.names_a_place)
+        for body in bodies
+    ]
+    if len(bodies) > 1:  # a given size is one performer's, and it is not yet known whose
+        options = replace(options, height=None, mass=None, sex=None)
+
+    for body, evidence, is_person in zip(bodies, candidates, are_people(candidates)):
+        marker_set = body.marker_set
+        if not is_person:
+            rejected.equipment[_points_of(state, marker_set, np.ones(len(marker_set.markers), bool))] = True
+            state.marker_sets.remove(marker_set)
+            continue
+        findings = judge_unknown_markers(marker_set, evidence, body.stage, options, device)
+        is_on_face = marker_set.per_marker(screened.on_faces, False).any(axis=0)
+        for number, marker in enumerate(marker_set.markers):
+            site = (
+                findings.sites.get(number) or marker.site or on_mount(evidence.sites[number], evidence.heights[number])
+            )
+            sites[marker] = loosened(site, FREE_SIGMA * is_on_face[number])
+
+        # The user's word stands, unless it is only that all labels are to be kept.
+        is_pinned = marker_set.per_marker(state.file_labels.pinned, False).any(axis=0) & options.relabel
+        is_equipment = equipment_markers(evidence, off_body)
+        is_dropped = (is_equipment | findings.is_inside | findings.is_adrift) & ~is_pinned
+        is_unused = is_dropped & (is_on_face | (findings.is_inside & ~is_equipment))
+        rejected.equipment[_points_of(state, marker_set, is_dropped & ~is_unused)] = True
+        rejected.unused[_points_of(state, marker_set, is_unused)] = True
+        marker_set.drop(is_dropped)
+    state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
+    return Vetted(rejected, sites)
+
+
+def _points_of(state: LabelState, marker_set: MarkerSet, is_chosen: Array) -> Array:
+    """Return the (F, N) mask of the points that the markers of a (K,) mask have, or whose labels are theirs."""
+    columns = [marker.column for marker, chosen in zip(marker_set.markers, is_chosen) if chosen and marker.has_label]
+    return np.append(is_chosen, False)[marker_set.point_markers] | np.isin(state.file_labels.columns, columns)
+
+
+def _off_body_tracks(state: LabelState, is_unused: Array, stride: int) -> Array:
+    """Return the (F / stride, M, 3) tracks of the lasting points on nobody, but for those of an (F, N) mask.
+
+    If the file keeps each tracklet in one column, it likely does so across gaps too, and a column is one track.
+    """
+    cloud = state.cloud
+    is_off_body = cloud.seen & (state.point_markers() < 0) & ~is_unused
+    keeps_column = (cloud.per_point(cloud.per_tracklet(cloud.columns)) == cloud.columns)[cloud.seen]
+    keys = np.where(is_off_body, cloud.columns if keeps_column.mean() > 0.5 else cloud.tracklets, -1)[::stride]
+    counts = np.bincount(keys[keys >= 0])
+    longest = np.argsort(-counts, kind="stable")[:MOST_OFF_BODY]
+    longest = longest[counts[longest] >= LEAST_SHARED_FRAMES * len(keys)]
+
+    tracks = np.full((len(keys), len(longest), 3), np.nan, np.float32)
+    for number, key in enumerate(longest):
+        frames, slots = np.nonzero(keys == key)
+        tracks[frames, number] = cloud.points[frames * stride, slots]
+    return tracks
