@@ -4,6 +4,8 @@ A body can reach nearly any few points, so a low residual does not show that the
 rigid across a joint, and never quite still under a trunk that moves.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Array
@@ -13,6 +15,7 @@ from .marker_evidence import MarkerEvidence
 from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups, travels
 
 STILL_TRAVEL = 0.004  # metres; a point that stays within this has not moved
+PLANTED_TRAVEL = 0.015  # metres by which the marker next to a still one may move, if both are on a planted foot
 SWAY_TRAVEL = 0.03  # metres; a trunk cannot move further without its legs
 STIFF_SIGMA = 0.001  # metres by which distances on one piece of equipment vary; skin across a joint gives several
 LONGEST_BONE = 0.55  # metres between two markers on one bone of a limb
@@ -22,61 +25,78 @@ LEAST_SHARED_FRAMES = 0.25  # the share of the take in which two markers must be
 NEIGHBOURHOOD = 0.6  # metres within which still points are on one piece of furniture
 
 
-def equipment_markers(markers: MarkerEvidence, off_body: Array) -> Array:
-    """Return the (K,) mask of a performer's markers that are on equipment. None is whose label says otherwise.
+class Equipment(NamedTuple):
+    """The equipment that a performer's markers were on."""
 
-    `off_body` is the (F, M, 3) tracks of the points that are on nobody.
+    markers: Array  # (K,) those of the performer's markers that are on it
+    others: Array  # (M,) the points on nobody that are on it too, and that would take their places on the body
+
+
+def find_equipment(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -> Equipment:
+    """Find the markers that are on equipment. None is whose label says otherwise.
+
+    `is_adrift` is the (K,) mask of those already known to be off the body. `off_body` is the (F, M, 3) tracks of the
+    points that are on nobody.
     """
     if markers.is_known.all() or not has_travelled(markers.tracks).any():
-        return np.zeros(len(markers.sites), bool)
+        return Equipment(np.zeros_like(is_adrift), np.zeros(off_body.shape[1], bool))
+    things = _moving_things(markers, is_adrift, off_body)
+    furniture = _furniture(markers, off_body)
+    return Equipment(things.markers | furniture.markers, things.others | furniture.others)
+
+
+def _moving_things(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -> Equipment:
+    """Find the rigid groups that reach off the body, as a sword does, or that no one bone could carry."""
+    tracks = np.concatenate([off_body, markers.tracks], axis=1)
+    off_count = off_body.shape[1]
+    is_off_body = np.r_[np.ones(off_count, bool), is_adrift]
+    suspects = np.flatnonzero(np.r_[np.ones(off_count, bool), ~markers.is_known] & has_travelled(tracks))
+
+    is_on_thing = np.zeros(len(is_off_body), bool)
+    for group in (suspects[each] for each in rigid_groups(tracks[:, suspects], LEAST_SHARED_FRAMES * len(tracks))):
+        distances, sigmas = distances_and_sigmas(tracks[:, group])
+        span = np.nanmax(distances)
+        parts = set(markers.parts[group[group >= off_count] - off_count])
+        reaches_off_body = is_off_body[group].sum() >= FEWEST_OFF_BODY and span > LARGEST_PLATE
+        spans_a_joint = (span > LONGEST_BONE or len(parts) > 1) and not parts & {TRUNK, HEAD}
+        is_on_thing[group] = reaches_off_body or (spans_a_joint and np.nanmax(sigmas) < STIFF_SIGMA)
 
     # A hand moves as one with what it grips, and a foot with its ski. A hilt's markers can pass for a hand's, too.
-    is_on_thing = _on_moving_things(markers, off_body)
-    has_true_limb = np.isin(markers.parts, markers.parts[~is_on_thing])
+    others, is_taken = np.split(is_on_thing, [off_count])
+    has_true_limb = np.isin(markers.parts, markers.parts[~is_taken])
     is_spared = markers.is_convincing & has_true_limb & (markers.is_in_layout | ~is_carried_by(markers.places, HANDS))
-    return ((is_on_thing & ~is_spared) | _on_still_legs(markers) | _on_furniture(markers, off_body)) & ~markers.is_known
+    return Equipment(is_taken & ~is_spared, others)
 
 
-def _on_moving_things(markers: MarkerEvidence, off_body: Array) -> Array:
-    """Return the (K,) mask of the markers in rigid groups that reach off the body, or that no one bone could carry."""
-    off_body = off_body[:, has_travelled(off_body)]
-    off_count = off_body.shape[1]
-    suspects = np.flatnonzero(~markers.is_known & has_travelled(markers.tracks))
-    candidates = np.concatenate([off_body, markers.tracks[:, suspects]], axis=1)
-
-    is_on_thing = np.zeros(len(markers.sites), bool)
-    for group in map(np.array, rigid_groups(candidates, LEAST_SHARED_FRAMES * len(candidates))):
-        members = suspects[group[group >= off_count] - off_count]
-        distances, sigmas = distances_and_sigmas(candidates[:, group])
-        span = np.nanmax(distances)
-        parts = set(markers.parts[members])
-        reaches_off_body = len(group) - len(members) >= FEWEST_OFF_BODY and span > LARGEST_PLATE
-        spans_a_joint = (span > LONGEST_BONE or len(parts) > 1) and not parts & {TRUNK, HEAD}
-        is_on_thing[members] = reaches_off_body or (spans_a_joint and np.nanmax(sigmas) < STIFF_SIGMA)
-    return is_on_thing
-
-
-def _on_still_legs(markers: MarkerEvidence) -> Array:
-    """Return the (K,) mask of the legs' markers if none of them ever moves, although all of the trunk does."""
+def _furniture(markers: MarkerEvidence, off_body: Array) -> Equipment:
+    """Find the still markers that are a few among more still points on nobody, or that are all that the legs have."""
     travel = travels(markers.tracks)
+    is_still = (travel < STILL_TRAVEL) & ~markers.is_known
+    is_suspect = is_still & ~_planted(markers, travel)
+    if not is_suspect.any():
+        return Equipment(is_suspect, np.zeros(off_body.shape[1], bool))
+
+    suspects = np.nanmedian(markers.tracks[:, is_suspect], axis=0)
+    is_near = (length(off_body[:, :, None] - suspects) < NEIGHBOURHOOD).any(axis=2)
+    is_beside = is_near & (travels(off_body) < STILL_TRAVEL)  # (F, M)
+    is_outnumbered = np.median(is_beside.sum(axis=1)) >= max(FEWEST_OFF_BODY, is_suspect.sum())
+
     is_on_legs = np.isin(markers.parts, LEGS)
     trunk_travel = travel[markers.parts == TRUNK]
     does_trunk_move = len(trunk_travel) > 0 and trunk_travel.min() > SWAY_TRAVEL
-    are_legs_still = (travel[is_on_legs] < STILL_TRAVEL).all() and not markers.is_known[is_on_legs].any()
-    return is_on_legs & (does_trunk_move and are_legs_still)
+    are_legs_false = does_trunk_move and is_still[is_on_legs].all()
+    is_furniture = (is_suspect & is_outnumbered) | (is_on_legs & are_legs_false)
+    return Equipment(is_furniture, is_beside.any(axis=0) & is_furniture.any())
 
 
-def _on_furniture(markers: MarkerEvidence, off_body: Array) -> Array:
-    """Return the (K,) mask of the still markers that are a few among more still points on nobody, as on a chair.
+def _planted(markers: MarkerEvidence, travel: Array) -> Array:
+    """Return the (K,) mask of the markers that may be still because they are on a planted foot.
 
-    A planted foot is still too, but its leg has markers that move.
+    That foot's leg has a marker that moves or is known, and their nearest neighbour on it hardly moves.
     """
-    is_still = travels(markers.tracks) < STILL_TRAVEL
-    has_moving_leg = np.isin(markers.parts, LEGS) & np.isin(markers.parts, markers.parts[~is_still])
-    is_suspect = is_still & ~(has_moving_leg & markers.is_convincing) & ~markers.is_known
-    still_points = off_body[:, travels(off_body) < STILL_TRAVEL]
-    if not is_suspect.any() or not still_points.size:
-        return np.zeros_like(is_suspect)
-    suspects = np.nanmedian(markers.tracks[:, is_suspect], axis=0)
-    is_beside = (length(still_points[:, :, None] - suspects) < NEIGHBOURHOOD).any(axis=2)
-    return is_suspect & (np.median(is_beside.sum(axis=1)) >= max(FEWEST_OFF_BODY, is_suspect.sum()))
+    is_true = (travel >= STILL_TRAVEL) | markers.is_known
+    has_true_leg = np.isin(markers.parts, LEGS) & np.isin(markers.parts, markers.parts[is_true])
+    distances, _ = distances_and_sigmas(markers.tracks)
+    is_neighbour = (markers.parts[:, None] == markers.parts) & (distances > 0)
+    nearest = np.where(is_neighbour, distances, np.inf).argmin(axis=1)
+    return has_true_leg & markers.is_convincing & (travel[nearest] < PLANTED_TRAVEL)

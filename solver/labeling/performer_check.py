@@ -10,7 +10,7 @@ from .prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
 
 SMALLEST_SPAN = 0.35  # metres between a performer's furthest markers; less is a face, a hand or a tool
 LEAST_KNOWN_SHARE = 0.5  # of the markers; with so many labels that name parts of a body, the words decide
-LEAST_AGREEMENT = 0.6  # of the network, on average over a further performer's markers
+LEAST_AGREEMENT = 0.45  # of the network, over a further performer's markers; plates give 0.6, and machines 0.3
 
 
 def are_people(candidates: Sequence[MarkerEvidence]) -> list[bool]:

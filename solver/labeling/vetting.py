@@ -9,7 +9,7 @@ import torch
 from ..arrays import Array
 from ..capture.layout import Site
 from ..options import Options
-from .equipment_detection import LEAST_SHARED_FRAMES, equipment_markers
+from .equipment_detection import LEAST_SHARED_FRAMES, find_equipment
 from .fitted_body import FittedBody
 from .label_state import LabelState
 from .marker_evidence import MarkerEvidence
@@ -39,7 +39,7 @@ def vet(
     if not bodies:
         return Vetted(rejected, sites)
     stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
-    off_body = _off_body_tracks(state, screened.set_aside.unused, stride)
+    off_body, point_tracks = _off_body_tracks(state, screened.set_aside.unused, stride)
     candidates = [
         MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], screened.names_a_place)
         for body in bodies
@@ -63,11 +63,13 @@ def vet(
 
         # The user's word stands, unless it is only that all labels are to be kept.
         is_pinned = marker_set.per_marker(state.file_labels.pinned, False).any(axis=0) & options.relabel
-        is_equipment = equipment_markers(evidence, off_body)
+        is_equipment, is_on_same_equipment = find_equipment(evidence, findings.is_adrift, off_body)
         is_dropped = (is_equipment | findings.is_inside | findings.is_adrift) & ~is_pinned
         is_unused = is_dropped & (is_on_face | (findings.is_inside & ~is_equipment))
         rejected.equipment[_points_of(state, marker_set, is_dropped & ~is_unused)] = True
         rejected.unused[_points_of(state, marker_set, is_unused)] = True
+        if is_dropped.any():
+            rejected.equipment[np.append(is_on_same_equipment, False)[point_tracks]] = True
         marker_set.drop(is_dropped)
     state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
     return Vetted(rejected, sites)
@@ -79,21 +81,25 @@ def _points_of(state: LabelState, marker_set: MarkerSet, is_chosen: Array) -> Ar
     return np.append(is_chosen, False)[marker_set.point_markers] | np.isin(state.file_labels.columns, columns)
 
 
-def _off_body_tracks(state: LabelState, is_unused: Array, stride: int) -> Array:
+def _off_body_tracks(state: LabelState, is_unused: Array, stride: int) -> tuple[Array, Array]:
     """Return the (F / stride, M, 3) tracks of the lasting points on nobody, but for those of an (F, N) mask.
 
-    If the file keeps each tracklet in one column, it likely does so across gaps too, and a column is one track.
+    With them comes each point's (F, N) track, or -1. If the file keeps each tracklet in one column, it likely does so
+    across gaps too, and a column is one track.
     """
     cloud = state.cloud
     is_off_body = cloud.seen & (state.point_markers() < 0) & ~is_unused
     keeps_column = (cloud.per_point(cloud.per_tracklet(cloud.columns)) == cloud.columns)[cloud.seen]
-    keys = np.where(is_off_body, cloud.columns if keeps_column.mean() > 0.5 else cloud.tracklets, -1)[::stride]
-    counts = np.bincount(keys[keys >= 0])
+    keys = np.where(is_off_body, cloud.columns if keeps_column.mean() > 0.5 else cloud.tracklets, -1)
+    counts = np.bincount(keys[is_off_body])
     longest = np.argsort(-counts, kind="stable")[:MOST_OFF_BODY]
     longest = longest[counts[longest] >= LEAST_SHARED_FRAMES * len(keys)]
+    track_by_key = np.full(len(counts) + 1, -1)  # the last is for the points that have no key
+    track_by_key[longest] = np.arange(len(longest))
+    point_tracks = track_by_key[keys]
 
-    tracks = np.full((len(keys), len(longest), 3), np.nan, np.float32)
-    for number, key in enumerate(longest):
-        frames, slots = np.nonzero(keys == key)
-        tracks[frames, number] = cloud.points[frames * stride, slots]
-    return tracks
+    sampled = point_tracks[::stride]
+    tracks = np.full((len(sampled), len(longest), 3), np.nan, np.float32)
+    frames, slots = np.nonzero(sampled >= 0)
+    tracks[frames, sampled[frames, slots]] = cloud.points[frames * stride, slots]
+    return tracks, point_tracks
