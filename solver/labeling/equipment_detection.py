@@ -10,9 +10,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import length
-from .body_parts import HANDS, HEAD, LEGS, TRUNK, is_carried_by
 from .marker_evidence import MarkerEvidence
 from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups, travels
+from .skin_places import HANDS, HEAD, LEGS, TRUNK, is_carried_by
 
 STILL_TRAVEL = 0.004  # metres; a point that stays within this has not moved
 PLANTED_TRAVEL = 0.015  # metres by which the marker next to a still one may move, if both are on a planted foot

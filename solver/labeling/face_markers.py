@@ -10,9 +10,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import length
-from .body_parts import HEAD, is_carried_by
 from .network import TrainedNetwork
 from .predictions import predict
+from .skin_places import HEAD, is_carried_by
 from .tracklets import Cloud
 
 CROWD_RADIUS = 0.115  # metres from the middle of a face to its chin and its temples

@@ -20,9 +20,9 @@ from ..options import Options
 from ..performer import Placement
 from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
-from .body_parts import FEET, HANDS, is_carried_by, skin_under
 from .marker_set import Marker, MarkerSet, frames_with_performer
 from .prop_detection import has_travelled
+from .skin_places import FEET, HANDS, is_carried_by, skin_under
 from .stand_offs import HIGHEST_MOUNT
 from .tracklets import Cloud
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Array
 from ..capture.layout import Site
 from ..geometry.vectors import length
-from .body_parts import parts_at
 from .fitted_body import FittedBody
+from .skin_places import parts_at
 from .stand_offs import LOWEST_MOUNT, USUAL_HEIGHT
 
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it

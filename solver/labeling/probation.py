@@ -22,11 +22,11 @@ from ..capture.recognition import FEWEST_MARKERS
 from ..capture.take import Stage
 from ..geometry.vectors import length
 from ..options import Options
-from .body_parts import HANDS, is_carried_by
 from .marker_evidence import MarkerEvidence
 from .marker_set import MarkerSet, frames_with_performer
 from .prop_detection import has_travelled
 from .reference_body import ReferenceBody, Seat
+from .skin_places import HANDS, is_carried_by
 from .stand_offs import HIGHEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
 
 JUDGED_FRAMES = 40  # spread over the take; more take longer

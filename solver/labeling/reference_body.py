@@ -17,7 +17,7 @@ from ..options import Options
 from ..stages.initialisation import PoseInitialiser
 from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas
-from .body_parts import skin_under
+from .skin_places import skin_under
 
 HELD_SIGMA = 0.025  # metres by which the pose may leave a patch uncertain, if it is to count as held by the markers
 DRIFT_WEIGHT = 3  # of a point's drift over a patch, against its distance from it, in the choice of its patch
