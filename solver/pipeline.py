@@ -44,6 +44,7 @@ from .stages.grip_calibration import calibrate_with_grips
 from .stages.marker_calibration import Calibrated, are_unlike, calibrate_take, calibrate_takes
 from .stages.marker_motion import track_markers
 from .stages.prop_fitting import fit_props
+from .stages.stray_centres import without_stray_centres
 from .surroundings import Surroundings
 
 
@@ -234,6 +235,13 @@ def _calibrate_jointly(takes: Sequence[Take], options: Options, progress: Progre
     labellings = _label_alike(takes, options, progress)
     prepared = [_prepare_chosen(take, labelling, options) for take, labelling in zip(takes, labellings)]
     calibration = calibrate_takes(prepared, options, progress)
+    sound = [
+        without_stray_centres(take, calibration.performer, calibration.keypoint_places, frames.errors)
+        for take, frames in zip(prepared, calibration.frames)
+    ]
+    if sound != prepared:
+        prepared = sound
+        calibration = calibrate_takes(prepared, options, progress)
     performer = calibration.performer
     advice = shape_advice(options, has_performer=False)
     verdicts = [

@@ -118,6 +118,14 @@ def test_a_joints_name_is_a_centres_only_by_geometry(person):
     assert not set(centres) & set(match.sites)
 
 
+def test_a_joints_marker_that_was_filled_in_is_no_centre(person):
+    take = person.take
+    points = take.points.copy()
+    points[:, take.labels.index("LANK")] = at(take, "LMED") + 0.07 * unit(at(take, "LANK") - at(take, "LMED"))
+    take = replace(take, points=points.astype(float))
+    assert aside(extended(take, {"Extra": noisy(at(take, "T10") + 0.05)})) == set()
+
+
 def test_a_layout_of_ones_own_keeps_its_markers(person):
     take = extended(person.take, {"MidPelvis": noisy(at(person.take, "SACR") + 0.03)})
     assert aside(take) == {"MidPelvis"}
@@ -128,9 +136,12 @@ def test_joint_centres_follow_their_joints_and_the_rest_is_left_out(person):
     joints = {"LHJC": "hip_l", "RHJC": "hip_r", "LKJC": "knee_l", "RKJC": "knee_r"}
     centres = dict(zip(joints, true_keypoints(person, joints.values()).swapaxes(0, 1)))
     others = {f"Axis_{axis}": in_pelvis(person.take, offset) for axis, offset in zip("XYZ", 0.2 * np.eye(3))}
-    solution = solve(extended(person.take, centres | others | {"LAJC": centres["LKJC"]}), Options(mute=("LAJC",)))
+    solution = solve(
+        extended(person.take, centres | others | {"LAJC": centres["LKJC"], "RAJC": centres["RKJC"]}),
+        Options(mute=("LAJC",)),
+    )
     report = solution.report
-    assert (report["joint_centres"], report["computed_points"]) == (joints, list(others))
+    assert (report["joint_centres"], report["computed_points"]) == (joints, [*others, "RAJC"])
     assert (report["unknown_markers"], report["props"], report["muted_markers"]) == ([], {}, ["LAJC"])
     assert not set(joints) & set(solution.performer.placements)
     assert max(report["markers"][name]["mean_error_mm"] for name in joints) < 5

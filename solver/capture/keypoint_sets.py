@@ -12,6 +12,7 @@ from ..geometry.vectors import dot, length, unit
 from .keypoint_names import Keypoints, centre_named, is_augmented, keypoints_by_prefix, telling_count
 from .layout import KEYPOINTS, Layout, Site
 from .recognition import FEWEST_MARKERS, Match, recognise, subject_named, without_subject
+from .sampling import sample_of
 from .take import Take
 
 # Metres by which a source's idea of a keypoint differs from the body's.
@@ -43,7 +44,6 @@ KEYPOINT_SHARE = 0.7  # of a person's labels, which must name keypoints if too f
 # The hips' distance over a thigh's length is 0.35 to 0.6 between joints, and 0.8 or more between the trochanters.
 WIDEST_HIPS = 0.7
 RIGID_SHARE = 0.005  # of the change in a leg's reach; between markers on the skin, a bone's length changes by more
-SAMPLE_FRAMES = 100
 
 
 def keypoint_sites(labels: Mapping[str, str]) -> dict[str, Site]:
@@ -162,7 +162,7 @@ def _is_mirrored(take: Take, keypoints: Keypoints) -> bool:
 
 def _sampled(take: Take, keypoints: Keypoints) -> Callable[..., Array]:
     """Return a function for the (S, 3) points, in some frames, of the first of its keypoints that the take has."""
-    points = take.points[:: math.ceil(len(take.points) / SAMPLE_FRAMES)].astype(float)
+    points = sample_of(take).points
 
     def at(*names: str) -> Array:
         columns = [take.labels.index(keypoints[name]) for name in names if name in keypoints]

@@ -12,15 +12,15 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array
-from ..body.keypoint_places import opposite, part_of
-from ..geometry.vectors import length
+from ..body.keypoint_places import opposite
+from .bare_centres import find_bare_centres
 from .dependent_points import find_dependents
 from .keypoint_names import centre_named, joint_named
 from .keypoint_sets import find_keypoint_sets, keypoint_sites, markers_beside, match_keypoints
-from .label_words import meanings_of
+from .label_words import Meaning, meanings_of
 from .layout import Layout, built_in_layouts, label_key
 from .recognition import NO_LABEL, Match, recognise, without_subject
+from .sampling import distances_from, sample_of
 from .take import Take
 from .units_and_axes import find_units
 
@@ -37,15 +37,10 @@ AXIS_BEFORE = re.compile(r"(?P<axis>[oxyz])[\W_](?P<stem>.{3,})", re.I)  # x_Tru
 AXIS_AFTER = re.compile(r"(?P<stem>.{3,})(?P<axis>[oxyz])", re.I)  # LFEMUR_X
 VERSION_OF_LABEL = re.compile(r"(?P<stem>.+?)(?:(?P<virtual>[\W_]?[vV])| \(\d+\)|1)")  # RANKv, RANK (2) or RANK1
 
-SAMPLE_FRAMES = 32
 NEAREST_MARKERS = 0.02  # metres between their centres; two points that stay nearer are one marker and its copy
 VERSION_REACH = 0.06  # metres from a marker, within which software puts its version of it
-CENTRE_REACH = 0.075  # metres from a knee's or an ankle's centre to the marker beside it; a cluster is further off
-LEAST_HALF_WIDTH = 0.025  # metres, of a child's ankle with its marker
-MIDWAY = 0.006  # metres from the middle of two markers; the skin between them is several times as far
-HINGES = ("knee", "ankle", "elbow")
 FURTHEST_CENTRE = 0.3  # metres from the nearest marker of its performer
-NEXT_JOINTS = {"hip": "knee", "knee": "ankle", "shoulder": "elbow", "elbow": "wrist"}
+PLACES_WITH_CENTRES = {"pelvis", "trunk", "neck", "head", "shoulder", "elbow", "wrist", "knee", "ankle"}
 
 
 @dataclass(frozen=True)
@@ -88,11 +83,12 @@ def with_joint_centres(take: Take, matches: Sequence[Match], centres: dict[str, 
     labels = sorted((label for label in centres if label in take.labels), key=len)
     if not labels or not matches:
         return tuple(matches)
-    sample = _sample(take).metres
+    sample = sample_of(take)
+    sample = replace(sample, points=sample.metres, units="m")
     by_match: list[dict[str, str]] = [{} for _ in matches]
     for label in labels:
-        distances = _typical_distances(sample, take.labels.index(label))
-        nearest = [min(distances[take.labels.index(marker)] for marker in match.sites) for match in matches]
+        distances = distances_from(sample, label)
+        nearest = [min(distances[marker] for marker in match.sites) for match in matches]
         if min(nearest) < FURTHEST_CENTRE:
             number = int(np.argmin(nearest))
             joint = opposite(centres[label]) if matches[number].mirrored else centres[label]
@@ -162,63 +158,19 @@ def _computed_by_geometry(sample: Take, labels: Sequence[str]) -> tuple[set[str]
     attached = {sample.labels[column] for column in found.attached}
 
     dependent = redundant | attached
-    measured = [label for label in labels if label not in dependent and label not in bare]
-    centres = _bare_centres(sample, bare, dependent, measured)
-    return (redundant | (attached - _on_named_skin(labels) if attached else set())) - known - set(centres), centres
+    if not (dependent or bare):
+        return set(), {}
+    meanings = dict(zip(labels, meanings_of([without_subject(label) for label in labels])))
+    measured = {label: meaning for label, meaning in meanings.items() if label not in dependent and label not in bare}
+    centres = find_bare_centres(sample, bare, dependent, measured)
+    off_skin = redundant | {label for label in attached if not _names_skin(meanings[label])}
+    return off_skin - known - set(centres), centres
 
 
-def _on_named_skin(labels: Sequence[str]) -> set[str]:
-    """Return the labels that name a place on the skin. Such a landmark is of use even if a cluster carries it."""
-    meanings = meanings_of([without_subject(label) for label in labels])
-    return {label for label, meaning in zip(labels, meanings) if meaning.places}
-
-
-def _bare_centres(
-    sample: Take, bare: dict[str, str], dependent: Collection[str], measured: Sequence[str]
-) -> dict[str, str]:
-    """Return those of the `bare` labels, each with its joint, that are joint centres.
-
-    A hip is one if other points determine it. Any other joint also needs a `measured` marker close beside it, since a
-    marker that was filled in is determined too. A hinge may also lie midway between two markers. The other
-    side is then alike, and so is the next joint down the limb.
-    """
-
-    def has_marker_beside(label: str) -> bool:
-        distances = _typical_distances(sample.points, sample.labels.index(label))
-        return any(distances[sample.labels.index(marker)] < CENTRE_REACH for marker in measured)
-
-    def subject_and(joint: str, label: str) -> tuple[str, str]:
-        return label.rpartition(":")[0], joint
-
-    centres: dict[str, str] = {}
-    for part in ("hip", "knee", "ankle", "shoulder", "elbow", "wrist"):
-        of_part = {label: joint for label, joint in bare.items() if part_of(joint) == part}
-        below_centres = {
-            subject_and(f"{NEXT_JOINTS.get(part_of(joint))}_{joint[-1]}", label)
-            for label, joint in centres.items()
-            if part_of(joint) in NEXT_JOINTS
-        }
-        subjects = set()
-        for label, joint in of_part.items():
-            follows = subject_and(joint, label) in below_centres and _label_before(sample, label) in centres
-            is_computed = label in dependent or follows or (part in HINGES and _is_midway(sample, label, measured))
-            if is_computed and (part == "hip" or has_marker_beside(label)):
-                subjects.add(label.rpartition(":")[0])
-        centres |= {label: joint for label, joint in of_part.items() if label.rpartition(":")[0] in subjects}
-    return centres
-
-
-def _is_midway(sample: Take, label: str, markers: Sequence[str]) -> bool:
-    """Say whether a point stays midway between two markers, which across a joint is inside it."""
-    column = sample.labels.index(label)
-    distances = dict(zip(sample.labels, _typical_distances(sample.points, column)))
-    beside = sample.select(tuple(marker for marker in markers if LEAST_HALF_WIDTH < distances[marker] < CENTRE_REACH))
-    midpoints = (beside.points[:, :, None] + beside.points[:, None]).reshape(len(sample.points), -1, 3) / 2
-    return bool((_typical_distances(np.hstack([sample.points[:, [column]], midpoints]), 0)[1:] < MIDWAY).any())
-
-
-def _label_before(take: Take, label: str) -> str:
-    return take.labels[take.labels.index(label) - 1]
+def _names_skin(meaning: Meaning) -> bool:
+    """Say whether a label names a place on the skin. Such a landmark is of use even if a cluster carries it."""
+    may_be_inside = any(set(places) & PLACES_WITH_CENTRES for places in meaning.places) and not meaning.facing
+    return bool(meaning.places) and not may_be_inside
 
 
 def _versions_of_markers(sample: Take, labels: Sequence[str], centres: Collection[str]) -> set[str]:
@@ -228,27 +180,13 @@ def _versions_of_markers(sample: Take, labels: Sequence[str], centres: Collectio
         found = VERSION_OF_LABEL.fullmatch(label)
         if not found or found["stem"] not in labels or found["stem"] in centres:
             continue
-        distance = _typical_distances(sample.points, sample.labels.index(label))[sample.labels.index(found["stem"])]
+        distance = distances_from(sample, label)[found["stem"]]
         is_plainly_computed = found["virtual"] or centres
         if distance < (VERSION_REACH if is_plainly_computed else NEAREST_MARKERS):
             versions.add(label)
     return versions
 
 
-def _sample(take: Take) -> Take:
-    """Return evenly spaced frames, among those that show at least half as many points as the fullest."""
-    counts = take.seen.sum(axis=1)
-    full = np.flatnonzero(counts >= counts.max() / 2)
-    frames = full[np.unique(np.linspace(0, len(full) - 1, SAMPLE_FRAMES).astype(int))]
-    return replace(take, points=take.points[frames].astype(float), confidence=None)
-
-
 def _sample_in_metres(take: Take) -> Take:
-    sample = _sample(take)
+    sample = sample_of(take)
     return replace(sample, points=sample.in_units(find_units(sample.points, take.units, None)).metres, units="m")
-
-
-def _typical_distances(points: Array, column: int) -> Array:
-    """Return the (N,) median distances from one of (S, N, 3) points to each; infinite for one never seen with it."""
-    distances = np.ma.masked_invalid(length(points - points[:, column, None]))
-    return np.ma.median(distances, axis=0).filled(np.inf)

@@ -22,6 +22,7 @@ from ..runtime.device import chosen_device
 from ..runtime.progress_callback import Progress
 from .marker_fit import Calibration, calibrate
 from .standing_floor import floor_without_legs
+from .stray_centres import without_stray_centres
 
 HOPELESS_ERROR = 0.025  # metres, as a median; real takes fit within a few millimetres
 HOPELESS_KEYPOINT_ERROR = 0.05  # likewise; a detector's keypoints fit within one or two centimetres
@@ -68,6 +69,11 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         calibration = calibrate_takes([prepared], options, progress, shape_only)
         if known and has_markers:
             warnings.append("The markers sit differently than on the saved performer, so only the shape was reused.")
+    sound = without_stray_centres(
+        prepared, calibration.performer, calibration.keypoint_places, calibration.frames[0].errors
+    )
+    if sound is not prepared:
+        return calibrate_take(sound, options, known, progress)
     if known and options.model and known.body.name != load_model(options.model, options.dmpl).name:
         warnings.append(
             "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."

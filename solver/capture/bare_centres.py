@@ -1,0 +1,69 @@
+"""Tell the joint centres that have only a joint's name, as BTS's r knee has, from the markers that are named so."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from ..body.keypoint_places import part_of
+from .label_words import Meaning
+from .sampling import distances_from, median_lengths
+from .take import Take
+
+CENTRE_REACH = 0.075  # metres from a joint's centre to the marker beside it; a cluster is further off
+LEAST_HALF_WIDTH = 0.025  # metres, of a child's ankle with its marker
+MIDWAY = 0.006  # metres from the middle of two markers; the skin between them is several times as far
+HINGES = ("knee", "ankle", "elbow")
+PARENTS = {"hip": "", "knee": "hip", "ankle": "knee", "shoulder": "", "elbow": "shoulder", "wrist": "elbow"}
+
+
+def find_bare_centres(
+    sample: Take, bare: Mapping[str, str], dependent: Collection[str], measured: Mapping[str, Meaning]
+) -> dict[str, str]:
+    """Return those of the `bare` labels, each with its joint, that are centres. The sample is in metres.
+
+    Other points determine the `dependent` ones, and `measured` has what the labels of the markers say. If one side's
+    point is a centre, so is the other's.
+    """
+    by_subject: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, joint in bare.items():
+        by_subject[label.rpartition(":")[0]][label] = joint
+
+    centres: dict[str, str] = {}
+    for joints in by_subject.values():
+        for part, parent in PARENTS.items():
+            pair = {label: joint for label, joint in joints.items() if part_of(joint) == part}
+            for label in pair:
+                previous = sample.labels[sample.labels.index(label) - 1]
+                follows_centre = part_of(centres.get(previous, "_")) == parent != ""
+                if _is_centre(sample, label, part, label in dependent, follows_centre, measured):
+                    centres |= pair
+                    break
+    return centres
+
+
+def _is_centre(
+    sample: Take, label: str, part: str, is_dependent: bool, follows_centre: bool, measured: Mapping[str, Meaning]
+) -> bool:
+    """A marker that was filled in is dependent too, so a joint below the hip must have a marker of its own besides."""
+    if part == "hip":
+        return is_dependent
+    distances = distances_from(sample, label)
+    near = {marker: meaning for marker, meaning in measured.items() if distances[marker] < CENTRE_REACH}
+    if follows_centre and near:
+        return True
+    on_joint = [marker for marker, meaning in near.items() if _names_joint(meaning, part)]
+    if is_dependent and any(near[marker].facing != "medial" for marker in on_joint):
+        return True
+    across = [marker for marker in near if marker in on_joint or not near[marker].places]
+    across = [marker for marker in across if distances[marker] > LEAST_HALF_WIDTH]
+    return part in HINGES and len(across) > 1 and _is_midway(sample, label, tuple(across))
+
+
+def _names_joint(meaning: Meaning, part: str) -> bool:
+    landmarks = (part, "acromion") if part == "shoulder" else (part,)
+    return any(place.startswith(landmarks) for places in meaning.places for place in places)
+
+
+def _is_midway(sample: Take, label: str, markers: tuple[str, ...]) -> bool:
+    """Say whether a point stays midway between two of the markers, which across a joint is inside it."""
+    offsets = sample.select(markers).points - sample.select((label,)).points
+    return bool((median_lengths((offsets[:, :, None] + offsets[:, None]) / 2) < MIDWAY).any())
