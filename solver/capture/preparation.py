@@ -92,7 +92,8 @@ def recognise_take(source: Take, options: Options, layout: Layout | None = None)
         fullest = matches[0].tracked
         units = find_units(whole.select(tuple(fullest)).points, whole.units, _positions(list(fullest.values())))
     else:
-        units = find_units(whole.points, whole.units, None)
+        unmuted = whole.select(tuple(label for label in whole.labels if label not in muted))
+        units = find_units(unmuted.points if unmuted.labels else whole.points, whole.units, None)
     take = take.in_units(units)
     sided = tuple(_with_sides_as_recorded(take, match) if match.sites else match for match in matches)
     return Recognised(whole.in_units(units), take, layout, sided, muted, off_skin)

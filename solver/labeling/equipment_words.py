@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ THINGS = """
     wheelchair wheel pushrim handrim caster castor axle tyre fauteuil roue rollstuhl rueda
     bike bicycle ergometer pedal crank saddle handlebar velo fahrrad bicicleta scooter skateboard snowboard surfboard
     treadmill laufband tapis forceplate forceplatform platform plateforme startblock startingblock hurdle obstacle
-    walkway stair staircase ramp ladder handrail railing floor ground wall door
+    walkway stair staircase ramp ladder handrail railing
     crutch cane walker rollator bequille kruecke muleta
     chair stool bench table desk shelf chaise stuhl tisch silla mesa trolley cart crate boite caisse kiste caja
     sword sabre saber katana epee schwert espada spear shield knife axe hammer rifle pistol gun weapon
@@ -25,11 +25,12 @@ THINGS = """
     violin cello guitar piano drum drumstick bottle cup mug phone tablet camera tripod tool drill
     robot cobot gripper effector drone prop object
 """
-# These name a thing only in a label that names no side and no part of a body. LBall and ThighPlate are on one.
-DOUBTFUL_THINGS = "ball box block board plate fp pole stick shaft blade handle seat frame step bar bow ski hub rim"
-SIDED_THINGS = "block fp pole ski hub rim"  # those of them that come in pairs, and that no lab straps to a limb
+# These name a thing only in a label that names no part of a body, as ToeBox does. Words such as plate, board, bar and
+# wand are left to the geometry, since labs strap those to limbs.
+PAIRED_THINGS = "block fp pole ski hub rim"
+SINGLE_THINGS = "ball box floor ground wall door shaft blade handle seat step bow"  # and no side: LBall is on a foot
 SHORTEST_JOINED = 5  # letters of a word that is also known where it is joined to others, as in LWHEEL and frontwheel
-MOST_ANATOMICAL = 0.6  # the share of its labels that name body parts, above which a word is the performer's name
+FEWEST_PLACES = 6  # different parts of a body in a word's labels, from which it is a name; a robot arm has four
 
 _THINGS = frozenset(THINGS.split())
 _JOINED = re.compile(
@@ -53,17 +54,16 @@ def label_meanings(labels: Sequence[str]) -> list[Meaning]:
 def names_equipment(labels: Sequence[str]) -> Array:
     """Return the (C,) mask of the labels that name equipment.
 
-    A performer may be called Walker, or a take Treadmill01. So a word does not count if it is in many labels that
-    name parts of a body, or if it leaves too few labels for a performer.
+    A performer may be called Walker, or a take Treadmill01. So a word does not count if its labels name many
+    parts of a body, or if it leaves too few labels for a performer.
     """
     meanings = label_meanings(labels)
     things = np.array([_thing_named(label, meaning) for label, meaning in zip(labels, meanings)], str)
-    is_anatomical = np.array([bool(meaning.places) for meaning in meanings], bool)
     is_equipment = things != ""
     for thing in set(things[is_equipment]):
         has_word = things == thing
-        is_body = has_word.sum() >= FEWEST_MARKERS and is_anatomical[has_word].mean() > MOST_ANATOMICAL
-        if is_body or (~has_word).sum() < FEWEST_MARKERS:
+        places = {meaning.places[0] for meaning in compress(meanings, has_word) if meaning.places}
+        if len(places) >= FEWEST_PLACES or (~has_word).sum() < FEWEST_MARKERS:
             is_equipment &= ~has_word
     return is_equipment
 
@@ -71,7 +71,7 @@ def names_equipment(labels: Sequence[str]) -> Array:
 def _thing_named(label: str, meaning: Meaning) -> str:
     """Return the first of the label's words that names a thing, or nothing."""
     words = words_of(label)
-    pairs = [first + second for first, second in pairwise(words) if min(len(first), len(second)) > 1]
+    pairs = [first + second for first, second in pairwise(words) if len(first) > 1 and second != "ball"]
     for word in (*words, *pairs):
         if word in _THINGS:
             return word
@@ -79,6 +79,9 @@ def _thing_named(label: str, meaning: Meaning) -> str:
             return joined[1]
     if meaning.places:
         return ""
-    is_sided = meaning.side or {"l", "r"} & set(words)
-    doubtful = (SIDED_THINGS if is_sided else DOUBTFUL_THINGS).split()
-    return next((word for word in words if word in doubtful), "")
+    things = PAIRED_THINGS.split()
+    spellings = (*words, *(word[1:] for word in words if word[0] in "lr"))  # LBlock is one word
+    if paired := next((word for word in spellings if word in things), ""):
+        return paired
+    is_sided = meaning.side or {"l", "r", "left", "right"} & set(words)
+    return "" if is_sided else next((word for word in words if word in SINGLE_THINGS.split()), "")

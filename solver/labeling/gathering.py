@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, count
+from itertools import count
 from os.path import commonprefix
 
 import numpy as np
@@ -56,7 +56,8 @@ def gather(
         _add_performer(builder, state, marker_set, subject, sites)
         for marker_set, subject in zip(state.marker_sets, subjects)
     ]
-    unused = {*recognised.muted, *_labels_of(take, state.cloud, set_aside.unused)}
+    is_unused = _by_column(take, state.cloud, set_aside.unused)
+    unused = {*recognised.muted, *builder.leftover_labels(is_unused)}
     props = _labelled_props(take, _off_body(builder, matches, unused))
     taken_columns = [take.labels.index(label) for labels in props.values() for label in labels]
     props |= _add_unlabelled_props(builder, state, taken_columns, set_aside)
@@ -66,13 +67,16 @@ def gather(
     warnings = _warnings(exchanged, builder.overruled_labels(), moved)
     labelled = builder.build()
     props = _joined(labelled, props, _off_body(builder, matches, unused))
-    return Labelling(labelled, _fullest_first(matches), props, exchanged, warnings)
+    return Labelling(
+        labelled, _fullest_first(matches), props, exchanged, warnings, tuple(builder.leftover_labels(is_unused))
+    )
 
 
-def _labels_of(take: Take, cloud: Cloud, points: Array) -> list[str]:
-    """Return the take's labels that have most of their points in an (F, N) mask of the cloud's."""
-    counts = np.bincount(cloud.columns[points], minlength=len(take.labels))
-    return list(compress(take.labels, 2 * counts > take.seen.sum(axis=0)))
+def _by_column(take: Take, cloud: Cloud, points: Array) -> Array:
+    """Return an (F, N) mask of the cloud's points as an (F, C) mask of the take's."""
+    mask = np.zeros(take.seen.shape, bool)
+    mask[np.nonzero(points)[0], cloud.columns[points]] = True
+    return mask
 
 
 def _fullest_first(matches: Sequence[Match]) -> tuple[Match, ...]:

@@ -68,6 +68,7 @@ def _label(
     set_aside = screened.set_aside
 
     # What vetting rejects has misled the stages before it, so they are run again without it.
+    things: list[str] = []
     for _ in range(MOST_PASSES):
         state, site_corrections, bodies = _find_performers(
             recognised, cloud, file_labels, frames, set_aside.points, options, device, progress, with_bodies
@@ -75,13 +76,16 @@ def _label(
         # 8. Vet the performers and their markers.
         vetted = vet(state, bodies, screened, options, device)
         set_aside |= vetted.rejected
+        things += filter(None, vetted.things)
         if not vetted.rejected.points.any():
             break
 
     # 9. Gather the points into a column for each marker.
     if not state.marker_sets:
         return gather_unchanged(take, recognised.matches, recognised.muted)
-    return gather(recognised, state, site_corrections, vetted.sites, set_aside)
+    labelling = gather(recognised, state, site_corrections, vetted.sites, set_aside)
+    guesses = [f"{name} was taken for equipment; if it is a performer, choose it as the subject." for name in things]
+    return replace(labelling, warnings=(*labelling.warnings, *guesses))
 
 
 def _find_performers(

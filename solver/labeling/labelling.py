@@ -16,6 +16,7 @@ class Labelling:
     props: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the labels of each one's markers
     exchanged: tuple[tuple[str, str], ...] = ()  # labels that are on each other's markers throughout
     warnings: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # labels that were left out for being on a face or inside a body
 
     @property
     def ghosts(self) -> set[str]:
@@ -24,11 +25,11 @@ class Labelling:
 
     @property
     def unexplained(self) -> list[str]:
-        """The labels of the points that are on no performer and no prop."""
+        """The labels of the points that are on no performer and no prop, for no known reason."""
         explained = {
             label for labels in (*(match.labels for match in self.matches), *self.props.values()) for label in labels
         }
-        return [label for label in self.take.labels if label not in explained]
+        return [label for label in self.take.labels if label not in explained and label not in self.unused]
 
     def mended(self) -> Take:
         """Return the take with the exchanged labels put right."""

@@ -9,7 +9,7 @@ from .prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
 from .skin_places import HEAD, TRUNK
 
 SMALLEST_SPAN = 0.35  # metres between a performer's furthest markers; less is a face, a hand or a tool
-LEAST_KNOWN_SHARE = 0.5  # of the markers; with so many labels that name parts of a body, the words decide
+LEAST_KNOWN_SHARE = 0.5  # of the markers; so many labels that name parts of a body speak for a person
 LEAST_AGREEMENT = 0.45  # of the network, over a further performer's markers; plates give 0.6, and machines 0.3
 
 
@@ -43,7 +43,9 @@ def _could_be_person(candidate: MarkerEvidence) -> bool:
 
 def _looks_like_person(candidate: MarkerEvidence) -> bool:
     """The network moves a machine's markers about from frame to frame, or takes them all for limbs."""
-    if candidate.is_known.mean() >= LEAST_KNOWN_SHARE:
-        return True
-    has_trunk = np.isin(candidate.parts[candidate.is_convincing], (TRUNK, HEAD)).any()
-    return bool(has_trunk and candidate.agreements.mean() > LEAST_AGREEMENT)
+    is_on_trunk = np.isin(candidate.parts, (TRUNK, HEAD))
+    does_network_agree = candidate.agreements.mean() > LEAST_AGREEMENT
+    if candidate.is_known.mean() >= LEAST_KNOWN_SHARE:  # a robot's joints may be called shoulder, elbow and wrist
+        named_parts = np.unique(candidate.parts[candidate.is_known])
+        return bool(does_network_agree or len(named_parts) > 1)
+    return bool(does_network_agree and (is_on_trunk & candidate.is_convincing).any())

@@ -48,6 +48,11 @@ class TakeBuilder:
         labels = zip(self._take.labels, is_untouched)
         return [label for label, untouched in labels if untouched and label not in self._anonymous]
 
+    def leftover_labels(self, points: Array) -> list[str]:
+        """Return the output's labels of the leftovers that are mostly in an (F, C) mask of the input's points."""
+        is_mostly = 2 * (self._is_left & points).sum(axis=0) > self._is_left.sum(axis=0)
+        return [label for label, column in self._leftover_columns().items() if is_mostly[column.origin]]
+
     def overruled_labels(self) -> list[str]:
         """Return the labels that have lost a point that the input gave them."""
         seen = self._take.seen

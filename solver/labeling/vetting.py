@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..arrays import Array
-from ..capture.layout import Site
+from ..capture.layout import Site, label_key
 from ..options import Options
 from .equipment_detection import LEAST_SHARED_FRAMES, find_equipment
 from .fitted_body import FittedBody
@@ -28,6 +28,7 @@ MOST_OFF_BODY = 60  # the longest tracks of points on nobody, with which a perfo
 class Vetted:
     rejected: SetAside  # the points that were taken from the performers
     sites: dict[Marker, Site]  # each marker's, as loose as it has to be to have no more say in the shape than is due
+    things: list[str]  # the prefix, if any, of each marker set that is no person
 
 
 def vet(
@@ -36,8 +37,9 @@ def vet(
     """Take from `state` the performers and the markers that do not pass. `bodies` are those of its marker sets."""
     rejected = SetAside.nothing(state.cloud.seen.shape)
     sites: dict[Marker, Site] = {}
+    things: list[str] = []
     if not bodies:
-        return Vetted(rejected, sites)
+        return Vetted(rejected, sites, things)
     stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
     off_body, point_tracks = _off_body_tracks(state, screened.set_aside.unused, stride)
     candidates = [
@@ -49,7 +51,8 @@ def vet(
 
     for body, evidence, is_person in zip(bodies, candidates, are_people(candidates)):
         marker_set = body.marker_set
-        if not is_person:
+        if not (is_person or _is_chosen(marker_set, options)):
+            things.append(marker_set.subject)
             rejected.equipment[_points_of(state, marker_set, np.ones(len(marker_set.markers), bool))] = True
             state.marker_sets.remove(marker_set)
             continue
@@ -72,7 +75,12 @@ def vet(
             rejected.equipment[np.append(is_on_same_equipment, False)[point_tracks]] = True
         marker_set.drop(is_dropped)
     state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
-    return Vetted(rejected, sites)
+    return Vetted(rejected, sites, things)
+
+
+def _is_chosen(marker_set: MarkerSet, options: Options) -> bool:
+    """Return whether the user has asked for this subject, who is then a person whatever they look like."""
+    return bool(marker_set.subject) and label_key(marker_set.subject) == label_key(options.subject or "")
 
 
 def _points_of(state: LabelState, marker_set: MarkerSet, is_chosen: Array) -> Array:
