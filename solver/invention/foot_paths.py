@@ -105,7 +105,7 @@ def plan_feet(posed: PosedBody, times: Array, has_arms: bool) -> list[FootPath]:
     margin = round(MARGIN * rate)
     path = continued(path, margin)
     steps = plan_steps(path, np.pad(timing, margin), np.pad(siding, margin), leg, rate)
-    levels = np.pad(hips[:, 2] - leg, margin, "edge")
+    levels = np.pad(_ground_levels(hips[:, 2], leg), margin, "edge")
     running = np.pad(running, margin, "edge")
     times = times + margin / rate
     running_then = np.interp(times * rate, np.arange(len(running)), running)
@@ -153,6 +153,15 @@ def _held_while_crouched(path: Array, hips: Array, leg: float) -> Array:
     return path
 
 
+def _ground_levels(hip_heights: Array, leg: float) -> Array:
+    """Return the (F,) height of what the feet are on. It is the floor, unless the hips go too high or through it."""
+    levels = hip_heights - leg
+    is_off_floor = levels > LOWEST_STAIR
+    for first, last in runs(levels < -LOWEST_STAIR):
+        is_off_floor[first : last + 1] = hip_heights[first : last + 1].min() < 0
+    return levels * is_off_floor
+
+
 def _cue(signal: Array, faint: float, rate: float) -> Array:
     """Return an (F,) oscillation scaled to between −1 and 1, and less where it is `faint`."""
     return (signal / (np.sqrt(2) * (vigour(signal, rate) + faint))).clip(-1, 1)
@@ -174,7 +183,7 @@ def _siding(balance: Array, across: Array, headings: Array, rate: float) -> Arra
 def _footprints(
     foot: int, steps: list[Step], path: Array, levels: Array, running: Array, girth: float, rate: float
 ) -> list[_Footprint]:
-    """Return one foot's footprints. `levels` are the (F,) metres by which the hips are higher than in standing."""
+    """Return one foot's footprints. `levels` are the ground's (F,) heights."""
     sign = 1 - 2 * foot
     footprints = []
     for start, end in pairwise([None, *steps, None]):
@@ -191,10 +200,7 @@ def _footprints(
         left = _left(heading)
         sidestep = abs(travel @ left)  # a foot goes that much wider, or the legs cross
         width = STANDING_WIDTH * girth if is_stand else max(WALKING_WIDTH * girth, (girth + sidestep) / 2)
-        level = np.median(levels[rows])
-        footprint = _Footprint(
-            np.r_[place + sign * width * left, level * (level > LOWEST_STAIR), heading + sign * TOE_OUT]
-        )
+        footprint = _Footprint(np.r_[place + sign * width * left, np.median(levels[rows]), heading + sign * TOE_OUT])
         if start:
             overlap = np.interp(running[start.frame], (0, 1), OVERLAPS)
             footprint.landed = start.frame / rate + (-overlap if lands_first else overlap + SWING_SECONDS)

@@ -20,6 +20,7 @@ SHOULDER_GAINS = (0.35, 0.65)  # radians of flexion for each radian of that swin
 ELBOW_GAIN = 0.4  # likewise
 INWARD_GAIN = 0.7  # likewise, of the inward rotation that brings a runner's leading hand before the chest
 STIRRING_SPEEDS = np.radians([15, 50])  # of the legs' swing, over which standing turns into walking
+WIDEST_SWING = np.radians(50)  # the arms do not answer a high kick in full
 STANCE_SMOOTHING = 0.6  # seconds; legs that stay apart for longer are a stance, which does not swing the arms
 
 # Each of these is in radians for standing, walking and running.
@@ -69,10 +70,10 @@ class _Arm:
 
 
 def thigh_flexions(rotations: dict[str, Array], positions: dict[str, Array]) -> Array:
-    """Return the (F, 2) radians by which the left and the right thigh point forward of the vertical."""
+    """Return the (F, 2) radians by which the left and the right thigh point forward of the vertical, up to level."""
     forward = unit(np.cross(rotations["pelvis"][..., 0], UP))
     thighs = np.stack([positions[f"calf_{side}"] - positions[f"thigh_{side}"] for side in SIDE_SIGNS], axis=1)
-    return np.arctan2(dot(thighs, forward[:, None]), -thighs[..., 2])
+    return np.arctan2(dot(thighs, forward[:, None]), (-thighs[..., 2]).clip(0))
 
 
 def leg_swings(rotations: dict[str, Array], positions: dict[str, Array], rate: float) -> Array:
@@ -83,7 +84,8 @@ def leg_swings(rotations: dict[str, Array], positions: dict[str, Array], rate: f
     stances = smoothed(np.pad(apart, margin, "mean", stat_length=margin), STANCE_SMOOTHING * rate)[margin:-margin]
     is_upright = smoothstep(rotations["pelvis"][:, 2, 2], 0.4, 0.7)
     is_unseated = 1 - smoothstep(flexions.mean(axis=1), np.radians(40), np.radians(55))  # as a cyclist is not
-    return (apart - stances) * smoothed(is_upright * is_unseated, STANCE_SMOOTHING / 3 * rate)
+    swings = WIDEST_SWING * np.tanh((apart - stances) / WIDEST_SWING)
+    return swings * smoothed(is_upright * is_unseated, STANCE_SMOOTHING / 3 * rate)
 
 
 def swing_arm(posed: PosedBody, side: str) -> None:
@@ -102,7 +104,8 @@ def swing_arm(posed: PosedBody, side: str) -> None:
         lacking = _abductions_to_clear(arm, centres, flexions, skin)
         abductions = (abductions + envelope(lacking, round(CLEARING_SECONDS * posed.rate))).clip(max=MOST_ABDUCTION)
     upper_arms = chest @ arm.rotations(flexions, abductions, inward)
-    upper_arms, elbows = _above_floor(arm, upper_arms, elbows, shoulders[:, 2], posed.rate)
+    floors = np.minimum(positions["ball_l"][:, 2], positions["ball_r"][:, 2]).clip(max=0)  # as down a stair
+    upper_arms, elbows = _above_floor(arm, upper_arms, elbows, shoulders[:, 2] - floors, posed.rate)
 
     rest = posed.rest_joints()
     rest_bone = rest[f"lowerarm_{side}"] - rest[f"upperarm_{side}"]

@@ -5,6 +5,7 @@ Their angles become targets, which are far softer than markers. So what is marke
 
 from collections.abc import Callable, Collection
 from fnmatch import fnmatch
+from functools import partial
 
 import numpy as np
 
@@ -81,9 +82,10 @@ class Inventor:
 
     def invent_arms(self) -> None:
         for side in SIDE_SIGNS:
-            for part, pose in ((f"arm_{side}", swing_arm), (f"forearm_{side}", relax_forearm)):
-                if part in self.parts:
-                    self._invent([part], lambda posed, pose=pose, side=side: pose(posed, side))
+            if f"arm_{side}" in self.parts:
+                self._invent([f"arm_{side}"], partial(swing_arm, side=side))
+            if f"forearm_{side}" in self.parts:
+                self._invent([f"forearm_{side}"], partial(relax_forearm, side=side))
 
     def plant_feet(self) -> None:
         """Put invented feet back on their paths, since tracking's last steps move the pelvis a little."""
