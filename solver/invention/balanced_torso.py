@@ -17,7 +17,7 @@ from ..geometry.rotations import (
     without_sign_jumps,
 )
 from ..geometry.vectors import unit
-from .posed_body import LEFT, UP, PosedBody, trend
+from .posed_body import LEFT, UP, PosedBody, aimed, trend
 from .swinging_arms import leg_swings, thigh_flexions
 
 Curve = dict[float, float]
@@ -76,6 +76,21 @@ def hang_pelvis(posed: PosedBody, steadying: float = STEADYING) -> None:
     to_root = rotated(corrections, posed.translations - bent_positions["spine_03"])
     posed.translations[:] = positions["spine_03"] + to_root
     posed.orientations[:] = without_sign_jumps(quaternions_from_matrices(corrections @ bent_rotations["pelvis"]))
+
+
+def stand_pelvis(posed: PosedBody, sides: list[str]) -> None:
+    """Set the root upright, and the hips of the marked legs on those `sides`, whose thighs stay where they are."""
+    rotations, positions = posed.world()
+    left = rotations["pelvis"][..., 0]
+    if len(sides) == 1:  # one hip does not show where the other is, but the knee's hinge does
+        left = trend(rotations[f"calf_{sides[0]}"][..., 0], 2 * STEADYING * posed.rate) * (1, 1, 0)
+    pelvis = aimed(LEFT, UP, left, UP)
+    for side in sides:
+        posed.set_rotation(f"thigh_{side}", pelvis, rotations[f"thigh_{side}"])
+    rest = posed.rest_joints()
+    hip = f"thigh_{sides[0]}"
+    posed.translations[:] = positions[hip] + pelvis @ (rest["pelvis"] - rest[hip])
+    posed.orientations[:] = without_sign_jumps(quaternions_from_matrices(pelvis))
 
 
 def _following(neighbour: Array, pitch_curve: Curve, sigma: float) -> Array:

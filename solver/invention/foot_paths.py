@@ -25,6 +25,7 @@ CHEST_SHARE = 0.28  # of the way from the hips to the neck, at which the body ba
 ANKLES_BEHIND = 0.02  # metres behind that point
 # From the middle to an ankle, in radii of the thigh, so that a heavy body has a wider stance.
 WALKING_WIDTH, STANDING_WIDTH, SEATED_WIDTH = 0.85, 1.35, 1.7
+WIDEST_SIDESTEP = 0.4  # metres; a longer one is a leap, in which the feet pass in the air
 TOE_OUT = np.radians(7)
 
 MARGIN = 1.5  # seconds for which the path is carried on at each end, so that a take may start in mid-stride
@@ -33,7 +34,7 @@ CUE_SMOOTHING = 0.3  # seconds; what is slower is the path, and not the sway of 
 FAINT_BOUNCE, FAINT_SWAY, FAINT_ARM_SWING = 0.3, 0.03, 0.03
 
 # Each of these is a pair, for walking and for running.
-OVERLAPS = (0.055, -0.05)  # seconds from a landing to the passing of the weight, and from that to the other's lift
+OVERLAPS = (0.055, -0.06)  # seconds from a landing to the passing of the weight, and from that to the other's lift
 TRAILS = (0.07, 0.13)  # of a step, by which a foot is behind the middle of the path that it supports
 LIFTS = (0.1, 0.32)  # of the leg, by which a foot rises in a full stride
 RAMPS = (0.25, 0.13)  # of a swing, in which the foot gathers speed, and in which it loses it
@@ -198,7 +199,7 @@ def _footprints(
         if not is_stand:
             place -= travel * np.interp(running[rows].mean(), (0, 1), TRAILS)
         left = _left(heading)
-        sidestep = abs(travel @ left)  # a foot goes that much wider, or the legs cross
+        sidestep = min(abs(travel @ left), WIDEST_SIDESTEP)  # a foot goes that much wider, or the legs cross
         width = STANDING_WIDTH * girth if is_stand else max(WALKING_WIDTH * girth, (girth + sidestep) / 2)
         footprint = _Footprint(np.r_[place + sign * width * left, np.median(levels[rows]), heading + sign * TOE_OUT])
         if start:

@@ -44,8 +44,7 @@ CLEARING_SECONDS = 0.3  # before and after it would touch, in which an arm keeps
 FLOOR_SECONDS = 0.1  # likewise for the floor
 CLEARING_ROUNDS = 2
 FRAMES_AT_ONCE = 512  # bounds the memory of the distances to the skin
-ELBOW_TRIALS = np.radians(np.arange(0, 121, 5))  # more flexion, to lift a hand off the floor
-MOST_ELBOW_FLEXION = np.radians(135)
+ELBOW_TRIALS = np.radians(np.arange(0, 91, 5))  # more flexion, to lift a hand off the floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,15 +191,28 @@ def _abductions_to_clear(arm: _Arm, centres: Array, flexions: Array, skin: Array
 def _above_floor(arm: _Arm, upper_arms: Array, elbows: Array, heights: Array, rate: float) -> tuple[Array, Array]:
     """Return the upper arm's rotations and the elbow's flexions, with the arm lifted out of the floor.
 
-    `heights` are the shoulder's. The upper arm rises just enough for the elbow, which then bends for the hand.
+    `heights` are the shoulder's. The upper arm rises just enough for the elbow, which then bends for the hand. Where
+    that is not enough, as in lying prone, the forearm rises too and the upper arm twists with it.
     """
-    bones = -upper_arms[..., 2]
-    rises = np.maximum(bones[:, 2], ((arm.radii[0] - heights) / arm.upper_length).clip(max=0))
-    lifted = unit(bones * (1, 1, 0)) * np.sqrt((1 - rises**2).clip(0))[:, None] + rises[:, None] * UP
-    upper_arms = swing(bones, lifted) @ upper_arms
+    hanging = -upper_arms[..., 2]
+    bones = _raised(hanging, (arm.radii[0] - heights) / arm.upper_length)
+    upper_arms = swing(hanging, bones) @ upper_arms
 
-    trials = (elbows + ELBOW_TRIALS[:, None]).clip(max=MOST_ELBOW_FLEXION)
+    trials = np.minimum(elbows + ELBOW_TRIALS[:, None], np.maximum(elbows, np.pi / 2))
     fingers = np.array([arm.centres(upper_arms, trial)[:, -1, 2] for trial in trials])
-    depths = (arm.radii[-1] - heights - fingers).clip(0)
-    more = ELBOW_TRIALS[depths.argmin(axis=0)]  # the least that clears the floor, or else what comes nearest
-    return upper_arms, (elbows + envelope(more, round(FLOOR_SECONDS * rate))).clip(max=MOST_ELBOW_FLEXION)
+    is_clear = heights + fingers > arm.radii[-1]
+    is_clear[-1] = True
+    elbows = elbows + envelope(
+        trials[is_clear.argmax(axis=0), range(len(elbows))] - elbows, round(FLOOR_SECONDS * rate)
+    )
+
+    centres = arm.centres(upper_arms, elbows)
+    forearms = unit(centres[:, -1] - centres[:, 0])
+    forearms = _raised(forearms, (arm.radii[-1] - heights - centres[:, 0, 2]) / arm.from_elbow[-1])
+    return aimed(-UP, -LEFT, bones, np.cross(bones, forearms)), np.arccos(dot(bones, forearms).clip(-1, 1))
+
+
+def _raised(directions: Array, least_rises: Array) -> Array:
+    """Return (F, 3) unit directions, tilted up where their Z is under the (F,) least, but not past level."""
+    rises = np.maximum(directions[:, 2], least_rises.clip(max=0))[:, None]
+    return unit(directions * (1, 1, 0)) * np.sqrt((1 - rises**2).clip(0)) + rises * UP

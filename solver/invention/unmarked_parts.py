@@ -59,12 +59,14 @@ def find_unmarked_parts(body: BodyModel, shape: Array, places: Array, weights: A
 
     on_arms = carried["upperarm_l"] | carried["upperarm_r"]
     above_waist = on_arms | (places[:, 2] > joints["spine_03"][2])
-    chains = [{"trunk": above_waist}, {"head": carried["head"]}, {"pelvis": ~above_waist}]
+    on_legs = carried["thigh_l"] | carried["thigh_r"]
+    fewest_frames = LEAST_SHOWN_SHARE * seen.any(axis=1).sum()
+    has_trunk = seen[:, above_waist].any(axis=1).sum() >= fewest_frames
+    chains = [{"trunk": above_waist}, {"head": carried["head"]}, {"pelvis": ~above_waist if has_trunk else ~on_legs}]
     for limb in LIMB_PARTS:
         for side in ("_l", "_r"):
             chains.append({part + side: showing(start + side, end + side) for part, (start, end) in limb.items()})
 
-    fewest_frames = LEAST_SHOWN_SHARE * seen.any(axis=1).sum()
     glimpses = {}
     for chain in chains:
         for part, markers in chain.items():

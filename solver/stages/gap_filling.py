@@ -49,14 +49,15 @@ class Infill:
 class Gaps:
     """The gaps of a take of F frames, among P probes and A joint angles."""
 
-    def __init__(self, markers: SkinPoints, shape: Array, seen: Array, rate: float) -> None:
-        """`seen` is (F, N): whether each marker is seen in each frame."""
+    def __init__(self, markers: SkinPoints, shape: Array, seen: Array, rate: float, has_hips: bool = False) -> None:
+        """`seen` is (F, N): whether each marker is seen. A body `has_hips` if they were posed without markers."""
         self._skeleton = markers.skeleton
         self._rate = rate
         rest_probes, weights = probe_points(self._skeleton.body, shape)
         self._probes = SkinPoints(self._skeleton, shape, rest_probes, weights)
         self._leg_length = leg_length(rest_probes)
-        self.hidden, self._unobserved_angles = find_unobserved(markers, self._probes, seen, rate)  # (F, P), (F, A)
+        # These are (F, P) and (F, A).
+        self.hidden, self._unobserved_angles = find_unobserved(markers, self._probes, seen, rate, has_hips)
         self._invented = np.zeros(len(PROBES), bool)
 
     def leave_out(self, probes: Array, angles: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.filters import eased, resampled
-from ..invention.balanced_torso import balance_trunk, hang_pelvis, level_head
+from ..invention.balanced_torso import balance_trunk, hang_pelvis, level_head, stand_pelvis
 from ..invention.foot_paths import FootPath, is_seated, plan_feet
 from ..invention.leg_posing import pose_leg
 from ..invention.posed_body import SIDE_SIGNS, PosedBody, hips_of, trend
@@ -35,7 +35,7 @@ ANGLES = {
     "leg": ("hip_{}.*", "knee_{}.*", "ankle_{}.*", "toes_{}.*"),
 }
 ANGLE_SIGMA = 0.03  # radians; the pose prior then moves a limb by about a hundredth of the way to its own pose
-SPINE_SIGMA = 0.1  # radians, over an unmarked pelvis; markers on the back do show some of the spine's bend
+PELVIS_SIGMA = 0.1  # radians, at the joints next to an unmarked pelvis, whose bend the markers partly show
 GLIMPSE_SECONDS = 0.5  # over which an invented part gives way to the few frames that show it
 SEAT_SMOOTHING = 1.5  # seconds; unmarked hips on a seat do not follow the chest's quicker motion
 SEAT_SIGMA = 0.02  # metres
@@ -50,6 +50,8 @@ class Inventor:
         self._unmarked = unmarked
         self._skeleton = tracker.points.skeleton
         self._feet: list[FootPath] = []  # in every frame of the take
+        self._marked_legs = [side for side in SIDE_SIGNS if f"leg_{side}" not in unmarked]
+        self.has_only_legs = "pelvis" in unmarked and "trunk" in unmarked and bool(self._marked_legs)
         self.parts = [part for part in unmarked.names if part.partition("_")[0] in ANGLES]
         if not unmarked.has_both_legs:
             self.parts = [part for part in self.parts if not part.startswith("leg")]
@@ -67,8 +69,10 @@ class Inventor:
         return np.isin(PROBES, names)
 
     def invent_torso_and_legs(self) -> None:
-        if "pelvis" in self.parts:
-            self._invent(["pelvis"], hang_pelvis, SPINE_SIGMA)
+        if self.has_only_legs:
+            self._invent(["pelvis"], partial(stand_pelvis, sides=self._marked_legs), PELVIS_SIGMA)
+        elif "pelvis" in self.parts:
+            self._invent(["pelvis"], hang_pelvis, PELVIS_SIGMA)
             self._keep_on_seat()
         if "trunk" in self.parts:
             self._invent(["trunk"], balance_trunk)
@@ -138,7 +142,10 @@ class Inventor:
         patterns = []
         for part in parts:
             kind, _, side = part.partition("_")
-            patterns += [pattern.format(side) for pattern in ANGLES[kind]]
+            if kind == "pelvis" and self.has_only_legs:
+                patterns += [f"hip_{marked}.*" for marked in self._marked_legs]
+            else:
+                patterns += [pattern.format(side) for pattern in ANGLES[kind]]
         return np.array([any(fnmatch(name, each) for each in patterns) for name in self._skeleton.body.angle_names])
 
     def _pose_positions(self) -> Array:

@@ -27,7 +27,9 @@ PATTERNS_AT_ONCE = 512  # bounds the memory of their covariances
 UPPER_BODY = np.array([name.startswith(("crown", "face", "elbow", "wrist")) for name in PROBES])
 
 
-def find_unobserved(markers: SkinPoints, probes: SkinPoints, seen: Array, rate: float) -> tuple[Array, Array]:
+def find_unobserved(
+    markers: SkinPoints, probes: SkinPoints, seen: Array, rate: float, has_hips: bool
+) -> tuple[Array, Array]:
     """Return (F, P) masks of the hidden probes and (F, A) of the unobserved angles, given the (F, N) seen markers."""
     ever_seen = seen.any(axis=0)
     patterns, pattern_indices = _unique_rows(np.vstack([ever_seen, seen]))
@@ -35,19 +37,19 @@ def find_unobserved(markers: SkinPoints, probes: SkinPoints, seen: Array, rate: 
     frame_patterns = pattern_indices[1:]
     probe_sigmas, angle_sigmas = _posterior_sigmas(markers, probes, patterns)
 
-    hidden = _hidden_probes(probe_sigmas[frame_patterns], probe_sigmas[best_pattern])
+    hidden = _hidden_probes(probe_sigmas[frame_patterns], probe_sigmas[best_pattern], has_hips)
     hidden &= _run_lengths(hidden) > SHORTEST_GAP * rate
     angle_thresholds = np.maximum(HIDDEN_FACTOR * angle_sigmas[best_pattern], LEAST_HIDDEN_ANGLE_SIGMA)
     return hidden, angle_sigmas[frame_patterns] > angle_thresholds
 
 
-def _hidden_probes(sigmas: Array, best_sigmas: Array) -> Array:
+def _hidden_probes(sigmas: Array, best_sigmas: Array, has_hips: bool) -> Array:
     """Return which probes the infiller should place, from their (F, P) sigmas and the (P,) ones with all markers."""
     hidden = sigmas > (HIDDEN_FACTOR * best_sigmas).clip(LEAST_HIDDEN_PROBE_SIGMA, LOST_PROBE_SIGMA)
     hidden[:, :TRUNK_PROBES] = False
     if best_sigmas[PROBES.index("shoulder_l")] > LOST_TRUNK_SIGMA:
         hidden[:, UPPER_BODY] = False
-    if best_sigmas[PROBES.index("hip_l")] > LOST_TRUNK_SIGMA:
+    if best_sigmas[PROBES.index("hip_l")] > LOST_TRUNK_SIGMA and not has_hips:
         hidden[:, ~UPPER_BODY] = False
     return hidden
 

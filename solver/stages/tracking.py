@@ -132,7 +132,8 @@ def track(
     for number, stride in enumerate(schedule.final_strides, 1):
         tracker.step(stride, contact_targets, with_tissue=True)
         progress(0.5 + 0.5 * number / len(schedule.final_strides))
-    inventor.plant_feet()
+    if around.triangles is None and around.contacts is None:  # a set and the user's contacts have the last word
+        inventor.plant_feet()
 
     contacts = contact_targets.contacts if contact_targets else _no_contacts(frame_count)
     filled = by_limb(infill.hidden) if infill else np.zeros((frame_count, len(LIMBS)), bool)
@@ -163,7 +164,7 @@ def _fill_gaps(tracker: PoseTracker, use_infiller: bool, inventor: Inventor) -> 
     """Give the tracker priors for what the markers do not show. Return the infiller's result, if it was needed."""
     stride = tracker.stride
     seen = tracker.observed[..., 0].isfinite().cpu().numpy()
-    gaps = Gaps(tracker.points, tracker.flesh.shape, seen, tracker.rate)
+    gaps = Gaps(tracker.points, tracker.flesh.shape, seen, tracker.rate, inventor.has_only_legs)
     gaps.leave_out(inventor.probes, inventor.angles)
     tracker.priors += gaps.interpolate_angles(tracker.poses, stride, use_infiller)
     with_hidden_limbs = np.flatnonzero(gaps.hidden[::stride].any(axis=1))
