@@ -94,6 +94,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         "markers": [
             script("marker_counts", *takes("vicon53_squat qualisys_walk rehazenter_walk custom_change_direction"))
         ],
+        "unmarked": [script("unmarked", shared / "takes")],
         "simulated": [script("simulated")],
     }
 
