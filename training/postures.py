@@ -33,7 +33,22 @@ FLOOR_LEGS = (
     (75, 50, 135, -20),  # cross-legged
     (0, 8, 0, -45),  # lying
     (55, 3, 55, -10),  # pedalling
+    (85, 10, 85, 0),  # seated again, since chairs are common
+    (125, 6, 140, -40),  # folded into a racing chair or a tuck
 )
+
+# The ranges of degrees while both arms push alike.
+PUSHING = {
+    "spine_0?.flex": (5, 25),
+    "neck_01.flex": (-40, 10),
+    "head.flex": (-35, 5),
+    "clavicle_?.raise": (0, 25),
+    "shoulder_?.raise": (-50, 40),
+    "shoulder_?.forward": (-95, 70),
+    "shoulder_?.twist": (-30, 70),
+    "elbow_?.flex": (-35, 80),
+    "forearm_?.twist": (-80, 80),
+}
 
 
 class Postures:
@@ -88,3 +103,10 @@ class Postures:
         reaching = rows[rng.random(len(rows)) < 0.3]
         arms = self._limbs[0] | self._limbs[1]
         angles[np.ix_(reaching, arms)] = self._stances[3, arms] + rng.normal(0, 0.25, (len(reaching), arms.sum()))
+        self._to_pushing(angles, rows[rng.random(len(rows)) < 0.12])
+
+    def _to_pushing(self, angles: Array, rows: Array) -> None:
+        """Bend the trunk forwards and lift the head, with both arms on a wheel, a pole or an oar."""
+        for pattern, (least, most) in PUSHING.items():
+            columns = np.flatnonzero([fnmatch(name, pattern) for name in self.body.angle_names])
+            angles[rows[:, None], columns] = np.radians(self.rng.uniform(least, most, (len(rows), 1)))

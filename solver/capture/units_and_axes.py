@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.vectors import unit
 from .take import METRES_PER_UNIT, UP_AXES
+from .trunk_up import is_on_core, up_by_trunk
 
 SAMPLE_FRAMES = 300  # at most; each estimate is a robust average, so more frames mostly cost time
 FOOT_HEIGHT = 0.13  # metres; sites below it are on the foot
@@ -111,8 +112,11 @@ def find_up(points: Array, sites: Array | None) -> str:
 
     h is the height of each of a frame's lowest markers, and the floor is a low percentile of the very lowest's. Someone
     who lies still looks like someone who stands. Then only the bonus, for a floor at zero on a usual axis, decides.
+    Where the sites show that no marker is on a foot, the trunk decides in place of all this.
     """
     sample = _sample_frames(points)
+    if sites is not None and sites[:, 2].min() >= FOOT_HEIGHT and (by_trunk := up_by_trunk(sample, sites)):
+        return by_trunk
     seen = np.isfinite(sample[..., 0])
     lowest_count = max(2, round(seen.sum(axis=1).mean() / LOWEST_ONE_IN))
     scores = {}
@@ -186,7 +190,8 @@ def find_floor(heights: Array, sites: Array | None) -> float:
         by_feet = implied_floors[:, sites[:, 2] < FOOT_HEIGHT]
         if np.isfinite(by_feet).any():
             return float(np.nanmedian(np.nanpercentile(by_feet, PLANTED_PERCENTILE, axis=0)))
-        if_standing = float(np.nanmedian(implied_floors))
+        by_core = implied_floors[:, is_on_core(sites)]  # an arm may be anywhere
+        if_standing = float(np.nanmedian(by_core if np.isfinite(by_core).any() else implied_floors))
     return 0.0 if BELIEVABLE_FLOORS[0] < if_standing < BELIEVABLE_FLOORS[1] else if_standing
 
 

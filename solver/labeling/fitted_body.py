@@ -238,8 +238,9 @@ class FittedBody:
             frames = seen_frames[_at_most(SKIN_SEARCH_FRAMES, len(seen_frames))]
             posed = patch_points.pose(poses[self._skeleton.index(frames)])
             posed_patches = patch_points.positions(posed).cpu().numpy()
-            patch = np.linalg.norm(posed_patches - observed[frames, number, None], axis=2).sum(axis=0).argmin()
+            distances = np.linalg.norm(posed_patches - observed[frames, number, None], axis=2).sum(axis=0)
             marker = self._markers[number]
+            patch = np.where(marker.possible_patches(), distances, np.inf).argmin()
             marker.fitted_skin = patches[patch]
             marker.site = None
             self._placements[marker] = Placement(tuple(rest_patches[patch].tolist()), tuple(patches[patch].tolist()))
@@ -264,7 +265,7 @@ class FittedBody:
         """
         body = load_body()
         elbow_x = body.joints[body.joint_index("lowerarm_l"), 0]
-        is_on_forearm = [marker.side * self._placements[marker].skin[0] > elbow_x for marker in self._markers]
+        is_on_forearm = [marker.meaning.side * self._placements[marker].skin[0] > elbow_x for marker in self._markers]
         return np.where(is_on_forearm, MOST_FOREARM_SKIN_DISTANCE, MOST_SKIN_DISTANCE)
 
     def _skin_distances(self) -> Array:

@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from string import digits
 
 import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import label_key
-from ..capture.recognition import FEWEST_MARKERS, Match, without_subject
+from ..capture.recognition import FEWEST_MARKERS, Match
 from ..capture.take import Take
 from .chest_tracking import tracklet_performers
 from .file_labels import FileLabels
+from .label_hints import LabelHints
 from .marker_set import Marker, MarkerSet
 from .predictions import Predictions, predict
 from .prop_detection import FEWEST_PROP_MARKERS, rigid_groups
@@ -23,12 +23,16 @@ from .tracklets import Cloud
 POSSIBLY_ON_BODY = 0.1  # above this a label joins a performer; it is low, because a fitted body can still reject it
 LIKELY_ON_BODY = 0.5  # above this a label counts towards making its prefix a performer, and not a prop
 
-SIDE_WORDS = (("l", "r"), ("left", "right"))
 MOST_FOREIGN_POINTS = 0.1  # the share of points that are not a performer's, above which the network looks again
 
 
 def group_into_performers(
-    take: Take, matches: Sequence[Match], cloud: Cloud, file_labels: FileLabels, predictions: Predictions
+    take: Take,
+    matches: Sequence[Match],
+    cloud: Cloud,
+    file_labels: FileLabels,
+    predictions: Predictions,
+    hints: LabelHints,
 ) -> list[MarkerSet]:
     """Return a marker set for each performer, with the markers that the file has labels for.
 
@@ -57,9 +61,10 @@ def group_into_performers(
     identities = [*subjects.items(), *[("", None)] * unnamed_count]
     marker_sets = []
     for performer, (subject, match) in enumerate(identities):
-        own_predictions = _predictions_for(point_performers == performer, cloud, predictions)
+        own_predictions = _predictions_for(point_performers == performer, cloud, predictions, hints)
         own_columns = np.flatnonzero(column_performers == performer)
-        marker_sets.append(_labelled_marker_set(take, subject, match, own_columns, file_labels, own_predictions))
+        markers = _labelled_markers(take, match, own_columns, hints)
+        marker_sets.append(_marker_set(subject, match, markers, file_labels, own_predictions))
     return marker_sets
 
 
@@ -112,34 +117,30 @@ def _performers_by_label(
     return performers
 
 
-def _predictions_for(is_own: Array, cloud: Cloud, predictions: Predictions) -> Predictions:
+def _predictions_for(is_own: Array, cloud: Cloud, predictions: Predictions, hints: LabelHints) -> Predictions:
     """Return the predictions for one performer's (B, N) points. Many foreign points would have misled the network."""
     if is_own.sum() < (1 - MOST_FOREIGN_POINTS) * predictions.shown.sum():
-        return predict(predictions.labeler, cloud, predictions.frames, is_own)
+        return predict(predictions.labeler, cloud, predictions.frames, is_own, hints.points)
     return replace(predictions, shown=predictions.shown & is_own)
 
 
-def _named_sides(names: Sequence[str]) -> list[int]:
-    """Return 1 for each name that says left, -1 for right, and else 0. An initial says so only if its twin is there."""
-    keys = [label_key(name) for name in names]
-    sides = dict.fromkeys(keys, 0)
-    for key, (left, right) in product(keys, SIDE_WORDS):
-        if key.startswith(left) and (twin := right + key.removeprefix(left)) in sides:
-            sides |= {key: 1, twin: -1}
-    return [sides[key] for key in keys]
-
-
-def _labelled_marker_set(
-    take: Take, subject: str, match: Match | None, columns: Array, file_labels: FileLabels, predictions: Predictions
-) -> MarkerSet:
-    """Return a marker set with a marker for each of these columns, which has the points of that column."""
+def _labelled_markers(take: Take, match: Match | None, columns: Array, hints: LabelHints) -> list[Marker]:
+    """Return a marker for each of these columns, with what its label says of it."""
     sites = match.sites if match else {}
-    patch_count = len(predictions.labeler.patches)
-    markers = [Marker(np.zeros(patch_count), column, sites.get(take.labels[column])) for column in columns.tolist()]
-    sides = _named_sides([without_subject(take.labels[column], subject) for column in columns])
-    for marker, side in zip(markers, sides):
-        marker.side = -side if match and match.mirrored else side
-    column_markers = np.full(len(take.labels) + 1, -1)  # the last is for the points without a label
+    markers = []
+    for column in columns.tolist():
+        named = hints.likelihoods[column]
+        site = sites.get(take.labels[column])
+        markers.append(Marker(np.zeros(len(named)), column, site, meaning=hints.meanings[column], named=named))
+    return markers
+
+
+def _marker_set(
+    subject: str, match: Match | None, markers: list[Marker], file_labels: FileLabels, predictions: Predictions
+) -> MarkerSet:
+    """Return a marker set in which each of these markers has the points of its column."""
+    columns = [marker.column for marker in markers]
+    column_markers = np.full(max([file_labels.columns.max(), *columns]) + 2, -1)  # the last is for the column -1
     column_markers[columns] = np.arange(len(columns))
     marker_set = MarkerSet(subject, match, predictions, markers, column_markers[file_labels.columns])
     marker_set.update_distributions()

@@ -14,6 +14,7 @@ from .file_labels import FileLabels, columns_to_label, link_take, meaningful_col
 from .fitted_body import FittedBody
 from .gathering import gather, gather_unchanged
 from .grouping import group_into_performers
+from .label_hints import hints_from_labels
 from .label_state import LabelState
 from .labelling import Labelling
 from .naming import SiteCorrections, correct_sites, name_markers
@@ -104,12 +105,14 @@ def _find_performers(
     matches = recognised.matches
     file_labels = file_labels.without(is_set_aside)
 
-    # 3. Ask the network about the points of the key frames.
-    predictions = predict(load_labeler(device), cloud, frames, (cloud.seen & ~is_set_aside)[frames])
+    # 3. Ask the network about the points of the key frames, and tell it what their labels say.
+    labeler = load_labeler(device)
+    hints = hints_from_labels(recognised, labeler, cloud, file_labels, frames)
+    predictions = predict(labeler, cloud, frames, (cloud.seen & ~is_set_aside)[frames], hints.points)
     progress(PROGRESS_AFTER_PREDICTION)
 
     # 4. Group the tracklets into performers.
-    marker_sets = group_into_performers(take, matches, cloud, file_labels, predictions)
+    marker_sets = group_into_performers(take, matches, cloud, file_labels, predictions, hints)
     state = LabelState(cloud, file_labels, marker_sets)
 
     # 5. Find each performer's markers, and assign the tracklets to them by the network's votes.

@@ -1,11 +1,12 @@
 """One performer's markers: how many there are, where on the skin they sit, and which points they have."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Array
+from ..capture.label_words import Meaning
 from ..capture.layout import Layout, Site
 from ..capture.recognition import FEWEST_MARKERS, Match
 from .assignment import sinkhorn
@@ -22,6 +23,7 @@ LEAST_GHOST_PROBABILITY = 1e-4  # it keeps the odds after Sinkhorn's algorithm f
 LEAST_MARKER_PRESENCE = 0.12  # the share of its performer's frames in which a marker without a label must be seen
 LEAST_EXTRA_PRESENCE = 0.25  # the same for a marker that no layout has either, and that is so more likely false
 LEAST_BODY_PRESENCE = 0.03  # the share of all frames in which a performer without labels must show enough markers
+LEAST_NAMED_LIKELIHOOD = 0.05  # of a label's words on a patch, below which they rule it out
 DUPLICATE_DISTANCE = 0.08  # metres; two markers that near are one, if they are also seldom seen together
 DUPLICATE_OVERLAP = 0.35  # the share of the rarer one's frames that counts as seldom
 
@@ -33,7 +35,8 @@ class Marker:
     site: Site | None = None  # its site in a layout
     on_finger: bool = False
     fitted_skin: Array | None = None  # (3,) on the neutral body: the skin under it, if a fitted body had to find that
-    side: int = 0  # the sign of X on the side of the body that its label names, or zero
+    meaning: Meaning = field(default_factory=Meaning)  # what its label says, if any label needed reading
+    named: Array | None = None  # (P,) the likelihood of that on each patch
 
     @property
     def has_label(self) -> bool:
@@ -44,6 +47,12 @@ class Marker:
     def has_layout_label(self) -> bool:
         """Whether that label is a layout's, and so says where on the skin it is."""
         return self.has_label and self.site is not None
+
+    def possible_patches(self) -> Array:
+        """Return the (P,) mask of the patches that its label's words allow, which are all if those say nothing."""
+        if self.named is None or not self.meaning:
+            return np.ones(len(self.distribution), bool)
+        return self.named > LEAST_NAMED_LIKELIHOOD
 
 
 @dataclass(eq=False)

@@ -4,17 +4,20 @@ It sees only distances and angles, so no heading, up axis or way of lying is spe
 features, which are invariant to rotation, and a few vectors, which are equivariant: they rotate with the cloud. The
 vectors' cross products change sign in a mirror, and so tell left from right.
 
+A point may come with a hint: the skin that the words of its label name. One hint also helps to place the other points.
+
 The names of the modules' attributes are the keys of the stored weights. A change to any number here needs new ones.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention, silu
+from torch.nn.functional import normalize, pad, scaled_dot_product_attention, silu
 
 from ..arrays import Array
 from ..body.model import ASSETS
@@ -28,12 +31,20 @@ VALUE_FEATURES = 13  # of a head's values; with a position they come to 16 too
 NEIGHBOURS = 8  # the nearest points, from which a point's first features are made
 UNIT_LENGTH = 0.3  # metres in the network's unit
 DIRECTIONS = 5  # that each point predicts: to its performer's chest, and four more that only guide the training
+HINT_ODDS = 50.0  # by which a hint raises the patches that fit it best; it is finite, since words can mislead
 
 INITIAL_FOCUS = (0.1, 8.0)  # per squared unit, in the first head and the last: from the whole body to the neighbours
 FOCUS_RANGE = 3  # by how much a point may change the logarithm of a head's focus, either way
 INITIAL_AIM_SCALE = 0.3  # of torch's usual weights, so that a point starts by looking near itself
 PADDING_DISTANCE = 1e3  # units; it keeps padding from being a neighbour
 PADDING_SQUARE = 1e5  # squared units; it keeps attention off the padding
+
+
+class Hints(NamedTuple):
+    """What the labels of (B, N) points say of them."""
+
+    likelihoods: Tensor  # (K, P) from 0 to 1 on each patch, for each of K hints; a row of zeros says nothing
+    rows: Tensor  # (B, N) each point's hint
 
 
 class AttentionBlock(nn.Module):
@@ -118,24 +129,31 @@ class LabelerNetwork(nn.Module):
         super().__init__()
         self.embed = nn.Sequential(nn.Linear(NEIGHBOURS, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH))  # first features
         self.start = nn.Linear(NEIGHBOURS, VECTORS, bias=False)  # first vectors
+        self.hint = nn.Linear(patch_count, WIDTH, bias=False)  # what a hint adds to the first features
         self.blocks = nn.ModuleList(AttentionBlock() for _ in range(LAYERS))
         self.classify = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, patch_count + 1))
         self.point = nn.Linear(VECTORS, DIRECTIONS, bias=False)
 
-    def forward(self, positions: Tensor, seen: Tensor, neighbour_offsets: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, positions: Tensor, seen: Tensor, neighbour_offsets: Tensor, hints: Hints | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Return (B, N, P + 1) logits for the patches and for being a ghost, and (B, N, DIRECTIONS, 3) directions.
 
-        The arguments are those that `network_inputs` returns.
+        The first three arguments are those that `network_inputs` returns.
         """
         neighbour_offsets = neighbour_offsets.flatten(1, 2)
         distances = _soft_lengths(neighbour_offsets, 1e-4)
         features = self.embed(2 * distances.log() + 1)
+        if hints:
+            features = features + self.hint(normalize(hints.likelihoods))[hints.rows.flatten()]
         vectors = self.start(neighbour_offsets / (1 + distances))
         squares = torch.where(seen, (positions * positions).sum(dim=2), PADDING_SQUARE)
         positions = torch.cat([positions, -squares[..., None]], dim=2).flatten(0, 1)
         for block in self.blocks:
             features, vectors = block(features, vectors, positions, len(seen))
         logits = self.classify(features)
+        if hints:  # Bayes' rule; a ghost's logit is the last, and stays
+            logits = logits + pad((HINT_ODDS * hints.likelihoods).log1p(), (0, 1))[hints.rows.flatten()]
         directions = self.point(vectors).permute(1, 2, 0)
         return logits.unflatten(0, seen.shape), directions.unflatten(0, seen.shape)
 
@@ -174,7 +192,8 @@ def load_labeler(device: torch.device) -> TrainedNetwork:
     patches = stored.pop("patches")
     patch_priors = stored.pop("shares")
     network = LabelerNetwork(len(patches))
-    network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()})
+    nn.init.zeros_(network.hint.weight)
+    network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()}, strict=False)
     return TrainedNetwork(network.to(device).eval(), patches, patch_priors)
 
 

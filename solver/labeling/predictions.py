@@ -1,6 +1,7 @@
 """Choose a take's key frames, and hold what the network predicts of their points."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch.nn.functional import embedding_bag, pad
 
 from ..arrays import Array
 from ..runtime.windows import in_parallel
-from .network import NEIGHBOURS, UNIT_LENGTH, TrainedNetwork, network_inputs
+from .network import NEIGHBOURS, UNIT_LENGTH, Hints, TrainedNetwork, network_inputs
 from .tracklets import Cloud
 
 KEY_RATE = 10.0  # key frames a second; frames that are closer than this tell the network little that is new
@@ -24,6 +25,13 @@ USUAL_MARKER_COUNT = 45  # on a performer in training
 PRIOR_SMOOTHING = 0.1  # the weight of a uniform prior, which keeps a patch that training seldom used from dominating
 UNEXPLAINED = 0.02  # the probability that a point on the skin is none of the markers that are known so far
 VISIBLE_ODDS = 10.0  # that a marker is not occluded
+
+
+class PointHints(NamedTuple):
+    """What their labels say of the points of B key frames."""
+
+    likelihoods: Array  # (K, P) as `Hints` has them
+    rows: Array  # (B, N) each point's row of those
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +128,9 @@ def key_frames(cloud: Cloud, density: float = 1) -> Array:
     return frames[is_kept]
 
 
-def predict(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array) -> Predictions:
+def predict(
+    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, hints: PointHints | None = None
+) -> Predictions:
     """Run the network on (B,) frames of a cloud. `shown` is the (B, N) mask of the points that it is to see."""
     device = next(labeler.network.parameters()).device
     shown = shown & (shown.sum(axis=1, keepdims=True) >= FEWEST_POINTS)
@@ -139,7 +149,11 @@ def predict(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array) 
         cells = rows[:, None], torch.from_numpy(shown_first[rows.numpy(), :width])
         padding = max(0, NEIGHBOURS + 1 - width)
         batch = pad(points[cells], (0, 0, 0, padding), value=torch.nan).to(device)
-        logits, directions = labeler.network(*network_inputs(batch))
+        batch_hints = None
+        if hints:
+            hint_rows = pad(torch.from_numpy(hints.rows).long()[cells], (0, padding))
+            batch_hints = Hints(torch.from_numpy(hints.likelihoods).to(device), hint_rows.to(device))
+        logits, directions = labeler.network(*network_inputs(batch), batch_hints)
         probabilities = logits[:, :width].softmax(dim=2)
         likeliest = probabilities[..., :-1].topk(KEPT_PATCHES, sorted=False)
         patches[cells] = likeliest.indices.cpu()
