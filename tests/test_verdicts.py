@@ -182,9 +182,11 @@ def test_video_and_clips_are_judged_by_what_applies_to_them(body, solution):
     assert judge_video(solution, errors, has_set=False).grade == "good"
     assert judge_video(solution, 4 * errors, has_set=False).reasons[0].kind == "fit"
 
-    assert judge_clip(replace(solution, translations=solution.translations + 3)).grade == "good"  # it may fly
+    flying = posed(solution.performer, turn=PRONE, clearance=3)
+    flight = replace(solution, rotations=flying.rotations, translations=flying.translations)
+    assert [judge_clip(flight, is_up_given).grade for is_up_given in (False, True)] == ["good", "doubtful"]
     backwards = body.local_rotations(body.named_angles({"knee_l.flex": -1.4})[None]).repeat(solution.frame_count, 0)
-    (reason,) = judge_clip(replace(solution, rotations=backwards)).reasons
+    (reason,) = judge_clip(replace(solution, rotations=backwards), is_up_given=False).reasons
     assert reason.cause == "the left leg is bent 58° further than a person's can be"
 
 

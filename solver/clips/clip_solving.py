@@ -175,9 +175,8 @@ class _Follower:
         report = describe_clip(self.survey, action, self._in_clips_metres(floor))
         report |= describe_clip_solve(motion, denoising, self.options.tissue)
         report |= describe_origin(self.survey, self.scale, floor)
-        return Solution.of(motion, take=take, labels=(), markers=no_points, report=report).with_verdict(
-            judge_clip(motion)
-        )
+        solution = Solution.of(motion, take=take, labels=(), markers=no_points, report=report)
+        return solution.with_verdict(judge_clip(motion, is_up_given=self.options.up is not None))
 
 
 def _around_samples(action: SurveyedAction, around: Surroundings) -> Surroundings:

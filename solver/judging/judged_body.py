@@ -10,8 +10,8 @@ from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions, rotvecs_from_matrices
 from ..performer import Performer
 
-JUDGED_FRAMES = 40  # each sign is a median or a share, which more frames hardly change
-SKIN_SPACING = 0.07  # metres between the points that stand for the skin
+JUDGED_FRAMES = 32  # each sign is a median or a share, which more frames hardly change
+SKIN_SPACING = 0.08  # metres between the points that stand for the skin
 
 
 def judged_rows(seen: Array) -> Array:

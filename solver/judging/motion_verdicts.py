@@ -5,9 +5,9 @@ import numpy as np
 from ..arrays import Array
 from ..data.motion import Motion
 from .judged_body import JudgedBody, judged_rows
-from .pose_signs import broken_joint_sign, pose_signs
+from .pose_signs import keyed_pose_signs, pose_signs
 from .shape_signs import shape_signs
-from .support_signs import support_signs
+from .support_signs import given_up_sign, support_signs
 from .verdict import Scale, Verdict, weigh
 
 KEYPOINT_ERROR = Scale(usual=0.025, limit=0.04)  # metres; a detector is far less exact than markers
@@ -34,10 +34,13 @@ def judge_video(motion: Motion, errors: Array, has_set: bool) -> Verdict:
     )
 
 
-def judge_clip(motion: Motion) -> Verdict:
+def judge_clip(motion: Motion, is_up_given: bool) -> Verdict:
     """Judge only what tells of a skeleton that was misread. An animator may make a figure fly, swim or contort."""
     judged = _wholly_measured(motion, judged_rows(np.ones((motion.frame_count, 1), bool)))
-    return weigh([broken_joint_sign(judged, CHECK_MAP)])
+    signs = keyed_pose_signs(judged, CHECK_MAP)
+    if is_up_given:
+        signs.append(given_up_sign(judged))
+    return weigh(signs)
 
 
 def _wholly_measured(motion: Motion, rows: Array) -> JudgedBody:

@@ -25,6 +25,7 @@ PARTS = {
 CONTORTION = Scale(usual=4.5, limit=7.5)
 ARM_CONTORTION = Scale(usual=6.0, limit=9.0)
 AT_LIMITS = Scale(usual=0.8, limit=2.0)  # angles in the mean frame; a deep squat may hold one there
+KEYED_AT_LIMITS = Scale(usual=1.5, limit=3.0)  # likewise, for a cartoon or a robot
 PAST_LIMIT = Scale(usual=25, limit=45)  # degrees; a stylized pose goes somewhat past a person's range
 
 # Metres between two bones of a body of REFERENCE_HEIGHT, in the closest quarter of the frames. Limbs that are pressed
@@ -44,11 +45,21 @@ CLEARANCES = {
 
 def pose_signs(judged: JudgedBody, advice: str) -> list[Sign]:
     """Invented limbs are not judged."""
-    return [_worst_contortion(judged, advice), _joints_at_limits(judged, advice), _worst_penetration(judged, advice)]
+    return [
+        _worst_contortion(judged, advice),
+        _joints_at_limits(judged, AT_LIMITS, advice),
+        _worst_penetration(judged, advice),
+    ]
 
 
-def broken_joint_sign(judged: JudgedBody, advice: str) -> Sign:
-    """Judge poses that no limits held back by the angle that is furthest past its limit in the median frame."""
+def keyed_pose_signs(judged: JudgedBody, advice: str) -> list[Sign]:
+    """Judge an animator's poses, which may be unlikely on purpose, and which no limits held back."""
+    at_limits = _joints_at_limits(judged, KEYED_AT_LIMITS, advice)
+    return [_broken_joint(judged, advice), at_limits, _worst_penetration(judged, advice)]
+
+
+def _broken_joint(judged: JudgedBody, advice: str) -> Sign:
+    """Judge the angle that is furthest past its limit in the median frame."""
     body = judged.performer.body
     low, high = body.angle_limits.T
     excess = np.degrees(np.median(np.maximum(low - judged.angles, judged.angles - high), axis=0))
@@ -78,13 +89,13 @@ def _worst_contortion(judged: JudgedBody, advice: str) -> Sign:
     return max(signs)
 
 
-def _joints_at_limits(judged: JudgedBody, advice: str) -> Sign:
+def _joints_at_limits(judged: JudgedBody, scale: Scale, advice: str) -> Sign:
     low, high = judged.performer.body.angle_limits.T
     shares = ((judged.angles < low) | (judged.angles > high)).mean(axis=0)
     counts = {part: shares[_angles_of(judged, part)].sum() for part in PARTS}
     worst = [part for part, count in counts.items() if count >= max(counts.values()) / 2]
-    cause = f"joints are forced to their limits in the {listed(worst)}"
-    return AT_LIMITS.sign(sum(counts.values()), "limits", cause, advice)
+    cause = f"joints stay at or past their limits in the {listed(worst)}"
+    return scale.sign(sum(counts.values()), "limits", cause, advice)
 
 
 def _worst_penetration(judged: JudgedBody, advice: str) -> Sign:

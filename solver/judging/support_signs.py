@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import Array
 from ..geometry.vectors import unit
 from .judged_body import JudgedBody
 from .verdict import Scale, Sign
@@ -19,6 +20,7 @@ LONGEST_FLIGHT = 1.2  # seconds; a shorter take may be all of one jump
 # Shares of the frames. A somersault or a dive is over in a moment.
 ALOFT = Scale(usual=0.25, limit=0.6)  # lying in the air
 ON_ITS_HEAD = Scale(usual=0.5, limit=0.9)  # upside down, and on no hand
+NEVER_UPRIGHT = Scale(usual=0.6, limit=0.9)
 # Lying for the whole take is what a wrong up axis gives, and also floor work. So it needs a second sign.
 LYING = Scale(usual=0.6, limit=1.1)
 UPRIGHT = 0.5  # the cosine between the trunk and the vertical, under which a body lies; under minus it, it is inverted
@@ -35,7 +37,7 @@ def support_signs(judged: JudgedBody, seconds: float, has_set: bool) -> list[Sig
         return []
     joints = judged.joints
     lowest = judged.skin[..., 2].min(axis=1)
-    uprightness = unit(joints["neck_01"] - joints["pelvis"])[:, 2]
+    uprightness = _uprightness(judged)
     usual_uprightness = np.median(uprightness)
     if usual_uprightness > UPRIGHT:
         posture, advice = "is", CHECK_FLOOR
@@ -59,6 +61,17 @@ def support_signs(judged: JudgedBody, seconds: float, has_set: bool) -> list[Sig
     lying = (abs(uprightness) < UPRIGHT) & (abs(unit(joints["neck_01"] - ankles)[:, 2]) < UPRIGHT)
     unsupported = max(signs)  # they are one fault, seen in several ways
     return [unsupported, LYING.sign(lying.mean(), "lying", "the body lies down for the whole take", CHECK_UP)]
+
+
+def given_up_sign(judged: JudgedBody) -> Sign:
+    """Judge a clip whose up axis the user gave. A clip is always put on the floor, so only its posture tells."""
+    fallen = np.mean(_uprightness(judged) < UPRIGHT)
+    return NEVER_UPRIGHT.sign(fallen, "sideways", "the body is hardly ever upright", f"{CHECK_UP} that you gave")
+
+
+def _uprightness(judged: JudgedBody) -> Array:
+    """Return the (K,) cosines between the trunk and the vertical."""
+    return unit(judged.joints["neck_01"] - judged.joints["pelvis"])[:, 2]
 
 
 def _may_sit(judged: JudgedBody) -> bool:
