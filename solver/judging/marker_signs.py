@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import Site
-from ..capture.recognition import Match
+from ..capture.recognition import Match, without_subject
 from ..errors import counted, listed
 from ..geometry.filters import runs
 from ..geometry.vectors import dot, length, nearest_points, unit
@@ -146,4 +146,5 @@ def invented_sign(judged: JudgedBody, seen: Array) -> Sign:
 
 def _first_names(labels: Sequence[str], scores: Array, least: float) -> str:
     """List the labels whose (N,) scores are over `least`, the highest first."""
-    return listed((labels[column] for column in np.argsort(-scores) if scores[column] > least), MOST_NAMES)
+    columns = [column for column in np.argsort(-scores, kind="stable") if scores[column] > least]
+    return listed((without_subject(labels[column]) for column in columns), MOST_NAMES)

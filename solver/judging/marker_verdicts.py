@@ -21,7 +21,7 @@ from .verdict import Sign, Verdict, weigh
 
 MEASURING_WEIGHT = 0.5  # of skin weight, over the markers in the mean frame, that a bone and those beyond it must carry
 CHECK_TAKE = "check the labels and the units, and mute points that are not on the skin"
-CHECK_POSE = "check the labels there, and mute points that are not on the skin"
+CHECK_POSE = "check the labels on that part"
 
 
 def judge_markers(
