@@ -34,7 +34,7 @@ def axis_columns(headings: Sequence[str], axes: str = "xyz") -> list[PointColumn
     """Return each set of headings that differ in nothing but one letter, which runs through just these axes."""
     columns_by_rest: dict[tuple[str, str, int], dict[str, int]] = defaultdict(dict)
     repeats: Counter[tuple[str, str, str]] = Counter()
-    spellings = {}
+    spellings: dict[tuple[str, str, int], tuple[str, str]] = {}
     for column, heading in enumerate(headings):
         for letter in AXIS_LETTER.finditer(heading if len(heading) <= LONGEST_HEADING else ""):
             before, axis, after = heading[: letter.start()], letter[0].lower(), heading[letter.end() :]

@@ -131,9 +131,9 @@ def _is_heading(cells: Sequence[str], columns: TableColumns) -> bool:
         return False
     if columns.frame is not None:
         return True
-    read = [*leading, *(cell_at(cells, column) for column in columns.values)]
-    filled = [cell for cell in read if cell.strip().lower() not in NO_VALUE]
-    return bool(filled) and not any(map(NUMBER_START.match, filled))
+    values = [cell_at(cells, column).strip().lower() for column in columns.values]
+    is_frame_of_gaps = columns.time is None and NO_VALUE.issuperset(values)
+    return not (is_frame_of_gaps or any(map(NUMBER_START.match, values)))
 
 
 def _is_whole_last_row(cells: Sequence[str], columns: TableColumns, rows_before: int) -> bool:

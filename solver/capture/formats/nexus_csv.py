@@ -32,8 +32,8 @@ from .text_lines import (
 
 TITLES = "trajectories|events|devices|model outputs|joints|segments|objects|gait cycle parameters|analysis|analog"
 SECTION = re.compile(rf"""[ "']*(?P<title>{TITLES})[\s"',;|]*$""", re.I)
-ANY_TITLE = re.compile(r"""[ "']*[a-z][a-z ]*[\s"',;|]*$""", re.I)
-RATE_ROW = re.compile(r"""[ "']*(?P<rate>\d+(?:[.,]\d+)?)[\s"',;|]*(hz)?[\s"',;|]*$""", re.I)
+ANY_TITLE = re.compile(r"""[ "']*[a-z][a-z ]*+[\s"',;|]*$""", re.I)
+RATE_ROW = re.compile(r"""[ "']*(?P<rate>\d+(?:[.,]\d+)?)[\s"',;|]*+(hz)?[\s"',;|]*$""", re.I)
 SUBJECT_ROW = re.compile(rf"{ROW_START}subject{BETWEEN_CELLS}context", re.I)
 AXIS_ROW = re.compile(rf"{ROW_START}(frame|field) ?#?{BETWEEN_CELLS}(sub ?frame|x\b)", re.I)
 

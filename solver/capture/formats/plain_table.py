@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...errors import FleshoutError, listed
 from ...options import Options
-from ..limits import NoMarkers, chosen_rate, mark_placeholders
+from ..limits import MOST_POINTS, NoMarkers, chosen_rate, mark_placeholders
 from ..recognition import FEWEST_MARKERS
 from ..take import Take, unit_named
 from . import Likeness, TakeFormat
@@ -24,6 +24,8 @@ TIME_HEADING = re.compile(
     r"(?:elapsed)?(?:time(?:stamps?)?|t|(?=sec))(?:in)?(?P<unit>|s|secs?|seconds|ms|msec|millis\w*)"
 )
 SLOWEST_TIMED_RATE = 5  # times that give less are no seconds, but milliseconds or a count
+MOST_SEARCHED = 1 << 20  # characters, which hold the headings of as many points as a take may have
+MOST_COLUMNS = 8 * MOST_POINTS  # a line with more cells is prose or data
 FEWEST_BARE_COLUMNS = 3 * FEWEST_MARKERS  # of a table without headings that may be meant as a take
 DERIVED_NAME = re.compile(r"(.+)[ _.][varfm]", re.I)  # a velocity, acceleration, rotation, force or moment
 WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -76,9 +78,13 @@ def plain_likeness(lines: Sequence[str]) -> Likeness:
 def _find_headings(lines: Sequence[str], axes: str) -> _Headings | None:
     """Return the line and the separator that show the most positions."""
     best = None
+    searched = 0
     for index, line in enumerate(lines):
         if not all(axis in line.lower() for axis in axes):
             continue
+        searched += len(line)
+        if searched > MOST_SEARCHED:
+            break
         for separator in filter(line.__contains__, SEPARATORS):
             headings = _headings_at(lines, index, separator, axes)
             if len(headings.points) > (len(best.points) if best else 0):
@@ -89,7 +95,7 @@ def _find_headings(lines: Sequence[str], axes: str) -> _Headings | None:
 def _headings_at(lines: Sequence[str], index: int, separator: str, axes: str) -> _Headings:
     """Return the headings, if that line has the axes. A row of units may be beside it, and one of names above."""
     rows = [cells_of(lines[index].lstrip("#%"), separator)]
-    points = axis_columns(rows[0], axes)
+    points = axis_columns(rows[0], axes) if len(rows[0]) <= MOST_COLUMNS else []
     if not points:
         return _Headings(index, separator, rows, points)
     above = [cells_of(line, separator) for line in lines[max(index - 2, 0) : index]]
