@@ -30,6 +30,7 @@ from .judging.verdict import GOOD
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
 from .labeling.skin_only import label_skin_points
+from .labeling.swaps.mending import mend_swaps
 from .options import Options
 from .performer import Performer, read_performer
 from .props.marker_clusters import is_marker_cluster
@@ -311,12 +312,14 @@ def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, option
 def _label(recognised: Recognised, options: Options, progress: Progress) -> Labelling:
     progress("Labelling", 0)
     device = chosen_device(options.device)
+    mended = mend_swaps(recognised, options.relabel, device)
     labelling = label_skin_points(
-        recognised, lambda on_skin: label_take(on_skin, options, device, lambda done: progress("Labelling", done))
+        replace(recognised, take=mended.take),
+        lambda on_skin: label_take(on_skin, options, device, lambda done: progress("Labelling", done)),
     )
     if not labelling.matches:
         raise no_performer(recognised.take)
-    return labelling
+    return mended.reported(labelling)
 
 
 def _label_alike(takes: Sequence[Take], options: Options, progress: Progress) -> list[Labelling]:

@@ -63,6 +63,15 @@ def runs(values: Array) -> list[tuple[int, int]]:
     return list(zip(firsts.tolist(), lasts.tolist()))
 
 
+def column_quantiles(values: Array, share: float) -> Array:
+    """Return the (N,) quantiles of (F, N) values, without NaN. A column that has no number gives zero."""
+    counts = np.isfinite(values).sum(axis=0)
+    padding = np.full((1, values.shape[1]), np.nan, values.dtype)  # so that there is a row to index when F is zero
+    ordered = np.sort(np.r_[values, padding], axis=0)
+    ranks = (share * (counts - 1)).astype(int).clip(0)
+    return np.nan_to_num(ordered[ranks, np.arange(values.shape[1])])
+
+
 def resampled(values: Array, positions: Array) -> Array:
     """Interpolate (F, ...) values linearly at fractional frames."""
     last = len(values) - 1

@@ -1,6 +1,6 @@
 """Label motion capture: decide which recorded point is which marker, on which performer or prop.
 
-`labeler.label_take` runs these stages in turn:
+The file's own labels are first mended where they are swapped (`swaps`). `labeler.label_take` then runs these stages:
 
 1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Later decisions are made
    for whole tracklets, which only refinement may cut.
@@ -14,7 +14,7 @@
    key frame, Sinkhorn's algorithm makes the points compete for the markers. Those votes are averaged along each
    tracklet, and the tracklets are assigned to markers so that no marker is in two places at once.
 6. Naming (`naming`). The markers that have no label are matched to the sites of a layout. Labelled ones that are
-   plainly exchanged or elsewhere get other sites.
+   plainly elsewhere get other sites.
 7. Refinement (`refinement`, `fitted_body`). Unless the file's labels were all confirmed and have sites, a rough body
    is fitted to the labels so far. It predicts each marker in every frame, and the tracklets are assigned again by their
    distances from those predictions, until few of them change. Meanwhile tracklets that pass from one marker to another

@@ -24,9 +24,6 @@ class FileLabels:
     columns: Array  # (F, N) the column whose label each point has, or -1 if its label means nothing
     pinned: Array  # (F, N) the points that keep the label that they have, or their lack of one
 
-    def pinned_columns(self) -> set[int]:
-        return set(self.columns[self.pinned].tolist())
-
     def without(self, points: Array) -> "FileLabels":
         """Return them with the points of an (F, N) mask pinned as ghosts, so that no marker gets those."""
         return FileLabels(np.where(points, -1, self.columns), self.pinned | points)

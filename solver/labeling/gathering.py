@@ -62,14 +62,12 @@ def gather(
     taken_columns = [take.labels.index(label) for labels in props.values() for label in labels]
     props |= _add_unlabelled_props(builder, state, taken_columns, set_aside)
 
-    exchanged = tuple((builder.labels[first], builder.labels[second]) for first, second in corrections.exchanged)
     moved = [take.labels[column] for column in corrections.moved]
-    warnings = _warnings(exchanged, builder.overruled_labels(), moved)
+    warnings = _warnings(builder.overruled_labels(), moved)
     labelled = builder.build()
     props = _joined(labelled, props, _off_body(builder, matches, unused))
-    return Labelling(
-        labelled, _fullest_first(matches), props, exchanged, warnings, tuple(builder.leftover_labels(is_unused))
-    )
+    left_out = tuple(builder.leftover_labels(is_unused))
+    return Labelling(labelled, _fullest_first(matches), props, warnings=warnings, unused=left_out)
 
 
 def _by_column(take: Take, cloud: Cloud, points: Array) -> Array:
@@ -227,11 +225,8 @@ def _joint_name(part_names: Sequence[str], taken_names: Collection[str]) -> str:
     return next(name for number in count(1) if (name := f"Prop{number}") not in taken_names)
 
 
-def _warnings(exchanged: Sequence[tuple[str, str]], overruled: list[str], moved: list[str]) -> tuple[str, ...]:
-    warnings = [
-        f"{first} and {second} are plainly on each other's markers; solving allows for it, and labelling mends it."
-        for first, second in exchanged
-    ]
+def _warnings(overruled: list[str], moved: list[str]) -> tuple[str, ...]:
+    warnings = []
     if overruled:
         warnings.append(f"These labels were overruled in frames where they are plainly wrong: {listed(overruled)}.")
     if moved:

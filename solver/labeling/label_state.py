@@ -1,6 +1,7 @@
 """The labelling while it is worked out: which tracklet is which marker of which performer, and how surely."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from ..arrays import Array
 from .assignment import assign_tracklets
 from .file_labels import FileLabels
 from .marker_set import Marker, MarkerSet
+from .swaps.label_support import breaks_shape
 from .tracklets import Cloud
 
-# A label in the file is overruled only for a marker that fits plainly better, or by a point that does.
+# A label in the file is overruled only where its points break the shape that it keeps elsewhere, and then only for a
+# marker that fits plainly better, or by a point that does.
 RELABELLING_PENALTY = 6.0  # log odds that a tracklet with a label loses for every other marker
 LEAST_OWN_LABEL_SCORE = 0.5  # log odds for its own; above zero, so that a poor fit alone does not make it a ghost
 PINNED_SCORE = 1000.0  # log odds that no evidence comes near
@@ -48,10 +51,19 @@ class LabelState:
         `scores` has (T, K) log odds for each marker set, with -inf for a marker that is to get no points. `weights` is
         (T,) how much evidence is behind them.
         """
-        is_pinned = self.cloud.per_tracklet(self.file_labels.pinned)
-        all_scores = self._with_file_labels(np.concatenate(scores, axis=1), is_pinned)
-        weights = np.where(is_pinned, weights.max(), weights)
-        markers, margins = assign_tracklets(self.cloud, all_scores, weights)
+        all_scores = np.concatenate(scores, axis=1)
+        is_own_label = self._own_labels()
+        is_fixed = self.cloud.per_tracklet(self.file_labels.pinned)
+        markers, margins = self._assigned(all_scores, weights, is_own_label, is_fixed)
+
+        # A label is checked against its neighbours only if it is at stake, which spares a clean take the cost.
+        may_keep = (is_own_label & (all_scores > -np.inf)).any(axis=1)
+        keeps = (is_own_label & (markers[:, None] == np.arange(all_scores.shape[1]))).any(axis=1)
+        has_label = self.cloud.per_tracklet(self.file_labels.columns) >= 0
+        if (has_label & ~keeps & (may_keep | (markers >= 0))).any():
+            is_sound = has_label & ~self._breaking_tracklets()
+            all_scores[is_sound & ~may_keep] = -np.inf
+            markers, margins = self._assigned(all_scores, weights, is_own_label, is_fixed | (is_sound & may_keep))
 
         self.margins = self.cloud.per_point(margins.astype(np.float32), 0)
         first = 0
@@ -61,14 +73,26 @@ class LabelState:
             marker_set.point_markers = self.cloud.per_point(np.where(is_own, markers - first, -1))
             first = end
 
-    def _with_file_labels(self, scores: Array, is_pinned: Array) -> Array:
-        """Return the (T, K) scores for all markers, biased towards the labels that the tracklets have."""
+    def _own_labels(self) -> Array:
+        """Return the (T, K) mask of the marker whose label each tracklet has, among all markers."""
         marker_columns = np.array([marker.column for marker in self.all_markers()], int)
         tracklet_columns = self.cloud.per_tracklet(self.file_labels.columns)[:, None]
-        has_label = tracklet_columns >= 0
-        is_own_label = has_label & (tracklet_columns == marker_columns)
+        return (tracklet_columns >= 0) & (tracklet_columns == marker_columns)
 
+    def _assigned(self, scores: Array, weights: Array, is_own_label: Array, is_fixed: Array) -> tuple[Array, Array]:
+        """Assign by (T, K) scores that are biased towards the tracklets' own labels. The (T,) fixed ones keep those."""
+        has_label = self.cloud.per_tracklet(self.file_labels.columns)[:, None] >= 0
         penalised = np.where(has_label, scores - RELABELLING_PENALTY, scores)
         biased = np.where(is_own_label & (scores > -np.inf), scores.clip(LEAST_OWN_LABEL_SCORE), penalised)
-        pinned_scores = np.where(is_own_label, PINNED_SCORE, -np.inf)
-        return np.where(is_pinned[:, None], pinned_scores, biased)
+        fixed_scores = np.where(is_own_label, PINNED_SCORE, -np.inf)
+        weights = np.where(is_fixed, weights.max(), weights)
+        return assign_tracklets(self.cloud, np.where(is_fixed[:, None], fixed_scores, biased), weights)
+
+    def _breaking_tracklets(self) -> Array:
+        """Return the (T,) mask of the tracklets that break their label's shape in most of their frames."""
+        counts = np.bincount(self.cloud.tracklets[self._breaking_points], minlength=self.cloud.tracklet_count)
+        return 2 * counts > self.cloud.lengths
+
+    @cached_property
+    def _breaking_points(self) -> Array:
+        return breaks_shape(self.cloud, self.file_labels.columns)

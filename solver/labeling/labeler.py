@@ -123,7 +123,7 @@ def _find_performers(
         for marker_set in state.marker_sets:
             name_markers(marker_set, take.labels, recognised.layout)
 
-    site_corrections = correct_sites(state.marker_sets, file_labels.pinned_columns())
+    site_corrections = correct_sites(state.marker_sets, state.cloud)
     update_names()
 
     # 7. Refine the assignment with a body that is fitted to each performer.

@@ -1,7 +1,9 @@
 """Name a performer's markers: match them to a layout's sites, and check the sites that the file's labels gave them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ from .assignment import best_matching
 from .marker_set import Marker, MarkerSet
 from .predictions import prior_ratios
 from .skin_distributions import discovered_sites, site_distributions, skin_weights
+from .swaps.site_geometry import moving_gain
+from .tracklets import Cloud
 
 # The prior of a matching between markers and sites. A site is worn if it has a marker.
 WORN_PROBABILITY = 0.85  # of a layout's site
@@ -32,12 +36,11 @@ LEAST_MEAN_FIT = -0.4  # log odds, over the named markers
 LEAST_WORN_SHARE = 0.75  # of the sites on the parts of the body that have markers at all
 BODY_PART_RADIUS = 0.15  # metres around a worn site that count as such a part
 
-# The file's labels are overruled only on plain evidence. All of these are log odds, but the last.
-LEAST_EXCHANGE_GAIN = 9.0  # by which two labels must fit better the other way round
-LEAST_EXCHANGED_FIT = -2  # of each of the two on the other's site
+# A label's site is moved only on plain evidence. The first two of these are the network's log odds.
 PLAINLY_ELSEWHERE = -5.5  # a marker's fit on its site, below which the site is moved to it
 LEAST_MEDIAN_FIT = -1  # over all labelled markers; below it the network is in doubt, and not one label
 FURTHEST_MOVE = 0.3  # metres beyond which the network is more likely wrong than the site
+LEAST_MOVE_GAIN = 0.15  # in support: how much better the marker's shape with its neighbours must suit the new site
 
 ON_HAND = 0.4  # the skin weight of a hand and its fingers, above which a marker is on that hand
 ON_FINGER = 0.7  # the skin weight of the fingers alone, above which it is on a finger
@@ -46,7 +49,6 @@ ON_FINGER = 0.7  # the skin weight of the fingers alone, above which it is on a 
 class SiteCorrections(NamedTuple):
     """The labels of the file whose markers are plainly not on their layout's sites, as the take's columns."""
 
-    exchanged: list[tuple[int, int]]  # pairs that are on each other's sites
     moved: list[int]  # those whose site was moved to where the marker is
 
 
@@ -59,15 +61,9 @@ def name_markers(marker_set: MarkerSet, labels: tuple[str, ...], chosen_layout: 
     marker_set.layout = _match_to_layout(marker_set, chosen_layout)
 
 
-def correct_sites(marker_sets: Sequence[MarkerSet], pinned_columns: set[int]) -> SiteCorrections:
+def correct_sites(marker_sets: Sequence[MarkerSet], cloud: Cloud) -> SiteCorrections:
     """Correct the sites of the labelled markers that are plainly elsewhere throughout the take."""
-    corrections = SiteCorrections([], [])
-    for marker_set in marker_sets:
-        checkable = [marker for marker in marker_set.markers if marker.has_layout_label and marker.distribution.any()]
-        unpinned = [marker for marker in checkable if marker.column not in pinned_columns]
-        corrections.exchanged.extend(_exchange_sites(marker_set, unpinned))
-        corrections.moved.extend(_move_sites(marker_set, checkable))
-    return corrections
+    return SiteCorrections([column for marker_set in marker_sets for column in _move_sites(marker_set, cloud)])
 
 
 def _mark_fingers(marker_set: MarkerSet, labels: tuple[str, ...]) -> None:
@@ -163,38 +159,29 @@ def _fits_well(odds: Array, matching: Array, sites: Sequence[Site]) -> bool:
     return len(worn) / max(is_expected.sum(), 1) > LEAST_WORN_SHARE
 
 
-def _exchange_sites(marker_set: MarkerSet, markers: list[Marker]) -> list[tuple[int, int]]:
-    """Exchange the sites of those among these markers that plainly sit on each other's. Return their columns."""
-    if not markers:
-        return []
-    sites = [marker.site for marker in markers if marker.site]
-    fits = np.log(_site_odds(marker_set, markers, sites) + 1e-4)
-    one_way_gains = fits - fits.diagonal()[:, None]
-    both_fit = np.minimum(fits, fits.T) > LEAST_EXCHANGED_FIT
-    gains = np.where(both_fit, one_way_gains + one_way_gains.T, 0)
-    exchanged = []
-    while gains.max() > LEAST_EXCHANGE_GAIN:
-        first, second = np.unravel_index(gains.argmax(), gains.shape)
-        markers[first].site, markers[second].site = markers[second].site, markers[first].site
-        exchanged.append((markers[first].column, markers[second].column))
-        gains[[first, second]] = 0
-        gains[:, [first, second]] = 0
-    return exchanged
+def _move_sites(marker_set: MarkerSet, cloud: Cloud) -> list[int]:
+    """Move the site of each label by which a lab plainly means another place than its layout. Return their columns.
 
-
-def _move_sites(marker_set: MarkerSet, markers: list[Marker]) -> list[int]:
-    """Move the site of each label by which a lab plainly means another place than its layout. Return their columns."""
+    The network suggests the place, and the marker's distances to its neighbours must bear it out.
+    """
+    is_checked = [marker.has_layout_label and marker.distribution.any() for marker in marker_set.markers]
+    markers = list(compress(marker_set.markers, is_checked))
     if not markers:
         return []
     sites = [marker.site for marker in markers if marker.site]
     fits = np.log(_site_odds(marker_set, markers, sites).diagonal() + 1e-9)
     if np.median(fits) <= LEAST_MEDIAN_FIT:
         return []
-    found_sites = discovered_sites(marker_set.distributions(markers), marker_set.labeler)
+
     moved = []
-    for marker, site, fit, found in zip(markers, sites, fits, found_sites):
-        distance = np.linalg.norm(np.subtract(found.position, site.position))
-        if fit < PLAINLY_ELSEWHERE and distance < FURTHEST_MOVE:
+    for number in np.flatnonzero(fits < PLAINLY_ELSEWHERE):
+        marker = markers[number]
+        site = sites[number]
+        (found,) = discovered_sites(marker.distribution[None], marker_set.labeler)
+        if math.dist(found.position, site.position) >= FURTHEST_MOVE:
+            continue
+        points = marker_set.per_marker(cloud.points)[marker_set.predictions.frames][:, is_checked]
+        if moving_gain(sites, number, found.position, points) > LEAST_MOVE_GAIN:
             marker.site = replace(found, label=site.label, aliases=site.aliases)
             moved.append(marker.column)
     return moved

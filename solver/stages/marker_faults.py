@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.filters import runs
+from ..geometry.filters import column_quantiles, runs
 
 FOURTH_DIFFERENCE = (1, -4, 6, -4, 1)
 FOURTH_DIFFERENCE_GAIN = np.sqrt(70)  # on the standard deviation of white noise: the norm of those weights
@@ -61,7 +61,7 @@ def estimate_jitter(points: Array) -> Array:
     else:
         starts = np.zeros(0, int)
     differences = sum(weight * points[starts + offset] for offset, weight in enumerate(FOURTH_DIFFERENCE))
-    lower_quartiles = _column_quantiles(np.linalg.norm(differences, axis=2), 0.25)
+    lower_quartiles = column_quantiles(np.linalg.norm(differences, axis=2), 0.25)
     return lower_quartiles / (LOWER_QUARTILE_OF_NORM * FOURTH_DIFFERENCE_GAIN)
 
 
@@ -100,7 +100,7 @@ def find_fallen(residuals: Array, rate: float) -> Array:
     `residuals` is (F, N, 3) metres.
     """
     distances = np.linalg.norm(residuals, axis=2)
-    others_fit = _column_quantiles(distances.T, FITTING_SHARE) < FITTING_DISTANCE
+    others_fit = column_quantiles(distances.T, FITTING_SHARE) < FITTING_DISTANCE
     suspect = (distances > FALLING_DISTANCE) & others_fit[:, None]
     fewest_frames = max(2, round(FALLEN_SECONDS * rate))
     mask = np.zeros(distances.shape, bool)
@@ -119,7 +119,7 @@ def find_slip(residuals: Array, rate: float) -> Fault | None:
     """
     side_frames = max(3, round(SLIP_SECONDS * rate))
     # On one side of a slip or the other, the marker is at least half of the step from its place.
-    peak_distances = _column_quantiles(np.linalg.norm(residuals, axis=2), 0.98)
+    peak_distances = column_quantiles(np.linalg.norm(residuals, axis=2), 0.98)
     largest_size = SLIP_DISTANCE
     slip = None
     for marker in np.flatnonzero(peak_distances > SLIP_DISTANCE / 2):
@@ -170,12 +170,3 @@ def _find_change_point(values: Array, side_length: int) -> _ChangePoint | None:
 def _scatter(values: Array, centre: Array) -> float:
     """Return the distance from the centre within which three quarters of the (n, 3) values lie."""
     return float(np.percentile(np.linalg.norm(values - centre, axis=1), 75))
-
-
-def _column_quantiles(values: Array, share: float) -> Array:
-    """Return the (N,) quantiles of (F, N) values, without NaN. A column that has no number gives zero."""
-    counts = np.isfinite(values).sum(axis=0)
-    padding = np.full((1, values.shape[1]), np.nan, values.dtype)  # so that there is a row to index when F is zero
-    ordered = np.sort(np.r_[values, padding], axis=0)
-    ranks = (share * (counts - 1)).astype(int).clip(0)
-    return np.nan_to_num(ordered[ranks, np.arange(values.shape[1])])

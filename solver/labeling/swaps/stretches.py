@@ -1,0 +1,146 @@
+"""Find the stretches of frames in which labels have changed places, and make them agree with the rest of the take."""
+
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array
+from .continuity import find_jumps, jump_swaps, switch_costs
+from .crossings import crossings_in_frames
+from .proposals import crossing_swaps, distinct, misfit_swaps
+from .tracks import LabelTracks
+from .twins import Twins
+
+MOST_SWEEPS = 8  # a label that is in several swaps may need a sweep for each
+
+# The terms of the cost of swapping a pair. They are in units of a marker's whole support for EVIDENCE_SECONDS.
+EVIDENCE_SECONDS = 0.1  # frames that are closer than this repeat each other's evidence
+LEAST_GAIN = 0.15  # in a frame; a smaller one is chance
+SWITCH_COST = 0.3  # for each start or end of a swap, beside that of `switch_costs`
+OVERRULING_COST = 1.0  # for the whole take, and less for a part; where only jumps tell, the longer part stands
+LEAST_SAVING = 0.2
+TRUST_POWER = 3  # of the share of their measures that fit, which is how far tracks are trusted to be unbroken
+
+LEAST_MISFIT = 0.15  # of a swap's markers in some frame, for it to be tried
+TRIED_SHARES = (0.2, 0.5, 0.8)  # of their summed misfit over time, at which it is tried first
+
+
+class _Plan(NamedTuple):
+    saving: float  # for each pair of the swap
+    in_frames: Array  # (F,) where it is to be made
+
+
+def mend_stretches(tracks: LabelTracks, twins: Twins) -> None:
+    """Undo the swaps that last for a part of the take.
+
+    This is a descent by block moves. Each swap is made in its best frames, given all the other labels as they stand.
+    """
+    is_near_switch = np.zeros(len(tracks.points), bool)
+    for _ in range(MOST_SWEEPS):
+        switches = _Sweep(tracks, twins, is_near_switch).make_best_swaps()
+        if not switches:
+            return
+        for frame in switches:  # the next sweep looks at every frame there, as one without a jump is found roughly
+            is_near_switch[max(0, frame - tracks.stride) : frame + tracks.stride] = True
+
+
+class _Sweep:
+    """Checks the labels in B frames, the probes, against what they do in most of the take."""
+
+    def __init__(self, tracks: LabelTracks, twins: Twins, is_wanted: Array) -> None:
+        """The probes are regular frames, those of jumps, the ends of gaps, and an (F,) mask of further ones."""
+        self._tracks = tracks
+        self._twins = twins
+        self._sample = tracks.sample()
+        self._rigidity = tracks.rigidity()
+        self._jumps = find_jumps(tracks.points)
+
+        seen = np.isfinite(tracks.points[..., 0])
+        is_probe = is_wanted | np.r_[True, (seen[1:] & ~seen[:-1]).any(axis=1)]
+        is_probe[:: tracks.stride] = True
+        is_probe[self._jumps[0]] = True
+        self._probes = np.flatnonzero(is_probe)
+        self._look()
+
+    def make_best_swaps(self) -> list[int]:
+        """Make the swaps that save enough, the greatest saving first. Return the frames at which they start or end."""
+        if not len(self._rigidity.links):  # no two points keep their distance, so the columns are no markers
+            return []
+        swaps = [
+            *jump_swaps(self._tracks.points, *self._jumps),
+            *crossing_swaps(self._crossings, self._twins),
+            *self._promising_swaps(),
+        ]
+        savings = [(self._plan(swap).saving, swap) for swap in distinct(swaps)]
+        switches = []
+        for first_saving, swap in sorted(savings, key=lambda each: -each[0] * len(each[1])):
+            if first_saving < LEAST_SAVING:
+                continue
+            plan = self._plan(swap)  # an earlier swap may have changed it
+            if plan.saving >= LEAST_SAVING:
+                self._tracks.swap(swap, plan.in_frames)
+                self._look()
+                switches += np.flatnonzero(np.diff(plan.in_frames, prepend=False)).tolist()
+        return switches
+
+    def _look(self) -> None:
+        self._points = self._tracks.points[self._probes]
+        _, self._misfits = self._rigidity.support(self._points)
+        self._crossings = crossings_in_frames(self._twins, self._points, self._sample)
+
+    def _promising_swaps(self) -> list[Array]:
+        """Return the swaps that gain in any of the few probes in which their markers fit worst.
+
+        An unusual pose fits badly too, but no swap helps it. This spares a clean take the search through all probes.
+        """
+        swaps = misfit_swaps(self._misfits, self._twins, LEAST_MISFIT)
+        if not swaps:
+            return []
+        tried = []
+        for swap in swaps:
+            excess = (self._misfits[:, swap.ravel()].mean(axis=1) - LEAST_MISFIT).clip(0)
+            totals = excess.cumsum()
+            tried.append([excess.argmax(), *np.searchsorted(totals, totals[-1] * np.array(TRIED_SHARES))])
+        best_gains = self._rigidity.gains(self._points[np.array(tried)], swaps).max(axis=1)
+        return list(compress(swaps, best_gains > LEAST_GAIN))
+
+    def _plan(self, swap: Array) -> _Plan:
+        """Return the frames in which a swap is best made. Each probe stands for the frames up to the next."""
+        tracks = self._tracks
+        cut = self._crossings[:, self._twins.cut_by(swap)]
+        gains = self._rigidity.gains(self._points, [swap])[0] + cut.sum(axis=1) / max(cut.shape[1], 1)
+        gains -= gains.clip(-LEAST_GAIN, LEAST_GAIN)
+        lengths = np.diff(self._probes, append=len(tracks.points))
+        weights = np.sqrt(lengths / tracks.rate / EVIDENCE_SECONDS)
+        costs = OVERRULING_COST * lengths / len(tracks.points) - weights * gains
+        cost, is_swapped = cheapest_states(costs, SWITCH_COST + self._switch_costs(swap))
+        return _Plan(-cost, is_swapped.repeat(lengths))
+
+    def _switch_costs(self, swap: Array) -> Array:
+        """Return the (B,) costs of breaking the tracks, which are lower where their points do not fit.
+
+        A lab that fills the gap at a crossing, or filters its jump, leaves smooth tracks that no marker took.
+        """
+        costs = switch_costs(self._tracks.points, swap, self._probes, self._tracks.rate)
+        fits = 1 - self._misfits[:, swap.ravel()].mean(axis=1)
+        trust = np.minimum(fits, np.roll(fits, 1)) ** TRUST_POWER
+        return np.minimum(costs, trust * costs)
+
+
+def cheapest_states(costs: Array, switching: Array) -> tuple[float, Array]:
+    """Return the least total cost of (B,) states that are on or off, and those states, by Viterbi's algorithm.
+
+    total = Σₜ onₜ costsₜ + Σₜ₌₁ (onₜ ≠ onₜ₋₁) switchingₜ
+    """
+    off = 0.0
+    on = float(costs[0])
+    has_switched = []
+    for cost, switch in zip(costs[1:].tolist(), switching[1:].tolist()):
+        has_switched.append((on + switch < off, off + switch < on))  # on the best way to being off, and to being on
+        off, on = min(off, on + switch), min(on, off + switch) + cost
+
+    states = [on < off]
+    for into_state in reversed(has_switched):
+        states.append(states[-1] != into_state[states[-1]])
+    return min(off, on), np.array(states[::-1])

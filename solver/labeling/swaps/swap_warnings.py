@@ -1,0 +1,68 @@
+"""Tell the user which labels were found swapped, and in which frames."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...arrays import Array
+from ...body.hands import FINGERS
+from ...body.model import load_body
+from ...capture.layout import Site
+from ...capture.take import Take
+from ...errors import listed
+from ...geometry.filters import runs
+from .twins import named_pairs
+
+# How the names of each limb's bones start.
+LIMB_BONES = {"legs": ("thigh", "calf", "foot", "ball"), "arms": ("upperarm", "lowerarm", "hand", *FINGERS)}
+LEAST_LIMB_WEIGHT = 0.5  # of the skin under a marker
+
+
+def exchange_warnings(exchanged: tuple[tuple[str, str], ...]) -> list[str]:
+    """Warn of the labels that are on each other's markers throughout."""
+    if not exchanged:
+        return []
+    pairs = listed(f"{first} and {second}" for first, second in exchanged)
+    return [f"{pairs} are plainly on each other's markers; solving allows for it, and labelling mends it."]
+
+
+def stretch_warnings(take: Take, sources: Array, is_moved: Array, sites: Mapping[str, Site]) -> list[str]:
+    """Warn of an (F, C) mask of samples, which were taken from the (F, C) columns. `sites` are by label."""
+    warnings = []
+    twins = np.arange(len(take.labels))
+    pairs = named_pairs(take.labels)
+    twins[pairs] = pairs[:, ::-1]
+    for limb, bones in LIMB_BONES.items():
+        is_crossed = is_moved & (sources == twins) & _is_on(bones, take.labels, sites)
+        if is_crossed.any():
+            frames = _spans(is_crossed.any(axis=1), take.first_frame)
+            labels = listed(np.array(take.labels)[is_crossed.any(axis=0)])
+            warnings.append(
+                f"The left and right {limb} had each other's labels in {frames}, which was mended: {labels}."
+            )
+            is_moved = is_moved & ~is_crossed
+
+    labels_by_frames = defaultdict(list)
+    for column in np.flatnonzero(is_moved.any(axis=0)):
+        labels_by_frames[_spans(is_moved[:, column], take.first_frame)].append(take.labels[column])
+    if labels_by_frames:
+        swaps = listed(f"{' and '.join(labels)} ({frames})" for frames, labels in labels_by_frames.items())
+        warnings.append(f"These labels were on each other's markers for a time, which was mended: {swaps}.")
+    return warnings
+
+
+def _is_on(bones: tuple[str, ...], labels: tuple[str, ...], sites: Mapping[str, Site]) -> Array:
+    """Return the (C,) mask of the labels whose sites these bones move."""
+    if not sites:
+        return np.zeros(len(labels), bool)
+    body = load_body()
+    weights = body.skin_at([site.position for site in sites.values()]).blend(body.share_of(*bones))
+    return np.isin(labels, [label for label, weight in zip(sites, weights) if weight > LEAST_LIMB_WEIGHT])
+
+
+def _spans(in_frames: Array, first_frame: int) -> str:
+    """Return an (F,) mask in words, such as "frames 10 to 20, 35"."""
+    spans = [(first_frame + first, first_frame + last) for first, last in runs(in_frames)]
+    words = listed(f"{first} to {last}" if last > first else str(first) for first, last in spans)
+    return f"frames {words}" if in_frames.sum() > 1 else f"frame {words}"
