@@ -16,8 +16,8 @@ from .formats import SCENE_FORMATS
 
 # These are the ranges of the sliders in Blender.
 GAIN = NamedNumbers(0, 2, names=GROUPS, name_noun="region")
-HEIGHT = Number(1.3, 2.2, "m")
-MASS = Number(35, 180, "kg")
+HEIGHT = Number(1.0, 2.2, "m")
+MASS = Number(12, 180, "kg")
 BUILD = Number(-3, 3)
 
 BODY_FORMATS = (*SCENE_FORMATS, *WRITE_SUFFIXES, AMASS)  # a solve's own file stays what was measured
@@ -41,10 +41,10 @@ class Physique:
         help=f"0 to 2, on one of {', '.join(GROUPS)}; may be repeated",
     )
     other_height: float | None = other_body_option(
-        None, HEIGHT, noun="the other body's height", metavar="METRES", help="1.3 to 2.2; travel scales with the legs"
+        None, HEIGHT, noun="the other body's height", metavar="METRES", help="1 to 2.2; travel scales with the legs"
     )
     other_mass: float | None = other_body_option(
-        None, MASS, noun="the other body's mass", metavar="KG", help="35 to 180, within what its height allows"
+        None, MASS, noun="the other body's mass", metavar="KG", help="12 to 180, within what its height allows"
     )
     other_build: float | None = other_body_option(
         None, BUILD, noun="the other body's build", metavar="X", help="from -3, soft and pear-shaped, to 3, muscular"

@@ -56,9 +56,9 @@ UNITS = Choice(
 AXES = Choice({name: Wording(name, f"The file's {name} points up") for name in UP_AXES}, FROM_THE_DATA)
 SEX_CHOICE = Choice(
     {
-        "neutral": Wording("Neutral", "Shapes of all adults"),
-        "male": Wording("Male", "Shapes of men"),
-        "female": Wording("Female", "Shapes of women"),
+        "neutral": Wording("Neutral", "Shapes of both sexes"),
+        "male": Wording("Male", "Shapes of men and boys"),
+        "female": Wording("Female", "Shapes of women and girls"),
     },
     Wording("Automatic", "Let the markers choose, and stay neutral where they cannot"),
 )
@@ -255,7 +255,7 @@ class Options:
     )
     mass: float | None = option(
         None,
-        Number(20, 200, "kilograms", typical=70),
+        Number(10, 200, "kilograms", typical=70),
         decides_calibration=True,
         personal=True,
         fixed_by="performer",

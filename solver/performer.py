@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .body.model import BODY_NAME, SEXES, BodyModel, load_body
+from .body.model import ADULT_BODY_NAME, BODY_NAME, SEXES, BodyModel, current_name, load_body, with_growth
 from .body.smpl import SmplBody, load_model
 from .body.surface import Anchors
 from .capture.layout import Layout, Site
@@ -53,6 +53,11 @@ class Performer:
     def mass(self) -> float:
         """Kilograms, from the body's volume."""
         return self.body.mass(self.shape)
+
+    @property
+    def squared_distance(self) -> float:
+        """How unlikely the shape is: its squared Mahalanobis distance from the nearest group of people."""
+        return self.body.shape_mixtures[self.sex].squared_distance(self.shape)
 
     def rest_markers(self, labels: list[str]) -> tuple[Array, Array, Anchors]:
         """Return the markers' (N, 3) positions at rest, their (N, J) skin weights, and the skin that gives those."""
@@ -100,7 +105,10 @@ class Performer:
         if stored["sex"] not in SEXES:
             raise ValueError(f"its sex is none of {', '.join(SEXES)}")
         placements = {str(marker["label"]): _stored_placement(marker) for marker in stored["markers"]}
-        shape = _stored_numbers(stored, "shape", len(body.shape_directions))
+        if stored["body"] == ADULT_BODY_NAME:
+            shape = with_growth(_stored_numbers(stored, "shape", len(body.shape_directions) - body.growth_count))
+        else:
+            shape = _stored_numbers(stored, "shape", len(body.shape_directions))
         return Performer(shape, stored["sex"], placements, str(stored["layout"]), float(stored["error"]), body)
 
 
@@ -118,7 +126,7 @@ def write_performer(performer: Performer, path: Path | str) -> None:
 
 def _stored_body(stored: dict[str, Any], elsewhere: ModelFiles) -> BodyModel:
     """Return the bundled body, or the user's model whose name, which holds its checksum, is the stored one."""
-    if stored["body"] == BODY_NAME:
+    if current_name(stored["body"]) == BODY_NAME:
         return load_body()
     if "model" not in stored:
         raise ValueError(f"it is for the body {stored['body']}, not {BODY_NAME}")

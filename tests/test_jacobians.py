@@ -41,7 +41,6 @@ from fleshout.solver.optim.terms.marker_placement import MarkerPlacementTerm
 from fleshout.solver.optim.terms.markers import MarkerTerm
 from fleshout.solver.optim.terms.pose_prior import PosePriorTerm
 from fleshout.solver.optim.terms.reprojection import Reprojection
-from fleshout.solver.optim.terms.shape_prior import ShapePriorTerm
 from fleshout.solver.optim.terms.shared_prior import SharedPriorTerm
 from fleshout.solver.optim.terms.site_prior import SitePriorTerm
 from fleshout.solver.optim.terms.skin_distance import SkinDistanceTerm
@@ -133,7 +132,6 @@ OF_CALIBRATION = (
     SitePriorTerm,
     SkinDistanceTerm,
     SoleTerm,
-    ShapePriorTerm,
     SharedPriorTerm,
 )
 OF_FINGERS = (FingerMarkerTerm, FingerPriorTerm)
@@ -348,7 +346,6 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
         SitePriorTerm: (SitePriorTerm(np.zeros(count), sigmas), [SHAPE, PLACEMENTS]),
         SkinDistanceTerm: (SkinDistanceTerm(np.zeros(count), sigmas, 0.002), [SHAPE, PLACEMENTS]),
         SoleTerm: (SoleTerm(skeleton, np.ones((1, 2)), np.ones(1, int)), [SHAPE, FLOORS]),
-        ShapePriorTerm: (ShapePriorTerm(body, "female"), [SHAPE]),
         SharedPriorTerm: (SharedPriorTerm.around_zero(FLOORS, 2, 0.1), [FLOORS]),
     }[kind]
     # The step is long because the body's vertices have single precision.

@@ -54,18 +54,23 @@ def tailor(population: Population) -> Filter:
 
 
 def draw_bodies(population: Population, dress: Filter, rng: np.random.Generator) -> dict[str, Array]:
-    """Each group's dressed bodies, with the soles on Z = 0 and the pelvis over the origin."""
+    """Each group's dressed bodies."""
     groups = {}
     for name, (female, flat_chested) in GROUPS.items():
         batches = [population.draw(rng, 100, female, flat_chested) for _ in range(BODIES_PER_GROUP // 100)]
-        bodies = np.concatenate(batches, dtype=np.float32)
-        for body in bodies:
-            body[:] = population.relax_hands(body)
-            vertices, heads, _ = population.split(body)
-            vertices[:] = dress(vertices)
-            body -= [0, heads[population.topology.names.index("pelvis"), 1], vertices[:, 2].min()]
-        groups[name] = bodies
+        groups[name] = dressed(population, dress, np.concatenate(batches))
     return groups
+
+
+def dressed(population: Population, dress: Filter, nude: Array) -> Array:
+    """(N, V + 2J, 3) bodies in the suit and with relaxed hands, the soles on Z = 0 and the pelvis over the origin."""
+    bodies = nude.astype(np.float32)
+    for body in bodies:
+        body[:] = population.relax_hands(body)
+        vertices, heads, _ = population.split(body)
+        vertices[:] = dress(vertices)
+        body -= [0, heads[population.topology.names.index("pelvis"), 1], vertices[:, 2].min()]
+    return bodies
 
 
 def quad_materials(body: BodyModel) -> Array:

@@ -1,4 +1,4 @@
-"""Draw adult bodies from Anny, standing on Z = 0 with relaxed hands."""
+"""Draw bodies from Anny, standing on Z = 0 with relaxed hands."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import anny
 import numpy as np
 import torch
+from anny.shape_distribution import SimpleShapeDistribution
 from scipy.spatial.transform import Rotation
 from suit import smoother
 
@@ -31,6 +32,10 @@ GIRTH_SMOOTHING = 0.03  # metres; unsmoothed, independent girth sliders add up t
 FINGER_CURL = {"index": (2, 16, 10), "middle": (4, 20, 12), "ring": (7, 22, 13), "pinky": (9, 24, 13)}  # degrees
 FINGER_CLOSING = 0.65  # share of each finger's splay from the middle finger that is taken out
 THUMB_CLOSING = 0.4
+# The share by which a child's head is made broader and longer, by age in years. Anny's measures 44 cm round at four,
+# where the WHO's growth standard has 50.
+HEAD_WIDENING = {4: 0.12, 16: 0.0}
+PUBERTY = {9: 0.3, 16: 1.0}  # how far a girl is from a boy, by age; Anny's have a woman's waist and hips at any age
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,38 @@ class Population:
         }
         bodies = self._evaluate({name: torch.tensor(values) for name, values in phenotypes.items()})
         return bodies + np.tensordot(rng.normal(size=(count, len(self.directions))), self.directions, 1)
+
+    def draw_children(self, rng: np.random.Generator, years: Array, female: bool) -> Array:
+        """(N, V + 2J, 3) flat-chested children of (N,) ages, with Anny's own hands and without its local sliders."""
+        count = len(years)
+        ancestry = rng.dirichlet([2, 2, 3], count)
+        phenotypes = {
+            "gender": female * np.interp(years, list(PUBERTY), list(PUBERTY.values())),
+            "age": self._anny_ages(years),
+            "muscle": rng.beta(8, 10, count),
+            "weight": rng.beta(4, 4, count),
+            "height": rng.normal(0.38, 0.05, count),  # at which Anny's children are as tall as the WHO's
+            "cupsize": np.zeros(count),
+            "african": ancestry[:, 0],
+            "asian": ancestry[:, 1],
+            "caucasian": ancestry[:, 2],
+        }
+        bodies = self._evaluate({name: torch.tensor(values) for name, values in phenotypes.items()})
+
+        vertices, heads, _ = self.split(bodies)
+        head = self.topology.names.index("head")
+        widening = np.interp(years, list(HEAD_WIDENING), list(HEAD_WIDENING.values()))
+        shares = np.outer(widening, self.topology.weights[:, head])
+        vertices[..., :2] += shares[..., None] * (vertices - heads[:, None, head])[..., :2]
+        return bodies
+
+    def average_at(self, years: Array, female: bool) -> Array:
+        """(N, V + 2J, 3) the average adult at each of (N,) ages."""
+        return self._evaluate({"gender": float(female), "age": torch.tensor(self._anny_ages(years)), "height": 0.4})
+
+    def _anny_ages(self, years: Array) -> Array:
+        mapping = SimpleShapeDistribution(self.model).morphological_age_mapping
+        return np.interp(years, mapping.morphological_age_anchors, mapping.anny_age_anchors)
 
     def moved_by(self, slider: str) -> Array:
         """(V,) how far one of Anny's local sliders moves each vertex."""

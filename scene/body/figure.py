@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.body.model import BODY_NAME
+from ...solver.body.model import ADULT_BODY_NAME, current_name, with_growth
 from ...solver.body.reshaping import reshaped
 from ...solver.performer import Performer
 from ...solver.tissue.modes import tissue_of
@@ -14,7 +14,7 @@ from ..blender import roles
 from ..blender.preferences import model_files
 from .action import scale_travel
 from .flesh_keys import add_controls, fit_flesh_keys
-from .mesh import MODEL, fit_mesh
+from .mesh import MODEL, fit_mesh, stored_model
 from .rig import fit_rig
 
 PERFORMER = "fleshout_performer"  # on a take: the calibrated performer, as JSON
@@ -27,7 +27,8 @@ def solved_performer(root: bpy.types.Object) -> Performer:
 
 def shown_shape(root: bpy.types.Object) -> Array:
     """Return the (S,) shape coefficients of the body that the take shows."""
-    return np.array(root[SHOWN_SHAPE])
+    shape = np.array(root[SHOWN_SHAPE])
+    return with_growth(shape) if stored_model(root) == ADULT_BODY_NAME else shape
 
 
 def tissue_scales(root: bpy.types.Object) -> Array:
@@ -50,7 +51,7 @@ def fit_figure(
     performer = solved_performer(root)
     body = performer.body
     shape = reshaped(performer.shape, performer.sex, *size, body) if size else performer.shape
-    shows_same_model = root.get(SHOWN_SHAPE) and root.get(MODEL, BODY_NAME) == body.name
+    shows_same_model = root.get(SHOWN_SHAPE) and current_name(stored_model(root)) == body.name
     previous_shape = shown_shape(root) if shows_same_model else shape
     root[SHOWN_SHAPE] = shape.tolist()
     root[MODEL] = body.name

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.body.model import BODY_NAME, MATERIALS, BodyModel
+from ...solver.body.model import ADULT_BODY_NAME, MATERIALS, BodyModel, current_name
 from ..blender import roles
 from ..blender.bulk import fill_with_faces, positions_of
 from ..blender.shape_keys import find_shape_key
@@ -21,6 +21,11 @@ LOOKS = {  # each material's linear colour and roughness
     "Shoes": ((0.04, 0.04, 0.045, 1), 0.6),
     "Eyes": ((0.45, 0.3, 0.22, 1), 0.3),
 }
+
+
+def stored_model(obj: bpy.types.Object) -> str:
+    """Return the name of a take's or a mesh's body model. The first scenes had only one, and did not name it."""
+    return obj.get(MODEL, ADULT_BODY_NAME)
 
 
 def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
@@ -39,7 +44,7 @@ def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:
 
 def _retire_if_unusable(obj: Any, body: BodyModel) -> str | None:
     """Take the body's role from a mesh that cannot show this model, and return a warning. Else return None."""
-    if obj.get(MODEL, BODY_NAME) != body.name:
+    if current_name(stored_model(obj)) != body.name:
         obj.pop(roles.ROLE, None)
         obj.hide_viewport = True
         obj.hide_render = True

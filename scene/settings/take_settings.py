@@ -12,7 +12,7 @@ from ..blender import roles
 from ..blender.animation import Curves
 from ..body.action import own_action
 from ..body.contacts import mark_as_solved
-from ..body.figure import SHOWN_SHAPE, fit_figure
+from ..body.figure import SHOWN_SHAPE, fit_figure, shown_shape
 from ..characters import character_settings, overrides
 from ..characters.members import is_candidate
 from ..characters.outcome_settings import FleshoutContact, FleshoutRetarget
@@ -139,9 +139,9 @@ class FleshoutTake(bpy.types.PropertyGroup):
     use_other_body: BoolProperty(
         name="Another Body", description="Show the performance on a different human", update=_change_body, options=set()
     )
-    other_height: _other_body_slider("Height (m)", "The other body's height in metres", low=1.3, default=1.75, high=2.2)
+    other_height: _other_body_slider("Height (m)", "The other body's height in metres", low=1.0, default=1.75, high=2.2)
     other_mass: _other_body_slider(
-        "Mass (kg)", "The other body's mass in kilograms, within what its height allows", low=35, default=70, high=180
+        "Mass (kg)", "The other body's mass in kilograms, within what its height allows", low=12, default=70, high=180
     )
     other_build: _other_body_slider(
         "Build", "From soft and pear-shaped to muscular; 0 is the performer's", low=-3, default=0, high=3
@@ -197,7 +197,7 @@ def refit(
 
     It gets the model's own tissue keys. If that changes them or its shape, it loses any volumetric flesh.
     """
-    old_shape = list(root.get(SHOWN_SHAPE, ()))
+    old_shape = shown_shape(root).tolist() if SHOWN_SHAPE in root else []
     warnings = fit_figure(context, root, other_size(root), exaggeration, with_mesh)
     rig: Any = roles.own(root, roles.RIG)
     had_other_keys = release_body_keys(rig)

@@ -4,7 +4,7 @@ At rest it stands on Z = 0, faces -Y and has its left on +X. Every joint's rest 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,10 +14,13 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.rotations import matrices_from_quaternions, quaternion_product, quaternions_from_rotvecs
 from .correctives import Correctives, load_correctives
+from .shape_mixture import LEAST_SIGMA, ShapeMixture, load_shape_mixtures
 from .surface import Anchors, Surface, triangulated
 
 ASSETS = Path(__file__).parents[1] / "assets"
-BODY_NAME = "fleshout-1"  # stored with every performer and solve: their shape coefficients mean nothing on another
+BODY_NAME = "fleshout-2"  # stored with every performer and solve: their shape coefficients mean nothing on another
+ADULT_BODY_NAME = "fleshout-1"  # the same body without the growth directions, whose shapes open with zeros for those
+GROWTH_COUNT = 4  # the last shape directions, which only children have much of
 DENSITY = 985.0  # kg/m³, of a body with air in its lungs
 SEXES = ("neutral", "male", "female")
 MATERIALS = ("Suit", "Skin", "Shoes", "Eyes")
@@ -47,7 +50,7 @@ class BodyModel:
     angle_axes: Array  # (J, 3, A) each joint's rotation vector per radian of each angle
     angle_limits: Array  # (A, 2)
     neutral_rotations: Array  # (J, 4) local quaternions when all angles are zero
-    shape_means: Array  # (3, S) in the order of SEXES
+    shape_means: Array  # (3, S) of fit adults, in the order of SEXES; `shape_mixtures` has people of every kind
     shape_covariances: Array  # (3, S, S)
 
     @cached_property
@@ -62,6 +65,15 @@ class BodyModel:
     @cached_property
     def correctives(self) -> Correctives:
         return load_correctives()
+
+    @cached_property
+    def growth_count(self) -> int:
+        return GROWTH_COUNT
+
+    @cached_property
+    def shape_mixtures(self) -> Mapping[str, ShapeMixture]:
+        """The shapes that people have, for each of SEXES."""
+        return load_shape_mixtures()
 
     @cached_property
     def lineage(self) -> Array:
@@ -88,6 +100,11 @@ class BodyModel:
         """Return the (S,) derivatives of the body's height by its shape, at (V, 3) rest vertices."""
         heights = vertices[:, 2]
         return self.shape_directions[:, heights.argmax(), 2] - self.shape_directions[:, heights.argmin(), 2]
+
+    def mass_slopes(self, vertices: Array) -> Array:
+        """Return the (S,) derivatives of the body's mass by its shape, at (V, 3) rest vertices."""
+        volume_gradient = self.surface.volume_gradient(vertices).astype(np.float32)
+        return DENSITY * np.tensordot(self.shape_directions, volume_gradient, 2)
 
     def joint_index(self, name: str) -> int:
         return list(self.joint_names).index(name)
@@ -183,12 +200,37 @@ class BodyModel:
 
 @cache
 def load_body() -> BodyModel:
-    """Return the bundled body."""
-    with np.load(ASSETS / "body.npz") as stored:
-        arrays = {field.name: stored[field.name] for field in fields(BodyModel)}
+    """Return the bundled body: the adults' shape directions, and then those of growth."""
+    adult = load_adult_body()
+    directions = {name: np.r_[getattr(adult, name), added] for name, added in _read_arrays("growth.npz").items()}
+    added = (0, GROWTH_COUNT)
+    covariances = np.pad(adult.shape_covariances, ((0, 0), added, added))
+    covariances[:, -GROWTH_COUNT:, -GROWTH_COUNT:] = LEAST_SIGMA**2 * np.eye(GROWTH_COUNT)
+    means = np.pad(adult.shape_means, ((0, 0), added))
+    return replace(adult, **directions, shape_means=means, shape_covariances=covariances)
+
+
+def load_adult_body() -> BodyModel:
+    """Return the bundled body without the growth directions, which are trained on it."""
+    return BodyModel(**_read_arrays("body.npz"))
+
+
+def current_name(name: str) -> str:
+    """Return the name of the body model that shows what was stored for the model of this name."""
+    return BODY_NAME if name == ADULT_BODY_NAME else name
+
+
+def with_growth(shape: Array) -> Array:
+    """Return the bundled body's shape that is the same as a shape of ADULT_BODY_NAME."""
+    return np.pad(shape, (0, GROWTH_COUNT))
+
+
+def _read_arrays(name: str) -> dict[str, Array]:
+    with np.load(ASSETS / name) as stored:
+        arrays = dict(stored)
     # They are stored as (S, 3, V), which compresses to three quarters of the size.
     arrays["shape_directions"] = np.ascontiguousarray(arrays["shape_directions"].swapaxes(1, 2))
-    return BodyModel(**in_single_precision(arrays))
+    return in_single_precision(arrays)
 
 
 def in_single_precision(arrays: dict[str, Array]) -> dict[str, Array]:

@@ -5,32 +5,40 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import Array
-from .model import DENSITY, SEXES, BodyModel, load_body
+from .age_groups import is_child, weights_for_size
+from .model import SEXES, BodyModel, load_body
 
 NEWTON_STEPS = 5  # mass is cubic in the shape, so one linear step does not reach it
 BMI_RANGE = (15.5, 52.0)  # kg/m²; beyond it the shape directions no longer make a person
+LOWEST_CHILD_BMI = 11.5
+SHORTEST_ADULT = 1.3  # metres; an adult who is made shorter than this becomes a child
 
 
 def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, body: BodyModel | None = None) -> Array:
     """Return the shape with this height in metres and mass in kilograms that is nearest to `shape` under the prior.
 
     `build` is in standard deviations from the shape's own: below zero is soft and pear-like, and above it muscular.
+    A child grows up or grows younger with its size, and keeps how it differs from others of its size.
 
     Each step conditions the Gaussian shape prior, of covariance Σ, on the three linearised measures:
     Δ = Σ Jᵀ (J Σ Jᵀ)⁻¹ r, for their Jacobian J and their residuals r.
     """
     body = body or load_body()
-    covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
-    lightest, heaviest = np.multiply(BMI_RANGE, height**2)
-    mass = float(np.clip(mass, lightest, heaviest))
+    changes_age = body.growth_count > 0 and (height < SHORTEST_ADULT or is_child(body, sex, shape))
+    mass = allowed_mass(height, mass, may_be_child=changes_age)
+    if changes_age:
+        mixture = body.shape_mixtures[sex]
+        own_mean, _ = mixture.blended(weights_for_size(body, sex, body.height(shape), body.mass(shape)))
+        mean, covariance = mixture.blended(weights_for_size(body, sex, height, mass))
+        shape = shape + mean - own_mean
+    else:
+        covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
     height_slopes = body.height_slopes(body.template)
     build_gradient = _build_gradient(body)
 
     result = shape.astype(float)
     for _ in range(NEWTON_STEPS):
-        volume_gradient = body.surface.volume_gradient(body.rest_vertices(result)).astype(np.float32)
-        mass_gradient = DENSITY * np.tensordot(body.shape_directions, volume_gradient, 2)
-        jacobian = np.array([height_slopes, mass_gradient, build_gradient])
+        jacobian = np.array([height_slopes, body.mass_slopes(body.rest_vertices(result)), build_gradient])
         measure_covariance = jacobian @ covariance @ jacobian.T
 
         # The build is counted from what usually comes with the change of height and mass: its conditional mean.
@@ -42,6 +50,12 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
         residuals = (height - body.height(result), mass - body.mass(result), wanted_build - build_gradient @ change)
         result += covariance @ jacobian.T @ np.linalg.solve(measure_covariance, residuals)
     return result
+
+
+def allowed_mass(height: float, mass: float, may_be_child: bool) -> float:
+    """Return the kilograms nearest to `mass` that a body of this height in metres can have."""
+    lowest, highest = BMI_RANGE
+    return float(np.clip(mass, (LOWEST_CHILD_BMI if may_be_child else lowest) * height**2, highest * height**2))
 
 
 @lru_cache(maxsize=1)

@@ -5,6 +5,7 @@ that carry no skin for those that it lacks, and angles that mean what the bundle
 """
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..storage.versioned_files import reading
 from .correctives import Correctives
 from .model import MATERIALS, SEXES, BodyModel, in_single_precision, load_body
 from .registration import Registration, RegistrationTarget, register
+from .shape_mixture import ShapeMixture
 from .smpl_files import FAMILY, SmplFile, read_dmpl, read_smpl
 from .surface import Surface
 
@@ -49,6 +51,16 @@ class SmplBody(BodyModel):
     def kind(self) -> str:
         kind, _ = FAMILY[len(self.file.parents)]
         return kind
+
+    @cached_property
+    def growth_count(self) -> int:
+        return 0
+
+    @cached_property
+    def shape_mixtures(self) -> Mapping[str, ShapeMixture]:
+        """The model's own Gaussian, as the only group."""
+        gaussians = zip(SEXES, self.shape_means.astype(float), self.shape_covariances.astype(float))
+        return {sex: ShapeMixture.of_adults(mean, covariance) for sex, mean, covariance in gaussians}
 
     @cached_property
     def chart(self) -> Array:

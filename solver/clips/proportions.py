@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array
-from ..body.model import DENSITY, SEXES, BodyModel, load_body
-from ..body.reshaping import BMI_RANGE
+from ..body.age_groups import is_child, prior_for_size
+from ..body.model import SEXES, BodyModel, load_body
+from ..body.reshaping import allowed_mass
 from ..body.smpl import bundled_shape_of, load_model
 from ..geometry.vectors import length
 from ..options import RANGES, Options
@@ -39,6 +40,7 @@ def is_stylized(neutral: Puppet) -> bool:
 def performer_like(neutral: Puppet, metres: float, options: Options) -> Performer:
     """Return the likeliest person with the skeleton's lengths, which are in units of so many metres.
 
+    The body is a child's if most people of its size are.
     The build is the average one, unless the options give a mass. A given height takes the place of the unit.
     """
     body = load_model(options.model, options.dmpl)
@@ -50,41 +52,47 @@ def performer_like(neutral: Puppet, metres: float, options: Options) -> Performe
         return _joints(bundled, bundled.rest_joints(bundled_shape_of(body, shapes)))
 
     source = places_of(neutral, neutral.heads)
-    usual = _relative_lengths(places(mean))
-    spread = STYLIZED_RANGE if is_stylized(neutral) else HUMAN_RANGE
-    relative = _relative_lengths(source).clip(usual * (1 - spread), usual * (1 + spread))
     lowest, highest, _ = RANGES["height"]
     own_height = metres * stature_of(source) * body.height(mean) / stature_of(places(mean))
     height = options.height or float(np.clip(own_height, lowest, highest))
-    stature = height * stature_of(places(mean)) / body.height(mean)
-    shape = _conditioned(body, sex, lambda shapes: _lengths(places(shapes)), relative * stature, options)
+    mean, covariance = prior_for_size(body, sex, height, options.mass)
+
+    usual = _relative_lengths(places(mean))
+    spread = STYLIZED_RANGE if is_stylized(neutral) else HUMAN_RANGE
+    relative = _relative_lengths(source).clip(usual * (1 - spread), usual * (1 + spread))
+    stature = stature_of(places(mean)) * height / body.height(mean)
+    if not options.height and lowest < own_height < highest:
+        stature = metres * stature_of(source)  # the skeleton's own, over which a child's head rises further
+    shape = _conditioned(body, mean, covariance, lambda shapes: _lengths(places(shapes)), relative * stature, options)
     return Performer(shape, sex, {}, body=body)
 
 
 def _conditioned(
-    body: BodyModel, sex: str, lengths_of: Callable[[Array], Array], lengths: Array, options: Options
+    body: BodyModel,
+    mean: Array,
+    covariance: Array,
+    lengths_of: Callable[[Array], Array],
+    lengths: Array,
+    options: Options,
 ) -> Array:
     """Return the mean of the shape prior, conditioned on the lengths, a mass and any height.
 
     β = μ + Σ Jᵀ (J Σ Jᵀ + diag σ²)⁻¹ (r + J (β − μ)), for the measures' Jacobian J and residuals r at the last β.
     """
-    mean = body.shape_means[SEXES.index(sex)].astype(float)
-    covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
     usual_bmi = body.mass(mean) / body.height(mean) ** 2
+    may_be_child = is_child(body, options.sex or "neutral", mean)
     sigmas = np.array([*SIGMAS.values(), MASS_SIGMA, HEIGHT_SIGMA if options.height else 1e3])
     shape = mean
     for _ in range(NEWTON_STEPS):
         vertices = body.rest_vertices(shape)
         height = body.height(shape)
         wanted_height = options.height or height
-        bmi = np.clip(options.mass / wanted_height**2, *BMI_RANGE) if options.mass else usual_bmi
+        mass = allowed_mass(wanted_height, options.mass or usual_bmi * wanted_height**2, may_be_child)
         own = lengths_of(shape)
-        residuals = np.r_[lengths - own, bmi * wanted_height**2 - body.mass(shape), wanted_height - height]
+        residuals = np.r_[lengths - own, mass - body.mass(shape), wanted_height - height]
 
         by_lengths = (lengths_of(shape + DIFFERENCE * np.eye(len(shape))) - own[:, None]) / DIFFERENCE
-        volume_gradient = body.surface.volume_gradient(vertices).astype(np.float32)
-        by_mass = DENSITY * np.tensordot(body.shape_directions, volume_gradient, 2)
-        jacobian = np.vstack([by_lengths, by_mass, body.height_slopes(vertices)])
+        jacobian = np.vstack([by_lengths, body.mass_slopes(vertices), body.height_slopes(vertices)])
         innovation = jacobian @ covariance @ jacobian.T + np.diag(sigmas**2)
         shape = mean + covariance @ jacobian.T @ np.linalg.solve(innovation, residuals + jacobian @ (shape - mean))
     return shape

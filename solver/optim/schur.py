@@ -38,6 +38,22 @@ class ReducedSystem:
     frame_steps: Tensor  # (F, N) −A⁻¹a, each frame's step if the shared unknowns stay
     frame_responses: Tensor  # (F, N, G) −A⁻¹B, what a shared step adds to it
 
+    def marginal(self, columns: slice) -> tuple[Array, Array]:
+        """Return the Hessian and the gradient of some shared unknowns, with the other shared ones eliminated too."""
+        is_other = torch.ones_like(self.gradient, dtype=torch.bool)
+        is_other[columns] = False
+        both = torch.cat([self.hessian[:, columns], self.gradient[:, None]], dim=1)
+        solved = torch.linalg.solve(self.hessian[is_other][:, is_other], both[is_other])
+        marginal = (both[columns] - self.hessian[columns][:, is_other] @ solved).cpu().numpy()
+        return marginal[:, :-1], marginal[:, -1]
+
+    def with_cost(self, columns: slice, hessian: Array, gradient: Array) -> "ReducedSystem":
+        """Return the system with a quadratic cost on some shared unknowns added."""
+        added = replace(self, hessian=self.hessian.clone(), gradient=self.gradient.clone())
+        added.hessian[columns, columns] += self.hessian.new_tensor(hessian)
+        added.gradient[columns] += self.gradient.new_tensor(gradient)
+        return added
+
 
 class SchurSystem:
     """The normal equations of F frames with N degrees of freedom each, and of the G shared ones in `layout`."""
@@ -85,10 +101,13 @@ class SchurSystem:
 
     def steps(self, fixed: FixedBlocks | None = None) -> tuple[Tensor, Tensor]:
         """Return the (G,) shared step, which is zero for what is `fixed`, and the frames' (F, N) steps."""
+        return self.steps_of(self.reduced(), fixed)
+
+    def steps_of(self, reduced: ReducedSystem, fixed: FixedBlocks | None = None) -> tuple[Tensor, Tensor]:
+        """Return `steps` for this system's reduced one, to which a prior may have been added."""
         free = torch.ones_like(self._gradient, dtype=torch.bool)
         for name, is_fixed in (fixed or {}).items():
             free[self.layout.columns(name)] = ~torch.as_tensor(is_fixed, device=free.device)
-        reduced = self.reduced()
         shared_step = torch.zeros_like(self._gradient)
         shared_step[free] = -torch.linalg.solve(reduced.hessian[free][:, free], reduced.gradient[free])
         shared_step = self.layout.limited(shared_step)

@@ -14,13 +14,14 @@ SEED = 2  # fixed, so that the sample is the same for everyone
 
 
 def random_shape(body: BodyModel, sex: str, rng: np.random.Generator, spread: float = 0.7) -> Array:
-    """Draw (S,) coefficients from the shape prior for that sex.
+    """Draw (S,) coefficients for a fit adult of that sex.
 
     `spread` scales the prior's standard deviation: it is 1 for the whole population, and less for people near its mean.
     """
     mean = body.shape_means[SEXES.index(sex)]
     covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
-    return mean + np.linalg.cholesky(covariance) @ rng.normal(0, spread, len(mean))
+    adult_count = len(mean) - body.growth_count
+    return mean + np.linalg.cholesky(covariance)[:, :adult_count] @ rng.normal(0, spread, adult_count)
 
 
 def sample_take() -> Take:

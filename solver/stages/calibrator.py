@@ -5,14 +5,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..optim.body_estimate import SHAPE, BodyEstimate
 from ..optim.normal_equations import FrameTerm
 from ..optim.poses import Poses
-from ..optim.schur import FixedBlocks, ReducedSystem, SharedTerm, descend_jointly, linearise_jointly
+from ..optim.schur import FixedBlocks, ReducedSystem, SchurSystem, SharedTerm, linearise_jointly
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.pose_prior import PosePriorTerm
-from ..optim.terms.shape_prior import ShapePriorTerm
 
 # The log odds for a man at which a sex is chosen. The model's own errors make them overconfident, and a woman's chest
 # on a short man is the mistake that shows most.
@@ -29,6 +29,10 @@ class Calibrator(Generic[Estimate]):
 
     w = min(1, independent_frames / F), because the frames' errors are far from independent. f is each step's
     `prior_factor`.
+
+    The shape prior is (β − μ)ᵀ Σ⁻¹ (β − μ), with the mean and the covariance of the body's `ShapeMixture` once each
+    group is weighed by its probability under all the other terms. Each step weighs them anew. A blend, unlike a choice
+    of one group, lets a small change in the data make only a small change in the body.
 
     A source, such as markers or video, brings the estimate, with any unknowns of its own, and the terms of its data.
     """
@@ -47,21 +51,20 @@ class Calibrator(Generic[Estimate]):
 
     def step(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> None:
         """Improve the estimate and the poses by one step. `prior_factor` multiplies the pose prior."""
-        shape_prior = ShapePriorTerm(self.estimate.skeleton.body, self.sex)
-        self.estimate, self.poses = descend_jointly(
-            self._frame_terms(prior_factor),
-            [*terms, shape_prior],
-            self.estimate,
-            self.poses,
-            self._independent_frames,
-            self._fixed,
-        )
+        system = self._linearised(terms, prior_factor)
+        reduced = system.reduced()
+        if self._fixed.get(SHAPE) is not True:
+            reduced = self._with_shape_prior(reduced)
+        shared_step, frame_steps = system.steps_of(reduced, self._fixed)
+        self.estimate = self.estimate.stepped(shared_step)
+        self.poses = self.poses.stepped(frame_steps)
 
     def choose_sex(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> None:
         """Go on with the men's or the women's shape prior if the terms clearly favour it, or else the neutral one."""
-        frame_terms = self._frame_terms(prior_factor)
-        reduced = linearise_jointly(frame_terms, terms, self.estimate, self.poses, self._independent_frames).reduced()
-        log_odds = self._log_evidence(reduced, "male") - self._log_evidence(reduced, "female")
+        reduced = self._linearised(terms, prior_factor).reduced()
+        _, for_male = self._posterior(reduced, "male")
+        _, for_female = self._posterior(reduced, "female")
+        log_odds = for_male - for_female
         if log_odds > MALE_LOG_ODDS:
             self.sex = "male"
         elif log_odds < FEMALE_LOG_ODDS:
@@ -69,27 +72,20 @@ class Calibrator(Generic[Estimate]):
         else:
             self.sex = "neutral"
 
-    def _frame_terms(self, prior_factor: float) -> list[FrameTerm]:
-        return [self._pose_prior.scaled(prior_factor), self._joint_limits]
+    def _linearised(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> SchurSystem:
+        """Return the equations of every term but the shape prior."""
+        frame_terms: list[FrameTerm] = [self._pose_prior.scaled(prior_factor), self._joint_limits]
+        return linearise_jointly(frame_terms, terms, self.estimate, self.poses, self._independent_frames)
 
-    def _log_evidence(self, reduced: ReducedSystem, sex: str) -> float:
-        """Return the log marginal likelihood under one sex's shape prior, up to a constant that the sexes share.
+    def _posterior(self, reduced: ReducedSystem, sex: str) -> tuple[Array, float]:
+        """Return the (G,) probabilities of one sex's groups, and the log evidence for that sex."""
+        mixture = self.estimate.skeleton.body.shape_mixtures[sex]
+        hessian, gradient = reduced.marginal(self.estimate.shared.layout.columns(SHAPE))
+        return mixture.posterior(mixture.log_evidences(self.estimate.shape, hessian, gradient))
 
-        `reduced` holds every term but that prior. By Laplace's approximation,
-
-            −2 log evidence = the least cost + log det H + log det Σ
-
-        where H is the Hessian with the prior added, and Σ the prior's covariance.
-        """
-        prior = ShapePriorTerm(self.estimate.skeleton.body, sex)
-        residuals = prior.residuals(self.estimate)
+    def _with_shape_prior(self, reduced: ReducedSystem) -> ReducedSystem:
+        self.weights, _ = self._posterior(reduced, self.sex)
+        mean, covariance = self.estimate.skeleton.body.shape_mixtures[self.sex].blended(self.weights)
+        precision = np.linalg.inv(covariance)
         columns = self.estimate.shared.layout.columns(SHAPE)
-        hessian = reduced.hessian.cpu().numpy().copy()
-        hessian[columns, columns] += prior.whitening.T @ prior.whitening
-        gradient = reduced.gradient.cpu().numpy().copy()
-        gradient[columns] += residuals @ prior.whitening
-
-        least_cost = residuals @ residuals - gradient @ np.linalg.solve(hessian, gradient)
-        _, log_det_hessian = np.linalg.slogdet(hessian)
-        log_det_covariance = -2 * np.log(prior.whitening.diagonal()).sum()
-        return -float(least_cost + log_det_hessian + log_det_covariance) / 2
+        return reduced.with_cost(columns, precision, precision @ (self.estimate.shape - mean))

@@ -25,7 +25,7 @@ import torch
 
 from ..arrays import Array
 from ..body.keypoint_places import keypoints_of
-from ..body.model import BodyModel
+from ..body.model import SEXES, BodyModel
 from ..body.surface import Anchors
 from ..capture.layout import Site
 from ..geometry.vectors import unit
@@ -40,7 +40,6 @@ from ..optim.terms.keypoint_prior import KeypointPriorTerm
 from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.marker_placement import MarkerPlacementTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE
-from ..optim.terms.shape_prior import ShapePriorTerm
 from ..optim.terms.shared_prior import SharedPriorTerm
 from ..optim.terms.site_prior import SitePriorTerm
 from ..optim.terms.skin_distance import SkinDistanceTerm
@@ -153,7 +152,7 @@ class _MarkerFit:
             placed = known.placements
         else:
             sex = options.sex or "neutral"
-            shape = ShapePriorTerm(skeleton.body, sex).mean
+            shape = skeleton.body.shape_means[SEXES.index(sex)].astype(float)
             placed = {}
         is_placed = [label in placed for label in self._labels]
         fixed: FixedBlocks = {SHAPE: known is not None, PLACEMENTS: np.repeat(is_placed, 3).astype(bool)}

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array
+from ..body.age_groups import likeliest_shape
 from ..body.pose_mixture import load_pose_prior
 from ..contact.debouncing import debounced
 from ..geometry.filters import distances_to, runs
@@ -29,7 +30,6 @@ from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.lifted_offsets import LiftedOffsets
 from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.reprojection import Reprojection
-from ..optim.terms.shape_prior import likeliest_shape
 from ..optim.terms.shared_prior import SharedPriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.targets import PointTargetTerm

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...body.age_groups import usual_mass
 from ...body.model import DENSITY
 from ..body_estimate import SHAPE, BodyEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
-from .shape_prior import likeliest_shape
 
 SIGMA = 0.5  # kilograms; so small that a detector's narrow hips or shoulders make no one thin
 HEIGHT_STEP = 0.01  # metres, for the usual mass's slope
@@ -20,7 +20,7 @@ class AverageBuildTerm:
 
     cost = (mass(β) − m(height(β)))² / σ²
 
-    m(h) is the mass of the shape prior's likeliest body of height h.
+    m(h) is the usual mass of people of height h, be they children or adults.
     """
 
     sex: str
@@ -28,7 +28,7 @@ class AverageBuildTerm:
     def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
         body = estimate.skeleton.body
         height = float(np.ptp(estimate.vertices[:, 2]))
-        usual, taller = (body.mass(likeliest_shape(body, self.sex, height + step)) for step in (0, HEIGHT_STEP))
+        usual, taller = (usual_mass(body, self.sex, height + step) for step in (0, HEIGHT_STEP))
         mass_slopes = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
         by_shape = mass_slopes - (taller - usual) / HEIGHT_STEP * body.height_slopes(estimate.vertices)
         residual = body.mass(estimate.shape) - usual
