@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..body.model import BodyModel
 from .judged_body import JudgedBody
 from .verdict import Scale, Sign
 
-# The Mahalanobis distance from the nearest shape prior. Markers show a few dozen of the shape's directions, so a right
+# The Mahalanobis distance from the nearest group of people. Markers show a few dozen of the shape's directions, so a right
 # body is about √20 away.
 UNLIKELINESS = Scale(usual=5.3, limit=7.0)
 TALL = Scale(usual=2.05, limit=2.25)  # metres
@@ -41,7 +39,7 @@ def shape_signs(judged: JudgedBody, advice: str) -> list[Sign]:
     size = f"{mass:.0f} kg at {height:.2f} m"
     adulthood = np.interp(height, (CHILD_HEIGHT, ADULT_HEIGHT), (0, 1))
     thin = Scale(*((1 - adulthood) * np.array(THIN_CHILD[:2]) + adulthood * np.array(THIN_ADULT[:2])))
-    unlikeliness = _unlikeliness(performer.body, performer.shape)
+    unlikeliness = float(np.sqrt(performer.squared_distance))
     return [
         UNLIKELINESS.sign(unlikeliness, "shape", f"the body's shape, {size}, is unlike a person's", advice),
         TALL.sign(height, "tall", f"the body is {height:.2f} m tall", advice),
@@ -49,12 +47,6 @@ def shape_signs(judged: JudgedBody, advice: str) -> list[Sign]:
         thin.sign(bmi, "thin", f"the body is very thin, {size}", advice),
         _worst_proportion(judged, advice),
     ]
-
-
-def _unlikeliness(body: BodyModel, shape: Array) -> float:
-    offsets = shape - body.shape_means
-    whitened = np.linalg.solve(body.shape_covariances.astype(float), offsets[..., None])[..., 0]
-    return float(np.sqrt((offsets * whitened).sum(axis=1).min()))
 
 
 def _worst_proportion(judged: JudgedBody, advice: str) -> Sign:
