@@ -5,8 +5,8 @@ import numpy as np
 from .judged_body import JudgedBody
 from .verdict import Scale, Sign
 
-# The Mahalanobis distance from the nearest group of people. Markers show a few dozen of the shape's directions, so a right
-# body is about √20 away.
+# The Mahalanobis distance from the nearest group of people. Markers show a few dozen of the shape's directions, so a
+# right body is about √20 away.
 UNLIKELINESS = Scale(usual=5.3, limit=7.0)
 TALL = Scale(usual=2.05, limit=2.25)  # metres
 HEAVY = Scale(usual=40, limit=52)  # kg/m²
