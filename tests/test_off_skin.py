@@ -7,6 +7,7 @@ import pytest
 from keypoint_files import COCO, HALPE, VOCABULARIES, keypoint_take, true_keypoints
 from support import Simulated
 
+from fleshout.solver.body.side_swaps import side_swaps
 from fleshout.solver.capture.keypoint_floor import find_keypoint_tilt
 from fleshout.solver.capture.layout import Layout, Site
 from fleshout.solver.capture.off_skin import find_off_skin
@@ -207,12 +208,28 @@ def test_keypoints_take_a_given_mass_and_give_no_layout(person):
 
 def test_a_leap_of_all_keypoints_and_a_step_of_one_are_smoothed():
     times = np.arange(120)[:, None, None] / 60
+    names = list(HALPE.values())[:9]
     true = np.tile(times * (1.2, 0, 0), (1, 9, 1))
-    np.testing.assert_allclose(without_glitches(true, 60), true, atol=1e-6)
+    np.testing.assert_allclose(without_glitches(true, names, 60), true, atol=1e-6)
     damaged = true.copy()
     damaged[30:33] += 0.3
     damaged[80:, 4] += 0.15
-    assert length(np.diff(without_glitches(damaged, 60), 2, axis=0)).max() < 0.01
+    assert length(np.diff(without_glitches(damaged, names, 60), 2, axis=0)).max() < 0.01
+
+
+def test_legs_that_a_detector_exchanges_are_put_back(person):
+    names = list(HALPE.values())
+    true = true_keypoints(person, names)
+    damaged = true.copy()
+    damaged[20:25] = true[20:25, side_swaps(names)[2]]
+    assert length(damaged - true).max() > 0.2
+    assert np.nanmax(length(without_glitches(damaged, names, 30) - true)[18:27]) < 0.03
+
+
+def test_the_keypoints_of_one_picture_are_refused(person):
+    take = keypoint_take(person, noise=0.005)
+    with pytest.raises(FleshoutError, match="no depth; solve their video"):
+        solve(replace(take, points=take.points * np.float32([1, 0, 1])))
 
 
 def test_the_floor_under_keypoints_is_levelled_but_stairs_are_not():

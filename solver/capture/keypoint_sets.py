@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.keypoint_places import LIMB_PARTS, keypoints_of, part_of
 from ..body.model import load_body
+from ..errors import FleshoutError
 from ..geometry.vectors import dot, length, unit
 from .keypoint_names import Keypoints, centre_named, is_augmented, keypoints_by_prefix, telling_count
 from .layout import KEYPOINTS, Layout, Site
@@ -43,6 +44,7 @@ FEWEST_TELLING = 3  # labels that hardly a marker has
 KEYPOINT_SHARE = 0.7  # of a person's labels, which must name keypoints if too few are so telling
 # The hips' distance over a thigh's length is 0.35 to 0.6 between joints, and 0.8 or more between the trochanters.
 WIDEST_HIPS = 0.7
+FLATTEST = 1e-3  # of the keypoints' largest spread, which their smallest passes even on a straight run of 50 m
 RIGID_SHARE = 0.005  # of the change in a leg's reach; between markers on the skin, a bone's length changes by more
 
 
@@ -95,6 +97,17 @@ def match_keypoints(take: Take, sets: Mapping[str, Collection[str]], muted: Coll
         match = Match(Layout(KEYPOINTS, "Joints and landmarks", ()), subject, {}, keypoints=in_order)
         matches.append(match.mirror() if _is_mirrored(take, keypoints) else match)
     return sorted(matches, key=lambda match: -len(match.keypoints))
+
+
+def refuse_if_flat(keypoints: Take) -> None:
+    """Refuse the keypoints of one picture, whose third coordinate is nothing."""
+    points = sample_of(keypoints).points.reshape(-1, 3)
+    points = points[np.isfinite(points[:, 0])]
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    if spreads[-1] < FLATTEST * spreads[0]:
+        raise FleshoutError(
+            f"The keypoints of {keypoints.name} lie in one plane, with no depth; solve their video instead."
+        )
 
 
 def _labels_of_person(take: Take, prefix: str) -> list[str]:

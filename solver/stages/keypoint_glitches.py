@@ -1,18 +1,26 @@
 """Take out of keypoints the jumps that no body makes, which triangulation leaves when a camera's view comes or goes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
 from ..arrays import Array
+from ..body.keypoint_places import LIMB_PARTS, part_of
+from ..body.side_swaps import side_swaps, smoothest_swaps
 from ..geometry.filters import blurred
 from ..geometry.vectors import length
 from .denoising import low_passed
-from .marker_faults import FEWEST_JITTER_FRAMES
+from .marker_faults import FEWEST_JITTER_FRAMES, estimate_jitter, find_spikes
 
 LEAP_SPEED = 1.5  # m/s by which the whole body's velocity in one frame cannot differ from that around it
 LEAST_LEAP = 0.025  # metres; at a high rate, noise alone would pass that speed
 LEAP_WINDOW = 0.1  # seconds on either side, which give the velocity around a frame
 LEAP_SETTLING = 0.3  # seconds over which the body comes to where the keypoints have leapt and stayed
+
+LEAST_SWAP_RATE = 24.0  # Hz; at a lower one, legs that pass each other look exchanged
+FEWEST_SWAP_JOINTS = 6  # augmented landmarks have fewer joints among them, and their sides are never exchanged
+PERSON_SIZE = 1.7  # metres
 
 GLITCH = 0.15  # metres of fourth difference at 30 Hz or more; a step of 5 cm gives it, and a quick kick half of it
 GLITCH_RATE = 30.0  # Hz; at a lower rate, smooth motion has larger differences
@@ -20,11 +28,28 @@ GLITCH_CONTRAST = 4  # times the keypoint's median one, so that a noisy keypoint
 GLITCH_SMOOTHING = 0.07  # seconds
 
 
-def without_glitches(points: Array, rate: float) -> Array:
-    """Return the (F, K, 3) metres, which are NaN where unseen. They change only around their jumps."""
+def without_glitches(points: Array, names: Sequence[str], rate: float) -> Array:
+    """Return the (F, K, 3) metres of the named keypoints, NaN where unseen. They change only around their jumps."""
     if len(points) < FEWEST_JITTER_FRAMES:
         return points
-    return _blurred_at_steps(_without_leaps(points, rate), rate).astype(points.dtype)
+    steady = _without_leaps(points, rate)
+    if rate >= LEAST_SWAP_RATE:
+        steady = _with_sides_kept(steady, names, rate)
+    is_spike = find_spikes(steady, estimate_jitter(steady))
+    return _blurred_at_steps(np.where(is_spike[..., None], np.nan, steady), rate).astype(points.dtype)
+
+
+def _with_sides_kept(points: Array, names: Sequence[str], rate: float) -> Array:
+    """Put back the stretches in which left and right are exchanged."""
+    permutations = side_swaps(names)
+    joints = [column for column, name in enumerate(names) if part_of(name) in LIMB_PARTS]
+    if len(joints) < FEWEST_SWAP_JOINTS:
+        return points
+    candidates = points[:, permutations[:, joints]]
+    swaps = smoothest_swaps(
+        candidates, np.isfinite(candidates[..., 0]).astype(float), np.arange(len(points)) / rate, PERSON_SIZE
+    )
+    return np.take_along_axis(points, permutations[swaps][..., None], axis=1)
 
 
 def _without_leaps(points: Array, rate: float) -> Array:

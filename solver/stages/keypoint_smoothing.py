@@ -24,6 +24,7 @@ from ..optim.terms.targets import PointTargetTerm
 from ..options import Options
 from .denoising import low_passed
 from .keypoint_glitches import without_glitches
+from .marker_calibration import Calibrated
 from .tracking import track_roughly
 
 # Calibration's median residual is about half of the keypoints' error, as the pose takes up the rest.
@@ -46,16 +47,17 @@ PLANTED_SIGMA = 0.006  # metres by which a planted sole may move
 PLANTING_ROUNDS = 2  # the second holds each sole where the first has brought it
 
 
-def smoothed_keypoints(
-    points: SkinPoints, shape: Array, observed: Array, residual: float, rate: float, options: Options
-) -> Array:
-    """Return the model's (F, K, 3) `points` when fitted to the `observed` ones, and NaN where those are unseen.
+def smoothed_keypoints(points: SkinPoints, calibrated: Calibrated, options: Options) -> Array:
+    """Return the model's (F, K, 3) `points` when fitted to the take's, in metres in the scene and NaN where unseen.
 
-    All are metres in the scene. `residual` is the median one of calibration, which tells how noisy the source is.
+    Calibration's residual tells how noisy the source is.
     """
+    prepared = calibrated.prepared
+    rate = prepared.take.rate
+    shape = calibrated.performer.shape
     skeleton = points.skeleton
-    sigma = float(np.clip(SIGMA_PER_RESIDUAL * residual, MARKER_SIGMA, LARGEST_SIGMA))
-    observed = without_glitches(observed, rate)
+    sigma = float(np.clip(SIGMA_PER_RESIDUAL * calibrated.performer.error, MARKER_SIGMA, LARGEST_SIGMA))
+    observed = without_glitches(prepared.markers, [site.label for site in prepared.matched().keypoints.values()], rate)
     poses = track_roughly(points, low_passed(observed, START_SMOOTHING * rate), rate, None)
     frames = torch.arange(len(observed), device=skeleton.device)
     smoothness = SmoothnessTerm(skeleton, rate, SMOOTHING * options.smoothing)

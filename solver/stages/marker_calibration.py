@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..body.keypoint_places import keypoints_of, with_keypoints
 from ..body.smpl import load_model
 from ..body.surface import Anchors
+from ..capture.keypoint_sets import refuse_if_flat
 from ..capture.layout import Site
 from ..capture.preparation import Prepared
 from ..capture.recognition import Match
@@ -93,6 +94,9 @@ def calibrate_takes(
     takes: Sequence[Prepared], options: Options, progress: Progress, known: Performer | None = None
 ) -> Calibration:
     """Calibrate one performer on all of the takes. Raises FleshoutError if no human body fits them."""
+    for prepared in takes:
+        if not prepared.matched().sites:
+            refuse_if_flat(prepared.take.select(prepared.matched().labels))
     calibration = _calibration(takes, options, known, progress)
     performer = calibration.performer
     if not (_is_human(performer) and performer.error < hopeless_error(takes[0].matched())):

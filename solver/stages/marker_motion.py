@@ -54,9 +54,7 @@ def track_markers(
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
     seen = np.isfinite(prepared.markers[..., 0])
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
-    recorded = prepared.markers
-    if not sites:
-        recorded = smoothed_keypoints(points, performer.shape, recorded, performer.error, take.rate, options)
+    recorded = prepared.markers if sites else smoothed_keypoints(points, calibrated, options)
     around = around.within(take.first_frame, len(take.points))
     tracked = track_body(
         performer, points, recorded, take.rate, options, around, lambda done: progress("Tracking", done), unmarked

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..body.side_swaps import BELOW_HIPS, side_swaps, smoothest_swaps
 from ..geometry.filters import resampled
 from .camera_model import Camera
 from .keypoints import KEYPOINTS, LIMB_JOINT_COUNT, MIRRORED
@@ -19,14 +20,8 @@ COLUMNS = 6
 MIN_CONFIDENCE = 0.1  # above which a keypoint counts as seen; low, as the fit also weighs each by its confidence
 MIN_SEEN_JOINTS = 2  # of the limbs, for a person to count as present; one alone gives no distance
 
-LEGS = np.array([name.startswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
-UNSWAPPED = np.arange(len(KEYPOINTS))
-# The ways in which a detector takes left for right, as permutations: not at all, throughout, in the legs alone, and in
-# all but the legs.
-SIDE_SWAPS = np.array([UNSWAPPED, MIRRORED, np.where(LEGS, MIRRORED, UNSWAPPED), np.where(LEGS, UNSWAPPED, MIRRORED)])
-SWAP_COST = 0.25  # for each second, in the person's sizes, so that the detector is believed when in doubt
-SWAP_COST_FACTORS = np.array([0, 1, 1, 2])  # the last of SIDE_SWAPS is the two before it at once
-MAX_COMPARED_INTERVAL = 0.15  # seconds between two frames, beyond which the motion says nothing about sides
+LEGS = np.array([name.startswith(BELOW_HIPS) for name in KEYPOINTS])
+SIDE_SWAPS = side_swaps(KEYPOINTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,40 +87,8 @@ def _undo_side_swaps(values: Array, times: Array) -> Array:
     candidates = values[:, SIDE_SWAPS]
     extents = np.nanmax(values[..., PIXELS], axis=1) - np.nanmin(values[..., PIXELS], axis=1)
     person_size = np.nanmedian(extents, axis=0).max() + 1e-6
-    swaps = _smoothest_swaps(candidates[:, :, :LIMB_JOINT_COUNT], times, person_size)
+    joints = candidates[:, :, :LIMB_JOINT_COUNT]
+    swaps = smoothest_swaps(joints[..., PIXELS], joints[..., CONFIDENCE], times, person_size)
     corrected = candidates[np.arange(len(values)), swaps]
     corrected[swaps > 0, :, POINTS_3D] = np.nan  # the detector took the person to face another way
     return corrected
-
-
-def _smoothest_swaps(candidates: Array, times: Array, person_size: float) -> Array:
-    """Return the (T,) choice sₜ among SIDE_SWAPS for each frame, by the Viterbi algorithm.
-
-    cost = Σₜ motion(sₜ₋₁, sₜ) + penalty(sₜ)
-
-    The motion is the mean distance that the joints move between two frames, weighted by confidence, over the person's
-    size in pixels. `candidates` are (T, swaps, joints, COLUMNS).
-    """
-    pixels = np.nan_to_num(candidates[..., PIXELS])
-    confidence = candidates[..., CONFIDENCE]
-    intervals = np.diff(times)
-    usual_interval = np.median(intervals) if len(intervals) else 0
-    penalties = SWAP_COST * usual_interval * SWAP_COST_FACTORS
-
-    costs = np.zeros(len(SIDE_SWAPS))
-    back_pointers = []
-    for previous, interval in enumerate(intervals):
-        current = previous + 1
-        motion = np.zeros((len(SIDE_SWAPS), len(SIDE_SWAPS)))  # from each previous swap to each current one
-        if interval < MAX_COMPARED_INTERVAL:
-            weights = np.minimum(confidence[previous, :, None], confidence[current]).clip(1e-3)
-            distances = np.linalg.norm(pixels[previous, :, None] - pixels[current], axis=3) / person_size
-            motion = (distances * weights).sum(axis=2) / weights.sum(axis=2)
-        totals = costs[:, None] + motion
-        costs = totals.min(axis=0) + penalties
-        back_pointers.append(totals.argmin(axis=0))
-
-    path = [int(costs.argmin())]
-    for pointers in reversed(back_pointers):
-        path.append(pointers[path[-1]])
-    return np.array(path[::-1])

@@ -1,0 +1,58 @@
+"""Undo a detector's confusions of left and right, in a picture or in space."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from .keypoint_places import opposite
+
+BELOW_HIPS = ("knee", "ankle", "heel", "toe", "small-toe", "ball", "calcaneus", "second-metatarsal", "fifth-metatarsal")
+SWAP_COST = 0.25  # for each second, in the person's sizes, so that the detector is believed when in doubt
+SWAP_COST_FACTORS = np.array([0, 1, 1, 2])  # the last swap is the two before it at once
+MAX_COMPARED_INTERVAL = 0.15  # seconds between two frames, beyond which the motion says nothing about sides
+
+
+def side_swaps(keypoints: Sequence[str]) -> Array:
+    """Return the (4, K) permutations by which a detector takes left for right.
+
+    It does so not at all, throughout, in the legs alone, or in all but the legs.
+    """
+    unswapped = np.arange(len(keypoints))
+    mirrored = [keypoints.index(opposite(name) if opposite(name) in keypoints else name) for name in keypoints]
+    on_legs = [name.startswith(BELOW_HIPS) for name in keypoints]
+    return np.array(
+        [unswapped, mirrored, np.where(on_legs, mirrored, unswapped), np.where(on_legs, unswapped, mirrored)]
+    )
+
+
+def smoothest_swaps(candidates: Array, confidence: Array, times: Array, person_size: float) -> Array:
+    """Return the (T,) choice sₜ among `side_swaps` for each frame, by the Viterbi algorithm.
+
+    cost = Σₜ motion(sₜ₋₁, sₜ) + penalty(sₜ)
+
+    The motion is the mean distance that the joints move between two frames, weighted by confidence, over the person's
+    size. `candidates` are (T, swaps, joints, 2 or 3) pixels or metres, and `confidence` is (T, swaps, joints).
+    """
+    points = np.nan_to_num(candidates)
+    intervals = np.diff(times)
+    usual_interval = np.median(intervals) if len(intervals) else 0
+    penalties = SWAP_COST * usual_interval * SWAP_COST_FACTORS
+
+    costs = np.zeros(len(penalties))
+    back_pointers = []
+    for previous, interval in enumerate(intervals):
+        current = previous + 1
+        motion = np.zeros((len(penalties), len(penalties)))  # from each previous swap to each current one
+        if interval < MAX_COMPARED_INTERVAL:
+            weights = np.minimum(confidence[previous, :, None], confidence[current]).clip(1e-3)
+            distances = np.linalg.norm(points[previous, :, None] - points[current], axis=3) / person_size
+            motion = (distances * weights).sum(axis=2) / weights.sum(axis=2)
+        totals = costs[:, None] + motion
+        costs = totals.min(axis=0) + penalties
+        back_pointers.append(totals.argmin(axis=0))
+
+    path = [int(costs.argmin())]
+    for pointers in reversed(back_pointers):
+        path.append(pointers[path[-1]])
+    return np.array(path[::-1])
