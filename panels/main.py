@@ -14,10 +14,11 @@ from ..scene.characters.members import is_candidate
 from ..scene.settings import delivery, take_settings
 from ..scene.take import libraries, progress, reports
 from ..scene.take.choice import unrelated_character
+from ..solver.capture.layout import KEYPOINTS
 from ..solver.errors import counted
 from ..solver.export.choices import GAME_FORMATS
 from ..solver.reports.clean_up import invented_line
-from ..solver.reports.report import CLIP, VIDEO, Report, layout_lines, performer_line
+from ..solver.reports.report import AVERAGE_BUILD, CLIP, VIDEO, Report, layout_lines, performer_line
 from ..solver.reports.verdict_lines import is_doubtful, reason_lines
 from .clips import draw_findings, draw_refusal
 from .drawing import SidebarPanel, paragraph, step_row
@@ -185,6 +186,8 @@ def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.typ
         paragraph(box, context, f"Off its markers by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
         if rig.get(ERROR):
             paragraph(box, context, f"{rig[ERROR]:.1f} mm in this frame", "BLANK1")
+        if report["layout"] == KEYPOINTS:
+            paragraph(box, context, AVERAGE_BUILD, "INFO")
         if invented := invented_line(report):
             paragraph(box, context, invented, "GHOST_ENABLED")
     if report["layout"] and report["unknown_markers"]:

@@ -127,6 +127,15 @@ def test_a_joints_marker_that_was_filled_in_is_no_centre(person):
     assert aside(extended(take, {"Extra": noisy(at(take, "T10") + 0.05)})) == set()
 
 
+@pytest.mark.parametrize("name", ["field/child_gait.c3d", "formats/sample28_type1.c3d"])
+def test_real_centres_are_found_in_a_scenes_order_and_with_a_saved_performers_layout(takes, name):
+    take = read_recording(takes.parent / name)
+    found = find_off_skin(take, ())
+    assert sorted(found.centres.values()) == [f"{part}_{side}" for part in ("ankle", "hip", "knee") for side in "lr"]
+    markers = Layout("own", "", tuple(Site(label, (0, 0, 1)) for label in take.labels if label not in found.labels))
+    assert aside(take.select(tuple(sorted(take.labels)))) == aside(take, markers) == set(found.labels)
+
+
 def test_a_layout_of_ones_own_keeps_its_markers(person):
     take = extended(person.take, {"MidPelvis": noisy(at(person.take, "SACR") + 0.03)})
     assert aside(take) == {"MidPelvis"}

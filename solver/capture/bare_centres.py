@@ -31,30 +31,27 @@ def find_bare_centres(
     for joints in by_subject.values():
         for part, parent in PARENTS.items():
             pair = {label: joint for label, joint in joints.items() if part_of(joint) == part}
-            for label in pair:
-                previous = sample.labels[sample.labels.index(label) - 1]
-                follows_centre = part_of(centres.get(previous, "_")) == parent != ""
-                if _is_centre(sample, label, part, label in dependent, follows_centre, measured):
-                    centres |= pair
-                    break
+            is_below_centre = any(part_of(joint) == parent for label, joint in joints.items() if label in centres)
+            if any(_is_centre(sample, label, part, is_below_centre or label in dependent, measured) for label in pair):
+                centres |= pair
     return centres
 
 
-def _is_centre(
-    sample: Take, label: str, part: str, is_dependent: bool, follows_centre: bool, measured: Mapping[str, Meaning]
-) -> bool:
-    """A marker that was filled in is dependent too, so a joint below the hip must have a marker of its own besides."""
+def _is_centre(sample: Take, label: str, part: str, is_suspect: bool, measured: Mapping[str, Meaning]) -> bool:
+    """Judge a point that `is_suspect` if it is dependent, or if the joint above it is a centre.
+
+    A marker that was filled in is dependent too, so any joint but the hip must have a marker of its own besides.
+    """
     if part == "hip":
-        return is_dependent
+        return is_suspect
     distances = distances_from(sample, label)
-    near = {marker: meaning for marker, meaning in measured.items() if distances[marker] < CENTRE_REACH}
-    if follows_centre and near:
-        return True
+    near = {
+        marker: meaning for marker, meaning in measured.items() if LEAST_HALF_WIDTH < distances[marker] < CENTRE_REACH
+    }
     on_joint = [marker for marker, meaning in near.items() if _names_joint(meaning, part)]
-    if is_dependent and any(near[marker].facing != "medial" for marker in on_joint):
+    if is_suspect and any(near[marker].facing != "medial" for marker in on_joint):
         return True
     across = [marker for marker in near if marker in on_joint or not near[marker].places]
-    across = [marker for marker in across if distances[marker] > LEAST_HALF_WIDTH]
     return part in HINGES and len(across) > 1 and _is_midway(sample, label, tuple(across))
 
 

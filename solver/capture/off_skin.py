@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from ..body.keypoint_places import opposite
+from ..body.keypoint_places import opposite, part_of
 from .bare_centres import find_bare_centres
 from .dependent_points import find_dependents
 from .keypoint_names import centre_named, joint_named
@@ -64,7 +64,7 @@ def find_off_skin(take: Take, muted: Collection[str], layout: Layout | None = No
         return OffSkin(take.labels, matches=tuple(match_keypoints(take, sets, muted)))
 
     in_sets = {label for labels in sets.values() for label in labels} - markers
-    candidates = [label for label in take.labels if label not in own and label not in in_sets]
+    candidates = [label for label in take.labels if label not in in_sets]
     computed = _computed_by_name(candidates)
     centres = {label: joint for label in candidates if label not in computed and (joint := centre_named(label))}
     sample = _sample_in_metres(take)
@@ -73,8 +73,8 @@ def find_off_skin(take: Take, muted: Collection[str], layout: Layout | None = No
     computed |= dependent | _versions_of_markers(sample, unnamed, bare_centres)
     centres |= bare_centres
 
-    aside = in_sets | computed | set(centres)
-    unmuted_centres = {label: joint for label, joint in centres.items() if label not in muted}
+    aside = (in_sets | computed | set(centres)) - own
+    unmuted_centres = {label: joint for label, joint in centres.items() if label in aside and label not in muted}
     return OffSkin(tuple(label for label in take.labels if label in aside), unmuted_centres)
 
 
@@ -145,26 +145,39 @@ def _computed_by_geometry(sample: Take, labels: Sequence[str]) -> tuple[set[str]
     if not suspects:
         return set(), {}
 
-    # Software appends what it computes. A layout's markers are measured, wherever they stand.
-    order = sorted(labels, key=lambda label: (label in bare or label not in known, label in placeholders))
+    meanings = dict(zip(labels, meanings_of([without_subject(label) for label in labels])))
     columns = {label: column for column, label in enumerate(sample.labels)}
-    found = find_dependents(
-        sample.points,
-        [columns[label] for label in order],
-        suspects={columns[label] for label in (*suspects, *bare)},
-        trusted={columns[label] for label in known},
-    )
-    redundant = {sample.labels[column] for column in found.redundant}
-    attached = {sample.labels[column] for column in found.attached}
+
+    def dependents(last: Collection[str]) -> tuple[set[str], set[str]]:
+        """Return the redundant and the attached labels. The more a name says, the likelier it is a marker's."""
+
+        def rank(label: str) -> tuple[bool, ...]:
+            is_layouts = label in known and label not in bare
+            is_vague = not (meanings[label].places or label in known) or _repeated_label(label, labels) is not None
+            return label in last, not is_layouts, label in placeholders, is_vague
+
+        order = [columns[label] for label in sorted(labels, key=rank)]  # among equals, software appends its own
+        suspected = {columns[label] for label in (*suspects, *bare)}
+        found = find_dependents(sample.points, order, suspected, trusted={columns[label] for label in known})
+        return {sample.labels[each] for each in found.redundant}, {sample.labels[each] for each in found.attached}
+
+    # Software that gives a hip's centre its bare name does so for the other joints too, wherever their columns are.
+    hips = {label for label, joint in bare.items() if part_of(joint) == "hip"}
+    redundant, attached = dependents(last=bare if hips else ())
+    if hips and not hips & (redundant | attached):
+        redundant, attached = dependents(last=())
 
     dependent = redundant | attached
-    if not (dependent or bare):
-        return set(), {}
-    meanings = dict(zip(labels, meanings_of([without_subject(label) for label in labels])))
     measured = {label: meaning for label, meaning in meanings.items() if label not in dependent and label not in bare}
     centres = find_bare_centres(sample, bare, dependent, measured)
     off_skin = redundant | {label for label in attached if not _names_skin(meanings[label])}
     return off_skin - known - set(centres), centres
+
+
+def _repeated_label(label: str, labels: Collection[str]) -> re.Match[str] | None:
+    """Return how the label repeats another of the labels, if it does."""
+    found = VERSION_OF_LABEL.fullmatch(label)
+    return found if found and found["stem"] in labels else None
 
 
 def _names_skin(meaning: Meaning) -> bool:
@@ -177,8 +190,8 @@ def _versions_of_markers(sample: Take, labels: Sequence[str], centres: Collectio
     """Return the labels that repeat a marker's, and whose points stay beside it: its copy, moved or filled in."""
     versions = set()
     for label in labels:
-        found = VERSION_OF_LABEL.fullmatch(label)
-        if not found or found["stem"] not in labels or found["stem"] in centres:
+        found = _repeated_label(label, labels)
+        if not found or found["stem"] in centres:
             continue
         distance = distances_from(sample, label)[found["stem"]]
         is_plainly_computed = found["virtual"] or centres

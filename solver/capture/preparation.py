@@ -114,6 +114,8 @@ def prepare(source: Take, options: Options) -> Prepared:
         )
     else:
         stage = _find_stage(recognised.whole, None, options)
+    if not matches:  # the joint centres wait for the labeler to find their performer
+        off_skin = replace(off_skin, labels=tuple(label for label in off_skin.labels if label not in off_skin.centres))
     return Prepared(off_skin.flagged(recognised.take, matches), stage, match, others, recognised.muted)
 
 

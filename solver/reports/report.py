@@ -8,6 +8,7 @@ from ..errors import counted, listed
 REPORT_VERSION = 2  # version 1 had no verdict
 VIDEO = "video"  # in place of a layout's name
 CLIP = "clip"  # likewise
+AVERAGE_BUILD = "Keypoints show no girth, so the build is average unless a mass or a performer is given"
 
 Report = dict[str, Any]
 
@@ -66,7 +67,7 @@ def layout_lines(report: Report) -> list[str]:
     subject = f", subject {report['subject']}" if report["subject"] else ""
     lines = [f"Layout: {report['layout'] or 'none recognised'}{subject}"]
     if report["layout"] == KEYPOINTS:
-        lines.append("Keypoints give lengths and pose but no girth, so the build is average unless a mass is given")
+        lines.append(AVERAGE_BUILD)
     elif report.get("joint_centres"):
         lines.append(f"Used as joint centres: {listed(report['joint_centres'])}")
     if report.get("placed_markers"):
