@@ -17,6 +17,7 @@ CROUCHED = 0.85  # under it, the feet stay where they were
 SEAT_HEIGHTS = (0.15, 0.4, 0.55, 0.8)
 SEATED_REACHES = (0.8, 0.55, 0.47, 0.3)  # how far ahead of the hips the ankles are, on each of those seats
 FURTHEST_FEET = 0.7  # from the hips of someone who crouches or sits down; beyond it, they have moved off
+SEAT_RANGE = 0.2  # metres under their highest, below which the hips have left the seat for the floor
 ROLLING_DISTANCE = 0.5  # metres; a seat that goes further has wheels
 FOOTREST = 0.08  # metres over the floor
 LOWEST_STAIR = 0.07  # metres; hips that stay so much higher than in standing are over something
@@ -126,13 +127,14 @@ def _forward(headings: Array) -> Array:
 
 def _seated_feet(hips: Array, headings: Array, leg: float, width: float, frames: Array) -> list[FootPath]:
     """Return feet that rest ahead of the seat, at (T,) fractional frames. They go with a seat that rolls."""
-    reach = leg * np.interp(np.median(hips[:, 2]) / leg, SEAT_HEIGHTS, SEATED_REACHES)
+    is_on_seat = hips[:, 2] > hips[:, 2].max() - SEAT_RANGE
+    reach = leg * np.interp(np.median(hips[is_on_seat, 2]) / leg, SEAT_HEIGHTS, SEATED_REACHES)
     seats = np.c_[hips[:, :2], headings]
-    is_rolling = length(np.ptp(seats, axis=0) * (1, 1, reach)) > ROLLING_DISTANCE
+    is_rolling = length(np.ptp(seats[is_on_seat], axis=0) * (1, 1, reach)) > ROLLING_DISTANCE
     if is_rolling:
         seats = np.transpose([np.interp(frames, np.arange(len(seats)), column) for column in seats.T])
     else:
-        seats = np.tile(np.median(seats, axis=0), (len(frames), 1))
+        seats = np.tile(np.median(seats[is_on_seat], axis=0), (len(frames), 1))
     headings = seats[:, 2]
     zeros = np.zeros(len(frames))
     feet = []
@@ -203,10 +205,10 @@ def _footprints(
         width = STANDING_WIDTH * girth if is_stand else max(WALKING_WIDTH * girth, (girth + sidestep) / 2)
         footprint = _Footprint(np.r_[place + sign * width * left, np.median(levels[rows]), heading + sign * TOE_OUT])
         if start:
-            overlap = np.interp(running[start.frame], (0, 1), OVERLAPS)
+            overlap = float(np.interp(running[start.frame], (0, 1), OVERLAPS))
             footprint.landed = start.frame / rate + (-overlap if lands_first else overlap + SWING_SECONDS)
         if end:
-            overlap = np.interp(running[end.frame], (0, 1), OVERLAPS)
+            overlap = float(np.interp(running[end.frame], (0, 1), OVERLAPS))
             footprint.left = end.frame / rate + (-overlap - SWING_SECONDS if end.foot == foot else overlap)
         footprints.append(footprint)
     return footprints

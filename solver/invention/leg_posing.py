@@ -35,7 +35,7 @@ def pose_leg(posed: PosedBody, side: str, path: FootPath) -> None:
     hips = positions[f"thigh_{side}"]
     rest = posed.rest_joints()
     thigh, calf = np.diff([rest[f"{joint}_{side}"] for joint in ("thigh", "calf", "foot")], axis=0)
-    reach = STRAIGHTEST * (length(thigh) + length(calf))
+    reach = STRAIGHTEST * float(length(thigh) + length(calf))
 
     under_ankle = rest[f"foot_{side}"] * (1, 1, 0) + posed.body.rest_vertices(posed.shape)[:, 2].min() * UP
     foot = _Foot(path, rest[f"foot_{side}"] - under_ankle, rest[f"ball_{side}"] - under_ankle)
@@ -57,7 +57,7 @@ def pose_leg(posed: PosedBody, side: str, path: FootPath) -> None:
     spans = _eased_spans(ankles - hips, reach, is_free, posed.rate)
     thighs, calves, hinges = _two_bone_ik(spans, hinges, float(length(thigh)), float(length(calf)))
     rest_hinge = posed.hinge(f"calf_{side}", f"knee_{side}.flex")
-    thigh_rotations = aimed(thigh, rest_hinge, thighs, hinges)
+    thigh_rotations = aimed(thigh, posed.neutral(f"calf_{side}") @ rest_hinge, thighs, hinges)
     calf_rotations = aimed(calf, rest_hinge, calves, hinges)
     posed.set_rotation(f"thigh_{side}", pelvis, thigh_rotations)
     posed.set_rotation(f"calf_{side}", thigh_rotations, calf_rotations)

@@ -54,11 +54,15 @@ class PosedBody:
         joint = self.body.joint_index(name)
         axes = self.body.angle_axes[joint]
         own = axes.any(axis=0)
-        neutral = parents @ matrices_from_quaternions(self.body.neutral_rotations[joint])
+        neutral = parents @ self.neutral(name)
         self.angles[:, own] = rotvecs_from_matrices(neutral.swapaxes(1, 2) @ wanted) @ np.linalg.pinv(axes[:, own]).T
 
+    def neutral(self, name: str) -> Array:
+        """Return a joint's (3, 3) rotation when its angles are zero. A user's model may rest in another pose."""
+        return matrices_from_quaternions(self.body.neutral_rotations[self.body.joint_index(name)])
+
     def hinge(self, name: str, angle: str) -> Array:
-        """Return the (3,) axis at rest about which an angle turns a joint."""
+        """Return the (3,) axis about which an angle turns a joint, in that joint's own axes."""
         return self.body.angle_axes[self.body.joint_index(name), :, self.body.angle_index(angle)]
 
     def radius(self, start: str, end: str, way: float) -> float:

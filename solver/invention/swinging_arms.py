@@ -43,7 +43,7 @@ SHORTEST_LEVER = 0.15  # metres; abduction is not asked to move a point that is 
 CLEARING_SECONDS = 0.3  # before and after it would touch, in which an arm keeps away from the body
 FLOOR_SECONDS = 0.1  # likewise for the floor
 CLEARING_ROUNDS = 2
-FRAMES_AT_ONCE = 512  # bounds the memory of the distances to the skin
+FRAMES_AT_ONCE = 512  # bounds the memory of skinning
 ELBOW_TRIALS = np.radians(np.arange(0, 91, 5))  # more flexion, to lift a hand off the floor
 
 
@@ -97,7 +97,7 @@ def swing_arm(posed: PosedBody, side: str) -> None:
     flexions, abductions = _hanging(-chest[:, 2], arm.sign, posed.rate)
     swung, elbows, inward = _gait(rotations, positions, arm.sign, posed.rate)
     flexions += swung
-    skin = (_sampled_skin(posed) - shoulders[:, None]) @ chest
+    skin = _sampled_skin(posed, shoulders, chest)
     for _ in range(CLEARING_ROUNDS):
         centres = arm.centres(arm.rotations(flexions, abductions, inward), elbows)
         lacking = _abductions_to_clear(arm, centres, flexions, skin)
@@ -108,7 +108,7 @@ def swing_arm(posed: PosedBody, side: str) -> None:
 
     rest = posed.rest_joints()
     rest_bone = rest[f"lowerarm_{side}"] - rest[f"upperarm_{side}"]
-    rest_hinge = posed.hinge(f"lowerarm_{side}", f"elbow_{side}.flex")
+    rest_hinge = posed.neutral(f"lowerarm_{side}") @ posed.hinge(f"lowerarm_{side}", f"elbow_{side}.flex")
     wanted = aimed(rest_bone, rest_hinge, -upper_arms[..., 2], -upper_arms[..., 0])
     posed.set_rotation(f"upperarm_{side}", rotations[f"clavicle_{side}"], wanted)
     _set_forearm(posed, side, elbows)
@@ -124,7 +124,7 @@ def _set_forearm(posed: PosedBody, side: str, elbows: Array) -> None:
     """`elbows` are (F,) radians from a straight arm."""
     rest = posed.rest_joints()
     upper_arm, forearm = unit(np.diff([rest[f"{joint}_{side}"] for joint in ("upperarm", "lowerarm", "hand")], axis=0))
-    posed.set_angle(f"elbow_{side}.flex", elbows - np.arccos(upper_arm @ forearm))
+    posed.set_angle(f"elbow_{side}.flex", elbows - np.arccos(upper_arm @ posed.neutral(f"lowerarm_{side}") @ forearm))
     for name in ("elbow_{}.carry", "forearm_{}.twist", "wrist_{}.flex", "wrist_{}.deviate"):
         posed.set_angle(name.format(side), 0)
 
@@ -161,14 +161,21 @@ def _gait(rotations: dict[str, Array], positions: dict[str, Array], sign: int, r
     return flexions, elbows, gaits @ INWARD_ROTATIONS + INWARD_GAIN * running * forward
 
 
-def _sampled_skin(posed: PosedBody) -> Array:
-    """Return (F, S, 3) points that are spread over the skin of the trunk below the armpits, and of the legs."""
+def _sampled_skin(posed: PosedBody, origins: Array, axes: Array) -> Array:
+    """Return (F, 3, S) points over the skin of the trunk and the legs, from (F, 3) origins in (F, 3, 3) axes."""
     body = posed.body
     vertices = body.rest_vertices(posed.shape)
     candidates = np.flatnonzero(body.share_of("pelvis", "spine", "thigh", "calf") > 0.95)
     spread = farthest_points(vertices[candidates], np.full(len(candidates), np.inf))
     chosen = candidates[list(islice(spread, SKIN_SAMPLES))]
-    return body.skin(posed.shape, posed.local_rotations(), posed.translations, vertices[chosen], body.weights[chosen])
+    rotations = posed.local_rotations()
+    samples = np.empty((len(origins), 3, len(chosen)), np.float32)
+    for first in range(0, len(origins), FRAMES_AT_ONCE):
+        rows = slice(first, first + FRAMES_AT_ONCE)
+        translations = posed.translations[rows] - origins[rows]
+        points = body.skin(posed.shape, rotations[rows], translations, vertices[chosen], body.weights[chosen])
+        samples[rows] = (points @ axes[rows]).swapaxes(1, 2)
+    return samples
 
 
 def _abductions_to_clear(arm: _Arm, centres: Array, flexions: Array, skin: Array) -> Array:
@@ -178,14 +185,15 @@ def _abductions_to_clear(arm: _Arm, centres: Array, flexions: Array, skin: Array
     R is r and the skin's spread.
     """
     depths = np.zeros(centres.shape[:2])
-    for first in range(0, len(centres), FRAMES_AT_ONCE):
-        rows = slice(first, first + FRAMES_AT_ONCE)
-        offsets = skin[rows, None] - centres[rows, :, None]  # (F, 4, S, 3)
-        overlaps = 1 - dot(offsets[..., 1:], offsets[..., 1:]) / (arm.radii[:, None] + SKIN_SPREAD) ** 2
-        needed = arm.sign * offsets[..., 0] + arm.radii[:, None] * np.sqrt(overlaps.clip(0))
-        depths[rows] = (needed * smoothstep(overlaps, 0, 0.3)).max(axis=2)
+    for sphere, radius in enumerate(arm.radii.tolist()):
+        x, y, z = (skin - centres[:, sphere, :, None].astype(skin.dtype)).swapaxes(0, 1)
+        overlaps = 1 - (y * y + z * z) / (radius + SKIN_SPREAD) ** 2
+        frames, samples = np.nonzero(overlaps > 0)
+        overlaps = overlaps[frames, samples]
+        needed = arm.sign * x[frames, samples] + radius * np.sqrt(overlaps)
+        np.maximum.at(depths[:, sphere], frames, needed * smoothstep(overlaps, 0, 0.3))
     levers = -centres[..., 2] * np.cos(flexions)[:, None] - centres[..., 1] * np.sin(flexions)[:, None]
-    return (depths / levers.clip(SHORTEST_LEVER)).max(axis=1).clip(0)
+    return (depths / levers.clip(SHORTEST_LEVER)).max(axis=1)
 
 
 def _above_floor(arm: _Arm, upper_arms: Array, elbows: Array, heights: Array, rate: float) -> tuple[Array, Array]:
