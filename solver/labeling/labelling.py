@@ -26,10 +26,10 @@ class Labelling:
     @property
     def unexplained(self) -> list[str]:
         """The labels of the points that are on no performer and no prop, for no known reason."""
-        explained = {
-            label for labels in (*(match.labels for match in self.matches), *self.props.values()) for label in labels
-        }
-        return [label for label in self.take.labels if label not in explained and label not in self.unused]
+        on_performers = (label for match in self.matches for label in match.labels)
+        on_props = (label for labels in self.props.values() for label in labels)
+        explained = {*on_performers, *on_props, *self.unused, *self.take.computed}
+        return [label for label in self.take.labels if label not in explained]
 
     def mended(self) -> Take:
         """Return the take with the exchanged labels put right."""
