@@ -93,6 +93,7 @@ def test_a_skeleton_says_what_it_lost_and_markers_outrank_it(motion, tmp_path):
     _, whole, _ = played(saved(skeleton_rows(motion), path))
     cup = posed_asset("Rigid Body", "Cup", np.tile(np.eye(3), (len(still), 1, 1)), still)
     others = [cup, marker_asset("Cup:Marker 001", still), marker_asset("Unlabeled 1012", still)]
+    others.append(marker_asset("Wand:Marker 001", still))
     rows = skeleton_rows(motion, lost=[0, 1, 70], others=others)
     assert is_clip(saved(rows, path))
     _, action, (gaps, bodies) = played(path)

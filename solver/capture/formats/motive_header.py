@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...errors import FleshoutError
 from ..limits import NoMarkers
+from ..recognition import FEWEST_MARKERS
 from ..take import unit_named
 from . import Likeness
 from .frame_rows import FrameRows, TableColumns
@@ -67,9 +68,10 @@ class MotiveAsset:
     def has_pose(self) -> bool:
         return set("xyz") <= set(self.rotation)
 
-    def is_part_of(self, owner: "MotiveAsset") -> bool:
-        """Say whether it is named as a marker of that rigid body is: Box:Marker 001, or Box_1 in early versions."""
-        return self.name.rpartition(":")[0] == owner.name or re.sub(r"[_-]\d+$", "", self.name) == owner.name
+    @property
+    def owner(self) -> str:
+        """The name of its skeleton or rigid body, as in Ann:LASI, or Ann_LASI in early versions."""
+        return self.name.rpartition(":" if ":" in self.name else "_")[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +96,12 @@ class MotiveHeader:
 
     @property
     def has_own_markers(self) -> bool:
-        """Whether it has labelled markers that the cameras saw, other than those of rigid bodies."""
-        bodies = self.of_type(RIGID_BODY)
+        """Whether it has observed markers of its skeletons, or enough others with labels and on no rigid body."""
+        bodies = {body.name for body in self.of_type(RIGID_BODY)}
         labelled = (marker for marker in self.of_type(MARKER) if not UNLABELLED.match(marker.name))
-        return any(not any(map(marker.is_part_of, bodies)) for marker in labelled)
+        markers = [marker for marker in labelled if marker.owner not in bodies]
+        skeletons = {asset.owner for asset in self.assets if asset.type in (BONE, BONE_MARKER)}
+        return len(markers) >= FEWEST_MARKERS or any(marker.owner in skeletons for marker in markers)
 
     @property
     def is_clip(self) -> bool:
