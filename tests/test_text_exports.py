@@ -237,8 +237,11 @@ def test_nexus_velocities_are_left_out_and_events_keep_their_context(read):
     rows[names + 2] += ["mm/s"] * 3 + ["mm/s²"] * 3
     for row in rows[names + 3 : names + 9]:
         row += [7] * 7
+    rows.insert(names + 2, ["", "", "-"])
+    rows.insert(names + 1, ["", "", "Checked"])
     take = read(rows)
     assert_same(take)
+    assert take.units == "mm"
     assert take.notes == Notes(((0.05, "Left Hop"),), event_details=(EventDetails("Left", "Ann", "It lands"),))
 
 

@@ -30,6 +30,7 @@ from .text_lines import (
     word_key,
 )
 
+ROWS_TO_UNITS = 2  # beneath the axes, within which the units are looked for
 TITLES = "trajectories|events|devices|model outputs|joints|segments|objects|gait cycle parameters|analysis|analog"
 SECTION = re.compile(rf"""[ "']*(?P<title>{TITLES})[\s"',;|]*$""", re.I)
 ANY_TITLE = re.compile(r"""[ "']*[a-z][a-z ]*+[\s"',;|]*$""", re.I)
@@ -81,10 +82,13 @@ def _trajectory_columns(path: Path, head: dict[int, str]) -> tuple[TableColumns,
     if separator == " ":
         raise FleshoutError(f"{path} has only spaces between its cells; export it with commas or tabs.")
     index = next(index for index, line in enumerate(lines) if AXIS_ROW.match(line))
-    names, axes, *later_rows = (cells_of(line, separator) for line in lines[index - 1 : index + 2])
-    points = named_from_above([point for point in axis_columns(axes) if not point.name], names)
-    if later_rows and any(map(is_unit, later_rows[0])):
-        points = with_units_from(points, later_rows[0])
+    rows = [cells_of(line, separator) for line in lines[: index + 1 + ROWS_TO_UNITS]]
+    axes = rows[index]
+    points = [point for point in axis_columns(axes) if not point.name]
+    # People put notes between the rows, so the labels are in the row that has the most different ones.
+    names = max(rows[:index], key=lambda row: len({point.name for point in named_from_above(points, row)} - {""}))
+    units = next((row for row in rows[index + 1 :] if any(map(is_unit, row))), [])
+    points = with_units_from(named_from_above(points, names), units)
     points = [point for point in points if point.is_position]
     if not points:
         raise FleshoutError(f"{path} lacks a position's X, Y or Z among its Trajectories; export it from Nexus again.")
