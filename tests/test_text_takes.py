@@ -111,7 +111,8 @@ def test_rigid_bodies_become_props_of_their_names(truth, tmp_path):
     turns = Rotation.from_rotvec(np.outer(np.linspace(0, 1, 30), [0.3, 1, 0.5])).as_matrix()
     places = np.linspace([900, 0, 1000], [900, 400, 1200], 30)
     corners = [(0, 0, 0), (150, 0, 0), (0, 90, 20), (60, 70, 110)]
-    assets = [posed_asset("Rigid Body", name, turns, places * side) for name, side in (("Box", 1), ("Bat", [-1, 1, 1]))]
+    box = posed_asset("Rigid Body", "Box", turns, places)
+    assets = [box, posed_asset("Rigid Body", "Bat", turns[::-1], places[::-1] * [-1, 1, 1])]
     assets += [marker_asset(f"Box:Marker 00{number}", turns @ each + places) for number, each in enumerate(corners)]
     path = saved(motive_rows(assets + markers_of(take), take.rate), tmp_path / "props.csv")
     solution = solve(read_recording(path), Options(tissue=False))
@@ -133,10 +134,10 @@ def test_a_batch_finds_exports_among_other_tables(truth, tmp_path):
     saved(plain(replace(take.select(take.labels[:1]), labels=("Wand",)), leading=[]), tmp_path / "wand.csv")
     saved([["name", "age"], ["Ann", 30]], tmp_path / "people.csv")
     (tmp_path / "notes.txt").write_text("Frame time was short.\n")
-    for _ in range(2):  # the second finds the first's index
-        assert run("batch", tmp_path, "-o", tmp_path, "--format", "npz", "--cores", "1", "--no-tissue") == 0
+    assert run("batch", tmp_path, "-o", tmp_path, "--format", "npz", "--cores", "1", "--no-tissue") == 0
     with (tmp_path / "index.csv").open(encoding="utf-8-sig") as file:
         statuses = {row["take"]: row["status"] for row in csv.DictReader(file)}
     assert statuses == {"walk.csv": "done", "walk_a.tsv": "skipped", "wand.csv": "skipped"}
     write_recording(take, tmp_path / "walk.trc")
-    assert [item.stem for item in find_takes(tmp_path, tmp_path / "out", [".npz"])[:2]] == ["walk", "walk_csv"]
+    stems = [item.stem for item in find_takes(tmp_path, tmp_path / "out", [".npz"])]
+    assert stems == ["walk", "walk_csv", "walk_a", "wand"]  # and not the index
