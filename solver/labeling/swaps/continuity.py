@@ -7,32 +7,39 @@ from ...geometry.vectors import length
 
 JUMP = 0.03  # metres from where a marker was and from where it was heading, beyond which it has left its course
 LANDING_RATIO = 2  # how many times nearer than to its own it must land to another's course, to be on that
+FURTHEST_LANDING = 0.2  # metres that its own course counts as, if that is further or has ended
 JITTER = 0.01  # metres by which a marker may leave its course at any rate
 SPEED = 1.5  # m/s at which it may do so while it is unseen
 
 
-def find_jumps(points: Array) -> tuple[Array, Array]:
-    """Return the (J,) frames and (J,) markers at which (F, K, 3) metres leave their courses."""
+def find_breaks(points: Array) -> Array:
+    """Return the (F, K) mask of where (F, K, 3) metres leave their courses, appear or vanish."""
+    seen = np.isfinite(points[..., 0])
+    is_break = np.diff(seen, axis=0, prepend=seen[:1])
     frames, markers = np.nonzero(length(np.diff(points, axis=0)) > JUMP)
-    frames += 1
-    is_jump = _misses(points, frames - 1, markers, frames, markers) > JUMP
-    return frames[is_jump], markers[is_jump]
+    is_break[frames + 1, markers] = _misses(points, frames, markers, frames + 1, markers) > JUMP
+    return is_break
 
 
-def jump_swaps(points: Array, frames: Array, markers: Array) -> list[Array]:
-    """Return, for each frame in which any of these jumps land on each other's courses, the swap of those pairs."""
+def handover_swaps(points: Array, is_break: Array) -> list[Array]:
+    """Return a swap for each frame in which labels that break go on along each other's courses.
+
+    One of a pair may have had no course, as when a point takes the label of a hidden marker.
+    """
+    seen = np.isfinite(points[..., 0])
+    may_hand_over = (is_break[1:] & seen[:-1]).any(axis=1) & (is_break[1:] & seen[1:]).any(axis=1)
     swaps = []
-    starts = np.flatnonzero(np.diff(frames, prepend=-1))
-    for frame, jumpers in zip(frames[starts], np.split(markers, starts[1:])):
-        if len(jumpers) < 2:
-            continue
-        misses = _misses(points, frame - 1, jumpers[:, None], frame, jumpers)
-        landings = misses.argmin(axis=1)
-        has_landed = LANDING_RATIO * misses.min(axis=1) < misses.diagonal()
-        numbers = np.arange(len(jumpers))
-        is_first_of_pair = (landings[landings] == numbers) & (numbers < landings) & has_landed & has_landed[landings]
-        if is_first_of_pair.any():
-            swaps.append(np.column_stack([jumpers, jumpers[landings]])[is_first_of_pair])
+    for frame in np.flatnonzero(may_hand_over & (is_break[1:].sum(axis=1) > 1)):
+        markers = np.flatnonzero(is_break[frame + 1])
+        misses = np.nan_to_num(_misses(points, frame, markers[:, None], frame + 1, markers), nan=np.inf)
+        heirs = misses.argmin(axis=1)
+        has_heir = LANDING_RATIO * misses.min(axis=1) < np.minimum(misses.diagonal(), FURTHEST_LANDING)
+        numbers = np.arange(len(markers))
+        is_mutual = has_heir[heirs] & (heirs[heirs] == numbers) & (numbers < heirs)
+        is_onto_hidden = ~seen[frame, markers[heirs]] & (misses.argmin(axis=0)[heirs] == numbers)
+        is_pair = has_heir & (is_mutual | is_onto_hidden)
+        if is_pair.any():
+            swaps.append(np.column_stack([markers, markers[heirs]])[is_pair])
     return swaps
 
 
@@ -43,7 +50,8 @@ def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Arra
 
     A miss is from a marker's course, and the slack grows with the time for which it is unseen. So the cost is high
     along unbroken tracks, near zero in a long gap or where two tracks meet, and negative where it undoes a jump. A
-    pair has the higher of its two costs: a point that merely lands near a hidden marker gains nothing.
+    pair has the higher of its two costs, so that a point which merely lands near a hidden marker gains nothing. It
+    has their mean if one label takes up the other's course from one frame to the next.
     """
     tracks = points[:, swap.ravel()]
     own = np.arange(swap.size)
@@ -57,7 +65,12 @@ def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Arra
         return np.log(misses + JITTER + SPEED * (after[:, successors] - before) / rate)
 
     costs = np.nan_to_num(log_misses(own ^ 1) - log_misses(own))  # a track that has not begun costs nothing
-    return costs.reshape(len(frames), -1, 2).max(axis=2).mean(axis=1)
+    is_handover = ((after[:, own ^ 1] - before == 1) & (costs < 0)).reshape(len(frames), -1, 2).any(axis=2)
+    by_pair = costs.reshape(len(frames), -1, 2)
+    pair_costs = np.where(is_handover, by_pair.mean(axis=2), by_pair.max(axis=2))
+    # Only the end of a gap may gain, or two switches within it would gain twice and change nothing.
+    is_in_gap = (after > frames[:, None]).reshape(len(frames), -1, 2).all(axis=2)
+    return np.where(is_in_gap, pair_costs.clip(0), pair_costs).mean(axis=1)
 
 
 def _misses(points: Array, frames: Array, markers: Array, later_frames: Array, later_markers: Array) -> Array:

@@ -19,22 +19,27 @@ WIDEST_RIGID_RANGE = 0.04  # metres; a length that varies by more is not along o
 
 
 def crossings_in_frames(twins: Twins, points: Array, sample: Array) -> Array:
-    """Return (F, J) signs, from -1 to 1, that each join in (F, K, 3) metres is the other way round than in most frames.
+    """Return (F, J) signs, from -1 to 1, that each join in (F, K, 3) metres is the other way round than it mostly is.
+
+    The (B, K, 3) `sample` shows how it mostly is, and its lengths in the frames in which its sides do not cross.
+    """
+    is_uncrossed = twins.cosines(sample) > 0
+    lengths = np.where(is_uncrossed[..., None], twins.distances(sample)[0], np.nan)
+    centres, sigmas = centres_and_sigmas(lengths.reshape(len(sample), -1).T, LEAST_SIGMA)
+    is_mostly_crossed = _crossings(twins, sample, centres, sigmas).sum(axis=0) > 0
+    return np.where(is_mostly_crossed, -1, 1) * _crossings(twins, points, centres, sigmas)
+
+
+def _crossings(twins: Twins, points: Array, centres: Array, sigmas: Array) -> Array:
+    """Return the (F, J) signs that labels are crossed, given the (2 J,) usual lengths of the joins' two sides.
 
     sign = −c (1 − fit),  with  fit = 1 / (1 + (deviation / tolerance)⁴)
 
-    c is the join's cosine, taken as positive in most of the (B, K, 3) `sample`. The deviation is of its lengths from
-    their usual ones, the way round that c speaks against: that they hold even so is the sign of a true crossing.
+    c is the join's cosine. The deviation is of its lengths the way round that c speaks against: if they hold even
+    so, the limbs cross in truth.
     """
-    sample_cosines = twins.cosines(sample)
-    directions = np.sign(column_quantiles(sample_cosines, 0.5))
-    is_usual = directions * sample_cosines > 0
-    usual_lengths = np.where(is_usual[..., None], twins.distances(sample)[0], np.nan)
-    centres, sigmas = centres_and_sigmas(usual_lengths.reshape(len(sample), -1).T, LEAST_SIGMA)
-
-    cosines = directions * twins.cosines(points)
-    straight, crossed = (lengths.reshape(len(points), -1) for lengths in twins.distances(points))
-    doubted = np.where((cosines < 0).repeat(2, axis=1), straight, crossed)
+    cosines = twins.cosines(points)
+    doubted = np.where(cosines[..., None] < 0, *twins.distances(points)).reshape(len(points), -1)
     misfits = 1 - 1 / (1 + ((doubted - centres) / (TOLERANCE * sigmas)) ** 4)
     return np.nan_to_num(-cosines * misfits.reshape(len(points), -1, 2).mean(axis=2))
 

@@ -39,16 +39,24 @@ class _Candidate(NamedTuple):
     file_share: float  # of the frames, in which the file has the labels as the swap would put them
 
 
-def mend_exchanges(tracks: LabelTracks, twins: Twins, geometry: SiteGeometry, network: NetworkOpinion) -> None:
-    """Undo the exchanges: first those that the file has in some of its frames, then those that mend most."""
+def mend_exchanges(tracks: LabelTracks, twins: Twins, geometry: SiteGeometry, network: NetworkOpinion) -> Array:
+    """Undo the exchanges: first those that the file has right in some frames, then those that mend most.
+
+    Return the (M, 2) pairs that it has right in none. No marker is in two of them.
+    """
+    exchanged = np.zeros((0, 2), int)
     for _ in range(MOST_EXCHANGES):
         points = tracks.sample(JUDGED_FRAMES)
         candidates = _candidates(points, tracks, twins, geometry)
         candidates.sort(key=lambda each: (each.file_share == 0, -each.benefit, len(each.swap)))
         proven = next((each for each in candidates if _is_proven(each, points, tracks, network)), None)
         if proven is None:
-            return
+            break
         tracks.swap(proven.swap, np.ones(len(tracks.points), bool))
+        exchanged = exchanged[~np.isin(exchanged, proven.swap).any(axis=1)]
+        if proven.file_share == 0:
+            exchanged = np.r_[exchanged, proven.swap]
+    return exchanged
 
 
 def _candidates(points: Array, tracks: LabelTracks, twins: Twins, geometry: SiteGeometry) -> list[_Candidate]:

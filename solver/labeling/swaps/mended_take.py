@@ -17,6 +17,7 @@ from .swap_warnings import exchange_warnings, stretch_warnings
 class MendedTake:
     take: Take  # with each point under the label that it should have
     sources: Array  # (F, C) the column in which the file has each of its points
+    exchanged: tuple[tuple[str, str], ...]  # the labels that the file has on each other's markers throughout
 
     def reported(self, labelling: Labelling) -> Labelling:
         """Return the labelling of this take as that of the file, with warnings of the swaps.
@@ -24,29 +25,20 @@ class MendedTake:
         Two labels that are exchanged throughout get the file's points back, and take each other's sites instead. So a
         solve's markers have the labels that the file gave them, and only `Labelling.mended` changes those.
         """
-        is_moved = self.sources != np.arange(len(self.take.labels))
-        if not is_moved.any():
+        labels = self.take.labels
+        if (self.sources == np.arange(len(labels))).all():
             return labelling
-        exchanged = tuple(pair for pair in self._exchanged() if set(pair) <= set(labelling.take.labels))
-        is_moved[:, np.isin(self.take.labels, exchanged)] = False
-        sites = {label: site for match in labelling.matches for label, site in (match.tracked | match.fingers).items()}
-        warnings = [*exchange_warnings(exchanged), *stretch_warnings(self.take, self.sources, is_moved, sites)]
-
+        exchanged = tuple(pair for pair in self.exchanged if set(pair) <= set(labelling.take.labels))
         partners = dict(exchanged) | {second: first for first, second in exchanged}
+        sources = self.sources[:, [labels.index(partners.get(label, label)) for label in labels]]
+        sites = {label: site for match in labelling.matches for label, site in (match.tracked | match.fingers).items()}
+        warnings = [*exchange_warnings(exchanged), *stretch_warnings(self.take, sources, sites)]
+
         take = replace(labelling, exchanged=exchanged).mended()  # exchanging twice restores the file's
         matches = tuple(_renamed(match, partners, take.labels) for match in labelling.matches)
-        props = {name: tuple(partners.get(each, each) for each in labels) for name, labels in labelling.props.items()}
+        props = {name: tuple(partners.get(each, each) for each in own) for name, own in labelling.props.items()}
         all_warnings = (*warnings, *labelling.warnings)
         return replace(labelling, take=take, matches=matches, props=props, exchanged=exchanged, warnings=all_warnings)
-
-    def _exchanged(self) -> list[tuple[str, str]]:
-        """Return the pairs of labels that the file has on each other's markers in every frame."""
-        is_constant = (self.sources == self.sources[0]).all(axis=0)
-        return [
-            (self.take.labels[column], self.take.labels[source])
-            for column, source in enumerate(self.sources[0])
-            if column < source and self.sources[0, source] == column and is_constant[[column, source]].all()
-        ]
 
 
 def _renamed(match: Match, partners: Mapping[str, str], labels: tuple[str, ...]) -> Match:

@@ -27,14 +27,18 @@ def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device) -> M
     """Return the take with its swaps undone, if it may be relabelled. Pinned samples and muted markers stay."""
     take = recognised.take
     sources = np.tile(np.arange(len(take.labels)), (len(take.points), 1))
-    columns = np.flatnonzero(_checked_columns(recognised))
-    if relabel and FEWEST_LABELS <= len(columns) <= MOST_LABELS:
-        reach = round(CONTEXT_SECONDS * take.rate)
-        context = recognised.whole.between(take.first_frame - reach, take.last_frame + reach)
-        labelled = context.select(tuple(take.labels[column] for column in columns))
-        start = take.first_frame - context.first_frame
-        sources[:, columns] = columns[_true_sources(labelled, recognised.matches, device)[start : start + len(sources)]]
-    return MendedTake(_rearranged(take, sources), sources)
+    columns = np.flatnonzero(_checked_columns(recognised)) if relabel else np.zeros(0, int)
+    if not FEWEST_LABELS <= len(columns) <= MOST_LABELS:
+        return MendedTake(take, sources, ())
+
+    reach = round(CONTEXT_SECONDS * take.rate)
+    context = recognised.whole.between(take.first_frame - reach, take.last_frame + reach)
+    labelled = context.select(tuple(take.labels[column] for column in columns))
+    true_sources, exchanged = _true_sources(labelled, recognised.matches, device)
+    start = take.first_frame - context.first_frame
+    sources[:, columns] = columns[true_sources[start : start + len(sources)]]
+    pairs = tuple((labelled.labels[first], labelled.labels[second]) for first, second in np.sort(exchanged))
+    return MendedTake(_rearranged(take, sources), sources, pairs)
 
 
 def _checked_columns(recognised: Recognised) -> Array:
@@ -45,8 +49,8 @@ def _checked_columns(recognised: Recognised) -> Array:
     return meaningful_columns(recognised, relabel=True) & ~np.isin(recognised.take.labels, list(unused))
 
 
-def _true_sources(take: Take, matches: tuple[Match, ...], device: torch.device) -> Array:
-    """Return the (F, K) column in which the take has the points of each of its labels."""
+def _true_sources(take: Take, matches: tuple[Match, ...], device: torch.device) -> tuple[Array, Array]:
+    """Return the (F, K) column that has the points of each label, and the (M, 2) pairs that are wrong throughout."""
     is_pinned = np.zeros(take.seen.shape, bool) if take.confidence is None else take.confidence == PINNED
     tracks = LabelTracks(take.metres, is_pinned, take.rate)
     twins = Twins.of(take.labels, tracks.sample())
@@ -58,8 +62,8 @@ def _true_sources(take: Take, matches: tuple[Match, ...], device: torch.device) 
     ]
     all_sites = {marker: site for sites in performers for marker, site in sites.items()}
     network = NetworkOpinion(take.labels, all_sites, twins, device)
-    mend_exchanges(tracks, twins, SiteGeometry(performers, tracks.sample()), network)
-    return tracks.sources
+    exchanged = mend_exchanges(tracks, twins, SiteGeometry(performers, tracks.sample()), network)
+    return tracks.sources, exchanged
 
 
 def _rearranged(take: Take, sources: Array) -> Take:

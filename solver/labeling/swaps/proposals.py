@@ -15,7 +15,13 @@ def misfit_swaps(misfits: Array, twins: Twins, least_misfit: float) -> list[Arra
     """Return the swaps whose markers, in some frame, have so much of the (B, K) shares that do not fit, on average."""
     pairs = _failing_together(misfits * (misfits > least_misfit))
     swaps = distinct([*twins.swaps, *pairs[:, None], *map(twins.with_mirror_image, pairs)])
-    return [swap for swap in swaps if misfits[:, swap.ravel()].sum(axis=1).max() > least_misfit * swap.size]
+    return [swap for swap in swaps if mean_misfits(misfits, swap).max() > least_misfit]
+
+
+def mean_misfits(misfits: Array, swap: Array) -> Array:
+    """Return the (B,) mean of (B, K) misfits over a swap's markers. Up to half of them may be left out as unseen."""
+    own = misfits[:, swap.ravel()]
+    return own.sum(axis=1) / np.maximum((own > 0).sum(axis=1), len(swap))
 
 
 def crossing_swaps(crossings: Array, twins: Twins) -> list[Array]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from .continuity import find_jumps, jump_swaps, switch_costs
+from .continuity import find_breaks, handover_swaps, switch_costs
 from .crossings import crossings_in_frames
-from .proposals import crossing_swaps, distinct, misfit_swaps
+from .proposals import crossing_swaps, distinct, mean_misfits, misfit_swaps
 from .tracks import LabelTracks
 from .twins import Twins
 
@@ -49,17 +49,15 @@ class _Sweep:
     """Checks the labels in B frames, the probes, against what they do in most of the take."""
 
     def __init__(self, tracks: LabelTracks, twins: Twins, is_wanted: Array) -> None:
-        """The probes are regular frames, those of jumps, the ends of gaps, and an (F,) mask of further ones."""
+        """The probes are regular frames, those in which a track breaks, and an (F,) mask of further ones."""
         self._tracks = tracks
         self._twins = twins
         self._sample = tracks.sample()
         self._rigidity = tracks.rigidity()
-        self._jumps = find_jumps(tracks.points)
+        self._is_break = find_breaks(tracks.points)
 
-        seen = np.isfinite(tracks.points[..., 0])
-        is_probe = is_wanted | np.r_[True, (seen[1:] & ~seen[:-1]).any(axis=1)]
+        is_probe = is_wanted | self._is_break.any(axis=1)
         is_probe[:: tracks.stride] = True
-        is_probe[self._jumps[0]] = True
         self._probes = np.flatnonzero(is_probe)
         self._look()
 
@@ -68,7 +66,7 @@ class _Sweep:
         if not len(self._rigidity.links):  # no two points keep their distance, so the columns are no markers
             return []
         swaps = [
-            *jump_swaps(self._tracks.points, *self._jumps),
+            *handover_swaps(self._tracks.points, self._is_break),
             *crossing_swaps(self._crossings, self._twins),
             *self._promising_swaps(),
         ]
@@ -99,7 +97,7 @@ class _Sweep:
             return []
         tried = []
         for swap in swaps:
-            excess = (self._misfits[:, swap.ravel()].mean(axis=1) - LEAST_MISFIT).clip(0)
+            excess = (mean_misfits(self._misfits, swap) - LEAST_MISFIT).clip(0)
             totals = excess.cumsum()
             tried.append([excess.argmax(), *np.searchsorted(totals, totals[-1] * np.array(TRIED_SHARES))])
         best_gains = self._rigidity.gains(self._points[np.array(tried)], swaps).max(axis=1)
@@ -123,7 +121,7 @@ class _Sweep:
         A lab that fills the gap at a crossing, or filters its jump, leaves smooth tracks that no marker took.
         """
         costs = switch_costs(self._tracks.points, swap, self._probes, self._tracks.rate)
-        fits = 1 - self._misfits[:, swap.ravel()].mean(axis=1)
+        fits = 1 - mean_misfits(self._misfits, swap)
         trust = np.minimum(fits, np.roll(fits, 1)) ** TRUST_POWER
         return np.minimum(costs, trust * costs)
 

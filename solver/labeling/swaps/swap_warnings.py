@@ -1,6 +1,5 @@
 """Tell the user which labels were found swapped, and in which frames."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,8 +26,9 @@ def exchange_warnings(exchanged: tuple[tuple[str, str], ...]) -> list[str]:
     return [f"{pairs} are plainly on each other's markers; solving allows for it, and labelling mends it."]
 
 
-def stretch_warnings(take: Take, sources: Array, is_moved: Array, sites: Mapping[str, Site]) -> list[str]:
-    """Warn of an (F, C) mask of samples, which were taken from the (F, C) columns. `sites` are by label."""
+def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> list[str]:
+    """Warn of the points of a take that came from other columns, by their (F, C) sources. `sites` are by label."""
+    is_moved = sources != np.arange(len(take.labels))
     warnings = []
     twins = np.arange(len(take.labels))
     pairs = named_pairs(take.labels)
@@ -41,14 +41,16 @@ def stretch_warnings(take: Take, sources: Array, is_moved: Array, sites: Mapping
             warnings.append(
                 f"The left and right {limb} had each other's labels in {frames}, which was mended: {labels}."
             )
-            is_moved = is_moved & ~is_crossed
+            is_moved &= ~is_crossed
 
-    labels_by_frames = defaultdict(list)
-    for column in np.flatnonzero(is_moved.any(axis=0)):
-        labels_by_frames[_spans(is_moved[:, column], take.first_frame)].append(take.labels[column])
-    if labels_by_frames:
-        swaps = listed(f"{' and '.join(labels)} ({frames})" for frames, labels in labels_by_frames.items())
-        warnings.append(f"These labels were on each other's markers for a time, which was mended: {swaps}.")
+    frames, columns = np.nonzero(is_moved)
+    pairs = np.sort(np.column_stack([columns, sources[frames, columns]]))
+    swaps = []
+    for first, second in dict.fromkeys(map(tuple, pairs.tolist())):  # in order of time
+        in_frames = (sources[:, first] == second) | (sources[:, second] == first)
+        swaps.append(f"{take.labels[first]} and {take.labels[second]} ({_spans(in_frames, take.first_frame)})")
+    if swaps:
+        warnings.append(f"These labels were on each other's markers for a time, which was mended: {listed(swaps)}.")
     return warnings
 
 
