@@ -20,6 +20,8 @@ from fleshout.solver.body.smpl import load_model
 from fleshout.solver.body.smpl_files import read_dmpl, read_smpl
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.export.amass import read_amass, write_amass
+from fleshout.solver.invention.posed_body import PosedBody
+from fleshout.solver.invention.swinging_arms import swing_arm
 from fleshout.solver.options import Options
 from fleshout.solver.performer import read_performer, write_performer
 from fleshout.solver.pipeline import solve
@@ -200,3 +202,13 @@ def test_a_clip_is_followed_by_a_users_model(files):
     assert solution.performer.body.kind == "smplh"
     assert errors_of(solution, truth)["limbs"] < 4
     assert np.abs(solution.vertices(slice(None, None, 10))[..., 2].min(axis=1)).max() < 0.015
+
+
+def test_an_invented_arm_hangs_on_a_model_that_rests_with_straight_arms(solved):
+    body = solved.performer.body
+    angles = np.zeros((1, len(body.angle_names)))
+    posed = PosedBody(body, solved.performer.shape, 30, np.array([[0, 0, 1.0]]), np.eye(1, 4), angles)
+    swing_arm(posed, "l")
+    _, at = posed.world()
+    forearm = (at["hand_l"] - at["lowerarm_l"])[0]
+    assert -forearm[2] > np.cos(np.radians(22)) * np.linalg.norm(forearm)

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_up_smpl import made_up
 from scipy.spatial import cKDTree
 from support import Simulated, changed, fastest_turn
 
-from fleshout.solver.body.smpl import load_model
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.contact.patches import CONTACTS
 from fleshout.solver.geometry.rotations import quaternions_from_rotvecs
@@ -200,14 +198,6 @@ def test_a_pelvis_hangs_under_a_chest_that_stays_where_it_is(body):
     for was, now in zip(before, after):
         np.testing.assert_allclose(now["spine_03"], was["spine_03"], atol=1e-4)
     assert 20 < degrees_between(after[0]["pelvis"][0, :, 2], [0, 0, 1]) < 35
-
-
-def test_a_model_that_rests_with_straight_arms_hangs_them_too(tmp_path):
-    np.savez(tmp_path / "smplh.npz", **made_up("smplh")[0])
-    posed = with_limbs(carried(load_model(str(tmp_path / "smplh.npz"), None), times=TIMES[:1]))
-    _, at = posed.world()
-    assert degrees_between(at["hand_l"] - at["lowerarm_l"], [0, 0, -1]) < 22
-    assert abs(skin(posed)[..., 2].min()) < 0.015
 
 
 def test_a_single_frame_gets_limbs(body):

@@ -65,11 +65,15 @@ class PosedBody:
         """Return the (3,) axis about which an angle turns a joint, in that joint's own axes."""
         return self.body.angle_axes[self.body.joint_index(name), :, self.body.angle_index(angle)]
 
+    def share_of(self, bone: str) -> Array:
+        """Return each vertex's (V,) skin weight on a bone and its twist bones."""
+        part, _, side = bone.partition("_")
+        return self.body.share_of(bone, f"{part}_twist_01_{side}", f"{part}_twist_02_{side}")
+
     def radius(self, start: str, end: str, way: float) -> float:
         """Return a limb's mean radius in metres, at a share of the `way` along the bone between two joints."""
         joints = self.rest_joints()
-        part, _, side = start.partition("_")
-        on_limb = self.body.share_of(start, *(f"{part}_twist_0{number}_{side}" for number in (1, 2))) > 0.5
+        on_limb = self.share_of(start) > 0.5
         offsets = self.body.rest_vertices(self.shape)[on_limb] - joints[start]
         bone = joints[end] - joints[start]
         ways = offsets @ bone / (bone @ bone)

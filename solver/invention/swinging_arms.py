@@ -35,7 +35,8 @@ LEAST_ABDUCTION = np.radians(4)
 MOST_ABDUCTION = np.radians(35)
 SETTLING = 0.08  # seconds in which an arm follows gravity
 
-SKIN_SAMPLES = 300  # of the trunk and the legs, which are then about 5 cm apart
+OBSTACLES = ("pelvis", "spine_01", "spine_02", "spine_03", "thigh_l", "thigh_r", "calf_l", "calf_r")
+SKIN_SAMPLES = 300  # of those, which are then about 5 cm apart
 SKIN_SPREAD = 0.035  # metres around each sample that count as skin
 GAP = 0.008  # metres that an arm keeps from the skin and the floor
 HAND_LENGTH = 0.65  # in forearms, with relaxed fingers
@@ -43,7 +44,6 @@ SHORTEST_LEVER = 0.15  # metres; abduction is not asked to move a point that is 
 CLEARING_SECONDS = 0.3  # before and after it would touch, in which an arm keeps away from the body
 FLOOR_SECONDS = 0.1  # likewise for the floor
 CLEARING_ROUNDS = 2
-FRAMES_AT_ONCE = 512  # bounds the memory of skinning
 ELBOW_TRIALS = np.radians(np.arange(0, 91, 5))  # more flexion, to lift a hand off the floor
 
 
@@ -97,7 +97,7 @@ def swing_arm(posed: PosedBody, side: str) -> None:
     flexions, abductions = _hanging(-chest[:, 2], arm.sign, posed.rate)
     swung, elbows, inward = _gait(rotations, positions, arm.sign, posed.rate)
     flexions += swung
-    skin = _sampled_skin(posed, shoulders, chest)
+    skin = _sampled_skin(posed, rotations, positions, shoulders)
     for _ in range(CLEARING_ROUNDS):
         centres = arm.centres(arm.rotations(flexions, abductions, inward), elbows)
         lacking = _abductions_to_clear(arm, centres, flexions, skin)
@@ -161,21 +161,24 @@ def _gait(rotations: dict[str, Array], positions: dict[str, Array], sign: int, r
     return flexions, elbows, gaits @ INWARD_ROTATIONS + INWARD_GAIN * running * forward
 
 
-def _sampled_skin(posed: PosedBody, origins: Array, axes: Array) -> Array:
-    """Return (F, 3, S) points over the skin of the trunk and the legs, from (F, 3) origins in (F, 3, 3) axes."""
-    body = posed.body
-    vertices = body.rest_vertices(posed.shape)
-    candidates = np.flatnonzero(body.share_of("pelvis", "spine", "thigh", "calf") > 0.95)
+def _sampled_skin(posed: PosedBody, rotations: dict[str, Array], positions: dict[str, Array], origins: Array) -> Array:
+    """Return (F, 3, S) points over the trunk and the legs, from (F, 3) origins and in the chest's axes.
+
+    Each rides on one bone, which is near enough and far quicker than skinning.
+    """
+    vertices = posed.body.rest_vertices(posed.shape)
+    rest = posed.rest_joints()
+    shares = np.array([posed.share_of(bone) for bone in OBSTACLES])
+    candidates = np.flatnonzero(shares.sum(axis=0) > 0.95)
     spread = farthest_points(vertices[candidates], np.full(len(candidates), np.inf))
     chosen = candidates[list(islice(spread, SKIN_SAMPLES))]
-    rotations = posed.local_rotations()
-    samples = np.empty((len(origins), 3, len(chosen)), np.float32)
-    for first in range(0, len(origins), FRAMES_AT_ONCE):
-        rows = slice(first, first + FRAMES_AT_ONCE)
-        translations = posed.translations[rows] - origins[rows]
-        points = body.skin(posed.shape, rotations[rows], translations, vertices[chosen], body.weights[chosen])
-        samples[rows] = (points @ axes[rows]).swapaxes(1, 2)
-    return samples
+    to_chest = rotations["spine_03"].swapaxes(1, 2)
+    samples = []
+    for number, bone in enumerate(OBSTACLES):
+        offsets = vertices[chosen[shares[:, chosen].argmax(axis=0) == number]] - rest[bone]
+        points = (to_chest @ rotations[bone]) @ offsets.T + to_chest @ (positions[bone] - origins)[..., None]
+        samples.append(points.astype(np.float32))
+    return np.concatenate(samples, axis=2)
 
 
 def _abductions_to_clear(arm: _Arm, centres: Array, flexions: Array, skin: Array) -> Array:
