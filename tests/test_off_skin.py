@@ -18,7 +18,7 @@ from fleshout.solver.geometry.vectors import length, unit
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label, measured_layout, solve
 from fleshout.solver.reports.report import take_lines
-from fleshout.solver.stages.keypoint_glitches import without_glitches
+from fleshout.solver.stages.keypoint_glitches import glitch_warnings, without_glitches
 
 
 @pytest.fixture(scope="module")
@@ -232,7 +232,9 @@ def test_legs_that_a_detector_exchanges_are_put_back(person):
     damaged = true.copy()
     damaged[20:25] = true[20:25, side_swaps(names)[2]]
     assert length(damaged - true).max() > 0.2
-    assert np.nanmax(length(without_glitches(damaged, names, 30) - true)[18:27]) < 0.03
+    steady = without_glitches(damaged, names, 30)
+    assert np.nanmax(length(steady - true)[18:27]) < 0.03
+    assert "jump in frames 21 to 25," in glitch_warnings(damaged, steady, person.take)[0]
 
 
 def test_the_keypoints_of_one_picture_are_refused(person):

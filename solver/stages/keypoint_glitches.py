@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.ndimage import binary_closing, maximum_filter1d, median_filter
 
 from ..arrays import Array
 from ..body.keypoint_places import LIMB_PARTS, part_of
 from ..body.side_swaps import side_swaps, smoothest_swaps
-from ..geometry.filters import blurred
+from ..capture.take import Take
+from ..errors import listed
+from ..geometry.filters import blurred, runs
 from ..geometry.vectors import length
 from .denoising import low_passed
 from .marker_faults import FEWEST_JITTER_FRAMES, estimate_jitter, find_spikes
@@ -27,6 +29,10 @@ GLITCH_RATE = 30.0  # Hz; at a lower rate, smooth motion has larger differences
 GLITCH_CONTRAST = 4  # times the keypoint's median one, so that a noisy keypoint is not all glitches
 GLITCH_SMOOTHING = 0.07  # seconds
 
+FAR_MOVED = 0.08  # metres, which a viewer would see
+FEWEST_MOVED = 3  # keypoints in one frame; the rest of the body holds one or two
+JOINING_SECONDS = 0.5  # two stretches that are no further apart are told of as one
+
 
 def without_glitches(points: Array, names: Sequence[str], rate: float) -> Array:
     """Return the (F, K, 3) metres of the named keypoints, NaN where unseen. They change only around their jumps."""
@@ -37,6 +43,16 @@ def without_glitches(points: Array, names: Sequence[str], rate: float) -> Array:
         steady = _with_sides_kept(steady, names, rate)
     is_spike = find_spikes(steady, estimate_jitter(steady))
     return _blurred_at_steps(np.where(is_spike[..., None], np.nan, steady), rate).astype(points.dtype)
+
+
+def glitch_warnings(recorded: Array, steady: Array, take: Take) -> list[str]:
+    """Tell of the stretches in which the (F, K, 3) metres were moved far, where the motion is partly a guess."""
+    is_moved = (length(steady - recorded) > FAR_MOVED).sum(axis=1) >= FEWEST_MOVED
+    joined = binary_closing(is_moved, np.ones(1 + round(JOINING_SECONDS * take.rate))) | is_moved
+    spans = [f"{take.first_frame + first} to {take.first_frame + last}" for first, last in runs(joined) if last > first]
+    if not spans:
+        return []
+    return [f"The keypoints jump in frames {listed(spans)}, and were smoothed there; check that motion, or cut it off."]
 
 
 def _with_sides_kept(points: Array, names: Sequence[str], rate: float) -> Array:

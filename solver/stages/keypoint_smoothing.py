@@ -23,7 +23,6 @@ from ..optim.terms.smoothness import SmoothnessTerm
 from ..optim.terms.targets import PointTargetTerm
 from ..options import Options
 from .denoising import low_passed
-from .keypoint_glitches import without_glitches
 from .marker_calibration import Calibrated
 from .tracking import track_roughly
 
@@ -47,17 +46,15 @@ PLANTED_SIGMA = 0.006  # metres by which a planted sole may move
 PLANTING_ROUNDS = 2  # the second holds each sole where the first has brought it
 
 
-def smoothed_keypoints(points: SkinPoints, calibrated: Calibrated, options: Options) -> Array:
-    """Return the model's (F, K, 3) `points` when fitted to the take's, in metres in the scene and NaN where unseen.
+def smoothed_keypoints(points: SkinPoints, observed: Array, calibrated: Calibrated, options: Options) -> Array:
+    """Return the model's (F, K, 3) `points` when fitted to the `observed` ones, and NaN where those are unseen.
 
-    Calibration's residual tells how noisy the source is.
+    All are metres in the scene. Calibration's residual tells how noisy the source is.
     """
-    prepared = calibrated.prepared
-    rate = prepared.take.rate
+    rate = calibrated.prepared.take.rate
     shape = calibrated.performer.shape
     skeleton = points.skeleton
     sigma = float(np.clip(SIGMA_PER_RESIDUAL * calibrated.performer.error, MARKER_SIGMA, LARGEST_SIGMA))
-    observed = without_glitches(prepared.markers, [site.label for site in prepared.matched().keypoints.values()], rate)
     poses = track_roughly(points, low_passed(observed, START_SMOOTHING * rate), rate, None)
     frames = torch.arange(len(observed), device=skeleton.device)
     smoothness = SmoothnessTerm(skeleton, rate, SMOOTHING * options.smoothing)

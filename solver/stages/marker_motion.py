@@ -23,6 +23,7 @@ from ..surroundings import Surroundings
 from .finger_fitting import follow_fingers
 from .fit_quality import FitQuality
 from .holding import BodyMarkers, hold_props
+from .keypoint_glitches import glitch_warnings, without_glitches
 from .keypoint_smoothing import smoothed_keypoints
 from .marker_calibration import Calibrated, hopeless_error
 from .marker_faults import Fault
@@ -54,7 +55,10 @@ def track_markers(
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
     seen = np.isfinite(prepared.markers[..., 0])
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
-    recorded = prepared.markers if sites else smoothed_keypoints(points, calibrated, options)
+    recorded = prepared.markers
+    if not sites:
+        steady = without_glitches(recorded, [site.label for site in match.keypoints.values()], take.rate)
+        recorded = smoothed_keypoints(points, steady, calibrated, options)
     around = around.within(take.first_frame, len(take.points))
     tracked = track_body(
         performer, points, recorded, take.rate, options, around, lambda done: progress("Tracking", done), unmarked
@@ -67,6 +71,9 @@ def track_markers(
     posed_hands = frozenset("l" if site.position[0] > 0 else "r" for site in match.fingers.values())
 
     observed = prepared.stage.to_scene(take.select(match.labels).metres)
+    if not sites:  # the jumps are told of once, and do not count as errors of the fit too
+        motion = replace(motion, warnings=(*motion.warnings, *glitch_warnings(observed, steady, take)))
+        observed = steady
     body_markers = BodyMarkers(sites, tracked.points[:, : len(sites)], np.isfinite(observed[:, : len(sites), 0]))
     holding = hold_props(motion, take, body_markers, posed_hands, around.grips_by_prop())
     markers = np.concatenate([holding.markers, tracked.points[:, len(sites) :], finger_markers], axis=1)
