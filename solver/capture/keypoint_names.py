@@ -166,7 +166,7 @@ def _keys_between_separators(label: str) -> Iterator[str]:
 
 def _sided(table: dict[str, str], endings: Sequence[str] = ("",)) -> dict[str, str]:
     """Return the keypoint for each key: a side before or after a word of the table, and then an ending."""
-    keypoints = {}
+    keypoints: dict[str, str] = {}
     for part, words in table.items():
         for word in words.split():
             for side, spellings in SIDE_SPELLINGS.items():
