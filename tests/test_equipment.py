@@ -183,6 +183,15 @@ def test_an_unknown_point_has_the_say_that_it_has_earned(truth, body, short):
     assert labelling.unused == ("Zc",)
 
 
+def test_a_marker_on_a_long_wand_is_no_ghost(truth, body, short):
+    skin = body.skin_at([SITES["LKNE"].position]).blend(body.rest_vertices(truth.shape))[0]
+    wand = carried(truth, "calf_l", [skin + np.array([0.15, 0, -0.15])])
+    raw = replace(short, labels=tuple(nameless(len(short.labels))))
+    labelling = label(beside(raw, ["*99"], wand))
+    assert site_under(labelling, wand[:, 0]).lift_sigma == FREE_SIGMA
+    assert len(labelling.matches[0].labels) == len(short.labels) + 1
+
+
 @pytest.mark.parametrize("count, labelled", [(12, True), (100, False)])
 def test_a_face_turns_the_head_at_most(truth, body, short, count, labelled):
     vertices = body.rest_vertices(truth.shape)

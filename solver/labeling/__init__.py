@@ -19,9 +19,9 @@ The file's own labels are first mended where they are swapped (`swaps`). `labele
    is fitted to the labels so far. It predicts each marker in every frame, and the tracklets are assigned again by their
    distances from those predictions, until few of them change. Meanwhile tracklets that pass from one marker to another
    are cut, markers are dropped, discovered and named again, and a marker set that no body fits is dropped.
-8. Vetting (`vetting`, `performer_check`, `equipment_detection`, `probation`). Marker sets that are no person, markers
-   that move as equipment does, and unknown markers that earn no place are set aside too. If there are any, stages 3
-   to 8 are run again without them.
+8. Vetting (`vetting`, `performer_check`, `equipment_detection`, `probation`, `adoption`). Marker sets that are no
+   person, markers that move as equipment does, and unknown markers that earn no place are set aside too. If there are
+   any, stages 3 to 8 are run again without them. Leftover points that ride a bone become markers.
 9. Gathering (`gathering`, `prop_detection`). The points are put into a take with a column for each marker. Of the
    rest, rigid groups become props, and all others ghosts.
 

@@ -23,7 +23,7 @@ from ..stages.tracking import marker_sigmas, track_roughly
 from .marker_set import Marker, MarkerSet, frames_with_performer
 from .prop_detection import has_travelled
 from .skin_places import FEET, HANDS, is_carried_by, skin_under
-from .stand_offs import HIGHEST_MOUNT
+from .stand_offs import HIGHEST_MOUNT, LEAST_MOUNTED_PRESENCE, MOST_MOUNTED_DRIFT
 from .tracklets import Cloud
 
 FIT_RATE = 30.0  # frames a second at which poses are fitted; those between are interpolated, which saves time
@@ -48,8 +48,6 @@ MOST_BODY_RESIDUAL = 2 * MOST_RESIDUAL  # metres, that median, above which the m
 MOST_SKIN_DISTANCE = 0.11  # metres from a marker to the skin that carries it
 MOST_FOREARM_SKIN_DISTANCE = 0.16  # metres, for one on the forearm that its label names
 MOST_UNSUPPORTED_SKIN_DISTANCE = 0.05  # metres, for one that has neither a label nor the network to speak for it
-LEAST_MOUNTED_PRESENCE = 0.7  # the share of the frames in which a marker that is further off the skin must be seen
-MOST_MOUNTED_RESIDUAL = 0.02  # metres, its median
 LONGEST_LINK = 0.55  # metres between two markers that are neighbours on one body
 MOST_LINKS = 8  # in a chain of neighbours that crosses a body
 
@@ -255,7 +253,7 @@ class FittedBody:
         frames = frames[_at_most(PLACEMENT_FRAMES, len(frames))]
         is_lasting = self._is_seen[frames].mean(axis=0) > LEAST_MOUNTED_PRESENCE
         places = np.array([self._placements[marker].skin for marker in self._markers])
-        is_close = self._median_residuals < MOST_MOUNTED_RESIDUAL
+        is_close = self._median_residuals < MOST_MOUNTED_DRIFT
         return is_lasting & is_close & has_travelled(self._predicted[frames]) & ~is_carried_by(places, (*HANDS, *FEET))
 
     def _skin_limits(self) -> Array:

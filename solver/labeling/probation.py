@@ -23,14 +23,12 @@ from ..capture.take import Stage
 from ..geometry.vectors import length
 from ..options import Options
 from .marker_evidence import MarkerEvidence
-from .marker_set import MarkerSet, frames_with_performer
+from .marker_set import MarkerSet
 from .prop_detection import has_travelled
-from .reference_body import ReferenceBody, Seat
+from .reference_body import ReferenceBody, Seat, judged_frames
 from .skin_places import HANDS, is_carried_by
 from .stand_offs import HIGHEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
 
-JUDGED_FRAMES = 40  # spread over the take; more take longer
-FEWEST_LOOKS = 4  # of those frames, in which a marker must be seen to be judged
 MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
 DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit
 MOST_REFERENCE_ERROR = 0.015  # metres; a body that fits its own markers worse is no measure of others
@@ -61,8 +59,7 @@ def judge_unknown_markers(
     if is_witness.sum() < FEWEST_MARKERS or not is_judged.any():
         return findings
 
-    frames = np.flatnonzero(frames_with_performer(np.isfinite(tracks[:, is_witness, 0]).sum(axis=1)))
-    observed = stage.to_scene(tracks[frames[:: 1 + len(frames) // JUDGED_FRAMES]])
+    observed = stage.to_scene(tracks[judged_frames(tracks[:, is_witness])])
     witnesses = [site for site, witness in zip(sites, is_witness) if witness]
     reference = ReferenceBody(witnesses, observed[:, is_witness], marker_set.labeler.patches, options, device)
     if not reference.error < MOST_REFERENCE_ERROR:
@@ -71,12 +68,11 @@ def judge_unknown_markers(
     most_drift = max(MOST_DRIFT, DRIFT_PER_ERROR * reference.error)
     has_moved = has_travelled(tracks)
     for number in np.flatnonzero(is_judged).tolist():
-        is_seen = np.isfinite(observed[:, number, 0])
-        seat = reference.seat_of(observed[:, number]) if is_seen.sum() >= FEWEST_LOOKS else None
+        seat = reference.seat_of(observed[:, number])
         if seat is None:
             continue
         rides = seat.drift < most_drift and seat.height < _highest_at(seat.place)
-        if not reference.holds(evidence.places[number], is_seen):
+        if not reference.holds(evidence.places[number], np.isfinite(observed[:, number, 0])):
             # One that is alone on a free limb may be a wand of another part, which has dragged that limb to itself.
             is_alone = (evidence.parts == evidence.parts[number]).sum() == 1
             if not (rides and (seat.height < -DEEPEST or (is_alone and has_moved[number]))):

@@ -102,9 +102,13 @@ def has_travelled(trajectories: Array) -> Array:
     return travels(trajectories) > LEAST_EXTENT
 
 
-def distances_and_sigmas(trajectories: Array) -> tuple[Array, Array]:
-    """Return the (M, M) usual distances between (F, M, 3) trajectories, and their (M, M) standard deviations."""
-    return _lengths_and_sigmas(np.linalg.norm(trajectories[:, :, None] - trajectories[:, None], axis=3))
+def distances_and_sigmas(trajectories: Array, others: Array | None = None) -> tuple[Array, Array]:
+    """Return the (M, N) usual distances from (F, M, 3) trajectories to (F, N, 3) others, and their standard deviations.
+
+    Without `others`, they are those among the trajectories.
+    """
+    others = trajectories if others is None else others
+    return _lengths_and_sigmas(np.linalg.norm(trajectories[:, :, None] - others[:, None], axis=3))
 
 
 def _move_as_one(first: Array, second: Array) -> bool:

@@ -17,10 +17,19 @@ from ..options import Options
 from ..stages.initialisation import PoseInitialiser
 from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas
+from .marker_set import frames_with_performer
 from .skin_places import skin_under
 
+JUDGED_FRAMES = 40  # spread over the take; more take longer
+FEWEST_LOOKS = 4  # of those frames, in which a point must be seen to be judged
 HELD_SIGMA = 0.025  # metres by which the pose may leave a patch uncertain, if it is to count as held by the markers
 DRIFT_WEIGHT = 3  # of a point's drift over a patch, against its distance from it, in the choice of its patch
+
+
+def judged_frames(tracks: Array) -> Array:
+    """Return the (B,) frames in which to fit a body to (F, K, 3) markers: a few of those that show the performer."""
+    frames = np.flatnonzero(frames_with_performer(np.isfinite(tracks[..., 0]).sum(axis=1)))
+    return frames[:: 1 + len(frames) // JUDGED_FRAMES]
 
 
 class Seat(NamedTuple):
@@ -66,15 +75,15 @@ class ReferenceBody:
         return bool(self._is_held[frames, length(self._patches - place).argmin()].mean() > 0.5)
 
     def seat_of(self, track: Array) -> Seat | None:
-        """Return the held skin on which a point's (B, 3) track rides best, or None if no skin is held.
+        """Return the held skin on which a point's (B, 3) track rides best, or None if that cannot be told.
 
         patch = argmin ‖median(d)‖ + DRIFT_WEIGHT · median(‖d − median(d)‖)
 
         d is the vector from the patch to the point in each frame, taken back to the rest pose.
         """
         is_seen = np.isfinite(track[:, 0])
-        is_held = self._is_held[is_seen].mean(axis=0) > 0.5
-        if not is_held.any():
+        is_held = 2 * self._is_held[is_seen].sum(axis=0) > is_seen.sum()
+        if is_seen.sum() < FEWEST_LOOKS or not is_held.any():
             return None
         observed = self._patch_points.skeleton.tensor(track)[:, None]
         offsets = self._patch_points.rest_residuals(self._bones, observed).cpu().numpy()[is_seen]

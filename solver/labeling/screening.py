@@ -17,6 +17,7 @@ from .tracklets import Cloud
 
 @dataclass(frozen=True, eq=False)
 class Screened:
+    labels: tuple[str, ...]  # the take's, which C counts
     set_aside: SetAside
     on_faces: Array  # (F, N) the points on a face, with the few that are kept to turn the head
     names_a_place: Array  # (C,) the labels whose words name a part of a body
@@ -41,4 +42,4 @@ def screen(
     equipment = has_label & (is_equipment & ~is_matched)[cloud.columns]
     has_site = has_label & (is_matched[cloud.columns] | (file_labels.pinned & relabel))
     faces = find_faces(labeler, cloud, frames, cloud.seen & ~equipment, has_site)
-    return Screened(SetAside(equipment, faces.surplus), faces.points, names_a_place)
+    return Screened(labels, SetAside(equipment, faces.surplus), faces.points, names_a_place)

@@ -9,9 +9,11 @@ import torch
 from ..arrays import Array
 from ..capture.layout import Site, label_key
 from ..options import Options
-from .equipment_detection import LEAST_SHARED_FRAMES, find_equipment
+from .adoption import adopt_leftovers
+from .equipment_detection import find_equipment
 from .fitted_body import FittedBody
 from .label_state import LabelState
+from .leftovers import Leftovers
 from .marker_evidence import MarkerEvidence
 from .marker_set import Marker, MarkerSet
 from .performer_check import are_people
@@ -20,8 +22,6 @@ from .prop_detection import SAMPLED_FRAMES
 from .screening import Screened
 from .set_aside import SetAside
 from .stand_offs import FREE_SIGMA, loosened, on_mount
-
-MOST_OFF_BODY = 60  # the longest tracks of points on nobody, with which a performer's markers are compared
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,17 @@ class Vetted:
 def vet(
     state: LabelState, bodies: Sequence[FittedBody], screened: Screened, options: Options, device: torch.device
 ) -> Vetted:
-    """Take from `state` the performers and the markers that do not pass. `bodies` are those of its marker sets."""
+    """Take from `state` the performers and the markers that do not pass, and add the leftovers that are worn.
+
+    `bodies` are those of its marker sets.
+    """
     rejected = SetAside.nothing(state.cloud.seen.shape)
     sites: dict[Marker, Site] = {}
     things: list[str] = []
     if not bodies:
         return Vetted(rejected, sites, things)
     stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
-    off_body, point_tracks = _off_body_tracks(state, screened.set_aside.unused, stride)
+    leftovers = Leftovers.of(state, screened.set_aside.unused, stride)
     candidates = [
         MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], screened.names_a_place)
         for body in bodies
@@ -66,14 +69,16 @@ def vet(
 
         # The user's word stands, unless it is only that all labels are to be kept.
         is_pinned = marker_set.per_marker(state.file_labels.pinned, False).any(axis=0) & options.relabel
-        is_equipment, is_on_same_equipment = find_equipment(evidence, findings.is_adrift, off_body)
+        is_equipment, is_on_same_equipment = find_equipment(evidence, findings.is_adrift, leftovers.tracks)
         is_dropped = (is_equipment | findings.is_inside | findings.is_adrift) & ~is_pinned
         is_unused = is_dropped & (is_on_face | (findings.is_inside & ~is_equipment))
         rejected.equipment[_points_of(state, marker_set, is_dropped & ~is_unused)] = True
         rejected.unused[_points_of(state, marker_set, is_unused)] = True
         if is_dropped.any():
-            rejected.equipment[np.append(is_on_same_equipment, False)[point_tracks]] = True
-        marker_set.drop(is_dropped)
+            rejected.equipment[leftovers.points_of(is_on_same_equipment)] = True
+            marker_set.drop(is_dropped)
+        else:
+            sites |= adopt_leftovers(state, body, evidence, leftovers, screened.labels, options, device)
     state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
     return Vetted(rejected, sites, things)
 
@@ -87,27 +92,3 @@ def _points_of(state: LabelState, marker_set: MarkerSet, is_chosen: Array) -> Ar
     """Return the (F, N) mask of the points that the markers of a (K,) mask have, or whose labels are theirs."""
     columns = [marker.column for marker, chosen in zip(marker_set.markers, is_chosen) if chosen and marker.has_label]
     return np.append(is_chosen, False)[marker_set.point_markers] | np.isin(state.file_labels.columns, columns)
-
-
-def _off_body_tracks(state: LabelState, is_unused: Array, stride: int) -> tuple[Array, Array]:
-    """Return the (F / stride, M, 3) tracks of the lasting points on nobody, but for those of an (F, N) mask.
-
-    With them comes each point's (F, N) track, or -1. If the file keeps each tracklet in one column, it likely does so
-    across gaps too, and a column is one track.
-    """
-    cloud = state.cloud
-    is_off_body = cloud.seen & (state.point_markers() < 0) & ~is_unused
-    keeps_column = (cloud.per_point(cloud.per_tracklet(cloud.columns)) == cloud.columns)[cloud.seen]
-    keys = np.where(is_off_body, cloud.columns if keeps_column.mean() > 0.5 else cloud.tracklets, -1)
-    counts = np.bincount(keys[is_off_body])
-    longest = np.argsort(-counts, kind="stable")[:MOST_OFF_BODY]
-    longest = longest[counts[longest] >= LEAST_SHARED_FRAMES * len(keys)]
-    track_by_key = np.full(len(counts) + 1, -1)  # the last is for the points that have no key
-    track_by_key[longest] = np.arange(len(longest))
-    point_tracks = track_by_key[keys]
-
-    sampled = point_tracks[::stride]
-    tracks = np.full((len(sampled), len(longest), 3), np.nan, np.float32)
-    frames, slots = np.nonzero(sampled >= 0)
-    tracks[frames, sampled[frames, slots]] = cloud.points[frames * stride, slots]
-    return tracks, point_tracks

@@ -1,0 +1,112 @@
+"""Give a performer the leftover points that are seen throughout and ride one of their bones.
+
+The network takes a marker on a long wand for a ghost, or a plate's markers for a prop. Such markers help the pose.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..capture.layout import Site, label_key
+from ..options import Options
+from .equipment_detection import LARGEST_PLATE
+from .fitted_body import FittedBody
+from .label_state import LabelState
+from .leftovers import Leftovers
+from .marker_evidence import MarkerEvidence
+from .marker_set import Marker, MarkerSet, frames_with_performer
+from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups
+from .reference_body import ReferenceBody, Seat, judged_frames
+from .skin_distributions import distribution_at
+from .skin_places import FEET, HANDS, HEAD, is_carried_by
+from .stand_offs import HIGHEST_MOUNT, LEAST_MOUNTED_PRESENCE, LOWEST_MOUNT, MOST_MOUNTED_DRIFT, free_site
+
+NEAREST_MARKER = 0.025  # metres; a point that stays nearer to a marker is a second image of it
+FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker is not worth fitting a body for
+ADOPTED_MARGIN = 8  # log odds for the label of a point that rides its bone throughout, which leave no doubt
+
+
+def adopt_leftovers(
+    state: LabelState,
+    body: FittedBody,
+    markers: MarkerEvidence,
+    leftovers: Leftovers,
+    labels: Sequence[str],
+    options: Options,
+    device: torch.device,
+) -> dict[Marker, Site]:
+    """Add to the body's marker set the leftovers that it wears, and return their sites. `labels` are the take's."""
+    marker_set = body.marker_set
+    candidates = np.flatnonzero(_travel_beside(markers.tracks, leftovers.tracks)).tolist()
+    candidates = [each for each in candidates if _is_free(state, leftovers.point_tracks == each, marker_set, labels)]
+    if not candidates:
+        return {}
+    # A rigid group is a plate if it is small, and all on a limb or the trunk. Any other is a prop, such as a hat.
+    groups = rigid_groups(leftovers.tracks)
+    for group in groups:
+        if np.nanmax(distances_and_sigmas(leftovers.tracks[:, group])[0]) > LARGEST_PLATE:
+            candidates = [number for number in candidates if number not in group]
+    if not candidates:
+        return {}
+
+    frames = judged_frames(markers.tracks)
+    is_witness = np.array([not marker.on_finger for marker in marker_set.markers])
+    observed = body.stage.to_scene(markers.tracks[frames][:, is_witness])
+    witnesses = list(compress(markers.sites, is_witness))
+    reference = ReferenceBody(witnesses, observed, marker_set.labeler.patches, options, device)
+    seats = {number: reference.seat_of(body.stage.to_scene(leftovers.tracks[frames, number])) for number in candidates}
+    worn = {number: seat for number, seat in seats.items() if seat and _is_worn(seat)}
+    for group in groups:
+        if not all(number in worn and not is_carried_by(worn[number].place[None], (HEAD,))[0] for number in group):
+            worn = {number: seat for number, seat in worn.items() if number not in group}
+    return {
+        _add_marker(state, marker_set, leftovers.point_tracks == number, seat.place): free_site(seat.place, seat.height)
+        for number, seat in worn.items()
+    }
+
+
+def _travel_beside(tracks: Array, leftovers: Array) -> Array:
+    """Return the (M,) mask of the (F, M, 3) leftovers that last, and travel beside one of the (F, K, 3) markers."""
+    frames = frames_with_performer(np.isfinite(tracks[..., 0]).sum(axis=1))
+    is_lasting = np.isfinite(leftovers[frames, :, 0]).mean(axis=0) > LEAST_MOUNTED_PRESENCE
+    is_candidate = is_lasting & has_travelled(leftovers)
+    if is_candidate.any():
+        distances, sigmas = distances_and_sigmas(leftovers, tracks)
+        has_companion = ((distances < FURTHEST_MARKER) & (sigmas < MOST_MOUNTED_DRIFT)).any(axis=1)
+        is_candidate &= has_companion & ~(distances < NEAREST_MARKER).any(axis=1)
+    return is_candidate
+
+
+def _is_free(state: LabelState, points: Array, marker_set: MarkerSet, labels: Sequence[str]) -> bool:
+    """Return whether the points of an (F, N) mask are not set aside, and their label is nobody else's."""
+    is_set_aside = state.file_labels.pinned[points] & (state.file_labels.columns[points] < 0)
+    if is_set_aside.any() or (state.point_markers()[points] >= 0).any():
+        return False
+    column = _column_of(state, points)
+    if column < 0:
+        return True
+    has_own_prefix = label_key(labels[column].rpartition(":")[0]) in ("", label_key(marker_set.subject))
+    return has_own_prefix and all(marker.column != column for marker in state.all_markers())
+
+
+def _column_of(state: LabelState, points: Array) -> int:
+    """Return the column whose label most of the points of an (F, N) mask have, or -1."""
+    return int(np.bincount(state.file_labels.columns[points] + 1).argmax()) - 1
+
+
+def _is_worn(seat: Seat) -> bool:
+    """What rides a hand or a foot at a distance is held, or stood on."""
+    highest = LOWEST_MOUNT if is_carried_by(seat.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
+    return seat.drift < MOST_MOUNTED_DRIFT and 0 < seat.height < highest
+
+
+def _add_marker(state: LabelState, marker_set: MarkerSet, points: Array, place: Array) -> Marker:
+    """Add a marker above a (3,) place on the skin, with the points of an (F, N) mask."""
+    marker = Marker(distribution_at(place, marker_set.labeler), _column_of(state, points), fitted_skin=place)
+    marker_set.point_markers = np.where(points, len(marker_set.markers), marker_set.point_markers)
+    marker_set.markers.append(marker)
+    state.margins = np.where(points, ADOPTED_MARGIN, state.margins)
+    return marker
