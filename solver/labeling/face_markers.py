@@ -22,6 +22,13 @@ KEPT_POINTS = 3  # of a crowd, which are enough to turn a head
 PROBED_FRAMES = 8  # key frames that tell whether there is any face, so that other takes lose no time
 
 
+class LabelledPoints(NamedTuple):
+    """What their labels say of a cloud's (F, N) points."""
+
+    has_site: Array  # a layout or the user has placed it, so it is on no face
+    is_elsewhere: Array  # its words name another part than the head, which a face's code may do by chance
+
+
 class Faces(NamedTuple):
     """Masks of a cloud's (F, N) points."""
 
@@ -34,34 +41,34 @@ class _Crowd(NamedTuple):
     members: Array  # (M,) its points
 
 
-def find_faces(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, has_site: Array) -> Faces:
-    """Find the faces among the (F, N) shown points, in (B,) key frames. Those that have a layout's site are on none."""
+def find_faces(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints) -> Faces:
+    """Find the faces among the (F, N) shown points, by the (B,) key frames."""
     probed = frames[:: 1 + len(frames) // PROBED_FRAMES]
-    faces = _faces(labeler, cloud, probed, shown, has_site) and _faces(labeler, cloud, frames, shown, has_site)
+    faces = _faces(labeler, cloud, probed, shown, labelled) and _faces(labeler, cloud, frames, shown, labelled)
     if not faces:
         return Faces(np.zeros_like(shown), np.zeros_like(shown))
 
     tracklets = cloud.tracklets[frames]
     look_counts = np.bincount(tracklets[tracklets >= 0], minlength=cloud.tracklet_count)
-    votes = np.bincount(
-        np.concatenate([tracklets[face.row, face.members] for face, _ in faces]), None, len(look_counts)
-    )
-    is_on_face = (2 * votes > look_counts) & ~cloud.per_tracklet(has_site)
+    members = np.concatenate([tracklets[face.row, face.members] for face, _ in faces])
+    votes = np.bincount(members, minlength=cloud.tracklet_count)
+    is_on_face = (2 * votes > look_counts) & ~cloud.per_tracklet(labelled.has_site)
 
     # The brow is the steadiest part of a face. A tracklet that is kept stays so, to become one marker.
-    is_kept = cloud.per_tracklet(has_site).copy()
+    is_kept = cloud.per_tracklet(labelled.has_site)
+    may_be_kept = ~cloud.per_tracklet(labelled.is_elsewhere)
     for face, chest in faces:
         own_tracklets = tracklets[face.row, face.members]
         points = cloud.points[frames[face.row], face.members]
         from_chest = length(points - chest)
-        is_upper = (from_chest >= np.median(from_chest)) | is_kept[own_tracklets]
+        is_upper = ((from_chest >= np.median(from_chest)) & may_be_kept[own_tracklets]) | is_kept[own_tracklets]
         upper_tracklets = own_tracklets[is_upper]
         is_kept[upper_tracklets] = _spread_out(points[is_upper], is_kept[upper_tracklets])
     return Faces(cloud.per_point(is_on_face, False), cloud.per_point(is_on_face & ~is_kept, False))
 
 
 def _faces(
-    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, has_site: Array
+    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints
 ) -> list[tuple[_Crowd, Array]]:
     """Return the crowds of these frames that are on a head, each with the (3,) place of its performer's chest."""
     thinned = shown[frames].copy()
@@ -70,11 +77,13 @@ def _faces(
         for row, frame in enumerate(frames)
         for members in _crowds(cloud.points[frame], shown[frame])
     ]
-    crowds = [crowd for crowd in crowds if not has_site[frames[crowd.row], crowd.members].all()]
+    has_site = labelled.has_site[frames]
+    is_accounted_for = has_site | labelled.is_elsewhere[frames]
+    crowds = [crowd for crowd in crowds if is_accounted_for[crowd.row, crowd.members].mean() < 0.5]
     if not crowds:
         return []
     for row, members in crowds:
-        thinned[row, members] = _spread_out(cloud.points[frames[row], members], has_site[frames[row], members])
+        thinned[row, members] = _spread_out(cloud.points[frames[row], members], has_site[row, members])
 
     predictions = predict(labeler, cloud, frames, thinned)
     is_head_patch = is_carried_by(labeler.patches, (HEAD,))
@@ -107,7 +116,7 @@ def _crowds(points: Array, shown: Array) -> list[Array]:
 def _spread_out(points: Array, is_chosen: Array) -> Array:
     """Return the (M,) mask of the chosen points, filled up to KEPT_POINTS by farthest point sampling."""
     is_chosen = is_chosen.copy()
-    for _ in range(KEPT_POINTS - is_chosen.sum()):
+    for _ in range(min(KEPT_POINTS, len(points)) - is_chosen.sum()):
         others = points[is_chosen] if is_chosen.any() else points.mean(axis=0, keepdims=True)
         is_chosen[length(points[:, None] - others).min(axis=1).argmax()] = True
     return is_chosen

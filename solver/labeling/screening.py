@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..capture.preparation import Recognised
 from .equipment_words import label_meanings, names_equipment
-from .face_markers import find_faces
+from .face_markers import LabelledPoints, find_faces
 from .file_labels import FileLabels
 from .network import TrainedNetwork
 from .set_aside import SetAside
@@ -33,13 +33,17 @@ def screen(
     is_unmuted = np.array([label not in recognised.muted for label in labels], bool)
     is_equipment = np.zeros(len(labels), bool)
     names_a_place = np.zeros(len(labels), bool)
+    names_elsewhere = np.zeros(len(labels), bool)
     if (is_unmuted & ~is_matched).any():
         unmuted = list(compress(labels, is_unmuted))
         is_equipment[is_unmuted] = names_equipment(unmuted)
-        names_a_place[is_unmuted] = [bool(meaning.places) for meaning in label_meanings(unmuted)]
+        places = [[place for word in meaning.places for place in word] for meaning in label_meanings(unmuted)]
+        names_a_place[is_unmuted] = list(map(bool, places))
+        names_elsewhere[is_unmuted] = [bool(named) and not any("head" in place for place in named) for named in places]
 
     has_label = file_labels.columns >= 0
     equipment = has_label & (is_equipment & ~is_matched)[cloud.columns]
     has_site = has_label & (is_matched[cloud.columns] | (file_labels.pinned & relabel))
-    faces = find_faces(labeler, cloud, frames, cloud.seen & ~equipment, has_site)
+    labelled = LabelledPoints(has_site, has_label & names_elsewhere[cloud.columns])
+    faces = find_faces(labeler, cloud, frames, cloud.seen & ~equipment, labelled)
     return Screened(labels, SetAside(equipment, faces.surplus), faces.points, names_a_place)
