@@ -179,9 +179,7 @@ def test_the_states_are_the_cheapest_of_all():
     every = np.array(list(product([False, True], repeat=7)))
     for costs, switching in rng.normal(0, 1, (20, 2, 7)):
         totals = every @ costs + np.diff(every) @ switching[1:]
-        total, states = cheapest_states(costs, switching)
-        assert total == pytest.approx(totals.min())
-        assert states.tolist() == every[totals.argmin()].tolist()
+        assert cheapest_states(costs, switching).tolist() == every[totals.argmin()].tolist()
 
 
 @pytest.mark.parametrize(

@@ -60,12 +60,15 @@ def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Arra
     before = np.maximum.accumulate(np.where(seen, rows, 0))[(frames - 1).clip(0)]
     after = np.minimum.accumulate(np.where(seen, rows, len(tracks) - 1)[::-1])[::-1][frames]
 
-    def log_misses(successors: Array) -> Array:
+    def miss_and_cost(successors: Array) -> tuple[Array, Array]:
         misses = _misses(tracks, before, own, after[:, successors], successors)
-        return np.log(misses + JITTER + SPEED * (after[:, successors] - before) / rate)
+        return misses, np.log(misses + JITTER + SPEED * (after[:, successors] - before) / rate)
 
-    costs = np.nan_to_num(log_misses(own ^ 1) - log_misses(own))  # a track that has not begun costs nothing
-    is_handover = ((after[:, own ^ 1] - before == 1) & (costs < 0)).reshape(len(frames), -1, 2).any(axis=2)
+    others = own ^ 1
+    (_, own_costs), (other_misses, other_costs) = map(miss_and_cost, (own, others))
+    costs = np.nan_to_num(other_costs - own_costs)  # a track that has not begun costs nothing
+    is_taken_up = (after[:, others] - before == 1) & (other_misses < JUMP) & (costs < 0)
+    is_handover = is_taken_up.reshape(len(frames), -1, 2).any(axis=2)
     by_pair = costs.reshape(len(frames), -1, 2)
     pair_costs = np.where(is_handover, by_pair.mean(axis=2), by_pair.max(axis=2))
     # Only the end of a gap may gain, or two switches within it would gain twice and change nothing.

@@ -15,6 +15,7 @@ TOLERANCE = 2.5  # standard deviations within which a join has its usual length
 LEAST_SIGMA = 0.005  # metres
 MOST_FRAMES = 0.75  # the share of them in which a join must be crossed, to be crossed throughout
 LEAST_RANGE = 0.01  # metres that are added to the range of a length, since skin moves by as much
+LEAST_SEEN_SHARE = 0.25  # of the frames; in a few, any length may happen to be steady
 WIDEST_RIGID_RANGE = 0.04  # metres; a length that varies by more is not along one bone
 
 
@@ -51,10 +52,12 @@ def crossings_throughout(twins: Twins, points: Array) -> tuple[Array, Array]:
     too. The second is by rigidity: the log of how much steadier the lengths are from side to side than along each.
     It is zero if neither is rigid.
     """
-    straight, crossed = (_ranges(lengths) for lengths in twins.distances(points))
+    cosines = twins.cosines(points)
+    is_seen = np.isfinite(cosines)
+    straight, crossed = (_ranges(np.where(is_seen[..., None], each, np.nan)) for each in twins.distances(points))
     steadiness = np.log((straight + LEAST_RANGE) / (crossed + LEAST_RANGE))
-    is_rigid = np.minimum(straight, crossed) < WIDEST_RIGID_RANGE
-    return -column_quantiles(twins.cosines(points), MOST_FRAMES), np.where(is_rigid, steadiness, 0)
+    is_rigid = (np.minimum(straight, crossed) < WIDEST_RIGID_RANGE) & (is_seen.mean(axis=0) > LEAST_SEEN_SHARE)
+    return -column_quantiles(cosines, MOST_FRAMES), np.where(is_rigid, steadiness, 0)
 
 
 def _ranges(lengths: Array) -> Array:

@@ -61,7 +61,7 @@ def mend_exchanges(tracks: LabelTracks, twins: Twins, geometry: SiteGeometry, ne
 
 def _candidates(points: Array, tracks: LabelTracks, twins: Twins, geometry: SiteGeometry) -> list[_Candidate]:
     """Return the swaps that may be worth making throughout, with the evidence of (B, K, 3) metres."""
-    nearness, steadiness = crossings_throughout(twins, points)
+    nearness, steadiness = crossings_throughout(twins, tracks.sample())
     crossings = NEARNESS_WEIGHT * nearness + STEADINESS_WEIGHT * steadiness
     crossed = crossing_swaps(np.array([nearness, crossings]), twins)
     misplaced = misfit_swaps(geometry.misfits(points), twins, LEAST_MISFIT)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
+from ...geometry.filters import runs
 from .continuity import find_breaks, handover_swaps, switch_costs
 from .crossings import crossings_in_frames
 from .proposals import crossing_swaps, distinct, mean_misfits, misfit_swaps
@@ -17,6 +18,7 @@ MOST_SWEEPS = 8  # a label that is in several swaps may need a sweep for each
 # The terms of the cost of swapping a pair. They are in units of a marker's whole support for EVIDENCE_SECONDS.
 EVIDENCE_SECONDS = 0.1  # frames that are closer than this repeat each other's evidence
 LEAST_GAIN = 0.15  # in a frame; a smaller one is chance
+LEAST_MEAN_GAIN = 0.25  # over a stretch
 SWITCH_COST = 0.3  # for each start or end of a swap, beside that of `switch_costs`
 OVERRULING_COST = 1.0  # for the whole take, and less for a part; where only jumps tell, the longer part stands
 LEAST_SAVING = 0.2
@@ -108,12 +110,25 @@ class _Sweep:
         tracks = self._tracks
         cut = self._crossings[:, self._twins.cut_by(swap)]
         gains = self._rigidity.gains(self._points, [swap])[0] + cut.sum(axis=1) / max(cut.shape[1], 1)
-        gains -= gains.clip(-LEAST_GAIN, LEAST_GAIN)
         lengths = np.diff(self._probes, append=len(tracks.points))
         weights = np.sqrt(lengths / tracks.rate / EVIDENCE_SECONDS)
-        costs = OVERRULING_COST * lengths / len(tracks.points) - weights * gains
-        cost, is_swapped = cheapest_states(costs, SWITCH_COST + self._switch_costs(swap))
-        return _Plan(-cost, is_swapped.repeat(lengths))
+        clear_gains = gains - gains.clip(-LEAST_GAIN, LEAST_GAIN)
+        costs = OVERRULING_COST * lengths / len(tracks.points) - weights * clear_gains
+        switching = SWITCH_COST + self._switch_costs(swap)
+        is_swapped = cheapest_states(costs, switching)
+
+        # Chance gains add up over a long stretch, so one that undoes no jump must gain in its frames as a whole.
+        end_costs = np.r_[0, switching[1:], 0]
+        saving = 0.0
+        for first, last in runs(is_swapped):
+            stretch = slice(first, last + 1)
+            ends = end_costs[[first, last + 1]]
+            shown_weights = weights[stretch] * (gains[stretch] != 0)
+            if ends.min() < 0 or shown_weights @ (gains[stretch] - LEAST_MEAN_GAIN) > 0:
+                saving -= costs[stretch].sum() + ends.sum()
+            else:
+                is_swapped[stretch] = False
+        return _Plan(saving, is_swapped.repeat(lengths))
 
     def _switch_costs(self, swap: Array) -> Array:
         """Return the (B,) costs of breaking the tracks, which are lower where their points do not fit.
@@ -126,8 +141,8 @@ class _Sweep:
         return np.minimum(costs, trust * costs)
 
 
-def cheapest_states(costs: Array, switching: Array) -> tuple[float, Array]:
-    """Return the least total cost of (B,) states that are on or off, and those states, by Viterbi's algorithm.
+def cheapest_states(costs: Array, switching: Array) -> Array:
+    """Return the (B,) states, on or off, of the least total cost, by Viterbi's algorithm.
 
     total = Σₜ onₜ costsₜ + Σₜ₌₁ (onₜ ≠ onₜ₋₁) switchingₜ
     """
@@ -141,4 +156,4 @@ def cheapest_states(costs: Array, switching: Array) -> tuple[float, Array]:
     states = [on < off]
     for into_state in reversed(has_switched):
         states.append(states[-1] != into_state[states[-1]])
-    return min(off, on), np.array(states[::-1])
+    return np.array(states[::-1])
