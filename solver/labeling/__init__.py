@@ -7,7 +7,8 @@ The file's own labels are first mended where they are swapped (`swaps`). `labele
 2. Screening (`screening`, `equipment_words`, `face_markers`). Equipment that its labels name is set aside, and so are
    most of the markers on a face.
 3. Prediction (`predictions`, `network`). In some key frames, a network says of each point where on the skin it is,
-   whether it is a ghost, and where its performer's chest is.
+   whether it is a ghost, and where its performer's chest is. The words of a lab's own labels are its hints
+   (`label_hints`, `named_skin`).
 4. Grouping (`grouping`, `chest_tracking`). Tracklets that agree on a chest belong to one performer. Each performer
    gets a `MarkerSet`, which starts with the markers that the file has labels for.
 5. Voting (`voting`, `assignment`). Markers are added where free tracklets keep turning up on the same skin. In each

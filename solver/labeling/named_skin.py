@@ -55,14 +55,6 @@ def landmarks() -> dict[str, Array]:
         return dict(zip(file["names"].tolist(), file["positions"]))
 
 
-def landmarks_meant(meaning: Meaning) -> list[str]:
-    """Return the landmarks that a label may mean. There are none if it names a whole part."""
-    places = [
-        place for alternatives in meaning.places if PARTS.keys().isdisjoint(alternatives) for place in alternatives
-    ]
-    return [name for place in places for name in AROUND_LANDMARKS.get(place, (place,))]
-
-
 class NamedSkin:
     """The likelihoods of labels' meanings at P places, which are (P, 3) metres on the neutral body's skin."""
 

@@ -192,8 +192,7 @@ def load_labeler(device: torch.device) -> TrainedNetwork:
     patches = stored.pop("patches")
     patch_priors = stored.pop("shares")
     network = LabelerNetwork(len(patches))
-    nn.init.zeros_(network.hint.weight)
-    network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()}, strict=False)
+    network.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()})
     return TrainedNetwork(network.to(device).eval(), patches, patch_priors)
 
 
