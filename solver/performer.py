@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .body.model import ADULT_BODY_NAME, BODY_NAME, SEXES, BodyModel, current_name, load_body, with_growth
+from .body.model import BODY_NAME, FIRST_BODY_NAME, SEXES, BodyModel, current_name, load_body, with_added_directions
 from .body.smpl import SmplBody, load_model
 from .body.surface import Anchors
 from .capture.layout import Layout, Site
@@ -105,8 +105,10 @@ class Performer:
         if stored["sex"] not in SEXES:
             raise ValueError(f"its sex is none of {', '.join(SEXES)}")
         placements = {str(marker["label"]): _stored_placement(marker) for marker in stored["markers"]}
-        if stored["body"] == ADULT_BODY_NAME:
-            shape = with_growth(_stored_numbers(stored, "shape", len(body.shape_directions) - body.growth_count))
+        if stored["body"] == FIRST_BODY_NAME:
+            shape = with_added_directions(
+                _stored_numbers(stored, "shape", len(body.shape_directions) - body.added_count)
+            )
         else:
             shape = _stored_numbers(stored, "shape", len(body.shape_directions))
         return Performer(shape, stored["sex"], placements, str(stored["layout"]), float(stored["error"]), body)

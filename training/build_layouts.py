@@ -7,7 +7,7 @@ import numpy as np
 from sites import skin_sites
 
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.capture.layout import LAYOUT_VERSION
+from fleshout.solver.capture.layout import LAYOUT_VERSION, LENGTH_ENTRIES
 from fleshout.solver.storage.versioned_files import json_text
 
 # How a marker is mounted: slack along the skin, lift and its slack, in metres.
@@ -248,6 +248,23 @@ LAYOUTS = {
         ?.Toe,?.TO metatarsal_2 shoe
         """,
     ),
+    "davis": (
+        "The Davis protocol of clinical gait analysis, as BTS labels it",
+        """
+        C7 c7 bone
+        ?_should acromion bone
+        ?_asis asis bone
+        sacrum sacrum bar
+        ?_thigh trochanter near
+        ?_bar_1 thigh_side wand
+        ?_knee_1 knee_outer bone
+        ?_knee_2 fibula_head bone
+        ?_bar_2 shank_side wand
+        ?_mall ankle_outer bone
+        ?_heel heel bone optional
+        ?_met metatarsal_5 bone
+        """,
+    ),
 }
 
 
@@ -261,7 +278,7 @@ def main() -> None:
                 label, *aliases = spellings.replace("?", side).split(",")
                 mirrored = side == "R" or site.startswith("-")
                 position = sites[site.lstrip("-")] * (-1 if mirrored else 1, 1, 1)
-                mounting = dict(zip(("sigma", "lift", "lift_sigma"), MOUNTS[mount]))
+                mounting = dict(zip(LENGTH_ENTRIES.values(), MOUNTS[mount]))
                 marker = {"label": label, "position": (np.round(position, 4) + 0.0).tolist(), **mounting}
                 markers.append(marker | ({"aliases": aliases} if aliases else {}) | dict.fromkeys(optional, True))
         content = {"name": name, "description": description, "markers": markers}

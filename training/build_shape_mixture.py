@@ -9,7 +9,7 @@ found in that group. At any one size they differ as ANSUR II's adults do, in pro
 from dataclasses import dataclass
 
 import numpy as np
-from build_growth import Models, nearest_coefficients, row_of_template, rows_of_directions
+from build_added_directions import HOLLOWS, Models, nearest_coefficients, row_of_template, rows_of_directions
 from civilians import GROUPS, Group, read_group
 
 from fleshout.solver.arrays import Array
@@ -24,6 +24,7 @@ SIZE_DIRECTIONS = 6  # that are kept of each group's
 NEWTON_STEPS = 4
 DIFFERENCE = 0.05  # of a direction, over which the slopes of the size are taken
 ADULT_YEARS = 30  # at which Anny is as old as ANSUR II's soldiers
+HOLLOW_SIGMA = 0.7  # of a hollow's depth: clothes may bridge it, or a marker be pressed deeper into fat
 
 
 class Builder:
@@ -46,6 +47,7 @@ class Builder:
             directions = np.r_[_principal((shapes - mean) / np.sqrt(len(shapes))), fat]
         else:
             mean = self.adults[sex].mean + (self._ageing(years.mean(), sex) if group.is_old else 0)
+            mean[-len(HOLLOWS) :] = 1  # children have too little flesh for them
             directions = self.adults[sex].by_size
         mean, directions = self._matched(mean, directions, sizes)
         return mean, _principal(directions)
@@ -63,7 +65,9 @@ class Builder:
         covariance = self.body.shape_covariances[SEXES.index(sex)].astype(float)
         directions = np.linalg.cholesky(covariance).T
         by_size = np.linalg.qr(self._slopes(mean, directions))[0].T @ directions
-        return Adults(mean, by_size, covariance - by_size.T @ by_size)
+        individual = covariance - by_size.T @ by_size
+        individual[-len(HOLLOWS) :, -len(HOLLOWS) :] = HOLLOW_SIGMA**2 * np.eye(len(HOLLOWS))
+        return Adults(mean, by_size, individual)
 
     def _children(self, years: Array, sex: str) -> Array:
         """Return the (N, S) shapes of Anny's children, of ages that are spread like these whole years."""
@@ -105,9 +109,10 @@ def _principal(directions: Array) -> Array:
 
 
 def _shapes_of(body: BodyModel, offsets: Array, with_growth: bool = True) -> Array:
-    """Return the (N, S) shapes nearest to rows of offsets. The directions that move joints alone stay at zero."""
+    """Return the (N, S) shapes nearest to rows of offsets. Hollows, and what moves joints alone, stay at zero."""
     is_used = body.shape_directions.any(axis=(1, 2))
-    is_used[-body.growth_count :] = with_growth
+    is_used[-body.added_count :] = with_growth
+    is_used[-len(HOLLOWS) :] = False
     shapes = np.zeros((len(offsets), len(is_used)))
     shapes[:, is_used] = nearest_coefficients(rows_of_directions(body)[is_used], offsets)
     return shapes

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.body.model import ADULT_BODY_NAME, current_name, with_growth
+from ...solver.body.model import FIRST_BODY_NAME, current_name, with_added_directions
 from ...solver.body.reshaping import reshaped
 from ...solver.performer import Performer
 from ...solver.tissue.modes import tissue_of
@@ -28,7 +28,7 @@ def solved_performer(root: bpy.types.Object) -> Performer:
 def shown_shape(root: bpy.types.Object) -> Array:
     """Return the (S,) shape coefficients of the body that the take shows."""
     shape = np.array(root[SHOWN_SHAPE])
-    return with_growth(shape) if stored_model(root) == ADULT_BODY_NAME else shape
+    return with_added_directions(shape) if stored_model(root) == FIRST_BODY_NAME else shape
 
 
 def tissue_scales(root: bpy.types.Object) -> Array:

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from ...solver.body.model import ADULT_BODY_NAME, MATERIALS, BodyModel, current_name
+from ...solver.body.model import FIRST_BODY_NAME, MATERIALS, BodyModel, current_name
 from ..blender import roles
 from ..blender.bulk import fill_with_faces, positions_of
 from ..blender.shape_keys import find_shape_key
@@ -25,7 +25,7 @@ LOOKS = {  # each material's linear colour and roughness
 
 def stored_model(obj: bpy.types.Object) -> str:
     """Return the name of a take's or a mesh's body model. The first scenes had only one, and did not name it."""
-    return obj.get(MODEL, ADULT_BODY_NAME)
+    return obj.get(MODEL, FIRST_BODY_NAME)
 
 
 def fit_mesh(rig: bpy.types.Object, body: BodyModel, shape: Array) -> list[str]:

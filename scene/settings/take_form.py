@@ -26,6 +26,7 @@ LAYOUT_NUMBERS = {
     "cast": 7,
     "helen-hayes": 8,
     "flesh-67": 9,
+    "davis": 10,
 }
 
 

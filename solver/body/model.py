@@ -19,8 +19,8 @@ from .surface import Anchors, Surface, triangulated
 
 ASSETS = Path(__file__).parents[1] / "assets"
 BODY_NAME = "fleshout-2"  # stored with every performer and solve: their shape coefficients mean nothing on another
-ADULT_BODY_NAME = "fleshout-1"  # the same body without the growth directions, whose shapes open with zeros for those
-GROWTH_COUNT = 4  # the last shape directions, which only children have much of
+FIRST_BODY_NAME = "fleshout-1"  # the same body without the added directions; its shapes open with zeros for those
+ADDED_COUNT = 6  # the last shape directions: four of childhood, and two of the hollows around bony landmarks
 DENSITY = 985.0  # kg/m³, of a body with air in its lungs
 SEXES = ("neutral", "male", "female")
 MATERIALS = ("Suit", "Skin", "Shoes", "Eyes")
@@ -67,8 +67,9 @@ class BodyModel:
         return load_correctives()
 
     @cached_property
-    def growth_count(self) -> int:
-        return GROWTH_COUNT
+    def added_count(self) -> int:
+        """How many of the last shape directions only `shape_mixtures` has any spread in."""
+        return ADDED_COUNT
 
     @cached_property
     def shape_mixtures(self) -> Mapping[str, ShapeMixture]:
@@ -200,29 +201,31 @@ class BodyModel:
 
 @cache
 def load_body() -> BodyModel:
-    """Return the bundled body: the adults' shape directions, and then those of growth."""
-    adult = load_adult_body()
-    directions = {name: np.r_[getattr(adult, name), added] for name, added in _read_arrays("growth.npz").items()}
-    added = (0, GROWTH_COUNT)
+    """Return the bundled body: the first body's shape directions, and then the added ones."""
+    adult = load_first_body()
+    directions = {
+        name: np.r_[getattr(adult, name), added] for name, added in _read_arrays("added_directions.npz").items()
+    }
+    added = (0, ADDED_COUNT)
     covariances = np.pad(adult.shape_covariances, ((0, 0), added, added))
-    covariances[:, -GROWTH_COUNT:, -GROWTH_COUNT:] = LEAST_SIGMA**2 * np.eye(GROWTH_COUNT)
+    covariances[:, -ADDED_COUNT:, -ADDED_COUNT:] = LEAST_SIGMA**2 * np.eye(ADDED_COUNT)
     means = np.pad(adult.shape_means, ((0, 0), added))
     return replace(adult, **directions, shape_means=means, shape_covariances=covariances)
 
 
-def load_adult_body() -> BodyModel:
-    """Return the bundled body without the growth directions, which are trained on it."""
+def load_first_body() -> BodyModel:
+    """Return the bundled body without the added directions, which are trained on it."""
     return BodyModel(**_read_arrays("body.npz"))
 
 
 def current_name(name: str) -> str:
     """Return the name of the body model that shows what was stored for the model of this name."""
-    return BODY_NAME if name == ADULT_BODY_NAME else name
+    return BODY_NAME if name == FIRST_BODY_NAME else name
 
 
-def with_growth(shape: Array) -> Array:
-    """Return the bundled body's shape that is the same as a shape of ADULT_BODY_NAME."""
-    return np.pad(shape, (0, GROWTH_COUNT))
+def with_added_directions(shape: Array) -> Array:
+    """Return the bundled body's shape that is the same as a shape of FIRST_BODY_NAME."""
+    return np.pad(shape, (0, ADDED_COUNT))
 
 
 def _read_arrays(name: str) -> dict[str, Array]:

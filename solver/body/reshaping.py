@@ -24,7 +24,7 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
     Δ = Σ Jᵀ (J Σ Jᵀ)⁻¹ r, for their Jacobian J and their residuals r.
     """
     body = body or load_body()
-    changes_age = body.growth_count > 0 and (height < SHORTEST_ADULT or is_child(body, sex, shape))
+    changes_age = body.added_count > 0 and (height < SHORTEST_ADULT or is_child(body, sex, shape))
     mass = allowed_mass(height, mass, may_be_child=changes_age)
     if changes_age:
         mixture = body.shape_mixtures[sex]

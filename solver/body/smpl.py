@@ -53,7 +53,7 @@ class SmplBody(BodyModel):
         return kind
 
     @cached_property
-    def growth_count(self) -> int:
+    def added_count(self) -> int:
         return 0
 
     @cached_property

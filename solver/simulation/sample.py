@@ -20,7 +20,7 @@ def random_shape(body: BodyModel, sex: str, rng: np.random.Generator, spread: fl
     """
     mean = body.shape_means[SEXES.index(sex)]
     covariance = body.shape_covariances[SEXES.index(sex)].astype(float)
-    adult_count = len(mean) - body.growth_count
+    adult_count = len(mean) - body.added_count
     return mean + np.linalg.cholesky(covariance)[:, :adult_count] @ rng.normal(0, spread, adult_count)
 
 
