@@ -20,6 +20,7 @@ from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
 from fleshout.solver.reports.clean_up import invented_line
 from fleshout.solver.simulation.routine import SEATED, SQUATS, STAND
+from fleshout.solver.stages.standing_floor import _floor_under
 
 RATE = 30
 TIMES = np.arange(4 * RATE) / RATE
@@ -198,6 +199,28 @@ def test_a_pelvis_hangs_under_a_chest_that_stays_where_it_is(body):
     for was, now in zip(before, after):
         np.testing.assert_allclose(now["spine_03"], was["spine_03"], atol=1e-4)
     assert 20 < degrees_between(after[0]["pelvis"][0, :, 2], [0, 0, 1]) < 35
+
+
+def test_a_pelvis_lies_flat_behind_a_chest_on_the_floor(body):
+    posed = carried(body, rise=-0.75, rotvecs=(1.57, 0, 0), times=TIMES[:3])
+    hang_pelvis(posed)
+    assert hips_of(posed.world()[1])[:, 2].min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("hips", "up", "walks", "floor"),
+    [
+        (0.94, (0, 0, 1), False, 0.04),  # standing, on legs that were guessed too short
+        (0.1, (0, 0, 1), False, -0.8),  # the origin is on a table
+        (0.52, (0, 0, 1), False, 0),  # seated
+        (0.52, (0, 0, 1), True, -0.38),  # no one walks at that height
+        (0.12, (0, 1, 0), False, 0),  # prone
+        (0.92, (0, -1, 0), False, 0.8),  # supine on a couch
+        (1.0, (0, 1, 0), False, 0.32),  # bent over on a seat
+    ],
+)
+def test_the_floor_suits_the_posture(hips, up, walks, floor):
+    assert _floor_under(np.full(20, hips), np.tile(up, (20, 1)), 0.9, walks) == pytest.approx(floor, abs=0.01)
 
 
 def test_a_single_frame_gets_limbs(body):

@@ -10,6 +10,7 @@ from ..geometry.filters import smoothstep
 from ..geometry.rotations import (
     matrices_from_quaternions,
     matrices_from_rotvecs,
+    partly,
     quaternions_from_matrices,
     rotated,
     rotvecs_from_matrices,
@@ -24,7 +25,7 @@ Curve = dict[float, float]
 
 # Degrees of forward pitch from the vertical, by the neighbour's. Up to 90°, they are near the medians of CMU's motion.
 CHEST_BY_PELVIS: Curve = {-180: -180, -70: -70, -30: -4, 0: 0, 8: 4, 27: 45, 55: 85, 120: 120, 180: 180}
-PELVIS_BY_CHEST: Curve = {-180: -180, -70: -70, -14: -5, 0: 0, 35: 12, 60: 29, 90: 45, 140: 140, 180: 180}
+PELVIS_BY_CHEST: Curve = {-180: -180, -70: -70, -14: -5, 0: 0, 35: 12, 60: 27, 90: 38, 135: 55, 180: 120}
 HEAD_BY_CHEST: Curve = {-180: -180, -90: -85, -40: -20, -12: 0, 12: 0, 60: 35, 90: 60, 140: 140, 180: 180}
 ROLL_BY_NEIGHBOUR: Curve = {-180: -180, -60: -60, -12: 0, 12: 0, 60: 60, 180: 180}  # sideways, for all three
 
@@ -32,6 +33,7 @@ STEADYING = 0.2  # seconds; it takes out most of the rocking of a stride, and le
 SPINE = {"spine_01": 0.35, "spine_02": 0.35, "spine_03": 0.3}  # each joint's share of a bend
 NECK = {"neck_01": 0.55, "head": 0.45}
 COMFORTABLE_RANGE = 0.7  # of each angle's limits
+LYING_CHEST = (0.2, 0.45)  # metres from the floor, within which a pelvis has no room to hang
 
 CHEST_TWIST = 0.25  # radians by which the chest turns against the legs, for each radian of their swing
 SQUAT_LEAN = 0.35  # radians of forward lean for each radian by which both thighs rise, which keeps a squat in balance
@@ -69,7 +71,9 @@ def hang_pelvis(posed: PosedBody, steadying: float = STEADYING) -> None:
     """Set the spine and the root under a marked chest, which stays where it is. `steadying` is in seconds."""
     rotations, positions = posed.world()
     chest = rotations["spine_03"]
-    _bend(posed, SPINE, _following(chest, PELVIS_BY_CHEST, steadying * posed.rate), chest)
+    pelvis = _following(chest, PELVIS_BY_CHEST, steadying * posed.rate)
+    is_off_floor = smoothstep(abs(positions["spine_03"][:, 2]), *LYING_CHEST)
+    _bend(posed, SPINE, chest @ partly(chest.swapaxes(1, 2) @ pelvis, is_off_floor), chest)
 
     bent_rotations, bent_positions = posed.world()
     corrections = chest @ bent_rotations["spine_03"].swapaxes(1, 2)
@@ -100,7 +104,7 @@ def _following(neighbour: Array, pitch_curve: Curve, sigma: float) -> Array:
     wanted = np.zeros_like(tilts)
     for axis, curve in enumerate((pitch_curve, ROLL_BY_NEIGHBOUR)):
         wanted[:, axis] = np.interp(tilts[:, axis], list(curve), list(curve.values()))
-    right_way_up = smoothstep(steady[:, 2, 2], -0.9, -0.3)  # upside down, a tilt has no direction
+    right_way_up = smoothstep(steady[:, 2, 2], -0.98, -0.75)  # upside down, a tilt has no direction
     return steady @ matrices_from_rotvecs(np.radians(wanted - tilts) * right_way_up[:, None])
 
 

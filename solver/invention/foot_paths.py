@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.filters import runs, smoothed
+from ..geometry.filters import runs, smoothed, smoothstep
 from ..geometry.vectors import dot, length
 from .footsteps import SHORTEST_STAND, Step, plan_steps
 from .posed_body import SIDE_SIGNS, PosedBody, accelerations, bouncing, continued, hips_of, trend, velocities, vigour
@@ -93,7 +93,8 @@ def plan_feet(posed: PosedBody, times: Array, has_arms: bool) -> list[FootPath]:
     hips = hips_of(positions).astype(float)
     headings = np.unwrap(np.arctan2(rotations["pelvis"][:, 1, 0], rotations["pelvis"][:, 0, 0]).astype(float))
     if is_seated(posed):
-        return _seated_feet(hips, headings, leg, SEATED_WIDTH * girth, times * rate)
+        uprightness = float(smoothstep(np.median(rotations["spine_03"][:, 2, 2]), 0, 0.6))
+        return _seated_feet(hips, headings, uprightness, leg, SEATED_WIDTH * girth, times * rate)
 
     balance = hips + CHEST_SHARE * (positions["neck_01"] - hips)
     path = np.c_[balance[:, :2] - ANKLES_BEHIND * _forward(headings), headings]
@@ -125,10 +126,15 @@ def _forward(headings: Array) -> Array:
     return _left(headings - np.pi / 2)
 
 
-def _seated_feet(hips: Array, headings: Array, leg: float, width: float, frames: Array) -> list[FootPath]:
-    """Return feet that rest ahead of the seat, at (T,) fractional frames. They go with a seat that rolls."""
+def _seated_feet(
+    hips: Array, headings: Array, uprightness: float, leg: float, width: float, frames: Array
+) -> list[FootPath]:
+    """Return feet that rest ahead of the seat, at (T,) fractional frames. They go with a seat that rolls.
+
+    They are tucked under a trunk without `uprightness`, such as a racer's, so that the knees make room for it.
+    """
     is_on_seat = hips[:, 2] > hips[:, 2].max() - SEAT_RANGE
-    reach = leg * np.interp(np.median(hips[is_on_seat, 2]) / leg, SEAT_HEIGHTS, SEATED_REACHES)
+    reach = uprightness * leg * np.interp(np.median(hips[is_on_seat, 2]) / leg, SEAT_HEIGHTS, SEATED_REACHES)
     seats = np.c_[hips[:, :2], headings]
     is_rolling = length(np.ptp(seats[is_on_seat], axis=0) * (1, 1, reach)) > ROLLING_DISTANCE
     if is_rolling:
