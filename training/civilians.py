@@ -35,20 +35,20 @@ class Group:
 
 
 GROUPS = (
-    Group("child of 3 to 6", (3, 6), (0, 80), 0.012),
-    Group("stout child of 3 to 6", (3, 6), (70, 100), 0.003),
-    Group("child of 6 to 9", (6, 9), (0, 70), 0.024),
-    Group("stout child of 6 to 9", (6, 9), (60, 100), 0.006),
-    Group("child of 9 to 12", (9, 12), (0, 60), 0.024),
-    Group("stout child of 9 to 12", (9, 12), (50, 100), 0.006),
-    Group("child of 12 to 15", (12, 15), (0, 60), 0.02),
-    Group("stout child of 12 to 15", (12, 15), (50, 100), 0.005),
-    Group("slim adult", (16, 59), (0, 30), 0.32),
-    Group("adult", (16, 59), (15, 55), 0.32),
-    Group("stout adult", (16, 59), (45, 80), 0.11),
+    Group("child of 3 to 6", (3, 6), (0, 80), 0.024),
+    Group("stout child of 3 to 6", (3, 6), (70, 100), 0.006),
+    Group("child of 6 to 9", (6, 9), (0, 70), 0.048),
+    Group("stout child of 6 to 9", (6, 9), (60, 100), 0.012),
+    Group("child of 9 to 12", (9, 12), (0, 60), 0.048),
+    Group("stout child of 9 to 12", (9, 12), (50, 100), 0.012),
+    Group("child of 12 to 15", (12, 15), (0, 60), 0.04),
+    Group("stout child of 12 to 15", (12, 15), (50, 100), 0.01),
+    Group("slim adult", (16, 59), (0, 30), 0.28),
+    Group("adult", (16, 59), (15, 55), 0.28),
+    Group("stout adult", (16, 59), (45, 80), 0.1),
     Group("heavy adult", (16, 59), (70, 95), 0.04),
     Group("very heavy adult", (16, 59), (90, 100), 0.01),
-    Group("old adult", (60, 80), (0, 60), 0.07),
+    Group("old adult", (60, 80), (0, 60), 0.06),
     Group("stout old adult", (60, 80), (45, 100), 0.03),
 )
 
