@@ -32,12 +32,19 @@ def test_a_simulated_person_is_recovered(body, truth, solution):
     assert solution.report["warnings"] == []
 
 
-@pytest.mark.parametrize("layout", sorted(set(built_in_layouts()) - {"cmu"}))
+@pytest.mark.parametrize("layout", sorted(set(built_in_layouts()) - {"cmu", "davis"}))
 def test_every_layout_solves(layout):
     person = Simulated.person(layout, rate=15)
     solved = solve(person.take)
     assert solved.report["layout"] == layout
     assert person.vertex_errors(solved).mean() < 0.02
+
+
+def test_a_layout_without_head_or_arms_solves_the_trunk_and_legs(body):
+    person = Simulated.person("davis", rate=15)
+    solved = solve(person.take)
+    assert solved.report["layout"] == "davis"
+    assert person.vertex_errors(solved)[:, body.share_of("pelvis", "spine", "thigh", "calf") > 0.9].mean() < 0.02
 
 
 @pytest.mark.parametrize(("height", "mass"), [(1.45, 42), (2.03, 95), (1.7, 135)])

@@ -93,7 +93,9 @@ class NamedSkin:
 
     def _near(self, centres: Sequence[Array] | Array, sigma: float) -> Array:
         """Return the (P,) Gaussian of each place's distance from the nearest of the centres."""
-        squared_distances = ((self._left_places[:, None] - np.asarray(centres)) ** 2).sum(axis=2).min(axis=1)
+        squared_distances = (
+            ((self._left_places[:, None] - np.asarray(centres)) ** 2).sum(axis=2).min(axis=1, initial=np.inf)
+        )
         return np.exp(-squared_distances / (2 * sigma**2))
 
     @cached_property
