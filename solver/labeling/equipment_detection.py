@@ -11,7 +11,15 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.vectors import length
 from .marker_evidence import MarkerEvidence
-from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups, travels
+from .prop_detection import (
+    FLEX,
+    LONGEST_SIDE,
+    RIGID_TOLERANCE,
+    distances_and_sigmas,
+    has_travelled,
+    rigid_groups,
+    travels,
+)
 from .skin_places import HANDS, HEAD, LEGS, TRUNK, is_carried_by
 
 STILL_TRAVEL = 0.004  # metres; a point that stays within this has not moved
@@ -59,13 +67,22 @@ def _moving_things(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -
         parts = set(markers.parts[group[group >= off_count] - off_count])
         reaches_off_body = is_off_body[group].sum() >= FEWEST_OFF_BODY and span > LARGEST_PLATE
         spans_a_joint = (span > LONGEST_BONE or len(parts) > 1) and not parts & {TRUNK, HEAD}
-        is_on_thing[group] = reaches_off_body or (spans_a_joint and np.nanmax(sigmas) < STIFF_SIGMA)
+        is_stiff_limb = spans_a_joint and np.nanmax(sigmas) < STIFF_SIGMA
+        is_on_thing[group] = reaches_off_body or is_stiff_limb or _has_far_end(tracks[:, group], off_body)
 
     # A hand moves as one with what it grips, and a foot with its ski. A hilt's markers can pass for a hand's, too.
     others, is_taken = np.split(is_on_thing, [off_count])
     has_true_limb = np.isin(markers.parts, markers.parts[~is_taken])
     is_spared = markers.is_convincing & has_true_limb & (markers.is_in_layout | ~is_carried_by(markers.places, HANDS))
     return Equipment(is_taken & ~is_spared, others)
+
+
+def _has_far_end(group: Array, off_body: Array) -> bool:
+    """Return whether a rigid group's (F, G, 3) tracks are the hilt of something long that flexes, such as a foil."""
+    distances, sigmas = distances_and_sigmas(off_body, group)
+    is_joined = (2 * sigmas < RIGID_TOLERANCE + FLEX * distances).all(axis=1)
+    is_far = (distances > LONGEST_BONE).all(axis=1) & (distances < LONGEST_SIDE).all(axis=1)
+    return bool((is_joined & is_far & has_travelled(off_body)).sum() >= FEWEST_OFF_BODY)
 
 
 def _furniture(markers: MarkerEvidence, off_body: Array) -> Equipment:
