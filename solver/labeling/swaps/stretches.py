@@ -19,6 +19,7 @@ MOST_SWEEPS = 8  # a label that is in several swaps may need a sweep for each
 EVIDENCE_SECONDS = 0.1  # frames that are closer than this repeat each other's evidence
 LEAST_GAIN = 0.15  # in a frame; a smaller one is chance
 LEAST_MEAN_GAIN = 0.25  # over a stretch
+LEAST_MENDED_SHARE = 0.4  # of the misfit in a stretch; points that fit neither label are not swapped
 SWITCH_COST = 0.3  # for each start or end of a swap, beside that of `switch_costs`
 OVERRULING_COST = 1.0  # for the whole take, and less for a part; where only jumps tell, the longer part stands
 LEAST_SAVING = 0.2
@@ -107,28 +108,38 @@ class _Sweep:
 
     def _plan(self, swap: Array) -> _Plan:
         """Return the frames in which a swap is best made. Each probe stands for the frames up to the next."""
-        tracks = self._tracks
-        cut = self._crossings[:, self._twins.cut_by(swap)]
-        gains = self._rigidity.gains(self._points, [swap])[0] + cut.sum(axis=1) / max(cut.shape[1], 1)
-        lengths = np.diff(self._probes, append=len(tracks.points))
-        weights = np.sqrt(lengths / tracks.rate / EVIDENCE_SECONDS)
+        frame_count = len(self._tracks.points)
+        lengths = np.diff(self._probes, append=frame_count)
+        weights = np.sqrt(lengths / self._tracks.rate / EVIDENCE_SECONDS)
+        gains, least_gains = self._gains(swap)
         clear_gains = gains - gains.clip(-LEAST_GAIN, LEAST_GAIN)
-        costs = OVERRULING_COST * lengths / len(tracks.points) - weights * clear_gains
+        costs = OVERRULING_COST * lengths / frame_count - weights * clear_gains
         switching = SWITCH_COST + self._switch_costs(swap)
         is_swapped = cheapest_states(costs, switching)
 
         # Chance gains add up over a long stretch, so one that undoes no jump must gain in its frames as a whole.
+        surpluses = np.where(gains != 0, weights * (gains - least_gains), 0)
         end_costs = np.r_[0, switching[1:], 0]
         saving = 0.0
         for first, last in runs(is_swapped):
             stretch = slice(first, last + 1)
             ends = end_costs[[first, last + 1]]
-            shown_weights = weights[stretch] * (gains[stretch] != 0)
-            if ends.min() < 0 or shown_weights @ (gains[stretch] - LEAST_MEAN_GAIN) > 0:
+            if ends.min() < 0 or surpluses[stretch].sum() > 0:
                 saving -= costs[stretch].sum() + ends.sum()
             else:
                 is_swapped[stretch] = False
         return _Plan(saving, is_swapped.repeat(lengths))
+
+    def _gains(self, swap: Array) -> tuple[Array, Array]:
+        """Return the (B,) evidence for a swap, for one pair, and how much would be convincing.
+
+        It counts no more support than the labels now lack: one that fits is not given up for one that fits too.
+        """
+        misfits = self._misfits[:, swap.ravel()].sum(axis=1) / len(swap)
+        by_rigidity = np.minimum(self._rigidity.gains(self._points, [swap])[0], misfits)
+        cut = self._crossings[:, self._twins.cut_by(swap)]
+        by_crossing = cut.sum(axis=1) / max(cut.shape[1], 1)
+        return by_rigidity + by_crossing, np.maximum(LEAST_MEAN_GAIN, LEAST_MENDED_SHARE * misfits)
 
     def _switch_costs(self, swap: Array) -> Array:
         """Return the (B,) costs of breaking the tracks, which are lower where their points do not fit.
