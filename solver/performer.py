@@ -56,8 +56,8 @@ class Performer:
 
     @property
     def squared_distance(self) -> float:
-        """How unlikely the shape is: its squared Mahalanobis distance from the nearest group of people."""
-        return self.body.shape_mixtures[self.sex].squared_distance(self.shape)
+        """How unlikely the shape is: its squared Mahalanobis distance from the nearest group of people of any sex."""
+        return min(mixture.squared_distance(self.shape) for mixture in self.body.shape_mixtures.values())
 
     def rest_markers(self, labels: list[str]) -> tuple[Array, Array, Anchors]:
         """Return the markers' (N, 3) positions at rest, their (N, J) skin weights, and the skin that gives those."""
