@@ -45,6 +45,6 @@ def _failing_together(misfits: Array) -> Array:
     How much the same is Tanimoto's coefficient, a · b / (a · a + b · b − a · b), of their (B, K) misfits.
     """
     products = misfits.T @ misfits
-    unions = products.diagonal() + products.diagonal()[:, None] - products
+    unions: Array = products.diagonal() + products.diagonal()[:, None] - products
     pairs = np.argwhere(np.triu(products > LEAST_OVERLAP * unions, 1))
     return pairs[np.argsort(-products[*pairs.T], kind="stable")[:MOST_PAIRS]]

@@ -65,7 +65,7 @@ class Rigidity:
         """Return it for a performer of the size that (F, K, 3) metres show."""
         ratios = _lengths(_coordinates(points), self.links).T / self.centres[: len(self.links)]
         scale = np.nanmedian(ratios) if np.isfinite(ratios).any() else 1
-        factors = np.float32(scale) ** np.repeat(np.float32([1, 3]), [len(self.links), len(self.tetrahedra)])
+        factors = np.repeat([scale, scale**3], [len(self.links), len(self.tetrahedra)]).astype(np.float32)
         return replace(self, centres=factors * self.centres, tolerances=factors * self.tolerances)
 
     def support(self, points: Array) -> tuple[Array, Array]:

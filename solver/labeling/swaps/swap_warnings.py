@@ -36,10 +36,10 @@ def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> l
     for limb, bones in LIMB_BONES.items():
         is_crossed = is_moved & (sources == twins) & _is_on(bones, take.labels, sites)
         if is_crossed.any():
-            frames = _spans(is_crossed.any(axis=1), take.first_frame)
+            spans = _spans(is_crossed.any(axis=1), take.first_frame)
             labels = listed(np.array(take.labels)[is_crossed.any(axis=0)])
             warnings.append(
-                f"The left and right {limb} had each other's labels in {frames}, which was mended: {labels}."
+                f"The left and right {limb} had each other's labels in {spans}, which was mended: {labels}."
             )
             is_moved &= ~is_crossed
 
