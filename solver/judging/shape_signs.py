@@ -12,7 +12,7 @@ TALL = Scale(usual=2.05, limit=2.25)  # metres
 HEAVY = Scale(usual=40, limit=52)  # kg/m²
 # The body mass index at which people are underweight, in kg/m², and that at which they are gravely so.
 THIN_CHILD = Scale(usual=14, limit=12)
-THIN_ADULT = Scale(usual=17, limit=14.5)
+THIN_ADULT = Scale(usual=18, limit=15.5)
 CHILD_HEIGHT = 1.5  # metres, up to which a body is taken for a child's
 ADULT_HEIGHT = 1.7  # metres, from which it is taken for an adult's
 
