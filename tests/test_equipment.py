@@ -126,6 +126,14 @@ def test_legs_bend_and_move_as_equipment_does_not(short, kind):
     assert found.markers.tolist() == [False] * len(upper.labels) + [kind != "legs"] * 8
 
 
+@pytest.mark.parametrize("leg, rest, is_false", [(0.35, 0.98, True), (0.35, 0.6, False), (0.98, 0.98, False)])
+def test_a_limb_that_alone_is_doubted_is_a_machine(short, leg, rest, is_false):
+    is_leg = np.array([name in LEG_LABELS and name[0] == "R" for name in short.labels])
+    markers = replace(evidence(short.metres, short.labels, 0), agreements=np.where(is_leg, leg, rest))
+    found = find_equipment(markers, np.zeros_like(is_leg), short.metres[:, :0])
+    assert found.markers[is_leg].tolist() == [is_false] * 7
+
+
 def test_a_person_may_stand_still_but_is_no_rigid_thing_that_travels(short):
     performer = evidence(short.metres, short.labels, len(short.labels))
     posture = np.nanmedian(short.metres[:5], axis=0)[None].repeat(30, axis=0)
@@ -170,9 +178,11 @@ def test_a_raw_sword_is_one_prop_and_no_part_of_the_hand(truth, body, short):
 
 
 def test_an_unknown_point_has_the_say_that_it_has_earned(truth, body, short):
-    skin = body.skin_at([SITES["LTHI"].position]).blend(body.rest_vertices(truth.shape))[0]
+    vertices = body.rest_vertices(truth.shape)
+    anchors = body.skin_at(SITES["LTHI"].position + np.array([(0, 0, 0.06), (0, 0, -0.04)]))
+    markers = anchors.blend(vertices) + anchors.blend(body.surface.normals(vertices)) * [[0.0085], [0.1]]
     hip, knee = (rest_joint(truth, body, joint) for joint in ("thigh_r", "calf_r"))
-    on_skin, on_wand = carried(truth, "thigh_l", skin + np.array([(0.01, 0, 0.06), (0.1, 0, -0.04)])).swapaxes(0, 1)
+    on_skin, on_wand = carried(truth, "thigh_l", markers).swapaxes(0, 1)
     inside = carried(truth, "thigh_r", [0.7 * hip + 0.3 * knee])[:, 0]
     take = beside(short, ["Qa", "Xb", "Zc"], np.stack([on_skin, on_wand, inside], axis=1))
     labelling = label(take)

@@ -4,7 +4,7 @@ The file's own labels are first mended where they are swapped (`swaps`). `labele
 
 1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Later decisions are made
    for whole tracklets, which only refinement may cut.
-2. Screening (`screening`, `equipment_words`, `face_markers`). Equipment that its labels name is set aside, and so are
+2. Screening (`presorting`, `equipment_words`, `face_markers`). Equipment that its labels name is set aside, and so are
    most of the markers on a face.
 3. Prediction (`predictions`, `network`). In some key frames, a network says of each point where on the skin it is,
    whether it is a ghost, and where its performer's chest is. The words of a lab's own labels are its hints

@@ -20,9 +20,17 @@ from .marker_evidence import MarkerEvidence
 from .marker_set import Marker, MarkerSet, frames_with_performer
 from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups
 from .reference_body import ReferenceBody, Seat, judged_frames
-from .skin_distributions import distribution_at
+from .skin_distributions import LEAST_LIFT, LEAST_LIFT_SIGMA, distribution_at
 from .skin_places import FEET, HANDS, HEAD, is_carried_by
-from .stand_offs import HIGHEST_MOUNT, LEAST_MOUNTED_PRESENCE, LOWEST_MOUNT, MOST_MOUNTED_DRIFT, free_site
+from .stand_offs import (
+    DECIMALS,
+    FREE_SIGMA,
+    HIGHEST_MOUNT,
+    LEAST_MOUNTED_PRESENCE,
+    LOWEST_MOUNT,
+    MOST_MOUNTED_DRIFT,
+    earned_site,
+)
 
 NEAREST_MARKER = 0.025  # metres; a point that stays nearer to a marker is a second image of it
 FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker is not worth fitting a body for
@@ -63,7 +71,7 @@ def adopt_leftovers(
         if not all(number in worn and not is_carried_by(worn[number].place[None], (HEAD,))[0] for number in group):
             worn = {number: seat for number, seat in worn.items() if number not in group}
     return {
-        _add_marker(state, marker_set, leftovers.point_tracks == number, seat.place): free_site(seat.place, seat.height)
+        _add_marker(state, marker_set, leftovers.point_tracks == number, seat.place): _site_at(seat)
         for number, seat in worn.items()
     }
 
@@ -101,6 +109,12 @@ def _is_worn(seat: Seat) -> bool:
     """What rides a hand or a foot at a distance is held, or stood on."""
     highest = LOWEST_MOUNT if is_carried_by(seat.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
     return seat.drift < MOST_MOUNTED_DRIFT and 0 < seat.height < highest
+
+
+def _site_at(seat: Seat) -> Site:
+    """The place is the fitted body's own finding, so only the height above it can tell of the shape."""
+    site = Site("", tuple(seat.place.round(DECIMALS).tolist()), FREE_SIGMA, LEAST_LIFT, LEAST_LIFT_SIGMA)
+    return earned_site(site, seat.height)
 
 
 def _add_marker(state: LabelState, marker_set: MarkerSet, points: Array, place: Array) -> Marker:

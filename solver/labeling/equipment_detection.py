@@ -20,7 +20,7 @@ from .prop_detection import (
     rigid_groups,
     travels,
 )
-from .skin_places import HANDS, HEAD, LEGS, TRUNK, is_carried_by
+from .skin_places import ARMS, HANDS, HEAD, LEGS, TRUNK, is_carried_by
 
 STILL_TRAVEL = 0.004  # metres; a point that stays within this has not moved
 PLANTED_TRAVEL = 0.015  # metres by which the marker next to a still one may move, if both are on a planted foot
@@ -30,6 +30,9 @@ LONGEST_BONE = 0.55  # metres between two markers on one bone of a limb
 LARGEST_PLATE = 0.2  # metres across a plate of markers that is strapped to a limb
 FEWEST_OFF_BODY = 2  # markers of a rigid group, which show that it is a thing; one may be a marker that was missed
 LEAST_SHARED_FRAMES = 0.25  # the share of the take in which two markers must be seen together to count as joined
+FEWEST_ON_FALSE_LIMB = 5  # markers; the network may doubt a true limb that has fewer, such as one plate
+DOUBTED_AGREEMENT = 0.5  # of the network, on average over a limb
+SURE_AGREEMENT = 0.9
 NEIGHBOURHOOD = 0.6  # metres within which still points are on one piece of furniture
 
 
@@ -50,7 +53,23 @@ def find_equipment(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -
         return Equipment(np.zeros_like(is_adrift), np.zeros(off_body.shape[1], bool))
     things = _moving_things(markers, is_adrift, off_body)
     furniture = _furniture(markers, off_body)
-    return Equipment(things.markers | furniture.markers, things.others | furniture.others)
+    return Equipment(things.markers | furniture.markers | _on_false_limbs(markers), things.others | furniture.others)
+
+
+def _on_false_limbs(markers: MarkerEvidence) -> Array:
+    """Return the (K,) mask of the markers on a limb that the network doubts, on a performer of whom it is sure.
+
+    A machine beside a performer bends as a limb does, and can take the place of the true one.
+    """
+    is_false = np.zeros(len(markers.sites), bool)
+    for limb in (*ARMS, *LEGS):
+        is_on_limb = markers.parts == limb
+        is_vouched_for = (markers.is_known | markers.is_convincing)[is_on_limb].any()
+        if is_vouched_for or not FEWEST_ON_FALSE_LIMB <= is_on_limb.sum() < len(is_on_limb):
+            continue
+        is_doubted = markers.agreements[is_on_limb].mean() < DOUBTED_AGREEMENT
+        is_false[is_on_limb] = is_doubted and np.median(markers.agreements[~is_on_limb]) > SURE_AGREEMENT
+    return is_false
 
 
 def _moving_things(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -> Equipment:
@@ -68,11 +87,12 @@ def _moving_things(markers: MarkerEvidence, is_adrift: Array, off_body: Array) -
         reaches_off_body = is_off_body[group].sum() >= FEWEST_OFF_BODY and span > LARGEST_PLATE
         spans_a_joint = (span > LONGEST_BONE or len(parts) > 1) and not parts & {TRUNK, HEAD}
         is_stiff_limb = spans_a_joint and np.nanmax(sigmas) < STIFF_SIGMA
-        is_on_thing[group] = reaches_off_body or is_stiff_limb or _has_far_end(tracks[:, group], off_body)
+        is_hilt = parts <= set(ARMS) and _has_far_end(tracks[:, group], off_body)
+        is_on_thing[group] = reaches_off_body or is_stiff_limb or is_hilt
 
-    # A hand moves as one with what it grips, and a foot with its ski. A hilt's markers can pass for a hand's, too.
+    # A hand moves as one with its tool, a foot with its ski and a head with its headset. A hilt can pass for a hand.
     others, is_taken = np.split(is_on_thing, [off_count])
-    has_true_limb = np.isin(markers.parts, markers.parts[~is_taken])
+    has_true_limb = np.isin(markers.parts, [HEAD, *markers.parts[~is_taken]])
     is_spared = markers.is_convincing & has_true_limb & (markers.is_in_layout | ~is_carried_by(markers.places, HANDS))
     return Equipment(is_taken & ~is_spared, others)
 

@@ -100,7 +100,7 @@ def _crowds(points: Array, shown: Array) -> list[Array]:
     """Return the points of each crowd among one frame's (N, 3) points, of which (N,) are shown. It is mean shift."""
     is_free = shown.copy()
     is_near = length(points[:, None] - points) < CROWD_RADIUS
-    crowds = []
+    crowds: list[Array] = []
     while True:
         counts = (is_near & is_free).sum(axis=1) * is_free
         if counts.max() < FEWEST_IN_CROWD:

@@ -20,9 +20,9 @@ from .labelling import Labelling
 from .naming import SiteCorrections, correct_sites, name_markers
 from .network import load_labeler
 from .predictions import key_frames, predict
+from .presorting import screen
 from .prop_detection import FEWEST_PROP_MARKERS
 from .refinement import needs_refinement, refine_with_bodies
-from .screening import screen
 from .tracklets import Cloud
 from .vetting import vet
 from .voting import label_by_votes

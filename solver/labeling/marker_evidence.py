@@ -13,7 +13,7 @@ from .skin_places import parts_at
 from .stand_offs import LOWEST_MOUNT, USUAL_HEIGHT
 
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
-CONVINCING_AGREEMENT = 0.8  # markers on people have over 0.9 on average, and those on machines about 0.3
+CONVINCING_AGREEMENT = 0.8  # markers on people have over 0.9 on average, and those on machines about 0.4
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from .skin_places import HEAD, TRUNK
 
 SMALLEST_SPAN = 0.35  # metres between a performer's furthest markers; less is a face, a hand or a tool
 LEAST_KNOWN_SHARE = 0.5  # of the markers; so many labels that name parts of a body speak for a person
-LEAST_AGREEMENT = 0.45  # of the network, over a further performer's markers; plates give 0.6, and machines 0.3
+LEAST_AGREEMENT = 0.55  # of the network, over a further performer's markers; plates give 0.65, and machines 0.4
 
 
 def are_people(candidates: Sequence[MarkerEvidence]) -> list[bool]:

@@ -27,12 +27,11 @@ from .marker_set import MarkerSet
 from .prop_detection import has_travelled
 from .reference_body import ReferenceBody, Seat, judged_frames
 from .skin_places import HANDS, is_carried_by
-from .stand_offs import HIGHEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
+from .stand_offs import DECIMALS, HIGHEST_MOUNT, earned_site
 
 MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
 DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit
 MOST_REFERENCE_ERROR = 0.015  # metres; a body that fits its own markers worse is no measure of others
-HEIGHT_TOLERANCE = 0.015  # metres by which the reference body's skin is commonly off the performer's
 DEEPEST = 0.04  # metres under that skin; a thinner performer than it supposes explains no more
 SAME_PLACE = 0.12  # metres between a marker's seat and the network's place for it, within which the two agree
 
@@ -82,7 +81,7 @@ def judge_unknown_markers(
         elif seat.height < -DEEPEST:
             findings.is_inside[number] = True
         else:
-            findings.sites[number] = _earned_site(sites[number], seat)
+            findings.sites[number] = earned_site(_at_seat(sites[number], seat), seat.height)
     return findings
 
 
@@ -91,9 +90,7 @@ def _highest_at(place: Array) -> float:
     return HIGHEST_MOUNT / 2 if is_carried_by(place[None], HANDS)[0] else HIGHEST_MOUNT
 
 
-def _earned_site(site: Site, seat: Seat) -> Site:
-    """Return the network's site for a marker, moved to its seat if that is elsewhere, and as loose as it is off."""
-    if length(seat.place - site.position) > SAME_PLACE:
-        site = replace(site, position=tuple(seat.place.round(4).tolist()))
-    excess = abs(seat.height - USUAL_HEIGHT - site.lift) - HEIGHT_TOLERANCE
-    return on_mount(loosened(site, max(excess, 0)), seat.height)
+def _at_seat(site: Site, seat: Seat) -> Site:
+    """Return the network's site for a marker, moved to its seat if that is elsewhere."""
+    is_elsewhere = length(seat.place - site.position) > SAME_PLACE
+    return replace(site, position=tuple(seat.place.round(DECIMALS).tolist())) if is_elsewhere else site

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
 from ..capture.layout import Site
 
 USUAL_HEIGHT = 0.0085  # metres from the skin to a bare marker's centre
@@ -12,6 +11,7 @@ LOWEST_MOUNT = 0.04  # metres above its site's own lift, from which a marker is 
 HIGHEST_MOUNT = 0.17  # metres above the skin; wands are shorter
 LEAST_MOUNTED_PRESENCE = 0.7  # the share of its performer's frames in which a marker on a mount must be seen
 MOST_MOUNTED_DRIFT = 0.02  # metres by which it may stray from its place on the bone, as a median
+HEIGHT_TOLERANCE = 0.015  # metres by which a roughly fitted body's skin is commonly off the performer's
 FREE_SIGMA = 0.05  # metres; beside markers that are known to 5 mm, one that is known to this has no say in the shape
 DECIMALS = 4  # of the metres that a site keeps
 
@@ -30,7 +30,10 @@ def on_mount(site: Site, height: float) -> Site:
     return replace(site, lift=round(float(lift), DECIMALS), lift_sigma=FREE_SIGMA, sigma=max(site.sigma, FREE_SIGMA))
 
 
-def free_site(place: Array, height: float) -> Site:
-    """Return a site, still without a label, for a marker that is `height` metres above a (3,) place on the skin."""
-    lift = round(max(height - USUAL_HEIGHT, 0), DECIMALS)
-    return Site("", tuple(place.round(DECIMALS).tolist()), FREE_SIGMA, lift, FREE_SIGMA)
+def earned_site(site: Site, height: float) -> Site:
+    """Return the site of a marker that stands `height` metres above a body that was fitted without it.
+
+    It is as loose as that height is unlike a marker's.
+    """
+    excess = abs(height - USUAL_HEIGHT - site.lift) - HEIGHT_TOLERANCE
+    return on_mount(loosened(site, max(excess, 0)), height)

@@ -17,9 +17,9 @@ from .leftovers import Leftovers
 from .marker_evidence import MarkerEvidence
 from .marker_set import Marker, MarkerSet
 from .performer_check import are_people
+from .presorting import Screened
 from .probation import judge_unknown_markers
 from .prop_detection import SAMPLED_FRAMES
-from .screening import Screened
 from .set_aside import SetAside
 from .stand_offs import FREE_SIGMA, loosened, on_mount
 
