@@ -117,7 +117,7 @@ def test_a_range_within_a_crossing_is_mended_as_the_whole_take_is(take):
 
 
 def test_a_solve_has_the_true_legs_and_names_the_frames(take):
-    wrong = replace(crossed(take.between(1, 60), LEGS, [(20, 40)]), first_frame=101)
+    wrong = replace(crossed(take.between(1, 60), LEGS, [(20, 40)], gap=2), first_frame=101)
     solved = solve(wrong)
     assert any("left and right legs had each other's labels in frames 121 to 140" in each for each in solved.warnings)
     misses = np.linalg.norm(solved.model_take().select(take.labels).metres - take.metres[:60], axis=2)

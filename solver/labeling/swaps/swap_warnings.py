@@ -29,26 +29,28 @@ def exchange_warnings(exchanged: tuple[tuple[str, str], ...]) -> list[str]:
 def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> list[str]:
     """Warn of the points of a take that came from other columns, by their (F, C) sources. `sites` are by label."""
     is_moved = sources != np.arange(len(take.labels))
+    seen = take.seen
     warnings = []
     twins = np.arange(len(take.labels))
     pairs = named_pairs(take.labels)
     twins[pairs] = pairs[:, ::-1]
     for limb, bones in LIMB_BONES.items():
         is_crossed = is_moved & (sources == twins) & _is_on(bones, take.labels, sites)
-        if is_crossed.any():
-            spans = _spans(is_crossed.any(axis=1), take.first_frame)
+        if (is_crossed & seen).any():
+            spans = _spans(is_crossed, seen, take.first_frame)
             labels = listed(np.array(take.labels)[is_crossed.any(axis=0)])
             warnings.append(
                 f"The left and right {limb} had each other's labels in {spans}, which was mended: {labels}."
             )
             is_moved &= ~is_crossed
 
-    frames, columns = np.nonzero(is_moved)
+    frames, columns = np.nonzero(is_moved & seen)
     pairs = np.sort(np.column_stack([columns, sources[frames, columns]]))
     swaps = []
     for first, second in dict.fromkeys(map(tuple, pairs.tolist())):  # in order of time
-        in_frames = (sources[:, first] == second) | (sources[:, second] == first)
-        swaps.append(f"{take.labels[first]} and {take.labels[second]} ({_spans(in_frames, take.first_frame)})")
+        is_swapped = sources[:, [first, second]] == [second, first]
+        spans = _spans(is_swapped, seen[:, [first, second]], take.first_frame)
+        swaps.append(f"{take.labels[first]} and {take.labels[second]} ({spans})")
     if swaps:
         warnings.append(f"These labels were on each other's markers for a time, which was mended: {listed(swaps)}.")
     return warnings
@@ -63,8 +65,11 @@ def _is_on(bones: tuple[str, ...], labels: tuple[str, ...], sites: Mapping[str, 
     return np.isin(labels, [label for label, weight in zip(sites, weights) if weight > LEAST_LIMB_WEIGHT])
 
 
-def _spans(in_frames: Array, first_frame: int) -> str:
-    """Return an (F,) mask in words, such as "frames 10 to 20, 35"."""
-    spans = [(first_frame + first, first_frame + last) for first, last in runs(in_frames)]
-    words = listed(f"{first} to {last}" if last > first else str(first) for first, last in spans)
-    return f"frames {words}" if in_frames.sum() > 1 else f"frame {words}"
+def _spans(is_swapped: Array, seen: Array, first_frame: int) -> str:
+    """Return the frames of an (F, N) mask in words, such as "frames 10 to 20, 35". Each run ends on points seen."""
+    is_shown = (is_swapped & seen).any(axis=1)
+    shown = [
+        first_frame + first + np.flatnonzero(is_shown[first : last + 1]) for first, last in runs(is_swapped.any(axis=1))
+    ]
+    words = listed(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in shown if len(run))
+    return f"frames {words}" if is_shown.sum() > 1 else f"frame {words}"
