@@ -59,7 +59,8 @@ def test_half_a_body_stands_upright_on_the_floor(short, upper):
     vertices = solved.vertices([5])[0]
     assert solved.report["mean_error_mm"] < 3
     assert abs(vertices[:, 2].min()) < 0.04
-    assert vertices[:, 2].max() == pytest.approx(solved.performer.height, rel=0.2)
+    head = vertices[solved.performer.body.share_of("head") > 0.5]  # the hands are higher, in a jumping jack
+    assert head[:, 2].max() == pytest.approx(solved.performer.height, rel=0.04)
 
 
 def test_exchanged_sides_are_followed_with_a_warning(short):
