@@ -31,6 +31,14 @@ LIFT_RADIUS = 0.05  # metres within which the built-in sites tell what lies betw
 LEAST_LIFT = 0.003  # metres that a suit, a strap or a plate may add under a discovered site
 LEAST_LIFT_SIGMA = 0.007  # metres
 
+# Markers that are close together are likely on one plate. The network errs alike for all n of them, and the plate lifts
+# them all, so together they count as one: their standard deviations grow by √n.
+PLATE_BONES = ("pelvis", "spine", "clavicle", "upperarm", "lowerarm", "thigh", "calf")
+CLUSTER_RADIUS = 0.1  # metres, about the width of a plate
+FEWEST_IN_CLUSTER = 3
+CLUSTER_LIFT = 0.008  # metres of a strap and a plate, which is flat where the limb is round
+CLUSTER_LIFT_SIGMA = 0.008  # metres
+
 
 def site_distributions(sites: Sequence[Site], labeler: TrainedNetwork) -> Array:
     """Return the (S, P) distributions of the markers that are put on these sites."""
@@ -85,14 +93,26 @@ def discovered_sites(distributions: Array, labeler: TrainedNetwork) -> list[Site
     built_in = [site for layout in built_in_layouts().values() for site in layout.sites]
     built_in_positions = np.array([site.position for site in built_in])
     built_in_lifts = np.array([(site.lift, site.lift_sigma) for site in built_in])
+    cluster_sizes = _cluster_sizes(places, skin_weights(distributions, labeler))
     sites = []
-    for place, sigma in zip(places, sigmas):
+    for place, sigma, cluster_size in zip(places, sigmas, cluster_sizes):
         is_near = np.linalg.norm(built_in_positions - place, axis=1) < LIFT_RADIUS
         usual_lift, usual_lift_sigma = np.median(built_in_lifts[is_near], axis=0) if is_near.any() else (0, 0)
         lift = max(float(usual_lift), LEAST_LIFT)
         lift_sigma = max(float(usual_lift_sigma), LEAST_LIFT_SIGMA)
+        if cluster_size >= FEWEST_IN_CLUSTER:
+            sigma *= np.sqrt(cluster_size)
+            lift = max(lift, CLUSTER_LIFT)
+            lift_sigma = round(max(lift_sigma, CLUSTER_LIFT_SIGMA * float(np.sqrt(cluster_size))), 3)
         sites.append(Site("", tuple(place.round(4).tolist()), round(float(sigma), 3), lift, lift_sigma))
     return sites
+
+
+def _cluster_sizes(places: Array, weights: Array) -> Array:
+    """Return the (K,) number of markers in each one's cluster, from their (K, 3) places and (K, J) skin weights."""
+    can_bear_plate = weights @ [name.startswith(PLATE_BONES) for name in load_body().joint_names] > 0.5
+    is_near = np.linalg.norm(places[:, None] - places, axis=2) < CLUSTER_RADIUS
+    return np.where(can_bear_plate, (is_near & can_bear_plate).sum(axis=1), 1)
 
 
 def _centres_on_skin(distributions: Array, labeler: TrainedNetwork) -> Array:
