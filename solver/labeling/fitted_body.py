@@ -143,8 +143,12 @@ class FittedBody:
 
     def heights(self) -> Array:
         """Return the (K,) metres by which the markers stand above the skin; negative for one inside the body."""
-        places = np.array([self._placements[marker].skin for marker in self._markers])
+        places = self.skin_places()
         return skin_under(self.rest_positions(), places, self._performer.shape)[1]
+
+    def skin_places(self) -> Array:
+        """Return the (K, 3) places on the neutral body whose skin carries the markers."""
+        return np.array([self._placements[marker].skin for marker in self._markers])
 
     def fits(self) -> bool:
         """Return whether the markers move as a body can. Those of a known layout are left to the solve to judge."""
@@ -252,7 +256,7 @@ class FittedBody:
         frames = np.flatnonzero(frames_with_performer(self._is_seen.sum(axis=1)))
         frames = frames[_at_most(PLACEMENT_FRAMES, len(frames))]
         is_lasting = self._is_seen[frames].mean(axis=0) > LEAST_MOUNTED_PRESENCE
-        places = np.array([self._placements[marker].skin for marker in self._markers])
+        places = self.skin_places()
         is_close = self._median_residuals < MOST_MOUNTED_DRIFT
         return is_lasting & is_close & has_travelled(self._predicted[frames]) & ~is_carried_by(places, (*HANDS, *FEET))
 
@@ -268,7 +272,7 @@ class FittedBody:
 
     def _skin_distances(self) -> Array:
         """Return the (K,) metres from each marker to the skin that carries it."""
-        places = np.array([self._placements[marker].skin for marker in self._markers])
+        places = self.skin_places()
         return np.linalg.norm(self.rest_positions() - self._on_performer(places), axis=1)
 
     def _on_performer(self, places: Array) -> Array:

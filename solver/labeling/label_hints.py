@@ -19,11 +19,11 @@ from .network import TrainedNetwork
 from .predictions import PointHints, predict
 from .tracklets import Cloud
 
-# A take is mirrored if the network, without hints, has nearly all of its sided labels on the other side.
+# A take is mirrored if the network, without hints, has nearly all of its labels where they belong on the other side.
 MIRROR_FRAMES = 12  # key frames that are enough to tell
-FEWEST_SIDED = 10  # labels, half of them on each side; one arm alone may well look like its mirror image
-PLAIN_SIDE = 0.06  # metres from the midline
-MIRRORED_SHARE = 0.85
+FEWEST_SIDED = 5  # labels on each side; one arm alone may well look like its mirror image
+LEAST_MIRRORED_LIKELIHOOD = 0.25  # of a label's mirrored meaning, as a mean over the network's places for its marker
+MIRRORED_SHARE = 0.85  # of the labels; a body that is only taken to face the wrong way has its landmarks wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,12 @@ def hints_from_labels(
     meanings = [Meaning()] * len(labels)
     for subject, columns in _columns_by_subject(recognised, is_in_use).items():
         said = meanings_of([without_subject(labels[column], subject) for column in columns])
-        if _is_mirrored(dict(zip(columns, said)), labeler, cloud, file_labels, frames):
-            said = [replace(meaning, side=-meaning.side) for meaning in said]
-        for column, meaning in zip(columns, said):
+        mirrored = [replace(meaning, side=-meaning.side) for meaning in said]
+        if match := next((match for match in recognised.matches if match.subject == subject), None):
+            is_mirrored = match.mirrored
+        else:
+            is_mirrored = _network_agrees(dict(zip(columns, mirrored)), labeler, cloud, file_labels, frames)
+        for column, meaning in zip(columns, mirrored if is_mirrored else said):
             meanings[column] = meaning
     likelihoods = _named_patches(labeler).likelihoods([*meanings, Meaning()])  # the last is for the column -1
     points = PointHints(likelihoods, file_labels.columns[frames]) if any(meanings) else None
@@ -69,22 +72,21 @@ def _columns_by_subject(recognised: Recognised, is_in_use: Array) -> dict[str, l
     return columns
 
 
-def _is_mirrored(
+def _network_agrees(
     meanings: dict[int, Meaning], labeler: TrainedNetwork, cloud: Cloud, file_labels: FileLabels, frames: Array
 ) -> bool:
-    """Return whether one subject's labels, by their columns, say left for right throughout."""
+    """Return whether the network, without hints, plainly has one subject's columns where these meanings say."""
     named_sides = np.array([meaning.side for meaning in meanings.values()])
-    if min((named_sides > 0).sum(), (named_sides < 0).sum()) < FEWEST_SIDED / 2:
+    if min((named_sides > 0).sum(), (named_sides < 0).sum()) < FEWEST_SIDED:
         return False
     frames = frames[:: 1 + len(frames) // MIRROR_FRAMES]
     numbers = np.full(max(file_labels.columns.max(), *meanings) + 2, -1)  # the last is for the column -1
     numbers[list(meanings)] = np.arange(len(meanings))
     point_numbers = numbers[file_labels.columns[frames]]
     predictions = predict(labeler, cloud, frames, point_numbers >= 0)
-    found_sides = predictions.mean_distributions(point_numbers, len(meanings)) @ labeler.patches[:, 0]
-    is_opposite = found_sides * named_sides < -PLAIN_SIDE
-    is_alike = found_sides * named_sides > PLAIN_SIDE
-    return bool(is_opposite.sum() >= max(FEWEST_SIDED, MIRRORED_SHARE * (is_opposite | is_alike).sum()))
+    distributions = predictions.mean_distributions(point_numbers, len(meanings))
+    likelihoods = (distributions * _named_patches(labeler).likelihoods(list(meanings.values()))).sum(axis=1)
+    return bool((likelihoods[named_sides != 0] > LEAST_MIRRORED_LIKELIHOOD).mean() > MIRRORED_SHARE)
 
 
 @cache

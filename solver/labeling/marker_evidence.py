@@ -1,6 +1,6 @@
 """What speaks for each of a performer's markers being on their skin: its label, the network and the fitted body."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,10 @@ from ..capture.layout import Site
 from ..geometry.vectors import length
 from .fitted_body import FittedBody
 from .skin_places import parts_at
-from .stand_offs import LOWEST_MOUNT, USUAL_HEIGHT
+from .stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
 
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
+LEAST_AGREEMENT = 0.5  # below it, the network more often has the marker elsewhere than at its site
 CONVINCING_AGREEMENT = 0.8  # markers on people have over 0.9 on average, and those on machines about 0.4
 
 
@@ -26,6 +27,7 @@ class MarkerEvidence:
     is_in_layout: Array  # (K,) it has a layout's site, by its label or by the network
     agreements: Array  # (K,) the network's mean probability that its points are near its place
     heights: Array  # (K,) metres above the fitted body's skin
+    fitted_places: Array  # (K, 3) on the neutral body: the skin that carries it on the fitted body
 
     @staticmethod
     def of(body: FittedBody, tracks: Array, names_a_place: Array) -> "MarkerEvidence":
@@ -43,7 +45,19 @@ class MarkerEvidence:
         places = np.array([site.position for site in sites])
         is_near = length(places[:, None] - marker_set.labeler.patches) < AGREEMENT_RADIUS
         agreements = (distributions * is_near).sum(axis=1)
-        return MarkerEvidence(tracks, sites, np.array(is_known), np.array(is_in_layout), agreements, body.heights())
+        return MarkerEvidence(
+            tracks, sites, np.array(is_known), np.array(is_in_layout), agreements, body.heights(), body.skin_places()
+        )
+
+    def discovered_site(self, number: int) -> Site:
+        """Return the site of a marker that no layout has. One whose place is in doubt has no say in the shape."""
+        site = self.sites[number]
+        fitted_place = self.fitted_places[number]
+        if length(fitted_place - site.position) > AGREEMENT_RADIUS:
+            site = loosened(replace(site, position=tuple(fitted_place.round(DECIMALS).tolist())), FREE_SIGMA)
+        elif self.agreements[number] < LEAST_AGREEMENT:
+            site = loosened(site, FREE_SIGMA)
+        return on_mount(site, self.heights[number])
 
     @cached_property
     def places(self) -> Array:

@@ -21,7 +21,7 @@ from .presorting import Screened
 from .probation import judge_unknown_markers
 from .prop_detection import SAMPLED_FRAMES
 from .set_aside import SetAside
-from .stand_offs import FREE_SIGMA, loosened, on_mount
+from .stand_offs import FREE_SIGMA, loosened
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +62,7 @@ def vet(
         findings = judge_unknown_markers(marker_set, evidence, body.stage, options, device)
         is_on_face = marker_set.per_marker(screened.on_faces, False).any(axis=0)
         for number, marker in enumerate(marker_set.markers):
-            site = (
-                findings.sites.get(number) or marker.site or on_mount(evidence.sites[number], evidence.heights[number])
-            )
+            site = findings.sites.get(number) or marker.site or evidence.discovered_site(number)
             sites[marker] = loosened(site, FREE_SIGMA * is_on_face[number])
 
         # The user's word stands, unless it is only that all labels are to be kept.
