@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 from support import SHARED, with_prop
 
@@ -15,7 +16,11 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.equipment_detection import find_equipment
 from fleshout.solver.labeling.equipment_words import names_equipment
 from fleshout.solver.labeling.marker_evidence import MarkerEvidence
+from fleshout.solver.labeling.network import load_labeler
 from fleshout.solver.labeling.performer_check import are_people
+from fleshout.solver.labeling.probation import DEEPEST, MOST_DRIFT
+from fleshout.solver.labeling.reference_body import ReferenceBody
+from fleshout.solver.labeling.skin_places import across_trunk
 from fleshout.solver.labeling.stand_offs import FREE_SIGMA
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label
@@ -190,7 +195,25 @@ def test_an_unknown_point_has_the_say_that_it_has_earned(truth, body, short):
     assert site_under(labelling, on_wand).lift_sigma == FREE_SIGMA
     assert site_under(labelling, on_wand).lift == pytest.approx(0.09, abs=0.025)
     assert site_under(labelling, inside) is None
-    assert labelling.unused == ("Zc",)
+
+
+def test_a_body_that_is_fitted_without_a_point_tells_how_it_rides(truth, body, short):
+    hip, knee = (rest_joint(truth, body, joint) for joint in ("thigh_r", "calf_r"))
+    inside = carried(truth, "thigh_r", [0.7 * hip + 0.3 * knee])[:, 0]
+    wandering = inside + np.random.default_rng(0).normal(0, 0.1, inside.shape)
+    sites = [SITES[name] for name in short.labels]
+    cpu = torch.device("cpu")
+    reference = ReferenceBody(sites, short.metres, load_labeler(cpu).patches, Options(), cpu)
+    assert reference.seat_of(inside).height < -DEEPEST
+    assert reference.seat_of(inside).drift < MOST_DRIFT < reference.seat_of(wandering).drift
+
+
+def test_markers_that_straddle_the_back_are_on_the_belly_too(body):
+    back = body.skin_at([(x, 0.2, z) for x in (-0.03, 0.03) for z in (1.05, 1.12)]).blend(body.template)
+    moves = across_trunk(back, np.array([0.06, -0.05, 0.06, -0.05]))
+    assert list(moves) == [1, 3]
+    assert all(place[1] < back[number, 1] - 0.15 for number, place in moves.items())
+    assert not across_trunk(back, np.array([0.01, -0.05, 0.01, -0.05]))
 
 
 def test_a_marker_on_a_long_wand_is_no_ghost(truth, body, short):

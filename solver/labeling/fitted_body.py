@@ -22,7 +22,7 @@ from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
 from .marker_set import Marker, MarkerSet, frames_with_performer
 from .prop_detection import has_travelled
-from .skin_places import FEET, HANDS, is_carried_by, skin_under
+from .skin_places import FEET, HANDS, across_trunk, is_carried_by, skin_under
 from .stand_offs import HIGHEST_MOUNT, LEAST_MOUNTED_PRESENCE, MOST_MOUNTED_DRIFT
 from .tracklets import Cloud
 
@@ -74,6 +74,12 @@ class FittedBody:
         self._stride = max(1, round(cloud.rate / FIT_RATE))
         self._poses: Poses | None = None
 
+        self._calibrate(cloud, options)
+        if self._move_across_trunk():
+            self._calibrate(cloud, options)
+
+    def _calibrate(self, cloud: Cloud, options: Options) -> None:
+        marker_set = self.marker_set
         # Calibration tells markers apart by their labels, which some do not have yet.
         all_sites = [replace(site, label=str(number)) for number, site in enumerate(marker_set.sites())]
         is_on_finger = np.array([marker.on_finger for marker in marker_set.markers], bool)
@@ -82,7 +88,7 @@ class FittedBody:
         observed = marker_set.per_marker(cloud.points)[:, is_used]
 
         self.stage = _find_stage(observed, sites, options)
-        precise_skeleton = Skeleton(load_body(), device, torch.float64)
+        precise_skeleton = Skeleton(load_body(), self._skeleton.device, torch.float64)
         self._performer = calibrate_roughly(precise_skeleton, sites, self.stage.to_scene(observed), options)
         used_markers = compress(marker_set.markers, is_used)
         self._placements: dict[Marker, Placement] = dict(zip(used_markers, self._performer.placements.values()))
@@ -217,6 +223,19 @@ class FittedBody:
         for marker, shift in zip(self._markers, _median_over_frames(rest_residuals.cpu().numpy())):
             placement = self._placements[marker]
             self._placements[marker] = replace(placement, position=tuple((placement.position + shift).tolist()))
+
+    def _move_across_trunk(self) -> bool:
+        """Move the markers that the network alone has put on the trunk's wrong side. Return whether any was."""
+        markers = [marker for marker in self._placements if not marker.has_layout_label and not marker.meaning]
+        if not markers:
+            return False
+        places = np.array([self._placements[marker].skin for marker in markers])
+        positions = np.array([self._placements[marker].position for marker in markers])
+        moves = across_trunk(places, skin_under(positions, places, self._performer.shape)[1])
+        for number, place in moves.items():
+            markers[number].fitted_skin = place
+            markers[number].site = None
+        return bool(moves)
 
     def _reattach_distant_markers(self, poses: Poses, observed: Array) -> bool:
         """Attach each marker that is far from its skin to the patch that stays nearest to it. Return whether any was.

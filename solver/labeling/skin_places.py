@@ -11,6 +11,9 @@ ARMS = ("upperarm_l", "upperarm_r")
 LEGS = ("thigh_l", "thigh_r")
 HANDS = ("hand_l", "hand_r")
 FEET = ("foot_l", "foot_r")
+STRADDLE = 0.035  # metres under and over the skin, at which two groups of markers cannot both be on it
+FEWEST_STRADDLING = 2  # markers in each group
+TRUNK_DEPTH = 0.22  # metres from the neutral body's back to its front
 SKIN_SEARCH_RADIUS = 0.08  # metres around a marker's place, within which the skin under it is sought
 
 
@@ -39,6 +42,25 @@ def skin_under(positions: Array, places: Array, shape: Array) -> tuple[Array, Ar
     offsets = positions - anchors.blend(vertices)
     signs = np.sign((offsets * anchors.blend(body.surface.normals(vertices))).sum(axis=1))
     return anchors.blend(body.template), signs * np.linalg.norm(offsets, axis=1)
+
+
+def across_trunk(places: Array, heights: Array) -> dict[int, Array]:
+    """Return, by their numbers, (3,) places on the far side of the trunk for the markers that belong there.
+
+    If the markers of the belly and the back are all taken for the back's, the fitted skin passes between the two
+    groups. `places` is (K, 3) on the neutral body, and `heights` is the (K,) metres above that skin.
+    """
+    if min((heights < -STRADDLE).sum(), (heights > STRADDLE).sum()) < FEWEST_STRADDLING:
+        return {}
+    body = load_body()
+    normals = body.skin_at(places).blend(body.surface.normals(body.template))
+    is_on_trunk = parts_at(places) == TRUNK
+    is_high = is_on_trunk & (heights > STRADDLE)
+    has_high_partners = (normals @ normals[is_high].T > 0.5).sum(axis=1) >= FEWEST_STRADDLING
+    deep = np.flatnonzero(is_on_trunk & (heights < -STRADDLE) & has_high_partners)
+    if len(deep) < FEWEST_STRADDLING:
+        return {}
+    return dict(zip(deep.tolist(), body.skin_at(places[deep] - TRUNK_DEPTH * normals[deep]).blend(body.template)))
 
 
 def _shares(places: Array, joints: tuple[str, ...]) -> Array:
