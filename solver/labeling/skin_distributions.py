@@ -34,10 +34,10 @@ LEAST_LIFT_SIGMA = 0.007  # metres
 # Markers that are close together are likely on one plate. The network errs alike for all n of them, and the plate lifts
 # them all, so together they count as one: their standard deviations grow by √n.
 PLATE_BONES = ("pelvis", "spine", "clavicle", "upperarm", "lowerarm", "thigh", "calf")
-CLUSTER_RADIUS = 0.1  # metres, about the width of a plate
+CLUSTER_RADIUS = 0.16  # metres, the length of a large plate
 FEWEST_IN_CLUSTER = 3
-CLUSTER_LIFT = 0.008  # metres of a strap and a plate, which is flat where the limb is round
-CLUSTER_LIFT_SIGMA = 0.008  # metres
+CLUSTER_LIFT = 0.012  # metres of a strap and a plate, which is flat where the limb is round
+CLUSTER_LIFT_SIGMA = 0.012  # metres
 
 
 def site_distributions(sites: Sequence[Site], labeler: TrainedNetwork) -> Array:
