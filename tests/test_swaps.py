@@ -196,6 +196,13 @@ def test_real_takes_have_just_their_known_exchanges(takes, name, exchanged):
     assert sorted(" ".join(sorted(each.rpartition(":")[2] for each in pair)) for pair in pairs) == exchanged
 
 
+def test_a_crossing_does_not_make_exchanged_toes_look_like_the_other_foots(takes):
+    true = read_recording(takes / "vicon53_squat.c3d")
+    true = replace(true, labels=tuple(name.rpartition(":")[2] for name in true.labels))
+    result = mended(crossed(true, sides("HIP KNE KNI SHN ANK HEL MT1 MT5 TOE"), [(846, 1692)]))
+    assert wrong_samples(result.take, mended(true).take) == 0
+
+
 @pytest.mark.parametrize("name", ["cmu_05_03.c3d", "cmu_85_02.c3d", "unscored/cmu_85_12_breakdance.c3d"])
 def test_limbs_that_truly_cross_stay_even_between_gaps(takes, name):
     true = read_recording(takes / name)

@@ -27,9 +27,9 @@ STEADINESS_WEIGHT = 0.4
 LEAST_EVIDENCE = 0.15
 DECISIVE_EVIDENCE = 0.8  # with this much, the network need not agree; with more, it may even object
 LOG_ODDS_PER_EVIDENCE = 10.0  # by which the network must make up for what the evidence lacks of that
-# Between two ways round that the file itself has, the network counts as NETWORK_WEIGHT tanh(log odds / SURE_LOG_ODDS).
-NETWORK_WEIGHT = 0.2
-SURE_LOG_ODDS = 4.0
+# Between two ways round that the file itself has, the network counts as evidence.
+EVIDENCE_PER_LOG_ODDS = 0.05
+MOST_NETWORK_EVIDENCE = 0.2  # less than a plain crossing's, since it has every label of a mirrored take for wrong
 
 
 class _Candidate(NamedTuple):
@@ -71,9 +71,12 @@ def _candidates(points: Array, tracks: LabelTracks, twins: Twins, geometry: Site
 
     candidates = []
     for swap, gain in zip(swaps, geometry.gains(points, swaps)):
-        cut = crossings[twins.cut_by(swap)]
+        is_cut = twins.cut_by(swap)
+        cut = crossings[is_cut]
+        neighbours = np.setdiff1d(twins.pairs[twins.joins[is_cut]], swap)
+        file_share = tracks.file_share(swap, neighbours)
         evidence = gain + cut.sum() / max(len(cut), 1)
-        candidates.append(_Candidate(swap, evidence, gain * len(swap) + cut.sum(), tracks.file_share(swap)))
+        candidates.append(_Candidate(swap, evidence, gain * len(swap) + cut.sum(), file_share))
     return candidates
 
 
@@ -81,9 +84,9 @@ def _is_proven(candidate: _Candidate, points: Array, tracks: LabelTracks, networ
     swap, evidence, _, file_share = candidate
     if file_share > 0:
         least_evidence = LEAST_EVIDENCE * abs(1 - 2 * file_share)  # the way that the file has longer has a lead
-        if evidence + NETWORK_WEIGHT <= least_evidence:
+        if evidence + MOST_NETWORK_EVIDENCE <= least_evidence:
             return False
-        return evidence + NETWORK_WEIGHT * np.tanh(network.log_odds(points, swap) / SURE_LOG_ODDS) > least_evidence
+        return evidence + EVIDENCE_PER_LOG_ODDS * network.log_odds(points, swap) > least_evidence
     if evidence <= LEAST_EVIDENCE or tracks.is_pinned[:, swap].any():
         return False
     return evidence + network.log_odds(points, swap) / LOG_ODDS_PER_EVIDENCE > DECISIVE_EVIDENCE

@@ -34,9 +34,11 @@ class LabelTracks:
             self.points[frames, pair] = self.points[frames, pair[::-1]]
             self.sources[frames, pair] = self.sources[frames, pair[::-1]]
 
-    def file_share(self, swap: Array) -> float:
-        """Return the share of the frames in which a swap would give most of its labels the file's own points back."""
-        return float(((self.sources[:, swap] == swap[:, ::-1]).mean(axis=(1, 2)) > 0.5).mean())
+    def file_share(self, swap: Array, neighbours: Array) -> float:
+        """Return the share of the frames that a swap would put back as the file has them, beside (N,) other markers."""
+        is_restored = (self.sources[:, swap] == swap[:, ::-1]).mean(axis=(1, 2)) > 0.5
+        are_unmoved = (self.sources[:, neighbours] == neighbours).all(axis=1)
+        return float((is_restored & are_unmoved).mean())
 
     def rigidity(self) -> Rigidity:
         """Return the shapes that the labels keep in most of the take, as they now stand."""
