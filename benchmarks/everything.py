@@ -36,7 +36,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
     clips = [shared / "clips" / name for name in ("motive_skeleton.bvh", "mesh2motion_base.glb")]
     fleshy = takes("cmu_01_01 cmu_85_02 optitrack_walk pig_movement pig_walk qualisys_walk vicon53_squat")
     return {
-        "takes": [[card, "fit", "custom", "shape", "formats"]],
+        "takes": [[card, "fit", "custom", "shape", "formats", "field"]],
         "verdicts": [script("verdicts", shared)],
         "opensim": [
             script(
@@ -57,6 +57,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         "cuda": [script("devices", jumps), script("inner_step", jumps, "--device=cuda")] * torch.cuda.is_available(),
         "labelling": [
             [card, "labels"],
+            script("partial_sets", shared / "takes"),
             *(script("labelling", table, shared / "takes") for table in ("stages", "unseen", "merged", "speed")),
         ],
         "clean-up": [
