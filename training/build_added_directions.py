@@ -24,7 +24,8 @@ SKIN_STEP = 2.0**-16  # metres to which the skin is rounded, so that the file co
 # Each hollow has one or more dents. A dent is a place on the template's left half, its standard deviations along X, Y
 # and Z, and how far it moves that place backwards, all in metres. The depths are about those by which the markers of
 # eight adults lay too deep in a body of their measured height and mass.
-HOLLOWS = {
+Dent = tuple[tuple[float, ...], tuple[float, ...], float]
+HOLLOWS: dict[str, list[Dent]] = {
     "the end of the breastbone": [((0, -0.152, 1.21), (0.1, 0.07, 0.09), 0.02)],
     "the pelvis's spines": [
         ((0.115, -0.108, 0.948), (0.06, 0.05, 0.05), 0.008),

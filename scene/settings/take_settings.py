@@ -197,7 +197,7 @@ def refit(
 
     It gets the model's own tissue keys. If that changes them or its shape, it loses any volumetric flesh.
     """
-    old_shape = shown_shape(root).tolist() if SHOWN_SHAPE in root else []
+    old_shape = shown_shape(root).tolist() if root.get(SHOWN_SHAPE) else []
     warnings = fit_figure(context, root, other_size(root), exaggeration, with_mesh)
     rig: Any = roles.own(root, roles.RIG)
     had_other_keys = release_body_keys(rig)

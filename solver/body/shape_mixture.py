@@ -46,7 +46,7 @@ class ShapeMixture:
     def blended(self, weights: Array) -> tuple[Array, Array]:
         """Return the (S,) mean and the (S, S) covariance of the groups together, with (G,) weights that sum to one."""
         mean = weights @ self.means
-        deviations = self.means - mean
+        deviations: Array = self.means - mean
         return mean, np.tensordot(weights, self.covariances, 1) + (weights * deviations.T) @ deviations
 
     def log_evidences(self, shape: Array, hessian: Array, gradient: Array) -> Array:
