@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import BodyModel
-from ..geometry.rotations import matrices_from_quaternions, rotvecs_from_matrices
+from ..geometry.rotations import matrices_from_quaternions, rotated, rotvecs_from_matrices
 from ..performer import Performer
 
 JUDGED_FRAMES = 32  # each sign is a median or a share, which more frames hardly change
@@ -45,17 +45,22 @@ class JudgedBody:
     @cached_property
     def joints(self) -> dict[str, Array]:
         """Each joint's (K, 3) positions, by its name."""
-        body = self.performer.body
-        _, positions = body.pose_joints(self.performer.shape, self.rotations, self.translations)
-        return dict(zip(body.joint_names, positions.swapaxes(0, 1)))
+        _, positions = self._world_poses
+        return dict(zip(self.performer.body.joint_names, positions.swapaxes(0, 1)))
 
     @cached_property
     def skin(self) -> Array:
-        """(K, P, 3) points that are spread over the posed skin."""
+        """(K, P, 3) points that are spread over the posed skin. Each rides its main bone, which is near enough."""
         body = self.performer.body
         some = _spread_vertices(body)
-        pose = (self.performer.shape, self.rotations, self.translations)
-        return body.skin(*pose, self.rest_vertices[some], body.weights[some])
+        bones = body.weights[some].argmax(axis=1)
+        offsets = self.rest_vertices[some] - body.rest_joints(self.performer.shape)[bones]
+        rotations, positions = self._world_poses
+        return positions[:, bones] + rotated(rotations[:, bones], offsets.astype(rotations.dtype))
+
+    @cached_property
+    def _world_poses(self) -> tuple[Array, Array]:
+        return self.performer.body.pose_joints(self.performer.shape, self.rotations, self.translations)
 
     @cached_property
     def angles(self) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..performer import Performer
 from .judged_body import JudgedBody
 from .verdict import Scale, Sign
 
@@ -39,7 +40,7 @@ def shape_signs(judged: JudgedBody, advice: str) -> list[Sign]:
     size = f"{mass:.0f} kg at {height:.2f} m"
     adulthood = np.interp(height, (CHILD_HEIGHT, ADULT_HEIGHT), (0, 1))
     thin = Scale(*((1 - adulthood) * np.array(THIN_CHILD[:2]) + adulthood * np.array(THIN_ADULT[:2])))
-    unlikeliness = float(np.sqrt(performer.squared_distance))
+    unlikeliness = _unlikeliness(performer)
     return [
         UNLIKELINESS.sign(unlikeliness, "shape", f"the body's shape, {size}, is unlike a person's", advice),
         TALL.sign(height, "tall", f"the body is {height:.2f} m tall", advice),
@@ -47,6 +48,12 @@ def shape_signs(judged: JudgedBody, advice: str) -> list[Sign]:
         thin.sign(bmi, "thin", f"the body is very thin, {size}", advice),
         _worst_proportion(judged, advice),
     ]
+
+
+def _unlikeliness(performer: Performer) -> float:
+    """Trying every sex takes longer, and only matters for a shape that is unusual for its own."""
+    own = np.sqrt(performer.body.shape_mixtures[performer.sex].squared_distance(performer.shape))
+    return float(own if own < UNLIKELINESS.usual else np.sqrt(performer.squared_distance))
 
 
 def _worst_proportion(judged: JudgedBody, advice: str) -> Sign:

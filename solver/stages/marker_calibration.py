@@ -101,9 +101,13 @@ def calibrate_takes(
     performer = calibration.performer
     if not (_is_human(performer) and performer.error < hopeless_error(takes[0].matched())):
         names = ", ".join(prepared.take.name for prepared in takes)
+        if _is_human(performer):
+            cause = f"the best one misses them by {1000 * performer.error:.0f} mm"
+        else:
+            cause = f"it would be {performer.height:.2f} m tall and weigh {performer.mass:.0f} kg"
         raise FleshoutError(
-            f"No one body fits the markers of {names} in the {performer.layout} layout; check the labels, the units "
-            "and any height, mass or performer that was given."
+            f"No one body fits the markers of {names} in the {performer.layout} layout, as {cause}; check the labels, "
+            "the units and any height, mass or performer that was given."
         )
     return calibration
 
