@@ -20,11 +20,11 @@ from fleshout.solver.capture.layout import Layout
 from fleshout.solver.capture.preparation import prepare, recognise_take
 from fleshout.solver.capture.take import Take
 from fleshout.solver.labeling.assignment import sinkhorn
+from fleshout.solver.labeling.inference.network import load_labeler
+from fleshout.solver.labeling.inference.predictions import key_frames, predict
+from fleshout.solver.labeling.inference.skin_distributions import site_distributions
 from fleshout.solver.labeling.labeler import label_take
 from fleshout.solver.labeling.linking import link_tracklets
-from fleshout.solver.labeling.network import load_labeler
-from fleshout.solver.labeling.predictions import key_frames, predict
-from fleshout.solver.labeling.skin_distributions import site_distributions
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label
 from fleshout.solver.simulation.raw import RawTake, side_by_side, stripped

@@ -13,15 +13,15 @@ from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.capture.take import Take
 from fleshout.solver.errors import FleshoutError
-from fleshout.solver.labeling.equipment_detection import find_equipment
-from fleshout.solver.labeling.equipment_words import names_equipment
-from fleshout.solver.labeling.marker_evidence import MarkerEvidence
-from fleshout.solver.labeling.network import load_labeler
-from fleshout.solver.labeling.performer_check import are_people
-from fleshout.solver.labeling.probation import DEEPEST, MOST_DRIFT
-from fleshout.solver.labeling.reference_body import ReferenceBody
+from fleshout.solver.labeling.inference.network import load_labeler
 from fleshout.solver.labeling.skin_places import across_trunk
 from fleshout.solver.labeling.stand_offs import FREE_SIGMA
+from fleshout.solver.labeling.vetting.equipment_detection import find_equipment
+from fleshout.solver.labeling.vetting.equipment_words import names_equipment
+from fleshout.solver.labeling.vetting.marker_evidence import MarkerEvidence
+from fleshout.solver.labeling.vetting.performer_check import are_people
+from fleshout.solver.labeling.vetting.probation import DEEPEST, MOST_DRIFT
+from fleshout.solver.labeling.vetting.reference_body import ReferenceBody
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label
 

@@ -7,7 +7,7 @@ from fleshout.solver.body.model import load_body
 from fleshout.solver.capture.label_vocabulary import PLACE_WORDS
 from fleshout.solver.capture.label_words import Meaning, meanings_of, words_of
 from fleshout.solver.capture.layout import built_in_layouts
-from fleshout.solver.labeling.named_skin import NamedSkin
+from fleshout.solver.labeling.inference.named_skin import NamedSkin
 
 
 def read(label, *beside):

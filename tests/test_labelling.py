@@ -14,9 +14,9 @@ from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import best_matching, sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
+from fleshout.solver.labeling.inference.network import load_labeler, network_inputs
 from fleshout.solver.labeling.labelling import doubtful_stretches
 from fleshout.solver.labeling.linking import link_tracklets
-from fleshout.solver.labeling.network import load_labeler, network_inputs
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, label, measured_layout, solve, solve_all

@@ -8,11 +8,11 @@ from keypoint_files import COCO, HALPE, VOCABULARIES, keypoint_take, true_keypoi
 from support import Simulated
 
 from fleshout.solver.body.side_swaps import side_swaps
-from fleshout.solver.capture.keypoint_floor import find_keypoint_tilt
 from fleshout.solver.capture.layout import Layout, Site
-from fleshout.solver.capture.off_skin import find_off_skin
+from fleshout.solver.capture.off_skin.point_sorting import find_off_skin
 from fleshout.solver.capture.preparation import prepare
 from fleshout.solver.capture.recordings import read_recording, write_recording
+from fleshout.solver.capture.staging.keypoint_floor import find_keypoint_tilt
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.vectors import length, unit
 from fleshout.solver.options import Options

@@ -7,8 +7,8 @@ import pytest
 
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.site_names import made_up_labels
+from fleshout.solver.capture.staging.units_and_axes import find_up
 from fleshout.solver.capture.take import UP_AXES
-from fleshout.solver.capture.units_and_axes import find_up
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.pipeline import label, solve_all
 

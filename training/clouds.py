@@ -131,7 +131,7 @@ class Clouds:
         if rng.random() < 0.06:
             beside = points[rng.integers(len(points))] + unit(rng.normal(size=3)) * rng.uniform(0.1, 0.6)
             ghosts.append(beside + equipment(rng))
-        return _joined(cloud, self._ghosts(np.concatenate(ghosts), is_labelled=cloud.hints.any()))
+        return _joined(cloud, self._ghosts(np.concatenate(ghosts), is_labelled=bool(cloud.hints.any())))
 
     def _equipment_alone(self) -> Cloud:
         pieces = [equipment(self.rng)]

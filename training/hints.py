@@ -7,7 +7,7 @@ import numpy as np
 from fleshout.solver.arrays import Array
 from fleshout.solver.capture.label_vocabulary import PLACE_WORDS
 from fleshout.solver.capture.label_words import Meaning
-from fleshout.solver.labeling.named_skin import AROUND_LANDMARKS, PARTS, NamedSkin
+from fleshout.solver.labeling.inference.named_skin import AROUND_LANDMARKS, PARTS, NamedSkin
 
 FACING_WEIGHT = 0.2  # of a meaning with a facing, against one without
 FACINGS = {"lateral": "medial", "front": "back", "radial": "ulnar"}

@@ -19,7 +19,7 @@ from torch.nn.functional import linear
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.labeling.network import UNIT_LENGTH, WIDTH, Hints, LabelerNetwork, network_inputs
+from fleshout.solver.labeling.inference.network import UNIT_LENGTH, WIDTH, Hints, LabelerNetwork, network_inputs
 
 SEED = 4
 STEPS = 26_000

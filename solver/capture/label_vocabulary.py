@@ -1,7 +1,7 @@
 """The words that labs put in their labels, and the places on the body that those name. It is model-labelled.
 
-A place is a part of the body or a landmark, as `labeling/named_skin.py` has them. In the tables, a row is what the
-words mean, a colon, and the words. A word that ends in * may go on with any letters, as an inflection does.
+A place is a part of the body or a landmark, as `labeling/inference/named_skin.py` has them. In the tables, a row is
+what the words mean, a colon, and the words. A word that ends in * may go on with any letters, as an inflection does.
 """
 
 # A word that names several places may mean any of them. Beside English there are Latin, French, German, Spanish and

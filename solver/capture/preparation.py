@@ -12,14 +12,14 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FleshoutError
 from ..options import Options
-from .keypoint_floor import find_keypoint_tilt
 from .layout import Layout, Site
 from .layout_lookup import find_layout, is_example
-from .off_skin import OffSkin, find_off_skin, with_joint_centres
+from .off_skin.point_sorting import OffSkin, find_off_skin, with_joint_centres
 from .recognition import FEWEST_MARKERS, Match, recognise
 from .selection import chosen_subject, in_range, muted_labels, recorded_points
+from .staging.keypoint_floor import find_keypoint_tilt
+from .staging.units_and_axes import find_floor, find_tilt, find_units, find_up, is_mirrored
 from .take import Stage, Take
-from .units_and_axes import find_floor, find_tilt, find_units, find_up, is_mirrored
 
 FURTHEST_FLOOR = 6.0  # metres from the markers; a floor that is given further off was likely typed in another unit
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import compress
 
 from ..errors import FleshoutError
-from .keypoint_names import centre_named
 from .layout import label_key
+from .off_skin.keypoint_names import centre_named
 from .recognition import Match, recognise
 from .take import Take
 

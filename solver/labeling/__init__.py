@@ -4,11 +4,9 @@ The file's own labels are first mended where they are swapped (`swaps`). `labele
 
 1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Later decisions are made
    for whole tracklets, which only refinement may cut.
-2. Screening (`presorting`, `equipment_words`, `face_markers`). Equipment that its labels name is set aside, and so are
-   most of the markers on a face.
-3. Prediction (`predictions`, `network`). In some key frames, a network says of each point where on the skin it is,
-   whether it is a ghost, and where its performer's chest is. The words of a lab's own labels are its hints
-   (`label_hints`, `named_skin`).
+2. Presorting (`vetting`). Equipment that its labels name is set aside, and so are most of the markers on a face.
+3. Prediction (`inference`). In some key frames, a network says of each point where on the skin it is,
+   whether it is a ghost, and where its performer's chest is. The words of a lab's own labels are its hints.
 4. Grouping (`grouping`, `chest_tracking`). Tracklets that agree on a chest belong to one performer. Each performer
    gets a `MarkerSet`, which starts with the markers that the file has labels for.
 5. Voting (`voting`, `assignment`). Markers are added where free tracklets keep turning up on the same skin. In each
@@ -20,9 +18,9 @@ The file's own labels are first mended where they are swapped (`swaps`). `labele
    is fitted to the labels so far. It predicts each marker in every frame, and the tracklets are assigned again by their
    distances from those predictions, until few of them change. Meanwhile tracklets that pass from one marker to another
    are cut, markers are dropped, discovered and named again, and a marker set that no body fits is dropped.
-8. Vetting (`vetting`, `performer_check`, `equipment_detection`, `probation`, `adoption`). Marker sets that are no
-   person, markers that move as equipment does, and unknown markers that earn no place are set aside too. If there are
-   any, stages 3 to 8 are run again without them. Leftover points that ride a bone become markers.
+8. Vetting (`vetting`). Marker sets that are no person, markers that move as equipment does, and unknown markers that
+   earn no place are set aside too. If there are any, stages 3 to 8 are run again without them. Leftover points that
+   ride a bone become markers.
 9. Gathering (`gathering`, `prop_detection`). The points are put into a take with a column for each marker. Of the
    rest, rigid groups become props, and all others ghosts.
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..capture.recognition import FEWEST_MARKERS
 from .assignment import best_matching
-from .predictions import Predictions
+from .inference.predictions import Predictions
 from .tracklets import Cloud
 
 CLUSTER_RADIUS = 0.22  # metres within which two guesses are at the same chest

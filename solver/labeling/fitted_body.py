@@ -10,8 +10,8 @@ import torch
 from ..arrays import Array
 from ..body.model import load_body
 from ..capture.layout import Site
+from ..capture.staging.units_and_axes import find_floor, find_up
 from ..capture.take import Stage
-from ..capture.units_and_axes import find_floor, find_up
 from ..geometry.vectors import length
 from ..optim.forward_kinematics import Skeleton
 from ..optim.poses import Poses

@@ -20,9 +20,9 @@ from .labelling import Labelling
 from .marker_set import Marker, MarkerSet
 from .naming import SiteCorrections
 from .prop_detection import FEWEST_PROP_MARKERS, moving_props, parts_that_move_as_one, rigid_groups
-from .set_aside import SetAside
 from .take_builder import TakeBuilder
 from .tracklets import Cloud
+from .vetting.set_aside import SetAside
 
 MOST_CONFIDENCE = 0.99  # less than the 1 of the file's own labels, so that the two can be told apart
 NUMBERING = "0123456789_-: "  # the characters that end a label of a series

@@ -13,9 +13,9 @@ from ..capture.recognition import FEWEST_MARKERS, Match
 from ..capture.take import Take
 from .chest_tracking import tracklet_performers
 from .file_labels import FileLabels
-from .label_hints import LabelHints
+from .inference.label_hints import LabelHints
+from .inference.predictions import Predictions, predict
 from .marker_set import Marker, MarkerSet
-from .predictions import Predictions, predict
 from .prop_detection import FEWEST_PROP_MARKERS, rigid_groups
 from .tracklets import Cloud
 

@@ -14,17 +14,17 @@ from .file_labels import FileLabels, columns_to_label, link_take, meaningful_col
 from .fitted_body import FittedBody
 from .gathering import gather, gather_unchanged
 from .grouping import group_into_performers
-from .label_hints import hints_from_labels
+from .inference.label_hints import hints_from_labels
+from .inference.network import load_labeler
+from .inference.predictions import key_frames, predict
 from .label_state import LabelState
 from .labelling import Labelling
 from .naming import SiteCorrections, correct_sites, name_markers
-from .network import load_labeler
-from .predictions import key_frames, predict
-from .presorting import screen
 from .prop_detection import FEWEST_PROP_MARKERS
 from .refinement import needs_refinement, refine_with_bodies
 from .tracklets import Cloud
-from .vetting import vet
+from .vetting.presorting import presort
+from .vetting.rejections import vet
 from .voting import label_by_votes
 
 FULLY_LABELLED = 0.99  # the share of its points with labels above which a take needs only to be checked
@@ -65,8 +65,8 @@ def _label(
         return gather_unchanged(take, recognised.matches, recognised.muted)
 
     # 2. Set aside the equipment that its labels name, and most of the markers on a face.
-    screened = screen(recognised, cloud, file_labels, frames, load_labeler(device), options.relabel)
-    set_aside = screened.set_aside
+    presorted = presort(recognised, cloud, file_labels, frames, load_labeler(device), options.relabel)
+    set_aside = presorted.set_aside
 
     # What vetting rejects has misled the stages before it, so they are run again without it.
     things: list[str] = []
@@ -75,7 +75,7 @@ def _label(
             recognised, cloud, file_labels, frames, set_aside.points, options, device, progress, with_bodies
         )
         # 8. Vet the performers and their markers.
-        vetted = vet(state, bodies, screened, options, device)
+        vetted = vet(state, bodies, presorted, options, device)
         set_aside |= vetted.rejected
         things += filter(None, vetted.things)
         if not vetted.rejected.points.any():

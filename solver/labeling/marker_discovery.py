@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from ..arrays import Array
+from .inference.predictions import Predictions
+from .inference.skin_distributions import main_modes
 from .label_state import LabelState
 from .marker_set import LEAST_MARKER_PRESENCE, MOST_FRAME_SCORE, Marker, MarkerSet, frames_with_performer
-from .predictions import Predictions
-from .skin_distributions import main_modes
 from .tracklets import Cloud
 
 STATIC_EXTENT = 0.004  # metres; a tracklet that stays within this has not moved

@@ -10,9 +10,9 @@ from ..capture.label_words import Meaning
 from ..capture.layout import Layout, Site
 from ..capture.recognition import FEWEST_MARKERS, Match
 from .assignment import sinkhorn
-from .network import TrainedNetwork
-from .predictions import Predictions
-from .skin_distributions import discovered_sites, distribution_at, main_modes
+from .inference.network import TrainedNetwork
+from .inference.predictions import Predictions
+from .inference.skin_distributions import discovered_sites, distribution_at, main_modes
 from .tracklets import Cloud
 
 # The network is believed only so far in one frame, so that a few wrong frames cannot outvote a tracklet's others.

@@ -15,9 +15,9 @@ from ..capture.layout import Layout, Site, built_in_layouts
 from ..capture.recognition import without_subject
 from ..stages.finger_fitting import finger_named
 from .assignment import best_matching
+from .inference.predictions import prior_ratios
+from .inference.skin_distributions import discovered_sites, site_distributions, skin_weights
 from .marker_set import Marker, MarkerSet
-from .predictions import prior_ratios
-from .skin_distributions import discovered_sites, site_distributions, skin_weights
 from .swaps.site_geometry import moving_gain
 from .tracklets import Cloud
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..capture.off_skin import with_joint_centres
+from ..capture.off_skin.point_sorting import with_joint_centres
 from ..capture.preparation import Recognised
 from ..capture.take import Take
 from .labelling import Labelling

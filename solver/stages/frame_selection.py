@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.layout import Site
-from ..capture.units_and_axes import FOOT_HEIGHT
+from ..capture.staging.units_and_axes import FOOT_HEIGHT
 
 FEWEST_FRAMES_PER_TAKE = 6  # however many takes there are, since each has its own floor to find
 MOST_CANDIDATES = 1500  # frames; a longer take is thinned first, which bounds the work

@@ -10,11 +10,11 @@ from ..arrays import Array
 from ..body.keypoint_places import keypoints_of, with_keypoints
 from ..body.smpl import load_model
 from ..body.surface import Anchors
-from ..capture.keypoint_sets import refuse_if_flat
 from ..capture.layout import Site
+from ..capture.off_skin.keypoint_sets import refuse_if_flat
 from ..capture.preparation import Prepared
 from ..capture.recognition import Match
-from ..capture.units_and_axes import sunken_depth
+from ..capture.staging.units_and_axes import sunken_depth
 from ..errors import FleshoutError
 from ..optim.forward_kinematics import Skeleton
 from ..options import Options

@@ -11,10 +11,10 @@ from ...arrays import Array
 from ...capture.label_words import meanings_of
 from ...capture.layout import Site
 from ...capture.recognition import without_subject
-from ..named_skin import NamedSkin
-from ..network import load_labeler
-from ..predictions import predict, prior_ratios
-from ..skin_distributions import site_distributions
+from ..inference.named_skin import NamedSkin
+from ..inference.network import load_labeler
+from ..inference.predictions import predict, prior_ratios
+from ..inference.skin_distributions import site_distributions
 from ..tracklets import Cloud
 from .twins import Twins
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.vectors import length
-from .marker_evidence import MarkerEvidence
-from .prop_detection import (
+from ...arrays import Array
+from ...geometry.vectors import length
+from ..prop_detection import (
     FLEX,
     LONGEST_SIDE,
     RIGID_TOLERANCE,
@@ -20,7 +19,8 @@ from .prop_detection import (
     rigid_groups,
     travels,
 )
-from .skin_places import ARMS, HANDS, HEAD, LEGS, TRUNK, is_carried_by
+from ..skin_places import ARMS, HANDS, HEAD, LEGS, TRUNK, is_carried_by
+from .marker_evidence import MarkerEvidence
 
 STILL_TRAVEL = 0.004  # metres; a point that stays within this has not moved
 PLANTED_TRAVEL = 0.015  # metres by which the marker next to a still one may move, if both are on a planted foot

@@ -7,9 +7,9 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from ..arrays import Array
-from ..capture.label_words import Meaning, meanings_of, words_of
-from ..capture.recognition import FEWEST_MARKERS
+from ...arrays import Array
+from ...capture.label_words import Meaning, meanings_of, words_of
+from ...capture.recognition import FEWEST_MARKERS
 
 # These name a thing whatever else the label says, as in ChairBack and PedalToe. Some are French, German or Spanish.
 THINGS = """

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from .label_state import LabelState
+from ...arrays import Array
+from ..label_state import LabelState
 
 MOST_LEFTOVERS = 60  # the longest; it bounds the time of the comparisons
 LEAST_PRESENCE = 0.25  # the share of the frames in which one must be seen

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..body.model import load_body
-from ..capture.layout import Site
-from ..geometry.vectors import length
-from ..optim.forward_kinematics import Skeleton
-from ..optim.skin_points import SkinPoints
-from ..options import Options
-from ..stages.initialisation import PoseInitialiser
-from ..stages.marker_fit import calibrate_roughly
-from ..stages.tracking import marker_sigmas
-from .marker_set import frames_with_performer
-from .skin_places import skin_under
+from ...arrays import Array
+from ...body.model import load_body
+from ...capture.layout import Site
+from ...geometry.vectors import length
+from ...optim.forward_kinematics import Skeleton
+from ...optim.skin_points import SkinPoints
+from ...options import Options
+from ...stages.initialisation import PoseInitialiser
+from ...stages.marker_fit import calibrate_roughly
+from ...stages.tracking import marker_sigmas
+from ..marker_set import frames_with_performer
+from ..skin_places import skin_under
 
 JUDGED_FRAMES = 40  # spread over the take; more take longer
 FEWEST_LOOKS = 4  # of those frames, in which a point must be seen to be judged

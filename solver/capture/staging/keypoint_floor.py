@@ -5,7 +5,7 @@ Their feet are too noisy to be seen to rest, as `units_and_axes.find_tilt` needs
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 from .units_and_axes import FOOT_HEIGHT, TILT_DECIMALS
 
 SHORTEST_PATH = 1.5  # metres; over less, a slope is not told from a step onto a box

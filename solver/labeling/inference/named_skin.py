@@ -8,11 +8,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..body.hands import FINGERS
-from ..body.model import ASSETS, load_body
-from ..capture.label_words import Meaning
-from ..geometry.vectors import unit
+from ...arrays import Array
+from ...body.hands import FINGERS
+from ...body.model import ASSETS, load_body
+from ...capture.label_words import Meaning
+from ...geometry.vectors import unit
 
 # How the names of each part's bones start.
 PARTS = {

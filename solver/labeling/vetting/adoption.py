@@ -9,20 +9,16 @@ from itertools import compress
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..capture.layout import Site, label_key
-from ..options import Options
-from .equipment_detection import LARGEST_PLATE
-from .fitted_body import FittedBody
-from .label_state import LabelState
-from .leftovers import Leftovers
-from .marker_evidence import MarkerEvidence
-from .marker_set import Marker, MarkerSet, frames_with_performer
-from .prop_detection import distances_and_sigmas, has_travelled, rigid_groups
-from .reference_body import ReferenceBody, Seat, judged_frames
-from .skin_distributions import LEAST_LIFT, LEAST_LIFT_SIGMA, distribution_at
-from .skin_places import FEET, HANDS, HEAD, is_carried_by
-from .stand_offs import (
+from ...arrays import Array
+from ...capture.layout import Site, label_key
+from ...options import Options
+from ..fitted_body import FittedBody
+from ..inference.skin_distributions import LEAST_LIFT, LEAST_LIFT_SIGMA, distribution_at
+from ..label_state import LabelState
+from ..marker_set import Marker, MarkerSet, frames_with_performer
+from ..prop_detection import distances_and_sigmas, has_travelled, rigid_groups
+from ..skin_places import FEET, HANDS, HEAD, is_carried_by
+from ..stand_offs import (
     DECIMALS,
     FREE_SIGMA,
     HIGHEST_MOUNT,
@@ -31,6 +27,10 @@ from .stand_offs import (
     MOST_MOUNTED_DRIFT,
     earned_site,
 )
+from .equipment_detection import LARGEST_PLATE
+from .leftovers import Leftovers
+from .marker_evidence import MarkerEvidence
+from .reference_body import ReferenceBody, Seat, judged_frames
 
 NEAREST_MARKER = 0.025  # metres; a point that stays nearer to a marker is a second image of it
 FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker is not worth fitting a body for

@@ -12,17 +12,17 @@ from functools import cache
 
 import numpy as np
 
-from ..body.keypoint_places import opposite, part_of
+from ...body.keypoint_places import opposite, part_of
+from ..label_words import Meaning, meanings_of
+from ..layout import Layout, built_in_layouts, label_key
+from ..recognition import NO_LABEL, Match, recognise, without_subject
+from ..staging.units_and_axes import find_units
+from ..take import Take
 from .bare_centres import find_bare_centres
 from .dependent_points import find_dependents
 from .keypoint_names import centre_named, joint_named
 from .keypoint_sets import find_keypoint_sets, keypoint_sites, markers_beside, match_keypoints
-from .label_words import Meaning, meanings_of
-from .layout import Layout, built_in_layouts, label_key
-from .recognition import NO_LABEL, Match, recognise, without_subject
 from .sampling import distances_from, sample_of
-from .take import Take
-from .units_and_axes import find_units
 
 # A label with one of these words is no marker's, and no plain joint centre's.
 COMPUTED_WORDS = re.compile(

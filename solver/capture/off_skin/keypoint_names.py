@@ -1,7 +1,7 @@
 """Read which keypoint a label names, as labs, detectors and skeletons spell them. The tables are model-labelled.
 
 Keypoints are named as in `body/keypoint_places.py`. A name alone rarely shows that a point is not on the skin: RKnee is
-a marker in one file and a joint in the next. `off_skin.py` decides that.
+a marker in one file and a joint in the next. `point_sorting.py` decides that.
 """
 
 import re
@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
-from ..body.keypoint_places import part_of
-from .layout import label_key
+from ...body.keypoint_places import part_of
+from ..layout import label_key
 
 # In each table, a row is a part and the words for it, of which an earlier one is preferred.
 JOINT_WORDS = {

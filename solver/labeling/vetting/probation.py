@@ -16,18 +16,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..capture.layout import Site
-from ..capture.recognition import FEWEST_MARKERS
-from ..capture.take import Stage
-from ..geometry.vectors import length
-from ..options import Options
+from ...arrays import Array
+from ...capture.layout import Site
+from ...capture.recognition import FEWEST_MARKERS
+from ...capture.take import Stage
+from ...geometry.vectors import length
+from ...options import Options
+from ..marker_set import MarkerSet
+from ..prop_detection import has_travelled
+from ..skin_places import HANDS, is_carried_by
+from ..stand_offs import DECIMALS, HIGHEST_MOUNT, earned_site
 from .marker_evidence import MarkerEvidence
-from .marker_set import MarkerSet
-from .prop_detection import has_travelled
 from .reference_body import ReferenceBody, Seat, judged_frames
-from .skin_places import HANDS, is_carried_by
-from .stand_offs import DECIMALS, HIGHEST_MOUNT, earned_site
 
 MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
 DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.procrustes import rigid_alignment
-from .take import UP_AXES
+from ...arrays import Array
+from ...geometry.procrustes import rigid_alignment
+from ..take import UP_AXES
 
 # The sites of the head, the trunk and the pelvis, which keep nearly the same places to each other.
 CORE_HALF_WIDTH = 0.22  # metres

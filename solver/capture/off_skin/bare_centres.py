@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from ..body.keypoint_places import part_of
-from .label_words import Meaning
+from ...body.keypoint_places import part_of
+from ..label_words import Meaning
+from ..take import Take
 from .sampling import distances_from, median_lengths
-from .take import Take
 
 CENTRE_REACH = 0.075  # metres from a joint's centre to the marker beside it; a cluster is further off
 LEAST_HALF_WIDTH = 0.025  # metres, of a child's ankle with its marker

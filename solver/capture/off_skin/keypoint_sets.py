@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from ..arrays import Array
-from ..body.keypoint_places import LIMB_PARTS, keypoints_of, part_of
-from ..body.model import load_body
-from ..errors import FleshoutError
-from ..geometry.vectors import dot, length, unit
+from ...arrays import Array
+from ...body.keypoint_places import LIMB_PARTS, keypoints_of, part_of
+from ...body.model import load_body
+from ...errors import FleshoutError
+from ...geometry.vectors import dot, length, unit
+from ..layout import KEYPOINTS, Layout, Site
+from ..recognition import FEWEST_MARKERS, Match, recognise, subject_named, without_subject
+from ..take import Take
 from .keypoint_names import Keypoints, centre_named, is_augmented, keypoints_by_prefix, telling_count
-from .layout import KEYPOINTS, Layout, Site
-from .recognition import FEWEST_MARKERS, Match, recognise, subject_named, without_subject
 from .sampling import sample_of
-from .take import Take
 
 # Metres by which a source's idea of a keypoint differs from the body's.
 USUAL_SIGMA = 0.015

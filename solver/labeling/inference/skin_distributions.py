@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array
-from ..body.model import load_body
-from ..capture.layout import Site, built_in_layouts
+from ...arrays import Array
+from ...body.model import load_body
+from ...capture.layout import Site, built_in_layouts
 from .network import TrainedNetwork
 
 # A site's distribution has the standard deviation hypot(SITE_SIGMA_SCALE · its sigma + SITE_SIGMA_FLOOR, PATCH_SIGMA).

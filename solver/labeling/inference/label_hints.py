@@ -9,15 +9,15 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array
-from ..capture.label_words import Meaning, meanings_of
-from ..capture.preparation import Recognised
-from ..capture.recognition import without_subject
-from .file_labels import FileLabels
+from ...arrays import Array
+from ...capture.label_words import Meaning, meanings_of
+from ...capture.preparation import Recognised
+from ...capture.recognition import without_subject
+from ..file_labels import FileLabels
+from ..tracklets import Cloud
 from .named_skin import NamedSkin
 from .network import TrainedNetwork
 from .predictions import PointHints, predict
-from .tracklets import Cloud
 
 # A take is mirrored if the network, without hints, has nearly all of its labels where they belong on the other side.
 MIRROR_FRAMES = 12  # key frames that are enough to tell

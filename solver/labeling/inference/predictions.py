@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from ..arrays import Array
-from ..runtime.windows import in_parallel
+from ...arrays import Array
+from ...runtime.windows import in_parallel
+from ..tracklets import Cloud
 from .network import NEIGHBOURS, UNIT_LENGTH, Hints, TrainedNetwork, network_inputs
-from .tracklets import Cloud
 
 KEY_RATE = 10.0  # key frames a second; frames that are closer than this tell the network little that is new
 FEWEST_KEY_FRAMES = 60  # a short take gets a higher rate, so as to have about this many

@@ -19,8 +19,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad, scaled_dot_product_attention, silu
 
-from ..arrays import Array
-from ..body.model import ASSETS
+from ...arrays import Array
+from ...body.model import ASSETS
 
 WIDTH = 96  # scalar features of a point, W
 VECTORS = 16  # vector features of a point, V

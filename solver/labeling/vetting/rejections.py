@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..capture.layout import Site, label_key
-from ..options import Options
+from ...arrays import Array
+from ...capture.layout import Site, label_key
+from ...options import Options
+from ..fitted_body import FittedBody
+from ..label_state import LabelState
+from ..marker_set import Marker, MarkerSet
+from ..prop_detection import SAMPLED_FRAMES
+from ..stand_offs import FREE_SIGMA, loosened
 from .adoption import adopt_leftovers
 from .equipment_detection import find_equipment
-from .fitted_body import FittedBody
-from .label_state import LabelState
 from .leftovers import Leftovers
 from .marker_evidence import MarkerEvidence
-from .marker_set import Marker, MarkerSet
 from .performer_check import are_people
-from .presorting import Screened
+from .presorting import Presorted
 from .probation import judge_unknown_markers
-from .prop_detection import SAMPLED_FRAMES
 from .set_aside import SetAside
-from .stand_offs import FREE_SIGMA, loosened
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Vetted:
 
 
 def vet(
-    state: LabelState, bodies: Sequence[FittedBody], screened: Screened, options: Options, device: torch.device
+    state: LabelState, bodies: Sequence[FittedBody], presorted: Presorted, options: Options, device: torch.device
 ) -> Vetted:
     """Take from `state` the performers and the markers that do not pass, and add the leftovers that are worn.
 
@@ -44,9 +44,9 @@ def vet(
     if not bodies:
         return Vetted(rejected, sites, things)
     stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
-    leftovers = Leftovers.of(state, screened.set_aside.unused, stride)
+    leftovers = Leftovers.of(state, presorted.set_aside.unused, stride)
     candidates = [
-        MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], screened.names_a_place)
+        MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], presorted.names_a_place)
         for body in bodies
     ]
     if len(bodies) > 1:  # a given size is one performer's, and it is not yet known whose
@@ -60,7 +60,7 @@ def vet(
             state.marker_sets.remove(marker_set)
             continue
         findings = judge_unknown_markers(marker_set, evidence, body.stage, options, device)
-        is_on_face = marker_set.per_marker(screened.on_faces, False).any(axis=0)
+        is_on_face = marker_set.per_marker(presorted.on_faces, False).any(axis=0)
         for number, marker in enumerate(marker_set.markers):
             site = findings.sites.get(number) or marker.site or evidence.discovered_site(number)
             sites[marker] = loosened(site, FREE_SIGMA * is_on_face[number])
@@ -76,7 +76,7 @@ def vet(
             rejected.equipment[leftovers.points_of(is_on_same_equipment)] = True
             marker_set.drop(is_dropped)
         else:
-            sites |= adopt_leftovers(state, body, evidence, leftovers, screened.labels, options, device)
+            sites |= adopt_leftovers(state, body, evidence, leftovers, presorted.labels, options, device)
     state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
     return Vetted(rejected, sites, things)
 

@@ -16,8 +16,8 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.vectors import length
+from ...arrays import Array
+from ...geometry.vectors import length
 
 FEWEST_FRAMES = 16  # that show a point with its neighbours; in fewer, anything may be constant by chance
 MOST_POINTS = 250  # the best seen; the work grows with their square

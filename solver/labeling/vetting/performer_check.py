@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
+from ..skin_places import HEAD, TRUNK
 from .marker_evidence import MarkerEvidence
-from .prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
-from .skin_places import HEAD, TRUNK
 
 SMALLEST_SPAN = 0.35  # metres between a performer's furthest markers; less is a face, a hand or a tool
 LEAST_KNOWN_SHARE = 0.5  # of the markers; so many labels that name parts of a body speak for a person

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.vectors import length
-from .take import Take
+from ...arrays import Array
+from ...geometry.vectors import length
+from ..take import Take
 
 SAMPLE_FRAMES = 32
 

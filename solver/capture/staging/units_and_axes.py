@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.vectors import unit
-from .take import METRES_PER_UNIT, UP_AXES
+from ...arrays import Array
+from ...geometry.vectors import unit
+from ..take import METRES_PER_UNIT, UP_AXES
 from .trunk_up import is_on_core, up_by_trunk
 
 SAMPLE_FRAMES = 300  # at most; each estimate is a robust average, so more frames mostly cost time

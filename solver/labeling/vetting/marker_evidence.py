@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..capture.layout import Site
-from ..geometry.vectors import length
-from .fitted_body import FittedBody
-from .skin_places import parts_at
-from .stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
+from ...arrays import Array
+from ...capture.layout import Site
+from ...geometry.vectors import length
+from ..fitted_body import FittedBody
+from ..skin_places import parts_at
+from ..stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
 
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
 LEAST_AGREEMENT = 0.5  # below it, the network more often has the marker elsewhere than at its site

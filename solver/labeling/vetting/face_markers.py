@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..geometry.vectors import length
-from .network import TrainedNetwork
-from .predictions import predict
-from .skin_places import HEAD, is_carried_by
-from .tracklets import Cloud
+from ...arrays import Array
+from ...geometry.vectors import length
+from ..inference.network import TrainedNetwork
+from ..inference.predictions import predict
+from ..skin_places import HEAD, is_carried_by
+from ..tracklets import Cloud
 
 CROWD_RADIUS = 0.115  # metres from the middle of a face to its chin and its temples
 FEWEST_IN_CROWD = 9  # points; no layout puts as many on one side of a head

@@ -5,27 +5,27 @@ from itertools import compress
 
 import numpy as np
 
-from ..arrays import Array
-from ..capture.preparation import Recognised
+from ...arrays import Array
+from ...capture.preparation import Recognised
+from ..file_labels import FileLabels
+from ..inference.network import TrainedNetwork
+from ..tracklets import Cloud
 from .equipment_words import label_meanings, names_equipment
 from .face_markers import LabelledPoints, find_faces
-from .file_labels import FileLabels
-from .network import TrainedNetwork
 from .set_aside import SetAside
-from .tracklets import Cloud
 
 
 @dataclass(frozen=True, eq=False)
-class Screened:
+class Presorted:
     labels: tuple[str, ...]  # the take's, which C counts
     set_aside: SetAside
     on_faces: Array  # (F, N) the points on a face, with the few that are kept to turn the head
     names_a_place: Array  # (C,) the labels whose words name a part of a body
 
 
-def screen(
+def presort(
     recognised: Recognised, cloud: Cloud, file_labels: FileLabels, frames: Array, labeler: TrainedNetwork, relabel: bool
-) -> Screened:
+) -> Presorted:
     """Find the equipment that its labels name, and the faces in the (B,) key frames. A layout's labels are neither."""
     labels = recognised.take.labels
     matched = {label for match in recognised.matches for label in match.sites}
@@ -46,4 +46,4 @@ def screen(
     has_site = has_label & (is_matched[cloud.columns] | (file_labels.pinned & relabel))
     labelled = LabelledPoints(has_site, has_label & names_elsewhere[cloud.columns])
     faces = find_faces(labeler, cloud, frames, cloud.seen & ~equipment, labelled)
-    return Screened(labels, SetAside(equipment, faces.surplus), faces.points, names_a_place)
+    return Presorted(labels, SetAside(equipment, faces.surplus), faces.points, names_a_place)
