@@ -27,7 +27,7 @@ from fleshout.solver.solution import Solution
 # In five layouts, of people from 1.5 to 1.8 m.
 SOUND_TAKES = ("cmu_02_05", "pig_walk", "qualisys_walk", "cmu_05_03", "optitrack_walk", "pig_kick", "vicon53_squat")
 SOUND_SECONDS = 1.5
-JOINTS = ("pelvis", "spine_03", "head")
+JOINTS: tuple[str, ...] = ("pelvis", "spine_03", "head")
 JOINTS += tuple(f"{bone}_{side}" for bone in ("upperarm", "lowerarm", "hand", "thigh", "calf", "foot") for side in "lr")
 WORST_PERCENTILE = 90  # of the frames
 # The joints' mean distance in metres, the furthest joint's in the worst frames, and the share by which the mass is off.
