@@ -24,6 +24,7 @@ from ..scene.take.bake import bake_all, can_patch, has_shared_performer
 from ..scene.take.clip_origins import ClipOrigin
 from ..scene.take.marker_empties import RATE, read_markers
 from ..scene.take.sets import set_triangles
+from ..solver.capture.layout import KEYPOINTS
 from ..solver.capture.recognition import anonymous_labels
 from ..solver.capture.take import Stage, Take
 from ..solver.capture.take_arrays import read_take, write_take
@@ -32,6 +33,7 @@ from ..solver.data.motion_arrays import read_props
 from ..solver.data.props import Prop
 from ..solver.labeling.corrections import spliced
 from ..solver.performer import write_performer
+from ..solver.reports.report import Report
 from ..solver.runtime.worker import Job
 from ..solver.solution import read_solution, read_solutions, report_of
 from ..solver.surroundings import Surroundings, write_surroundings
@@ -95,16 +97,17 @@ class FLESHOUT_OT_solve(TakeOperator):
     def _solve_markers(self, root: bpy.types.Object, is_patch: bool, folder: Path) -> Solving:
         take = TakeHandle.of(root)
         span = solve_options.span(root)
-        sent, source, options = job_inputs(root, folder / "take.npz")
+        is_cut_from_whole = is_patch and _needs_all_frames(reports.last_report(root))
+        sent, source, options = job_inputs(root, folder / "take.npz", whole=is_cut_from_whole)
         around = folder / "around.npz"
         write_surroundings(_surroundings(root), around)
         options = _keeping_performer(options, root, is_patch, folder)
 
         labelled = None
-        if span and options["relabel"] and _is_raw(sent):
+        frames = Timing.of(root).samples_within(*span) if span else None
+        if span and not is_cut_from_whole and options["relabel"] and _is_raw(sent):
             # It is labelled whole, or each range would get its own names and number its performers anew.
             sent, source, _ = job_inputs(root, folder / "take.npz", whole=True)
-            frames = Timing.of(root).samples_within(*span)
             labelled_file = folder / "labelled.npz"
             yield Job("label", take.name, {"source": source, "options": options, "out": labelled_file})
             labelled, _ = read_take(labelled_file)
@@ -116,6 +119,8 @@ class FLESHOUT_OT_solve(TakeOperator):
         solutions = read_solutions(out)
         if labelled is None:
             labelled = solutions[0].take
+        if frames and is_cut_from_whole:
+            solutions = [replace(each.between(*frames), report=each.report) for each in solutions]
         if span and solutions[0].props:
             whole = yield from _over_whole_take(solutions[0].props, take.find(), labelled, folder)
             solutions = [replace(each, props=tuple(map(Prop.in_axes_of, each.props, whole))) for each in solutions]
@@ -166,6 +171,11 @@ def _surroundings(root: bpy.types.Object) -> Surroundings:
     frames = timing.frames(first, last - first + 1)
     contacts = keyed_contacts(Curves(action), frames) if settings.keep_contacts else None
     return Surroundings(triangles, contacts, first, *given_grips(root, frames))
+
+
+def _needs_all_frames(report: Report) -> bool:
+    """Invented motion and the smoothing of keypoints depend on the whole take. A range alone would jump at its ends."""
+    return bool(report.get("invented")) or report.get("layout") == KEYPOINTS
 
 
 def _is_raw(take: Take) -> bool:

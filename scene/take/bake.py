@@ -27,6 +27,7 @@ from . import clip_takes, progress, reports
 from .camera_objects import add_cameras
 from .marker_empties import add_root, add_take
 from .orphans import adopt_rig
+from .patched_reports import patched_report
 from .played_motion import keyed_motion, sample_frames
 
 CALIBRATED_WITH = "fleshout_calibrated_with"
@@ -56,7 +57,10 @@ def bake(
         chosen.other_height = performer.height
         chosen.other_mass = performer.mass
     progress.note_solve(root, motion)
-    reports.show_report(root, merged(report_of(motion), {"warnings": warnings}))
+    report = merged(report_of(motion), {"warnings": warnings})
+    if patch:
+        report = patched_report(reports.last_report(root), report, motion.first_frame, motion.last_frame)
+    reports.show_report(root, report)
     if reports.is_of_clip(root):
         root[roles.LOOPS] = report_of(motion)["loops"]
         clip_takes.show_bones(root, report_of(motion))
