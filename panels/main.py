@@ -182,16 +182,19 @@ def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.typ
         paragraph(box, context, f"{counted(len(doubts), 'doubtful label')}: see Labels", "QUESTION")
     rig = roles.own(root, roles.RIG)
     if rig and "mean_error_mm" in report:
+        settings = take_settings.of(root)
         paragraph(box, context, performer_line(report), "USER")
-        paragraph(box, context, f"Off its markers by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
+        kind = "keypoints" if report["layout"] in (VIDEO, KEYPOINTS) else "markers"
+        paragraph(box, context, f"Off its {kind} by {report['mean_error_mm']:.1f} mm", "DRIVER_DISTANCE")
         if rig.get(ERROR):
             paragraph(box, context, f"{rig[ERROR]:.1f} mm in this frame", "BLANK1")
-        if report["layout"] == KEYPOINTS:
+        if report["layout"] == KEYPOINTS and not (settings.use_mass or settings.performer_file):
             paragraph(box, context, AVERAGE_BUILD, "INFO")
         if invented := invented_line(report):
             paragraph(box, context, invented, "GHOST_ENABLED")
     if report["layout"] and report["unknown_markers"]:
-        paragraph(box, context, f"{counted(len(report['unknown_markers']), 'marker')} left out", "QUESTION")
+        fate = "left out" if "performers" in report else "outside the layout, for Solve to place"
+        paragraph(box, context, f"{counted(len(report['unknown_markers']), 'marker')} {fate}", "QUESTION")
 
 
 def _source_line(report: Report) -> tuple[str, str]:
@@ -204,6 +207,8 @@ def _source_line(report: Report) -> tuple[str, str]:
         return f"{len(report['labels'])} tracks, which Solve will label", "TRACKER"
     marker_count = len(report.get("markers", report["labels"]))
     line = f"{marker_count} markers, {report['layout']} layout"
+    if report["layout"] == KEYPOINTS:
+        line = f"{marker_count} keypoints"
     if len(report.get("performers", ())) > 1:
         line = f"{report['subject']}: {line}"
     return line, "TRACKER"
