@@ -98,7 +98,7 @@ def evidence(tracks, site_labels, known, agreement=0.95):
 
 def test_equipment_is_known_by_its_words():
     names = """LWHEEL WheelchairRearR R_PEDAL_TOE FP1_corner2 force_plate_a LBlock CrutchTipL ChairLeg1 Sword:Tip
-        ClubHead boite:gauche Treadmill_FL Robot:Elbow BALL1"""
+        ClubHead boite:gauche Treadmill_FL Robot:Elbow BALL1 Foil_tip HeadTube Stylus1 SeatL SeatR"""
     labels = np.array([*BODY_LABELS, *names.split()])
     assert labels[names_equipment(labels.tolist())].tolist() == names.split()
 

@@ -36,6 +36,12 @@ def test_a_label_parts_at_separators_numbers_and_capitals():
         ("genou_gauche", (), "knee", 1, ""),
         ("th12", (), "t12", 0, ""),
         ("L5", ("C7",), "sacrum", 0, ""),
+        ("DELTG", ("DELTD",), "upper_arm", 1, ""),
+        ("METAC5D", ("METAC5G",), "hand", -1, ""),
+        ("Fuß_li", (), "foot", 1, ""),
+        ("Hüfte_re", (), "pelvis", -1, ""),
+        ("PosteriorSuperiorIliacSpineR", ("PosteriorSuperiorIliacSpineL",), "psis", -1, "back"),
+        ("NAVE", (), "trunk", 0, ""),
         ("Skeleton_Head1", ("Skeleton_Hip1",), "head", 0, ""),
     ],
 )
@@ -56,6 +62,13 @@ def test_a_numbered_cluster_is_no_row_of_vertebrae():
     assert read("T2", "T10").places == (("t2",),)
     assert not read("T2", "T1", "T3").places
     assert not read("L1", "R1").places
+    assert not read("BlockL1", "BlockR1").places
+
+
+@pytest.mark.parametrize("label", ["FibulaHead", "HeadOfFibula", "MetHead5", "RadialHead"])
+def test_a_bones_head_is_not_on_the_head(label):
+    assert read(label).places
+    assert ("head",) not in read(label).places
 
 
 def test_the_words_of_the_built_in_layouts_name_the_skin_of_their_sites():

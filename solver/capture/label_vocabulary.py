@@ -5,19 +5,21 @@ what the words mean, a colon, and the words. A word that ends in * may go on wit
 """
 
 # A word that names several places may mean any of them. Beside English there are Latin, French, German, Spanish and
-# Italian words, and the codes of Vicon, of the ISB and of the Istituto Ortopedico Rizzoli.
+# Italian words, and the codes of Vicon, the ISB, the Istituto Ortopedico Rizzoli, Motek and OpenSim's examples.
 _PLACES = """
     head: head hd hea tete kopf cabeza testa skull helmet cap hat ear tragus auricul* temple temp glass* goggle*
-    head: chin nose nasion sellion cheek* jaw eye glabella
-    forehead: forehead
+    head: chin nose nasion sellion cheek* jaw eye glabell* brow eyebrow* eyelid* lip mouth nostril* mandib* menton
+    head: zyg zygom* mastoid* schlaefe schlafe
+    forehead: forehead stirn
     head_top: vertex ariel
-    head_back: occip* occ
+    head_back: occip* occ hinterkopf
     neck: neck cou hals nuque cuello collo
-    trunk: trunk torso thorax thx trx tronc tronco rumpf chest poitrine brust pecho rib ribs abdom* belly navel
-    jugular_notch mid_sternum xiphoid: stern* ster strn str
+    trunk: trunk torso thorax thx trx tronc tronco rumpf chest poitrine brust pecho rib ribs abdom*
+    trunk: belly navel nave umbilic*
+    jugular_notch mid_sternum xiphoid: stern* ster strn str brustbein esternon
     jugular_notch: jugul* manub* man ij sjn snj suprastern* notch incisura
     xiphoid: xiph* xyph* xifo* xip xyp px sxs
-    c7 t2 t5 t8 t10 t12 l3 sacrum: spine spinal spinous vertebra*
+    c7 t2 t5 t8 t10 t12 l3 sacrum: spine spinal spinous vertebra* thoracic
     t12 l3 sacrum: lumb*
     clavicle: clavic* clav cla collar*
     scapula: scapul* scap sca omoplat* pala
@@ -27,44 +29,48 @@ _PLACES = """
     scapula_tip: sia
     scapula_root: srs
     upper_arm: upperarm uparm uarm uar upa ua humer* hum bicep* tricep* delt* oberarm
-    upper_arm forearm: arm ar bras brazo braccio
+    upper_arm forearm: arm ar bras brazo braccio brach*
     forearm: forearm lowerarm lowarm farm frm fra fa avantbras unterarm antebrazo avambraccio
+    forearm: antebrach* faradius faulna fasuperior
     elbow: elbow elb el coude ellbogen ellenbogen codo gomito
-    elbow knee: epicond* epic epi condyl* cond
-    elbow_outer: hle lhe
-    elbow_inner: hme mhe
+    elbow knee: epicon* epic epi condyl* cond
+    elbow_outer: hle lhe lee radialhead
+    elbow_inner: hme mhe mee epitro*
     olecranon: olecr* olec ole uoa
     forearm wrist: radius radial radio rad ulna* uln cubit*
     wrist: wrist wri wr wra wrb poignet handgelenk muneca polso styl* sty
     wrist_radial: rsp rs
     wrist_ulnar: usp uhe us
     wrist hand: carp* car
-    hand: hand han hnd hn main mano glove* palm fin knuckle* metacarp* mcp mc hm hmh
+    hand: hand han hnd hn main mano glove* palm fin knuckle* metac* mcp mc hm hmh
     hand fingers: finger* index thumb pinky doigt pouce daumen
     pelvis: pelv* pel pv waist wt bassin becken pelvi bacino
-    pelvis trochanter: hip hips hanche huefte cadera anca
+    pelvis trochanter: hip hips hanche huefte hufte cadera anca
+    asis psis: iliacspine
     asis: asis asi ias sias eias
     psis: psis psi ips sips eips
-    sacrum: sacr* sac
-    waist_side: iliac* ilia ilcr crest icr ict
+    sacrum: sacr* sac kreuzbein
+    waist_side: iliac* ilia ilcr crest crete beckenkamm icr ict
     trochanter: troch* troc tro trc grt gt gtr ftc
     thigh: thigh* thi thg th upperleg upleg ul ule femur femor* fem cuisse oberschenkel muslo coscia quad* hamstring*
-    thigh shank: leg jambe bein pierna gamba
+    thigh shank: leg jamb* bein pierna gamba
     knee: knee kne kn kni genou knie rodilla ginocchio
     patella: patell* kneecap pat suppat
-    knee_outer: fle lfe lfc
-    knee_inner: fme mfe mfc
+    knee_outer: fle lfe lfc lek
+    knee_inner: fme mfe mfc mek
     shank: shank shin shn shk sk lowerleg lowleg ll lle tibia* tib tb calf mollet unterschenkel
+    shank: tiap tiad tilat ati schienbein wade
+    shank heel: achill* ach
     shank shoulder: sh sha
     shank fibula_head: fibul* fib peron*
-    fibula_head: fax
+    fibula_head: fax hfb
     tibial_tuberosity: tuberos* tub ttc ttb
-    ankle: ankle ank mall* mal cheville knoechel tobillo caviglia
+    ankle: ankle ank mall* mal cheville knoechel knochel sprunggelenk tobillo caviglia
     ankle_outer: fal lma lm
     ankle_inner: tam mma mm
-    foot: foot foo ft shoe pied fuss pie piede navic* nav tars* tar instep midfoot forefoot
-    heel: heel hee hel calc* cal talon ferse tallone fcc
-    toes: toe toes hallux hlx orteil zeh zehe metatars* mt mth mtp fm mfh
+    foot: foot foo ft shoe boot skate pied fuss pie piede navic* nav tars* tar instep midfoot forefoot
+    heel: heel hee hel calc* cal talon ferse tallone fcc lca pca cpg
+    toes: toe toes hallux hlx orteil zeh zehe metat* mt mth mtp fm mfh smh vmh
     toes hand: meta met
 """
 # These say which way the skin faces.
@@ -77,15 +83,15 @@ _FACINGS = """
     back: back bac bak rear poster* post pos dos arriere hinten
 """
 _SIDES = """
-    left: left lft lt gauche links izq* sinistr* sx
-    right: right rgt rt droit* rechts derech* der destr* dx
+    left: left lft lt gauche links li izq* sinistr* sx
+    right: right rgt rt droit* rechts re derech* der destr* dx
 """
 # These may stand among the others, and say nothing that the labeler uses.
 OTHER_WORDS = """
     up upper upp top high sup* low lower down bottom bot inf* prox* dist* mid middle side tip big small little
     first second third fourth fifth bar wand cluster marker
 """
-WHOLE_WORDS = ("ul", "ll", "lm", "mm", "rs", "us")  # these are too common inside other codes to count there
+WHOLE_WORDS = ("ul", "ll", "lm", "mm", "rs", "us", "li", "re")  # these are too common inside other codes to count there
 BACK_WORDS = ("back", "bac", "bak")  # without another place, these name the trunk
 # Things have these too, as in ClubHead and TableLeg.
 EVERYDAY_WORDS = ("head", "neck", "arm", "elbow", "wrist", "hand", "leg", "foot", "heel", "toe", "cap")

@@ -65,7 +65,7 @@ class Meaning:
 
 def words_of(label: str) -> tuple[str, ...]:
     """Return a label's words in lower case and without accents. They part at separators, numbers and capitals."""
-    plain = unicodedata.normalize("NFKD", label[:LONGEST_LABEL]).encode("ascii", "ignore").decode()
+    plain = unicodedata.normalize("NFKD", label[:LONGEST_LABEL].replace("ß", "ss")).encode("ascii", "ignore").decode()
     return tuple(word.lower() for word in re.findall(r"[A-Z]+[a-z]*|[a-z]+|\d+", plain))
 
 
@@ -155,10 +155,10 @@ def _with_letters_read(tokens: Sequence[str], spellings: Collection[str]) -> lis
     spelling = "".join(tokens)
     words = []
     for token, end in zip(tokens, accumulate(map(len, tokens))):
-        twin_word = "" if _entry(token) else _word_by_twin(spelling, end - 1, spellings)
+        twin_word = "" if token in VOCABULARY else _word_by_twin(spelling, end - 1, spellings)
         if len(token) == 1:
             words.append(twin_word or token)
-        else:  # the last letter of an unknown word may be a side too
+        else:  # the last letter of an unknown word or of a stem's ending may be a side too
             words += [token, twin_word] if twin_word in SIGNS else [token]
     return words
 
@@ -196,7 +196,8 @@ def _vertebra(chunks: Sequence[str], spellings: Collection[str]) -> str:
     spelling = "".join(chunks)
     stem = spelling.removesuffix(found[2])
     is_series = all(f"{stem}{number}" in spellings for number in (1, 2, 3))
-    has_twin = _word_by_twin(spelling, 0, spellings) in SIGNS
+    letter_position = len(found.string[: found.start(1)].replace(" ", ""))  # of the L in BlockL1
+    has_twin = any(_word_by_twin(spelling, position, spellings) in SIGNS for position in (0, letter_position))
     return "" if is_series or has_twin else LANDMARK_OF_VERTEBRA.get(found[1] + found[2], "")
 
 
@@ -213,6 +214,7 @@ def _meaning(words: Sequence[str], shared: Collection[str]) -> Meaning:
         return Meaning()
 
     places = [PLACE_WORDS[entries[number]] for number in place_numbers]
+    places = [place for place in places if place != ("head",)] or places  # FibulaHead is a bone's head
     if not places and not nouns and set(BACK_WORDS) & set(entries):
         places = [("trunk",)]
     sides = [side for entry in entries for side in SIDE_WORDS.get(entry, ())]

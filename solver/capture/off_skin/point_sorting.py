@@ -120,7 +120,7 @@ def _computed_by_name(labels: Sequence[str]) -> set[str]:
 
 def _spaced_words(name: str) -> str:
     """Return the name in lower case, with a space between its words. R_midHip gives r mid hip."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z][a-zA-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name)
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z][a-zA-Z]|[LR]$)|(?<=^[LR])(?=[A-Z][a-z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", parted)).casefold()
 
 

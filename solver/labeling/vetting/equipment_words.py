@@ -15,20 +15,24 @@ from ...capture.recognition import FEWEST_MARKERS
 THINGS = """
     wheelchair wheel pushrim handrim caster castor axle tyre fauteuil roue rollstuhl rueda
     bike bicycle ergometer pedal crank saddle handlebar velo fahrrad bicicleta scooter skateboard snowboard surfboard
+    seatpost seattube headtube toptube downtube bottombracket kayak canoe boat sled
     treadmill laufband tapis forceplate forceplatform platform plateforme startblock startingblock hurdle obstacle
     walkway stair staircase ramp ladder handrail railing
     crutch cane walker rollator bequille kruecke muleta
     chair stool bench table desk shelf chaise stuhl tisch silla mesa trolley cart crate boite caisse kiste caja
     sword sabre saber katana epee schwert espada spear shield knife axe hammer rifle pistol gun weapon
+    foil fleuret rapier hilt pommel shinai bokken dagger mallet archet violon
     racket racquet raquette club putter bat paddle oar javelin discus frisbee football soccerball basketball
     volleyball baseball softball tennisball golfball barbell dumbbell kettlebell
     violin cello guitar piano drum drumstick bottle cup mug phone tablet camera tripod tool drill
+    probe stylus
     robot cobot gripper effector drone prop object
 """
 # These name a thing only in a label that names no part of a body, as ToeBox does. Words such as plate, board, bar and
 # wand are left to the geometry, since labs strap those to limbs.
-PAIRED_THINGS = "block fp pole ski hub rim"
-SINGLE_THINGS = "ball box floor ground wall door shaft blade handle seat step bow"  # and no side: LBall is on a foot
+PAIRED_THINGS = "block fp pole ski hub rim seat handle rail"
+# These must name no side either, since LBall is on a foot.
+SINGLE_THINGS = "ball box floor ground wall door shaft blade step bow stick staff guard fork net rope target pointer"
 SHORTEST_JOINED = 5  # letters of a word that is also known where it is joined to others, as in LWHEEL and frontwheel
 FEWEST_PLACES = 6  # different parts of a body in a word's labels, from which it is a name; a robot arm has four
 
