@@ -270,3 +270,13 @@ def test_bad_takes_in_a_batch_leave_the_others_their_performer(truth, tmp_path, 
     alone, _ = calibrate_performer(good, Options())
     np.testing.assert_allclose(read_performer(out / "performers" / "ann.json").shape, alone.shape, atol=1e-3)
     np.testing.assert_allclose(read_solution(out / "c.npz").performer.shape, alone.shape, atol=1e-3)
+
+
+def test_the_index_says_what_was_invented_or_guessed(tmp_path):
+    figures = read_record(DATA / "batch-record-2.json")["bodies"][0]
+    figures |= {"layout": "keypoints", "invented": ["head", "left arm", "right arm"]}
+    page = write_index(tmp_path, [Row(Item(Path("a.trc"), "a.trc", "a", tmp_path), "done", figures)]).read_text("utf-8")
+    assert "No marker shows the head or arms" in page
+    assert "the build is average" in page
+    with (tmp_path / "index.csv").open(encoding="utf-8-sig") as file:
+        assert next(csv.DictReader(file))["invented"] == "head; left arm; right arm"

@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...solver.capture.layout import KEYPOINTS
 from ...solver.declarations import Evidence
 from ...solver.errors import listed
 from ...solver.export.choices import format_of
 from ...solver.judging.verdict import DOUBTFUL, FAILED
-from ...solver.reports.report import seconds_of
+from ...solver.reports.clean_up import invented_line
+from ...solver.reports.report import AVERAGE_BUILD, seconds_of
 from ...solver.reports.verdict_lines import reason_lines
 from ...solver.storage.drafts import replacing
 from ..action_warnings import summed_up
@@ -26,6 +28,7 @@ INDEX_PAGE = "index.html"
 FIGURES = ("mean_error_mm", "worst_frame", "subject", "layout", "frames", "rate", "height_m", "mass_kg")
 ACTION = "action"  # a further figure, which only a clip has
 VERDICT = ("verdict", "reasons")  # two more, which a take that an earlier release solved does not have
+INVENTED = "invented"  # one more such: the parts of the body that no marker shows
 STATUSES = ("failed", "done", "waiting", "skipped")  # in the index's order
 HEADINGS = ("Moments, the worst fit last", "Verdict and marker error", "Take", "Notes")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -43,7 +46,7 @@ class Row:
 
     item: Item
     status: str  # one of STATUSES
-    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES and VERDICT, and ACTION
+    figures: dict[str, Any] = field(default_factory=dict)  # by their names in FIGURES and VERDICT, ACTION and INVENTED
     outputs: list[Path] = field(default_factory=list)
     performer: str = ""  # the shared file, if the take was not calibrated alone
     notes: list[str] = field(default_factory=list)
@@ -73,7 +76,7 @@ def _write_table(path: Path, out: Path, rows: list[Row]) -> None:
     # The byte order mark tells a spreadsheet that the text is UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         table = csv.writer(file)
-        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes", ACTION, *VERDICT))
+        table.writerow(("take", "status", *FIGURES, "performer", "outputs", "notes", ACTION, *VERDICT, INVENTED))
         for row in rows:
             outputs = "; ".join(output.relative_to(out).as_posix() for output in row.outputs)
             figures = [row.figures.get(name) for name in FIGURES]
@@ -87,6 +90,7 @@ def _write_table(path: Path, out: Path, rows: list[Row]) -> None:
                 row.figures.get(ACTION),
                 row.verdict,
                 " ".join(reason_lines(row.figures)),
+                "; ".join(row.figures.get(INVENTED, ())),
             )
             table.writerow(map(_as_plain_text, cells))
 
@@ -163,7 +167,8 @@ def _solved_row(out: Path, row: Row, verdict_cell: str, take_line: str) -> str:
         suffix = format_of(path)
         target = path if path == row.item.output(suffix) else path.parent  # the folder of a library's actions
         links.append(f'<a href="{_address(out, target)}">{suffix[1:]}</a>')
-    about = [f"<b>{escape(row.item.name)}</b>", escape(take_line), escape(_performer_line(row)), " · ".join(links)]
+    about = [f"<b>{escape(row.item.name)}</b>", escape(take_line), escape(_performer_line(row))]
+    about += [*map(escape, _guess_lines(row)), " · ".join(links)]
     return (
         f'<tr><td><a href="{report}"><img src="{thumbnail}" alt="" loading="lazy"></a></td>'
         f"{verdict_cell}<td>{'<br>'.join(about)}</td>{_notes_cell(row)}</tr>"
@@ -179,6 +184,12 @@ def _performer_line(row: Row) -> str:
     if row.performer:
         parts.append(f"performer {Path(row.performer).name}")
     return ", ".join(part for part in parts if part)
+
+
+def _guess_lines(row: Row) -> list[str]:
+    """Return what was guessed or invented, which is no fault and so is not among the notes."""
+    has_average_build = row.figures["layout"] == KEYPOINTS and not row.performer
+    return list(filter(None, [AVERAGE_BUILD if has_average_build else "", invented_line(row.figures)]))
 
 
 def _notes_cell(row: Row, style: str = "bad") -> str:

@@ -19,7 +19,7 @@ from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
 from ..solving import solve_to, whole_report, write_report
 from ..usage import evidence_of
-from .index import ACTION, FIGURES, VERDICT
+from .index import ACTION, FIGURES, INVENTED, VERDICT
 from .records import Record, write_record
 
 OTHER_PEOPLE = 0.06  # metres of height between takes whose subjects only share a name
@@ -89,6 +89,8 @@ def solve(
         write_report(whole_report(solutions), report, page)
     record["warnings"] = [line for line in warnings if not line.startswith(CHARACTER_LINE)]
     record["bodies"] = [{name: solution.report.get(name) for name in (*FIGURES, *VERDICT)} for solution in solutions]
+    for body, solution in zip(record["bodies"], solutions):
+        body[INVENTED] = solution.report.get(INVENTED, [])
     if is_clip(source):
         for body, name in zip(record["bodies"], by_action_name(solutions)):
             body[ACTION] = name

@@ -38,14 +38,15 @@ def shape_signs(judged: JudgedBody, advice: str) -> list[Sign]:
     mass = performer.mass
     bmi = mass / height**2
     size = f"{mass:.0f} kg at {height:.2f} m"
+    index = f"with a body mass index of {bmi:.0f}"
     adulthood = np.interp(height, (CHILD_HEIGHT, ADULT_HEIGHT), (0, 1))
     thin = Scale(*((1 - adulthood) * np.array(THIN_CHILD[:2]) + adulthood * np.array(THIN_ADULT[:2])))
     unlikeliness = _unlikeliness(performer)
     return [
         UNLIKELINESS.sign(unlikeliness, "shape", f"the body's shape, {size}, is unlike a person's", advice),
         TALL.sign(height, "tall", f"the body is {height:.2f} m tall", advice),
-        HEAVY.sign(bmi, "heavy", f"the body is very heavy, {size}", advice),
-        thin.sign(bmi, "thin", f"the body is very thin, {size}", advice),
+        HEAVY.sign(bmi, "heavy", f"the body is very heavy, {index}", advice),
+        thin.sign(bmi, "thin", f"the body is very thin, {index}", advice),
         _worst_proportion(judged, advice),
     ]
 

@@ -40,8 +40,7 @@ def take_lines(report: Report) -> list[str]:
     else:
         levelling = f", levelled by {report['tilt_degrees']:g}°" if report.get("tilt_degrees") else ""
         lines.append(f"Units {report['units']}, {report['up']} up, floor at {report['floor_m']:.3f} m{levelling}")
-        kind = "keypoints" if report["layout"] == KEYPOINTS else "markers"
-        lines.append(f"{len(report['labels'])} {kind}, seen {report['seen_share']:.0%} of the time")
+        lines.append(f"{len(report['labels'])} {_kind_of_points(report)}, seen {report['seen_share']:.0%} of the time")
     if report.get("timecode"):
         lines.append(f"Timecode: {report['timecode']}")
     if report.get("events"):
@@ -55,6 +54,13 @@ def take_lines(report: Report) -> list[str]:
     }
     lines += [f"{title}: {listed(report[key])}" for key, title in titles.items() if report.get(key)]
     return lines + layout_lines(report)
+
+
+def _kind_of_points(report: Report) -> str:
+    if report["layout"] == KEYPOINTS:
+        return "keypoints"
+    has_others = report.get("joint_centres") or set(report.get("computed_points", ())) & set(report["labels"])
+    return "points" if has_others else "markers"
 
 
 def layout_lines(report: Report) -> list[str]:
