@@ -28,3 +28,9 @@ def listed(names: Iterable[str], longest: int = LONGEST_LIST) -> str:
     if len(names) > longest:
         return f"{shown} and {len(names) - longest} more"
     return shown
+
+
+def listed_spans(spans: Iterable[tuple[int, int]], first_frame: int = 0, longest: int = LONGEST_LIST) -> str:
+    """Return spans of frames as in "10 to 20, 35". Each is its first and its last frame, counted from `first_frame`."""
+    numbered = ((first_frame + first, first_frame + last) for first, last in spans)
+    return listed((f"{first} to {last}" if last > first else f"{first}" for first, last in numbered), longest)

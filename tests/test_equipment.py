@@ -204,8 +204,8 @@ def test_a_body_that_is_fitted_without_a_point_tells_how_it_rides(truth, body, s
     sites = [SITES[name] for name in short.labels]
     cpu = torch.device("cpu")
     reference = ReferenceBody(sites, short.metres, load_labeler(cpu).patches, Options(), cpu)
-    assert reference.seat_of(inside).height < -DEEPEST
-    assert reference.seat_of(inside).drift < MOST_DRIFT < reference.seat_of(wandering).drift
+    assert reference.attachment_of(inside).height < -DEEPEST
+    assert reference.attachment_of(inside).drift < MOST_DRIFT < reference.attachment_of(wandering).drift
 
 
 def test_markers_that_straddle_the_back_are_on_the_belly_too(body):

@@ -86,6 +86,20 @@ _SIDES = """
     left: left lft lt gauche links li izq* sinistr* sx
     right: right rgt rt droit* rechts re derech* der destr* dx
 """
+# What a left label has where its twin has the right one. The longer come first, as they hold the shorter.
+SIDE_PAIRS = (
+    ("left", "right"),
+    ("gauche", "droite"),
+    ("gauche", "droit"),
+    ("links", "rechts"),
+    ("izquierd", "derech"),
+    ("sinistr", "destr"),
+    ("izq", "der"),
+    ("lft", "rgt"),
+    ("sx", "dx"),
+    ("l", "r"),
+    ("g", "d"),
+)
 # These may stand among the others, and say nothing that the labeler uses.
 OTHER_WORDS = """
     up upper upp top high sup* low lower down bottom bot inf* prox* dist* mid middle side tip big small little

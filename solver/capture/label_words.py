@@ -5,7 +5,7 @@ A label is split into chunks, and each chunk into the vocabulary's words and sin
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -92,6 +92,17 @@ def meanings_of(names: Sequence[str]) -> list[Meaning]:
     return meanings
 
 
+def label_meanings(labels: Sequence[str]) -> list[Meaning]:
+    """Return what each of a take's labels says of a body. Those with one prefix are read together."""
+    columns_by_prefix = defaultdict(list)
+    for column, label in enumerate(labels):
+        columns_by_prefix[label.rpartition(":")[0]].append(column)
+    meanings: dict[int, Meaning] = {}
+    for columns in columns_by_prefix.values():
+        meanings |= zip(columns, meanings_of([labels[column].rpartition(":")[2] for column in columns]))
+    return [meanings[column] for column in range(len(labels))]
+
+
 def _with_initial_apart(chunks: tuple[str, ...], spellings: Collection[str]) -> tuple[str, ...]:
     """Make a chunk of an initial L or R that has its twin, so that no word can begin with it."""
     if not chunks or len(chunks[0]) < 2 or chunks[0][0] not in INITIALS:
@@ -112,6 +123,7 @@ def _joined_phrases(chunks: Sequence[str]) -> tuple[str, ...]:
     return tuple(joined)
 
 
+@lru_cache(maxsize=4096)
 def _entry(word: str) -> str:
     """Return the vocabulary's entry for a word, or nothing."""
     if word in VOCABULARY:

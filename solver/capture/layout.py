@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ FURTHEST_SITE = 2.5  # metres from the origin; a position beyond it is off the b
 LONGEST_LENGTH = 1.0  # metres; a site's lift or sigma beyond it is likely in another unit
 
 
+@lru_cache(4096)  # every layout is tried on every label
 def label_key(label: str) -> str:
     """Return the label without its letter case and separators, which is the form that labels are compared in."""
     return "".join(filter(str.isalnum, label)).casefold()

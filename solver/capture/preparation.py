@@ -35,6 +35,11 @@ class Recognised:
     muted: tuple[str, ...]
     off_skin: OffSkin = field(default_factory=OffSkin)  # no match has one of these at a site on the skin
 
+    @property
+    def is_unmuted(self) -> Array:
+        """(C,) whether each of the take's columns is."""
+        return np.array([label not in self.muted for label in self.take.labels], bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:

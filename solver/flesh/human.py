@@ -5,8 +5,6 @@ from scipy.interpolate import CubicSpline
 
 from ..arrays import Array
 from ..body.model import BodyModel
-from ..data.motion import Motion
-from ..geometry.rotations import rotated
 from ..retarget.auto_rigging import CorrectiveKeys
 from ..retarget.bone_map import JOINTS, BoneMap
 from ..retarget.character import Character, strongest
@@ -34,14 +32,6 @@ def human_subject(body: BodyModel, shape: Array) -> tuple[FleshSubject, BoneMap]
     keys = CorrectiveKeys(body.joint_names[correctives.joints], correctives.forms, offsets)
     bone_map = {joint: joint for joint in JOINTS}
     return FleshSubject(character, Response.plain(character), correctives=keys), bone_map
-
-
-def human_skinning(motion: Motion) -> Array:
-    """Return the (F, J, 3, 4) matrices from rest to each sample at FLESH_RATE, which starts at the first frame."""
-    performer = motion.performer
-    turns, heads = motion.world_poses()
-    shifts = heads - rotated(turns, performer.body.rest_joints(performer.shape))
-    return at_flesh_rate(np.concatenate([turns, shifts[..., None]], axis=3), motion.rate)
 
 
 def at_flesh_rate(values: Array, rate: float) -> Array:

@@ -18,7 +18,8 @@ from ..geometry.rotations import (
     without_sign_jumps,
 )
 from ..geometry.vectors import unit
-from .posed_body import LEFT, UP, PosedBody, aimed, trend
+from .gait_signals import trend
+from .posed_body import LEFT, UP, PosedBody, aimed
 from .swinging_arms import leg_swings, thigh_flexions
 
 Curve = dict[float, float]

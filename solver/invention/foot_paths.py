@@ -9,7 +9,8 @@ from ..arrays import Array
 from ..geometry.filters import runs, smoothed, smoothstep
 from ..geometry.vectors import dot, length
 from .footsteps import SHORTEST_STAND, Step, plan_steps
-from .posed_body import SIDE_SIGNS, PosedBody, accelerations, bouncing, continued, hips_of, trend, velocities, vigour
+from .gait_signals import accelerations, bouncing, continued, moving_rms, trend, velocities
+from .posed_body import SIDE_SIGNS, PosedBody, hips_of
 
 # Heights of the hips, as shares of theirs in standing.
 HIGHEST_SEAT = 0.8  # someone who is never higher is seated
@@ -173,7 +174,7 @@ def _ground_levels(hip_heights: Array, leg: float) -> Array:
 
 def _cue(signal: Array, faint: float, rate: float) -> Array:
     """Return an (F,) oscillation scaled to between −1 and 1, and less where it is `faint`."""
-    return (signal / (np.sqrt(2) * (vigour(signal, rate) + faint))).clip(-1, 1)
+    return (signal / (np.sqrt(2) * (moving_rms(signal, rate) + faint))).clip(-1, 1)
 
 
 def _siding(balance: Array, across: Array, headings: Array, rate: float) -> Array:

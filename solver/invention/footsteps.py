@@ -15,7 +15,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import length
-from .posed_body import trend, velocities
+from .gait_signals import trend, velocities
 
 GRAVITY = 9.81  # m/s²
 TURNING_RADIUS = 0.45  # metres of travel that a radian of turning counts as

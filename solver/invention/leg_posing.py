@@ -7,13 +7,14 @@ from ..geometry.filters import smoothed, smoothstep
 from ..geometry.rotations import matrices_from_rotvecs, partly, rotated
 from ..geometry.vectors import dot, length, unit
 from .foot_paths import FootPath, standing_hip_height
-from .posed_body import BACK, LEFT, UP, PosedBody, aimed, trend
+from .gait_signals import trend
+from .posed_body import BACK, LEFT, UP, PosedBody, aimed
 
 HEEL_BEHIND = 0.045  # metres from under the ankle to where the heel strikes
 STRAIGHTEST = 0.999  # of the leg's length, which leaves 5° in the knee
 FOLDED = 0.8  # of the leg's length, by which a knee can shorten it
 KNEE_SMOOTHING = 0.035  # seconds
-MOST_GIVE = 0.004  # metres
+MOST_FOOT_SHIFT = 0.004  # metres
 HEEL_TRIALS = np.radians(np.arange(0, 46, 3))  # by which a heel may rise further, to keep the toes down
 HEEL_SMOOTHING = 0.03  # seconds
 FEET_AHEAD = (0.03, 0.15)  # metres ahead of the hip, over which a foot stops rising onto its toes
@@ -108,11 +109,11 @@ def _eased_spans(spans: Array, reach: float, is_free: Array, rate: float) -> Arr
     """Return the (F, 3) spans from the hip to the ankle within reach, and such that the knee does not snap straight.
 
     A knee's angle goes as the root of the slack, which is what a span lacks of the reach. That root is smoothed. Where
-    the foot is not (F,) free, the smoothing may move it by no more than MOST_GIVE.
+    the foot is not (F,) free, the smoothing may move it by no more than MOST_FOOT_SHIFT.
     """
     slacks = (reach - length(spans)).clip(0, FOLDED * reach)
     changes = trend(np.sqrt(slacks), KNEE_SMOOTHING * rate) ** 2 - slacks
-    most = MOST_GIVE + is_free * reach
+    most = MOST_FOOT_SHIFT + is_free * reach
     return unit(spans) * (reach - slacks - changes.clip(-most, most))[:, None]
 
 

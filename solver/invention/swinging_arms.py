@@ -12,7 +12,8 @@ from ..arrays import Array
 from ..geometry.filters import envelope, smoothed, smoothstep
 from ..geometry.rotations import matrices_from_rotvecs, swing
 from ..geometry.vectors import dot, farthest_points, length, unit
-from .posed_body import BACK, LEFT, SIDE_SIGNS, UP, PosedBody, aimed, bouncing, hips_of, velocities, vigour
+from .gait_signals import bouncing, moving_rms, velocities
+from .posed_body import BACK, LEFT, SIDE_SIGNS, UP, PosedBody, aimed, hips_of
 
 # Each of these is a pair, for a stroll and for a brisk walk.
 LEG_SPEEDS = np.radians([70, 130])  # RMS, a second, of the legs' swing
@@ -151,7 +152,7 @@ def _hanging(gravity: Array, sign: int, rate: float) -> tuple[Array, Array]:
 def _gait(rotations: dict[str, Array], positions: dict[str, Array], sign: int, rate: float) -> tuple[Array, ...]:
     """Return the (F,) radians of the shoulder's flexion, the elbow's, and the arm's inward rotation."""
     swings = leg_swings(rotations, positions, rate)
-    speeds = vigour(velocities(swings, rate), rate)
+    speeds = moving_rms(velocities(swings, rate), rate)
     walking = smoothstep(speeds, *STIRRING_SPEEDS)
     running = bouncing(hips_of(positions)[:, 2], rate) * smoothstep(speeds, *LEG_SPEEDS)
     gaits = np.c_[1 - walking, walking * (1 - running), walking * running]

@@ -34,7 +34,7 @@ class UnmarkedParts:
         return tuple(self.glimpses)
 
     @property
-    def has_both_legs(self) -> bool:
+    def includes_both_legs(self) -> bool:
         return "leg_l" in self and "leg_r" in self
 
 

@@ -39,7 +39,7 @@ def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
         return is_matched
 
     # A numbered series, such as Channel1 to Channel41, counts as names only when the labels are to be kept.
-    is_unmuted = _unmuted_columns(recognised)
+    is_unmuted = recognised.is_unmuted
     anonymous = anonymous_labels(take.select(tuple(compress(take.labels, is_unmuted))))
     nameless = {label for label in anonymous if relabel or NO_LABEL.fullmatch(without_subject(label))}
     has_name = np.array([label not in nameless for label in take.labels], bool)
@@ -55,7 +55,7 @@ def meaningful_columns(recognised: Recognised, relabel: bool) -> Array:
 def columns_to_label(recognised: Recognised, is_meaningful: Array, relabel: bool) -> Array:
     """Return the (C,) mask of the columns whose points take part in the labelling."""
     take = recognised.take
-    is_unmuted = _unmuted_columns(recognised)
+    is_unmuted = recognised.is_unmuted
     if relabel:
         return is_unmuted
     is_kept = is_unmuted & is_meaningful
@@ -76,10 +76,6 @@ def link_take(take: Take, is_meaningful: Array, is_used: Array, relabel: bool) -
     point_columns = np.take_along_axis(label_columns, cloud.columns, axis=1)
     pinned_points = np.take_along_axis(pinned, cloud.columns, axis=1)
     return cloud, FileLabels(np.where(cloud.seen, point_columns, -1), pinned_points)
-
-
-def _unmuted_columns(recognised: Recognised) -> Array:
-    return np.array([label not in recognised.muted for label in recognised.take.labels], bool)
 
 
 def _pinned_samples(take: Take, is_meaningful: Array, relabel: bool) -> Array:

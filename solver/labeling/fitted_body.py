@@ -57,6 +57,11 @@ class BodyScores(NamedTuple):
     nearest_distances: Array  # (F, N) metres from each point to the nearest predicted marker
 
 
+def options_for_each(options: Options, performer_count: int) -> Options:
+    """Return the options for a rough body. A given size is one performer's, and of several it is not known whose."""
+    return replace(options, height=None, mass=None, sex=None) if performer_count > 1 else options
+
+
 class FittedBody:
     """A body that is calibrated when it is made. `track` poses it, and must come before its other methods.
 

@@ -18,7 +18,6 @@ from ..errors import listed
 from .label_state import LabelState
 from .labelling import Labelling
 from .marker_set import Marker, MarkerSet
-from .naming import SiteCorrections
 from .prop_detection import FEWEST_PROP_MARKERS, moving_props, parts_that_move_as_one, rigid_groups
 from .take_builder import TakeBuilder
 from .tracklets import Cloud
@@ -43,7 +42,7 @@ def gather_unchanged(take: Take, matches: Sequence[Match], muted: Collection[str
 def gather(
     recognised: Recognised,
     state: LabelState,
-    corrections: SiteCorrections,
+    moved_columns: Sequence[int],
     sites: Mapping[Marker, Site],
     set_aside: SetAside,
 ) -> Labelling:
@@ -62,7 +61,7 @@ def gather(
     taken_columns = [take.labels.index(label) for labels in props.values() for label in labels]
     props |= _add_unlabelled_props(builder, state, taken_columns, set_aside)
 
-    moved = [take.labels[column] for column in corrections.moved]
+    moved = [take.labels[column] for column in moved_columns]
     warnings = _warnings(builder.overruled_labels(), moved)
     labelled = builder.build()
     props = _joined(labelled, props, _off_body(builder, matches, unused))

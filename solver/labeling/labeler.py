@@ -19,7 +19,7 @@ from .inference.network import load_labeler
 from .inference.predictions import key_frames, predict
 from .label_state import LabelState
 from .labelling import Labelling
-from .naming import SiteCorrections, correct_sites, name_markers
+from .naming import correct_sites, name_markers
 from .prop_detection import FEWEST_PROP_MARKERS
 from .refinement import needs_refinement, refine_with_bodies
 from .tracklets import Cloud
@@ -71,7 +71,7 @@ def _label(
     # What vetting rejects has misled the stages before it, so they are run again without it.
     things: list[str] = []
     for _ in range(MOST_PASSES):
-        state, site_corrections, bodies = _find_performers(
+        state, moved_columns, bodies = _find_performers(
             recognised, cloud, file_labels, frames, set_aside.points, options, device, progress, with_bodies
         )
         # 8. Vet the performers and their markers.
@@ -84,7 +84,7 @@ def _label(
     # 9. Gather the points into a column for each marker.
     if not state.marker_sets:
         return gather_unchanged(take, recognised.matches, recognised.muted)
-    labelling = gather(recognised, state, site_corrections, vetted.sites, set_aside)
+    labelling = gather(recognised, state, moved_columns, vetted.sites, set_aside)
     guesses = [f"{name} was taken for equipment; if it is a performer, choose it as the subject." for name in things]
     return replace(labelling, warnings=(*labelling.warnings, *guesses))
 
@@ -99,8 +99,11 @@ def _find_performers(
     device: torch.device,
     progress: Callable[[float], None],
     with_bodies: bool,
-) -> tuple[LabelState, SiteCorrections, list[FittedBody]]:
-    """Label the points that are not in the (F, N) mask. There are no bodies if none was needed."""
+) -> tuple[LabelState, list[int], list[FittedBody]]:
+    """Label the points that are not in the (F, N) mask.
+
+    Return the state, the columns whose sites were moved, and the fitted bodies, if any were needed.
+    """
     take = recognised.take
     matches = recognised.matches
     file_labels = file_labels.without(is_set_aside)
@@ -123,7 +126,7 @@ def _find_performers(
         for marker_set in state.marker_sets:
             name_markers(marker_set, take.labels, recognised.layout)
 
-    site_corrections = correct_sites(state.marker_sets, state.cloud)
+    moved_columns = correct_sites(state.marker_sets, state.cloud)
     update_names()
 
     # 7. Refine the assignment with a body that is fitted to each performer.
@@ -133,7 +136,7 @@ def _find_performers(
     bodies = []
     if with_bodies and needs_refinement(state):
         bodies = refine_with_bodies(state, options, device, update_names, report_refinement)
-    return state, site_corrections, bodies
+    return state, moved_columns, bodies
 
 
 def _without_props_of(labelling: Labelling, muted: Collection[str]) -> Labelling:

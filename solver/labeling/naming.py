@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -46,12 +45,6 @@ ON_HAND = 0.4  # the skin weight of a hand and its fingers, above which a marker
 ON_FINGER = 0.7  # the skin weight of the fingers alone, above which it is on a finger
 
 
-class SiteCorrections(NamedTuple):
-    """The labels of the file whose markers are plainly not on their layout's sites, as the take's columns."""
-
-    moved: list[int]  # those whose site was moved to where the marker is
-
-
 def name_markers(marker_set: MarkerSet, labels: tuple[str, ...], chosen_layout: Layout | None) -> None:
     """Set which markers are on fingers, the sites of those that have no label, and the marker set's layout.
 
@@ -61,9 +54,9 @@ def name_markers(marker_set: MarkerSet, labels: tuple[str, ...], chosen_layout: 
     marker_set.layout = _match_to_layout(marker_set, chosen_layout)
 
 
-def correct_sites(marker_sets: Sequence[MarkerSet], cloud: Cloud) -> SiteCorrections:
-    """Correct the sites of the labelled markers that are plainly elsewhere throughout the take."""
-    return SiteCorrections([column for marker_set in marker_sets for column in _move_sites(marker_set, cloud)])
+def correct_sites(marker_sets: Sequence[MarkerSet], cloud: Cloud) -> list[int]:
+    """Correct the sites of the labelled markers that are plainly elsewhere throughout. Return their columns."""
+    return [column for marker_set in marker_sets for column in _move_sites(marker_set, cloud)]
 
 
 def _mark_fingers(marker_set: MarkerSet, labels: tuple[str, ...]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.procrustes import rigid_alignment
+from ..geometry.vectors import length
 from .tracklets import Cloud
 
 FEWEST_PROP_MARKERS = 3  # fewer do not fix a rotation
@@ -108,7 +109,7 @@ def distances_and_sigmas(trajectories: Array, others: Array | None = None) -> tu
     Without `others`, they are those among the trajectories.
     """
     others = trajectories if others is None else others
-    return _lengths_and_sigmas(np.linalg.norm(trajectories[:, :, None] - others[:, None], axis=3))
+    return _lengths_and_sigmas(length(trajectories[:, :, None] - others[:, None]))
 
 
 def _move_as_one(first: Array, second: Array) -> bool:

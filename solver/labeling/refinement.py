@@ -1,7 +1,6 @@
 """Refine the labels with a fitted body, which predicts every marker in every frame and not only in the key frames."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ import torch
 from ..arrays import Array
 from ..geometry.vectors import length
 from ..options import Options
-from .fitted_body import BodyScores, FittedBody
+from .fitted_body import BodyScores, FittedBody, options_for_each
 from .label_state import LabelState
 from .voting import add_markers_by_votes
 
@@ -59,8 +58,7 @@ def refine_with_bodies(
     except one in which a marker set stops being a performer: that ends the refinement. Return the bodies of
     the marker sets that are left.
     """
-    if len(state.marker_sets) > 1:  # a given size is one performer's, and it is not yet known whose
-        options = replace(options, height=None, mass=None, sex=None)
+    options = options_for_each(options, len(state.marker_sets))
 
     def calibrate_bodies() -> list[FittedBody]:
         return [FittedBody(marker_set, state.cloud, options, device) for marker_set in state.marker_sets]

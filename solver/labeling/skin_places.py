@@ -4,6 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import load_body
+from ..geometry.vectors import length
 
 TRUNK = "trunk"
 HEAD = "neck_01"  # each part but the trunk goes by the name of its first joint
@@ -37,7 +38,7 @@ def skin_under(positions: Array, places: Array, shape: Array) -> tuple[Array, Ar
     """
     body = load_body()
     vertices = body.rest_vertices(shape)
-    is_near = np.linalg.norm(body.template - places[:, None].astype(np.float32), axis=2) < SKIN_SEARCH_RADIUS
+    is_near = length(body.template - places[:, None].astype(np.float32)) < SKIN_SEARCH_RADIUS
     anchors = body.surface.anchor(positions, vertices, is_near)
     offsets = positions - anchors.blend(vertices)
     signs = np.sign((offsets * anchors.blend(body.surface.normals(vertices))).sum(axis=1))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..capture.layout import Site
+from ..performer import USUAL_STANDOFF
 
-USUAL_HEIGHT = 0.0085  # metres from the skin to a bare marker's centre
 LOWEST_MOUNT = 0.04  # metres above its site's own lift, from which a marker is on a mount and not on a stouter body
 HIGHEST_MOUNT = 0.17  # metres above the skin; wands are shorter
 LEAST_MOUNTED_PRESENCE = 0.7  # the share of its performer's frames in which a marker on a mount must be seen
@@ -24,7 +24,7 @@ def loosened(site: Site, sigma: float) -> Site:
 
 def on_mount(site: Site, height: float) -> Site:
     """Return the site for a marker that stands `height` metres above the skin. A low one leaves it as it is."""
-    lift = height - USUAL_HEIGHT
+    lift = height - USUAL_STANDOFF
     if lift - site.lift < LOWEST_MOUNT:
         return site
     return replace(site, lift=round(float(lift), DECIMALS), lift_sigma=FREE_SIGMA, sigma=max(site.sigma, FREE_SIGMA))
@@ -35,5 +35,5 @@ def earned_site(site: Site, height: float) -> Site:
 
     It is as loose as that height is unlike a marker's.
     """
-    excess = abs(height - USUAL_HEIGHT - site.lift) - HEIGHT_TOLERANCE
+    excess = abs(height - USUAL_STANDOFF - site.lift) - HEIGHT_TOLERANCE
     return on_mount(loosened(site, max(excess, 0)), height)

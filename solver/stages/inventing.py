@@ -13,8 +13,9 @@ from ..arrays import Array
 from ..geometry.filters import eased, resampled
 from ..invention.balanced_torso import balance_trunk, hang_pelvis, level_head, stand_pelvis
 from ..invention.foot_paths import FootPath, is_seated, plan_feet
+from ..invention.gait_signals import trend
 from ..invention.leg_posing import pose_leg
-from ..invention.posed_body import SIDE_SIGNS, PosedBody, hips_of, trend
+from ..invention.posed_body import SIDE_SIGNS, PosedBody, hips_of
 from ..invention.swinging_arms import relax_forearm, swing_arm
 from ..invention.unmarked_parts import UnmarkedParts
 from ..optim.poses import Poses
@@ -53,7 +54,7 @@ class Inventor:
         self._marked_legs = [side for side in SIDE_SIGNS if f"leg_{side}" not in unmarked]
         self.has_only_legs = "pelvis" in unmarked and "trunk" in unmarked and bool(self._marked_legs)
         self.parts = [part for part in unmarked.names if part.partition("_")[0] in ANGLES]
-        if not unmarked.has_both_legs:
+        if not unmarked.includes_both_legs:
             self.parts = [part for part in self.parts if not part.startswith("leg")]
 
     @property
@@ -78,7 +79,7 @@ class Inventor:
             self._invent(["trunk"], balance_trunk)
         if "head" in self.parts:
             self._invent(["head"], level_head)
-        if self._unmarked.has_both_legs:
+        if self._unmarked.includes_both_legs:
             times = np.arange(len(self._tracker.observed)) / self._tracker.rate
             has_arms = not any(f"arm_{side}" in self.parts for side in SIDE_SIGNS)
             self._feet = plan_feet(self._posed(), times, has_arms)

@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..body.keypoint_places import LIMB_PARTS, part_of
 from ..body.side_swaps import side_swaps, smoothest_swaps
 from ..capture.take import Take
-from ..errors import listed
+from ..errors import listed_spans
 from ..geometry.filters import blurred, runs
 from ..geometry.vectors import length
 from .denoising import low_passed
@@ -49,10 +49,10 @@ def glitch_warnings(recorded: Array, steady: Array, take: Take) -> list[str]:
     """Tell of the stretches in which the (F, K, 3) metres were moved far, where the motion is partly a guess."""
     is_moved = (length(steady - recorded) > FAR_MOVED).sum(axis=1) >= FEWEST_MOVED
     joined = binary_closing(is_moved, np.ones(1 + round(JOINING_SECONDS * take.rate))) | is_moved
-    spans = [f"{take.first_frame + first} to {take.first_frame + last}" for first, last in runs(joined) if last > first]
+    spans = listed_spans(((first, last) for first, last in runs(joined) if last > first), take.first_frame)
     if not spans:
         return []
-    return [f"The keypoints jump in frames {listed(spans)}, and were smoothed there; check that motion, or cut it off."]
+    return [f"The keypoints jump in frames {spans}, and were smoothed there; check that motion, or cut it off."]
 
 
 def _with_sides_kept(points: Array, names: Sequence[str], rate: float) -> Array:

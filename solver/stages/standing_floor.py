@@ -8,7 +8,8 @@ from ..body.surface import Anchors
 from ..capture.preparation import Prepared
 from ..invention.balanced_torso import hang_pelvis
 from ..invention.foot_paths import HIGHEST_SEAT, standing_hip_height
-from ..invention.posed_body import accelerations, hips_of, velocities
+from ..invention.gait_signals import accelerations, velocities
+from ..invention.posed_body import hips_of
 from ..invention.unmarked_parts import find_unmarked_parts
 from ..optim.forward_kinematics import Skeleton
 from ..optim.skin_points import SkinPoints
@@ -44,7 +45,7 @@ def floor_without_legs(
     seen = np.isfinite(markers[..., 0])
     places, weights, anchors = at_rest
     unmarked = find_unmarked_parts(performer.body, performer.shape, places, weights, seen)
-    if not unmarked.has_both_legs:
+    if not unmarked.includes_both_legs:
         return 0.0
 
     rate = prepared.take.rate

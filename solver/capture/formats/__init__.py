@@ -33,6 +33,4 @@ class TakeFormat:
     write: Callable[[Take, Path], list[str]] | None = None  # returns warnings of what the file does not hold
     reads_any_suffix: bool = False  # whether it is tried on a file whose suffix no format has
     likeness: Callable[[Sequence[str]], Likeness] | None = None  # a text format's, from a file's first lines
-    holds_clip: Callable[[Path], bool] | None = (
-        None  # whether a file of a text format has a skeleton in place of markers
-    )
+    holds_clip: Callable[[Path], bool] | None = None  # whether a text file has a skeleton in place of markers

@@ -112,8 +112,8 @@ def _is_projected(point: Array, others: Array, tolerance: float) -> bool:
 
 def _is_mean(point: Array, others: Array, tolerance: float) -> bool:
     """Say whether an (S, 3) point is the mean of some of (S, M, 3) others."""
-    misses, _ = _mean_and_deviation(length(point[:, None] - _origins(others)))
-    return bool((misses < tolerance).any())
+    distances, _ = _mean_and_deviation(length(point[:, None] - _origins(others)))
+    return bool((distances < tolerance).any())
 
 
 def _is_blend(point: Array, others: Array, tolerance: float) -> bool:

@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from ...body.keypoint_places import opposite, part_of
-from ..label_words import Meaning, meanings_of
+from ..label_words import Meaning, label_meanings
 from ..layout import Layout, built_in_layouts, label_key
 from ..recognition import NO_LABEL, Match, recognise, without_subject
 from ..staging.units_and_axes import find_units
@@ -145,7 +145,7 @@ def _computed_by_geometry(sample: Take, labels: Sequence[str]) -> tuple[set[str]
     if not suspects:
         return set(), {}
 
-    meanings = dict(zip(labels, meanings_of([without_subject(label) for label in labels])))
+    meanings = dict(zip(labels, label_meanings(labels)))
     columns = {label: column for column, label in enumerate(sample.labels)}
 
     def dependents(last: Collection[str]) -> tuple[set[str], set[str]]:

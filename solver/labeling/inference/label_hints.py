@@ -5,7 +5,6 @@ A strange or partial marker set can look like any part of a body. Its labels nea
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ...capture.preparation import Recognised
 from ...capture.recognition import without_subject
 from ..file_labels import FileLabels
 from ..tracklets import Cloud
-from .named_skin import NamedSkin
+from .named_skin import named_patches
 from .network import TrainedNetwork
 from .predictions import PointHints, predict
 
@@ -56,7 +55,7 @@ def hints_from_labels(
             is_mirrored = _network_agrees(dict(zip(columns, mirrored)), labeler, cloud, file_labels, frames)
         for column, meaning in zip(columns, mirrored if is_mirrored else said):
             meanings[column] = meaning
-    likelihoods = _named_patches(labeler).likelihoods([*meanings, Meaning()])  # the last is for the column -1
+    likelihoods = named_patches(labeler).likelihoods([*meanings, Meaning()])  # the last is for the column -1
     points = PointHints(likelihoods, file_labels.columns[frames]) if any(meanings) else None
     return LabelHints(meanings, likelihoods[:-1], points)
 
@@ -85,10 +84,5 @@ def _network_agrees(
     point_numbers = numbers[file_labels.columns[frames]]
     predictions = predict(labeler, cloud, frames, point_numbers >= 0)
     distributions = predictions.mean_distributions(point_numbers, len(meanings))
-    likelihoods = (distributions * _named_patches(labeler).likelihoods(list(meanings.values()))).sum(axis=1)
+    likelihoods = (distributions * named_patches(labeler).likelihoods(list(meanings.values()))).sum(axis=1)
     return bool((likelihoods[named_sides != 0] > LEAST_MIRRORED_LIKELIHOOD).mean() > MIRRORED_SHARE)
-
-
-@cache
-def _named_patches(labeler: TrainedNetwork) -> NamedSkin:
-    return NamedSkin(labeler.patches)

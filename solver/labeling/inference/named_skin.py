@@ -13,6 +13,7 @@ from ...body.hands import FINGERS
 from ...body.model import ASSETS, load_body
 from ...capture.label_words import Meaning
 from ...geometry.vectors import unit
+from .network import TrainedNetwork
 
 # How the names of each part's bones start.
 PARTS = {
@@ -127,6 +128,12 @@ class NamedSkin:
             for name, sign in ((facing, 1), (opposite, -1)):
                 facings[name] = np.where(direction.any(axis=1), _logistic(sign * FACING_SHARPNESS * cosines + 1), 1)
         return facings
+
+
+@cache
+def named_patches(labeler: TrainedNetwork) -> NamedSkin:
+    """Return the likelihoods on the network's own patches."""
+    return NamedSkin(labeler.patches)
 
 
 def _logistic(values: Array) -> Array:

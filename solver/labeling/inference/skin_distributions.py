@@ -11,6 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...body.model import load_body
 from ...capture.layout import Site, built_in_layouts
+from ...geometry.vectors import nearest_points
 from .network import TrainedNetwork
 
 # A site's distribution has the standard deviation hypot(SITE_SIGMA_SCALE · its sigma + SITE_SIGMA_FLOOR, PATCH_SIGMA).
@@ -134,7 +135,7 @@ def _patch_areas_and_weights(labeler: TrainedNetwork) -> tuple[Array, Array]:
     # ‖v − p‖² = ‖p‖² − 2 v·p + ‖v‖², of which the last part does not change which patch is nearest to a vertex.
     partial_squares = (patches**2).sum(axis=1) - 2 * body.template @ patches.T
     nearest_patches = partial_squares.argmin(axis=1)
-    nearest_vertices = (partial_squares + (body.template**2).sum(axis=1)[:, None]).argmin(axis=0)
+    nearest_vertices, _ = nearest_points(patches, body.template)
     vertex_areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
     return np.bincount(nearest_patches, vertex_areas, len(patches)), body.weights[nearest_vertices]
 

@@ -17,7 +17,7 @@ def find_breaks(points: Array) -> Array:
     seen = np.isfinite(points[..., 0])
     is_break = np.diff(seen, axis=0, prepend=seen[:1])
     frames, markers = np.nonzero(length(np.diff(points, axis=0)) > JUMP)
-    is_break[frames + 1, markers] = _misses(points, frames, markers, frames + 1, markers) > JUMP
+    is_break[frames + 1, markers] = _course_residuals(points, frames, markers, frames + 1, markers) > JUMP
     return is_break
 
 
@@ -31,12 +31,12 @@ def handover_swaps(points: Array, is_break: Array) -> list[Array]:
     swaps = []
     for frame in np.flatnonzero(may_hand_over & (is_break[1:].sum(axis=1) > 1)):
         markers = np.flatnonzero(is_break[frame + 1])
-        misses = np.nan_to_num(_misses(points, frame, markers[:, None], frame + 1, markers), nan=np.inf)
-        heirs = misses.argmin(axis=1)
-        has_heir = LANDING_RATIO * misses.min(axis=1) < np.minimum(misses.diagonal(), FURTHEST_LANDING)
+        residuals = np.nan_to_num(_course_residuals(points, frame, markers[:, None], frame + 1, markers), nan=np.inf)
+        heirs = residuals.argmin(axis=1)
+        has_heir = LANDING_RATIO * residuals.min(axis=1) < np.minimum(residuals.diagonal(), FURTHEST_LANDING)
         numbers = np.arange(len(markers))
         is_mutual = has_heir[heirs] & (heirs[heirs] == numbers) & (numbers < heirs)
-        is_onto_hidden = ~seen[frame, markers[heirs]] & (misses.argmin(axis=0)[heirs] == numbers)
+        is_onto_hidden = ~seen[frame, markers[heirs]] & (residuals.argmin(axis=0)[heirs] == numbers)
         is_pair = has_heir & (is_mutual | is_onto_hidden)
         if is_pair.any():
             swaps.append(np.column_stack([markers, markers[heirs]])[is_pair])
@@ -46,9 +46,9 @@ def handover_swaps(points: Array, is_break: Array) -> list[Array]:
 def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Array:
     """Return the (B,) mean cost to a swap's pairs of changing places just before each of these frames.
 
-    cost = log((miss of the other's point + slack) / (miss of its own next point + slack))
+    cost = log((residual of the other's point + σ) / (residual of its own next point + σ))
 
-    A miss is from a marker's course, and the slack grows with the time for which it is unseen. So the cost is high
+    A residual is from a marker's course, and σ grows with the time for which it is unseen. So the cost is high
     along unbroken tracks, near zero in a long gap or where two tracks meet, and negative where it undoes a jump. A
     pair has the higher of its two costs, so that a point which merely lands near a hidden marker gains nothing. It
     has their mean if one label takes up the other's course from one frame to the next.
@@ -60,14 +60,14 @@ def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Arra
     before = np.maximum.accumulate(np.where(seen, rows, 0))[(frames - 1).clip(0)]
     after = np.minimum.accumulate(np.where(seen, rows, len(tracks) - 1)[::-1])[::-1][frames]
 
-    def miss_and_cost(successors: Array) -> tuple[Array, Array]:
-        misses = _misses(tracks, before, own, after[:, successors], successors)
-        return misses, np.log(misses + JITTER + SPEED * (after[:, successors] - before) / rate)
+    def residuals_and_costs(successors: Array) -> tuple[Array, Array]:
+        residuals = _course_residuals(tracks, before, own, after[:, successors], successors)
+        return residuals, np.log(residuals + JITTER + SPEED * (after[:, successors] - before) / rate)
 
     others = own ^ 1
-    (_, own_costs), (other_misses, other_costs) = map(miss_and_cost, (own, others))
+    (_, own_costs), (other_residuals, other_costs) = map(residuals_and_costs, (own, others))
     costs = np.nan_to_num(other_costs - own_costs)  # a track that has not begun costs nothing
-    is_taken_up = (after[:, others] - before == 1) & (other_misses < JUMP) & (costs < 0)
+    is_taken_up = (after[:, others] - before == 1) & (other_residuals < JUMP) & (costs < 0)
     is_handover = is_taken_up.reshape(len(frames), -1, 2).any(axis=2)
     by_pair = costs.reshape(len(frames), -1, 2)
     pair_costs = np.where(is_handover, by_pair.mean(axis=2), by_pair.max(axis=2))
@@ -76,7 +76,7 @@ def switch_costs(points: Array, swap: Array, frames: Array, rate: float) -> Arra
     return np.where(is_in_gap, pair_costs.clip(0), pair_costs).mean(axis=1)
 
 
-def _misses(points: Array, frames: Array, markers: Array, later_frames: Array, later_markers: Array) -> Array:
+def _course_residuals(points: Array, frames: Array, markers: Array, later_frames: Array, later_markers: Array) -> Array:
     """Return the metres from later points to where markers were, or were heading if that is nearer. All broadcast.
 
     The velocity alone would not do, as it is false just after a jump.

@@ -15,7 +15,7 @@ from .mended_take import MendedTake
 from .network_opinion import NetworkOpinion
 from .site_geometry import SiteGeometry
 from .stretches import mend_stretches
-from .tracks import MOST_LABELS, LabelTracks
+from .tracks import MOST_LABELS, LabelTracks, own_sources
 from .twins import Twins
 
 FEWEST_LABELS = 4  # that can have a shape with a handedness
@@ -26,7 +26,7 @@ MENDED_CONFIDENCE = 0.99  # less than the 1 of the file's own labels, and not in
 def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device) -> MendedTake:
     """Return the take with its swaps undone, if it may be relabelled. Pinned samples and muted markers stay."""
     take = recognised.take
-    sources = np.tile(np.arange(len(take.labels)), (len(take.points), 1))
+    sources = own_sources(*take.points.shape[:2])
     columns = np.flatnonzero(_checked_columns(recognised)) if relabel else np.zeros(0, int)
     if not FEWEST_LABELS <= len(columns) <= MOST_LABELS:
         return MendedTake(take, sources, ())
@@ -36,7 +36,8 @@ def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device) -> M
     labelled = context.select(tuple(take.labels[column] for column in columns))
     true_sources, exchanged = _true_sources(labelled, recognised.matches, device)
     start = take.first_frame - context.first_frame
-    sources[:, columns] = columns[true_sources[start : start + len(sources)]]
+    sources = sources.copy()
+    sources[:, columns] = columns.astype(sources.dtype)[true_sources[start : start + len(sources)]]
     pairs = tuple((labelled.labels[first], labelled.labels[second]) for first, second in np.sort(exchanged))
     return MendedTake(_rearranged(take, sources), sources, pairs)
 

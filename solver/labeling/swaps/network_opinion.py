@@ -8,10 +8,9 @@ import numpy as np
 import torch
 
 from ...arrays import Array
-from ...capture.label_words import meanings_of
+from ...capture.label_words import label_meanings
 from ...capture.layout import Site
-from ...capture.recognition import without_subject
-from ..inference.named_skin import NamedSkin
+from ..inference.named_skin import named_patches
 from ..inference.network import load_labeler
 from ..inference.predictions import predict, prior_ratios
 from ..inference.skin_distributions import site_distributions
@@ -47,9 +46,9 @@ class NetworkOpinion:
         predictions = predict(labeler, Cloud(points, markers, markers, rate=1), np.arange(len(points)), seen)
         distributions = predictions.mean_distributions(markers, seen.shape[1])
 
-        meanings = meanings_of([without_subject(label) for label in self._labels])
+        meanings = label_meanings(self._labels)
         for pair, side in product(self._twins.pairs, (0, 1)):
             meanings[pair[side]] = replace(meanings[pair[side]], side=1 - 2 * side)
-        ratios = NamedSkin(labeler.patches).likelihoods(meanings)
+        ratios = named_patches(labeler).likelihoods(meanings)
         ratios[list(self._sites)] = prior_ratios(site_distributions(list(self._sites.values()), labeler), labeler)
         return np.log(distributions @ ratios.T + LEAST_ODDS)

@@ -93,6 +93,16 @@ class Rigidity:
         before, after = (self.support(np.concatenate(each))[0].reshape(each.shape[:3]) for each in (points, swapped))
         return np.einsum("sfk,sk->sf", after - before, weights)
 
+    def gain(self, points: Array, swap: Array) -> Array:
+        """Return the (F,) `gains` of one swap. Only the measures that have its markers are taken, to save time."""
+        has_link, has_tetrahedron = (np.isin(each, swap).any(axis=1) for each in (self.links, self.tetrahedra))
+        is_taken = np.r_[has_link, has_tetrahedron]
+        groups = (self.links[has_link], self.tetrahedra[has_tetrahedron], swap)
+        markers = np.unique(np.concatenate(groups, axis=None))
+        links, tetrahedra, own_swap = (np.searchsorted(markers, group) for group in groups)
+        around = Rigidity(links, tetrahedra, self.centres[is_taken], self.tolerances[is_taken], len(markers))
+        return around.gains(points.take(markers, axis=1), [own_swap])[0]
+
     def _counts(self, points: Array) -> Array:
         """Return the (2, F, K) numbers of each marker's measures that fit, and that are seen."""
         coordinates = _coordinates(points)

@@ -62,7 +62,7 @@ class _Sweep:
         is_probe = is_wanted | self._is_break.any(axis=1)
         is_probe[:: tracks.stride] = True
         self._probes = np.flatnonzero(is_probe)
-        self._look()
+        self._points, self._misfits, self._crossings = self._measured(self._probes)
 
     def make_best_swaps(self) -> list[int]:
         """Make the swaps that save enough, the greatest saving first. Return the frames at which they start or end."""
@@ -81,14 +81,16 @@ class _Sweep:
             plan = self._plan(swap)  # an earlier swap may have changed it
             if plan.saving >= LEAST_SAVING:
                 self._tracks.swap(swap, plan.in_frames)
-                self._look()
+                rows = plan.in_frames[self._probes]
+                self._points[rows], self._misfits[rows], self._crossings[rows] = self._measured(self._probes[rows])
                 switches += np.flatnonzero(np.diff(plan.in_frames, prepend=False)).tolist()
         return switches
 
-    def _look(self) -> None:
-        self._points = self._tracks.points[self._probes]
-        _, self._misfits = self._rigidity.support(self._points)
-        self._crossings = crossings_in_frames(self._twins, self._points, self._sample)
+    def _measured(self, frames: Array) -> tuple[Array, Array, Array]:
+        """Return the (B, K, 3) points of these frames as they now stand, their (B, K) misfits and (B, J) crossings."""
+        points = self._tracks.points[frames]
+        _, misfits = self._rigidity.support(points)
+        return points, misfits, crossings_in_frames(self._twins, points, self._sample)
 
     def _promising_swaps(self) -> list[Array]:
         """Return the swaps that gain in any of the few probes in which their markers fit worst.
@@ -136,7 +138,7 @@ class _Sweep:
         It counts no more support than the labels now lack: one that fits is not given up for one that fits too.
         """
         misfits = self._misfits[:, swap.ravel()].sum(axis=1) / len(swap)
-        by_rigidity = np.minimum(self._rigidity.gains(self._points, [swap])[0], misfits)
+        by_rigidity = np.minimum(self._rigidity.gain(self._points, swap), misfits)
         cut = self._crossings[:, self._twins.cut_by(swap)]
         by_crossing = cut.sum(axis=1) / max(cut.shape[1], 1)
         return by_rigidity + by_crossing, np.maximum(LEAST_MEAN_GAIN, LEAST_MENDED_SHARE * misfits)

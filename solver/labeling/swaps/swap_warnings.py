@@ -1,21 +1,17 @@
 """Tell the user which labels were found swapped, and in which frames."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 
 from ...arrays import Array
-from ...body.hands import FINGERS
-from ...body.model import load_body
 from ...capture.layout import Site
 from ...capture.take import Take
-from ...errors import listed
+from ...errors import listed, listed_spans
 from ...geometry.filters import runs
+from ..skin_places import ARMS, LEGS, is_carried_by
 from .twins import named_pairs
-
-# How the names of each limb's bones start.
-LIMB_BONES = {"legs": ("thigh", "calf", "foot", "ball"), "arms": ("upperarm", "lowerarm", "hand", *FINGERS)}
-LEAST_LIMB_WEIGHT = 0.5  # of the skin under a marker
 
 
 def exchange_warnings(exchanged: tuple[tuple[str, str], ...]) -> list[str]:
@@ -34,8 +30,8 @@ def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> l
     twins = np.arange(len(take.labels))
     pairs = named_pairs(take.labels)
     twins[pairs] = pairs[:, ::-1]
-    for limb, bones in LIMB_BONES.items():
-        is_crossed = is_moved & (sources == twins) & _is_on(bones, take.labels, sites)
+    for limb, joints in (("legs", LEGS), ("arms", ARMS)):
+        is_crossed = is_moved & (sources == twins) & _is_on(joints, take.labels, sites)
         if (is_crossed & seen).any():
             spans = _spans(is_crossed, seen, take.first_frame)
             labels = listed(np.array(take.labels)[is_crossed.any(axis=0)])
@@ -46,8 +42,9 @@ def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> l
 
     frames, columns = np.nonzero(is_moved & seen)
     pairs = np.sort(np.column_stack([columns, sources[frames, columns]]))
+    _, first_rows = np.unique(pairs @ (len(take.labels), 1), return_index=True)
     swaps = []
-    for first, second in dict.fromkeys(map(tuple, pairs.tolist())):  # in order of time
+    for first, second in pairs[np.sort(first_rows)].tolist():  # in order of time
         is_swapped = sources[:, [first, second]] == [second, first]
         spans = _spans(is_swapped, seen[:, [first, second]], take.first_frame)
         swaps.append(f"{take.labels[first]} and {take.labels[second]} ({spans})")
@@ -56,13 +53,12 @@ def stretch_warnings(take: Take, sources: Array, sites: Mapping[str, Site]) -> l
     return warnings
 
 
-def _is_on(bones: tuple[str, ...], labels: tuple[str, ...], sites: Mapping[str, Site]) -> Array:
-    """Return the (C,) mask of the labels whose sites these bones move."""
+def _is_on(joints: tuple[str, ...], labels: tuple[str, ...], sites: Mapping[str, Site]) -> Array:
+    """Return the (C,) mask of the labels whose sites these joints carry."""
     if not sites:
         return np.zeros(len(labels), bool)
-    body = load_body()
-    weights = body.skin_at([site.position for site in sites.values()]).blend(body.share_of(*bones))
-    return np.isin(labels, [label for label, weight in zip(sites, weights) if weight > LEAST_LIMB_WEIGHT])
+    is_carried = is_carried_by(np.array([site.position for site in sites.values()]), joints)
+    return np.isin(labels, list(compress(sites, is_carried)))
 
 
 def _spans(is_swapped: Array, seen: Array, first_frame: int) -> str:
@@ -71,5 +67,5 @@ def _spans(is_swapped: Array, seen: Array, first_frame: int) -> str:
     shown = [
         first_frame + first + np.flatnonzero(is_shown[first : last + 1]) for first, last in runs(is_swapped.any(axis=1))
     ]
-    words = listed(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in shown if len(run))
+    words = listed_spans((run[0], run[-1]) for run in shown if len(run))
     return f"frames {words}" if is_shown.sum() > 1 else f"frame {words}"

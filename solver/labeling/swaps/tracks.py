@@ -14,6 +14,11 @@ FASTEST_STEP = 0.1  # metres between two of those frames; a longer step counts a
 LEAST_STEP = 0.001  # metres, so that the frames of a still take count too
 
 
+def own_sources(frame_count: int, column_count: int) -> Array:
+    """Return the read-only (F, C) sources of a take without swaps. 16 bits hold any column, and spare a long take."""
+    return np.broadcast_to(np.arange(column_count, dtype=np.int16), (frame_count, column_count))
+
+
 class LabelTracks:
     """F frames of K labels. Pinned samples are hidden here, so they are no evidence, and are never moved."""
 
@@ -23,7 +28,7 @@ class LabelTracks:
         self.is_pinned = is_pinned
         self.rate = rate
         self.stride = max(1, round(rate / PROBE_RATE))
-        self.sources = np.tile(np.arange(points.shape[1]), (len(points), 1))  # (F, K) the label that each point had
+        self.sources = own_sources(*points.shape[:2]).copy()  # (F, K) the label that each point had
         self.made_swaps: list[Array] = []
 
     def swap(self, swap: Array, in_frames: Array) -> None:

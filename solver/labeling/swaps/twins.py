@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Array
+from ...capture.label_vocabulary import SIDE_PAIRS
 from ...capture.label_words import words_of
 from ...geometry.filters import column_quantiles
 from ...geometry.graphs import connected_parts
 from ...geometry.vectors import dot, length, unit
 
-SIDES = (("left", "right"), ("gauche", "droite"), ("gauche", "droit"), ("links", "rechts"), ("l", "r"), ("g", "d"))
 RANGE_SHARES = (0.1, 0.9)  # the quantiles between which a distance's range is taken
 RANGE_WEIGHT = 3  # of that range, beside the distance itself; a hand that only passes the thigh is not joined to it
 LOOSEST_JOIN = 1.2  # metres of the two together, above which two pairs are on no one body
@@ -95,7 +95,7 @@ def named_pairs(labels: Sequence[str]) -> Array:
     parts = [label.rpartition(":") for label in labels]
     unpaired = {(prefix, "".join(words_of(name))): number for number, (prefix, _, name) in enumerate(parts)}
     pairs = []
-    for left, right in SIDES:
+    for left, right in SIDE_PAIRS:
         candidates = [
             (start, prefix, name)
             for prefix, name in unpaired

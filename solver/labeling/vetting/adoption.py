@@ -30,7 +30,7 @@ from ..stand_offs import (
 from .equipment_detection import LARGEST_PLATE
 from .leftovers import Leftovers
 from .marker_evidence import MarkerEvidence
-from .reference_body import ReferenceBody, Seat, judged_frames
+from .reference_body import Attachment, ReferenceBody, judged_frames
 
 NEAREST_MARKER = 0.025  # metres; a point that stays nearer to a marker is a second image of it
 FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker is not worth fitting a body for
@@ -65,14 +65,16 @@ def adopt_leftovers(
     observed = body.stage.to_scene(markers.tracks[frames][:, is_witness])
     witnesses = list(compress(markers.sites, is_witness))
     reference = ReferenceBody(witnesses, observed, marker_set.labeler.patches, options, device)
-    seats = {number: reference.seat_of(body.stage.to_scene(leftovers.tracks[frames, number])) for number in candidates}
-    worn = {number: seat for number, seat in seats.items() if seat and _is_worn(seat)}
+    attachments = {
+        number: reference.attachment_of(body.stage.to_scene(leftovers.tracks[frames, number])) for number in candidates
+    }
+    worn = {number: attachment for number, attachment in attachments.items() if attachment and _is_worn(attachment)}
     for group in groups:
         if not all(number in worn and not is_carried_by(worn[number].place[None], (HEAD,))[0] for number in group):
-            worn = {number: seat for number, seat in worn.items() if number not in group}
+            worn = {number: attachment for number, attachment in worn.items() if number not in group}
     return {
-        _add_marker(state, marker_set, leftovers.point_tracks == number, seat.place): _site_at(seat)
-        for number, seat in worn.items()
+        _add_marker(state, marker_set, leftovers.point_tracks == number, attachment.place): _site_at(attachment)
+        for number, attachment in worn.items()
     }
 
 
@@ -105,16 +107,16 @@ def _column_of(state: LabelState, points: Array) -> int:
     return int(np.bincount(state.file_labels.columns[points] + 1).argmax()) - 1
 
 
-def _is_worn(seat: Seat) -> bool:
+def _is_worn(attachment: Attachment) -> bool:
     """What rides a hand or a foot at a distance is held, or stood on."""
-    highest = LOWEST_MOUNT if is_carried_by(seat.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
-    return seat.drift < MOST_MOUNTED_DRIFT and 0 < seat.height < highest
+    highest = LOWEST_MOUNT if is_carried_by(attachment.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
+    return attachment.drift < MOST_MOUNTED_DRIFT and 0 < attachment.height < highest
 
 
-def _site_at(seat: Seat) -> Site:
+def _site_at(attachment: Attachment) -> Site:
     """The place is the fitted body's own finding, so only the height above it can tell of the shape."""
-    site = Site("", tuple(seat.place.round(DECIMALS).tolist()), FREE_SIGMA, LEAST_LIFT, LEAST_LIFT_SIGMA)
-    return earned_site(site, seat.height)
+    site = Site("", tuple(attachment.place.round(DECIMALS).tolist()), FREE_SIGMA, LEAST_LIFT, LEAST_LIFT_SIGMA)
+    return earned_site(site, attachment.height)
 
 
 def _add_marker(state: LabelState, marker_set: MarkerSet, points: Array, place: Array) -> Marker:

@@ -133,7 +133,7 @@ def _planted(markers: MarkerEvidence, travel: Array) -> Array:
     """
     is_true = (travel >= STILL_TRAVEL) | markers.is_known
     has_true_leg = np.isin(markers.parts, LEGS) & np.isin(markers.parts, markers.parts[is_true])
-    distances, _ = distances_and_sigmas(markers.tracks)
+    distances, _ = markers.spacing
     is_neighbour = (markers.parts[:, None] == markers.parts) & (distances > 0)
     nearest = np.where(is_neighbour, distances, np.inf).argmin(axis=1)
     return has_true_leg & markers.is_convincing & (travel[nearest] < PLANTED_TRAVEL)

@@ -1,14 +1,13 @@
 """Know equipment by the words in its labels, such as WheelchairFront or Sword:Tip. The vocabulary is model-labelled."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress, pairwise
 
 import numpy as np
 
 from ...arrays import Array
-from ...capture.label_words import Meaning, meanings_of, words_of
+from ...capture.label_words import Meaning, label_meanings, words_of
 from ...capture.recognition import FEWEST_MARKERS
 
 # These name a thing whatever else the label says, as in ChairBack and PedalToe. Some are French, German or Spanish.
@@ -42,17 +41,6 @@ _JOINED = re.compile(
     f"({'|'.join(sorted((word for word in _THINGS if len(word) >= SHORTEST_JOINED), key=len, reverse=True))})"
     "(?:e?s|[lrfb]{0,2}|left|right|front|rear|back|top|tip|end)"
 )
-
-
-def label_meanings(labels: Sequence[str]) -> list[Meaning]:
-    """Return what each of a take's labels says of a body. Those with one prefix are read together."""
-    columns_by_prefix = defaultdict(list)
-    for column, label in enumerate(labels):
-        columns_by_prefix[label.rpartition(":")[0]].append(column)
-    meanings: dict[int, Meaning] = {}
-    for columns in columns_by_prefix.values():
-        meanings |= zip(columns, meanings_of([labels[column].rpartition(":")[2] for column in columns]))
-    return [meanings[column] for column in range(len(labels))]
 
 
 def names_equipment(labels: Sequence[str]) -> Array:

@@ -8,9 +8,11 @@ import numpy as np
 from ...arrays import Array
 from ...capture.layout import Site
 from ...geometry.vectors import length
+from ...performer import USUAL_STANDOFF
 from ..fitted_body import FittedBody
+from ..prop_detection import distances_and_sigmas
 from ..skin_places import parts_at
-from ..stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, USUAL_HEIGHT, loosened, on_mount
+from ..stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, loosened, on_mount
 
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
 LEAST_AGREEMENT = 0.5  # below it, the network more often has the marker elsewhere than at its site
@@ -65,6 +67,11 @@ class MarkerEvidence:
         return np.array([site.position for site in self.sites])
 
     @cached_property
+    def spacing(self) -> tuple[Array, Array]:
+        """The (K, K) usual metres between the markers, and their standard deviations."""
+        return distances_and_sigmas(self.tracks)
+
+    @cached_property
     def parts(self) -> Array:
         """The (K,) parts of the body that the markers are on."""
         return parts_at(self.places)
@@ -72,5 +79,5 @@ class MarkerEvidence:
     @cached_property
     def is_convincing(self) -> Array:
         """The (K,) mask of the markers that lie on the skin, where the network keeps putting them."""
-        usual_heights = USUAL_HEIGHT + np.array([site.lift for site in self.sites])
+        usual_heights = USUAL_STANDOFF + np.array([site.lift for site in self.sites])
         return (self.agreements > CONVINCING_AGREEMENT) & (np.abs(self.heights - usual_heights) < LOWEST_MOUNT)

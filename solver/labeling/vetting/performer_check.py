@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..prop_detection import RIGID_TOLERANCE, distances_and_sigmas, has_travelled
+from ..prop_detection import RIGID_TOLERANCE, has_travelled
 from ..skin_places import HEAD, TRUNK
 from .marker_evidence import MarkerEvidence
 
@@ -36,7 +36,7 @@ def _could_be_person(candidate: MarkerEvidence) -> bool:
     """One who stands still is rigid too, but does not travel."""
     if (candidate.is_known & candidate.is_in_layout).any():
         return True
-    distances, sigmas = distances_and_sigmas(candidate.tracks)
+    distances, sigmas = candidate.spacing
     is_rigid_body = 2 * np.nanmax(sigmas) < RIGID_TOLERANCE and has_travelled(candidate.tracks).any()
     return bool(np.nanmax(distances) > SMALLEST_SPAN and not is_rigid_body)
 

@@ -6,11 +6,12 @@ from itertools import compress
 import numpy as np
 
 from ...arrays import Array
+from ...capture.label_words import label_meanings
 from ...capture.preparation import Recognised
 from ..file_labels import FileLabels
 from ..inference.network import TrainedNetwork
 from ..tracklets import Cloud
-from .equipment_words import label_meanings, names_equipment
+from .equipment_words import names_equipment
 from .face_markers import LabelledPoints, find_faces
 from .set_aside import SetAside
 
@@ -30,7 +31,7 @@ def presort(
     labels = recognised.take.labels
     matched = {label for match in recognised.matches for label in match.sites}
     is_matched = np.array([label in matched for label in labels], bool)
-    is_unmuted = np.array([label not in recognised.muted for label in labels], bool)
+    is_unmuted = recognised.is_unmuted
     is_equipment = np.zeros(len(labels), bool)
     names_a_place = np.zeros(len(labels), bool)
     names_elsewhere = np.zeros(len(labels), bool)

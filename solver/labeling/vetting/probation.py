@@ -27,13 +27,13 @@ from ..prop_detection import has_travelled
 from ..skin_places import HANDS, is_carried_by
 from ..stand_offs import DECIMALS, HIGHEST_MOUNT, earned_site
 from .marker_evidence import MarkerEvidence
-from .reference_body import ReferenceBody, Seat, judged_frames
+from .reference_body import Attachment, ReferenceBody, judged_frames
 
 MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
 DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit
 MOST_REFERENCE_ERROR = 0.015  # metres; a body that fits its own markers worse is no measure of others
 DEEPEST = 0.04  # metres under that skin; a thinner performer than it supposes explains no more
-SAME_PLACE = 0.12  # metres between a marker's seat and the network's place for it, within which the two agree
+SAME_PLACE = 0.12  # metres between a marker's attachment and the network's place for it, within which the two agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +67,21 @@ def judge_unknown_markers(
     most_drift = max(MOST_DRIFT, DRIFT_PER_ERROR * reference.error)
     has_moved = has_travelled(tracks)
     for number in np.flatnonzero(is_judged).tolist():
-        seat = reference.seat_of(observed[:, number])
-        if seat is None:
+        attachment = reference.attachment_of(observed[:, number])
+        if attachment is None:
             continue
-        rides = seat.drift < most_drift and seat.height < _highest_at(seat.place)
+        rides = attachment.drift < most_drift and attachment.height < _highest_at(attachment.place)
         if not reference.holds(evidence.places[number], np.isfinite(observed[:, number, 0])):
             # One that is alone on a free limb may be a wand of another part, which has dragged that limb to itself.
             is_alone = (evidence.parts == evidence.parts[number]).sum() == 1
-            if not (rides and (seat.height < -DEEPEST or (is_alone and has_moved[number]))):
+            if not (rides and (attachment.height < -DEEPEST or (is_alone and has_moved[number]))):
                 continue
         if not rides:
             findings.is_adrift[number] = True
-        elif seat.height < -DEEPEST:
+        elif attachment.height < -DEEPEST:
             findings.is_inside[number] = True
         else:
-            findings.sites[number] = earned_site(_at_seat(sites[number], seat), seat.height)
+            findings.sites[number] = earned_site(_at_attachment(sites[number], attachment), attachment.height)
     return findings
 
 
@@ -90,7 +90,7 @@ def _highest_at(place: Array) -> float:
     return HIGHEST_MOUNT / 2 if is_carried_by(place[None], HANDS)[0] else HIGHEST_MOUNT
 
 
-def _at_seat(site: Site, seat: Seat) -> Site:
-    """Return the network's site for a marker, moved to its seat if that is elsewhere."""
-    is_elsewhere = length(seat.place - site.position) > SAME_PLACE
-    return replace(site, position=tuple(seat.place.round(DECIMALS).tolist())) if is_elsewhere else site
+def _at_attachment(site: Site, attachment: Attachment) -> Site:
+    """Return the network's site for a marker, moved to its attachment if that is elsewhere."""
+    is_elsewhere = length(attachment.place - site.position) > SAME_PLACE
+    return replace(site, position=tuple(attachment.place.round(DECIMALS).tolist())) if is_elsewhere else site

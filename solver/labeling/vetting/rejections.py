@@ -1,7 +1,7 @@
 """Vet a labelling for what is no flesh: false performers, equipment on a body, and points that earn no place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ import torch
 from ...arrays import Array
 from ...capture.layout import Site, label_key
 from ...options import Options
-from ..fitted_body import FittedBody
+from ..fitted_body import FittedBody, options_for_each
 from ..label_state import LabelState
 from ..marker_set import Marker, MarkerSet
 from ..prop_detection import SAMPLED_FRAMES
@@ -49,8 +49,7 @@ def vet(
         MarkerEvidence.of(body, body.marker_set.per_marker(state.cloud.points)[::stride], presorted.names_a_place)
         for body in bodies
     ]
-    if len(bodies) > 1:  # a given size is one performer's, and it is not yet known whose
-        options = replace(options, height=None, mass=None, sex=None)
+    options = options_for_each(options, len(bodies))
 
     for body, evidence, is_person in zip(bodies, candidates, are_people(candidates)):
         marker_set = body.marker_set
