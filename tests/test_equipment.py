@@ -91,8 +91,9 @@ def evidence(tracks, site_labels, known, agreement=0.95):
     count = len(site_labels)
     sites = [SITES[name] for name in site_labels]
     heights = np.array([0.0085 + site.lift for site in sites])
+    places = np.array([site.position for site in sites])
     return MarkerEvidence(
-        tracks, sites, np.arange(count) < known, np.zeros(count, bool), np.full(count, agreement), heights
+        tracks, sites, np.arange(count) < known, np.zeros(count, bool), np.full(count, agreement), heights, places
     )
 
 
