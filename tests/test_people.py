@@ -104,6 +104,14 @@ def test_sliders_grow_a_child_up_and_leave_an_adult_one(body):
         assert is_child(body, "neutral", other) == becomes_child
 
 
+def test_the_height_slider_alone_leaves_a_believable_mass(body):
+    adult = mean_of(body, "adult")
+    shrunk = reshaped(adult, "neutral", 1.0, body.mass(adult), 0)
+    assert body.mass(shrunk) == pytest.approx(24, rel=0.01)
+    grown = reshaped(mean_of(body, "child of 6 to 9"), "neutral", 2.0, 25, 0)
+    assert body.mass(grown) == pytest.approx(62, rel=0.01)
+
+
 def test_a_childs_flesh_swings_faster_than_a_heavy_adults(body):
     groups = ("child of 3 to 6", "adult", "very heavy adult")
     slowest = [load_exemplars().modes_of(body, mean_of(body, group)).frequencies.min() for group in groups]

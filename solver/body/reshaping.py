@@ -10,7 +10,9 @@ from .model import SEXES, BodyModel, load_body
 
 NEWTON_STEPS = 5  # mass is cubic in the shape, so one linear step does not reach it
 BMI_RANGE = (15.5, 52.0)  # kg/m²; beyond it the shape directions no longer make a person
-LOWEST_CHILD_BMI = 11.5
+# A child's range by its height in metres, which grows into the adults'. A small body's skin folds far below 52.
+CHILD_HEIGHTS = (1.0, 1.3, 1.5, 1.7)
+CHILD_BMI_RANGES = ((11.5, 24.0), (11.5, 32.0), (11.5, 44.0), BMI_RANGE)
 SHORTEST_ADULT = 1.3  # metres; an adult who is made shorter than this becomes a child
 
 
@@ -55,7 +57,9 @@ def reshaped(shape: Array, sex: str, height: float, mass: float, build: float, b
 def allowed_mass(height: float, mass: float, may_be_child: bool) -> float:
     """Return the kilograms nearest to `mass` that a body of this height in metres can have."""
     lowest, highest = BMI_RANGE
-    return float(np.clip(mass, (LOWEST_CHILD_BMI if may_be_child else lowest) * height**2, highest * height**2))
+    if may_be_child:
+        lowest, highest = (float(np.interp(height, CHILD_HEIGHTS, limits)) for limits in zip(*CHILD_BMI_RANGES))
+    return float(np.clip(mass, lowest * height**2, highest * height**2))
 
 
 @lru_cache(maxsize=1)
