@@ -31,6 +31,7 @@ from ..solver.capture.take_arrays import read_take, write_take
 from ..solver.data.motion import Motion
 from ..solver.data.motion_arrays import read_props
 from ..solver.data.props import Prop
+from ..solver.errors import FleshoutError
 from ..solver.labeling.corrections import spliced
 from ..solver.performer import write_performer
 from ..solver.reports.report import Report
@@ -42,6 +43,9 @@ from .running import Work
 from .take_jobs import TakeHandle, TakeOperator, announce, job_inputs, show_labels
 
 Solving = Generator[Job, Any, Sequence[Motion]]
+
+# Why a take's last solve failed, by its empty's session_uid. It is kept here, as a failure leaves the scene as it was.
+FAILURES: dict[int, str] = {}
 
 
 class FLESHOUT_OT_solve(TakeOperator):
@@ -62,7 +66,12 @@ class FLESHOUT_OT_solve(TakeOperator):
         take = TakeHandle.of(root)
         is_patch = can_patch(root)
         solve = self._solve_clip if reports.is_of_clip(root) else self._solve_markers
-        solutions = yield from solve(root, is_patch, folder)
+        try:
+            solutions = yield from solve(root, is_patch, folder)
+        except FleshoutError as error:
+            FAILURES[take.session_uid] = str(error)
+            raise
+        FAILURES.pop(take.session_uid, None)
         root = take.find()
         rig = bake_all(bpy.context, root, solutions, is_patch)
         roles.select_only(bpy.context, rig)

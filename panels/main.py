@@ -7,6 +7,7 @@ import bpy
 from ..operators import preferences
 from ..operators.own_animation import own_character
 from ..operators.refusals import REFUSAL
+from ..operators.solving import FAILURES
 from ..scene.blender import roles
 from ..scene.body.action import ERROR
 from ..scene.body.flesh_keys import EXAGGERATION
@@ -156,8 +157,10 @@ def _draw_report(
 ) -> None:
     if not report:
         return
+    if failure := FAILURES.get(root.session_uid):
+        _draw_failure(layout.box().column(align=True), context, failure)
     if report.get("verdict") and roles.own(root, roles.RIG):
-        _draw_verdict(layout.box().column(align=True), context, report)
+        _draw_verdict(layout.box().column(align=True), context, report, is_earlier=bool(failure))
     box = layout.box().column(align=True)
     if report["layout"] == CLIP:
         draw_findings(box, context, root, report)
@@ -167,16 +170,26 @@ def _draw_report(
         paragraph(box, context, warning, "ERROR")
 
 
-def _draw_verdict(box: bpy.types.UILayout, context: bpy.types.Context, report: Report) -> None:
+def _draw_failure(box: bpy.types.UILayout, context: bpy.types.Context, failure: str) -> None:
+    heading = box.row()
+    heading.alert = True
+    heading.label(text="The last solve failed", icon="CANCEL")
+    paragraph(box, context, failure, "DOT")
+
+
+def _draw_verdict(box: bpy.types.UILayout, context: bpy.types.Context, report: Report, is_earlier: bool) -> None:
     heading = box.row()
     heading.alert = is_doubtful(report)
-    heading.label(text=f"The solve is {report['verdict']}", icon="ERROR" if is_doubtful(report) else "CHECKMARK")
+    solve = "The one before" if is_earlier else "The solve"
+    heading.label(text=f"{solve} is {report['verdict']}", icon="ERROR" if is_doubtful(report) else "CHECKMARK")
     for line in reason_lines(report):
         paragraph(box, context, line, "DOT")
 
 
 def _draw_fit(box: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object, report: Report) -> None:
     paragraph(box, context, *_source_line(report))
+    if report["layout"] != KEYPOINTS and (centres := report.get("joint_centres")):
+        paragraph(box, context, f"{counted(len(centres), 'joint centre')} used", "BONE_DATA")
     doubts = take_settings.of(roles.recording_of(root)).doubts
     if doubts:
         paragraph(box, context, f"{counted(len(doubts), 'doubtful label')}: see Labels", "QUESTION")
@@ -205,10 +218,11 @@ def _source_line(report: Report) -> tuple[str, str]:
         return layout_lines(report)[0], "FILE_MOVIE"
     if not report["layout"]:
         return f"{len(report['labels'])} tracks, which Solve will label", "TRACKER"
-    marker_count = len(report.get("markers", report["labels"]))
-    line = f"{marker_count} markers, {report['layout']} layout"
+    used = set(report.get("markers", report["labels"])) - set(report.get("computed_points", ()))
     if report["layout"] == KEYPOINTS:
-        line = f"{marker_count} keypoints"
+        line = f"{len(used)} keypoints"
+    else:
+        line = f"{len(used - set(report.get('joint_centres', ())))} markers, {report['layout']} layout"
     if len(report.get("performers", ())) > 1:
         line = f"{report['subject']}: {line}"
     return line, "TRACKER"

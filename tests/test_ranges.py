@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import bpy
 import numpy as np
+import pytest
 from support import evaluated_vertices
 
+from fleshout.operators.solving import FAILURES
 from fleshout.scene.blender import roles
 from fleshout.scene.settings import take_settings
 from fleshout.scene.take import reports
@@ -58,3 +60,11 @@ def test_invented_parts_do_not_jump_at_the_ends_of_a_range(scene, truth):
     chosen.use_range, chosen.frame_start, chosen.frame_end = True, 25, 32
     bpy.ops.fleshout.solve()
     assert np.abs(evaluated_vertices(scene, 25) - whole).max() < 0.01
+
+
+def test_the_panel_keeps_why_a_solve_failed(root):
+    take_settings.of(root).performer_file = "gone.json"
+    roles.select_only(bpy.context, root)
+    with pytest.raises(RuntimeError, match=r"gone\.json"):
+        bpy.ops.fleshout.solve()
+    assert "gone.json" in FAILURES[root.session_uid]
