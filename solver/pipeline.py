@@ -3,8 +3,9 @@
     Take → recognise → label → prepare → calibrate → fit props → track → hold props → judge → finish → Solution
 
 Each stage hands on a typed result, and none is run again by a later one. Those from `prepare` to `finish` run for each
-performer, but props are fitted once. There are two second tries. A saved performer's own layout and their markers' old
-placements are tried. And one whose hands only a prop shows is calibrated and tracked again with those hands.
+performer, but props are fitted once. Some stages try twice. A saved performer's own layout and their markers' old
+placements are tried. Calibration is repeated without stray joint centres. And one whose hands only a prop shows is
+calibrated and tracked again with those hands.
 """
 
 import time

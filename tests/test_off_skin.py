@@ -71,6 +71,12 @@ def test_a_joint_centre_is_known_by_name(person, name):
     assert {label: site.label for label, site in prepare(take, Options()).match.keypoints.items()} == {name: "hip_r"}
 
 
+def test_a_marker_of_a_series_is_no_copy_of_its_neighbour(person):
+    beside = {name: noisy(at(person.take, "LTHI") + 0.01 * (n + 2), 0.002) for n, name in enumerate(["M1", "M11"])}
+    assert aside(extended(person.take, beside)) == {"M11"}
+    assert aside(extended(person.take, beside | {"M10": noisy(at(person.take, "RTHI") + 0.03)})) == set()
+
+
 def test_computed_points_are_known_by_geometry(person):
     take = person.take
     computed = {

@@ -15,6 +15,7 @@ from fleshout.solver.labeling.file_labels import link_take
 from fleshout.solver.labeling.label_state import LabelState
 from fleshout.solver.labeling.marker_set import Marker, MarkerSet
 from fleshout.solver.labeling.swaps.mending import mend_swaps
+from fleshout.solver.labeling.swaps.rigidity import Rigidity
 from fleshout.solver.labeling.swaps.stretches import cheapest_states
 from fleshout.solver.labeling.swaps.twins import named_pairs
 from fleshout.solver.options import Options
@@ -209,3 +210,17 @@ def test_limbs_that_truly_cross_stay_even_between_gaps(takes, name):
     is_hidden = np.arange(len(true.points)) % 60 < 30
     hidden = replace(true, points=np.where(is_hidden[:, None, None], np.nan, true.points))
     assert [wrong_samples(mended(each).take, true) for each in (true, hidden)] == [0, 0]
+
+
+def test_a_swap_gains_the_same_from_its_own_measures_as_from_all(truth):
+    points = truth.take.metres
+    rigidity = Rigidity.learnt_from(points[::5], 5)
+    swap = np.array([[truth.take.labels.index(name) for name in pair] for pair in FEET])
+    gains = rigidity.gain(points, swap)
+    assert gains.mean() < -0.1
+    assert gains == pytest.approx(rigidity.gains(points, [swap])[0], abs=1e-5)
+
+
+def test_sides_are_paired_in_other_languages():
+    labels = ["Polso_sx", "Polso_dx", "RodillaIzquierda", "RodillaDerecha", "LftKnee", "RgtKnee"]
+    assert sorted(named_pairs(labels).tolist()) == [[0, 1], [2, 3], [4, 5]]

@@ -81,6 +81,7 @@ def test_weak_signs_add_up_and_only_a_hopeless_one_fails():
         "failed",
     ]
     assert [reason.kind for reason in weigh(signs(9.9, 7, 6)).reasons] == ["6", "7"]
+    assert weigh(signs(np.nan)).grade == "doubtful"
 
 
 def test_the_angles_are_found_again_from_the_rotations(body, solution):

@@ -63,6 +63,17 @@ def runs(values: Array) -> list[tuple[int, int]]:
     return list(zip(firsts.tolist(), lasts.tolist()))
 
 
+def evenly_spaced(frames: Array, count: int) -> Array:
+    """Return at most `count` of the (F,) frames, evenly spaced from the first to the last."""
+    return frames[np.unique(np.linspace(0, len(frames) - 1, count).astype(int))]
+
+
+def well_seen_frames(seen: Array) -> Array:
+    """Return the frames of an (F, N) mask that show at least half as many points as the fullest."""
+    counts = seen.sum(axis=1)
+    return np.flatnonzero(counts >= counts.max() / 2)
+
+
 def column_quantiles(values: Array, share: float) -> Array:
     """Return the (N,) quantiles of (F, N) values, without NaN. A column that has no number gives zero."""
     counts = np.isfinite(values).sum(axis=0)

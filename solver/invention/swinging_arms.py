@@ -44,7 +44,8 @@ HAND_LENGTH = 0.65  # in forearms, with relaxed fingers
 SHORTEST_LEVER = 0.15  # metres; abduction is not asked to move a point that is nearer to its axis
 CLEARING_SECONDS = 0.3  # before and after it would touch, in which an arm keeps away from the body
 FLOOR_SECONDS = 0.1  # likewise for the floor
-CLEARING_ROUNDS = 2
+CLEARING_ROUNDS = 2  # the second clears what the first has brought the arm to
+BATCH_FRAMES = 2048  # bounds the memory of the posed samples
 ELBOW_TRIALS = np.radians(np.arange(0, 91, 5))  # more flexion, to lift a hand off the floor
 
 
@@ -98,10 +99,14 @@ def swing_arm(posed: PosedBody, side: str) -> None:
     flexions, abductions = _hanging(-chest[:, 2], arm.sign, posed.rate)
     swung, elbows, inward = _gait(rotations, positions, arm.sign, posed.rate)
     flexions += swung
-    skin = _sampled_skin(posed, rotations, positions, shoulders)
+    samples = _skin_samples(posed)
     for _ in range(CLEARING_ROUNDS):
         centres = arm.centres(arm.rotations(flexions, abductions, inward), elbows)
-        lacking = _abductions_to_clear(arm, centres, flexions, skin)
+        lacking = np.zeros(len(centres))
+        for start in range(0, len(centres), BATCH_FRAMES):
+            rows = slice(start, start + BATCH_FRAMES)
+            skin = _posed_skin(samples, rotations, positions, shoulders, rows)
+            lacking[rows] = _abductions_to_clear(arm, centres[rows], flexions[rows], skin)
         abductions = (abductions + envelope(lacking, round(CLEARING_SECONDS * posed.rate))).clip(max=MOST_ABDUCTION)
     upper_arms = chest @ arm.rotations(flexions, abductions, inward)
     floors = np.minimum(positions["ball_l"][:, 2], positions["ball_r"][:, 2]).clip(max=0)  # as down a stair
@@ -162,10 +167,10 @@ def _gait(rotations: dict[str, Array], positions: dict[str, Array], sign: int, r
     return flexions, elbows, gaits @ INWARD_ROTATIONS + INWARD_GAIN * running * forward
 
 
-def _sampled_skin(posed: PosedBody, rotations: dict[str, Array], positions: dict[str, Array], origins: Array) -> Array:
-    """Return (F, 3, S) points over the trunk and the legs, from (F, 3) origins and in the chest's axes.
+def _skin_samples(posed: PosedBody) -> dict[str, Array]:
+    """Return (S, 3) points over the trunk and the legs for each of the OBSTACLES, from its joint at rest.
 
-    Each rides on one bone, which is near enough and far quicker than skinning.
+    Each rides on that one bone, which is near enough and far quicker than skinning.
     """
     vertices = posed.body.rest_vertices(posed.shape)
     rest = posed.rest_joints()
@@ -173,13 +178,20 @@ def _sampled_skin(posed: PosedBody, rotations: dict[str, Array], positions: dict
     candidates = np.flatnonzero(shares.sum(axis=0) > 0.95)
     spread = farthest_points(vertices[candidates], np.full(len(candidates), np.inf))
     chosen = candidates[list(islice(spread, SKIN_SAMPLES))]
-    to_chest = rotations["spine_03"].swapaxes(1, 2)
-    samples = []
-    for number, bone in enumerate(OBSTACLES):
-        offsets = vertices[chosen[shares[:, chosen].argmax(axis=0) == number]] - rest[bone]
-        points = (to_chest @ rotations[bone]) @ offsets.T + to_chest @ (positions[bone] - origins)[..., None]
-        samples.append(points.astype(np.float32))
-    return np.concatenate(samples, axis=2)
+    bones = shares[:, chosen].argmax(axis=0)
+    return {bone: vertices[chosen[bones == number]] - rest[bone] for number, bone in enumerate(OBSTACLES)}
+
+
+def _posed_skin(
+    samples: dict[str, Array], rotations: dict[str, Array], positions: dict[str, Array], origins: Array, rows: slice
+) -> Array:
+    """Return the (B, 3, S) samples in some rows of the poses, from (F, 3) origins and in the chest's axes."""
+    to_chest = rotations["spine_03"][rows].swapaxes(1, 2)
+    parts = []
+    for bone, offsets in samples.items():
+        joints = to_chest @ (positions[bone][rows] - origins[rows])[..., None]
+        parts.append((to_chest @ rotations[bone][rows]) @ offsets.T + joints)
+    return np.concatenate(parts, axis=2, dtype=np.float32)
 
 
 def _abductions_to_clear(arm: _Arm, centres: Array, flexions: Array, skin: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import BodyModel
+from ..geometry.filters import evenly_spaced, well_seen_frames
 from ..geometry.rotations import matrices_from_quaternions, rotated, rotvecs_from_matrices
 from ..performer import Performer
 
@@ -15,13 +16,8 @@ SKIN_SPACING = 0.08  # metres between the points that stand for the skin
 
 
 def judged_rows(seen: Array) -> Array:
-    """Return evenly spread rows of an (F, N) mask of seen points, of those with at least half as many as the fullest.
-
-    In the other frames the performer is mostly out of view, and the body is a guess.
-    """
-    counts = seen.sum(axis=1)
-    rows = np.flatnonzero(counts >= counts.max() / 2)
-    return rows[np.unique(np.linspace(0, len(rows) - 1, JUDGED_FRAMES).astype(int))]
+    """Return well-seen rows of an (F, N) mask. In the others the performer is out of view, and the body is a guess."""
+    return evenly_spaced(well_seen_frames(seen), JUDGED_FRAMES)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Array
 from ..capture.layout import Site
 from ..capture.recognition import Match, without_subject
-from ..errors import counted, listed
-from ..geometry.filters import runs
+from ..errors import counted, listed, listed_spans
+from ..geometry.filters import evenly_spaced, runs
 from ..geometry.vectors import dot, length, nearest_points, unit
 from ..performer import USUAL_STANDOFF
 from .judged_body import JudgedBody
@@ -80,7 +80,7 @@ def missed_sign(labels: Sequence[str], errors: Array, timing: tuple[int, float] 
     first_frame, rate = timing
     stretches = runs(missed)
     first, last = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
-    cause += f" in frames {first_frame + first} to {first_frame + last}"
+    cause += f" in frames {listed_spans([(first, last)], first_frame)}"
     if len(stretches) > 1:
         cause += f" and {counted(len(stretches) - 1, 'shorter stretch', 'shorter stretches')}"
     by_share = MISSED_SHARE.sign(share, "missed", cause, CHECK_LABELS)
@@ -120,7 +120,7 @@ def placement_signs(judged: JudgedBody, sites: Mapping[str, Site], advice: str) 
 
 def left_out_sign(judged: JudgedBody, labels: Sequence[str], points: Array, fitted_count: float) -> Sign:
     """Judge the (K, M, 3) points that are on no body or prop, beside so many fitted ones in the mean frame."""
-    rows = np.unique(np.linspace(0, len(points) - 1, LEFT_OUT_FRAMES).astype(int))
+    rows = evenly_spaced(np.arange(len(points)), LEFT_OUT_FRAMES)
     shares = np.zeros(len(labels))
     for row in rows:
         seen = np.isfinite(points[row, :, 0])

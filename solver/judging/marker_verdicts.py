@@ -1,6 +1,7 @@
 """The verdict on a body that was fitted to markers: after tracking, or by its calibration alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,7 +37,8 @@ def judge_markers(
     judged = _judged(calibrated, motion.rotations[rows], motion.translations[rows], seen[rows])
     match = prepared.matched()
     errors = _errors_with_fallen(tracked, prepared) / latitudes(match, match.tracked)
-    strays = prepared.stage.to_scene(take.select(tuple(left_out)).metres[rows])
+    judged_take = replace(take, points=take.points[rows], confidence=None)
+    strays = prepared.stage.to_scene(judged_take.select(tuple(left_out)).metres)
     return weigh(
         [
             *_body_signs(judged, match, advice),

@@ -60,6 +60,9 @@ class Scale(NamedTuple):
     hopeless: float | None = None  # where the body is surely of no use
 
     def strength(self, value: SupportsFloat) -> float:
+        """A value that is no number has a strength of one, so that a body that has broken down is never good."""
+        if math.isnan(value):
+            return 1.0
         return max(0.0, (float(value) - self.usual) / (self.limit - self.usual))
 
     def sign(self, value: SupportsFloat, kind: str, cause: str, advice: str) -> Sign:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..capture.recognition import Match
 from ..data.props import Prop
-from ..errors import listed
+from ..errors import listed, listed_spans
 from ..geometry.filters import runs
 from ..judging.marker_signs import latitudes, missed_frames
 from ..judging.screening import LeftOutTake
@@ -26,8 +26,10 @@ def fit_warnings(quality: FitQuality, match: Match, first_frame: int) -> list[st
     warnings = []
     if poor_markers := [label for label, mean in zip(quality.labels, means) if mean > POOR_MARKER_ERROR]:
         warnings.append(f"The body does not follow {listed(poor_markers)}; check their labels, or mute them.")
-    if moments := [f"{first_frame + first} to {first_frame + last}" for first, last in runs(missed_frames(errors))]:
-        warnings.append(f"Frames {listed(moments, MOST_STRETCHES)} fit badly; check the labels there.")
+    if moments := runs(missed_frames(errors)):
+        warnings.append(
+            f"Frames {listed_spans(moments, first_frame, MOST_STRETCHES)} fit badly; check the labels there."
+        )
     return warnings
 
 
@@ -45,9 +47,11 @@ def prop_warnings(props: Sequence[Prop], rate: float) -> list[str]:
     warnings = []
     for prop in props:
         gaps = [] if prop.seen is None else runs(~prop.seen)
-        long_gaps = [prop.frames[[first, last]] for first, last in gaps if last - first >= LONG_PROP_GAP * rate]
+        long_gaps = [
+            (prop.frames[first], prop.frames[last]) for first, last in gaps if last - first >= LONG_PROP_GAP * rate
+        ]
         if long_gaps:
-            spans = listed([f"{first} to {last}" for first, last in long_gaps])
+            spans = listed_spans(long_gaps)
             warnings.append(f"{prop.name} is unseen in frames {spans}, so its path there is a guess; check it.")
     return warnings
 

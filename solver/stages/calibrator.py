@@ -84,8 +84,8 @@ class Calibrator(Generic[Estimate]):
         return mixture.posterior(mixture.log_evidences(self.estimate.shape, hessian, gradient))
 
     def _with_shape_prior(self, reduced: ReducedSystem) -> ReducedSystem:
-        self.weights, _ = self._posterior(reduced, self.sex)
-        mean, covariance = self.estimate.skeleton.body.shape_mixtures[self.sex].blended(self.weights)
+        weights, _ = self._posterior(reduced, self.sex)
+        mean, covariance = self.estimate.skeleton.body.shape_mixtures[self.sex].blended(weights)
         precision = np.linalg.inv(covariance)
         columns = self.estimate.shared.layout.columns(SHAPE)
         return reduced.with_cost(columns, precision, precision @ (self.estimate.shape - mean))

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..capture.layout import Site
 from ..capture.staging.units_and_axes import FOOT_HEIGHT
+from ..geometry.filters import well_seen_frames
 
 FEWEST_FRAMES_PER_TAKE = 6  # however many takes there are, since each has its own floor to find
 MOST_CANDIDATES = 1500  # frames; a longer take is thinned first, which bounds the work
@@ -57,7 +58,7 @@ def spread_frames(markers: Array, planted: Array, count: int) -> Array:
     """Return about `count` frames, evenly spread over the changes of pose, that show every marker and planted sole."""
     seen = np.isfinite(markers[..., 0])
     seen_counts = seen.sum(axis=1)
-    usable = np.flatnonzero(seen_counts >= seen_counts.max() / 2)
+    usable = well_seen_frames(seen)
     candidates = usable[:: math.ceil(len(usable) / MOST_CANDIDATES)]
 
     # Each stretch holds an equal share of the change, and gives its frame with the most markers.

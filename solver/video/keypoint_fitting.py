@@ -12,7 +12,7 @@ from ..arrays import Array
 from ..body.age_groups import likeliest_shape
 from ..body.pose_mixture import load_pose_prior
 from ..contact.debouncing import debounced
-from ..geometry.filters import distances_to, runs
+from ..geometry.filters import distances_to, evenly_spaced, runs
 from ..geometry.vectors import unit
 from ..optim.block_values import BlockValues
 from ..optim.body_estimate import OFFSETS, SHAPE, BodyEstimate
@@ -264,4 +264,4 @@ def _well_seen_frames(seen: Array) -> Array:
     """Return the frames to calibrate on, given which (F, K) keypoints are seen."""
     counts = seen.sum(axis=1)
     usable = np.flatnonzero(counts >= WELL_SEEN_SHARE * np.percentile(counts, GOOD_FRAME_PERCENTILE))
-    return usable[np.unique(np.linspace(0, len(usable) - 1, CALIBRATION_FRAMES).astype(int))]
+    return evenly_spaced(usable, CALIBRATION_FRAMES)

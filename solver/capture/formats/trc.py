@@ -15,10 +15,10 @@ from ..limits import chosen_rate
 from ..take import Take, unit_named
 from . import Likeness, TakeFormat
 from .frame_rows import FrameRows, TableColumns, check_rows, read_rows, take_of_rows
+from .frame_times import timed_rate
 from .text_lines import BETWEEN_CELLS, NUMBER_START, ROW_START, cells_of, head_of, number_or_nan, stated_count, word_key
 from .trc_writing import write_trc
 
-TIMED_RATE_DECIMALS = 2  # of a rate that is found from the column of times, which are rounded themselves
 LEADING_COLUMNS = 2  # the frame's number and its time
 SIGNATURE = re.compile(rf"{ROW_START}(path ?file ?type|data ?rate\W+camera ?rate)", re.I)
 LABEL_ROW_START = re.compile(rf"""[\s"']*frame\s?#?{BETWEEN_CELLS}time""", re.I)
@@ -102,12 +102,9 @@ def _labels_in(label_row: list[str]) -> list[str]:
 
 def _stated_rates(entries: dict[str, str], rows: FrameRows) -> list[float]:
     """Return the frame rates that the header and the column of times give, the more reliable first."""
-    seconds = float(rows.times[-1]) - float(rows.times[0])
-    timed_rate = int(rows.frames[-1]) / seconds if seconds > 0 else 0
-    rates = [number_or_nan(entries.get("datarate", "")), round(timed_rate, TIMED_RATE_DECIMALS)]
-    if rows.step > 1:  # a thinned file's header may still have the original's rate
-        rates.insert(0, timed_rate)
-    return rates
+    stated = number_or_nan(entries.get("datarate", ""))
+    timed = timed_rate(rows.frames, rows.times, [stated / rows.step, stated])
+    return [stated, timed] if rows.step == 1 else [timed, stated]  # a thinned file may still state the original's rate
 
 
 FORMAT = TakeFormat("TRC", ".trc", read_trc, write_trc, likeness=trc_likeness)

@@ -175,9 +175,12 @@ def _computed_by_geometry(sample: Take, labels: Sequence[str]) -> tuple[set[str]
 
 
 def _repeated_label(label: str, labels: Collection[str]) -> re.Match[str] | None:
-    """Return how the label repeats another of the labels, if it does."""
+    """Return how the label repeats another of the labels, if it does. M11 beside M1 and M12 is only one of a series."""
     found = VERSION_OF_LABEL.fullmatch(label)
-    return found if found and found["stem"] in labels else None
+    if not found or found["stem"] not in labels:
+        return None
+    is_in_series = label.endswith("1") and any(found["stem"] + digit in labels for digit in "02")
+    return None if is_in_series else found
 
 
 def _names_skin(meaning: Meaning) -> bool:

@@ -5,17 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Array
+from ...geometry.filters import evenly_spaced, well_seen_frames
 from ...geometry.vectors import length
 from ..take import Take
 
-SAMPLE_FRAMES = 32
+SAMPLE_FRAMES = 32  # twice the fewest in which `dependent_points` trusts a relation, so that gaps leave enough
 
 
 def sample_of(take: Take) -> Take:
-    """Return evenly spaced frames in double precision, among those that show half as many points as the fullest."""
-    counts = take.seen.sum(axis=1)
-    full = np.flatnonzero(counts >= counts.max() / 2)
-    frames = full[np.unique(np.linspace(0, len(full) - 1, SAMPLE_FRAMES).astype(int))]
+    """Return some of the well-seen frames, in double precision."""
+    frames = evenly_spaced(well_seen_frames(take.seen), SAMPLE_FRAMES)
     return replace(take, points=take.points[frames].astype(float), confidence=None)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...body.age_groups import usual_mass
-from ...body.model import DENSITY
 from ..body_estimate import SHAPE, BodyEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
@@ -29,7 +28,7 @@ class AverageBuildTerm:
         body = estimate.skeleton.body
         height = float(np.ptp(estimate.vertices[:, 2]))
         usual, taller = (usual_mass(body, self.sex, height + step) for step in (0, HEIGHT_STEP))
-        mass_slopes = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
+        mass_slopes = body.mass_slopes(estimate.vertices)
         by_shape = mass_slopes - (taller - usual) / HEIGHT_STEP * body.height_slopes(estimate.vertices)
         residual = body.mass(estimate.shape) - usual
         system.add_shared_residuals(np.array([residual]) / SIGMA, {SHAPE: by_shape[None] / SIGMA})

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...body.model import DENSITY
 from ..body_estimate import SHAPE, BodyEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
@@ -32,5 +31,5 @@ class KnownSizeTerm:
             system.add_shared_residuals(np.array([residual]) / HEIGHT_SIGMA, {SHAPE: by_shape[None] / HEIGHT_SIGMA})
         if self.mass:
             residual = body.mass(estimate.shape) - self.mass
-            by_shape = DENSITY * np.tensordot(body.shape_directions, estimate.volume_gradient.astype(np.float32), 2)
+            by_shape = body.mass_slopes(estimate.vertices)
             system.add_shared_residuals(np.array([residual]) / MASS_SIGMA, {SHAPE: by_shape[None] / MASS_SIGMA})
