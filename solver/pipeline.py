@@ -156,7 +156,8 @@ def _solve_performer(
 
     left_out = [label for label in labelled.labelling.unexplained if label not in prepared.muted]
     advice = shape_advice(options, has_performer=known is not None)
-    verdict = judge_markers(tracked, calibrated, left_out, advice, has_set=around.triangles is not None)
+    certainty = labelled.labelling.certainties.get(prepared.matched().subject, 1.0)
+    verdict = judge_markers(tracked, calibrated, left_out, certainty, advice, has_set=around.triangles is not None)
     verdict.refuse_if_failed(prepared.take.name)
 
     match = calibrated.prepared.matched()

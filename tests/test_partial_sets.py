@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 
 from fleshout.solver.capture.layout_lookup import find_layout
+from fleshout.solver.capture.preparation import prepare
+from fleshout.solver.capture.recognition import recognise
+from fleshout.solver.capture.recordings import read_recording
 from fleshout.solver.capture.site_names import made_up_labels
 from fleshout.solver.capture.staging.units_and_axes import find_up
-from fleshout.solver.capture.take import UP_AXES
+from fleshout.solver.capture.take import UP_AXES, Take
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
+from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label, solve_all
 
 SITES = find_layout("cmu").sites
@@ -53,3 +57,25 @@ def test_up_is_found_without_feet_in_one_who_stands_sits_or_races(up, lean, head
     path = np.linspace(0, travel, 20)[:, None] * ahead + (-1, -1, height)
     points = (sites - (0, 0, 0.95)) @ turn.T + path[:, None]
     assert find_up(points @ UP_AXES[up], sites) == up
+
+
+def test_a_toddler_without_labels_is_found(takes):
+    take = read_recording(takes.parent / "formats" / "sample11_2198928.c3d")
+    take = take.select(tuple(recognise(take.labels)[0].sites))
+    points = take.metres[take.seen.all(axis=1)][::3]
+    raw = Take("raw.c3d", tuple(f"*{number}" for number in range(len(take.labels))), points, take.rate / 3)
+    (match,) = label(raw).matches
+    assert len(match.sites) == len(take.labels)
+
+
+def test_plates_alone_give_a_usual_build_and_say_so(takes):
+    (solution,) = solve_all(read_recording(takes.parent / "formats" / "sample02_dec_int.c3d"))
+    assert solution.performer.mass == pytest.approx(70.6, rel=0.12)
+    assert any("the size is a guess" in warning for warning in solution.warnings)
+
+
+def test_a_skeleton_with_axis_points_is_one_while_it_stands_still(takes):
+    take = read_recording(takes.parent / "formats" / "sample37_ART-Human_real.c3d")
+    match = prepare(take.between(take.first_frame, take.first_frame + 40), Options()).matched()
+    assert match.keypoints
+    assert not match.sites

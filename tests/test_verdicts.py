@@ -19,6 +19,7 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.rotations import quaternions_from_rotvecs
 from fleshout.solver.judging.judged_body import JudgedBody
 from fleshout.solver.judging.marker_signs import (
+    certainty_sign,
     invented_sign,
     left_out_sign,
     mean_error_sign,
@@ -176,6 +177,11 @@ def test_a_body_that_leaves_out_or_invents_most_is_doubted(body, solution):
     assert doubt([invented_sign(replace(judged, measured=body.lineage[1]), seen)]) == "invented"
     seen[10:] = False
     assert doubt([invented_sign(judged, seen)]) == "invented"
+
+
+def test_labels_that_the_labeler_is_unsure_of_are_doubted():
+    assert doubt([certainty_sign(0.55)]) == "unsure"
+    assert doubt([certainty_sign(0.85)]) is None
 
 
 def test_video_and_clips_are_judged_by_what_applies_to_them(body, solution):

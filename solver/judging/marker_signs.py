@@ -48,6 +48,9 @@ INVENTED_ANGLES = Scale(usual=0.7, limit=0.9)
 INVENTED_FRAMES = Scale(usual=0.6, limit=0.85)  # a gait lab records the walk into its volume and out of it
 FEWEST_IN_VIEW = 4  # markers; fewer hardly place one bone
 
+# The labeler's mean probability that a marker is where it was put. A body that it turns back to front fits as closely.
+CERTAINTY = Scale(usual=0.8, limit=0.65)
+
 MOST_NAMES = 4  # of markers in a cause
 CHECK_LABELS = "check their labels, or mute them"
 
@@ -130,6 +133,12 @@ def left_out_sign(judged: JudgedBody, labels: Sequence[str], points: Array, fitt
     cause = f"the points {_first_names(labels, shares, 0)} go with the body but were left out"
     advice = "label them or give a layout that has them, or mute them if they are on something else"
     return LEFT_OUT.sign(shares.sum() / fitted_count, "left_out", cause, advice)
+
+
+def certainty_sign(certainty: float) -> Sign:
+    cause = f"the labeler is only {certainty:.0%} sure of where on the body the points are"
+    advice = "check which way the body faces, and label some markers by their side and part"
+    return CERTAINTY.sign(certainty, "unsure", cause, advice)
 
 
 def invented_sign(judged: JudgedBody, seen: Array) -> Sign:

@@ -14,7 +14,15 @@ from ..stages.calibrated_frames import CalibratedFrames
 from ..stages.marker_calibration import Calibrated
 from ..stages.marker_motion import MarkerMotion
 from .judged_body import JudgedBody, judged_rows
-from .marker_signs import invented_sign, latitudes, left_out_sign, mean_error_sign, missed_sign, placement_signs
+from .marker_signs import (
+    certainty_sign,
+    invented_sign,
+    latitudes,
+    left_out_sign,
+    mean_error_sign,
+    missed_sign,
+    placement_signs,
+)
 from .pose_signs import pose_signs
 from .shape_signs import shape_signs
 from .support_signs import support_signs
@@ -26,9 +34,12 @@ CHECK_POSE = "check the labels on that part"
 
 
 def judge_markers(
-    tracked: MarkerMotion, calibrated: Calibrated, left_out: Sequence[str], advice: str, has_set: bool
+    tracked: MarkerMotion, calibrated: Calibrated, left_out: Sequence[str], certainty: float, advice: str, has_set: bool
 ) -> Verdict:
-    """`left_out` are the take's points that nothing explains. `advice` is what `shape_advice` gives."""
+    """`left_out` are the take's points that nothing explains, and `certainty` is the labeler's of this performer.
+
+    `advice` is what `shape_advice` gives.
+    """
     motion = tracked.motion
     prepared = calibrated.prepared
     take = prepared.take
@@ -46,6 +57,7 @@ def judge_markers(
             mean_error_sign(tracked.tracked_quality.errors, latitudes(match, match.labels)),
             missed_sign(list(match.tracked), errors, (take.first_frame, take.rate)),
             invented_sign(judged, seen),
+            certainty_sign(certainty),
             left_out_sign(judged, left_out, strays, seen[rows].sum(axis=1).mean()),
         ]
     )

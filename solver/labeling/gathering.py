@@ -66,7 +66,11 @@ def gather(
     labelled = builder.build()
     props = _joined(labelled, props, _off_body(builder, matches, unused))
     left_out = tuple(builder.leftover_labels(is_unused))
-    return Labelling(labelled, _fullest_first(matches), props, warnings=warnings, unused=left_out)
+    certainties = {
+        subject: float(np.mean([marker.certainty for marker in marker_set.markers]))
+        for marker_set, subject in zip(state.marker_sets, subjects)
+    }
+    return Labelling(labelled, _fullest_first(matches), props, (), warnings, left_out, certainties)
 
 
 def _by_column(take: Take, cloud: Cloud, points: Array) -> Array:

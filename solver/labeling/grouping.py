@@ -120,7 +120,7 @@ def _performers_by_label(
 def _predictions_for(is_own: Array, cloud: Cloud, predictions: Predictions, hints: LabelHints) -> Predictions:
     """Return the predictions for one performer's (B, N) points. Many foreign points would have misled the network."""
     if is_own.sum() < (1 - MOST_FOREIGN_POINTS) * predictions.shown.sum():
-        return predict(predictions.labeler, cloud, predictions.frames, is_own, hints.points)
+        return predict(predictions.labeler, cloud, predictions.frames, is_own, hints.points, predictions.magnification)
     return replace(predictions, shown=predictions.shown & is_own)
 
 

@@ -15,8 +15,9 @@ from .fitted_body import FittedBody
 from .gathering import gather, gather_unchanged
 from .grouping import group_into_performers
 from .inference.label_hints import hints_from_labels
+from .inference.magnification import predict_at_best_size
 from .inference.network import load_labeler
-from .inference.predictions import key_frames, predict
+from .inference.predictions import key_frames
 from .label_state import LabelState
 from .labelling import Labelling
 from .naming import correct_sites, name_markers
@@ -111,7 +112,7 @@ def _find_performers(
     # 3. Ask the network about the points of the key frames, and tell it what their labels say.
     labeler = load_labeler(device)
     hints = hints_from_labels(recognised, labeler, cloud, file_labels, frames)
-    predictions = predict(labeler, cloud, frames, (cloud.seen & ~is_set_aside)[frames], hints.points)
+    predictions = predict_at_best_size(labeler, cloud, frames, (cloud.seen & ~is_set_aside)[frames], hints.points)
     progress(PROGRESS_AFTER_PREDICTION)
 
     # 4. Group the tracklets into performers.

@@ -17,6 +17,7 @@ class Labelling:
     exchanged: tuple[tuple[str, str], ...] = ()  # labels that are on each other's markers throughout
     warnings: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # labels that were left out for being on a face or inside a body
+    certainties: dict[str, float] = field(default_factory=dict)  # by subject: the mean of their markers', if vetted
 
     @property
     def ghosts(self) -> set[str]:

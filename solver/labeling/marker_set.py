@@ -37,6 +37,7 @@ class Marker:
     fitted_skin: Array | None = None  # (3,) on the neutral body: the skin under it, if a fitted body had to find that
     meaning: Meaning = field(default_factory=Meaning)  # what its label says, if any label needed reading
     named: Array | None = None  # (P,) the likelihood of that on each patch
+    certainty: float = 1.0  # the probability that it is at its place, once that has been vetted
 
     @property
     def has_label(self) -> bool:

@@ -10,7 +10,7 @@ floor, and the pose θ of each chosen frame. Together they minimise the sum of t
     SharedPriorTerm       each floor is near the first guess at it                  floors
     KnownSizeTerm         the body has any height and mass that the user gave       β
     KeypointPriorTerm     each keypoint is near the body's own                      β, m
-    AverageBuildTerm      a body without markers or a given mass has a usual build  β
+    AverageBuildTerm      a body whose girth nothing shows has a usual build        β
 
 `Calibrator` adds the priors on pose and shape, weighs the frames' terms down, and takes the steps. The poses start
 from `PoseInitialiser`, which has an annealing of its own. Then come three annealed steps, a fresh start of the poses,
@@ -35,7 +35,7 @@ from ..optim.forward_kinematics import Skeleton
 from ..optim.normal_equations import descend
 from ..optim.poses import Poses
 from ..optim.schur import FixedBlocks, SharedTerm
-from ..optim.terms.average_build import AverageBuildTerm
+from ..optim.terms.average_build import PLATE_SIGMA, AverageBuildTerm
 from ..optim.terms.keypoint_prior import KeypointPriorTerm
 from ..optim.terms.known_size import KnownSizeTerm
 from ..optim.terms.marker_placement import MarkerPlacementTerm
@@ -66,6 +66,9 @@ USUAL_DIAMETER = 14.0  # millimetres, of markers whose size is not given
 RADIUS_SIGMA = 0.002  # metres by which their radius may then be off
 MARKER_BASE = 0.0015  # metres between a marker's ball and the skin
 SKIN_SIGMA = 0.004  # metres by which the best shape is off real skin
+FIRM_LIFT_SIGMA = 0.015  # metres; a marker whose lift is less sure is on a plate or a wand
+GIRTH_HEIGHTS = (0.13, 1.48)  # metres on the neutral body, from the ankles to the neck
+GIRTH_HALF_WIDTH = 0.45  # metres, to the wrists
 FLOOR_SIGMA = 0.1  # metres from the first guess at a floor, which stands if no foot is ever planted
 
 # A marker may sit on skin that is near its site, and that is not another limb which happens to be close at rest.
@@ -126,6 +129,16 @@ def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, 
     return fit.performer()
 
 
+def are_all_on_plates(sites: Sequence[Site]) -> bool:
+    """Say whether the trunk and the limbs have markers, but none that is on the skin itself to show their girth."""
+    lift_sigmas = [
+        site.lift_sigma
+        for site in sites
+        if GIRTH_HEIGHTS[0] < site.position[2] < GIRTH_HEIGHTS[1] and abs(site.position[0]) < GIRTH_HALF_WIDTH
+    ]
+    return min(lift_sigmas, default=0) >= FIRM_LIFT_SIGMA
+
+
 class _MarkerFit:
     """What markers bring to the `Calibrator`: the first guess, and their terms."""
 
@@ -145,6 +158,8 @@ class _MarkerFit:
         standoffs = _standoffs(sites, options)
         self._regularisers = _regularisers(skeleton, sites, standoffs, frames, options)
         self._regularisers += _keypoint_regularisers(skeleton.body, keypoints, options, has_markers=bool(sites))
+        if are_all_on_plates(sites) and not options.mass:
+            self._regularisers.append(AverageBuildTerm(options.sex or "neutral", PLATE_SIGMA))
 
         if known:
             sex = known.sex

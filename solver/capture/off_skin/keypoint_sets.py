@@ -132,7 +132,8 @@ def _are_keypoints(take: Take, keypoints: Keypoints, labels: list[str]) -> bool:
     if math.isnan(hip_width + thigh_length):
         return is_telling
     is_rigid = _is_rigid(at("hip_l") - at("knee_l"), at("knee_l") - at("ankle_l"), at("hip_l") - at("ankle_l"))
-    return hip_width < WIDEST_HIPS * thigh_length and (is_telling or has_no_markers or is_rigid)
+    has_axes = sum(f"{joint}Z" in labels for joint in joints) >= FEWEST_JOINTS  # as ART saves a skeleton's turns
+    return hip_width < WIDEST_HIPS * thigh_length and (is_telling or has_no_markers or is_rigid or has_axes)
 
 
 def _is_rigid(thigh: Array, shank: Array, leg: Array) -> bool:

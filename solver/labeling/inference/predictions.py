@@ -45,6 +45,7 @@ class Predictions:
     patch_probabilities: Tensor  # (B, N, KEPT_PATCHES) of being on each; the rest is mostly that of being a ghost
     on_body: Array  # (B, N) the probability of not being a ghost
     chests: Array  # (B, N, 3) metres: where each point takes its performer's chest to be
+    magnification: float = 1.0  # by which the cloud was enlarged for the network
 
     def of_key_frames(self, rows: Array) -> "Predictions":
         return Predictions(
@@ -55,6 +56,7 @@ class Predictions:
             self.patch_probabilities[rows],
             self.on_body[rows],
             self.chests[rows],
+            self.magnification,
         )
 
     def marker_odds(self, distributions: Array) -> Tensor:
@@ -129,7 +131,12 @@ def key_frames(cloud: Cloud, density: float = 1) -> Array:
 
 
 def predict(
-    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, hints: PointHints | None = None
+    labeler: TrainedNetwork,
+    cloud: Cloud,
+    frames: Array,
+    shown: Array,
+    hints: PointHints | None = None,
+    magnification: float = 1.0,
 ) -> Predictions:
     """Run the network on (B,) frames of a cloud. `shown` is the (B, N) mask of the points that it is to see."""
     device = next(labeler.network.parameters()).device
@@ -153,17 +160,20 @@ def predict(
         if hints:
             hint_rows = pad(torch.from_numpy(hints.rows).long()[cells], (0, padding))
             batch_hints = Hints(torch.from_numpy(hints.likelihoods).to(device), hint_rows.to(device))
-        logits, directions = labeler.network(*network_inputs(batch), batch_hints)
+        logits, directions = labeler.network(*network_inputs(magnification * batch), batch_hints)
         probabilities = logits[:, :width].softmax(dim=2)
         likeliest = probabilities[..., :-1].topk(KEPT_PATCHES, sorted=False)
         patches[cells] = likeliest.indices.cpu()
         patch_probabilities[cells] = likeliest.values.cpu()
         on_body[cells] = 1 - probabilities[..., -1].cpu()
-        chests[cells] += UNIT_LENGTH * directions[:, :width, 0].cpu()
+        chests[cells] += UNIT_LENGTH / magnification * directions[:, :width, 0].cpu()
 
     usable_rows = torch.from_numpy(np.flatnonzero(shown_counts))
     if len(usable_rows):
         batch_frames = 1 + BATCH_POINTS[device.type] // int(shown_counts.max())
         in_parallel(predict_batch, usable_rows.split(batch_frames), device)
     patch_probabilities *= torch.from_numpy(shown)[..., None]
-    return Predictions(labeler, frames, shown, patches, patch_probabilities, on_body.numpy() * shown, chests.numpy())
+    on_body *= torch.from_numpy(shown)
+    return Predictions(
+        labeler, frames, shown, patches, patch_probabilities, on_body.numpy(), chests.numpy(), magnification
+    )

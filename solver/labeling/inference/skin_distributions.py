@@ -25,6 +25,7 @@ OPPOSITE_SIDES = -0.5  # the product of two patches' sides, from +1 for left to 
 KNOWN_PLACE_SIGMA = 0.01  # metres, of a marker whose place a fitted body has found
 
 MODE_SIGMA = 0.1  # metres around its peak beyond which a distribution is more likely wrong than wide
+AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
 
 LEAST_LIMB_OVERLAP = 0.3  # of skin weights, as a share of the best vertex's; it keeps a discovered site on its limb
 DISCOVERED_SIGMA_RANGE = (0.012, 0.04)  # metres, of a discovered site

@@ -10,11 +10,11 @@ from ...capture.layout import Site
 from ...geometry.vectors import length
 from ...performer import USUAL_STANDOFF
 from ..fitted_body import FittedBody
+from ..inference.skin_distributions import AGREEMENT_RADIUS
 from ..prop_detection import distances_and_sigmas
 from ..skin_places import parts_at
 from ..stand_offs import DECIMALS, FREE_SIGMA, LOWEST_MOUNT, loosened, on_mount
 
-AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
 LEAST_AGREEMENT = 0.5  # below it, the network more often has the marker elsewhere than at its site
 CONVINCING_AGREEMENT = 0.8  # markers on people have over 0.9 on average, and those on machines about 0.4
 
@@ -60,6 +60,11 @@ class MarkerEvidence:
         elif self.agreements[number] < LEAST_AGREEMENT:
             site = loosened(site, FREE_SIGMA)
         return on_mount(site, self.heights[number])
+
+    @cached_property
+    def certainties(self) -> Array:
+        """The (K,) probabilities that the markers are at their places: one if a label says so, or the network's."""
+        return np.maximum(self.is_known, self.agreements)
 
     @cached_property
     def places(self) -> Array:

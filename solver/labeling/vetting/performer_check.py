@@ -29,7 +29,7 @@ def are_people(candidates: Sequence[MarkerEvidence]) -> list[bool]:
 
 def _likelihood(candidate: MarkerEvidence) -> float:
     """Return the number of markers that the labels or the network vouch for."""
-    return float(np.maximum(candidate.is_known, candidate.agreements).sum())
+    return float(candidate.certainties.sum())
 
 
 def _could_be_person(candidate: MarkerEvidence) -> bool:

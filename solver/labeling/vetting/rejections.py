@@ -63,6 +63,7 @@ def vet(
         for number, marker in enumerate(marker_set.markers):
             site = findings.sites.get(number) or marker.site or evidence.discovered_site(number)
             sites[marker] = loosened(site, FREE_SIGMA * is_on_face[number])
+            marker.certainty = float(evidence.certainties[number])
 
         # The user's word stands, unless it is only that all labels are to be kept.
         is_pinned = marker_set.per_marker(state.file_labels.pinned, False).any(axis=0) & options.relabel
