@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..solver.body.smpl import load_model
-from ..solver.capture.layout import Site, read_layout, write_layout
+from ..solver.capture.layout import KEYPOINTS, Site, read_layout, write_layout
 from ..solver.capture.layout_lookup import find_layout, is_example
 from ..solver.capture.registry import READ_SUFFIXES, is_clip
 from ..solver.capture.take import is_footage
@@ -14,7 +14,16 @@ from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass
 from ..solver.reports.clean_up import clean_up_line, invented_line
-from ..solver.reports.report import Report, error_line, layout_lines, merged, performer_line, take_lines, tissue_line
+from ..solver.reports.report import (
+    AVERAGE_BUILD,
+    Report,
+    error_line,
+    layout_lines,
+    merged,
+    performer_line,
+    take_lines,
+    tissue_line,
+)
 from ..solver.reports.verdict_lines import doubt_lines, verdict_lines
 from ..solver.shape.plan_page import plan_drawing
 from ..solver.shape.planner import plan_markers
@@ -86,7 +95,8 @@ def calibrate(arguments: Namespace, console: Console) -> None:
         out = drafts[output]
         report = console.run("calibrate", arguments.takes[0], sources=sources, options=arguments.options, out=out)
         write_report(report, drafts.get(arguments.report))
-        console.result(f"Performer: {performer_line(report)}", *verdict_lines(report), *report["warnings"])
+        guesses = [AVERAGE_BUILD] if report["takes"][0]["layout"] == KEYPOINTS else []
+        console.result(f"Performer: {performer_line(report)}", *guesses, *verdict_lines(report), *report["warnings"])
 
 
 def solve(arguments: Namespace, console: Console) -> None:

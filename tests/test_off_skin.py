@@ -16,7 +16,7 @@ from fleshout.solver.capture.staging.keypoint_floor import find_keypoint_tilt
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.vectors import length, unit
 from fleshout.solver.options import Options
-from fleshout.solver.pipeline import label, measured_layout, solve
+from fleshout.solver.pipeline import label, measured_layout, solve, solve_all
 from fleshout.solver.reports.report import take_lines
 from fleshout.solver.stages.keypoint_glitches import glitch_warnings, without_glitches
 
@@ -257,3 +257,10 @@ def test_the_floor_under_keypoints_is_levelled_but_stairs_are_not():
     )
     assert find_keypoint_tilt(feet + along[:, None, None] * (0, 0, 0.5), np.zeros((1, 3))) == (0, 0)
     assert find_keypoint_tilt(feet, np.zeros((1, 3))) == (0, 0)
+
+
+def test_a_performer_from_keypoints_is_said_to_have_a_guessed_build(solution):
+    known = replace(solution.performer, layout="keypoints", placements={})
+    options = Options(relabel=False, tissue=False, contacts=False)
+    (again,) = solve_all(solution.take.between(1, 5), options, performers={"": known})
+    assert [warning for warning in again.warnings if "came from keypoints" in warning]

@@ -188,7 +188,7 @@ def _performer_line(row: Row) -> str:
 
 def _guess_lines(row: Row) -> list[str]:
     """Return what was guessed or invented, which is no fault and so is not among the notes."""
-    has_average_build = row.figures["layout"] == KEYPOINTS and not row.performer
+    has_average_build = row.figures["layout"] == KEYPOINTS
     return list(filter(None, [AVERAGE_BUILD if has_average_build else "", invented_line(row.figures)]))
 
 

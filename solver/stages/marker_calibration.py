@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..body.keypoint_places import keypoints_of, with_keypoints
 from ..body.smpl import load_model
 from ..body.surface import Anchors
-from ..capture.layout import Site
+from ..capture.layout import KEYPOINTS, Site
 from ..capture.off_skin.keypoint_sets import refuse_if_flat
 from ..capture.preparation import Prepared
 from ..capture.recognition import Match
@@ -35,6 +35,9 @@ MOVED_METRES = 0.003
 # Takes are of unlike sessions if, together, they grow the error of the longest one in the same way.
 UNLIKE_FACTOR = 1.25
 UNLIKE_METRES = 0.001
+
+MOVED_MARKERS = "The markers sit differently than on the saved performer, so only the shape was reused."
+GUESSED_BUILD = "The saved performer came from keypoints, which show no girth; solve without it to measure the build."
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         shape_only = replace(known, placements={}) if known else None
         calibration = calibrate_takes([prepared], options, progress, shape_only)
         if known and has_markers:
-            warnings.append("The markers sit differently than on the saved performer, so only the shape was reused.")
+            warnings.append(GUESSED_BUILD if known.layout == KEYPOINTS else MOVED_MARKERS)
     sound = without_stray_centres(
         prepared, calibration.performer, calibration.keypoint_places, calibration.frames[0].errors
     )
