@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import Simulated
 
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.preparation import prepare
@@ -79,3 +80,12 @@ def test_a_skeleton_with_axis_points_is_one_while_it_stands_still(takes):
     match = prepare(take.between(take.first_frame, take.first_frame + 40), Options()).matched()
     assert match.keypoints
     assert not match.sites
+
+
+def test_a_take_that_is_seen_only_between_the_fitted_frames_is_labelled():
+    take = Simulated.person("cmu", seconds=0.3, rate=60).take
+    points = take.points.copy()
+    points[::2] = np.nan
+    own_labels = tuple(f"{name}_lab" for name in take.labels)
+    (match,) = label(replace(take, labels=own_labels, points=points)).matches
+    assert set(match.labels) == set(own_labels)

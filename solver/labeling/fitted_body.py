@@ -101,7 +101,7 @@ class FittedBody:
     def track(self, cloud: Cloud, from_scratch: bool) -> None:
         """Fit the poses to the points that the markers have, move each marker to their middle, and predict it."""
         observed = self.stage.to_scene(self.marker_set.per_marker(cloud.points))
-        strided = observed[:: self._stride]
+        strided = _strided(observed, self._stride)
         # A new marker's place is only a guess until it has been moved, so it does not pull on the poses yet.
         is_fitted = np.array([marker in self._placements and not marker.on_finger for marker in self._markers])
         targets = np.where(is_fitted[:, None], strided, np.nan)
@@ -323,6 +323,14 @@ def _isolated_markers(marker_set: MarkerSet, sites: list[Site]) -> Array:
     is_reachable = np.linalg.matrix_power(adjacency, MOST_LINKS) > 0
     is_in_largest_component = is_reachable[is_reachable.sum(axis=1).argmax()]
     return ~is_in_largest_component & [not marker.has_layout_label for marker in marker_set.markers]
+
+
+def _strided(observed: Array, stride: int) -> Array:
+    """Return every `stride`th frame of (F, K, 3) markers. If all are empty, each stride's fullest stands in."""
+    if np.isfinite(observed[::stride]).any():
+        return observed[::stride]
+    counts = np.pad(np.isfinite(observed[..., 0]).sum(axis=1), (0, -len(observed) % stride))
+    return observed[np.arange(0, len(observed), stride) + counts.reshape(-1, stride).argmax(axis=1)]
 
 
 def _at_most(wanted: int, count: int) -> slice:
