@@ -30,7 +30,7 @@ from ..stand_offs import (
 from .equipment_detection import LARGEST_PLATE
 from .leftovers import Leftovers
 from .marker_evidence import MarkerEvidence
-from .reference_body import Attachment, ReferenceBody, judged_frames
+from .reference_body import ReferenceBody, SkinAttachment, judged_frames
 
 NEAREST_MARKER = 0.025  # metres; a point that stays nearer to a marker is a second image of it
 FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker is not worth fitting a body for
@@ -107,13 +107,13 @@ def _column_of(state: LabelState, points: Array) -> int:
     return int(np.bincount(state.file_labels.columns[points] + 1).argmax()) - 1
 
 
-def _is_worn(attachment: Attachment) -> bool:
+def _is_worn(attachment: SkinAttachment) -> bool:
     """What rides a hand or a foot at a distance is held, or stood on."""
     highest = LOWEST_MOUNT if is_carried_by(attachment.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
     return attachment.drift < MOST_MOUNTED_DRIFT and 0 < attachment.height < highest
 
 
-def _site_at(attachment: Attachment) -> Site:
+def _site_at(attachment: SkinAttachment) -> Site:
     """The place is the fitted body's own finding, so only the height above it can tell of the shape."""
     site = Site("", tuple(attachment.place.round(DECIMALS).tolist()), FREE_SIGMA, LEAST_LIFT, LEAST_LIFT_SIGMA)
     return earned_site(site, attachment.height)

@@ -27,7 +27,7 @@ from ..prop_detection import has_travelled
 from ..skin_places import HANDS, is_carried_by
 from ..stand_offs import DECIMALS, HIGHEST_MOUNT, earned_site
 from .marker_evidence import MarkerEvidence
-from .reference_body import Attachment, ReferenceBody, judged_frames
+from .reference_body import ReferenceBody, SkinAttachment, judged_frames
 
 MOST_DRIFT = 0.03  # metres, of a marker that rides its bone
 DRIFT_PER_ERROR = 4  # times the reference body's own error; where that body fits poorly, this is the limit
@@ -90,7 +90,7 @@ def _highest_at(place: Array) -> float:
     return HIGHEST_MOUNT / 2 if is_carried_by(place[None], HANDS)[0] else HIGHEST_MOUNT
 
 
-def _at_attachment(site: Site, attachment: Attachment) -> Site:
+def _at_attachment(site: Site, attachment: SkinAttachment) -> Site:
     """Return the network's site for a marker, moved to its attachment if that is elsewhere."""
     is_elsewhere = length(attachment.place - site.position) > SAME_PLACE
     return replace(site, position=tuple(attachment.place.round(DECIMALS).tolist())) if is_elsewhere else site

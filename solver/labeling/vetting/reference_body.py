@@ -32,7 +32,7 @@ def judged_frames(tracks: Array) -> Array:
     return frames[:: 1 + len(frames) // JUDGED_FRAMES]
 
 
-class Attachment(NamedTuple):
+class SkinAttachment(NamedTuple):
     """Where a point rides on a body."""
 
     place: Array  # (3,) the skin under it, on the neutral body
@@ -74,7 +74,7 @@ class ReferenceBody:
         """Return whether the markers place this (3,) skin of the neutral body, in most of the frames of a (B,) mask."""
         return bool(self._is_held[frames, length(self._patches - place).argmin()].mean() > 0.5)
 
-    def attachment_of(self, track: Array) -> Attachment | None:
+    def attachment_of(self, track: Array) -> SkinAttachment | None:
         """Return the held skin on which a point's (B, 3) track rides best, or None if that cannot be told.
 
         patch = argmin ‖median(d)‖ + DRIFT_WEIGHT · median(‖d − median(d)‖)
@@ -92,4 +92,4 @@ class ReferenceBody:
         patch = np.where(is_held, length(usual_offsets) + DRIFT_WEIGHT * drifts, np.inf).argmin()
         position = self._rest_patches[patch] + usual_offsets[patch]
         places, heights = skin_under(position[None], self._patches[patch][None], self._shape)
-        return Attachment(places[0], float(heights[0]), float(drifts[patch]))
+        return SkinAttachment(places[0], float(heights[0]), float(drifts[patch]))
