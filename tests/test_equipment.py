@@ -97,6 +97,14 @@ def evidence(tracks, site_labels, known, agreement=0.95):
     )
 
 
+def test_a_rigid_trio_inside_the_body_is_no_prop(truth, body, short):
+    centre = rest_joint(truth, body, "pelvis")
+    trio = carried(truth, "pelvis", centre + np.array([(0, 0, 0), (0.05, 0, 0.02), (-0.05, 0.02, 0.02)]))
+    labelling = label(beside(short, ["P1", "P2", "P3"], trio))
+    assert not labelling.props
+    assert set(labelling.matches[0].sites) == set(short.labels)
+
+
 def test_equipment_is_known_by_its_words():
     names = """LWHEEL WheelchairRearR R_PEDAL_TOE FP1_corner2 force_plate_a LBlock CrutchTipL ChairLeg1 Sword:Tip
         ClubHead boite:gauche Treadmill_FL Robot:Elbow BALL1 Foil_tip HeadTube Stylus1 SeatL SeatR"""

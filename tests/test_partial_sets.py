@@ -89,3 +89,10 @@ def test_a_take_that_is_seen_only_between_the_fitted_frames_is_labelled():
     own_labels = tuple(f"{name}_lab" for name in take.labels)
     (match,) = label(replace(take, labels=own_labels, points=points)).matches
     assert set(match.labels) == set(own_labels)
+
+
+def test_a_cyclist_beside_a_plane_at_zero_is_upright():
+    points = np.tile(PLACES + np.array([0, 0, 0.14]), (40, 1, 1))
+    points[:, PLACES[:, 2] < 0.55, 2] += 0.15 * (1 - np.cos(np.linspace(0, 4 * np.pi, 40)))[:, None]
+    points[..., 1] += 0.03 - PLACES[:, 1].min()
+    assert find_up(points, PLACES) == "+Z"

@@ -24,6 +24,7 @@ from .naming import correct_sites, name_markers
 from .prop_detection import FEWEST_PROP_MARKERS
 from .refinement import needs_refinement, refine_with_bodies
 from .tracklets import Cloud
+from .vetting.adoption import has_group_on_trunk
 from .vetting.presorting import presort
 from .vetting.rejections import vet
 from .voting import label_by_votes
@@ -135,7 +136,7 @@ def _find_performers(
         progress(PROGRESS_BEFORE_REFINEMENT + (1 - PROGRESS_BEFORE_REFINEMENT) * done)
 
     bodies = []
-    if with_bodies and needs_refinement(state):
+    if with_bodies and (needs_refinement(state) or has_group_on_trunk(state, is_set_aside)):
         bodies = refine_with_bodies(state, options, device, update_names, report_refinement)
     return state, moved_columns, bodies
 

@@ -35,6 +35,11 @@ USUAL_UP_AXES = ("+Z", "+Y")
 USUAL_FLOOR_HEIGHTS = (-0.01, 0.07)  # metres; the lowest marker rests between these if the floor is at zero
 USUAL_FLOOR_TOUCH = 0.4  # the mean score for touching that the lowest marker must pass, for its height to be a floor
 USUAL_FLOOR_BONUS = 1.1  # above 1, so that it outweighs the whole score for standing upright
+# Someone on a bicycle or a treadmill gets that bonus too, or else a wall of the room that is at zero would.
+HIGHEST_PEDAL = 0.4  # metres over the floor, of the lowest marker
+LEAST_UPRIGHT = 0.8  # of the score for standing upright
+LEG_REACH = 0.35  # metres over the lowest marker, within which markers are taken to be on the lower legs
+LEAST_STEP_HEIGHT = 0.08  # metres by which those rise and fall; the legs of someone who lies do not move so
 
 # Mirroring, which is judged by the trunk because that is nearly rigid
 TRUNK_HALF_WIDTH = 0.2  # metres
@@ -128,10 +133,19 @@ def find_up(points: Array, sites: Array | None) -> str:
             touching = np.exp(-np.abs(lowest - floor) / TOUCH_DISTANCE)
             score = upright[name] + np.nanmean(touching)
             is_at_zero = USUAL_FLOOR_HEIGHTS[0] < floor < USUAL_FLOOR_HEIGHTS[1]
-            if name in USUAL_UP_AXES and is_at_zero and touching[:, 0].mean() > USUAL_FLOOR_TOUCH:
+            is_on_floor = is_at_zero and touching[:, 0].mean() > USUAL_FLOOR_TOUCH
+            is_raised = upright[name] > LEAST_UPRIGHT and _steps_above_zero(sample @ up, floor)
+            if name in USUAL_UP_AXES and (is_on_floor or is_raised):
                 score += USUAL_FLOOR_BONUS
             scores[name] = score + UP_PRIOR.get(name, 0)
     return max(scores, key=lambda name: scores[name])
+
+
+def _steps_above_zero(heights: Array, lowest: float) -> bool:
+    """Say whether the legs step or pedal a little above zero, from (F, N) heights and the lowest that they reach."""
+    legs = heights[:, np.nanmedian(heights, axis=0) < lowest + LEG_REACH]
+    rises = np.nanmax(legs, axis=0) - np.nanmin(legs, axis=0)
+    return bool(USUAL_FLOOR_HEIGHTS[0] < lowest < HIGHEST_PEDAL and np.median(rises) > LEAST_STEP_HEIGHT)
 
 
 def _upright_scores(points: Array, seen: Array, sites: Array | None) -> dict[str, float]:

@@ -1,10 +1,12 @@
 """Give a performer the leftover points that are seen throughout and ride one of their bones.
 
 The network takes a marker on a long wand for a ghost, or a plate's markers for a prop. Such markers help the pose.
+A rigid group that rides inside the body was computed, and is no prop either.
 """
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,11 +18,12 @@ from ..fitted_body import FittedBody
 from ..inference.skin_distributions import LEAST_LIFT, LEAST_LIFT_SIGMA, distribution_at
 from ..label_state import LabelState
 from ..marker_set import Marker, MarkerSet, frames_with_performer
-from ..prop_detection import distances_and_sigmas, has_travelled, rigid_groups
-from ..skin_places import FEET, HANDS, HEAD, is_carried_by
+from ..prop_detection import FEWEST_PROP_MARKERS, SAMPLED_FRAMES, distances_and_sigmas, has_travelled, rigid_groups
+from ..skin_places import FEET, HANDS, HEAD, TRUNK, is_carried_by, parts_at
 from ..stand_offs import (
     DECIMALS,
     FREE_SIGMA,
+    HEIGHT_TOLERANCE,
     HIGHEST_MOUNT,
     LEAST_MOUNTED_PRESENCE,
     LOWEST_MOUNT,
@@ -37,6 +40,11 @@ FURTHEST_MARKER = 0.4  # metres; one that keeps its distance to no nearer marker
 ADOPTED_MARGIN = 8  # log odds for the label of a point that rides its bone throughout, which leave no doubt
 
 
+class Adopted(NamedTuple):
+    sites: dict[Marker, Site]  # of the markers that were added
+    is_inside: Array  # (M,) the leftovers of the rigid groups that are inside the body
+
+
 def adopt_leftovers(
     state: LabelState,
     body: FittedBody,
@@ -45,20 +53,21 @@ def adopt_leftovers(
     labels: Sequence[str],
     options: Options,
     device: torch.device,
-) -> dict[Marker, Site]:
-    """Add to the body's marker set the leftovers that it wears, and return their sites. `labels` are the take's."""
+) -> Adopted:
+    """Add to the body's marker set the leftovers that it wears. `labels` are the take's."""
     marker_set = body.marker_set
+    is_inside = np.zeros(leftovers.tracks.shape[1], bool)
     candidates = np.flatnonzero(_travel_beside(markers.tracks, leftovers.tracks)).tolist()
     candidates = [each for each in candidates if _is_free(state, leftovers.point_tracks == each, marker_set, labels)]
     if not candidates:
-        return {}
+        return Adopted({}, is_inside)
     # A rigid group is a plate if it is small, and all on a limb or the trunk. Any other is a prop, such as a hat.
     groups = rigid_groups(leftovers.tracks)
     for group in groups:
         if np.nanmax(distances_and_sigmas(leftovers.tracks[:, group])[0]) > LARGEST_PLATE:
             candidates = [number for number in candidates if number not in group]
     if not candidates:
-        return {}
+        return Adopted({}, is_inside)
 
     frames = judged_frames(markers.tracks)
     is_witness = np.array([not marker.on_finger for marker in marker_set.markers])
@@ -70,12 +79,28 @@ def adopt_leftovers(
     }
     worn = {number: attachment for number, attachment in attachments.items() if attachment and _is_worn(attachment)}
     for group in groups:
+        is_inside[group] = _are_inside([attachments.get(number) for number in group])
         if not all(number in worn and not is_carried_by(worn[number].place[None], (HEAD,))[0] for number in group):
             worn = {number: attachment for number, attachment in worn.items() if number not in group}
-    return {
+    sites = {
         _add_marker(state, marker_set, leftovers.point_tracks == number, attachment.place): _site_at(attachment)
         for number, attachment in worn.items()
     }
+    return Adopted(sites, is_inside)
+
+
+def has_group_on_trunk(state: LabelState, is_set_aside: Array) -> bool:
+    """Return whether enough leftovers for a prop travel with a trunk. Only a fitted body can tell what those are."""
+    stride = 1 + len(state.cloud.points) // SAMPLED_FRAMES
+    leftovers = Leftovers.of(state, is_set_aside, stride).tracks
+    if leftovers.shape[1] < FEWEST_PROP_MARKERS:
+        return False
+    for marker_set in state.marker_sets:
+        is_on_trunk = parts_at(np.array([site.position for site in marker_set.sites()])) == TRUNK
+        trunk = marker_set.per_marker(state.cloud.points)[::stride, is_on_trunk]
+        if is_on_trunk.any() and _travel_beside(trunk, leftovers).sum() >= FEWEST_PROP_MARKERS:
+            return True
+    return False
 
 
 def _travel_beside(tracks: Array, leftovers: Array) -> Array:
@@ -111,6 +136,14 @@ def _is_worn(attachment: SkinAttachment) -> bool:
     """What rides a hand or a foot at a distance is held, or stood on."""
     highest = LOWEST_MOUNT if is_carried_by(attachment.place[None], (*HANDS, *FEET))[0] else HIGHEST_MOUNT
     return attachment.drift < MOST_MOUNTED_DRIFT and 0 < attachment.height < highest
+
+
+def _are_inside(group: Sequence[SkinAttachment | None]) -> bool:
+    """Return whether a rigid group rides the body, mostly under its skin. What a fist is closed round is a prop."""
+    riding = [each for each in group if each and each.drift < MOST_MOUNTED_DRIFT]
+    if len(riding) < len(group) or is_carried_by(np.array([each.place for each in riding]), HANDS).any():
+        return False
+    return bool(np.median([each.height for each in riding]) < -HEIGHT_TOLERANCE)
 
 
 def _site_at(attachment: SkinAttachment) -> Site:

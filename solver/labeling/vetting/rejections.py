@@ -76,7 +76,9 @@ def vet(
             rejected.equipment[leftovers.points_of(is_on_same_equipment)] = True
             marker_set.drop(is_dropped)
         else:
-            sites |= adopt_leftovers(state, body, evidence, leftovers, presorted.labels, options, device)
+            adopted = adopt_leftovers(state, body, evidence, leftovers, presorted.labels, options, device)
+            sites |= adopted.sites
+            rejected.unused[leftovers.points_of(adopted.is_inside)] = True
     state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
     return Vetted(rejected, sites, things)
 
