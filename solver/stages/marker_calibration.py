@@ -21,7 +21,7 @@ from ..options import Options
 from ..performer import Performer
 from ..runtime.device import chosen_device
 from ..runtime.progress_callback import Progress
-from .marker_fit import Calibration, are_all_on_plates, calibrate
+from .marker_fit import Calibration, are_on_plates, calibrate
 from .standing_floor import floor_without_legs
 from .stray_centres import without_stray_centres
 
@@ -82,8 +82,8 @@ def calibrate_take(prepared: Prepared, options: Options, known: Performer | None
         warnings.append(
             "The performer keeps the body model that it was calibrated with; calibrate again for the chosen one."
         )
-    if not (known or options.mass) and are_all_on_plates(list(prepared.matched().sites.values())):
-        warnings.append("The markers seem to be on plates alone, so the size is a guess; give the height and the mass.")
+    if not (known or options.mass) and are_on_plates(list(prepared.matched().sites.values())):
+        warnings.append("Nearly all markers seem to be on plates, so the size is a guess; give a height and a mass.")
     calibrated = Calibrated(prepared, calibration.performer, tuple(warnings), calibration.keypoint_places)
     if options.floor is None:  # calibration finds the soles' floor in any case, so a wrong one cannot bend the shape
         prepared = prepared.with_floor_raised(calibration.floors[0])

@@ -67,6 +67,7 @@ RADIUS_SIGMA = 0.002  # metres by which their radius may then be off
 MARKER_BASE = 0.0015  # metres between a marker's ball and the skin
 SKIN_SIGMA = 0.004  # metres by which the best shape is off real skin
 FIRM_LIFT_SIGMA = 0.015  # metres; a marker whose lift is less sure is on a plate or a wand
+LEAST_FIRM_SHARE = 0.1  # of the markers; with fewer, the mass swings by a quarter between ranges of one take
 GIRTH_HEIGHTS = (0.13, 1.48)  # metres on the neutral body, from the ankles to the neck
 GIRTH_HALF_WIDTH = 0.45  # metres, to the wrists
 FLOOR_SIGMA = 0.1  # metres from the first guess at a floor, which stands if no foot is ever planted
@@ -129,14 +130,14 @@ def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, 
     return fit.performer()
 
 
-def are_all_on_plates(sites: Sequence[Site]) -> bool:
-    """Say whether the trunk and the limbs have markers, but none that is on the skin itself to show their girth."""
+def are_on_plates(sites: Sequence[Site]) -> bool:
+    """Say whether the trunk and the limbs have markers, but hardly any on the skin itself to show their girth."""
     lift_sigmas = [
         site.lift_sigma
         for site in sites
         if GIRTH_HEIGHTS[0] < site.position[2] < GIRTH_HEIGHTS[1] and abs(site.position[0]) < GIRTH_HALF_WIDTH
     ]
-    return min(lift_sigmas, default=0) >= FIRM_LIFT_SIGMA
+    return sum(sigma < FIRM_LIFT_SIGMA for sigma in lift_sigmas) < LEAST_FIRM_SHARE * len(lift_sigmas)
 
 
 class _MarkerFit:
@@ -158,7 +159,7 @@ class _MarkerFit:
         standoffs = _standoffs(sites, options)
         self._regularisers = _regularisers(skeleton, sites, standoffs, frames, options)
         self._regularisers += _keypoint_regularisers(skeleton.body, keypoints, options, has_markers=bool(sites))
-        if are_all_on_plates(sites) and not options.mass:
+        if are_on_plates(sites) and not options.mass:
             self._regularisers.append(AverageBuildTerm(options.sex or "neutral", PLATE_SIGMA))
 
         if known:
