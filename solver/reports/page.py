@@ -77,7 +77,7 @@ def _verdict(report: Report) -> str:
     if not grade:
         return ""
     reasons = "".join(f"<p>{escape(line)}</p>" for line in reason_lines(report))
-    return f'<div class="verdict {escape(grade)}"><b>Verdict: {escape(grade)}</b>{reasons}</div>'
+    return f'<div class="verdict {escape(grade)}"><strong>Verdict: {escape(grade)}</strong>{reasons}</div>'
 
 
 def _clip_sections(reports: Sequence[Report]) -> str:

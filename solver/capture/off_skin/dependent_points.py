@@ -25,6 +25,7 @@ NEIGHBOURS = 6
 MOST_IN_ORIGIN = 4  # as in a pelvis, or on a cluster's plate
 NEARNESS = 0.01  # the variation in distance that counts as much as a unit of distance, in choosing neighbours
 LOOSEST_NEIGHBOUR = 0.015  # metres of variation in distance, beyond which two points are on different parts
+PROP_REACH = 0.4  # metres from all other points; an exact rigid body that reaches so far is a prop, however it was made
 SAME_PLACE = 0.001  # metres; a point so near is a copy, and no neighbour
 
 EXACT = 6e-6  # metres: over the rounding to 0.01 mm, and half of what the best cameras reach on a rigid plate
@@ -74,7 +75,9 @@ def find_dependents(
     looseness = np.where(is_in_one_body | (distances < SAME_PLACE), np.inf, variations + NEARNESS * distances)
     numbers = np.arange(len(kept))
     is_trusted = np.isin(columns, list(trusted))
-    suspected = np.flatnonzero(np.isin(columns, list(suspects)))
+    is_far_out = np.where(is_in_one_body | np.eye(len(kept), dtype=bool), np.inf, distances).min(axis=1) > PROP_REACH
+    is_on_prop = is_in_one_body @ is_far_out | (is_in_one_body.any(axis=1) & is_far_out)
+    suspected = np.flatnonzero(np.isin(columns, list(suspects)) & ~is_on_prop)
 
     def nearest(scores: Array, among: Array) -> Array:
         """Return the points of the neighbours with the lowest scores."""

@@ -16,7 +16,7 @@ from ...body.keypoint_places import opposite, part_of
 from ..label_words import Meaning, label_meanings
 from ..layout import Layout, built_in_layouts, label_key
 from ..recognition import NO_LABEL, Match, recognise, without_subject
-from ..staging.units_and_axes import find_units
+from ..staging.units_and_axes import units_by_extent
 from ..take import Take
 from .bare_centres import find_bare_centres
 from .dependent_points import find_dependents
@@ -205,4 +205,4 @@ def _versions_of_markers(sample: Take, labels: Sequence[str], centres: Collectio
 
 def _sample_in_metres(take: Take) -> Take:
     sample = sample_of(take)
-    return replace(sample, points=sample.in_units(find_units(sample.points, take.units, None)).metres, units="m")
+    return replace(sample, points=sample.in_units(units_by_extent(sample.points, take.units)).metres, units="m")

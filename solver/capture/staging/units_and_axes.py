@@ -73,20 +73,23 @@ TILT_DECIMALS = 5
 
 
 def find_units(points: Array, declared: str, sites: Array | None) -> str:
-    """Return the declared units if they give the (F, N, 3) points a believable size, and otherwise those that do.
-
-    With s the points' size over a person's in metres, the misfit of a unit of m metres is |log(s m)|.
-    """
-    sample = _sample_frames(points)
+    """Return the declared units if they give the (F, N, 3) points a believable size, and otherwise those that do."""
+    if sites is None:
+        return units_by_extent(points, declared)
     with _gaps_allowed():
-        if sites is None:
-            scale = _scale_by_radius(sample)
-            tolerance = UNLABELLED_SIZE_TOLERANCE
-            candidates = list(COMMON_UNITS)
-        else:
-            scale = _scale_by_neighbours(sample, sites)
-            tolerance = SIZE_TOLERANCE
-            candidates = list(METRES_PER_UNIT)
+        scale = _scale_by_neighbours(_sample_frames(points), sites)
+    return _likeliest_units(scale, declared, SIZE_TOLERANCE, list(METRES_PER_UNIT))
+
+
+def units_by_extent(points: Array, declared: str) -> str:
+    """Return the units of (F, N, 3) points of which nothing is known but that they are mostly on people."""
+    with _gaps_allowed():
+        scale = _scale_by_radius(_sample_frames(points))
+    return _likeliest_units(scale, declared, UNLABELLED_SIZE_TOLERANCE, list(COMMON_UNITS))
+
+
+def _likeliest_units(scale: float, declared: str, tolerance: float, candidates: list[str]) -> str:
+    """With s the `scale`, which is the file's units in a metre, the misfit of a unit of m metres is |log(s m)|."""
     if not scale > 0:
         return declared or "mm"
     misfits = {name: abs(np.log(scale * metres)) for name, metres in METRES_PER_UNIT.items()}
