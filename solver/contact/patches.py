@@ -24,7 +24,7 @@ FEW_DIRECTIONS = 24  # in which a patch's outermost vertices are taken
 MANY_DIRECTIONS = 90  # for the patches that the body stands or sits on
 WEIGHT_BEARING = ("heel", "toe", "buttock", "thigh")
 KNEE_VERTICES = 56  # a bent knee leads with skin that is flat at rest, and so is not outermost
-DENSE_VERTICES = 180  # of every patch, when there is a set
+DENSE_VERTICES = 220  # of every patch, when there is a set; enough for every vertex of a buttock
 LEAST_SPACING = 0.012  # metres between the vertices that are added to reach those counts
 
 LOWEST_RAY_ORIGIN = 0.07  # metres over the soles, so that a ray to a sole points down
