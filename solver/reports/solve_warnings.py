@@ -26,10 +26,11 @@ def fit_warnings(quality: FitQuality, match: Match, first_frame: int) -> list[st
     warnings = []
     if poor_markers := [label for label, mean in zip(quality.labels, means) if mean > POOR_MARKER_ERROR]:
         warnings.append(f"The body does not follow {listed(poor_markers)}; check their labels, or mute them.")
-    if moments := runs(missed_frames(errors)):
-        warnings.append(
-            f"Frames {listed_spans(moments, first_frame, MOST_STRETCHES)} fit badly; check the labels there."
-        )
+    is_missed = missed_frames(errors)
+    if is_missed.any():
+        spans = listed_spans(runs(is_missed), first_frame, MOST_STRETCHES)
+        missed = f"Frames {spans} fit" if is_missed.sum() > 1 else f"Frame {spans} fits"
+        warnings.append(f"{missed} badly; check the labels there.")
     return warnings
 
 
