@@ -37,7 +37,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
     fleshy = takes("cmu_01_01 cmu_85_02 optitrack_walk pig_movement pig_walk qualisys_walk vicon53_squat")
     return {
         "takes": [[card, "fit", "custom", "shape", "formats", "field"]],
-        "verdicts": [script("verdicts", shared)],
+        "verdicts": [script("verdicts", shared, "--seconds=3", "--rounds=2")],
         "opensim": [
             script(
                 "opensim_files",
