@@ -41,6 +41,7 @@ KINDS = {
 # Metres that plain skinning takes off these parts when their joint is bent, which the performer's correctives restore.
 LOST_GIRTHS = {"seat": 0.022, "knee": 0.008}
 GEAR_FORCE = 30.0  # in place of that for a hand with gear, which may also slide
+GEAR_DIRECTIONS = 100  # in which gear's outermost points are taken; fewer miss a blade's tip by centimetres
 SPREAD_POINTS = 40  # more on each part, as a bent joint leads with skin that is not outermost at rest
 SET_POINTS = 140  # the same where there is a set, whose edges can touch anywhere
 SET_FORCE = 60.0  # that draws a part to the performer's own place on a set
@@ -126,7 +127,7 @@ def gear_bearings(casting: Casting) -> list[Bearing]:
         offsets = skin.points - skin.points[gear].mean(axis=0)
         longest_axes = np.linalg.svd(offsets[gear], full_matrices=False)[2][:2]
         quarters = (offsets @ longest_axes.T > 0) @ 2 ** np.arange(len(longest_axes))
-        patches = [skin.patch(gear & (quarters == quarter), 20, 0) for quarter in range(4)]
+        patches = [skin.patch(gear & (quarters == quarter), GEAR_DIRECTIONS, 0) for quarter in range(4)]
         terms += [Bearing.sliding(patch, -casting.floor_drop, zeros, zeros) for patch in patches if patch]
     return terms
 
