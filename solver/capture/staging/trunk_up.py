@@ -35,11 +35,12 @@ def up_by_trunk(points: Array, sites: Array) -> str | None:
 
     u is the axis in the trunk's own frame, and ₊ and ₋ keep the positive and the negative part of a coordinate.
     """
-    core = points[:, is_on_core(sites)]
+    is_core = is_on_core(sites)
+    core = points[:, is_core]
     core = core[np.isfinite(core[..., 0]).sum(axis=1) >= FEWEST_CORE_MARKERS]
     if not len(core):
         return None
-    file_from_trunk, _ = rigid_alignment(sites[is_on_core(sites)], core, np.ones(core.shape[1]))
+    file_from_trunk, _ = rigid_alignment(sites[is_core], core)
     middles = np.nanmean(core, axis=1)
 
     scores = {}

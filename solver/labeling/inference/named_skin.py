@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from ...arrays import Array
 from ...body.hands import FINGERS
@@ -80,7 +81,7 @@ class NamedSkin:
             both = likelihood * named
             likelihood = both if both.max() > LEAST_OVERLAP else np.maximum(likelihood, named)
         if meaning.side:
-            likelihood = likelihood * _logistic(meaning.side * self._sides / MIDLINE_WIDTH + 1)
+            likelihood = likelihood * expit(meaning.side * self._sides / MIDLINE_WIDTH + 1)
         if meaning.facing:
             likelihood = likelihood * self._facings[meaning.facing]
         return likelihood / likelihood.max()
@@ -126,7 +127,7 @@ class NamedSkin:
         for (facing, direction), opposite in zip(directions.items(), ("medial", "front", "ulnar")):
             cosines = (normals * direction).sum(axis=1)
             for name, sign in ((facing, 1), (opposite, -1)):
-                facings[name] = np.where(direction.any(axis=1), _logistic(sign * FACING_SHARPNESS * cosines + 1), 1)
+                facings[name] = np.where(direction.any(axis=1), expit(sign * FACING_SHARPNESS * cosines + 1), 1)
         return facings
 
 
@@ -134,7 +135,3 @@ class NamedSkin:
 def named_patches(labeler: TrainedNetwork) -> NamedSkin:
     """Return the likelihoods on the network's own patches."""
     return NamedSkin(labeler.patches)
-
-
-def _logistic(values: Array) -> Array:
-    return (1 + np.tanh(values / 2)) / 2
