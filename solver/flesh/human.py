@@ -1,7 +1,6 @@
-"""A body model and its motion, as the flesh takes a character and its performance."""
+"""A body model, as the flesh takes a character."""
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from ..arrays import Array
 from ..body.model import BodyModel
@@ -9,7 +8,7 @@ from ..retarget.auto_rigging import CorrectiveKeys
 from ..retarget.bone_map import JOINTS, BoneMap
 from ..retarget.character import Character, strongest
 from ..retarget.controls import Response
-from .exchange import FLESH_RATE, FleshSubject
+from .exchange import FleshSubject
 
 
 def human_subject(body: BodyModel, shape: Array) -> tuple[FleshSubject, BoneMap]:
@@ -32,12 +31,3 @@ def human_subject(body: BodyModel, shape: Array) -> tuple[FleshSubject, BoneMap]
     keys = CorrectiveKeys(body.joint_names[correctives.joints], correctives.forms, offsets)
     bone_map = {joint: joint for joint in JOINTS}
     return FleshSubject(character, Response.plain(character), correctives=keys), bone_map
-
-
-def at_flesh_rate(values: Array, rate: float) -> Array:
-    """Return (F, ...) values at FLESH_RATE. A spline joins them, since the flesh would feel a polyline's corners."""
-    if len(values) > 1 and rate != FLESH_RATE:
-        times = np.arange(len(values)) / rate
-        count = int(times[-1] * FLESH_RATE + 1e-6) + 1
-        values = CubicSpline(times, values)(np.arange(count) / FLESH_RATE)
-    return values.astype(np.float32)
