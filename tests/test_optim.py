@@ -24,6 +24,7 @@ from fleshout.solver.optim.terms.markers import MarkerTerm
 from fleshout.solver.optim.terms.pose_prior import PosePriorTerm
 from fleshout.solver.optim.terms.shared_prior import SharedPriorTerm
 from fleshout.solver.optim.terms.temporal import TemporalTerm
+from fleshout.solver.runtime import windows
 
 FRAMES = 9
 DAMPING = 0.01
@@ -194,6 +195,23 @@ def test_smoothing_over_several_windows_brings_a_noisy_path_nearer_the_truth():
     for _ in range(4):
         pcg.refine(terms, smoothness, TRUE_CAMERA, poses, frames, group=10)
     assert poses.step_from(truth).square().mean().sqrt() < error_alone / 2
+
+
+@pytest.mark.parametrize("window", [100, 1000, 100_000])
+def test_a_smooth_step_does_not_depend_on_the_windows(window, monkeypatch):
+    count = 1700
+    terms = [PixelTerm(seen_along(true_path(count), noise=2))]
+    weights = {("rotation", "position"): torch.full((6,), 1e7, dtype=torch.float64)}
+
+    def refined():
+        poses = true_path(count)
+        pcg.refine(terms, TemporalTerm(CAMERA, weights, weights), TRUE_CAMERA, poses, torch.arange(count), group=10)
+        return poses.step_from(true_path(count))
+
+    usual = refined()
+    monkeypatch.setattr(windows, "WINDOW", window)
+    assert usual.abs().max() > 1e-4
+    np.testing.assert_allclose(refined(), usual, atol=1e-10)
 
 
 def test_a_bodys_terms_find_its_blocks_among_others(body):

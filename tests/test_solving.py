@@ -10,6 +10,7 @@ from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.layout import built_in_layouts
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.geometry.rotations import matrices_from_quaternions, quaternions_from_rotvecs
+from fleshout.solver.optim import pcg
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, solve
@@ -153,16 +154,17 @@ def test_smoothing_means_the_same_at_any_rate(saved):
     assert kept[1] == pytest.approx(kept[0], abs=0.08)
 
 
-def test_windows_leave_no_seam_on_any_number_of_cores(truth, solution, monkeypatch):
-    monkeypatch.setattr(windows, "WINDOW", 40)
+def test_segments_leave_no_seam_and_neither_windows_nor_cores_change_the_result(truth, solution, monkeypatch):
+    monkeypatch.setattr(pcg, "SEGMENT", 40)
     cores, found = torch.get_num_threads(), []
-    for count in (1, 2):
+    for count, window in ((1, 100_000), (2, 40)):
+        monkeypatch.setattr(windows, "WINDOW", window)
         torch.set_num_threads(count)
         found.append(solve(truth.take).markers)
         assert torch.get_num_threads() == count
     torch.set_num_threads(cores)
     assert np.linalg.norm(found[0] - solution.markers, axis=-1)[truth.take.seen].max() < 0.004
-    np.testing.assert_allclose(*found, atol=2e-4)
+    np.testing.assert_allclose(*found, atol=2e-5)
 
 
 def test_a_mirrored_take_is_followed_with_a_warning(truth):
@@ -178,13 +180,12 @@ def test_scrambled_labels_fail(truth):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_agrees_with_the_cpu(truth):
-    cpu, cuda = (solve(truth.take, Options(device=device)) for device in ("cpu", "cuda"))
+def test_cuda_agrees_with_the_cpu():
+    take = Simulated.person(rate=240).take
+    assert len(take.points) > 3 * windows.WINDOW
+    cpu, cuda = (solve(take, Options(device=device)) for device in ("cpu", "cuda"))
     assert cuda.report["device"] == "cuda"
-    assert (
-        np.linalg.norm(cpu.vertices(slice(None, None, 10)) - cuda.vertices(slice(None, None, 10)), axis=-1).mean()
-        < 1e-3
-    )
+    assert np.linalg.norm(cpu.markers - cuda.markers, axis=-1).max() < 5e-4
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")

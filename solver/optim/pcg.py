@@ -6,22 +6,41 @@ frame to the two before it and the two after it:
     (H + T) δ = −gradient
 
 Preconditioned conjugate gradients (PCG) work on all frames at once, where a factorisation would go frame by frame.
+
+A long take is cut into S overlapping segments of L frames, whose steps are cross-faded. Each segment is a system of
+its own, with its own dot products. The cuts follow from the take's length alone, and a window only says how many
+segments are solved at once. So the result is the same on every device, up to rounding.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..runtime.windows import by_window
 from .block_values import BlockValues
 from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, linearise
-from .terms.temporal import TemporalTerm
+from .terms.temporal import TemporalTerm, add_temporal_gradient
 
 ITERATIONS = 10  # of PCG; a fixed count needs no test of convergence, and the next Gauss-Newton step takes up the rest
-MARGIN = 16  # frames beyond its ends that a window also solves, since a step is poor where the neighbours are missing
-FADE = 8  # frames on each side of the seam between two windows, over which their steps are cross-faded
+SEGMENT = 512  # frames at most, without its margins; more no longer fit a CPU's cache
+MARGIN = 16  # frames beyond a seam that a segment also solves, since a step is poor where the neighbours are missing
+FADE = 8  # frames on each side of the seam between two segments, over which their steps are cross-faded
 TINY = 1e-20  # the least divisor, for a system that is solved already
+
+
+class BandedSystems(NamedTuple):
+    """The systems of S segments of L frames, with N degrees of freedom a frame."""
+
+    hessians: Tensor  # (S, L, N, N) H
+    right_sides: Tensor  # (S, L, N)
+    velocity_weights: Tensor  # (S, L − 1, N) of T
+    acceleration_weights: Tensor  # (S, L − 2, N) of T
+    diagonal_blocks: Tensor  # (S, G, N, N) the mean one of H + T, in each of G groups of frames
 
 
 def refine(
@@ -32,80 +51,120 @@ def refine(
     frames: Tensor,
     group: int,
 ) -> None:
-    """Improve `poses` in place by one Gauss-Newton step. Each `group` of frames shares a preconditioner.
+    """Improve `poses` in place by one Gauss-Newton step. Each `group` of frames shares a preconditioner."""
+    segments = _segments(len(poses), frames.device)
+    segment_count, length = segments.shape
 
-    A long take is solved in overlapping windows.
-    """
-    count = len(poses)
+    def solve(window: slice) -> Tensor:
+        rows = segments[window].flatten()
+        own_poses = replace(poses, values=poses.values.index_select(0, rows))
+        equations = linearise(terms, model.pose(own_poses), frames[rows])
+        return smooth_steps(equations, smoothness, own_poses, group, window.stop - window.start)
 
-    def solve(window: slice) -> tuple[slice, Tensor]:
-        widened = slice(max(0, window.start - MARGIN), min(count, window.stop + MARGIN))
-        equations = linearise(terms, model.pose(poses[widened]), frames[widened])
-        steps = smooth_steps(equations, smoothness, poses[widened], group)
-        times = torch.arange(widened.start, widened.stop, device=frames.device)[:, None] + 0.5
-        if window.start > 0:
-            steps *= _fade(times - window.start)
-        if window.stop < count:
-            steps *= _fade(window.stop - times)
-        return widened, steps
-
-    all_steps = poses.values.new_zeros(count, poses.layout.dofs)
-    for widened, steps in by_window(solve, count, frames.device):
-        all_steps[widened] += steps
-    poses.values[:] = poses.stepped(all_steps).values
+    steps = torch.cat(by_window(solve, segment_count, frames.device, frames_each=length))
+    if segment_count > 1:
+        steps = _cross_faded(steps, segments, len(poses))
+    poses.values[:] = poses.stepped(steps).values
 
 
-def smooth_steps(equations: FrameEquations, smoothness: TemporalTerm, poses: BlockValues, group: int) -> Tensor:
-    """Return the (F, N) steps that solve the banded system."""
-    if len(poses) < 2:
+def smooth_steps(
+    equations: FrameEquations, smoothness: TemporalTerm, poses: BlockValues, group: int, segment_count: int = 1
+) -> Tensor:
+    """Return the (S·L, N) steps that solve the banded systems of S segments, which follow each other in `poses`."""
+    length = len(poses) // segment_count
+    if length < 2:
         return equations.independent_steps()
+    by_segment = (segment_count, length)
+    values = poses.values.unflatten(0, by_segment)
+    differences = replace(poses, values=values[:, 1:]).step_from(replace(poses, values=values[:, :-1]))
+    hessians = equations.hessian.unflatten(0, by_segment)
+    systems = BandedSystems(
+        hessians=hessians,
+        right_sides=-equations.gradient.unflatten(0, by_segment) - smoothness.gradient(differences),
+        velocity_weights=smoothness.velocity_weights.expand(segment_count, length - 1, -1),
+        acceleration_weights=smoothness.acceleration_weights.expand(segment_count, length - 2, -1),
+        diagonal_blocks=_group_means(hessians, group) + smoothness.diagonal.diag(),
+    )
+    return equations.layout.limited(_conjugate_gradients(systems, group).flatten(0, 1))
 
-    def multiply(steps: Tensor) -> Tensor:
-        return (steps[:, None] @ equations.hessian)[:, 0] + smoothness.gradient(steps.diff(dim=0))
 
-    precondition = _block_jacobi(equations.hessian, smoothness.diagonal, group)
-    right_side = -equations.gradient - smoothness.gradient(poses[1:].step_from(poses[:-1]))
-    return equations.layout.limited(_conjugate_gradients(multiply, precondition, right_side))
+def _segments(count: int, device: torch.device) -> Tensor:
+    """Return the (S, L) rows of segments of equal length that cover `count` rows. Neighbours share two margins."""
+    segment_count = math.ceil(count / SEGMENT)
+    if segment_count > 1 and segment_count % 2 == 1:
+        segment_count += 1  # an even number leaves neither of two threads idle
+    seam_count = segment_count - 1
+    length = math.ceil((count + seam_count * 2 * MARGIN) / segment_count)
+    starts = torch.arange(segment_count, device=device) * (count - length) // max(seam_count, 1)
+    return starts[:, None] + torch.arange(length, device=device)
+
+
+def _cross_faded(steps: Tensor, segments: Tensor, count: int) -> Tensor:
+    """Return the (count, N) steps of the take, from the (S·L, N) steps of the segments' (S, L) rows."""
+    seams = (segments[:-1, -1:] + segments[1:, :1]).to(steps.dtype) / 2
+    shares = torch.ones_like(segments, dtype=steps.dtype)
+    shares[1:] *= _fade(segments[1:] - seams)
+    shares[:-1] *= _fade(seams - segments[:-1])
+    return steps.new_zeros(count, steps.shape[1]).index_add_(0, segments.flatten(), steps * shares.view(-1, 1))
 
 
 def _fade(frames_inside: Tensor) -> Tensor:
-    """Return a window's share of the step, that many frames inside a seam. Its neighbour has the rest."""
+    """Return a segment's share of the step, that many frames inside a seam. Its neighbour has the rest."""
     return (0.5 + frames_inside / (2 * FADE)).clamp(0, 1)
 
 
-def _block_jacobi(hessians: Tensor, temporal_diagonal: Tensor, group: int) -> Callable[[Tensor], Tensor]:
-    """Return the preconditioner, which multiplies each `group` of frames by the inverse of its mean diagonal block."""
-    count, dofs, _ = hessians.shape
-    in_full_groups = count - count % group
-    means = hessians[:in_full_groups].view(-1, group, dofs, dofs).mean(dim=1)
-    if in_full_groups < count:
-        means = torch.cat([means, hessians[in_full_groups:].mean(dim=0, keepdim=True)])
-    factors = torch.linalg.cholesky_ex(means + temporal_diagonal.diag()).L
-    inverses = torch.cholesky_inverse(factors).mT  # symmetric, so this is the same matrix, but stored by rows
-    padded = inverses.new_zeros(len(inverses) * group, dofs)
+def _group_means(hessians: Tensor, group: int) -> Tensor:
+    """Return the (S, G, N, N) means of each `group` of (S, L, N, N) Hessians. The last group may be smaller."""
+    length = hessians.shape[1]
+    in_full_groups = length - length % group
+    means = hessians[:, :in_full_groups].unflatten(1, (length // group, group)).mean(dim=2)
+    if in_full_groups == length:
+        return means
+    return torch.cat([means, hessians[:, in_full_groups:].mean(dim=1, keepdim=True)], dim=1)
 
-    def precondition(residual: Tensor) -> Tensor:
-        padded[:count] = residual
-        return (padded.view(-1, group, dofs) @ inverses).view(-1, dofs)[:count]
+
+def _block_jacobi(diagonal_blocks: Tensor, group: int) -> Callable[[Tensor], Tensor]:
+    """Return the preconditioner, which multiplies each `group` of frames by the inverse of its diagonal block."""
+    segment_count, group_count, dofs, _ = diagonal_blocks.shape
+    # (L Lᵀ)⁻¹ = L⁻ᵀ L⁻¹. torch's `cholesky_inverse` would wait for a GPU, to check for errors.
+    factors = torch.linalg.cholesky_ex(diagonal_blocks.flatten(0, 1)).L
+    identity = torch.eye(dofs, dtype=factors.dtype, device=factors.device)
+    inverse_factors = torch.linalg.solve_triangular(factors, identity, upper=False, left=False)
+    inverses = inverse_factors.mT @ inverse_factors
+
+    def precondition(residuals: Tensor) -> Tensor:
+        length = residuals.shape[1]
+        in_groups = pad(residuals, (0, 0, 0, group_count * group - length)).view(-1, group, dofs)
+        return (in_groups @ inverses).view(segment_count, -1, dofs)[:, :length]
 
     return precondition
 
 
-def _conjugate_gradients(
-    multiply: Callable[[Tensor], Tensor], precondition: Callable[[Tensor], Tensor], right_side: Tensor
-) -> Tensor:
-    """Return the x for which multiply(x) is nearly `right_side`, starting from zero."""
-    solution = torch.zeros_like(right_side)
-    residual = right_side.clone()
+def _conjugate_gradients(systems: BandedSystems, group: int) -> Tensor:
+    """Return the (S, L, N) steps that nearly solve the systems, starting from zero."""
+
+    def multiply(steps: Tensor) -> Tensor:
+        product = (steps[:, :, None] @ systems.hessians)[:, :, 0]
+        add_temporal_gradient(product, steps.diff(dim=1), systems.velocity_weights, systems.acceleration_weights)
+        return product
+
+    def dot(left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(dim=(1, 2), keepdim=True)
+
+    precondition = _block_jacobi(systems.diagonal_blocks, group)
+    solution = torch.zeros_like(systems.right_sides)
+    residual = systems.right_sides.clone()
     direction = precondition(residual)
-    residual_size = (residual * direction).sum()
-    for _ in range(ITERATIONS):
+    residual_size = dot(residual, direction)
+    for iteration in range(1, ITERATIONS + 1):
         product = multiply(direction)
-        step_length = residual_size / (direction * product).sum().clamp(min=TINY)
-        solution += step_length * direction
-        residual -= step_length * product
+        step_length = residual_size / dot(direction, product).clamp(min=TINY)
+        solution.addcmul_(step_length, direction)
+        if iteration == ITERATIONS:
+            break
+        residual.addcmul_(step_length, product, value=-1)
         preconditioned = precondition(residual)
         previous_size = residual_size
-        residual_size = (residual * preconditioned).sum()
-        direction = preconditioned + residual_size / previous_size.clamp(min=TINY) * direction
+        residual_size = dot(residual, preconditioned)
+        direction = preconditioned.addcmul(residual_size / previous_size.clamp(min=TINY), direction)
     return solution

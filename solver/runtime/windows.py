@@ -69,15 +69,15 @@ def in_background(work: Callable[[], None]) -> Iterator[None]:
         torch.set_num_threads(cores)
 
 
-def by_window(work: Callable[[slice], Result], count: int, device: torch.device) -> list[Result]:
-    """Split `count` frames into windows of equal length, and return `work` of each, in order.
+def by_window(work: Callable[[slice], Result], count: int, device: torch.device, frames_each: int = 1) -> list[Result]:
+    """Split `count` frames, or as many runs of `frames_each`, into windows. Return `work` of each window, in order.
 
-    The windows do not depend on the number of cores, so neither does a result.
+    The windows' length depends on the device. So what `work` gives for a frame must not depend on its window.
     """
     if not count:
         return []
-    window_count = math.ceil(count / _longest_window(device))
-    if window_count > 1 and window_count % 2 == 1:
+    window_count = math.ceil(count / max(1, _longest_window(device) // frames_each))
+    if 1 < window_count < count and window_count % 2 == 1:
         window_count += 1  # an even number leaves neither of two threads idle
     edges = [count * number // window_count for number in range(window_count + 1)]
     return in_parallel(work, [slice(start, stop) for start, stop in pairwise(edges)], device)

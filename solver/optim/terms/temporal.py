@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -29,21 +30,30 @@ class TemporalTerm:
         self.diagonal = 6 * self.acceleration_weights + 2 * self.velocity_weights  # of the Hessian, away from the ends
 
     def gradient(self, differences: Tensor) -> Tensor:
-        """Return half the cost's (F, N) gradient, given the (F − 1, N) differences d.
+        """Return half the cost's (..., F, N) gradient, given the (..., F − 1, N) differences d."""
+        gradient = pad(torch.zeros_like(differences), (0, 0, 0, 1))
+        add_temporal_gradient(gradient, differences, self.velocity_weights, self.acceleration_weights)
+        return gradient
 
-        The cost is quadratic, so for the differences of a step this is also the Hessian times that step.
-        """
-        by_second_differences = self.acceleration_weights * differences.diff(dim=0)
-        by_differences = self.velocity_weights * differences + _transposed_diff(by_second_differences)
-        return _transposed_diff(by_differences)
+
+def add_temporal_gradient(
+    total: Tensor, differences: Tensor, velocity_weights: Tensor, acceleration_weights: Tensor
+) -> None:
+    """Add half the gradient of `TemporalTerm`'s cost to a (..., F, N) total, in place.
+
+    The cost is quadratic, so for the (..., F − 1, N) differences of a step this is also the Hessian times that step.
+    """
+    by_differences = velocity_weights * differences
+    _add_transposed_diff(by_differences, acceleration_weights * differences.diff(dim=-2))
+    _add_transposed_diff(total, by_differences)
+
+
+def _add_transposed_diff(total: Tensor, values: Tensor) -> None:
+    """Add Dᵀ values to a total that has one row more. D takes the differences of consecutive rows."""
+    total[..., 1:, :].add_(values)
+    total[..., :-1, :].sub_(values)
 
 
 def _over_all_dofs(layout: BlockLayout, weights: Mapping[BlockKey, Tensor]) -> Tensor:
     columns, joined = layout.joined(weights)
     return pad(joined, (columns.start, layout.dofs - columns.stop))
-
-
-def _transposed_diff(values: Tensor) -> Tensor:
-    """Return Dᵀ values, where D takes the differences of consecutive rows. It has one row more."""
-    padded = pad(values, (0, 0, 1, 1))
-    return padded[:-1] - padded[1:]
