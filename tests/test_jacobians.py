@@ -498,3 +498,18 @@ def test_the_parts_of_the_jacobian_give_the_whole_normal_equations(skeleton, sha
     points.add_without_cost(in_parts, bones, scales, residuals)
     np.testing.assert_allclose(in_parts.hessian, whole.hessian, atol=1e-10)
     np.testing.assert_allclose(in_parts.gradient, whole.gradient, atol=1e-10)
+
+
+def test_frames_that_share_a_hessian_keep_their_own_gradients(skeleton, shape, poses):
+    rng = np.random.default_rng(4)
+    points = points_of(skeleton, shape)
+    bones = points.pose(poses[torch.arange(5) % FRAMES])
+    scales = skeleton.tensor(rng.random((5, points.count)))
+    residuals = skeleton.tensor(rng.normal(size=(5, points.count, 3)))
+    own, shared, stiffest = (linearise([], bones, torch.arange(5)) for _ in range(3))
+    points.add_without_cost(own, bones, scales, residuals)
+    points.add_without_cost(shared, bones, scales, residuals, frames_per_hessian=3)
+    largest = torch.stack([scales[:3].amax(dim=0)] * 3 + [scales[3:].amax(dim=0)] * 2)
+    points.add_without_cost(stiffest, bones, largest, residuals)
+    np.testing.assert_allclose(shared.gradient, own.gradient)
+    np.testing.assert_allclose(shared.hessian, stiffest.hessian[[1, 1, 1, 4, 4]], atol=1e-10)

@@ -15,7 +15,7 @@ from torch import Tensor
 from ..arrays import Array
 from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions
-from .poses import ANGLES, ORIENTATION, Poses, pose_layout
+from .poses import ANGLES, ORIENTATION, TRANSLATION, Poses, pose_layout
 
 LEAST_SQUARED_ANGLE = 1e-8  # radians²; added to each joint's, it keeps sin θ / θ finite for a joint at rest
 
@@ -37,6 +37,15 @@ class Bones:
     def combined(self, coefficients: Tensor) -> Tensor:
         """Return (N, 3, F) linear combinations of the transforms' 4K vectors, for (N, 4K) coefficients."""
         return (coefficients @ self.transforms.flatten(0, 1).flatten(1)).unflatten(1, (3, -1))
+
+    def at(self, frames: Tensor) -> "Bones":
+        """Return those of (G,) indices among the F frames."""
+
+        def picked(values: Tensor) -> Tensor:
+            return values.gather(-1, frames.expand(*values.shape[:-1], -1))
+
+        axes = cache(lambda: picked(self.axes))
+        return Bones(self.poses[frames], picked(self.transforms), picked(self.correctives), axes)
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,9 @@ class Skeleton:
         self.axis_joints = np.r_[0, 0, 0, joints]  # (D,)
         self.axis_dofs = np.r_[dofs[self.layout.columns(ORIENTATION)], dofs[self.layout.columns(ANGLES)][angles]]
         self._angle_joints = self.index(joints)
+        self._axis_joints = self.index(self.axis_joints)
+        self._dofs_from_axes = self.tensor(np.eye(self.dofs)[self.axis_dofs])  # (D, N)
+        self._descendants = self.tensor(self.lineage.T)  # (K, K)
         self._local_axes = self.tensor(angle_axes[joints, :, angles])[..., None]
         self._rotvecs_from_angles = self.tensor(angle_axes)
 
@@ -125,6 +137,23 @@ class Skeleton:
         correctives = self._correctives(rotations)
         transforms = self._world_transforms(rotations, offsets)
         return Bones(poses, transforms, correctives, cache(lambda: self._world_axes(rotvecs, transforms)))
+
+    def pose_gradient(self, bones: Bones, by_transforms: Tensor) -> Tensor:
+        """Return a cost's (F, N) gradient by the pose, from its (K, 4, 3, F) gradient by `Bones.transforms`.
+
+        This is the backward pass of recursive Newton-Euler, and needs no Jacobian. The gradient g by a transform's
+        vector v acts as a force with the moment v × g. An axis a through the pivot o bears those of all that it
+        carries:
+
+            ∂cost / ∂angle = a·(Σ v × g − o × Σ force)
+        """
+        moments = cross_rows(bones.transforms, by_transforms).sum(dim=1)
+        wrenches = torch.stack([moments, by_transforms[:, 3]], dim=1)
+        moments, forces = (self._descendants @ wrenches.flatten(1)).view_as(wrenches).unbind(1)
+        torques = moments - cross_rows(bones.transforms[:, 3], forces)
+        gradient = (bones.axes * torques.index_select(0, self._axis_joints)).sum(dim=1).T @ self._dofs_from_axes
+        gradient[:, self.layout.columns(TRANSLATION)] = forces[0].T
+        return gradient
 
     def _local_rotations(self, rotvecs: _RotationVectors, orientations: Tensor) -> Tensor:
         """Return the (K, 3, 3, F) rotations of the joints in their parents' axes.
@@ -191,9 +220,10 @@ def rotate_rows(axes: Tensor, vectors: Tensor) -> Tensor:
     return rotated.addcmul_(axes[:, 2], vectors[:, 2:])
 
 
-def cross_rows(left: Tensor, right: Tensor) -> Tensor:
-    """Return the cross products of (N, 3, F) vectors. torch's own is not vectorised over that layout."""
-    product = torch.empty_like(left)
+def cross_rows(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+    """Return the cross products of (..., 3, F) vectors. torch's own is not vectorised over that layout."""
+    product = torch.empty_like(left) if out is None else out
+    lefts, rights, products = left.unbind(-2), right.unbind(-2), product.unbind(-2)
     for x, y, z in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
-        torch.mul(left[:, y], right[:, z], out=product[:, x]).addcmul_(left[:, z], right[:, y], value=-1)
+        torch.mul(lefts[y], rights[z], out=products[x]).addcmul_(lefts[z], rights[y], value=-1)
     return product

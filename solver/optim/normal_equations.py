@@ -48,16 +48,6 @@ class FrameEquations:
         self.gradient[:, columns] += (residuals[:, None] @ jacobian)[:, 0]
         self.cost += residuals.square().sum(dim=1) if cost is None else cost
 
-    def add_sparse(self, key: BlockKey, dofs: Tensor, residuals: Tensor, jacobian: Tensor) -> None:
-        """Add (F, R) weighted residuals that depend on only M of a block's `dofs`, by an (F, R, M) Jacobian.
-
-        The caller adds their cost.
-        """
-        columns = self.layout.columns(key).start + dofs
-        cells = (columns[:, None] * self.layout.dofs + columns).flatten().expand(len(residuals), -1)
-        self.hessian.flatten(1).scatter_add_(1, cells, (jacobian.mT @ jacobian).flatten(1))
-        self.gradient.index_add_(1, columns, (residuals[:, None] @ jacobian)[:, 0])
-
     def add_hessians(self, key: BlockKey, weights: Tensor, hessians: Tensor) -> None:
         """Add K constant (K, dofs, dofs) Hessians of one block, mixed in each frame by (F, K) weights."""
         columns = self.layout.columns(key)

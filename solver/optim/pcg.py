@@ -52,7 +52,7 @@ def refine(
     group: int,
 ) -> None:
     """Improve `poses` in place by one Gauss-Newton step. Each `group` of frames shares a preconditioner."""
-    segments = _segments(len(poses), frames.device)
+    segments = _segments(len(poses), group, frames.device)
     segment_count, length = segments.shape
 
     def solve(window: slice) -> Tensor:
@@ -88,13 +88,16 @@ def smooth_steps(
     return equations.layout.limited(_conjugate_gradients(systems, group).flatten(0, 1))
 
 
-def _segments(count: int, device: torch.device) -> Tensor:
+def _segments(count: int, group: int, device: torch.device) -> Tensor:
     """Return the (S, L) rows of segments of equal length that cover `count` rows. Neighbours share two margins."""
     segment_count = math.ceil(count / SEGMENT)
     if segment_count > 1 and segment_count % 2 == 1:
         segment_count += 1  # an even number leaves neither of two threads idle
     seam_count = segment_count - 1
     length = math.ceil((count + seam_count * 2 * MARGIN) / segment_count)
+    if seam_count:
+        # With whole groups, a term that shares work among a group's frames finds the same ones in any window.
+        length = min(count, group * math.ceil(length / group))
     starts = torch.arange(segment_count, device=device) * (count - length) // max(seam_count, 1)
     return starts[:, None] + torch.arange(length, device=device)
 

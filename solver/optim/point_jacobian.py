@@ -2,11 +2,13 @@
 
 A rotation about the axis a of a joint moves a point by a × l. The lever l is the sum, over that joint and its
 descendants, of each one's skin weight times the offset from the joint to where that one alone would put the point.
-No leg moves an arm, so the points on the legs and the other points each get a dense matrix over only the degrees of
-freedom that move them. That saves two thirds of the work in the normal equations.
+No limb moves another, so the points on each part of the body get a dense matrix over only the axes that move them.
+That leaves an eighth of the work in the normal equations.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,68 +18,65 @@ from ..arrays import Array
 from .forward_kinematics import Bones, Skeleton, cross_rows
 from .poses import TRANSLATION
 
+# The first joint of each part, parents first. A point is on the last part that carries most of it.
+PART_ROOTS = ("pelvis", "spine_03", "thigh_l", "thigh_r", "upperarm_l", "upperarm_r")
+
 
 @dataclass(frozen=True)
 class JacobianPart:
-    """The derivatives of R of the points' 3N coordinates by the M degrees of freedom that move them."""
+    """The derivatives of P of the points by the root's translation, and by the axes that move them: M in all."""
 
-    transposed: Tensor  # (F, M, R)
-    dofs: Tensor  # (M,) among the pose's
-    rows: Tensor  # (R,) among the 3N
+    columns: Tensor  # (M, P, 3, F)
+    dofs: Tensor  # (M,) among the pose's; an angle with several axes is listed for each, and their columns add up
+    points: Tensor  # (P,) among the N
+
+
+class _Pattern(NamedTuple):
+    """What a part's entries are made of."""
+
+    points: Tensor  # (P,)
+    dofs: Tensor  # (M,)
+    axes: Tensor  # (M − 3,) among the skeleton's
+    levers: Tensor  # ((M − 3) · P,) for each of those axes and each point
 
 
 class PointJacobian:
     """The pattern of that Jacobian for N points, which is the same in every pose.
 
-    A pair is a point and a joint that carries some of it. A move is a pair and one of its joint's axes.
+    There is a lever for each pair of a point and a joint that carries some of it, and a zero one for all other pairs.
     """
 
     def __init__(self, skeleton: Skeleton, skinning: Array, carried: Array) -> None:
         """Take the points' (N, K, 4) coefficients on the transforms, and the (N, K) shares that each joint carries."""
-        self._skeleton = skeleton
         pair_points, pair_joints = np.nonzero(carried)
+        pairs = np.arange(len(pair_points))
         # Like a point, a lever is linear in the transforms.
         levers = skinning[pair_points] * skeleton.lineage.T[pair_joints, :, None]
-        levers[np.arange(len(levers)), pair_joints, 3] -= carried[pair_points, pair_joints]
-        move_pairs, move_axes = np.nonzero(pair_joints[:, None] == skeleton.axis_joints)
-        self._levers = skeleton.tensor(levers).flatten(1)
-        self._pair_points = skeleton.index(pair_points)
-        self._move_pairs = skeleton.index(move_pairs)
-        self._move_axes = skeleton.index(move_axes)
+        levers[pairs, pair_joints, 3] -= carried[pair_points, pair_joints]
+        self._levers = skeleton.tensor(np.r_[levers, np.zeros_like(levers[:1])]).flatten(1)
+        self._lever_points = skeleton.index(np.r_[pair_points, 0])
+        self._identity = skeleton.tensor(np.eye(3))[:, None, :, None]
 
-        # The entries that are not zero: three for each move, and then one for each coordinate, by the translation.
-        move_rows = 3 * pair_points[move_pairs, None] + np.arange(3)
+        lever_numbers = np.full(carried.shape, len(pairs))
+        lever_numbers[pair_points, pair_joints] = pairs
+        is_on_part = carried[:, [skeleton.joint(name) for name in PART_ROOTS]] > 0.5
+        part_numbers = (is_on_part * np.arange(len(PART_ROOTS))).max(axis=1)
         translation_dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(TRANSLATION)]
-        rows = np.r_[move_rows.ravel(), np.arange(3 * len(carried))]
-        dofs = np.r_[skeleton.axis_dofs[move_axes].repeat(3), np.tile(translation_dofs, len(carried))]
-        thighs = [skeleton.joint(f"thigh_{side}") for side in "lr"]
-        self._pack(rows, dofs, on_legs=carried[:, thighs].any(axis=1)[rows // 3])
+        self._patterns = []
+        for part in np.unique(part_numbers):
+            points = np.flatnonzero(part_numbers == part)
+            axes = np.flatnonzero(carried[points].any(axis=0)[skeleton.axis_joints])
+            dofs = np.r_[translation_dofs, skeleton.axis_dofs[axes]]
+            part_levers = lever_numbers[points].T[skeleton.axis_joints[axes]].ravel()
+            self._patterns.append(_Pattern(*map(skeleton.index, (points, dofs, axes, part_levers))))
 
-    def _pack(self, rows: Array, dofs: Array, on_legs: Array) -> None:
-        """Give each entry its cell in one buffer that holds the parts' matrices one after the other."""
-        cells = np.zeros(len(rows), int)
-        self._parts: list[tuple[Tensor, Tensor]] = []
-        self._part_sizes: list[int] = []
-        for in_part in (on_legs, ~on_legs):
-            if not in_part.any():
-                continue
-            part_dofs, dof_numbers = np.unique(dofs[in_part], return_inverse=True)
-            part_rows, row_numbers = np.unique(rows[in_part], return_inverse=True)
-            cells[in_part] = sum(self._part_sizes) + dof_numbers * len(part_rows) + row_numbers
-            self._parts.append((self._skeleton.index(part_dofs), self._skeleton.index(part_rows)))
-            self._part_sizes.append(len(part_dofs) * len(part_rows))
-        self._cells = self._skeleton.index(cells)
-
-    def parts(self, bones: Bones, scales: Tensor) -> list[JacobianPart]:
-        """Return the Jacobian at `bones`, with each point's rows multiplied by its (F, N) scale."""
-        point_scales = scales.T.contiguous()
-        levers = bones.combined(self._levers) * point_scales[self._pair_points, None]
-        moves = cross_rows(bones.axes.index_select(0, self._move_axes), levers.index_select(0, self._move_pairs))
-        entries = torch.cat([moves.flatten(0, 1), point_scales.repeat_interleave(3, dim=0)]).T.contiguous()
-        # Entries are summed, as an angle with several axes moves a point by each of them.
-        packed = entries.new_zeros(len(scales), sum(self._part_sizes))
-        packed.scatter_add_(1, self._cells.expand_as(entries), entries)
-        return [
-            JacobianPart(matrix.unflatten(1, (len(dofs), len(rows))), dofs, rows)
-            for matrix, (dofs, rows) in zip(packed.split(self._part_sizes, dim=1), self._parts)
-        ]
+    def parts(self, bones: Bones, scales: Tensor) -> Iterator[JacobianPart]:
+        """Yield the Jacobian at `bones`, with each point's rows multiplied by its (F, N) scale."""
+        point_scales = scales.T.contiguous()[:, None]
+        levers = bones.combined(self._levers).mul_(point_scales.index_select(0, self._lever_points))
+        for pattern in self._patterns:
+            columns = levers.new_empty(len(pattern.dofs), len(pattern.points), 3, len(scales))
+            torch.mul(self._identity, point_scales.index_select(0, pattern.points), out=columns[:3])
+            axes = bones.axes.index_select(0, pattern.axes)[:, None]
+            cross_rows(axes, levers.index_select(0, pattern.levers).view_as(columns[3:]), out=columns[3:])
+            yield JacobianPart(columns, pattern.dofs, pattern.points)

@@ -1,5 +1,6 @@
 """Linear blend skinning of single points, and its analytic Jacobians."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..body.surface import Anchors
 from ..runtime.windows import by_window
 from ..tissue.modes import tissue_of
 from ..tissue.offsets import at_anchors
+from .blocks import BlockLayout
 from .forward_kinematics import Bones, Skeleton, rotate_rows
 from .normal_equations import FrameEquations
 from .point_jacobian import PointJacobian
@@ -86,17 +88,45 @@ class SkinPoints:
         residuals = (observed - self.positions(bones)).permute(1, 2, 0).contiguous()
         return rotate_rows(self._blended_axes(bones).transpose(1, 2), residuals).permute(2, 0, 1).contiguous()
 
-    def add_without_cost(self, equations: FrameEquations, bones: Bones, scales: Tensor, residuals: Tensor) -> None:
-        """Add the (F, N, 3) residuals (p − target) · scale, with their (F, N) scales. The caller adds their cost."""
+    def add_without_cost(
+        self, equations: FrameEquations, bones: Bones, scales: Tensor, residuals: Tensor, frames_per_hessian: int = 1
+    ) -> None:
+        """Add the (F, N, 3) residuals (p − target) · scale, with their (F, N) scales. The caller adds their cost.
+
+        The gradient is exact in every frame. The Hessian, which costs far more, may be shared by each run of so many
+        frames. It is then the middle frame's, with each point's largest scale in the run, so that no step overshoots.
+        """
+        forces = (residuals * scales[..., None]).flatten(1).T.contiguous()
+        by_transforms = (self._skinning_matrix.T @ forces.view(self.count, -1)).view_as(bones.transforms)
+        equations.gradient[:, equations.layout.columns(POSE)] += self.skeleton.pose_gradient(bones, by_transforms)
+        if frames_per_hessian == 1:
+            self._add_hessians(equations.hessian, equations.layout, bones, scales)
+            return
+        count = len(scales)
+        run_count = math.ceil(count / frames_per_hessian)
+        runs = torch.arange(run_count * frames_per_hessian, device=scales.device).clamp(max=count - 1)
+        runs = runs.view(run_count, frames_per_hessian)
+        shared = equations.hessian.new_zeros(run_count, *equations.hessian.shape[1:])
+        self._add_hessians(shared, equations.layout, bones.at(runs[:, frames_per_hessian // 2]), scales[runs].amax(1))
+        for offset in range(frames_per_hessian):
+            hessians = equations.hessian[offset::frames_per_hessian]
+            hessians += shared[: len(hessians)]
+
+    def _add_hessians(self, hessians: Tensor, layout: BlockLayout, bones: Bones, scales: Tensor) -> None:
+        """Add JᵀJ of the points, times their (F, N) scales, to the Hessians of F frames that have that layout."""
         for part in self._jacobian.parts(bones, scales):
-            equations.add_sparse(POSE, part.dofs, residuals.flatten(1)[:, part.rows], part.transposed.mT)
+            transposed = part.columns.flatten(0, 2).T.contiguous().unflatten(1, (len(part.dofs), -1))
+            columns = layout.columns(POSE).start + part.dofs
+            cells = (columns[:, None] * layout.dofs + columns).flatten().expand(len(scales), -1)
+            hessians.flatten(1).scatter_add_(1, cells, (transposed @ transposed.mT).flatten(1))
 
     def pose_jacobian_transposed(self, bones: Bones, scales: Tensor) -> Tensor:
         """Return the transposed Jacobian by the pose, (F, 6 + A, 3N), of the points times their (F, N) scales."""
-        transposed = scales.new_zeros(len(scales), self.skeleton.dofs, 3 * self.count)
+        columns = scales.new_zeros(self.skeleton.dofs * self.count, 3, len(scales))
         for part in self._jacobian.parts(bones, scales):
-            transposed[:, part.dofs[:, None], part.rows] = part.transposed
-        return transposed
+            cells = part.dofs[:, None] * self.count + part.points
+            columns.index_add_(0, cells.flatten(), part.columns.flatten(0, 1))
+        return columns.flatten(0, 1).T.contiguous().unflatten(1, (self.skeleton.dofs, -1))
 
     def rest_jacobian(self, bones: Bones) -> Tensor:
         """Return the (F, N, 3, 3) Jacobian of each point by its own rest position, which is Σₖ wₖ Rₖ."""

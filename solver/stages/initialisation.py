@@ -1,5 +1,6 @@
 """Find poses from markers alone, with no earlier frame to start from."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ..optim.skin_points import SkinPoints
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
+from ..runtime.windows import by_window
 
 
 class AnnealingStep(NamedTuple):
@@ -67,10 +69,17 @@ class PoseInitialiser:
             self.joint_limits,
         ]
 
-    def solve(self, frames: Tensor) -> Poses:
+    def solve(self, frames: Tensor, steps: Sequence[AnnealingStep] = ANNEALING) -> Poses:
         """Return the poses of (F,) frames of the observed markers."""
-        poses = self._guess(self.observed[frames])
-        for step in ANNEALING:
+
+        def solve_window(window: slice) -> Poses:
+            return self.annealed(self._guess(self.observed[frames[window]]), frames[window], steps)
+
+        return Poses.joined(by_window(solve_window, len(frames), frames.device))
+
+    def annealed(self, poses: Poses, frames: Tensor, steps: Sequence[AnnealingStep]) -> Poses:
+        """Return the poses of (F,) frames after those steps."""
+        for step in steps:
             poses, _ = descend(self.terms(step.outlier_distance, step.prior_factor), self.points, poses, frames)
         return poses
 

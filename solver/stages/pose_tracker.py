@@ -18,6 +18,9 @@ from .key_frames import solve_key_frames
 from .tissue_fitting import TissueFit
 
 PRECONDITIONER_RATE = 6.0  # Hz; the frames within one such period are alike enough to share a preconditioner
+# Hz at least; the frames within one such period share their markers' Hessian. Its errors alternate within the period,
+# and the usual smoothing evens them out.
+HESSIAN_RATE = 24.0
 
 
 class PoseTracker:
@@ -74,13 +77,21 @@ class PoseTracker:
             self.poses = self.poses.between(frames.double() / self.stride, cubic=True)
             self.stride = stride
 
+        pose_rate = self.rate / stride
+        smoothing = self._smoothing if with_smoothing else 0
+        frames_per_hessian = max(1, int(pose_rate / HESSIAN_RATE)) if smoothing >= 1 else 1
+        frames_per_preconditioner = frames_per_hessian * max(
+            1, round(pose_rate / frames_per_hessian / PRECONDITIONER_RATE)
+        )
+
         observed = self.observed if stride == 1 else _without_blank_frames(self.observed)
-        terms = [MarkerTerm(self.points, observed, tissue=tissue, sigmas=self.sigmas), *self.priors]
+        markers = MarkerTerm(
+            self.points, observed, tissue=tissue, sigmas=self.sigmas, frames_per_hessian=frames_per_hessian
+        )
+        terms = [markers, *self.priors]
         if contacts:
             terms += contacts.terms(self.poses, stride)
-        pose_rate = self.rate / stride
-        smoothness = SmoothnessTerm(skeleton, pose_rate, self._smoothing if with_smoothing else 0)
-        frames_per_preconditioner = max(1, round(pose_rate / PRECONDITIONER_RATE))
+        smoothness = SmoothnessTerm(skeleton, pose_rate, smoothing)
         refine(terms, smoothness, self.points, self.poses, frames, frames_per_preconditioner)
 
     def step_independently(self, indices: Array) -> None:

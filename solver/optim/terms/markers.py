@@ -34,10 +34,11 @@ class MarkerTerm:
     outlier_distance: float = OUTLIER_DISTANCE
     tissue: Tensor | None = None  # coefficients for the same frames as `observed`
     sigmas: Tensor | float = MARKER_SIGMA  # metres: σ of all markers, or (N,) of each
+    frames_per_hessian: int = 1  # more suit only consecutive frames that are much alike
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         residuals, scales, cost = self.residuals(bones, frames)
-        self.points.add_without_cost(equations, bones, scales, residuals)
+        self.points.add_without_cost(equations, bones, scales, residuals, self.frames_per_hessian)
         equations.cost += cost
 
     def residuals(self, bones: Bones, frames: Tensor) -> MarkerResiduals:
