@@ -174,8 +174,7 @@ def _write_scene(
             for root, take in zip(roots, takes):
                 note_origin(root, take.source, origin.shared_subjects)
         for path in _with_formats(outputs, EXPORT_FORMATS):
-            console.progress(f"Writing {path.name}")
-            lines += export_scene(built, path, arguments.delivery)
+            lines += export_scene(built, path, arguments.delivery, console.progress)
 
     blends = _with_formats(outputs, [".blend"])
     reviews = _with_formats(outputs, REVIEW_FORMATS)

@@ -23,7 +23,7 @@ from ..solver.errors import FleshoutError, counted, listed
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, REVIEW_FORMATS, format_of
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.storage.drafts import scratch, spare
-from .chatter import blender_chatter_hidden, blender_errors_hidden
+from .chatter import blender_chatter_hidden, blender_errors_hidden, progress_alone_shown
 from .console import CHARACTER_LINE, Console
 from .flesh import simulate_shots
 from .host import Host
@@ -98,10 +98,9 @@ def _write(
         if len(names) > 1 and not holds_all:
             lines.append(f"{path.name} has room for one action, and holds {shown}; choose another with --action.")
         if format_of(path) in EXPORT_FORMATS:
-            console.progress(f"Writing {path.name}")
             casts = own_casts(context.scene, file.rig, file.actions().plays(names if holds_all else [shown]))
-            with blender_errors_hidden():
-                lines += export_casts(context, casts, path, arguments.delivery)
+            with progress_alone_shown(console.progress) as progress:
+                lines += export_casts(context, casts, path, arguments.delivery, progress)
 
     file.present(shown)
     blends = [path for path in outputs if format_of(path) == ".blend"]

@@ -16,12 +16,13 @@ from ..scene.settings import take_settings
 from ..scene.take.bake import SHARED_PERFORMER, new_file
 from ..scene.take.inputs import files_in_use, note_input
 from ..solver.capture.layout import label_key
-from ..solver.export.choices import Delivery
+from ..solver.export.choices import REVIEW_FORMATS, Delivery
+from ..solver.runtime.progress_callback import Progress
 from ..solver.storage.drafts import spare
 from .action_keying import ActionKeying
 from .action_names import are_clips
 from .characters import add_characters
-from .chatter import blender_errors_hidden
+from .chatter import progress_alone_shown
 from .console import Console
 from .editing import EditedTake, frame_rate_for
 from .flesh import add_body_flesh
@@ -45,7 +46,9 @@ def build_scene(edited: Sequence[EditedTake], arguments: Namespace, console: Con
     is_of_clips = are_clips(takes) and not has_faces
     first = edited[0].motions[0]
     first_sample = first.between(first.first_frame, first.first_frame) if is_of_clips else None
-    roots = new_file([[first_sample]] if first_sample else takes, arguments.options, frame_rate_for(takes, arguments))
+    with_markers = not arguments.formats.isdisjoint((".blend", *REVIEW_FORMATS))  # no export holds their empties
+    rate = frame_rate_for(takes, arguments)
+    roots = new_file([[first_sample]] if first_sample else takes, arguments.options, rate, with_markers)
     show_other_bodies(bpy.context, arguments.physique)
     if arguments.scene:
         add_set(arguments.scene)
@@ -98,12 +101,12 @@ def note_origin(root: bpy.types.Object, recording: Path, shared_subjects: Collec
             take[SHARED_PERFORMER] = True
 
 
-def export_scene(built: BuiltScene, path: Path, delivery: Delivery) -> list[str]:
+def export_scene(built: BuiltScene, path: Path, delivery: Delivery, progress: Progress) -> list[str]:
     """Export the takes, and return warnings. Of several takes, each performer becomes an action."""
     roots = built.roots
     if len(roots) > 1:
         roots = [take for root in roots for take in with_companions(root)]
-    with blender_errors_hidden():
+    with progress_alone_shown(progress) as shown:
         if built.clips:
-            return export_actions(bpy.context, roots[0], built.clips, path, delivery)
-        return export(bpy.context, roots, path, delivery)
+            return export_actions(bpy.context, roots[0], built.clips, path, delivery, shown)
+        return export(bpy.context, roots, path, delivery, progress=shown)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import bpy
 
 from ...solver.arrays import Array
+from ...solver.runtime.progress_shares import Advance
 from .datablocks import restore_later
 
 Objects = Sequence[bpy.types.Object]
@@ -22,6 +23,21 @@ def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Object
 def go_to(scene: bpy.types.Scene, frame: float) -> None:
     """Set a frame that need not be whole."""
     scene.frame_set(int(frame // 1), subframe=frame % 1)
+
+
+@contextmanager
+def watching_frames(scene: bpy.types.Scene, advance: Advance) -> Iterator[None]:
+    """For the block, tell `advance` how far through the scene's range one of Blender's exporters has stepped."""
+
+    def tell(changed: bpy.types.Scene, *_: object) -> None:
+        if changed == scene:
+            advance((scene.frame_current - scene.frame_start) / (scene.frame_end - scene.frame_start + 1))
+
+    bpy.app.handlers.frame_change_pre.append(tell)
+    try:
+        yield
+    finally:
+        bpy.app.handlers.frame_change_pre.remove(tell)
 
 
 def other_meshes(scene: bpy.types.Scene, needed: Objects) -> list[bpy.types.Object]:

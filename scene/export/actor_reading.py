@@ -9,8 +9,10 @@ import numpy as np
 
 from ...solver.arrays import Array
 from ...solver.export.clips import Clip, Figure, composed, orthonormalised, transferred
-from ..blender.bulk import mesh_vertices, pose_matrices
-from ..blender.playback import other_meshes, play
+from ...solver.runtime.progress_shares import Advance, advancing, in_shares, share_of, unwatched
+from ..blender.bulk import mesh_vertices
+from ..blender.motion_sampling import Sampled, Samples, sample_motion
+from ..blender.playback import play
 from ..blender.shape_keys import find_shape_key
 from ..body.rig import JOINT
 from ..characters.character_names import name_in_file
@@ -20,12 +22,13 @@ from ..flesh.driven_keys import flesh_keys_of, muted
 from ..flesh.stored_basis import basis_checksum, played_stamps
 from ..settings import edit_settings
 from ..take.reports import is_of_clip
-from .cast import Actor, matrix_in_metres, performing
+from .cast import Actor, in_metres, matrix_in_metres, performing
 from .figure_placement import floor_under, humanoid_bones, rest_placement
 from .other_faces import with_face_of
 from .skin_reading import editable_copy, evaluated_mesh, have_same_topology, read_skin
 
 CHECKED_FRAMES = 8  # of a clip, in which its skin is compared with the scene's; each evaluates the whole meshes
+SAMPLING_SHARE = 0.9  # of the time for reading a clip
 SAME_REST = 1e-5  # two skeletons whose rest matrices differ by less can share clips as they are
 VISIBLE_QUANTILE = 0.99  # of a mesh's vertices; the few that are further off mostly lie deep in a fold
 
@@ -40,7 +43,14 @@ class SkinErrors(NamedTuple):
 class ActorReader:
     """Read an actor's `figure` at rest, and then its clips. It adds to the file, so use it in `leaving_nothing`."""
 
-    def __init__(self, context: bpy.types.Context, actor: Actor, with_own_keys: bool, for_root: bool = False) -> None:
+    def __init__(
+        self,
+        context: bpy.types.Context,
+        actor: Actor,
+        with_own_keys: bool,
+        for_root: bool = False,
+        advance: Advance = unwatched,
+    ) -> None:
         """`with_own_keys` keeps the flesh keys of the take that the actor plays. Other takes' are always left out.
 
         A figure `for_root` motion knows its humanoid's joints, and rests on the floor facing -Y.
@@ -58,11 +68,11 @@ class ActorReader:
         with performing([actor]):
             kept_numbers = {0, *(stamp.number for stamp in played_stamps(actor.rig) if with_own_keys)}
         self._left_out: list[Any] = []  # shape keys
-        for obj in actor.meshes:
+        for obj, advance_mesh in in_shares(actor.meshes, advance):
             left_out = [key.block for key in flesh_keys_of(obj) if key.number not in kept_numbers]
             self._left_out += left_out
             with muted(left_out):
-                skin, mesh = read_skin(context, obj, actor.rig, names, self._world_from_rig)
+                skin, mesh = read_skin(context, obj, actor.rig, names, self._world_from_rig, advance_mesh)
             skins.append(skin)
             self.meshes.append(mesh)
 
@@ -85,7 +95,7 @@ class ActorReader:
         """Metres from the figure's lowest bone to its highest, at rest."""
         return float(np.ptp(self.figure.rest[:, 2, 3]))
 
-    def add_clip(self, actor: Actor, frames: Array) -> SkinErrors:
+    def add_clip(self, actor: Actor, frames: Array, advance: Advance = unwatched) -> SkinErrors:
         """Add what an actor plays at (F,) scene frames to the figure. It is the same character, or any take's body.
 
         Return how far the clip's skin is from the scene's, which is not measured for another rig's clip.
@@ -100,8 +110,12 @@ class ActorReader:
         scaled_rest = self._rest_matrices(actor.rig, names)
         rest = _without_scale(scaled_rest)
         with performing([actor]):
-            world_from_bones, key_values = self._record(actor, names, frames, face_names)
-            poses = world_from_bones @ np.linalg.inv(scaled_rest) @ rest
+            samples, key_values = self._record(actor, names, frames, face_names, share_of(advance, 0, SAMPLING_SHARE))
+            world_from_rig = in_metres(self._context.scene, samples.world_from_objects[:, 0])
+            poses = samples.rig_from_bones  # changed in place, since a long clip's are large
+            without_scales = np.linalg.inv(scaled_rest) @ rest
+            for bone in advancing(range(len(names)), share_of(advance, SAMPLING_SHARE, 1)):
+                poses[:, bone] = world_from_rig @ poses[:, bone] @ without_scales[bone]
             clip = Clip(actor.clip_name, poses, key_values, repeats=actor.loops, is_authored=_is_authored(actor))
             if is_own_rig:
                 figure.clips.append(clip)
@@ -115,15 +129,13 @@ class ActorReader:
         return self._world_from_rig @ np.array([rig.data.bones[name].matrix_local for name in names])
 
     def _record(
-        self, actor: Actor, names: Sequence[str], frames: Array, face_names: Mapping[str, str | None]
-    ) -> tuple[Array, Array]:
-        """Play the scene. Return the named bones' (F, B, 4, 4) world matrices, and the figure's (F, K) key values.
+        self, actor: Actor, names: Sequence[str], frames: Array, face_names: Mapping[str, str | None], advance: Advance
+    ) -> tuple[Samples, Array]:
+        """Return what the rig and its named bones play, and the figure's (F, K) key values.
 
         `face_names` gives what the actor calls those of the figure's face keys that it names otherwise, or lacks.
         """
-        scene = self._context.scene
         rig = actor.rig
-        rows = [rig.pose.bones.find(name) for name in names]
         key_holders = [_copy_without_geometry(self._context, obj) for obj in actor.meshes]
         has_other_basis = basis_checksum(rig) != basis_checksum(self._actor.rig)  # the same names, for other shapes
         keys = []
@@ -133,13 +145,13 @@ class ActorReader:
             own_names = [None if name in foreign else face_names.get(name, name) for name in skin.keys]
             keys += [find_shape_key(holder, name) if holder and name else None for name in own_names]
 
-        world_from_bones = np.empty((len(frames), len(rows), 4, 4))
-        key_values = np.empty((len(frames), len(keys)), np.float32)
-        for index in play(scene, frames, [rig, *key_holders], other_meshes(scene, key_holders)):
-            world_from_bones[index] = matrix_in_metres(scene, rig) @ pose_matrices(rig)[rows]
-            key_values[index] = [key.value if key else 0 for key in keys]
+        found = [column for column, key in enumerate(keys) if key]
+        wanted = Sampled([rig], names, [(keys[column], "value") for column in found], key_holders)
+        samples = sample_motion(self._context.scene, wanted, frames, advance)
         bpy.data.batch_remove(key_holders)
-        return world_from_bones, key_values
+        key_values = np.zeros((len(frames), len(keys)), np.float32)
+        key_values[:, found] = samples.values
+        return samples, key_values
 
     def _skin_errors(self, clip: Clip, frames: Array) -> SkinErrors:
         with muted(self._left_out):

@@ -16,9 +16,10 @@ from ...solver.arrays import Array
 from ...solver.errors import WorkerError
 from ...solver.export.completeness import check_complete
 from ...solver.runtime.progress_callback import Progress
+from ...solver.runtime.progress_shares import Advance, begin_stage
 from ...solver.runtime.worker import Job
 from ...solver.storage.drafts import scratch, writing
-from ..blender.playback import other_meshes, play
+from ..blender.playback import other_meshes, play, watching_frames
 from ..blender.second_blender import SecondBlender
 from ..blender.timing import frame_rate, set_frame_rate
 from ..body.heat_map import remove_heat_map
@@ -32,7 +33,7 @@ class _Exporter(SecondBlender):
 
 
 def write_alembic(
-    context: Any, stage: Any, meshes: Mapping[str, Any], shifts: Array, frames: Array, path: Path
+    context: Any, stage: Any, meshes: Mapping[str, Any], shifts: Array, frames: Array, path: Path, progress: Progress
 ) -> None:
     """Write the meshes, under the names given, as they play at the (F,) scene frames. `stage` is an empty scene.
 
@@ -45,7 +46,8 @@ def write_alembic(
         remove_heat_map(copy.data)
     with scratch() as folder, closing(_Exporter()) as exporter:
         with writing(folder):
-            _record_caches(live, list(meshes.values()), copies, shifts, frames, folder)
+            advance = begin_stage(progress, "Reading the motion")
+            _record_caches(live, list(meshes.values()), copies, shifts, frames, folder, advance)
             bpy.data.libraries.write(str(folder / MESHES_FILE), set(copies), path_remap="ABSOLUTE")
         check_complete(folder / MESHES_FILE, path.name)
         arguments = {
@@ -56,7 +58,7 @@ def write_alembic(
             "out": path.absolute(),
         }
         try:
-            exporter.run(Job("export", path.name, arguments))
+            exporter.run(Job("export", path.name, arguments), progress)
         except WorkerError:
             if path.exists():  # it got as far as writing, and a file that is cut short says more than the crash
                 check_complete(path)
@@ -65,7 +67,13 @@ def write_alembic(
 
 
 def _record_caches(
-    live: LiveCopies, meshes: Sequence[Any], copies: Sequence[Any], shifts: Array, frames: Array, folder: Path
+    live: LiveCopies,
+    meshes: Sequence[Any],
+    copies: Sequence[Any],
+    shifts: Array,
+    frames: Array,
+    folder: Path,
+    advance: Advance,
 ) -> None:
     """Write each mesh's vertices in the PC2 format, which the Mesh Cache modifier reads."""
     with ExitStack() as stack:
@@ -74,7 +82,8 @@ def _record_caches(
             cache.write(_pc2_header(len(copy.data.vertices), len(frames)))
         playback = play(live.source, frames, meshes, other_meshes(live.source, meshes))
         stack.enter_context(closing(playback))  # so that the scene is put back at once after an error
-        for _ in playback:
+        for index in playback:
+            advance(index / len(frames))
             for cache, obj, copy, shift in zip(caches, meshes, copies, shifts):
                 vertices = live.source_vertices(obj) + shift
                 if len(vertices) != len(copy.data.vertices):
@@ -107,7 +116,10 @@ def _export(progress: Progress, folder: str, names: list[str], frame_count: int,
         modifier.cache_format = "PC2"
         modifier.interpolation = "NONE"
         modifier.filepath = str(_cache_path(Path(folder), index))
-    bpy.ops.wm.alembic_export(filepath=out, start=0, end=frame_count - 1, face_sets=True, as_background_job=False)
+    scene.frame_start = 0
+    scene.frame_end = frame_count - 1
+    with watching_frames(scene, begin_stage(progress, f"Writing {Path(out).name}")):
+        bpy.ops.wm.alembic_export(filepath=out, start=0, end=frame_count - 1, face_sets=True, as_background_job=False)
 
 
 JOBS: dict[str, Callable[..., Any]] = {"export": _export}

@@ -203,5 +203,10 @@ def performing(cast: Sequence[Actor]) -> Iterator[None]:
 
 def matrix_in_metres(scene: bpy.types.Scene, obj: bpy.types.Object) -> Array:
     """Return the (4, 4) matrix from the object's space to the world's, in metres rather than the scene's units."""
+    return in_metres(scene, np.array(obj.matrix_world))
+
+
+def in_metres(scene: bpy.types.Scene, matrices: Array) -> Array:
+    """Return (..., 4, 4) matrices into the world as ones that give metres, rather than the scene's units."""
     metres_per_unit = scene.unit_settings.scale_length
-    return np.diag([metres_per_unit, metres_per_unit, metres_per_unit, 1]) @ np.array(obj.matrix_world)
+    return np.diag([metres_per_unit, metres_per_unit, metres_per_unit, 1]) @ matrices

@@ -16,8 +16,10 @@ from ...solver.export.completeness import check_complete, check_textures
 from ...solver.export.gltf import write_gltf
 from ...solver.export.presets import Preset
 from ...solver.export.usdz import write_usdz
+from ...solver.runtime.progress_shares import Advance
 from ...solver.storage.drafts import TEXTURES, scratch
 from ..blender.datablocks import restore_later
+from ..blender.playback import watching_frames
 from ..take.inputs import files_in_use
 from .fbx import write_fbx
 
@@ -26,7 +28,7 @@ PNG_SIGNATURE = b"\x89PNG"
 
 
 def export_fbx(
-    figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path, preset: Preset | None
+    figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path, preset: Preset | None, advance: Advance
 ) -> None:
     """Write the context's scene with the figures' clips, at `rate` frames a second and within `tolerance` metres.
 
@@ -49,10 +51,10 @@ def export_fbx(
                 path_mode="COPY",
                 embed_textures=True,
             )
-        write_fbx(still, figures, rate, tolerance, path)
+        write_fbx(still, figures, rate, tolerance, path, advance)
 
 
-def export_gltf(figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
+def export_gltf(figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path, advance: Advance) -> None:
     """Write the context's scene with the figures' clips, at `rate` frames a second and within `tolerance` metres."""
     _enable_add_on("io_scene_gltf2")
     influences = [(skin.weights > 0).sum(axis=1).max() for figure in figures for skin in figure.skins]
@@ -66,15 +68,16 @@ def export_gltf(figures: Sequence[Figure], rate: float, tolerance: float | None,
             export_morph_normal=False,
             use_active_scene=True,
         )
-        write_gltf(still, figures, rate, tolerance, path)
+        write_gltf(still, figures, rate, tolerance, path, advance)
 
 
-def export_usd(path: Path) -> None:
+def export_usd(path: Path, advance: Advance) -> None:
     """Write the context's scene as it is keyed."""
     is_package = path.suffix.lower() == ".usdz"
     with scratch() as folder:
         layer = folder / "stage.usdc" if is_package else path
-        bpy.ops.wm.usd_export(filepath=str(layer), export_animation=True, export_custom_properties=False)
+        with watching_frames(bpy.context.scene, advance):
+            bpy.ops.wm.usd_export(filepath=str(layer), export_animation=True, export_custom_properties=False)
         check_complete(layer, path.name)
         sources = [Path(source) for source in files_in_use()]
         check_textures(layer.parent / TEXTURES, sources, path.name)

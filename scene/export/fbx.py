@@ -20,11 +20,13 @@ from ...solver.export.clips import Figure, Skin
 from ...solver.export.keying import ClipCurves, keyed
 from ...solver.export.target_normals import normal_offsets
 from ...solver.geometry.vectors import unit
+from ...solver.runtime.progress_shares import Advance, advancing, in_shares, share_of
 from ..blender.bulk import corners_of, triangles_of
 
 CENTIMETRES = 100  # in a metre
 PERCENT = 100  # a blend shape's weight at a shape key's value of one
 TICKS_PER_SECOND = 46_186_158_000  # FBX's unit of time
+KEYING_SHARE = 0.6  # of the time goes to the curves, and the rest to compressing them
 SCENE_ROOT = 0  # the ID of the parent of top-level objects
 NAME_SEPARATOR = b"\0\1"  # between an object's name and its class
 
@@ -62,7 +64,9 @@ class _FbxElement(NamedTuple):
     elems: list["_FbxElement"]  # its children
 
 
-def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
+def write_fbx(
+    still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path, advance: Advance
+) -> None:
     """Write the FBX `still` to `path` with a take for each clip, which keys all bones and shape keys.
 
     `rate` is the clips' frames a second. Keys that move the skin by less than `tolerance` metres are dropped.
@@ -70,13 +74,14 @@ def write_fbx(still: Path, figures: Sequence[Figure], rate: float, tolerance: fl
     file = _FbxFile(still, rate)
     for skin in (skin for figure in figures for skin in figure.skins if skin.keys and skin.has_key_normals):
         _add_target_normals(file, skin)
-    for clips in zip(*(figure.clips for figure in figures)):
+    takes = list(zip(*(figure.clips for figure in figures)))
+    for clips, advance_take in in_shares(takes, share_of(advance, 0, KEYING_SHARE)):
         file.start_take(clips[0].name, len(clips[0].poses))
-        for figure, clip in zip(figures, clips):
-            curves = keyed(figure, clip, tolerance, euler=True)
+        for (figure, advance_figure), clip in zip(in_shares(figures, advance_take), clips):
+            curves = keyed(figure, clip, tolerance, euler=True, advance=advance_figure)
             _animate_bones(file, figure, curves)
             _animate_shape_keys(file, figure, curves)
-    file.write(path)
+    file.write(path, share_of(advance, KEYING_SHARE, 1))
 
 
 def _add_target_normals(file: "_FbxFile", skin: Skin) -> None:
@@ -227,10 +232,10 @@ class _FbxFile:
     def _connect_to_property(self, child_id: int, parent_id: int, parent_property: bytes) -> None:
         self._sections[b"Connections"].append(_element(b"C", "SLLS", b"OP", child_id, parent_id, parent_property))
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, advance: Advance) -> None:
         self._declare_added_objects()
         encoder = import_module("io_scene_fbx.encode_bin")
-        encoder.write(str(path), _encoded(self._root, encoder), self._version)
+        encoder.write(str(path), _encoded(self._root, encoder, advance), self._version)
 
     def _declare_added_objects(self) -> None:
         """Update the Definitions section, which counts the objects in all and of each type."""
@@ -245,11 +250,15 @@ def _element(name: bytes, types: str = "", *values: Any, children: Sequence[_Fbx
     return _FbxElement(name, list(values), types.encode(), list(children))
 
 
-def _encoded(element: _FbxElement, encoder: Any) -> Any:
-    """Return the element and its descendants as the encoder's own class, which is not the parser's."""
+def _encoded(element: _FbxElement, encoder: Any, advance: Advance) -> Any:
+    """Return the element and its descendants as the encoder's own class, which is not the parser's.
+
+    The time goes into compressing the objects' arrays, so those are what `advance` counts.
+    """
     encoded = encoder.FBXElem(element.id)
     for value, letter in zip(element.props, element.props_type.decode()):
         add_value = getattr(encoded, f"add_{VALUE_TYPES[letter]}")
         add_value(value)
-    encoded.elems += [_encoded(child, encoder) for child in element.elems]
+    children = advancing(element.elems, advance) if element.id == b"Objects" else element.elems
+    encoded.elems += [_encoded(child, encoder, advance) for child in children]
     return encoded

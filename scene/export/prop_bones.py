@@ -10,21 +10,24 @@ from mathutils import Matrix
 from ...solver.arrays import Array
 from ...solver.export.attachments import Attachment, with_attachments
 from ...solver.export.clips import Figure, orthonormalised
+from ...solver.runtime.progress_shares import Advance, in_shares
 from ..blender.bulk import mesh_vertices
-from ..blender.playback import enabled, other_meshes, play
+from ..blender.motion_sampling import Sampled, sample_motion
+from ..blender.playback import enabled
 from ..body.heat_map import remove_heat_map
 from ..body.rig import JOINT
 from ..characters.character_settings import bone_map_of
-from .cast import Actor, matrix_in_metres, performing
+from .cast import Actor, in_metres, performing
 
 HANDS = ("hand_l", "hand_r")
 
 
 def with_props(
-    context: Any, figure: Figure, actors: Sequence[Actor], frames_by_clip: Sequence[Array]
+    context: Any, figure: Figure, actors: Sequence[Actor], frames_by_clip: Sequence[Array], advance: Advance
 ) -> tuple[Figure, list[Any]]:
     """Return the figure with the props of the actors who play its clips, and a new Blender mesh for each new skin."""
-    played = [_played(context.scene, actor, frames) for actor, frames in zip(actors, frames_by_clip)]
+    shares = in_shares(actors, advance)
+    played = [_played(context.scene, actor, frames, share) for (actor, share), frames in zip(shares, frames_by_clip)]
     attachments = []
     meshes = []
     for obj in dict.fromkeys(obj for matrices in played for obj in matrices):
@@ -53,23 +56,21 @@ def with_props(
     return figure, meshes
 
 
-def _played(scene: bpy.types.Scene, actor: Actor, frames: Array) -> dict[Any, Array]:
+def _played(scene: bpy.types.Scene, actor: Actor, frames: Array, advance: Advance) -> dict[Any, Array]:
     """Return the (F, 4, 4) matrices in metres of each of the actor's prop meshes."""
-    matrices = {obj: np.empty((len(frames), 4, 4)) for obj in actor.props}
-    if matrices:
-        with performing([actor]):
-            for index in play(scene, frames, [actor.rig, *actor.props], other_meshes(scene, actor.props)):
-                for obj in actor.props:
-                    matrices[obj][index] = matrix_in_metres(scene, obj)
-    return matrices
+    if not actor.props:
+        return {}
+    with performing([actor]):
+        samples = sample_motion(scene, Sampled([actor.rig, *actor.props]), frames, advance)
+    return dict(zip(actor.props, in_metres(scene, samples.world_from_objects[:, 1:]).swapaxes(0, 1)))
 
 
 def _pelvis_path(scene: bpy.types.Scene, actor: Actor, frames: Array) -> Array:
     """Return the (F, 3) metres at which a body's pelvis is."""
     rig = actor.rig
     pelvis = rig.pose.bones[next(iter(_bones_of(rig, ["pelvis"])), 0)]
-    playback = play(scene, frames, [rig], other_meshes(scene, []))
-    return np.array([(matrix_in_metres(scene, rig) @ np.array(pelvis.matrix))[:3, 3] for _ in playback])
+    samples = sample_motion(scene, Sampled([rig], [pelvis.name]), frames)
+    return in_metres(scene, samples.world_from_objects @ samples.rig_from_bones)[:, 0, :3, 3]
 
 
 def _bones_of(rig: Any, joints: Sequence[str]) -> list[str]:

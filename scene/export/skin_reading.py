@@ -9,6 +9,7 @@ from mathutils import Matrix
 
 from ...solver.arrays import Array
 from ...solver.export.clips import KeyKind, KeyTraits, Skin
+from ...solver.runtime.progress_shares import Advance, advancing, unwatched
 from ..blender import roles
 from ..blender.animation import animated_paths
 from ..blender.bulk import corners_of, mesh_vertices
@@ -23,7 +24,12 @@ from ..flesh.driven_keys import driven_kinds
 
 
 def read_skin(
-    context: bpy.types.Context, obj: Any, rig: Any, bones: list[str], world_from_rig: Array
+    context: bpy.types.Context,
+    obj: Any,
+    rig: Any,
+    bones: list[str],
+    world_from_rig: Array,
+    advance: Advance = unwatched,
 ) -> tuple[Skin, bpy.types.Mesh]:
     """Return the object at rest, placed by the (4, 4) `world_from_rig`, with weights for the named bones.
 
@@ -41,7 +47,7 @@ def read_skin(
 
     # Blender cannot apply modifiers to a mesh with shape keys, so the modifiers' result is read for one key at a time.
     offsets = {}
-    for key in keys:
+    for key in advancing(keys, advance):
         key.value = 1
         moved = evaluated_mesh(context, copy)
         if have_same_topology(moved, mesh):

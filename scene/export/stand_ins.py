@@ -10,6 +10,7 @@ import numpy as np
 from ...solver.export.clips import Figure, Skin
 from ...solver.export.keying import ClipCurves, keyed
 from ...solver.geometry.rotations import quaternion_product, quaternions_from_matrices
+from ...solver.runtime.progress_shares import Advance
 from ..blender.animation import Curves
 from ..blender.bulk import fill_with_faces
 from ..blender.shape_keys import set_offsets
@@ -86,12 +87,12 @@ def _skinned_object(skin: Skin, mesh: Any, rig: Any, figure: Figure, units_per_m
     return obj
 
 
-def key_stand_in(stand_in: StandIn) -> None:
+def key_stand_in(stand_in: StandIn, advance: Advance) -> None:
     """Key the figure's first clip from frame zero. The stand-in must be in a scene whose unit is the metre."""
     if not stand_in.figure.clips:
         return
     clip = stand_in.figure.clips[0]
-    clip_curves = keyed(stand_in.figure, clip, None)
+    clip_curves = keyed(stand_in.figure, clip, None, advance=advance)
     _key_bones(stand_in, clip.name, clip_curves)
     for obj, shapes in zip(stand_in.meshes, clip_curves.shapes):
         if shape_keys := obj.data.shape_keys:

@@ -20,6 +20,8 @@ from ...solver.export.bvh import write_bvh
 from ...solver.export.choices import GAME_FORMATS, USD_FORMATS, Delivery
 from ...solver.export.clips import Figure, in_axes
 from ...solver.export.presets import Preset
+from ...solver.runtime.progress_callback import Progress, silent
+from ...solver.runtime.progress_shares import Advance, begin_stage, in_shares, share_of
 from ...solver.storage.drafts import writing
 from ..blender.datablocks import leaving_nothing, names_freed
 from ..blender.failures import blender_writing
@@ -47,6 +49,7 @@ from .target_choice import keeps_own_keys, with_targets
 
 LARGEST_SKIN_ERROR = 0.002  # metres between the file's skin and the scene's, beyond which the user is warned
 LARGEST_FLESH_LOSS = 0.015  # of a figure's height; a take's own keys that move less are not missed in a game
+USD_KEYING_SHARE = 0.1  # of the time for writing a USD; in the rest Blender plays those keys to its exporter
 ENGINE_RIG_NAME = "Armature"  # Unreal makes a further bone of an FBX rig that has any other name
 
 Cast = Sequence[Actor]
@@ -60,24 +63,33 @@ def check_format(path: Path) -> None:
         raise FleshoutError(f"{path.name} cannot be written by this build of Blender; use one from blender.org.")
 
 
-def export(context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, character: Any = None) -> list[str]:
+def export(
+    context: Any, takes: Sequence[Any], path: Path, chosen: Delivery, character: Any = None, progress: Progress = silent
+) -> list[str]:
     """Write one take with all its performers, or several takes as actions on the first one's rig. Return warnings.
 
     `character` is the rig of the one character to write, of those that the takes are on.
     """
-    return export_casts(context, casts_of(context.scene, takes, chosen.figures, character), path, chosen)
+    return export_casts(context, casts_of(context.scene, takes, chosen.figures, character), path, chosen, progress)
 
 
 def export_actions(
-    context: Any, take: Any, clips: Sequence[Mapping[Any, NamedAction]], path: Path, chosen: Delivery
+    context: Any,
+    take: Any,
+    clips: Sequence[Mapping[Any, NamedAction]],
+    path: Path,
+    chosen: Delivery,
+    progress: Progress = silent,
 ) -> list[str]:
     """Write the take's figures with several of their actions. Each clip has an action by its rig. Return warnings."""
     cast = cast_of(context.scene, [take], chosen.figures)
     casts = [[replace(actor, named=clip[actor.rig]) for actor in cast] for clip in clips]
-    return export_casts(context, casts, path, chosen)
+    return export_casts(context, casts, path, chosen, progress)
 
 
-def export_casts(context: Any, casts: Sequence[Cast], path: Path, chosen: Delivery) -> list[str]:
+def export_casts(
+    context: Any, casts: Sequence[Cast], path: Path, chosen: Delivery, progress: Progress = silent
+) -> list[str]:
     """Write the figures of the first cast, with a clip from each cast. Return warnings."""
     check_format(path)
     scene = context.scene
@@ -98,27 +110,35 @@ def export_casts(context: Any, casts: Sequence[Cast], path: Path, chosen: Delive
             shift_of = {obj: shift for actor, shift in zip(casts[0], shifts) for obj in (*actor.meshes, *actor.props)}
             meshes = {obj.name: obj for obj in shift_of}
             with names_freed(list(meshes)), performing(casts[0]):
-                write_alembic(context, stage, meshes, -np.array(list(shift_of.values())), frames_by_cast[0], path)
+                shifts = -np.array(list(shift_of.values()))
+                write_alembic(context, stage, meshes, shifts, frames_by_cast[0], path, progress)
             return []
 
-        readers = [ActorReader(context, actor, keeps_own_keys(chosen, path), for_root) for actor in casts[0]]
-        warnings += _read_clips(readers, casts, frames_by_cast, path)
+        readers = [
+            ActorReader(context, actor, keeps_own_keys(chosen, path), for_root, advance)
+            for actor, advance in in_shares(casts[0], begin_stage(progress, "Reading the meshes"))
+        ]
+        warnings += _read_clips(readers, casts, frames_by_cast, path, begin_stage(progress, "Reading the motion"))
         figures = [reader.figure for reader in readers]
         figures, target_lines = with_targets(figures, casts[0], chosen, path)
         figures = with_roots(scene, figures, casts[0], shifts, chosen, path)
         meshes_by_figure = [list(reader.meshes) for reader in readers]
-        if suffix != ".bvh":  # which holds no meshes
-            for index, actors in enumerate(zip(*casts)):
-                figures[index], prop_meshes = with_props(context, figures[index], actors, frames_by_cast)
+        if suffix != ".bvh" and any(actor.props for cast in casts for actor in cast):  # a BVH holds no meshes
+            for index, advance in in_shares(range(len(figures)), begin_stage(progress, "Reading the props")):
+                actors = [cast[index] for cast in casts]
+                figures[index], prop_meshes = with_props(context, figures[index], actors, frames_by_cast, advance)
                 meshes_by_figure[index] += prop_meshes
         figures = placed(figures, casts[0], shifts, chosen, path)
         figures = [named_for_engine(figure, chosen, path) for figure in figures]
+        advance = begin_stage(progress, f"Writing {path.name}")
         if suffix == ".bvh":
-            write_bvh(figures, rate, path)
+            write_bvh(figures, rate, path, advance)
             return []  # it has no skin that could be off
         tolerance = None if chosen.tolerance is None else chosen.tolerance / 1000  # from millimetres
         preset = preset_of(chosen, path)
-        _write_skinned(context, stage, figures, meshes_by_figure, rate, tolerance, path, preset, chosen.contents)
+        _write_skinned(
+            context, stage, figures, meshes_by_figure, rate, tolerance, path, preset, chosen.contents, advance
+        )
         return warnings + target_lines
 
 
@@ -148,14 +168,17 @@ def _add_stage(name: str, rate: float, frame_count: int) -> bpy.types.Scene:
 
 
 def _read_clips(
-    readers: Sequence[ActorReader], casts: Sequence[Cast], frames_by_cast: Sequence[Array], path: Path
+    readers: Sequence[ActorReader], casts: Sequence[Cast], frames_by_cast: Sequence[Array], path: Path, advance: Advance
 ) -> list[str]:
     """Give each reader a clip from each cast. Return warnings about the clips whose skin is not the scene's."""
     warnings = []
-    for reader, actors in zip(readers, zip(*casts)):
+    for (reader, advance_reader), actors in zip(in_shares(readers, advance), zip(*casts)):
         first = actors[0]
         name = first.rig.name
-        errors = [reader.add_clip(actor, frames) for actor, frames in zip(actors, frames_by_cast)]
+        errors = [
+            reader.add_clip(actor, frames, share)
+            for (actor, share), frames in zip(in_shares(actors, advance_reader), frames_by_cast)
+        ]
         skinning_error = max(each.of_skinning for each in errors)
         if skinning_error > LARGEST_SKIN_ERROR:
             cause = "plain skinning cannot hold its modifiers, constraints or scale; Alembic can"
@@ -182,6 +205,7 @@ def _write_skinned(
     path: Path,
     preset: Preset | None,
     contents: str | None,
+    advance: Advance,
 ) -> None:
     """Put a stand-in for each figure on the stage, under the originals' names, and write FBX, glTF or USD."""
     suffix = path.suffix.lower()
@@ -200,10 +224,10 @@ def _write_skinned(
         figures = [stand_in.figure for stand_in in stand_ins]
         with as_current_scene(context, stage):
             if suffix == ".fbx":
-                export_fbx(figures, rate, tolerance, path, preset)
+                export_fbx(figures, rate, tolerance, path, preset, advance)
             elif suffix in USD_FORMATS:
-                for stand_in in stand_ins:
-                    key_stand_in(stand_in)
-                export_usd(path)
+                for stand_in, share in in_shares(stand_ins, share_of(advance, 0, USD_KEYING_SHARE)):
+                    key_stand_in(stand_in, share)
+                export_usd(path, share_of(advance, USD_KEYING_SHARE, 1))
             else:
-                export_gltf(figures, rate, tolerance, path)
+                export_gltf(figures, rate, tolerance, path, advance)

@@ -135,14 +135,17 @@ def asks_for_same_performer(root: bpy.types.Object) -> bool:
 
 
 def new_file(
-    takes: Sequence[Sequence[Motion]], options: dict[str, Any], rate: float | None = None
+    takes: Sequence[Sequence[Motion]], options: dict[str, Any], rate: float | None = None, with_markers: bool = True
 ) -> list[bpy.types.Object]:
     """Replace the open file with one that holds the performers of each take, at `rate` or the first one's."""
     first = takes[0][0]
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     set_frame_rate(bpy.context.scene, rate or first.rate)
     roots = [
-        add_solved_take(bpy.context, motions, options | solve_options.model_options(motions[0])) for motions in takes
+        add_solved_take(
+            bpy.context, motions, options | solve_options.model_options(motions[0]), with_markers=with_markers
+        )
+        for motions in takes
     ]
     spaces = [space for screen in bpy.data.screens for area in screen.areas for space in area.spaces]
     for space in spaces:
@@ -159,6 +162,7 @@ def add_solved_take(
     armature: bpy.types.Object | None = None,
     with_mesh: bool = True,
     timing: Timing | None = None,
+    with_markers: bool = True,
 ) -> bpy.types.Object:
     """Add a take with these performers, and with its markers if they have any. Return its empty.
 
@@ -168,6 +172,8 @@ def add_solved_take(
     if report_of(first).get("layout") == CLIP:
         root = clip_takes.add_clip_root(context.scene, first, options, armature)
         motions = [clip_takes.placed(context.scene, root, first)]
+    elif isinstance(first, Solution) and not (with_markers or first.footage):
+        root = add_root(context.scene, first.take, first.stage, timing=timing)
     elif isinstance(first, Solution):
         root = add_take(context.scene, first.take, first.stage, timing)
         reports.show_doubts(root, first.take)

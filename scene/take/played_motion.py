@@ -4,6 +4,7 @@ It is of the body that is shown, in the rig's own space. Its tissue is as keyed,
 """
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import bpy
@@ -13,10 +14,11 @@ from ...solver.arrays import Array
 from ...solver.data.motion import Motion
 from ...solver.geometry.rotations import quaternions_from_matrices, without_sign_jumps
 from ...solver.geometry.vectors import unit
+from ...solver.runtime.progress_shares import Advance, unwatched
 from ...solver.tissue.modes import load_tissue
 from ..blender import roles
 from ..blender.animation import Curves, played_span, sample_channel, sample_curve
-from ..blender.playback import play
+from ..blender.motion_sampling import Sampled, sample_motion
 from ..blender.timing import Timing, frame_rate
 from ..body.contacts import keyed_contacts
 from ..body.figure import shown_shape, solved_performer, tissue_scales
@@ -50,19 +52,19 @@ class PlayedBones(NamedTuple):
     keyed_tissue: Array  # (F, T)
 
 
-def played_bones(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) -> PlayedBones:
-    """Play the scene at the (F,) frames."""
+def played_bones(
+    scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, advance: Advance = unwatched
+) -> PlayedBones:
+    """Return what the scene plays at the (F,) frames."""
     rig = roles.own(root, roles.RIG)
-    mesh = roles.own(rig, roles.BODY)
-    bones = [rig.pose.bones[name] for name in bone_names(rig, solved_performer(root).body)]
     names = coefficient_names()
-    count = len(frames)
-    played = PlayedBones(np.empty((count, len(bones), 4, 4)), np.empty((count, 4, 4)), np.empty((count, len(names))))
-    for index in play(scene, frames, [rig], [mesh] if mesh else []):
-        played.rig_from_bone[index] = [bone.matrix for bone in bones]
-        played.world_from_rig[index] = rig.matrix_world
-        played.keyed_tissue[index] = [rig.get(name, 0) for name in names]
-    return played
+    is_present = [name in rig for name in names]
+    coefficients = [(rig, f'["{name}"]') for name in compress(names, is_present)]
+    wanted = Sampled([rig], bone_names(rig, solved_performer(root).body), coefficients)
+    samples = sample_motion(scene, wanted, frames, advance)
+    tissue = np.zeros((len(frames), len(names)))
+    tissue[:, is_present] = samples.values
+    return PlayedBones(samples.rig_from_bones, samples.world_from_objects[:, 0], tissue)
 
 
 def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float) -> Motion:

@@ -12,11 +12,14 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.rotations import rotated
+from ..runtime.progress_shares import Advance, advancing, share_of, unwatched
 from .clips import Figure, euler_angles, orthonormalised
 
 Y_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # the file's axes from the scene's
 CENTIMETRES = 100  # in a metre
 LEAST_SLIDE = 0.01  # centimetres by which a joint must move in its parent to get position channels
+JOINTS_SHARE = 0.5  # of the time goes to the joints' angles, and the rest to printing them
+FRAMES_AT_ONCE = 1000  # that are printed
 POSITION_CHANNELS = ["Xposition", "Yposition", "Zposition"]
 ROTATION_CHANNELS = ["Zrotation", "Yrotation", "Xrotation"]  # in the order of the product Rz Ry Rx
 
@@ -37,27 +40,32 @@ class _JointMotion(NamedTuple):
         )
 
 
-def write_bvh(figures: Sequence[Figure], rate: float, path: Path) -> None:
+def write_bvh(figures: Sequence[Figure], rate: float, path: Path, advance: Advance = unwatched) -> None:
     """Write each figure's first clip. Several skeletons hang from one still root, as the format has room for one."""
     frame_count = len(figures[0].clips[0].poses)
     top_bones = [(figure, bone) for figure in figures for bone in _children(figure, -1)]
-    hierarchy = _BvhHierarchy(prefix_names=len(figures) > 1)
+    hierarchy = _BvhHierarchy(figures, share_of(advance, 0, JOINTS_SHARE))
     if len(top_bones) == 1:
         figure, bone = top_bones[0]
         lines = hierarchy.add_joint(figure, bone, keyword="ROOT")
     else:
         lines = hierarchy.add_still_root(top_bones, frame_count)
     header = "\n".join(["HIERARCHY", *lines, "MOTION", f"Frames: {frame_count}", f"Frame Time: {1 / rate:.10f}"])
-    np.savetxt(path, np.hstack(hierarchy.columns), "%.4f", header=header, comments="", encoding="utf-8")
+    with path.open("w", encoding="utf-8") as file:
+        print(header, file=file)
+        for start in advancing(range(0, frame_count, FRAMES_AT_ONCE), share_of(advance, JOINTS_SHARE, 1)):
+            np.savetxt(file, np.hstack([each[start : start + FRAMES_AT_ONCE] for each in hierarchy.columns]), "%.4f")
 
 
 class _BvhHierarchy:
     """Gives the lines that declare joints, and collects their channels' values in the same order."""
 
-    def __init__(self, prefix_names: bool) -> None:
+    def __init__(self, figures: Sequence[Figure], advance: Advance) -> None:
         self.columns: list[Array] = []  # (F, 3) each
         self._names: set[str] = set()
-        self._prefix_names = prefix_names
+        self._prefix_names = len(figures) > 1
+        self._joint_count = sum(len(figure.bones) for figure in figures)
+        self._advance = advance
 
     def add_still_root(self, children: Sequence[tuple[Figure, int]], frame_count: int) -> list[str]:
         name = self._unique_name("scene")
@@ -69,6 +77,7 @@ class _BvhHierarchy:
 
     def add_joint(self, figure: Figure, bone: int, keyword: str = "JOINT") -> list[str]:
         """Add a bone and all that hang from it, and return their lines."""
+        self._advance(len(self._names) / self._joint_count)
         prefix = f"{figure.name}:" if self._prefix_names else ""
         name = self._unique_name(prefix + figure.bones[bone])
 

@@ -1,6 +1,6 @@
 """A skeleton of B bones and its clips, in metres with Z up. Matrices are in the world unless called local."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from itertools import pairwise
@@ -103,18 +103,23 @@ class Figure:
 
         Shear is lost. Each bone is taken relative to its parent without that shear, so the joints stay in place.
         """
-        recomposed = np.empty(world.shape)
-        bones = []
-        for bone, parent in enumerate(self.parents):
-            world_from_parent = recomposed[..., parent, :, :] if parent >= 0 else np.eye(4)
-            transform = _decomposed(np.linalg.inv(world_from_parent) @ world[..., bone, :, :])
-            recomposed[..., bone, :, :] = world_from_parent @ composed(*transform)
-            bones.append(transform)
+        bones = list(self.local_by_bone(world))
         return LocalTransforms(
             translations=np.stack([bone.translations for bone in bones], axis=-2),
             rotations=np.stack([bone.rotations for bone in bones], axis=-3),
             scales=np.stack([bone.scales for bone in bones], axis=-2),
         )
+
+    def local_by_bone(self, world: Array) -> Iterator[LocalTransforms]:
+        """Yield what `local` gives, for one bone after another. Only the parents of bones to come are kept."""
+        last_children = {parent: bone for bone, parent in enumerate(self.parents)}
+        recomposed = {-1: np.eye(4)}
+        for bone, parent in enumerate(self.parents):
+            world_from_parent = recomposed.pop(parent) if bone == last_children[parent] else recomposed[parent]
+            transform = _decomposed(np.linalg.inv(world_from_parent) @ world[..., bone, :, :])
+            if bone in last_children:
+                recomposed[bone] = world_from_parent @ composed(*transform)
+            yield transform
 
     def world(self, local: Array) -> Array:
         """Return (..., B, 4, 4) matrices in the world from local ones, by forward kinematics."""
@@ -158,7 +163,7 @@ def _decomposed(matrices: Array) -> LocalTransforms:
     axes = matrices[..., :3, :3]
     scales = np.linalg.norm(axes, axis=-2).clip(SMALLEST_SCALE)
     scales[..., 0] *= np.copysign(1, np.linalg.det(axes))
-    return LocalTransforms(matrices[..., :3, 3], orthonormalised(axes / scales[..., None, :]), scales)
+    return LocalTransforms(matrices[..., :3, 3].copy(), orthonormalised(axes / scales[..., None, :]), scales)
 
 
 def orthonormalised(axes: Array) -> Array:

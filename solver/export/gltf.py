@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.rotations import quaternion_product
 from ..geometry.vectors import unit
+from ..runtime.progress_shares import Advance, in_shares, unwatched
 from .clips import Figure, Skin
 from .keying import ClipCurves, keyed
 from .target_normals import normal_offsets
@@ -27,7 +28,14 @@ ACCESSOR_TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}  # by the count of componen
 TO_Y_UP = np.array([0.5**0.5, -(0.5**0.5), 0, 0])  # wxyz: −90° about X
 
 
-def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: float | None, path: Path) -> None:
+def write_gltf(
+    still: Path,
+    figures: Sequence[Figure],
+    rate: float,
+    tolerance: float | None,
+    path: Path,
+    advance: Advance = unwatched,
+) -> None:
     """Write `still` with the figures' clips, as a .glb or as a .gltf with its data in it.
 
     The figures' first clips make one animation of all bones and shape keys, their second clips another, and so on.
@@ -35,10 +43,10 @@ def write_gltf(still: Path, figures: Sequence[Figure], rate: float, tolerance: f
     file = _GltfFile(still.read_bytes(), rate)
     for skin in (skin for figure in figures for skin in figure.skins if skin.keys and skin.has_key_normals):
         _add_target_normals(file, skin)
-    for clips in zip(*(figure.clips for figure in figures)):
+    for clips, advance_clip in in_shares(list(zip(*(figure.clips for figure in figures))), advance):
         file.start_animation(clips[0].name)
-        for figure, clip in zip(figures, clips):
-            curves = keyed(figure, clip, tolerance)
+        for (figure, advance_figure), clip in zip(in_shares(figures, advance_clip), clips):
+            curves = keyed(figure, clip, tolerance, advance=advance_figure)
             _add_bone_channels(file, figure, curves)
             _add_shape_channels(file, figure, curves)
     path.write_bytes(file.as_text() if path.suffix.lower() == ".gltf" else file.as_binary())

@@ -7,7 +7,7 @@ but seldom all the same way. So the reduced clip is played back, and reduced aga
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..arrays import Array
 from ..geometry.filters import resampled
 from ..geometry.rotations import matrices_from_quaternions, quaternions_from_matrices, without_sign_jumps
 from ..geometry.vectors import unit
+from ..runtime.progress_shares import Advance, advancing, share_of, unwatched
 from .clips import Clip, Figure, Skin, composed, euler_angles, from_euler_angles
 
 STILL = 1e-5  # in a curve's own unit; one that changes by less is constant but for rounding, and has two keys
@@ -23,6 +24,7 @@ SHAPE_SHARE = 0.4  # of the tolerance goes to the shape keys, if there are any, 
 LEAST_TIGHTENING = 0.7  # so that few rounds are needed
 MOST_TIGHTENING = 0.3  # so that one large error does not cost many needless keys
 FINEST_TOLERANCE = STILL / 100  # metres; below it only rounding is left, which no further key removes
+DENSE_SHARE = 0.2  # of the time goes to the exact curves, if they are then reduced
 SHORTEST_LEVER = 1e-3  # metres, for a bone that moves no skin
 
 _ErrorMeasure = Callable[[Array], Array]  # gives the (F,) errors of a curve's (F, N) residuals
@@ -56,23 +58,23 @@ class ClipCurves:
     shapes: list[Curve]
 
 
-def keyed(figure: Figure, clip: Clip, tolerance: float | None, euler: bool = False) -> ClipCurves:
+def keyed(
+    figure: Figure, clip: Clip, tolerance: float | None, euler: bool = False, advance: Advance = unwatched
+) -> ClipCurves:
     """Return the clip's curves, with keys dropped while no vertex moves by more than `tolerance` metres in any frame.
 
     That holds whether the quaternions or the Euler angles are interpolated. Without a tolerance, every frame is keyed.
     """
-    translations, matrices, scales = figure.local(clip.poses)
-    bones = range(len(figure.bones))
-    dense = ClipCurves(
-        translations=[_dense_curve(translations[:, bone]) for bone in bones],
-        rotations=[_dense_curve(_rotation_channels(matrices[:, bone], euler)) for bone in bones],
-        scales=[_dense_curve(scales[:, bone]) for bone in bones],
-        shapes=[_dense_curve(clip.values[:, columns]) for columns in figure.key_columns()],
-    )
+    dense_share = 1 if tolerance is None else DENSE_SHARE
+    dense = ClipCurves([], [], [], shapes=[_dense_curve(clip.values[:, columns]) for columns in figure.key_columns()])
+    bones = advancing(figure.bones, share_of(advance, 0, dense_share))
+    for _, (translations, matrices, scales) in zip(bones, figure.local_by_bone(clip.poses)):
+        dense.translations.append(_dense_curve(translations))
+        dense.rotations.append(_dense_curve(_rotation_channels(matrices, euler)))
+        dense.scales.append(_dense_curve(scales))
     if tolerance is None:
         return dense
-    exact_poses = figure.world(composed(translations, matrices, scales))
-    return _reduce_keys(figure, dense, exact_poses, tolerance)
+    return _reduce_keys(figure, dense, tolerance, share_of(advance, dense_share, 1))
 
 
 def _rotation_channels(matrices: Array, euler: bool) -> Array:
@@ -92,8 +94,8 @@ def _straight_curve(values: Array) -> Curve:
     return Curve(values, np.unique([0, len(values) - 1]))
 
 
-def _reduce_keys(figure: Figure, dense: ClipCurves, exact_poses: Array, tolerance: float) -> ClipCurves:
-    """Return the curves with fewer keys. `exact_poses` (F, B, 4, 4) is what the bones' curves should play back."""
+def _reduce_keys(figure: Figure, dense: ClipCurves, tolerance: float, advance: Advance) -> ClipCurves:
+    """Return the curves with fewer keys."""
     shape_share = SHAPE_SHARE if any(skin.keys for skin in figure.skins) else 0.0
     shapes = [
         _simplified(curve, _shape_error(skin), shape_share * tolerance)
@@ -104,18 +106,18 @@ def _reduce_keys(figure: Figure, dense: ClipCurves, exact_poses: Array, toleranc
     levers = _lever_arms(figure, corners)
     allowed = (1 - shape_share) * tolerance
     per_curve = allowed
-    while True:
-        lever_tolerances = [per_curve / lever for lever in levers]
-        reduced = ClipCurves(
-            translations=[_simplified(curve, _distance, per_curve) for curve in dense.translations],
-            rotations=[_simplified(curve, _angle, limit) for curve, limit in zip(dense.rotations, lever_tolerances)],
-            scales=[_simplified(curve, _distance, limit) for curve, limit in zip(dense.scales, lever_tolerances)],
-            shapes=shapes,
-        )
-        worst = _worst_skin_error(figure, reduced, exact_poses, corners)
+    for round_number in count():  # how many there will be is unknown, so each gets half of the progress that is left
+        advance_round = share_of(advance, 1 - 0.5**round_number, 1 - 0.5 ** (round_number + 1))
+        reduced = ClipCurves([], [], [], shapes)
+        for bone, lever in enumerate(advancing(levers, share_of(advance_round, 0, 0.5))):
+            reduced.translations.append(_simplified(dense.translations[bone], _distance, per_curve))
+            reduced.rotations.append(_simplified(dense.rotations[bone], _angle, per_curve / lever))
+            reduced.scales.append(_simplified(dense.scales[bone], _distance, per_curve / lever))
+        worst = _worst_skin_error(figure, reduced, corners, share_of(advance_round, 0.5, 1))
         if worst <= allowed or per_curve < FINEST_TOLERANCE:
-            return reduced
+            break
         per_curve *= min(LEAST_TIGHTENING, max(allowed / worst, MOST_TIGHTENING))
+    return reduced
 
 
 def _simplified(dense: Curve, measure: _ErrorMeasure, tolerance: float) -> Curve:
@@ -186,23 +188,26 @@ def _lever_arms(figure: Figure, corners: Array) -> Array:
     return levers.clip(SHORTEST_LEVER)
 
 
-def _worst_skin_error(figure: Figure, curves: ClipCurves, exact_poses: Array, corners: Array) -> float:
+def _worst_skin_error(figure: Figure, curves: ClipCurves, corners: Array, advance: Advance) -> float:
     """Play the bones' curves with each form of their rotations, and return the most metres by which a corner errs."""
-    translations = _played(curves.translations)
-    channels = _played(curves.rotations)
-    scales = _played(curves.scales)
-    forms = [matrices_from_quaternions(unit(channels[..., :4]))]
-    angles = channels[..., 4:]
-    if angles.size:
-        forms.append(from_euler_angles(angles.reshape(-1, 3)).reshape(forms[0].shape))
-
-    errors = []
-    for rotations in forms:
-        poses = figure.world(composed(translations, rotations, scales))
-        errors.append(np.linalg.norm((poses - exact_poses) @ corners, axis=2).max())
-    return max(errors)
+    last_children = {parent: bone for bone, parent in enumerate(figure.parents)}
+    poses = {-1: np.eye(4)}  # (1 + forms, F, 4, 4) of the bones whose children are to come; the first is exact
+    worst = 0.0
+    for bone, parent in enumerate(advancing(figure.parents, advance)):
+        of_parent = poses.pop(parent) if bone == last_children[parent] else poses[parent]
+        of_bone = of_parent @ _local_forms(curves.translations[bone], curves.rotations[bone], curves.scales[bone])
+        if bone in last_children:
+            poses[bone] = of_bone
+        errors = (of_bone[1:] - of_bone[0])[..., :3, :].reshape(-1, 4) @ corners[bone]
+        worst = max(worst, np.square(errors).reshape(-1, 3, errors.shape[1]).sum(axis=1).max() ** 0.5)
+    return worst
 
 
-def _played(curves: list[Curve]) -> Array:
-    """Return the (F, B, N) values of one curve for each bone."""
-    return np.stack([curve.played() for curve in curves], axis=1)
+def _local_forms(translations: Curve, rotations: Curve, scales: Curve) -> Array:
+    """Return a bone's (2 or 3, F, 4, 4) local matrices: exact, as its quaternions play, and as its Euler angles do."""
+    exact = composed(translations.values, matrices_from_quaternions(rotations.values[:, :4]), scales.values)
+    channels = rotations.played()
+    forms = [matrices_from_quaternions(unit(channels[:, :4]))]
+    if channels.shape[1] > 4:
+        forms.append(from_euler_angles(channels[:, 4:]))
+    return np.r_[exact[None], composed(translations.played(), np.array(forms), scales.played())]
