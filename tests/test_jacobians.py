@@ -6,6 +6,7 @@ so its Jacobian is checked where its residuals are zero, and the weights have no
 
 import inspect
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -18,12 +19,15 @@ from fleshout.solver.body.surface import Anchors
 from fleshout.solver.geometry.vectors import unit
 from fleshout.solver.optim import pcg, terms
 from fleshout.solver.optim.block_values import BlockValues
-from fleshout.solver.optim.blocks import BlockLayout
+from fleshout.solver.optim.blocks import BlockLayout, block_diagonal
 from fleshout.solver.optim.body_estimate import FLOORS, KEYPOINT_PLACES, OFFSETS, PLACEMENTS, SHAPE, MarkerEstimate
+from fleshout.solver.optim.body_tensors import SkinPlaces
 from fleshout.solver.optim.forward_kinematics import Skeleton
 from fleshout.solver.optim.hand_kinematics import LIMITS, HandModel, HandSkeleton
-from fleshout.solver.optim.normal_equations import linearise
+from fleshout.solver.optim.normal_equations import FrameEquations, linearise
 from fleshout.solver.optim.poses import POSE, Poses
+from fleshout.solver.optim.schur import SchurSystem
+from fleshout.solver.optim.shape_prior import shape_prior_of
 from fleshout.solver.optim.skin_points import SkinPoints
 from fleshout.solver.optim.terms.average_build import AverageBuildTerm
 from fleshout.solver.optim.terms.contact import ContactTerm
@@ -304,6 +308,10 @@ class Recorded:
         self.by_frame = self._whole(self._frame_layout, by_frame)
         self.add_shared_residuals(residuals, by_shared)
 
+    def add_point_residuals(self, residuals, by_frame, by_shared, by_own):
+        by_shared = {by_shared[0]: by_shared[1].flatten(1, 2), by_own[0]: block_diagonal(by_own[1])}
+        self.add_frame_residuals(residuals.flatten(1), {by_frame[0]: by_frame[1].flatten(1, 2)}, by_shared)
+
     @staticmethod
     def _whole(layout, parts):
         columns, jacobian = layout.joined({key: torch.as_tensor(part) for key, part in parts.items()})
@@ -340,17 +348,18 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
     anchors = Anchors(corners, np.full((count, 3), 1 / 3))
     if kind is SoleTerm:  # upright, as the soles' residuals are small only then
         poses = Poses(skeleton.tensor(np.r_[body.rest_joints(shape)[0], 1, np.zeros(skeleton.dofs - 3)][None]))
-    blocks = {SHAPE: shape, PLACEMENTS: anchors.blend(body.rest_vertices(shape)), FLOORS: np.zeros(2)}
+    blocks = {FLOORS: np.zeros(2), SHAPE: shape, PLACEMENTS: anchors.blend(body.rest_vertices(shape))}
     keypoints = keypoints_of(body, ("knee_l", "nose"))
     blocks[KEYPOINT_PLACES] = keypoints.at(shape)
     shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
 
+    places = SkinPlaces.of(anchors, skeleton)
+
     def estimate_at(step):
         """Within a step each marker keeps its place on the skin, and the correctives are held."""
-        moved = stepper(MarkerEstimate(shared, skeleton, anchors, None, keypoints.weights))(step)
-        places = np.r_[moved.placements, moved.keypoint_places]
-        points = SkinPoints(skeleton, moved.shape, places, np.r_[anchors.blend(body.weights), keypoints.weights])
-        vars(moved).update(anchors=anchors, points=points)
+        moved = stepper(MarkerEstimate(shared, skeleton, places, places.corners, keypoints.weights))(step)
+        vars(moved).update(skin_places=places)
+        vars(moved).update(movable_points=replace(moved.movable_points, corrective_directions=None))
         return moved
 
     sigmas = np.full(count, 0.01)
@@ -359,7 +368,7 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
         KeypointPriorTerm: (KeypointPriorTerm(keypoints, np.full(2, 0.02)), [SHAPE, KEYPOINT_PLACES]),
         KnownSizeTerm: (KnownSizeTerm(1.8, 80), [SHAPE]),
         MarkerPlacementTerm: (
-            MarkerPlacementTerm(positions(estimate_at(0).points, poses), 0.03),
+            MarkerPlacementTerm(estimate_at(0).movable_points.positions(estimate_at(0).pose(poses)), 0.03),
             [SHAPE, PLACEMENTS, KEYPOINT_PLACES],
         ),
         SitePriorTerm: (SitePriorTerm(np.zeros(count), sigmas), [SHAPE, PLACEMENTS]),
@@ -370,6 +379,41 @@ def test_jacobians_of_a_term_of_calibration(body, skeleton, shape, poses, kind):
     # The step is long because the body's vertices have single precision.
     numeric = assert_shared_jacobians(term, estimate_at, poses, depends_on, tolerance=0.03, epsilon=5e-4)
     assert numeric[:, shared.layout.columns(depends_on[0])].abs().max() > 1
+
+
+def test_calibration_on_the_device_has_the_body_that_numpy_has(body, skeleton, shape, poses):
+    vertices = body.rest_vertices(shape)
+    sites = body.skin_at(body.template[::700])
+    placements = sites.blend(vertices) + np.random.default_rng(0).normal(0, 0.002, (len(sites.shares), 3))
+    shared = BlockValues.of_vectors({SHAPE: skeleton.tensor(shape), PLACEMENTS: skeleton.tensor(placements)})
+    everywhere = torch.arange(len(vertices)).expand(len(placements), -1)
+    estimate = MarkerEstimate(shared, skeleton, SkinPlaces.of(sites, skeleton), everywhere)
+
+    nearest = body.surface.anchor(placements, vertices).blend(vertices)
+    np.testing.assert_allclose(estimate.anchors.blend(vertices), nearest, atol=1e-6)
+    np.testing.assert_allclose(estimate.volume_gradient, body.surface.volume_gradient(vertices), atol=1e-8)
+    assert float(estimate.body.height(estimate.vertices)[0]) == pytest.approx(body.height(shape))
+    assert float(estimate.body.mass(estimate.vertices, estimate.volume_gradient)[0]) == pytest.approx(body.mass(shape))
+    posed = estimate.movable_points.posed(estimate.pose(poses))
+    np.testing.assert_allclose(posed.positions, positions(estimate.points, poses), atol=1e-6)
+
+    mixture, hessian = body.shape_mixtures["female"], np.eye(len(shape))
+    log_joints = shape_prior_of(skeleton, "female").log_joints(*map(skeleton.tensor, (shape, hessian, -shape)))
+    np.testing.assert_allclose(log_joints, np.log(mixture.shares) + mixture.log_evidences(shape, hessian, -shape))
+
+
+def test_points_with_unknowns_of_their_own_give_the_dense_system(poses):
+    layout = BlockValues.of_vectors({SHAPE: torch.zeros(4), PLACEMENTS: torch.zeros(15)}).layout
+    sparse, dense = (SchurSystem(FrameEquations(poses), layout, 0.5) for _ in range(2))
+    rng = np.random.default_rng(0)
+    residuals, by_pose, by_shape, by_own = (
+        torch.as_tensor(rng.normal(size=(FRAMES, 5, 3, *dofs))) for dofs in ((), (poses.layout.dofs,), (4,), (3,))
+    )
+    sparse.add_point_residuals(residuals, (POSE, by_pose), (SHAPE, by_shape), (PLACEMENTS, by_own))
+    by_shared = {SHAPE: by_shape.flatten(1, 2), PLACEMENTS: block_diagonal(by_own)}
+    dense.add_frame_residuals(residuals.flatten(1), {POSE: by_pose.flatten(1, 2)}, by_shared)
+    for found, expected in zip(sparse.steps(), dense.steps()):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 def test_jacobians_of_keypoints_in_calibration(body, skeleton, shape, poses):

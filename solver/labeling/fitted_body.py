@@ -13,7 +13,7 @@ from ..capture.layout import Site
 from ..capture.staging.units_and_axes import find_floor, find_up
 from ..capture.take import Stage
 from ..geometry.vectors import length
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import skeleton_of
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..options import Options
@@ -75,7 +75,7 @@ class FittedBody:
 
     def __init__(self, marker_set: MarkerSet, cloud: Cloud, options: Options, device: torch.device) -> None:
         self.marker_set = marker_set
-        self._skeleton = Skeleton(load_body(), device, torch.float32)
+        self._skeleton = skeleton_of(load_body(), device, torch.float32)
         self._stride = max(1, round(cloud.rate / FIT_RATE))
         self._poses: Poses | None = None
 
@@ -93,8 +93,7 @@ class FittedBody:
         observed = marker_set.per_marker(cloud.points)[:, is_used]
 
         self.stage = _find_stage(observed, sites, options)
-        precise_skeleton = Skeleton(load_body(), self._skeleton.device, torch.float64)
-        self._performer = calibrate_roughly(precise_skeleton, sites, self.stage.to_scene(observed), options)
+        self._performer = calibrate_roughly(self._skeleton, sites, self.stage.to_scene(observed), options)
         used_markers = compress(marker_set.markers, is_used)
         self._placements: dict[Marker, Placement] = dict(zip(used_markers, self._performer.placements.values()))
 

@@ -4,13 +4,17 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
 
 from ..arrays import Array
 from ..body.keypoint_places import with_keypoints
 from ..body.surface import Anchors
-from ..geometry.vectors import unit
+from ..runtime.device import constant, constant_indices
+from .body_tensors import BodyTensors, SkinPlaces, tensors_of
 from .forward_kinematics import Bones, Skeleton
+from .movable_points import MovablePoints
 from .poses import Poses
 from .schur import SharedModel
 from .skin_points import SkinPoints
@@ -33,32 +37,55 @@ class BodyEstimate(SharedModel):
     @property
     @abstractmethod
     def points(self) -> SkinPoints:
-        """The observed points, where this estimate has them."""
+        """The observed points, where this estimate has them. They are made on the host."""
 
     def pose(self, poses: Poses) -> Bones:
-        return self.points.pose(poses)
+        parents = constant_indices(self.skeleton.parents, self.rest_joints)
+        return self.skeleton.pose(poses, self.rest_joints - self.rest_joints[parents])
 
-    @cached_property
+    @property
+    def body(self) -> BodyTensors:
+        return tensors_of(self.skeleton)
+
+    @property
+    def coefficients(self) -> Tensor:
+        """The (S,) shape, on the device."""
+        return self.shared.block(SHAPE)
+
+    @property
     def shape(self) -> Array:
-        return self.shared.block(SHAPE).cpu().numpy()
+        return self.on_host(SHAPE)
+
+    def on_host(self, block: str) -> Array:
+        """Return a block's values. The first call waits for the device."""
+        return self._host_values[self.shared.layout.entries(block)]
 
     @cached_property
-    def vertices(self) -> Array:
+    def _host_values(self) -> Array:
+        return self.shared.values.cpu().numpy().astype(float)
+
+    @cached_property
+    def rest_joints(self) -> Tensor:
+        """The skeleton's (K, 3) joints at rest."""
+        return self.body.rest_joints(self.coefficients)
+
+    @cached_property
+    def vertices(self) -> Tensor:
         """The (V, 3) mesh at rest."""
-        return self.skeleton.body.rest_vertices(self.shape)
+        return self.body.rest_vertices(self.coefficients)
 
     @cached_property
-    def volume_gradient(self) -> Array:
+    def volume_gradient(self) -> Tensor:
         """The (V, 3) derivatives of the body's volume by its vertices, which point along the normals."""
-        return self.skeleton.body.surface.volume_gradient(self.vertices)
+        return self.body.volume_gradient(self.vertices)
 
-    def normals_at(self, anchors: Anchors) -> Array:
+    def normals_at(self, places: SkinPlaces) -> Tensor:
         """Return the skin's (N, 3) unit normals at rest."""
-        return unit(anchors.blend(self.volume_gradient))
+        return normalize(places.blend(self.volume_gradient), dim=1)
 
-    def directions_at(self, anchors: Anchors) -> Array:
+    def directions_at(self, places: SkinPlaces) -> Tensor:
         """Return the (N, 3, S) Jacobian of places on the skin at rest by the shape."""
-        return anchors.blend(self.skeleton.body.shape_directions.transpose(1, 2, 0))
+        return places.blend(self.body.directions.permute(1, 2, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,42 +95,59 @@ class MarkerEstimate(BodyEstimate):
     It may also have K keypoints at unknown KEYPOINT_PLACES, which follow the markers among its points.
     """
 
-    sites: Anchors  # where the layout has each marker
-    allowed: Array | None = None  # (N, V) the vertices that each marker may sit on; None for all
+    sites: SkinPlaces  # where the layout has each marker
+    allowed: Tensor  # (N, M) the vertices that each marker may sit on, repeated to fill a row
     keypoint_weights: Array | None = None  # (K, J) the joint that carries each keypoint
 
-    @cached_property
-    def placements(self) -> Array:
+    @property
+    def placements(self) -> Tensor:
         """The markers' (N, 3) positions at rest, in metres."""
-        return self.shared.block(PLACEMENTS).view(-1, 3).cpu().numpy()
+        return self.shared.block(PLACEMENTS).view(-1, 3)
+
+    @property
+    def place_blocks(self) -> tuple[str, ...]:
+        """The blocks that hold the points' positions at rest."""
+        return (PLACEMENTS,) if self.keypoint_weights is None else (PLACEMENTS, KEYPOINT_PLACES)
 
     @cached_property
-    def keypoint_places(self) -> Array:
-        """The keypoints' (K, 3) positions at rest, in metres."""
-        if self.keypoint_weights is None:
-            return np.zeros((0, 3))
-        return self.shared.block(KEYPOINT_PLACES).view(-1, 3).cpu().numpy()
+    def site_normals(self) -> Tensor:
+        """The skin's (N, 3) unit normals at the sites."""
+        return self.normals_at(self.sites)
 
     @cached_property
-    def floors(self) -> Array:
-        return self.shared.block(FLOORS).cpu().numpy()
+    def skin_places(self) -> SkinPlaces:
+        """The skin under each marker. One on a bar or a wand is followed down it, as other skin may be nearer."""
+        heights = (self.offsets_from(self.sites) * self.site_normals).sum(dim=1, keepdim=True)
+        bases = self.placements - self.site_normals * (heights - SKIN_SEARCH_HEIGHT).clamp(min=0)
+        return self.body.nearest_places(bases, self.vertices, self.allowed)
 
     @cached_property
     def anchors(self) -> Anchors:
-        """The skin under each marker. One on a bar or a wand is followed down it, as other skin may be nearer."""
-        normals = self.normals_at(self.sites)
-        heights = (self.offsets_from(self.sites) * normals).sum(axis=1, keepdims=True)
-        bases = self.placements - normals * (heights - SKIN_SEARCH_HEIGHT).clip(0)
-        return self.skeleton.body.surface.anchor(bases, self.vertices, self.allowed)
+        """`skin_places`, on the host."""
+        return self.skin_places.anchors()
+
+    @cached_property
+    def movable_points(self) -> MovablePoints:
+        """The markers, each skinned like the skin under it, and then the keypoints."""
+        scale = 1 + self.coefficients @ self.body.stoutness
+        correctives = scale * self.skin_places.blend(self.body.corrective_directions)
+        places = self.placements + correctives[..., -1]
+        weights = self.skin_places.blend(self.body.weights)
+        directions = correctives[..., :-1]
+        if self.keypoint_weights is not None:
+            places = torch.cat([places, self.shared.block(KEYPOINT_PLACES).view(-1, 3)])
+            weights = torch.cat([weights, constant(self.keypoint_weights @ self.skeleton.folding, weights)])
+            directions = pad(directions, (0, 0, 0, 0, 0, len(self.keypoint_weights)))
+        return MovablePoints(self.skeleton, self.rest_joints, places, weights, directions)
 
     @cached_property
     def points(self) -> SkinPoints:
-        """The markers, each skinned like the skin under it, and then the keypoints."""
-        at_rest = (self.placements, self.anchors.blend(self.skeleton.body.weights), self.anchors)
+        placements = self.on_host(PLACEMENTS).reshape(-1, 3)
+        at_rest = (placements, self.anchors.blend(self.skeleton.body.weights), self.anchors)
         if self.keypoint_weights is not None:
-            at_rest = with_keypoints(at_rest, self.keypoint_places, self.keypoint_weights)
+            at_rest = with_keypoints(at_rest, self.on_host(KEYPOINT_PLACES).reshape(-1, 3), self.keypoint_weights)
         return SkinPoints(self.skeleton, self.shape, *at_rest)
 
-    def offsets_from(self, anchors: Anchors) -> Array:
+    def offsets_from(self, places: SkinPlaces) -> Tensor:
         """Return the (N, 3) vectors at rest from places on the skin to the markers."""
-        return self.placements - anchors.blend(self.vertices)
+        return self.placements - places.blend(self.vertices)

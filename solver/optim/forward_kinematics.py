@@ -5,7 +5,7 @@ Frames are the last axis of these tensors, so that every operation runs over lon
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -211,6 +211,12 @@ class Skeleton:
         local_axes = a * u - b * cross_rows(r, u) + c * (r * u).sum(dim=1, keepdim=True) * r
         root_axes = self._identity.expand(3, 3, transforms.shape[-1])
         return torch.cat([root_axes, rotate_rows(transforms.index_select(0, joints), local_axes)])
+
+
+@lru_cache(maxsize=4)
+def skeleton_of(body: BodyModel, device: torch.device, dtype: torch.dtype) -> Skeleton:
+    """Return the skeleton that all solves with that body share, so that its constants are uploaded once."""
+    return Skeleton(body, device, dtype)
 
 
 def rotate_rows(axes: Tensor, vectors: Tensor) -> Tensor:

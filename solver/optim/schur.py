@@ -18,15 +18,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..arrays import Array
+from ..runtime.device import constant_indices
 from .block_values import BlockValues
-from .blocks import BlockKey, BlockLayout
+from .blocks import BlockKey, BlockLayout, block_diagonal
 from .normal_equations import FrameEquations, FrameState, FrameTerm, Values, linearise
 
 FixedBlocks = Mapping[str, bool | Array]  # by a shared block's name: whether it is held fixed, or a (dofs,) mask
+KeyedJacobian = tuple[BlockKey, Tensor]  # a Jacobian, after the blocks that it is by
 
 
 @dataclass(frozen=True)
@@ -35,24 +39,29 @@ class ReducedSystem:
 
     hessian: Tensor  # (G, G) the Schur complement
     gradient: Tensor  # (G,)
-    frame_steps: Tensor  # (F, N) −A⁻¹a, each frame's step if the shared unknowns stay
-    frame_responses: Tensor  # (F, N, G) −A⁻¹B, what a shared step adds to it
+    factors: Tensor  # (F, N, N) L, with A = L Lᵀ
+    whitened: Tensor  # (F, N, G + 1) L⁻¹ [B a]
 
-    def marginal(self, columns: slice) -> tuple[Array, Array]:
+    def marginal(self, columns: slice) -> tuple[Tensor, Tensor]:
         """Return the Hessian and the gradient of some shared unknowns, with the other shared ones eliminated too."""
-        is_other = torch.ones_like(self.gradient, dtype=torch.bool)
-        is_other[columns] = False
-        both = torch.cat([self.hessian[:, columns], self.gradient[:, None]], dim=1)
-        solved = torch.linalg.solve(self.hessian[is_other][:, is_other], both[is_other])
-        marginal = (both[columns] - self.hessian[columns][:, is_other] @ solved).cpu().numpy()
+        count = columns.stop - columns.start
+        hessian = self.hessian.roll((-columns.start, -columns.start), dims=(0, 1))  # which puts them first
+        both = torch.cat([hessian[:, :count], self.gradient.roll(-columns.start)[:, None]], dim=1)
+        solved = torch.linalg.solve_ex(hessian[count:, count:], both[count:]).result
+        marginal = both[:count] - hessian[:count, count:] @ solved
         return marginal[:, :-1], marginal[:, -1]
 
-    def with_cost(self, columns: slice, hessian: Array, gradient: Array) -> "ReducedSystem":
+    def with_cost(self, columns: slice, hessian: Tensor, gradient: Tensor) -> "ReducedSystem":
         """Return the system with a quadratic cost on some shared unknowns added."""
         added = replace(self, hessian=self.hessian.clone(), gradient=self.gradient.clone())
-        added.hessian[columns, columns] += self.hessian.new_tensor(hessian)
-        added.gradient[columns] += self.gradient.new_tensor(gradient)
+        added.hessian[columns, columns].add_(hessian)
+        added.gradient[columns].add_(gradient)
         return added
+
+    def frame_steps(self, shared_step: Tensor) -> Tensor:
+        """Return the frames' (F, N) steps −A⁻¹ (B δ + a), for a (G,) shared step δ."""
+        right_sides = (pad(shared_step, (0, 1), value=1).expand(len(self.factors), 1, -1) @ self.whitened.mT)[:, 0]
+        return -torch.linalg.solve_triangular(self.factors.mT, right_sides[..., None], upper=True)[..., 0]
 
 
 class SchurSystem:
@@ -62,7 +71,9 @@ class SchurSystem:
         self.frames = frames  # A and a
         self.layout = layout
         self._frame_weight = frame_weight  # w
-        self._coupling = frames.gradient.new_zeros(*frames.gradient.shape, layout.dofs)  # B
+        # Each frame's B, with a last column for a. It is stored by columns, as the triangular solve wants it.
+        count, dofs = frames.gradient.shape
+        self._coupling = frames.gradient.new_zeros(count, layout.dofs + 1, dofs).mT
         self._hessian = frames.gradient.new_zeros(layout.dofs, layout.dofs)  # C
         self._gradient = frames.gradient.new_zeros(layout.dofs)  # c
         layout.damp(self._hessian)
@@ -74,30 +85,52 @@ class SchurSystem:
         frame_columns, frame_jacobian = self.frames.layout.joined(by_frame)
         shared_columns, shared_jacobian = self.layout.joined(by_shared)
         self.frames.add_residuals(residuals, by_frame)
-        self._coupling[:, frame_columns, shared_columns].baddbmm_(frame_jacobian.mT, shared_jacobian)
+        self._coupling[:, frame_columns, shared_columns].mT.add_(shared_jacobian.mT @ frame_jacobian)
         self._add(shared_columns, residuals.flatten(), shared_jacobian.flatten(0, 1), self._frame_weight)
 
-    def add_shared_residuals(self, residuals: Array, by_shared: Mapping[BlockKey, Array]) -> None:
+    def add_point_residuals(
+        self, residuals: Tensor, by_frame: KeyedJacobian, by_shared: KeyedJacobian, by_own: KeyedJacobian
+    ) -> None:
+        """Add the (F, P, 3) weighted residuals of P points, each of which also has three shared unknowns of its own.
+
+        The Jacobians are (F, P, 3, dofs), but `by_own` is (F, P, 3, 3): it leaves out the zeros by other points' own.
+        """
+        frame_key, frame_jacobian = by_frame
+        shared_key, shared_jacobian = by_shared
+        own_key, own_jacobian = by_own
+        self.add_frame_residuals(
+            residuals.flatten(1), {frame_key: frame_jacobian.flatten(1, 2)}, {shared_key: shared_jacobian.flatten(1, 2)}
+        )
+        shared = self.layout.columns(shared_key)
+        own = self.layout.columns(own_key)
+        transposed = own_jacobian.mT
+        with_frames = (transposed @ frame_jacobian).flatten(1, 2)
+        self._coupling[:, self.frames.layout.columns(frame_key), own].mT.add_(with_frames)
+
+        weighted = self._frame_weight * transposed
+        with_shared = (weighted @ shared_jacobian).sum(dim=0).flatten(0, 1)
+        self._hessian[own, shared].add_(with_shared)
+        self._hessian[shared, own].add_(with_shared.T)
+        self._hessian[own, own].add_(block_diagonal((weighted @ own_jacobian).sum(dim=0, keepdim=True))[0])
+        self._gradient[own].add_((weighted @ residuals[..., None]).sum(dim=0).flatten())
+
+    def add_shared_residuals(self, residuals: Tensor, by_shared: Mapping[BlockKey, Tensor]) -> None:
         """Add (R,) weighted residuals that belong to no frame, with (R, dofs) Jacobians by the shared blocks."""
-        tensor = self._gradient.new_tensor
-        columns, jacobian = self.layout.joined({key: tensor(part) for key, part in by_shared.items()})
-        self._add(columns, tensor(residuals), jacobian, 1)
+        columns, jacobian = self.layout.joined(by_shared)
+        self._add(columns, residuals, jacobian, 1)
 
     def _add(self, columns: slice, residuals: Tensor, jacobian: Tensor, weight: float) -> None:
         self._hessian[columns, columns].addmm_(jacobian.T, jacobian, alpha=weight)
-        self._gradient[columns] += weight * residuals @ jacobian
+        self._gradient[columns].addmv_(jacobian.T, residuals, alpha=weight)
 
     def reduced(self) -> ReducedSystem:
         # With a as one more column of B, one solve and one product give both sides of the reduced system.
-        right_sides = torch.cat([self._coupling, self.frames.gradient[..., None]], dim=2)
-        solved = torch.cholesky_solve(right_sides, torch.linalg.cholesky_ex(self.frames.hessian).L)
-        eliminated = self._frame_weight * self._coupling.flatten(0, 1).T @ solved.flatten(0, 1)
-        return ReducedSystem(
-            hessian=self._hessian - eliminated[:, :-1],
-            gradient=self._gradient - eliminated[:, -1],
-            frame_steps=-solved[..., -1],
-            frame_responses=-solved[..., :-1],
-        )
+        self._coupling[..., -1] = self.frames.gradient
+        factors = torch.linalg.cholesky_ex(self.frames.hessian).L
+        whitened = torch.linalg.solve_triangular(factors, self._coupling, upper=False)
+        stacked = whitened.permute(2, 0, 1).flatten(1)
+        eliminated = self._frame_weight * (stacked[:-1] @ stacked.T)  # w Σ (L⁻¹B)ᵀ L⁻¹ [B a]
+        return ReducedSystem(self._hessian - eliminated[:, :-1], self._gradient - eliminated[:, -1], factors, whitened)
 
     def steps(self, fixed: FixedBlocks | None = None) -> tuple[Tensor, Tensor]:
         """Return the (G,) shared step, which is zero for what is `fixed`, and the frames' (F, N) steps."""
@@ -105,14 +138,13 @@ class SchurSystem:
 
     def steps_of(self, reduced: ReducedSystem, fixed: FixedBlocks | None = None) -> tuple[Tensor, Tensor]:
         """Return `steps` for this system's reduced one, to which a prior may have been added."""
-        free = torch.ones_like(self._gradient, dtype=torch.bool)
-        for name, is_fixed in (fixed or {}).items():
-            free[self.layout.columns(name)] = ~torch.as_tensor(is_fixed, device=free.device)
-        shared_step = torch.zeros_like(self._gradient)
-        shared_step[free] = -torch.linalg.solve(reduced.hessian[free][:, free], reduced.gradient[free])
-        shared_step = self.layout.limited(shared_step)
-        frame_steps = reduced.frame_responses @ shared_step + reduced.frame_steps
-        return shared_step, self.frames.layout.limited(frame_steps)
+        is_fixed = np.zeros(self.layout.dofs, bool)
+        for name, mask in (fixed or {}).items():
+            is_fixed[self.layout.columns(name)] = mask
+        free = constant_indices(np.flatnonzero(~is_fixed), self._gradient)
+        free_step = torch.linalg.solve_ex(reduced.hessian[free][:, free], -reduced.gradient[free]).result
+        shared_step = self.layout.limited(torch.zeros_like(self._gradient).index_copy_(0, free, free_step))
+        return shared_step, self.frames.layout.limited(reduced.frame_steps(shared_step))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-import numpy as np
+from torch import Tensor
 
-from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..optim.body_estimate import SHAPE, BodyEstimate
 from ..optim.normal_equations import FrameTerm
 from ..optim.poses import Poses
-from ..optim.schur import FixedBlocks, ReducedSystem, SchurSystem, SharedTerm, linearise_jointly
+from ..optim.schur import FixedBlocks, SharedTerm, linearise_jointly
+from ..optim.shape_prior import shape_prior_of
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.pose_prior import PosePriorTerm
 
@@ -49,43 +49,34 @@ class Calibrator(Generic[Estimate]):
         self._pose_prior = PosePriorTerm(estimate.skeleton, load_pose_prior())
         self._joint_limits = JointLimitTerm(estimate.skeleton)
 
-    def step(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> None:
-        """Improve the estimate and the poses by one step. `prior_factor` multiplies the pose prior."""
-        system = self._linearised(terms, prior_factor)
+    def step(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float, choose_sex: bool = False) -> None:
+        """Improve the estimate and the poses by one step. `prior_factor` multiplies the pose prior.
+
+        Only a step that is to `choose_sex` first waits for the device.
+        """
+        frame_terms: list[FrameTerm] = [self._pose_prior.scaled(prior_factor), self._joint_limits]
+        system = linearise_jointly(frame_terms, terms, self.estimate, self.poses, self._independent_frames)
         reduced = system.reduced()
         if self._fixed.get(SHAPE) is not True:
-            reduced = self._with_shape_prior(reduced)
+            columns = self.estimate.shared.layout.columns(SHAPE)
+            hessian, gradient = reduced.marginal(columns)
+            if choose_sex:
+                self.sex = self._likeliest_sex(hessian, gradient)
+            prior = shape_prior_of(self.estimate.skeleton, self.sex)
+            weights = prior.log_joints(self.estimate.coefficients, hessian, gradient).softmax(dim=0)
+            reduced = reduced.with_cost(columns, *prior.blended_cost(self.estimate.coefficients, weights))
         shared_step, frame_steps = system.steps_of(reduced, self._fixed)
         self.estimate = self.estimate.stepped(shared_step)
         self.poses = self.poses.stepped(frame_steps)
 
-    def choose_sex(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> None:
-        """Go on with the men's or the women's shape prior if the terms clearly favour it, or else the neutral one."""
-        reduced = self._linearised(terms, prior_factor).reduced()
-        _, for_male = self._posterior(reduced, "male")
-        _, for_female = self._posterior(reduced, "female")
-        log_odds = for_male - for_female
+    def _likeliest_sex(self, hessian: Tensor, gradient: Tensor) -> str:
+        """Return the sex that the terms, with that Hessian and gradient by the shape, clearly favour, or "neutral"."""
+
+        def log_evidence(sex: str) -> Tensor:
+            prior = shape_prior_of(self.estimate.skeleton, sex)
+            return prior.log_joints(self.estimate.coefficients, hessian, gradient).logsumexp(dim=0)
+
+        log_odds = float(log_evidence("male") - log_evidence("female"))
         if log_odds > MALE_LOG_ODDS:
-            self.sex = "male"
-        elif log_odds < FEMALE_LOG_ODDS:
-            self.sex = "female"
-        else:
-            self.sex = "neutral"
-
-    def _linearised(self, terms: Sequence[SharedTerm[Estimate]], prior_factor: float) -> SchurSystem:
-        """Return the equations of every term but the shape prior."""
-        frame_terms: list[FrameTerm] = [self._pose_prior.scaled(prior_factor), self._joint_limits]
-        return linearise_jointly(frame_terms, terms, self.estimate, self.poses, self._independent_frames)
-
-    def _posterior(self, reduced: ReducedSystem, sex: str) -> tuple[Array, float]:
-        """Return the (G,) probabilities of one sex's groups, and the log evidence for that sex."""
-        mixture = self.estimate.skeleton.body.shape_mixtures[sex]
-        hessian, gradient = reduced.marginal(self.estimate.shared.layout.columns(SHAPE))
-        return mixture.posterior(mixture.log_evidences(self.estimate.shape, hessian, gradient))
-
-    def _with_shape_prior(self, reduced: ReducedSystem) -> ReducedSystem:
-        weights, _ = self._posterior(reduced, self.sex)
-        mean, covariance = self.estimate.skeleton.body.shape_mixtures[self.sex].blended(weights)
-        precision = np.linalg.inv(covariance)
-        columns = self.estimate.shared.layout.columns(SHAPE)
-        return reduced.with_cost(columns, precision, precision @ (self.estimate.shape - mean))
+            return "male"
+        return "female" if log_odds < FEMALE_LOG_ODDS else "neutral"

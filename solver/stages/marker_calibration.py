@@ -16,7 +16,7 @@ from ..capture.preparation import Prepared
 from ..capture.recognition import Match
 from ..capture.staging.units_and_axes import sunken_depth
 from ..errors import FleshoutError
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import skeleton_of
 from ..options import Options
 from ..performer import Performer
 from ..runtime.device import chosen_device
@@ -145,7 +145,7 @@ def _calibration(
     keypoints = list({site.label: site for take in takes for site in take.matched().keypoints.values()}.values())
     markers = [_markers_by_site(prepared, sites, keypoints) for prepared in takes]
     body = known.body if known else load_model(options.model, options.dmpl)
-    skeleton = Skeleton(body, chosen_device(options.device), torch.float64)
+    skeleton = skeleton_of(body, chosen_device(options.device), torch.float32)
     calibration = calibrate(
         skeleton, sites, markers, options, known, lambda done: progress("Calibrating", done), keypoints
     )

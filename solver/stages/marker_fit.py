@@ -22,6 +22,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..arrays import Array
 from ..body.keypoint_places import keypoints_of
@@ -31,6 +32,7 @@ from ..capture.layout import Site
 from ..geometry.vectors import unit
 from ..optim.block_values import BlockValues
 from ..optim.body_estimate import FLOORS, KEYPOINT_PLACES, PLACEMENTS, SHAPE, MarkerEstimate
+from ..optim.body_tensors import SkinPlaces
 from ..optim.forward_kinematics import Skeleton
 from ..optim.normal_equations import descend
 from ..optim.poses import Poses
@@ -46,6 +48,7 @@ from ..optim.terms.skin_distance import SkinDistanceTerm
 from ..optim.terms.soles import SoleTerm
 from ..options import Options
 from ..performer import Performer, Placement
+from ..runtime.device import downloaded
 from .calibrated_frames import CalibratedFrames
 from .calibrator import Calibrator
 from .frame_selection import CalibrationFrames, choose_frames
@@ -110,16 +113,16 @@ def calibrate(
     fit.improve([ANNEALED] * CONVERGING_STEPS)
     progress(0.75)
 
-    if sites and not known and options.sex is None:
-        fit.choose_sex()
-    fit.improve([ANNEALED] * FINISHING_STEPS)
+    fit.improve([ANNEALED], choose_sex=bool(sites) and not known and options.sex is None)
+    fit.improve([ANNEALED] * (FINISHING_STEPS - 1))
 
     performer = fit.performer()
     if known:
         performer = replace(performer, placements=performer.placements | known.placements)
     estimate = fit.calibrator.estimate
-    keypoint_places = {site.label: place for site, place in zip(keypoints, estimate.keypoint_places)}
-    return Calibration(performer, estimate.floors, keypoint_places, fit.frames())
+    places = estimate.on_host(KEYPOINT_PLACES).reshape(-1, 3) if keypoints else ()
+    keypoint_places = {site.label: place for site, place in zip(keypoints, places)}
+    return Calibration(performer, estimate.on_host(FLOORS), keypoint_places, fit.frames())
 
 
 def calibrate_roughly(skeleton: Skeleton, sites: Sequence[Site], points: Array, options: Options) -> Performer:
@@ -155,7 +158,7 @@ class _MarkerFit:
         self._labels = [site.label for site in sites]
         self._takes = frames.takes
         self._observed = skeleton.tensor(frames.markers)
-        self._frames = skeleton.index(np.arange(len(frames.markers)))
+        self._frames = torch.arange(len(frames.markers), device=skeleton.device)
         standoffs = _standoffs(sites, options)
         self._regularisers = _regularisers(skeleton, sites, standoffs, frames, options)
         self._regularisers += _keypoint_regularisers(skeleton.body, keypoints, options, has_markers=bool(sites))
@@ -178,12 +181,9 @@ class _MarkerFit:
         poses = PoseInitialiser(estimate.points, self._observed).solve(self._frames)
         self.calibrator = Calibrator(estimate, poses, sex, fixed, INDEPENDENT_FRAMES)
 
-    def improve(self, schedule: Sequence[AnnealingStep]) -> None:
+    def improve(self, schedule: Sequence[AnnealingStep], choose_sex: bool = False) -> None:
         for step in schedule:
-            self.calibrator.step(self._terms(step.outlier_distance), step.prior_factor)
-
-    def choose_sex(self) -> None:
-        self.calibrator.choose_sex(self._terms(ANNEALED.outlier_distance), ANNEALED.prior_factor)
+            self.calibrator.step(self._terms(step.outlier_distance), step.prior_factor, choose_sex)
 
     def restart_poses(self) -> None:
         """Solve each frame from scratch on the body as it now is, and keep whichever of its two poses fits better.
@@ -202,26 +202,34 @@ class _MarkerFit:
         """Return the performer as it now is. Its error is the median residual of the markers, or else the keypoints."""
         estimate = self.calibrator.estimate
         body = estimate.skeleton.body
-        positions = estimate.placements.round(DECIMALS).tolist()
+        positions = estimate.on_host(PLACEMENTS).reshape(-1, 3).round(DECIMALS).tolist()
         skin_places = estimate.anchors.blend(body.chart).round(DECIMALS).tolist()
         placements = {
             label: Placement(tuple(position), tuple(skin_place))
             for label, position, skin_place in zip(self._labels, positions, skin_places)
         }
-        residuals = estimate.points.positions(estimate.pose(self.calibrator.poses)) - self._observed
-        error = float(residuals[:, : len(self._labels) or None].norm(dim=2).nanmedian())
+        error = float(self._errors()[:, : len(self._labels) or None].nanmedian())
         return Performer(estimate.shape.round(DECIMALS), self.calibrator.sex, placements, error=error, body=body)
 
     def frames(self) -> tuple[CalibratedFrames, ...]:
         """Return each take's chosen frames as they are now fitted."""
         estimate = self.calibrator.estimate
         poses = self.calibrator.poses
-        rotations = estimate.skeleton.body.local_rotations(poses.angles.cpu().numpy())
-        rotations[:, 0] = poses.orientations.cpu().numpy()
-        translations = poses.translations.cpu().numpy() - np.outer(estimate.floors[self._takes], (0, 0, 1))
-        errors = (estimate.points.positions(estimate.pose(poses)) - self._observed).norm(dim=2).cpu().numpy()
-        rows_by_take = (self._takes == number for number in range(len(estimate.floors)))
+        floors = estimate.on_host(FLOORS)
+        translations, orientations, angles, errors = downloaded(
+            poses.translations, poses.orientations, poses.angles, self._errors()
+        )
+        rotations = estimate.skeleton.body.local_rotations(angles)
+        rotations[:, 0] = orientations
+        translations = translations - np.outer(floors[self._takes], (0, 0, 1))
+        rows_by_take = (self._takes == number for number in range(len(floors)))
         return tuple(CalibratedFrames(rotations[rows], translations[rows], errors[rows]) for rows in rows_by_take)
+
+    def _errors(self) -> Tensor:
+        """Return the (F, N) metres from the points to where they were seen."""
+        estimate = self.calibrator.estimate
+        positions = estimate.movable_points.positions(estimate.pose(self.calibrator.poses))
+        return (positions - self._observed).norm(dim=2)
 
     def _terms(self, outlier_distance: float) -> list[SharedTerm[MarkerEstimate]]:
         return [MarkerPlacementTerm(self._observed, outlier_distance), *self._regularisers]
@@ -267,7 +275,7 @@ def _with_keypoints(estimate: MarkerEstimate, keypoints: Sequence[Site]) -> Mark
     """Return the estimate with each keypoint where its body has it."""
     model = keypoints_of(estimate.skeleton.body, tuple(site.label for site in keypoints))
     blocks = {block.name: estimate.shared.block(block.name) for block in estimate.shared.layout.blocks}
-    blocks[KEYPOINT_PLACES] = estimate.skeleton.tensor(model.at(estimate.shape))
+    blocks[KEYPOINT_PLACES] = estimate.skeleton.tensor(model.at(estimate.shape).ravel())
     return replace(estimate, shared=BlockValues.of_vectors(blocks), keypoint_weights=model.weights)
 
 
@@ -289,14 +297,17 @@ def _first_estimate(
         if site.label in placed:
             placements[marker] = placed[site.label].position
 
-    blocks = {SHAPE: shape, PLACEMENTS: placements, FLOORS: np.zeros(take_count)}
+    blocks = {FLOORS: np.zeros(take_count), SHAPE: shape, PLACEMENTS: placements}  # each term's are side by side
     shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
     allowed = _allowed_skin(body, anchors, np.array([site.sigma for site in sites]))
-    return MarkerEstimate(shared, skeleton, anchors, allowed)
+    return MarkerEstimate(shared, skeleton, SkinPlaces.of(anchors, skeleton), skeleton.index(allowed))
 
 
 def _allowed_skin(body: BodyModel, sites: Anchors, sigmas: Array) -> Array:
-    """Return the (N, V) vertices that each marker may sit on: those near its site, on its own limb or the next."""
+    """Return the (N, M) vertices that each marker may sit on: those near its site, on its own limb or the next.
+
+    A marker's are repeated to fill its row.
+    """
     links = np.eye(len(body.parents), dtype=np.float32)  # from each joint to itself, its parent and its children
     links[np.arange(1, len(links)), body.parents[1:]] = 1
     links += links.T
@@ -306,4 +317,6 @@ def _allowed_skin(body: BodyModel, sites: Anchors, sigmas: Array) -> Array:
     places = sites.blend(body.template)
     squared_distances = (body.template**2).sum(axis=1) - 2 * places @ body.template.T + (places**2).sum(axis=1)[:, None]
     reaches = REACH_SIGMAS * sigmas[:, None] + REACH_MARGIN
-    return is_related & (squared_distances < reaches**2)
+    allowed = [np.flatnonzero(row) for row in is_related & (squared_distances < reaches**2)]
+    width = max(map(len, allowed), default=1)
+    return np.array([np.resize(row, width) for row in allowed], int).reshape(-1, width)

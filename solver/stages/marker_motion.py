@@ -14,7 +14,7 @@ from ..data.props import Prop
 from ..errors import FleshoutError
 from ..geometry.vectors import length
 from ..invention.unmarked_parts import find_unmarked_parts
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import skeleton_of
 from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..runtime.device import chosen_device
@@ -49,7 +49,7 @@ def track_markers(
     take = prepared.take
     match = prepared.matched()
 
-    skeleton = Skeleton(performer.body, chosen_device(options.device), torch.float32)
+    skeleton = skeleton_of(performer.body, chosen_device(options.device), torch.float32)
     sites = [site.label for site in match.sites.values()]
     places, weights, anchors = calibrated.rest_points()
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)

@@ -11,7 +11,7 @@ from ..invention.foot_paths import HIGHEST_SEAT, standing_hip_height
 from ..invention.gait_signals import accelerations, velocities
 from ..invention.posed_body import hips_of
 from ..invention.unmarked_parts import find_unmarked_parts
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import skeleton_of
 from ..optim.skin_points import SkinPoints
 from ..performer import Performer
 from .initialisation import PoseInitialiser
@@ -54,7 +54,7 @@ def floor_without_legs(
     counts = seen.sum(axis=1)
     frames = np.flatnonzero(counts >= WELL_SEEN * np.median(counts[counts > 0]))
     frames = frames[:: 1 + len(frames) // SAMPLE_FRAMES]
-    skeleton = Skeleton(performer.body, device, torch.float32)
+    skeleton = skeleton_of(performer.body, device, torch.float32)
     points = SkinPoints(skeleton, performer.shape, places, weights, anchors)
     poses = PoseInitialiser(points, skeleton.tensor(markers)).solve(skeleton.index(frames))
     posed = posed_body(points, performer.shape, poses, rate)

@@ -16,7 +16,7 @@ from ..geometry.filters import distances_to, envelope, evenly_spaced, runs
 from ..geometry.vectors import unit
 from ..optim.block_values import BlockValues
 from ..optim.body_estimate import OFFSETS, SHAPE, BodyEstimate
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import Skeleton, skeleton_of
 from ..optim.normal_equations import FrameTerm
 from ..optim.pcg import refine
 from ..optim.poses import Poses
@@ -165,7 +165,7 @@ class KeypointFit:
 
     def fit_shape(self) -> None:
         """Calibrate the shape and the keypoints' offsets on a few frames, in double precision."""
-        skeleton = Skeleton(self.skeleton.body, self.skeleton.device, torch.float64)
+        skeleton = skeleton_of(self.skeleton.body, self.skeleton.device, torch.float64)
         frames = skeleton.index(_well_seen_frames(self._observations.seen))
         estimate = KeypointEstimate.at(skeleton, self.shape, self._offsets)
         poses = Poses(self.poses[frames].values.double())

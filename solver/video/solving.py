@@ -15,7 +15,7 @@ from ..body.smpl import load_model
 from ..capture.take import Stage
 from ..declarations import Evidence
 from ..errors import FleshoutError
-from ..optim.forward_kinematics import Skeleton
+from ..optim.forward_kinematics import Skeleton, skeleton_of
 from ..options import Options
 from ..performer import Performer, read_performer
 from ..reports.report import VIDEO
@@ -73,7 +73,7 @@ def _solve(
     model_files = (options.model, options.dmpl)
     known = {name: read_performer(Path(own.performer), model_files) for name, own in chosen.items() if own.performer}
     body = next(iter(known.values())).body if known else load_model(*model_files)
-    skeleton = Skeleton(body, chosen_device(options.device), torch.float32)
+    skeleton = skeleton_of(body, chosen_device(options.device), torch.float32)
 
     def height_of(name: str) -> float:
         own = chosen.get(name, replace(options, height=None))

@@ -11,7 +11,7 @@ from ...arrays import Array
 from ...body.model import load_body
 from ...capture.layout import Site
 from ...geometry.vectors import length
-from ...optim.forward_kinematics import Skeleton
+from ...optim.forward_kinematics import skeleton_of
 from ...optim.skin_points import SkinPoints
 from ...options import Options
 from ...stages.initialisation import PoseInitialiser
@@ -49,12 +49,12 @@ class ReferenceBody:
         """Fit it to the (B, K, 3) markers of these sites, in the scene. `patches` is (P, 3) on the neutral body."""
         body = load_body()
         sites = [replace(site, label=str(number)) for number, site in enumerate(sites)]
-        performer = calibrate_roughly(Skeleton(body, device, torch.float64), sites, observed, options)
+        skeleton = skeleton_of(body, device, torch.float32)
+        performer = calibrate_roughly(skeleton, sites, observed, options)
         self.error = performer.error  # metres: the markers' median residual
         self._shape = performer.shape
         self._patches = patches
 
-        skeleton = Skeleton(body, device, torch.float32)
         positions, weights, _ = performer.rest_markers([site.label for site in sites])
         markers = SkinPoints(skeleton, self._shape, positions, weights)
         poses = PoseInitialiser(markers, skeleton.tensor(observed)).solve(skeleton.index(np.arange(len(observed))))

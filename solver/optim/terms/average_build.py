@@ -1,17 +1,23 @@
 """Give a body whose girth nothing shows the mass that is usual for its height."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import torch
 
+from ...arrays import Array
 from ...body.age_groups import usual_mass
+from ...body.model import SEXES, BodyModel
+from ...runtime.device import constant
 from ..body_estimate import SHAPE, BodyEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
 
 KEYPOINT_SIGMA = 0.5  # kilograms; so small that a detector's narrow hips or shoulders make no one thin
 PLATE_SIGMA = 4.0  # kilograms; plates do show a little of the girth
-HEIGHT_STEP = 0.01  # metres, for the usual mass's slope
+HEIGHT_STEP = 0.01  # metres, of the table of usual masses and of their slope
+TABLE_HEIGHTS = np.arange(0.5, 3, HEIGHT_STEP)  # metres; beyond them the table runs straight
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,17 @@ class AverageBuildTerm:
     sigma: float = KEYPOINT_SIGMA
 
     def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
-        body = estimate.skeleton.body
-        height = float(np.ptp(estimate.vertices[:, 2]))
-        usual, taller = (usual_mass(body, self.sex, height + step) for step in (0, HEIGHT_STEP))
-        mass_slopes = body.mass_slopes(estimate.vertices)
-        by_shape = mass_slopes - (taller - usual) / HEIGHT_STEP * body.height_slopes(estimate.vertices)
-        residual = body.mass(estimate.shape) - usual
-        system.add_shared_residuals(np.array([residual]) / self.sigma, {SHAPE: by_shape[None] / self.sigma})
+        height, height_slopes = estimate.body.height(estimate.vertices)
+        mass, mass_slopes = estimate.body.mass(estimate.vertices, estimate.volume_gradient)
+        table = constant(_usual_masses(estimate.skeleton.body, self.sex), height)
+        positions = (torch.cat([height, height + HEIGHT_STEP]) - TABLE_HEIGHTS[0]) / HEIGHT_STEP
+        rows = positions.long().clamp(0, len(table) - 2)
+        usual, taller = table[rows].lerp(table[rows + 1], positions - rows)
+        by_shape = mass_slopes - (taller - usual) / HEIGHT_STEP * height_slopes
+        system.add_shared_residuals((mass - usual) / self.sigma, {SHAPE: by_shape / self.sigma})
+
+
+@lru_cache(maxsize=len(SEXES))
+def _usual_masses(body: BodyModel, sex: str) -> Array:
+    """Return the kilograms that are usual at each of TABLE_HEIGHTS."""
+    return np.array([usual_mass(body, sex, height) for height in TABLE_HEIGHTS])

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...arrays import Array
 from ...body.keypoint_places import KeypointModel
+from ...runtime.device import constant
 from ..body_estimate import KEYPOINT_PLACES, SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones
+from ..robust import cauchy_weights
 from ..schur import SchurSystem
 
 OUTLIER_SIGMAS = 2.5  # c; a keypoint this far from the body's was more likely defined in another way
@@ -27,10 +27,13 @@ class KeypointPriorTerm:
     sigmas: Array  # (K,) metres
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
-        residuals = (estimate.keypoint_places - self.model.at(estimate.shape)) / self.sigmas[:, None]
-        robust_scales = 1 / np.hypot(1, np.linalg.norm(residuals, axis=1) / OUTLIER_SIGMAS)
-        weights = np.repeat(robust_scales / self.sigmas, 3)
-        by_shape = -weights[:, None] * self.model.directions.reshape(-1, len(weights)).T
+        places = estimate.shared.block(KEYPOINT_PLACES).view(-1, 3)
+        directions = constant(self.model.directions.transpose(1, 2, 0), places)  # (K, 3, S)
+        sigmas = constant(self.sigmas[:, None], places)
+        residuals = (places - constant(self.model.rest, places) - directions @ estimate.coefficients) / sigmas
+        robust_scales = cauchy_weights(residuals.square().sum(dim=1, keepdim=True), OUTLIER_SIGMAS).sqrt()
+        weights = (robust_scales / sigmas).expand(-1, 3).flatten()
+        by_shape = -weights[:, None] * directions.flatten(0, 1)
         system.add_shared_residuals(
-            (residuals * robust_scales[:, None]).ravel(), {SHAPE: by_shape, KEYPOINT_PLACES: np.diag(weights)}
+            (residuals * robust_scales).flatten(), {SHAPE: by_shape, KEYPOINT_PLACES: weights.diag()}
         )

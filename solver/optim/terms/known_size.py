@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..body_estimate import SHAPE, BodyEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
@@ -24,12 +22,9 @@ class KnownSizeTerm:
     mass: float | None  # kilograms
 
     def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
-        body = estimate.skeleton.body
         if self.height:
-            residual = np.ptp(estimate.vertices[:, 2]) - self.height
-            by_shape = body.height_slopes(estimate.vertices)
-            system.add_shared_residuals(np.array([residual]) / HEIGHT_SIGMA, {SHAPE: by_shape[None] / HEIGHT_SIGMA})
+            height, by_shape = estimate.body.height(estimate.vertices)
+            system.add_shared_residuals((height - self.height) / HEIGHT_SIGMA, {SHAPE: by_shape / HEIGHT_SIGMA})
         if self.mass:
-            residual = body.mass(estimate.shape) - self.mass
-            by_shape = body.mass_slopes(estimate.vertices)
-            system.add_shared_residuals(np.array([residual]) / MASS_SIGMA, {SHAPE: by_shape[None] / MASS_SIGMA})
+            mass, by_shape = estimate.body.mass(estimate.vertices, estimate.volume_gradient)
+            system.add_shared_residuals((mass - self.mass) / MASS_SIGMA, {SHAPE: by_shape / MASS_SIGMA})

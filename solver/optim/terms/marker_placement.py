@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..blocks import BlockKey, block_diagonal
-from ..body_estimate import KEYPOINT_PLACES, PLACEMENTS, SHAPE, MarkerEstimate
+from ..body_estimate import SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones
 from ..poses import POSE
+from ..robust import cauchy_weights
 from ..schur import SchurSystem
-from .markers import MarkerTerm
+from .markers import MARKER_SIGMA
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,19 @@ class MarkerPlacementTerm:
     outlier_distance: float  # metres: c
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
-        markers = estimate.points
-        frames = torch.arange(len(self.observed), device=self.observed.device)
-        residuals, scales, _ = MarkerTerm(markers, self.observed, self.outlier_distance).residuals(bones, frames)
-        by_pose = markers.pose_jacobian_transposed(bones, scales).mT
-        by_shape = (markers.shape_jacobian(bones) * scales[..., None, None]).flatten(1, 2)
-        by_places = block_diagonal(markers.rest_jacobian(bones) * scales[..., None, None])
-        on_skin = estimate.placements.size
-        by_shared: dict[BlockKey, Tensor] = {SHAPE: by_shape, PLACEMENTS: by_places[..., :on_skin]}
-        if estimate.keypoint_places.size:
-            by_shared[KEYPOINT_PLACES] = by_places[..., on_skin:]
-        system.add_frame_residuals(residuals.flatten(1), {POSE: by_pose}, by_shared)
+        points = estimate.movable_points.posed(bones)
+        differences = points.positions - self.observed
+        seen = differences[..., :1].isfinite()
+        differences = differences.nan_to_num()
+        squares = differences.square().sum(dim=2, keepdim=True)
+        scales = cauchy_weights(squares, self.outlier_distance).sqrt() * seen / MARKER_SIGMA
+
+        def scaled(jacobian: Tensor) -> Tensor:
+            return torch.mul(scales[..., None], jacobian, out=jacobian.new_empty(jacobian.shape))  # frames first
+
+        system.add_point_residuals(
+            differences * scales,
+            by_frame=(POSE, scaled(points.by_pose)),
+            by_shared=(SHAPE, scaled(points.by_shape)),
+            by_own=(estimate.place_blocks, scaled(points.by_place)),
+        )

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from ...arrays import Array
+from ...runtime.device import constant
 from ..normal_equations import FrameState
 from ..schur import SchurSystem, SharedModel
 
@@ -26,10 +28,11 @@ class SharedPriorTerm:
         return SharedPriorTerm(block, np.zeros(size), np.eye(size) / sigma)
 
     def add(self, system: SchurSystem, model: SharedModel, state: FrameState) -> None:
-        system.add_shared_residuals(self.residuals(model), {self.block: self.whitening})
+        system.add_shared_residuals(self.residuals(model), {self.block: constant(self.whitening, model.shared.values)})
 
-    def residuals(self, model: SharedModel) -> Array:
-        return self.whitening @ (model.shared.block(self.block).cpu().numpy() - self.mean)
+    def residuals(self, model: SharedModel) -> Tensor:
+        values = model.shared.block(self.block)
+        return constant(self.whitening, values) @ (values - constant(self.mean, values))
 
 
 def whitening_of(covariance: Array) -> Array:

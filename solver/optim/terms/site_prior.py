@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array
+from ...runtime.device import constant
+from ..blocks import block_diagonal
 from ..body_estimate import PLACEMENTS, SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones
+from ..robust import cauchy_weights
 from ..schur import SchurSystem
 
 OUTLIER_SIGMAS = 2.5  # c; a marker this far from its site was more likely put somewhere else
@@ -27,15 +30,14 @@ class SitePriorTerm:
     sigmas: Array  # (N,) metres
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
-        normals = estimate.normals_at(estimate.sites)
-        differences = estimate.offsets_from(estimate.sites) - normals * self.standoffs[:, None]
-        along_skin = np.eye(3) - (1 - ACROSS_SKIN) * normals[:, :, None] * normals[:, None]
-        weights = along_skin / self.sigmas[:, None, None]
-        residuals = np.einsum("nab,nb->na", weights, differences)
-        robust_scales = 1 / np.hypot(1, np.linalg.norm(residuals, axis=1, keepdims=True) / OUTLIER_SIGMAS)
+        normals = estimate.site_normals
+        differences = estimate.offsets_from(estimate.sites) - normals * constant(self.standoffs[:, None], normals)
+        along_skin = constant(np.eye(3), normals) - (1 - ACROSS_SKIN) * normals[:, :, None] * normals[:, None]
+        weights = along_skin / constant(self.sigmas[:, None, None], normals)
+        residuals = (weights * differences[:, None]).sum(dim=2)
+        robust_scales = cauchy_weights(residuals.square().sum(dim=1, keepdim=True), OUTLIER_SIGMAS).sqrt()
         weights = weights * robust_scales[..., None]
 
-        count = len(normals)
-        by_shape = -(weights @ estimate.directions_at(estimate.sites)).reshape(3 * count, -1)
-        by_placements = np.einsum("nab,nm->namb", weights, np.eye(count)).reshape(3 * count, -1)
-        system.add_shared_residuals((residuals * robust_scales).ravel(), {SHAPE: by_shape, PLACEMENTS: by_placements})
+        by_shape = -(weights @ estimate.directions_at(estimate.sites)).flatten(0, 1)
+        by_placements = block_diagonal(weights[None])[0]
+        system.add_shared_residuals((residuals * robust_scales).flatten(), {SHAPE: by_shape, PLACEMENTS: by_placements})

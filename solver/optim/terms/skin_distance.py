@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from ...arrays import Array
+from ...runtime.device import constant
+from ..blocks import block_diagonal
 from ..body_estimate import PLACEMENTS, SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones
 from ..schur import SchurSystem
-from .shared_prior import whitening_of
 
 OUTLIER_SIGMAS = 3.0  # beyond this a marker is more likely on clothing or a mount than on a larger body
 
@@ -30,14 +32,17 @@ class SkinDistanceTerm:
     common_sigma: float  # metres by which all standoffs may be off together, as when the markers' size is a guess
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
-        count = len(self.standoffs)
-        normals = estimate.normals_at(estimate.anchors)
-        errors = (estimate.offsets_from(estimate.anchors) * normals).sum(axis=1) - self.standoffs
-        sigmas = np.hypot(self.sigmas, errors.clip(0) / OUTLIER_SIGMAS)
-        whitening = whitening_of(np.diag(sigmas**2) + self.common_sigma**2)
+        skin = estimate.skin_places
+        normals = estimate.normals_at(skin)
+        errors = (estimate.offsets_from(skin) * normals).sum(dim=1) - constant(self.standoffs, normals)
+        variances = constant(self.sigmas**2, errors) + (errors.clamp(min=0) / OUTLIER_SIGMAS).square()
+        factor = torch.linalg.cholesky_ex(variances.diag() + self.common_sigma**2).L
 
-        by_shape = -np.einsum("na,nas->ns", normals, estimate.directions_at(estimate.anchors))
-        by_placements = np.einsum("na,nm->nma", normals, np.eye(count)).reshape(count, -1)
+        def whitened(rows: Tensor) -> Tensor:
+            return torch.linalg.solve_triangular(factor, rows, upper=False)
+
+        by_shape = -(normals[..., None] * estimate.directions_at(skin)).sum(dim=1)
+        by_placements = block_diagonal(normals[None, :, None])[0]
         system.add_shared_residuals(
-            whitening @ errors, {SHAPE: whitening @ by_shape, PLACEMENTS: whitening @ by_placements}
+            whitened(errors[:, None])[:, 0], {SHAPE: whitened(by_shape), PLACEMENTS: whitened(by_placements)}
         )

@@ -1,15 +1,16 @@
 """Keep a planted foot's sole flat on the floor. This finds the floor, and how the markers sit on the shoe."""
 
 import numpy as np
+import torch
 
 from ...arrays import Array
 from ...body.model import BodyModel
 from ..body_estimate import FLOORS, SHAPE, MarkerEstimate
 from ..forward_kinematics import Bones, Skeleton
+from ..movable_points import MovablePoints
 from ..poses import POSE
 from ..robust import cauchy_weights
 from ..schur import SchurSystem
-from ..skin_points import SkinPoints
 
 SIGMA = 0.005  # metres by which a planted sole may be off the floor
 OUTLIER_DISTANCE = 0.03  # metres; a foot this far off the floor was wrongly taken for planted
@@ -29,26 +30,28 @@ class SoleTerm:
     def __init__(self, skeleton: Skeleton, planted: Array, takes: Array) -> None:
         """`planted` is (F, 2) for left and right, and `takes` (F,) the number of each frame's take."""
         body = skeleton.body
-        self._supports = np.r_[_support_vertices(body, "l"), _support_vertices(body, "r")]
-        feet = np.repeat([body.joint_index("foot_l"), body.joint_index("foot_r")], len(SUPPORTS))
-        self._skin_weights = np.eye(len(body.parents))[feet]
-        self._directions = body.shape_directions[:, self._supports]
-        self._standing_heights = skeleton.tensor(body.template[self._supports, 2])
+        supports = np.r_[_support_vertices(body, "l"), _support_vertices(body, "r")]
+        feet = np.repeat([skeleton.joint("foot_l"), skeleton.joint("foot_r")], len(SUPPORTS))
+        self._supports = skeleton.index(supports)
+        self._skin_weights = skeleton.tensor(np.eye(len(skeleton.joints))[feet])
+        self._directions = skeleton.tensor(body.shape_directions[:, supports].transpose(1, 2, 0))  # (6, 3, S)
+        self._standing_heights = skeleton.tensor(body.template[supports, 2])
         self._planted = skeleton.tensor(planted.repeat(len(SUPPORTS), axis=1))
-        self._takes = takes
+        self._takes = skeleton.index(takes[:, None])
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
-        skeleton = estimate.skeleton
-        supports = SkinPoints(skeleton, estimate.shape, estimate.vertices[self._supports], self._skin_weights)
-        floors = skeleton.tensor(estimate.floors[self._takes, None])
-        heights = supports.positions(bones)[..., 2] - self._standing_heights - floors
-        scales = cauchy_weights(heights**2, OUTLIER_DISTANCE).sqrt() * self._planted / SIGMA
+        places = estimate.vertices[self._supports].to(self._skin_weights.dtype)
+        supports = MovablePoints(estimate.skeleton, estimate.rest_joints, places, self._skin_weights).posed(bones)
+        floors = estimate.shared.block(FLOORS)
+        heights = supports.positions[..., 2] - self._standing_heights - floors[self._takes]
+        scales = (cauchy_weights(heights**2, OUTLIER_DISTANCE).sqrt() * self._planted / SIGMA)[..., None]
 
-        by_pose = supports.pose_jacobian_transposed(bones, scales).unflatten(2, (-1, 3))[..., 2].mT
-        by_shape = supports.shape_jacobian(bones, self._directions)[:, :, 2] * scales[..., None]
-        is_own_floor = skeleton.tensor(np.eye(len(estimate.floors))[self._takes, None])
-        by_floors = -is_own_floor * scales[..., None]
-        system.add_frame_residuals(heights * scales, {POSE: by_pose}, {SHAPE: by_shape, FLOORS: by_floors})
+        by_pose = supports.by_pose[:, :, 2] * scales
+        by_skin = torch.einsum("fna,nas->fns", supports.by_place[:, :, 2], self._directions)
+        by_shape = (supports.by_shape[:, :, 2] + by_skin) * scales
+        is_own_floor = self._takes == torch.arange(len(floors), device=floors.device)
+        by_floors = -scales * is_own_floor[:, None]
+        system.add_frame_residuals(heights * scales[..., 0], {POSE: by_pose}, {SHAPE: by_shape, FLOORS: by_floors})
 
 
 def _support_vertices(body: BodyModel, side: str) -> Array:
