@@ -14,12 +14,12 @@ from ..solver.errors import FleshoutError
 from ..solver.runtime import log
 from ..solver.runtime.worker import Worker
 from ..solver.storage.drafts import TEMP_VARIABLES, scratch, storage_fault
-from .commands import COMMANDS
 from .console import Console
 from .parser import parse
 
 STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # they act as Ctrl+C does, on the systems that have them
 INTERRUPTED = 130  # the exit status that shells give to Ctrl+C
+ALWAYS_WITH_WORKER = ("solve", "label", "calibrate", "demo")
 
 
 def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = None) -> int:
@@ -56,6 +56,10 @@ def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = N
 def _run_command(arguments: Namespace, console: Console) -> None:
     if arguments.verbose:
         log.LOG.debug("Fleshout %s, %s", __version__, log.versions())
+    if arguments.command in ALWAYS_WITH_WORKER:
+        console.worker.warm_up()
+    from .commands import COMMANDS  # which takes a while, and so overlaps the worker's start
+
     try:
         COMMANDS[arguments.command](arguments, console)
     except (FleshoutError, OSError) as error:

@@ -2,9 +2,9 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -41,6 +41,7 @@ class Origin:
     """How the takes were just solved, which their .blend notes."""
 
     shared_subjects: Collection[str]  # those that a batch calibrated on several takes; "" is a take's only one
+    written: Mapping[Path, Sequence[Motion]] = field(default_factory=dict)  # the outputs that hold a solve already
 
 
 def check_choices(arguments: Namespace, outputs: Sequence[Path]) -> None:
@@ -102,7 +103,8 @@ def write_outputs(
             elif path not in from_blender:
                 console.progress(f"Writing {path.name}")
                 motions = _data_of(takes[0], path, arguments)
-                lines += _write_data(motions, path, arguments, console, folder)
+                if not (origin and origin.written.get(path) is motions):
+                    lines += _write_data(motions, path, arguments, console, folder)
                 lines += output_warnings(motions, arguments.physique, path, bool(arguments.virtual_markers))
         if from_blender:
             if takes[0].captures[0].frame_count > LONG_TAKE:

@@ -12,6 +12,7 @@ from ..solver.capture.registry import is_clip
 from ..solver.data.motion import Motion
 from ..solver.declarations import Evidence
 from ..solver.errors import FleshoutError
+from ..solver.export.choices import format_of
 from ..solver.reports.page import report_page
 from ..solver.reports.report import Report
 from ..solver.solution import Solution, read_solutions
@@ -39,9 +40,12 @@ def solve_to(
     """
     check_joined(arguments)
     sources = [take, *getattr(arguments, "views", ())]
-    solved, lines = with_faces(_solve(sources, outputs, arguments, console, known), arguments, console)
+    unedited = _solve(sources, outputs, arguments, console, known)
+    solved, lines = with_faces(unedited, arguments, console)
     takes = edit_takes(solved, arguments, partial(solve_joined, arguments=arguments, console=console))
-    return takes, lines + write_outputs(takes, outputs, arguments, console, Origin(list(known or ())))
+    saved = _saved_solve(take, outputs)
+    origin = Origin(list(known or ()), {saved: unedited[0][1]} if saved else {})
+    return takes, lines + write_outputs(takes, outputs, arguments, console, origin)
 
 
 def solve_joined(source: str, arguments: Namespace, console: Console) -> Sequence[Motion]:
@@ -93,7 +97,7 @@ def _solve(
         if is_clip(take):
             paths = without_bare_characters(sources, arguments, console)
             return [(path, [solution]) for path, solution in solve_clips(paths, outputs, arguments, console, around)]
-        solved = folder / "solve.npz"
+        solved = _saved_solve(take, outputs) or folder / "solve.npz"
         common = {"options": arguments.options, "out": solved, "around": around}
         if evidence_of(take) is Evidence.VIDEO:
             common["options"] = with_camera_saved(arguments.options, folder)
@@ -101,6 +105,11 @@ def _solve(
         else:
             console.run("solve", take, source={"file": take}, known=known, **common)
         return [(take, read_solutions(solved))]
+
+
+def _saved_solve(take: Path, outputs: Sequence[Path]) -> Path | None:
+    """Return the output, if any, that the worker solves the take into. Unless it is edited, that saves a copy."""
+    return None if is_clip(take) else next((path for path in outputs if format_of(path) == ".npz"), None)
 
 
 def check_joined(arguments: Namespace) -> None:

@@ -24,7 +24,7 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "reports export",
     "solution edited_solves model_markers reports/thumbnail",
     "pipeline video clips face_takes",
-    "runtime/jobs runtime/server",
+    "runtime/jobs runtime/server runtime/start_up",
 )
 
 

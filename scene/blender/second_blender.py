@@ -4,7 +4,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from ...solver.runtime.worker import Worker
+from ...solver.runtime.worker import THREADING, Worker
 from ...solver.storage.drafts import TEMP_VARIABLES, scratch
 
 # The script that the second Blender starts with. It loads this package by its path, as it enables no extensions.
@@ -26,6 +26,7 @@ class SecondBlender(Worker):
 
     what = "Blender"
     starting = "Starting"
+    tuning = THREADING
     jobs: str  # the module whose JOBS it runs
 
     def __init__(self, python: str = "", threads: int | None = None) -> None:

@@ -1,7 +1,7 @@
 """Sample a set's triangles into surfels: points on its surface, each with its normal."""
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy  # it loads a subpackage on first use, so a solve that needs none does not wait
 
 from ..arrays import Array
 from ..geometry.vectors import unit
@@ -41,7 +41,7 @@ def sample_surfels(triangles: Array, path: Array, longest_edge: float) -> tuple[
 
 def _distances(points: Array, waypoints: Array) -> Array:
     """Return the distance from each of (T, 3) points to the nearest waypoint."""
-    return cKDTree(waypoints).query(points)[0]
+    return scipy.spatial.cKDTree(waypoints).query(points)[0]
 
 
 def _bisected(triangles: Array, edges: Array) -> Array:

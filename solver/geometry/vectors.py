@@ -56,6 +56,6 @@ def nearest_points(points: Array, others: Array) -> tuple[Array, Array]:
     centre = others.mean(axis=0)
     centred = (others - centre).astype(np.float32)
     half_squares = (centred**2).sum(axis=1) / 2
-    batches = np.array_split((points - centre).astype(np.float32), 1 + len(points) * len(others) // 2**22)
+    batches = np.array_split((points - centre).astype(np.float32), 1 + len(points) * len(others) // 2**18)
     nearest = np.concatenate([(half_squares - batch @ centred.T).argmin(axis=1) for batch in batches])
     return nearest, length(points - others[nearest])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # it loads a subpackage on first use, so a solve that needs none does not wait
 
 from ..arrays import Array
 from ..optim.hand_kinematics import LIMITS
@@ -52,7 +52,7 @@ def closed_fingers(hand: HandGeometry, distances: Distances, start: Array | None
     lower = np.maximum(LIMITS[..., 0], centres - leeway)
     upper = np.minimum(LIMITS[..., 1], centres + leeway)
     fingers = _search(hand, distances, None, lower, upper)
-    tree = KDTree(hand.skin(fingers)[hand.is_finger])
+    tree = scipy.spatial.KDTree(hand.skin(fingers)[hand.is_finger])
     fingers[THUMB] = _search(hand, distances, tree, lower, upper)[THUMB]
     return fingers
 
@@ -69,7 +69,7 @@ def _first_touch(hand: HandGeometry, distances: Distances) -> Array:
 
 
 def _search(
-    hand: HandGeometry, distances: Distances, thumb_obstacles: KDTree | None, lower: Array, upper: Array
+    hand: HandGeometry, distances: Distances, thumb_obstacles: "scipy.spatial.KDTree | None", lower: Array, upper: Array
 ) -> Array:
     """Return the best (5, 5) angles within bounds. Each finger has its own cost, so all five are searched at once."""
     random = np.random.default_rng(0)
@@ -90,7 +90,9 @@ def _stations(hand: HandGeometry, angles: Array, distances: Distances) -> tuple[
     return points, distances(points) - hand.finger_radii[..., None] + PAD_GIVE
 
 
-def _costs(hand: HandGeometry, angles: Array, distances: Distances, thumb_obstacles: KDTree | None) -> Array:
+def _costs(
+    hand: HandGeometry, angles: Array, distances: Distances, thumb_obstacles: "scipy.spatial.KDTree | None"
+) -> Array:
     """Return the (N, 5) cost of each finger, for (N, 5, 5) angles."""
     points, gaps = _stations(hand, angles, distances)
     radii = hand.finger_radii[..., None] - PAD_GIVE

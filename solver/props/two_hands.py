@@ -3,7 +3,7 @@
 from itertools import islice
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # it loads a subpackage on first use, so a solve that needs none does not wait
 
 from ..arrays import Array
 from ..geometry.filters import smoothed
@@ -60,7 +60,7 @@ def _touching_spacings(
 
 def _touching_spacing(first_skin: Array, second_skin: Array, direction: Array) -> float:
     """Return the metres along a direction at which the second of two (V, 3) skins meets the first, coming from afar."""
-    tree = KDTree(first_skin)
+    tree = scipy.spatial.KDTree(first_skin)
     spacing = WIDEST_SPACING
     while spacing > 0:
         gap = tree.query(second_skin + spacing * direction)[0].min()

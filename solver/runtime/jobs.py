@@ -1,6 +1,6 @@
 """What the worker can be asked to do. Arguments and answers are JSON, and arrays travel in .npz files.
 
-torch takes seconds to import, so only the jobs that need it do.
+torch and scipy take over a second to import, so only the jobs that need them do.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,28 +21,15 @@ from ..capture.registry import READ_SUFFIXES, WRITE_SUFFIXES
 from ..capture.selection import check_muted
 from ..capture.take import Stage, Take
 from ..capture.take_arrays import read_take, write_take
-from ..clips import clip_solving
 from ..clips.skeleton_clip import ClipAction, ClipRig
 from ..data.motion_arrays import read_motion, write_props
 from ..errors import FleshoutError
 from ..face.expression import expression_of
 from ..face.expression_arrays import write_expression
-from ..flesh.exchange import FleshRequest, Performance
 from ..options import Options
 from ..performer import ModelFiles, read_performer, write_performer
 from ..reports.report import Report, merged
 from ..reports.sections import describe_take
-from ..retarget import retarget_job
-from ..retarget.auto_rigging import corrective_keys
-from ..retarget.messages import Request
-from ..retarget.partner_files import read_partner
-from ..retarget.puppet import bind
-from ..retarget.secondary.chain_finding import find_chains
-from ..retarget.secondary.played_swing import swing_of
-from ..retarget.secondary.swing_keys import swing_result
-from ..retarget.secondary.swing_messages import SwingSubject, UnswungMotion
-from ..retarget.style import Style
-from ..retarget.tissue_transfer import flesh_modes
 from ..shape.virtual_markers import virtual_take
 from ..solution import model_take, read_solutions, write_solutions
 from ..stages.prop_fitting import fit_props
@@ -50,8 +37,8 @@ from ..storage.archives import write_arrays
 from ..storage.records import read_record, write_record
 from ..surroundings import read_surroundings
 from ..video.kept_choices import is_video_solve
-from ..video.models import fetch_models, user_folder
 from .progress_callback import Progress
+from .start_up import load_pipeline
 
 Source = dict[str, str]  # {"file": a user's take} or {"arrays": a take that write_take saved}
 
@@ -59,6 +46,8 @@ STARTING = "Starting the solver"
 WELL_SEEN_FACE = 0.9  # the share of a clip that must show the face; with less, the user is told
 
 JOBS: dict[str, Callable[..., Any]] = {}
+# What the process imports whenever it has no job, so that the next one need not wait for scipy.
+IMPORTED_WHEN_IDLE = ("..clips.clip_solving", "..retarget.retarget_job")
 
 
 def job(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -250,6 +239,8 @@ def read_clips(
     progress: Progress, rig: str, actions: list[str], bone_map: dict[str, str], options: dict[str, Any]
 ) -> list[Report]:
     """Describe each of a rig's actions. An empty `bone_map` is found."""
+    from ..clips import clip_solving
+
     return clip_solving.describe_clips(*_clip(rig, actions), bone_map, Options.from_json(options))
 
 
@@ -264,6 +255,8 @@ def solve_clips(
     around: str | None = None,
 ) -> None:
     """Solve each of a rig's actions into its own file, all with one performer. An empty `bone_map` is found."""
+    from ..clips import clip_solving
+
     surroundings = read_surroundings(Path(around)) if around else None
     chosen = Options.from_json(options)
     solutions = clip_solving.solve_clips(*_clip(rig, actions), bone_map, chosen, progress, surroundings)
@@ -304,6 +297,8 @@ def find_face_on_mesh(progress: Progress, head: str, options: dict[str, Any]) ->
 @job
 def get_models(progress: Progress, folder: str | None) -> str:
     """Download the video models. Answer with where they are."""
+    from ..video.models import fetch_models, user_folder
+
     place = Path(folder) if folder else user_folder()
     fetch_models(place, progress)
     return str(place)
@@ -330,6 +325,10 @@ def retarget(
     out: str,
     partners: Sequence[dict[str, Any]] = (),
 ) -> None:
+    from ..retarget import retarget_job
+    from ..retarget.messages import Request
+    from ..retarget.partner_files import read_partner
+
     asked = read_record(Request, Path(request))
     others = [read_partner(partner) for partner in partners]
     write_record(retarget_job.retarget(read_motion(Path(motion)), asked, bone_map, progress, others), Path(out))
@@ -342,6 +341,13 @@ def swing(progress: Progress, subject: str, bone_map: dict[str, str], plays: lis
     `plays` has the files of each motion and of its keys. The second is not written if nothing swings in that motion.
     """
     progress("Finding what swings", 0)
+    from ..retarget.puppet import bind
+    from ..retarget.secondary.chain_finding import find_chains
+    from ..retarget.secondary.played_swing import swing_of
+    from ..retarget.secondary.swing_keys import swing_result
+    from ..retarget.secondary.swing_messages import SwingSubject, UnswungMotion
+    from ..retarget.style import Style
+
     asked = read_record(SwingSubject, Path(subject))
     binding = bind(asked.character, asked.response, bone_map)
     found = find_chains(asked.character, asked.response, binding, Style(), asked.request)
@@ -369,6 +375,11 @@ def flesh(
     `further` has the files of each further performance and of its result.
     """
     progress("Binding the flesh", 0)
+    from ..flesh.exchange import FleshRequest, Performance
+    from ..retarget.auto_rigging import corrective_keys
+    from ..retarget.puppet import bind
+    from ..retarget.tissue_transfer import flesh_modes
+
     asked = read_record(FleshRequest, Path(request))
     subject = asked.subject
     if patches:
@@ -411,6 +422,4 @@ def _clip(rig: str, actions: list[str]) -> tuple[ClipRig, list[ClipAction]]:
 
 def _pipeline(progress: Progress) -> ModuleType:
     progress(STARTING, 0)
-    from .. import pipeline
-
-    return pipeline
+    return load_pipeline()

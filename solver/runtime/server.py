@@ -50,9 +50,11 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
     def report_progress(stage: str, done: float) -> None:
         reply(stage=stage, done=done)
 
-    with suppress(Exception):  # a process that was launched early does this while it waits; a job reports any failure
-        import_module(jobs)
     while True:
+        with suppress(Exception):  # a job reports any failure
+            for name in getattr(import_module(jobs), "IMPORTED_WHEN_IDLE", ()):
+                if waiting.empty():
+                    import_module(name, __package__)
         request = json.loads(waiting.get())
         try:
             job = import_module(jobs).JOBS[request["job"]]  # imported here, so that a missing library gets a reply

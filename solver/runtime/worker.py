@@ -29,6 +29,11 @@ BOOTSTRAP = (
 )
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
 THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
+# By default glibc hands a freed array's memory back to the system, and each step then faults it in again, page by page.
+ALLOCATION = {
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={256 << 20}"
+    f":glibc.malloc.top_pad={64 << 20}:glibc.malloc.hugetlb=1"
+}
 DEFAULT_ADVICE = "try again, and if it happens again, report it with the text of --verbose or Copy Diagnostics"
 LOGGED_OUTPUT = 4000  # characters of what a failed process printed, which holds the trace of a crash
 LONGEST_LAST_WORDS = 300  # characters of that in the message itself, so that it stays one readable sentence
@@ -51,6 +56,7 @@ class Worker:
 
     what = "The solver"  # what messages call the process
     starting = "Starting the solver"  # the stage of a job that has not reported one yet
+    tuning = THREADING | ALLOCATION  # environment variables, unless the user has set them
 
     def __init__(self, python: str = "", threads: int | None = None) -> None:
         self.python = python
@@ -165,7 +171,7 @@ class Worker:
         threading.Thread(target=_read_replies, args=(process.stdout, self._replies), daemon=True).start()
 
     def _environment(self) -> dict[str, str]:
-        environment = THREADING | dict(os.environ)
+        environment = self.tuning | dict(os.environ)
         if self._threads:
             environment["OMP_NUM_THREADS"] = str(self._threads)
         if self.python:  # these would point the user's Python at Blender's

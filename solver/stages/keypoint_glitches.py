@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import binary_closing, maximum_filter1d, median_filter
+import scipy  # it loads a subpackage on first use, so a solve that needs none does not wait
 
 from ..arrays import Array
 from ..body.keypoint_places import LIMB_PARTS, part_of
@@ -48,7 +48,7 @@ def without_glitches(points: Array, names: Sequence[str], rate: float) -> Array:
 def glitch_warnings(recorded: Array, steady: Array, take: Take) -> list[str]:
     """Tell of the stretches in which the (F, K, 3) metres were moved far, where the motion is partly a guess."""
     is_moved = (length(steady - recorded) > FAR_MOVED).sum(axis=1) >= FEWEST_MOVED
-    joined = binary_closing(is_moved, np.ones(1 + round(JOINING_SECONDS * take.rate))) | is_moved
+    joined = scipy.ndimage.binary_closing(is_moved, np.ones(1 + round(JOINING_SECONDS * take.rate))) | is_moved
     spans = listed_spans(((first, last) for first, last in runs(joined) if last > first), take.first_frame)
     if not spans:
         return []
@@ -74,7 +74,7 @@ def _without_leaps(points: Array, rate: float) -> Array:
     Augmented landmarks are placed from the hips, so all of them leap when a far camera's view of those is lost.
     """
     steps = np.ma.median(np.ma.masked_invalid(np.diff(points, axis=0)), axis=1).filled(0)
-    usual_steps = median_filter(steps, size=(2 * max(2, round(LEAP_WINDOW * rate)) + 1, 1), mode="mirror")
+    usual_steps = scipy.ndimage.median_filter(steps, size=(2 * max(2, round(LEAP_WINDOW * rate)) + 1, 1), mode="mirror")
     surplus = steps - usual_steps
     is_leap = length(surplus) > max(LEAST_LEAP, LEAP_SPEED / rate)
     offsets = np.cumsum(np.r_[np.zeros((1, 3)), surplus * is_leap[:, None]], axis=0)
@@ -88,6 +88,6 @@ def _blurred_at_steps(points: Array, rate: float) -> Array:
     thresholds = np.maximum(least, GLITCH_CONTRAST * np.ma.median(differences, axis=0).filled(0))
     is_glitch = np.pad(differences.filled(0) > thresholds, ((2, 2), (0, 0)))
     sigma = GLITCH_SMOOTHING * rate
-    near_glitch = maximum_filter1d(is_glitch, 2 * round(2 * sigma) + 1, axis=0)
+    near_glitch = scipy.ndimage.maximum_filter1d(is_glitch, 2 * round(2 * sigma) + 1, axis=0)
     shares = blurred(near_glitch, sigma / 2)[..., None]
     return points + shares * (low_passed(points, sigma) - points)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.special import expit
+import scipy  # it loads a subpackage on first use, so a solve that needs none does not wait
 
 from ...arrays import Array
 from ...body.hands import FINGERS
@@ -81,7 +81,7 @@ class NamedSkin:
             both = likelihood * named
             likelihood = both if both.max() > LEAST_OVERLAP else np.maximum(likelihood, named)
         if meaning.side:
-            likelihood = likelihood * expit(meaning.side * self._sides / MIDLINE_WIDTH + 1)
+            likelihood = likelihood * scipy.special.expit(meaning.side * self._sides / MIDLINE_WIDTH + 1)
         if meaning.facing:
             likelihood = likelihood * self._facings[meaning.facing]
         return likelihood / likelihood.max()
@@ -127,7 +127,9 @@ class NamedSkin:
         for (facing, direction), opposite in zip(directions.items(), ("medial", "front", "ulnar")):
             cosines = (normals * direction).sum(axis=1)
             for name, sign in ((facing, 1), (opposite, -1)):
-                facings[name] = np.where(direction.any(axis=1), expit(sign * FACING_SHARPNESS * cosines + 1), 1)
+                facings[name] = np.where(
+                    direction.any(axis=1), scipy.special.expit(sign * FACING_SHARPNESS * cosines + 1), 1
+                )
         return facings
 
 

@@ -133,9 +133,7 @@ def _patch_areas_and_weights(labeler: TrainedNetwork) -> tuple[Array, Array]:
     """Return the (P,) area of the skin that is nearest to each patch, and the (P, J) skin weights at its centre."""
     body = load_body()
     patches = labeler.patches
-    # ‖v − p‖² = ‖p‖² − 2 v·p + ‖v‖², of which the last part does not change which patch is nearest to a vertex.
-    partial_squares = (patches**2).sum(axis=1) - 2 * body.template @ patches.T
-    nearest_patches = partial_squares.argmin(axis=1)
+    nearest_patches, _ = nearest_points(body.template, patches)
     nearest_vertices, _ = nearest_points(patches, body.template)
     vertex_areas = np.linalg.norm(body.surface.volume_gradient(body.template), axis=1)
     return np.bincount(nearest_patches, vertex_areas, len(patches)), body.weights[nearest_vertices]
