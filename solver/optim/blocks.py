@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..runtime.device import constant
+
 BlockKey = str | tuple[str, ...]  # a block's name, or the names of neighbouring blocks that are addressed as one
 
 
@@ -54,7 +56,7 @@ class RotationBlock(ParameterBlock):
         return normalize(_quaternion_product(rotations, values), dim=-1)
 
     def step_between(self, start: Tensor, end: Tensor) -> Tensor:
-        inverse_start = start * start.new_tensor([1, -1, -1, -1])
+        inverse_start = start * constant((1, -1, -1, -1), start)
         rotations = _quaternion_product(end, inverse_start)
         rotations = torch.where(rotations[..., :1] < 0, -rotations, rotations)  # the short way round
         half_angles = torch.atan2(rotations[..., 1:].norm(dim=-1, keepdim=True), rotations[..., :1])

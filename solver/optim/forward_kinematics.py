@@ -15,6 +15,7 @@ from torch import Tensor
 from ..arrays import Array
 from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions
+from ..runtime.device import constant, uploaded
 from .poses import ANGLES, ORIENTATION, TRANSLATION, Poses, pose_layout
 
 LEAST_SQUARED_ANGLE = 1e-8  # radians²; added to each joint's, it keeps sin θ / θ finite for a joint at rest
@@ -119,6 +120,16 @@ class Skeleton:
 
     def index(self, array: Array) -> Tensor:
         return torch.as_tensor(np.ascontiguousarray(array), dtype=torch.long, device=self.device)
+
+    def constant(self, array: Array) -> Tensor:
+        """Return a small array as a tensor that is uploaded once, and must not be changed."""
+        return constant(array, self._identity)
+
+    def tensors(self, *arrays: Array) -> list[Tensor]:
+        return uploaded(arrays, self.dtype, self.device)
+
+    def indices(self, *arrays: Array) -> list[Tensor]:
+        return uploaded(arrays, torch.long, self.device)
 
     def joint(self, name: str) -> int:
         """Return a joint's index among the K."""

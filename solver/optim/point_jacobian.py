@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import Array
+from ..runtime.device import constant
 from .forward_kinematics import Bones, Skeleton, cross_rows
 from .poses import TRANSLATION
 
@@ -54,21 +55,23 @@ class PointJacobian:
         levers = skinning[pair_points] * skeleton.lineage.T[pair_joints, :, None]
         levers[pairs, pair_joints, 3] -= carried[pair_points, pair_joints]
         self._levers = skeleton.tensor(np.r_[levers, np.zeros_like(levers[:1])]).flatten(1)
-        self._lever_points = skeleton.index(np.r_[pair_points, 0])
-        self._identity = skeleton.tensor(np.eye(3))[:, None, :, None]
+        self._identity = constant(np.eye(3), self._levers)[:, None, :, None]
 
         lever_numbers = np.full(carried.shape, len(pairs))
         lever_numbers[pair_points, pair_joints] = pairs
         is_on_part = carried[:, [skeleton.joint(name) for name in PART_ROOTS]] > 0.5
         part_numbers = (is_on_part * np.arange(len(PART_ROOTS))).max(axis=1)
         translation_dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(TRANSLATION)]
-        self._patterns = []
+        patterns: list[Array] = []
         for part in np.unique(part_numbers):
             points = np.flatnonzero(part_numbers == part)
             axes = np.flatnonzero(carried[points].any(axis=0)[skeleton.axis_joints])
             dofs = np.r_[translation_dofs, skeleton.axis_dofs[axes]]
             part_levers = lever_numbers[points].T[skeleton.axis_joints[axes]].ravel()
-            self._patterns.append(_Pattern(*map(skeleton.index, (points, dofs, axes, part_levers))))
+            patterns += [points, dofs, axes, part_levers]
+        self._lever_points, *indices = skeleton.indices(np.r_[pair_points, 0], *patterns)
+        width = len(_Pattern._fields)
+        self._patterns = [_Pattern(*indices[first : first + width]) for first in range(0, len(indices), width)]
 
     def parts(self, bones: Bones, scales: Tensor) -> Iterator[JacobianPart]:
         """Yield the Jacobian at `bones`, with each point's rows multiplied by its (F, N) scale."""

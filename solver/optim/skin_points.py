@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..body.surface import Anchors
+from ..runtime.device import constant_indices
 from ..runtime.windows import by_window
 from ..tissue.modes import tissue_of
 from ..tissue.offsets import at_anchors
@@ -40,13 +41,14 @@ class SkinPoints:
             points = points + self._attach_flesh(shape, anchors)
         self.rest_joints = skeleton.body.rest_joints(shape)[skeleton.joints]  # (K, 3)
         self.weights = weights @ skeleton.folding  # (N, K)
-        self._weights = skeleton.tensor(self.weights)
         self._carried = self.weights @ skeleton.lineage  # (N, K) the share that a joint and its descendants carry
-        self._joint_offsets = skeleton.tensor(self.rest_joints - self.rest_joints[skeleton.parents])
         # A point is linear in the transforms, with the (N, K, 4) coefficients wₖ (x − jₖ, 1).
         from_joints = np.dstack([points[:, None] - self.rest_joints, np.ones(self.weights.shape)])
         self._skinning = self.weights[..., None] * from_joints
-        self._skinning_matrix = skeleton.tensor(self._skinning).flatten(1)
+        self._weights, self._joint_offsets, skinning = skeleton.tensors(
+            self.weights, self.rest_joints - self.rest_joints[skeleton.parents], self._skinning
+        )
+        self._skinning_matrix = skinning.flatten(1)
 
     def _attach_flesh(self, shape: Array, anchors: Anchors) -> Array:
         """Find how correctives and tissue move the points. Return the (N, 3) offsets by the constant correctives."""
@@ -54,10 +56,8 @@ class SkinPoints:
         changing = self.skeleton.corrected
         self.tissue_directions = at_anchors(tissue_of(body).directions, anchors)
         corrective_directions = at_anchors(body.correctives.directions, anchors) * body.correctives.scale(shape)
-        self._offset_bases = (
-            self.skeleton.tensor(corrective_directions[changing]).flatten(1).T,
-            self.skeleton.tensor(self.tissue_directions).flatten(1).T,
-        )
+        by_corrective, by_mode = self.skeleton.tensors(corrective_directions[changing], self.tissue_directions)
+        self._offset_bases = (by_corrective.flatten(1).T, by_mode.flatten(1).T)
         neutral_values = body.correctives.values(body.neutral_rotations[None])[0]
         return np.tensordot(neutral_values[~changing], corrective_directions[~changing], 1)
 
@@ -139,7 +139,7 @@ class SkinPoints:
         """
         skeleton = self.skeleton
         axes = bones.transforms[:, :3]
-        parent_axes = axes[skeleton.index(skeleton.parents)]
+        parent_axes = axes[constant_indices(skeleton.parents, axes)]
         parent_axes[0] = 0  # the root is where the translation puts it, whatever the shape
         # Moving a joint by e at rest moves all that it carries by (R_parent − R) e.
         joint_directions = skeleton.tensor(skeleton.body.joint_directions[:, skeleton.joints])

@@ -4,6 +4,7 @@ A GPU works through a queue. Each upload, and each value that the host reads, ma
 So a Gauss-Newton step does neither.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -40,6 +41,13 @@ def constant_indices(values: ArrayLike, like: Tensor) -> Tensor:
 @torch.inference_mode(False)  # so that training may use it too
 def _uploaded_once(data: bytes, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.tensor(np.frombuffer(data).reshape(shape), dtype=dtype, device=device)
+
+
+def uploaded(arrays: Sequence[Array], dtype: torch.dtype, device: torch.device) -> list[Tensor]:
+    """Return the arrays as tensors, by one upload."""
+    joined = torch.as_tensor(np.concatenate([np.ravel(array) for array in arrays]), dtype=dtype, device=device)
+    parts = joined.split([array.size for array in arrays])
+    return [part.view(array.shape) for part, array in zip(parts, arrays)]
 
 
 def downloaded(*tensors: Tensor) -> list[Array]:

@@ -1,23 +1,24 @@
 """Find poses from markers alone, with no earlier frame to start from."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import Array
 from ..body.pose_mixture import load_pose_prior
 from ..geometry.procrustes import rigid_alignment
 from ..geometry.rotations import quaternions_from_matrices
+from ..optim.forward_kinematics import Skeleton
 from ..optim.normal_equations import FrameTerm, descend
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..optim.terms.joint_limits import JointLimitTerm
 from ..optim.terms.markers import OUTLIER_DISTANCE, MarkerTerm
 from ..optim.terms.pose_prior import PosePriorTerm
+from ..runtime.device import constant_indices, downloaded
 from ..runtime.windows import by_window
 
 
@@ -42,9 +43,10 @@ TRUNK_SIGMA = 0.06  # metres that even a marker on the trunk is taken to stray, 
 LEAST_LIMB_MARKERS = 0.5  # in skin weight; a limb with less seen keeps the examples' mean angles
 
 
-@cache
-def _example_angles() -> Array:
-    return load_pose_prior().draw(EXAMPLE_POSES, np.random.default_rng(0))
+@lru_cache(maxsize=4)
+def _examples(skeleton: Skeleton) -> Poses:
+    angles = load_pose_prior().draw(EXAMPLE_POSES, np.random.default_rng(0)).clip(*skeleton.body.angle_limits.T)
+    return Poses(skeleton.tensor(np.c_[np.tile(ROOT_AT_ORIGIN, (len(angles), 1)), angles]))
 
 
 class PoseInitialiser:
@@ -57,8 +59,7 @@ class PoseInitialiser:
         self.observed = observed
         self.pose_prior = PosePriorTerm(skeleton, load_pose_prior())
         self.joint_limits = JointLimitTerm(skeleton)
-        angles = _example_angles().clip(*skeleton.body.angle_limits.T)
-        self._examples = Poses(skeleton.tensor(np.c_[np.tile(ROOT_AT_ORIGIN, (len(angles), 1)), angles]))
+        self._examples = _examples(skeleton)
         self._example_markers = points.positions(points.pose(self._examples))  # (E, N, 3)
 
     def terms(self, outlier_distance: float = OUTLIER_DISTANCE, prior_factor: float = 1) -> list[FrameTerm]:
@@ -87,13 +88,14 @@ class PoseInitialiser:
         """Return a first guess at the poses of (F, N, 3) markers."""
         skeleton = self.points.skeleton
         # A marker counts by how little it strays over the examples, so the trunk's decide where the root is.
-        usual = self._example_markers.mean(dim=0).cpu().numpy()
-        variances = self._example_markers.var(dim=0).sum(dim=1).cpu().numpy() + TRUNK_SIGMA**2
-        rotations, root_positions = rigid_alignment(usual, observed.cpu().numpy(), 1 / variances)
+        examples = self._example_markers
+        usual, variances, seen = downloaded(examples.mean(dim=0), examples.var(dim=0).sum(dim=1), observed)
+        rotations, root_positions = rigid_alignment(usual, seen, 1 / (variances + TRUNK_SIGMA**2))
 
-        translations = skeleton.tensor(root_positions)
-        orientations = skeleton.tensor(quaternions_from_matrices(rotations))
-        from_root = (observed - translations[:, None]) @ skeleton.tensor(rotations)
+        translations, orientations, matrices = skeleton.tensors(
+            root_positions, quaternions_from_matrices(rotations), rotations
+        )
+        from_root = (observed - translations[:, None]) @ matrices
         return Poses(torch.cat([translations, orientations, self._nearest_angles(from_root)], dim=1))
 
     def _nearest_angles(self, from_root: Tensor) -> Tensor:
@@ -106,13 +108,13 @@ class PoseInitialiser:
         from_root = from_root.nan_to_num()
         example_squares = (self._example_markers**2).sum(dim=2)
         angles = self._examples.angles.mean(dim=0).repeat(len(from_root), 1)
-        for limb in LIMBS:
-            limb_joints = skeleton.lineage[:, skeleton.joint(limb)]
-            weights = seen * skeleton.tensor(self.points.weights @ limb_joints)[:, None]
+        limbs = skeleton.lineage[:, [skeleton.joint(limb) for limb in LIMBS]].T
+        for limb_joints, limb_weights in zip(limbs, skeleton.constant(limbs @ self.points.weights.T)):
+            weights = seen * limb_weights[:, None]
             # Σ w ‖example − marker‖² as two matrix products, less Σ w ‖marker‖², which no example changes.
             distances = weights[..., 0] @ example_squares.T
             distances -= 2 * (weights * from_root).flatten(1) @ self._example_markers.flatten(1).T
-            limb_angles = skeleton.index(skeleton.angles_of(limb_joints))
+            limb_angles = constant_indices(skeleton.angles_of(limb_joints), angles)
             nearest = self._examples.angles[distances.argmin(dim=1)][:, limb_angles]
             is_seen = weights.sum(dim=1) > LEAST_LIMB_MARKERS
             angles[:, limb_angles] = torch.where(is_seen, nearest, angles[:, limb_angles])

@@ -37,12 +37,15 @@ def repair_limb_flips(initialiser: PoseInitialiser, poses: Poses, frames: Tensor
 
         best_gains = torch.zeros_like(costs).scatter_reduce(0, targets, gains, "amax")  # both neighbours may offer one
         accepted = (gains > LEAST_GAIN) & (gains == best_gains[targets])
-        poses.values[targets[accepted]] = candidates.values[accepted]
-        costs[targets[accepted]] = candidate_costs[accepted]
-
         flipped = (candidates.angles - current.angles).abs().amax(dim=1) > SUSPECT_JUMP / 2
-        changed = torch.zeros_like(changed)
-        changed[targets[accepted & flipped]] = True
+
+        # Each frame takes its accepted candidate, if it has one. Selecting by a mask would wait for a GPU.
+        offers = torch.where(accepted, torch.arange(len(targets), device=targets.device), -1)
+        chosen = torch.full_like(frames, -1).scatter_reduce(0, targets, offers, "amax")
+        is_replaced = chosen >= 0
+        poses = Poses(torch.where(is_replaced[:, None], candidates.values[chosen], poses.values))
+        costs = torch.where(is_replaced, candidate_costs[chosen], costs)
+        changed = is_replaced & flipped[chosen]
     return poses
 
 
@@ -50,11 +53,10 @@ def _suspect_pairs(poses: Poses, costs: Tensor, changed: Tensor) -> tuple[Tensor
     """Return the indices of sources, which have `changed`, and of the neighbours that should be solved from them."""
     jumps = poses.angles.diff(dim=0).abs().amax(dim=1) > SUSPECT_JUMP
     cost_rises = costs.diff()
-    forwards = (changed[:-1] & (jumps | (cost_rises > SUSPECT_COST))).nonzero()[:, 0]
-    backwards = (changed[1:] & (jumps | (cost_rises < -SUSPECT_COST))).nonzero()[:, 0]
-    sources = torch.cat([forwards, backwards + 1])
-    targets = torch.cat([forwards + 1, backwards])
-    return sources, targets
+    forwards = changed[:-1] & (jumps | (cost_rises > SUSPECT_COST))
+    backwards = changed[1:] & (jumps | (cost_rises < -SUSPECT_COST))
+    is_backwards, earlier = torch.stack([forwards, backwards]).nonzero().T
+    return earlier + is_backwards, earlier + 1 - is_backwards
 
 
 def _solved_from(initialiser: PoseInitialiser, poses: Poses, frames: Tensor) -> tuple[Poses, Tensor]:

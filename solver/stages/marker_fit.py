@@ -298,7 +298,7 @@ def _first_estimate(
             placements[marker] = placed[site.label].position
 
     blocks = {FLOORS: np.zeros(take_count), SHAPE: shape, PLACEMENTS: placements}  # each term's are side by side
-    shared = BlockValues.of_vectors({name: skeleton.tensor(values) for name, values in blocks.items()})
+    shared = BlockValues.of_vectors(dict(zip(blocks, skeleton.tensors(*blocks.values()))))
     allowed = _allowed_skin(body, anchors, np.array([site.sigma for site in sites]))
     return MarkerEstimate(shared, skeleton, SkinPlaces.of(anchors, skeleton), skeleton.index(allowed))
 

@@ -63,19 +63,19 @@ def _posterior_sigmas(markers: SkinPoints, probes: SkinPoints, patterns: Array) 
     skeleton = markers.skeleton
     prior = load_pose_prior()
     root_at_origin = (0, 0, 0, 1, 0, 0, 0)
-    mean_pose = Poses(skeleton.tensor(np.r_[root_at_origin, prior.shares @ prior.means][None]))
+    mean_pose = Poses(skeleton.constant(np.r_[root_at_origin, prior.shares @ prior.means][None]))
     bones = markers.pose(mean_pose)
     marker_jacobian = markers.pose_jacobian_transposed(bones, bones.axes.new_ones(1, markers.count))[0]  # (dofs, 3N)
     probe_jacobian = probes.pose_jacobian_transposed(bones, bones.axes.new_ones(1, probes.count))[0]  # (dofs, 3P)
     whitened = marker_jacobian.unflatten(1, (-1, 3)).transpose(0, 1) / MARKER_SIGMA
     marker_precisions = whitened @ whitened.mT  # (N, dofs, dofs)
     angle_precisions = prior.sigmas().clip(max=WIDEST_ANGLE_PRIOR) ** -2
-    prior_precision = skeleton.tensor(np.diag(np.r_[np.ones(ROOT_DOFS), angle_precisions]))
+    prior_precision = skeleton.constant(np.diag(np.r_[np.ones(ROOT_DOFS), angle_precisions]))
 
     probe_variances = []
     angle_variances = []
     for batch in skeleton.tensor(patterns).split(PATTERNS_AT_ONCE):
-        covariances = torch.linalg.inv(torch.tensordot(batch, marker_precisions, 1) + prior_precision)
+        covariances = torch.linalg.inv_ex(torch.tensordot(batch, marker_precisions, 1) + prior_precision).inverse
         axis_variances = ((covariances @ probe_jacobian) * probe_jacobian).sum(dim=1)
         probe_variances.append(axis_variances.unflatten(1, (-1, 3)).sum(dim=2))
         angle_variances.append(covariances.diagonal(dim1=1, dim2=2)[:, ROOT_DOFS:])

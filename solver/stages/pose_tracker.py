@@ -84,7 +84,7 @@ class PoseTracker:
             1, round(pose_rate / frames_per_hessian / PRECONDITIONER_RATE)
         )
 
-        observed = self.observed if stride == 1 else _without_blank_frames(self.observed)
+        observed = self.observed if stride == 1 else _without_blank_frames(self.observed, frames)
         markers = MarkerTerm(
             self.points, observed, tissue=tissue, sigmas=self.sigmas, frames_per_hessian=frames_per_hessian
         )
@@ -111,13 +111,14 @@ class PoseTracker:
         return self.points.skeleton.tensor(resampled(coarse, positions))
 
 
-def _without_blank_frames(observed: Tensor) -> Tensor:
-    """Give each frame that has no marker at all the mean of its neighbours.
+def _without_blank_frames(observed: Tensor, frames: Tensor) -> Tensor:
+    """Give each of the (K,) frames that has no marker at all the mean of its neighbours.
 
     A camera system may drop frames at regular intervals, so that every frame of a stride would be blank.
     """
-    blank = observed[..., 0].isnan().all(dim=1).nonzero()[:, 0]
-    if not len(blank):
-        return observed
-    neighbours = torch.stack([blank - 1, blank + 1]).clamp(0, len(observed) - 1)
-    return observed.index_put((blank,), observed[neighbours].nanmean(dim=0))
+    own = observed.index_select(0, frames)
+    before = observed.index_select(0, (frames - 1).clamp(min=0))
+    after = observed.index_select(0, (frames + 1).clamp(max=len(observed) - 1))
+    means = (before.fmin(after) + before.fmax(after)) / 2  # which is the one neighbour, if the other is unseen
+    is_blank = own.isnan().flatten(1).all(dim=1)
+    return observed.index_copy(0, frames, torch.where(is_blank[:, None, None], means, own))

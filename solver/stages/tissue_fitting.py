@@ -9,6 +9,7 @@ from ..contact.patches import CONTACTS
 from ..geometry.filters import smoothed
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
+from ..runtime.device import downloaded
 from ..runtime.windows import by_window
 from ..tissue.dynamics import Dynamics
 from ..tissue.estimate import TissueEstimator
@@ -46,7 +47,7 @@ class TissueFit:
             return residuals, centres, rotations
 
         windows = by_window(measure, len(poses), observed.device)
-        residuals, centres, rotations = [torch.cat(parts).cpu().numpy() for parts in zip(*windows)]
+        residuals, centres, rotations = downloaded(*map(torch.cat, zip(*windows)))
         simulated = self._dynamics.swing(centres, rotations, rate)
         return self.estimator.estimate(simulated, residuals, rate)
 

@@ -49,12 +49,13 @@ def track_body(
     dynamics = Dynamics(performer.shape, *options.flesh_factors, performer.body)
     tissue_fit = TissueFit(points, dynamics, firm=not options.tissue)
     tracked = track(points, tissue_fit, observed, rate, options, around, progress, unmarked)
+    poses = Poses(tracked.poses.values.cpu())
     motion = Motion(
         name="",
         performer=performer,
         rate=rate,
-        rotations=_local_rotations(performer, tracked.poses),
-        translations=tracked.poses.translations.cpu().numpy(),
+        rotations=_local_rotations(performer, poses),
+        translations=poses.translations.numpy(),
         tissue=tracked.tissue,
         contacts=tracked.contacts,
         filled=tracked.filled,
@@ -71,12 +72,12 @@ def track_body(
 
 
 def _local_rotations(performer: Performer, poses: Poses) -> Array:
-    """Return the (F, J, 4) quaternions of all joints, from the root's orientation and the joint angles."""
-    angles = poses.angles.cpu()
+    """Return the (F, J, 4) quaternions of all joints, from the root's orientation and the angles, on the CPU."""
+    angles = poses.angles
 
     def convert(window: slice) -> Array:
         return performer.body.local_rotations(angles[window].numpy())
 
     rotations = np.concatenate(by_window(convert, len(angles), angles.device))
-    rotations[:, 0] = without_sign_jumps(poses.orientations.cpu().numpy())
+    rotations[:, 0] = without_sign_jumps(poses.orientations.numpy())
     return rotations

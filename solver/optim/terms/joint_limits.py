@@ -16,7 +16,7 @@ class JointLimitTerm:
     """
 
     def __init__(self, skeleton: Skeleton) -> None:
-        self._low, self._high = skeleton.tensor(skeleton.body.angle_limits.T)
+        self._low, self._high = skeleton.constant(skeleton.body.angle_limits.T)
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         angles = bones.poses.angles

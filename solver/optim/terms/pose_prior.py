@@ -1,6 +1,7 @@
 """Keep to poses that people take. The mixture has Student's heavy tails, so an acrobat is not held back."""
 
 import copy
+from functools import lru_cache
 
 import numpy as np
 from torch import Tensor
@@ -27,11 +28,7 @@ class PosePriorTerm:
 
     def __init__(self, skeleton: Skeleton, prior: PoseMixture) -> None:
         self.strength = STRENGTH
-        covariances = prior.covariances.astype(float)
-        self._means = skeleton.tensor(prior.means)[:, None]
-        self._precisions = skeleton.tensor(np.linalg.inv(covariances))
-        energies_at_means = np.linalg.slogdet(covariances)[1] - 2 * np.log(prior.shares)
-        self._energies_at_means = skeleton.tensor(energies_at_means - energies_at_means.min())[:, None]
+        self._means, self._precisions, self._energies_at_means = _components(skeleton, prior)
 
     def scaled(self, factor: float) -> "PosePriorTerm":
         """Return the same prior with its strength multiplied by `factor`."""
@@ -51,3 +48,11 @@ class PosePriorTerm:
         equations.add_hessians(ANGLES, weights.T, self._precisions)
         equations.gradient[:, equations.layout.columns(ANGLES)] += (weights[..., None] * precision_offsets).sum(dim=0)
         equations.cost -= self.strength * 2 * TEMPERATURE * scores.logsumexp(dim=0)
+
+
+@lru_cache(maxsize=4)
+def _components(skeleton: Skeleton, prior: PoseMixture) -> list[Tensor]:
+    """Return the components' (K, 1, A) means, (K, A, A) precisions and (K, 1) energies at their means."""
+    covariances = prior.covariances.astype(float)
+    energies = np.linalg.slogdet(covariances)[1] - 2 * np.log(prior.shares)
+    return skeleton.tensors(prior.means[:, None], np.linalg.inv(covariances), (energies - energies.min())[:, None])

@@ -42,8 +42,8 @@ class SmoothnessTerm(TemporalTerm):
         speeds = np.array([ROOT_SPEED] * len(root_names) + [SPEED] * len(angle_names))
         super().__init__(
             skeleton.layout,
-            velocity_weights={POSE: skeleton.tensor((min(strength, 1) * rate / speeds) ** 2)},
-            acceleration_weights={POSE: skeleton.tensor((strength * rate**2 / accelerations) ** 2)},
+            velocity_weights={POSE: skeleton.constant((min(strength, 1) * rate / speeds) ** 2)},
+            acceleration_weights={POSE: skeleton.constant((strength * rate**2 / accelerations) ** 2)},
         )
 
 

@@ -32,12 +32,13 @@ class SoleTerm:
         body = skeleton.body
         supports = np.r_[_support_vertices(body, "l"), _support_vertices(body, "r")]
         feet = np.repeat([skeleton.joint("foot_l"), skeleton.joint("foot_r")], len(SUPPORTS))
-        self._supports = skeleton.index(supports)
-        self._skin_weights = skeleton.tensor(np.eye(len(skeleton.joints))[feet])
-        self._directions = skeleton.tensor(body.shape_directions[:, supports].transpose(1, 2, 0))  # (6, 3, S)
-        self._standing_heights = skeleton.tensor(body.template[supports, 2])
-        self._planted = skeleton.tensor(planted.repeat(len(SUPPORTS), axis=1))
-        self._takes = skeleton.index(takes[:, None])
+        self._supports, self._takes = skeleton.indices(supports, takes[:, None])
+        self._skin_weights, self._directions, self._standing_heights, self._planted = skeleton.tensors(
+            np.eye(len(skeleton.joints))[feet],
+            body.shape_directions[:, supports].transpose(1, 2, 0),
+            body.template[supports, 2],
+            planted.repeat(len(SUPPORTS), axis=1),
+        )
 
     def add(self, system: SchurSystem, estimate: MarkerEstimate, bones: Bones) -> None:
         places = estimate.vertices[self._supports].to(self._skin_weights.dtype)

@@ -23,7 +23,7 @@ class PointTargetTerm:
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         scales = self.scales[frames]
-        if not scales.any():
+        if scales.is_cpu and not scales.any():  # asking a GPU would take longer than the work
             return
         residuals = (self.points.positions(bones) - self.targets[frames]) * scales[..., None]
         self.points.add_without_cost(equations, bones, scales, residuals)

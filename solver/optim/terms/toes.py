@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ...arrays import Array
+from ...runtime.device import constant_indices
 from ..forward_kinematics import Bones, Skeleton
 from ..normal_equations import FrameEquations
 from ..poses import ANGLES
@@ -34,10 +35,11 @@ class ToeFloorTerm:
         for tip, name in zip(tips, BALLS):
             tip[1:] = vertices[body.share_of(name) > 0.5, 1:].min(axis=0)  # as far forward and down as the toes go
         self._rest_levers = skeleton.tensor(tips - balls)[..., None, None]
-        self._joints = [skeleton.joint(name) for name in BALLS]
-        self._angles = [body.angle_index(name) for name in TOE_ANGLES]
-        dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(ANGLES)][self._angles]
-        self._axes = [list(skeleton.axis_dofs).index(dof) for dof in dofs]
+        joints = [skeleton.joint(name) for name in BALLS]
+        angles = [body.angle_index(name) for name in TOE_ANGLES]
+        dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(ANGLES)][angles]
+        axes = [list(skeleton.axis_dofs).index(dof) for dof in dofs]
+        self._joints, self._angles, self._axes = constant_indices([joints, angles, axes], self._rest_levers)
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         transforms = bones.transforms[self._joints]
