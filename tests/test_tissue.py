@@ -12,7 +12,9 @@ from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
 from fleshout.solver.reports.report import tissue_line
+from fleshout.solver.runtime import threads
 from fleshout.solver.tissue.dynamics import GRAVITY, Dynamics
+from fleshout.solver.tissue.estimate import TissueEstimator
 from fleshout.solver.tissue.modes import load_tissue, tissue_of
 from fleshout.solver.tissue.natural_modes import NaturalModes, load_exemplars
 from fleshout.solver.tissue.offsets import flesh_offsets
@@ -166,3 +168,17 @@ def test_the_report_names_regions_in_words():
     sources = {"belly": "measured", "upperarm_l": "measured", "upperarm_r": "simulated"}
     sources |= {"thigh_l": "measured", "thigh_r": "measured"}
     assert tissue_line({"tissue": sources}) == "Flesh measured at belly, left upper arm, thigh; simulated elsewhere"
+
+
+def test_blocks_of_frames_leave_no_seam(body, monkeypatch):
+    rng = np.random.default_rng(0)
+    dynamics = Dynamics(np.zeros(len(body.shape_directions)))
+    regions = len(load_tissue().regions)
+    centres = rng.normal(0, 0.001, (201, regions, 3))
+    turns = np.broadcast_to(np.eye(3, dtype=np.float32), (201, regions, 3, 3))
+    misses = rng.normal(0, 0.004, (201, 30, 3)).astype(np.float32)
+    misses[90:110, :10] = np.nan
+    estimator = TissueEstimator(load_tissue().directions[:, :9000:300], dynamics.softness)
+    whole = estimator.estimate(dynamics.swing(centres, turns, 120), misses, 120)
+    monkeypatch.setattr(threads, "BLOCK", 50)
+    np.testing.assert_allclose(estimator.estimate(dynamics.swing(centres, turns, 120), misses, 120), whole, atol=1e-6)

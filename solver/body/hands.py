@@ -13,6 +13,7 @@ from ..geometry.rotations import (
     quaternions_from_rotvecs,
     rotated,
 )
+from ..geometry.vectors import length
 from .model import BodyModel
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
@@ -63,10 +64,12 @@ class RelaxedHands:
 
     def to_own(self, rotations: Array) -> Array:
         """Convert, in place, `body`'s (F, J, 4) local quaternions to the model's: parent's curl⁻¹ · q · curl."""
-        for joint in self._fingers:
-            parent_uncurl = self._curls[self._parents[joint]] * CONJUGATION
-            in_own_axes = quaternion_product(parent_uncurl, rotations[:, joint])
-            rotations[:, joint] = quaternion_product(in_own_axes, self._curls[joint])
+        parent_uncurls = self._curls[self._parents[self._fingers], None] * CONJUGATION
+        # That is linear in q, so it is a 4 × 4 matrix for each joint, whose rows are the images of 1, i, j and k.
+        in_own_axes = quaternion_product(parent_uncurls, np.eye(4, dtype=np.float32))
+        matrices = quaternion_product(in_own_axes, self._curls[self._fingers, None])
+        for joint, matrix in zip(self._fingers, matrices):
+            rotations[:, joint] = rotations[:, joint] @ matrix
         return rotations
 
 
@@ -88,8 +91,10 @@ def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, transla
             bones = [body.joint_index(f"{finger}_0{number}_{side}") for number in (1, 2, 3)]
             knuckle = heads[bones[0]] - heads[hand]
             tips = knuckle + np.einsum("kbij,bj->ki", bone_rotations, bone_vectors[bones])
-            tip_heights = wrist_heights[:, None] + up_in_hand @ tips.T - FINGER_PAD
-            openings = np.where(wrist_heights > -BELOW_FLOOR_DEPTH, _least_opening(tip_heights), 0)
+            reaches_floor = (wrist_heights > -BELOW_FLOOR_DEPTH) & (wrist_heights < length(tips).max() + FINGER_PAD)
+            tip_heights = wrist_heights[reaches_floor, None] + up_in_hand[reaches_floor] @ tips.T - FINGER_PAD
+            openings = np.zeros(len(rotations))
+            openings[reaches_floor] = _least_opening(tip_heights)
             if openings.any():
                 eased = envelope(openings, round(EASING_SECONDS * rate))
                 opened[:, bones] = quaternions_from_rotvecs(_finger_rotvecs(eased, hinge))

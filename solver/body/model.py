@@ -170,12 +170,11 @@ class BodyModel:
         offsets = (rest - rest[self.parents]).astype(rotations.dtype)
 
         # Frames are the last axis here, so that every operation runs over long contiguous rows.
-        quaternions = np.ascontiguousarray(rotations.transpose(1, 2, 0))
         world = np.zeros((joint_count, 3, 3, len(rotations)), rotations.dtype)
         positions = np.zeros((joint_count, 3, len(rotations)), rotations.dtype)
         for joint in np.flatnonzero(needed):
             parent = self.parents[joint]
-            local = matrices_from_quaternions(quaternions[joint].T).transpose(1, 2, 0)
+            local = matrices_from_quaternions(np.asfortranarray(rotations[:, joint])).transpose(1, 2, 0)
             if parent < 0:
                 world[joint] = local
                 positions[joint].T[:] = translations

@@ -61,9 +61,9 @@ def analog_warnings(take: Take, file_name: str) -> list[str]:
 
 def mark_gaps(points: Array) -> None:
     """Set (..., 3) points to NaN where they lie exactly at the origin or are no position, as files mark their gaps."""
-    is_origin = (points == 0).all(axis=-1)
-    is_position = (np.abs(points) < FURTHEST).all(axis=-1)
-    points[is_origin | ~is_position] = np.nan
+    x, y, z = np.abs(np.moveaxis(points, -1, 0), order="C")
+    furthest = np.maximum(np.maximum(x, y), z)  # several times as fast as a reduction over an axis of three
+    points[(furthest == 0) | ~(furthest < FURTHEST)] = np.nan
 
 
 def mark_placeholders(points: Array) -> None:

@@ -17,6 +17,7 @@ from ..capture.take import METRES_PER_UNIT, UP_AXES, Notes
 from ..capture.take_arrays import source_arrays, stage_from_arrays
 from ..contact.patches import CONTACTS
 from ..face.expression_arrays import expression_arrays, expression_from_arrays
+from ..geometry.vectors import length
 from ..options import RANGES
 from ..performer import ModelFiles, Performer
 from ..priors.probes import LIMBS
@@ -209,7 +210,7 @@ def _cameras(stored: Archive, frames: int) -> tuple[CameraTrack, ...]:
 
 def _quaternions(stored: Archive, name: str, shape: tuple[int | None, ...]) -> Array:
     quaternions = stored.numbers(name, (*shape, 4))
-    if np.abs(np.linalg.norm(quaternions, axis=-1) - 1).max(initial=0) > QUATERNION_TOLERANCE:
+    if np.abs(length(quaternions) - 1).max(initial=0) > QUATERNION_TOLERANCE:
         raise ValueError(f"its {name} are not all unit quaternions")
     return quaternions
 

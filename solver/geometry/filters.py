@@ -27,6 +27,11 @@ def blurred(values: Array, sigma: float) -> Array:
     return (band @ blocks.swapaxes(1, 2)).reshape(-1, *values.shape[1:])[: len(values)]
 
 
+def blur_radius(sigma: float) -> int:
+    """Return how many frames to either side `blurred` reads."""
+    return len(_triple_box_kernel(sigma)) // 2
+
+
 def _triple_box_kernel(sigma: float) -> Array:
     """Return three box filters in a row. Those of half-width h have a variance of h (h + 1), which is set to σ²."""
     half_width = (np.sqrt((2 * sigma) ** 2 + 1) - 1) / 2

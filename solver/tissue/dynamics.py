@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..body.model import BodyModel, load_body
 from ..geometry.vectors import dot
+from ..runtime.threads import by_blocks, in_threads
 from .modes import tissue_of
 from .natural_modes import NaturalModes, load_exemplars
 
@@ -15,6 +16,7 @@ GRAVITY = np.array([0, 0, -9.81], np.float32)
 DAMPING_RATIO = 0.2  # of every mode; markers on hips and thighs favour 0.2 to 0.3, and a belly should still ring
 HARDEST_JOLT = 80.0  # m/s²; more is a glitch in the motion
 SETTLING_SECONDS = 4.0  # after the motion, in which the swing dies away before the transform wraps it round
+MODES_AT_ONCE = 8  # in a thread; all of a long take's would not fit the cache
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,22 @@ class Dynamics:
 
     def swing(self, centres: Array, turns: Array, rate: float) -> Array:
         """Return (F, T) coefficients, before any limit, of the carriers' (F, R, 3) places and (F, R, 3, 3) turns."""
-        felt = tissue_of(self.body).axes @ _felt(centres, turns, rate)
-        forces = self.modes.coupling @ felt.reshape(-1, len(centres))
-        amplitudes = oscillated(forces, self.modes.frequencies * np.sqrt(self.stiffness), self.damping, rate)
-        return amplitudes.T.astype(np.float32) @ self.modes.projection.T
+        axes = tissue_of(self.body).axes
+        coupling = self.modes.coupling
+
+        def forces_in(rows: slice) -> Array:
+            felt = axes @ _felt(centres[rows], turns[rows], rate)
+            return felt.reshape(-1, felt.shape[-1]).T @ coupling.T
+
+        forces = by_blocks(forces_in, len(centres), margin=2).T
+        frequencies = self.modes.frequencies * np.sqrt(self.stiffness)
+
+        def amplitudes_of(modes: slice) -> Array:
+            own_forces = np.ascontiguousarray(forces[modes])
+            return oscillated(own_forces, frequencies[modes], self.damping, rate).astype(np.float32)
+
+        groups = [slice(first, first + MODES_AT_ONCE) for first in range(0, len(frequencies), MODES_AT_ONCE)]
+        return np.concatenate(in_threads(amplitudes_of, groups)).T @ self.modes.projection.T
 
     def simulate(self, world: Array, positions: Array, rate: float) -> Array:
         """(F, T) coefficients from the joints' (F, J, 3, 3) world rotations and (F, J, 3) positions, with Z up."""

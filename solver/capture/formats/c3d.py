@@ -25,7 +25,7 @@ from .c3d_writing import write_c3d
 
 LARGEST_SECTION = 1 << 24  # bytes of parameters that are read, however many a damaged header claims
 UNBOUNDED_SECTION = 256 * BLOCK  # bytes that are read of parameters that no frames follow; their count has 8 bits
-CHUNK_BYTES = 1 << 24  # of frames that are decoded at a time, which bounds the memory beside the result
+CHUNK_BYTES = 1 << 20  # of frames that are decoded at a time, so that the work stays in the cache
 VALUES_PER_POINT = 4  # X, Y, Z and the residual of the cameras' triangulation, which is negative in a gap
 CUT_LABEL_LENGTH = 4  # letters that Motion Analysis software keeps of a label
 COMPUTED_GROUPS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS", "MODELED_MARKERS")
@@ -162,8 +162,9 @@ def _read_points(file: IO[bytes], encoding: _FrameEncoding, frame_count: int) ->
     for start in range(0, frame_count, chunk_frames):
         chunk = points[start : start + chunk_frames]
         coordinates, residuals = encoding.decode(file.read(len(chunk) * encoding.frame_bytes), len(chunk))
+        chunk[:] = coordinates
         with np.errstate(invalid="ignore"):
-            chunk[:] = np.where(residuals[..., None] < 0, np.nan, coordinates)
+            chunk[residuals < 0] = np.nan
         mark_gaps(chunk)
         has_residual |= ((residuals > 0) & np.isfinite(chunk[..., 0])).any(axis=0)
     return points, has_residual
