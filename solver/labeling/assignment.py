@@ -56,38 +56,44 @@ def assign_tracklets(cloud: Cloud, scores: Array, weights: Array) -> tuple[Array
     greedily. The tracklet with the greatest weighted margin chooses first. That closes its marker to all that overlap
     it, which changes their margins in turn.
     """
-    ghost_scores = np.zeros((len(scores), 1), scores.dtype)
-    scores = np.concatenate([scores, ghost_scores], axis=1)
+    # Among many ghosts, few tracklets could be any marker. Only those have a row in what follows.
+    contenders = np.flatnonzero((scores > 0).any(axis=1))
+    rows = np.full(len(scores), -1)
+    rows[contenders] = np.arange(len(contenders))
+    open_scores = scores[contenders].clip(0)  # zero where a marker is closed, or no better than being a ghost
     markers = np.full(len(scores), -1)
-    margins = _margins(scores)
-    is_waiting = scores.max(axis=1) > 0
+    margins = np.zeros(len(scores))
+    margins[contenders] = _margins(open_scores)
+    is_waiting = rows >= 0
 
-    def priority(tracklet: int) -> float:
-        return -margins[tracklet] * weights[tracklet]  # the heap gives the least first
+    def entries(tracklets: Array) -> list[tuple[float, int]]:
+        priorities = -margins[tracklets] * weights[tracklets]  # the heap gives the least first
+        return list(zip(priorities.tolist(), tracklets.tolist()))
 
-    queue = [(priority(tracklet), tracklet) for tracklet in np.flatnonzero(is_waiting).tolist()]
+    queue = entries(contenders)
     heapq.heapify(queue)
     while queue:
-        queued_priority, tracklet = heapq.heappop(queue)
-        if not is_waiting[tracklet] or queued_priority != priority(tracklet):
+        priority, tracklet = heapq.heappop(queue)
+        if not is_waiting[tracklet] or priority != -margins[tracklet] * weights[tracklet]:
             continue  # the entry is stale: the tracklet was queued again when its margin changed
         is_waiting[tracklet] = False
-        marker = scores[tracklet].argmax()
-        if scores[tracklet, marker] <= 0:
+        marker = open_scores[rows[tracklet]].argmax()
+        if open_scores[rows[tracklet], marker] == 0:
             continue
         markers[tracklet] = marker
 
-        overlapping = cloud.overlapping(tracklet)
-        rivals = overlapping[is_waiting[overlapping] & (scores[overlapping, marker] > 0)]
+        rivals = cloud.overlapping(tracklet)
+        rivals = rivals[is_waiting[rivals]]
+        rivals = rivals[open_scores[rows[rivals], marker] > 0]
         if len(rivals):
-            scores[rivals, marker] = -np.inf
-            margins[rivals] = _margins(scores[rivals])
-            for rival in rivals.tolist():
-                heapq.heappush(queue, (priority(rival), rival))
+            open_scores[rows[rivals], marker] = 0
+            margins[rivals] = _margins(open_scores[rows[rivals]])
+            for entry in entries(rivals):
+                heapq.heappush(queue, entry)
     return markers, margins
 
 
 def _margins(scores: Array) -> Array:
-    """Return by how much each row's best score beats its second best. Being a ghost, which scores 0, is always open."""
-    ascending = np.sort(np.column_stack([scores.clip(0), np.zeros(len(scores))]), axis=1)
-    return ascending[:, -1] - ascending[:, -2]
+    """Return by how much the best of each row's scores beats the second best. None is under the 0 of being a ghost."""
+    ascending = np.sort(scores, axis=1)
+    return ascending[:, -1:].sum(axis=1) - ascending[:, -2:-1].sum(axis=1)  # a rank that is missing sums to zero

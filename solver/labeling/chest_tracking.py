@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.recognition import FEWEST_MARKERS
+from ..geometry.vectors import dot
 from .assignment import best_matching
 from .inference.predictions import Predictions
 from .tracklets import Cloud
@@ -18,6 +19,7 @@ FURTHEST_GUESS = 0.9  # metres between a tracklet's guesses and a chest, on aver
 LEAST_PERFORMER_PRESENCE = 0.12  # the share of the key frames that a further performer must be in
 LEAST_CLUSTER_WEIGHT = 0.6 * FEWEST_MARKERS  # less than that count, because a point weighs less than one
 LEAST_RELATIVE_WEIGHT = 0.25  # of a further performer's cluster, as a share of the fullest one's
+BATCH_PAIRS = 500_000  # of guesses, which are compared at once
 
 # The odds that two chests d metres apart are one performer's are BASE_ODDS + NEARNESS_ODDS / (NEARNESS_SOFTENING + d).
 BASE_ODDS = 2  # above 1, so that a chest is matched however far it has moved
@@ -69,15 +71,25 @@ def _heaviest_cluster(guesses: Array, weights: Array) -> tuple[Array, Array]:
     The place is the weighted mean of the guesses around the one that has most weight within CLUSTER_RADIUS, which is
     one step of mean shift. It is NaN in a frame without weight.
     """
-    guesses = np.nan_to_num(guesses)
-    squares = (guesses**2).sum(axis=2)
-    squared_distances = squares[:, None] + squares[..., None] - 2 * guesses @ guesses.swapaxes(1, 2)
-    is_near = squared_distances < CLUSTER_RADIUS**2
-    support = (is_near @ weights[..., None])[..., 0] * (weights > 0)
-    member_weights = is_near[np.arange(len(guesses)), support.argmax(axis=1)] * weights
+    # Only the guesses that have weight are compared with each other, and in a few frames at a time.
+    width = max(1, np.count_nonzero(weights, axis=1).max())
+    slots = np.argsort(weights == 0, axis=1, kind="stable")[:, :width]
+    weights = np.take_along_axis(weights, slots, axis=1)
+    guesses = np.nan_to_num(np.take_along_axis(guesses, slots[..., None], axis=1))
+    batch_size = 1 + BATCH_PAIRS // width**2
+    batches = [slice(first, first + batch_size) for first in range(0, len(guesses), batch_size)]
+    member_weights = np.concatenate([_member_weights(guesses[batch], weights[batch]) for batch in batches])
     totals = member_weights.sum(axis=1)
     weighted_sums = (member_weights[:, None] @ guesses)[:, 0]
     return weighted_sums / np.where(totals > 0, totals, np.nan)[:, None], totals
+
+
+def _member_weights(guesses: Array, weights: Array) -> Array:
+    """Return the (B, N) weights, with zero for the guesses that are not around the one with most weight near it."""
+    squares = dot(guesses, guesses)
+    is_near = squares[:, None] + squares[..., None] - 2 * guesses @ guesses.swapaxes(1, 2) < CLUSTER_RADIUS**2
+    support = (is_near @ weights[..., None])[..., 0] * (weights > 0)
+    return is_near[np.arange(len(guesses)), support.argmax(axis=1)] * weights
 
 
 def _clusters(guesses: Array, weights: Array, fullest_weight: float) -> Array:
@@ -151,9 +163,10 @@ def _continuation_odds(found: Array, labelled: Array) -> float:
         return 0
     if np.isin(found_frames, labelled_frames).mean() >= LEAST_PERFORMER_PRESENCE:  # both are there at once
         return 0
-    intervals = np.abs(found_frames[:, None] - labelled_frames)
-    row, column = np.unravel_index(intervals.argmin(), intervals.shape)
-    distance = np.linalg.norm(found[found_frames[row]] - labelled[labelled_frames[column]], axis=-1)
+    later = np.searchsorted(labelled_frames, found_frames)
+    neighbours = labelled_frames.take([later - 1, later], mode="clip").T  # the one before each, and the one after
+    row, side = np.unravel_index(np.abs(neighbours - found_frames[:, None]).argmin(), neighbours.shape)
+    distance = np.linalg.norm(found[found_frames[row]] - labelled[neighbours[row, side]], axis=-1)
     return float(BASE_ODDS + _nearness_odds(distance))
 
 

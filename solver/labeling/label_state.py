@@ -81,12 +81,13 @@ class LabelState:
 
     def _assigned(self, scores: Array, weights: Array, is_own_label: Array, is_fixed: Array) -> tuple[Array, Array]:
         """Assign by (T, K) scores that are biased towards the tracklets' own labels. The (T,) fixed ones keep those."""
-        has_label = self.cloud.per_tracklet(self.file_labels.columns)[:, None] >= 0
-        penalised = np.where(has_label, scores - RELABELLING_PENALTY, scores)
-        biased = np.where(is_own_label & (scores > -np.inf), scores.clip(LEAST_OWN_LABEL_SCORE), penalised)
-        fixed_scores = np.where(is_own_label, PINNED_SCORE, -np.inf)
-        weights = np.where(is_fixed, weights.max(), weights)
-        return assign_tracklets(self.cloud, np.where(is_fixed[:, None], fixed_scores, biased), weights)
+        has_label = self.cloud.per_tracklet(self.file_labels.columns) >= 0
+        biased = scores.copy()
+        biased[has_label] -= RELABELLING_PENALTY
+        own_scores = scores[is_own_label]
+        biased[is_own_label] = np.where(own_scores > -np.inf, own_scores.clip(LEAST_OWN_LABEL_SCORE), -np.inf)
+        biased[is_fixed] = np.where(is_own_label[is_fixed], PINNED_SCORE, -np.inf)
+        return assign_tracklets(self.cloud, biased, np.where(is_fixed, weights.max(), weights))
 
     def _breaking_tracklets(self) -> Array:
         """Return the (T,) mask of the tracklets that break their label's shape in most of their frames."""

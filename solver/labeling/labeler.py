@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..capture.preparation import Recognised
 from ..capture.selection import muted_labels
 from ..options import Options
+from .clutter import thin_out
 from .file_labels import FileLabels, columns_to_label, link_take, meaningful_columns
 from .fitted_body import FittedBody
 from .gathering import gather, gather_unchanged
@@ -61,20 +62,20 @@ def _label(
     is_used = columns_to_label(recognised, is_meaningful, options.relabel)
     if not options.relabel and _layouts_know_every_label(recognised, is_used):
         return gather_unchanged(take, recognised.matches, recognised.muted)
-    cloud, file_labels = link_take(take, is_meaningful, is_used, options.relabel)
+    cloud, file_labels, shown, warnings = thin_out(*link_take(take, is_meaningful, is_used, options.relabel))
     frames = key_frames(cloud, _key_frame_density(recognised, cloud, file_labels))
     if not len(frames):
         return gather_unchanged(take, recognised.matches, recognised.muted)
 
     # 2. Set aside the equipment that its labels name, and most of the markers on a face.
-    presorted = presort(recognised, cloud, file_labels, frames, load_labeler(device), options.relabel)
+    presorted = presort(recognised, cloud, file_labels, frames, shown, load_labeler(device), options.relabel)
     set_aside = presorted.set_aside
 
     # What vetting rejects has misled the stages before it, so they are run again without it.
     things: list[str] = []
     for _ in range(MOST_PASSES):
         state, moved_columns, bodies = _find_performers(
-            recognised, cloud, file_labels, frames, set_aside.points, options, device, progress, with_bodies
+            recognised, cloud, file_labels, frames, shown, set_aside.points, options, device, progress, with_bodies
         )
         # 8. Vet the performers and their markers.
         vetted = vet(state, bodies, presorted, options, device)
@@ -88,7 +89,7 @@ def _label(
         return gather_unchanged(take, recognised.matches, recognised.muted)
     labelling = gather(recognised, state, moved_columns, vetted.sites, set_aside)
     guesses = [f"{name} was taken for equipment; if it is a performer, choose it as the subject." for name in things]
-    return replace(labelling, warnings=(*labelling.warnings, *guesses))
+    return replace(labelling, warnings=(*labelling.warnings, *warnings, *guesses))
 
 
 def _find_performers(
@@ -96,6 +97,7 @@ def _find_performers(
     cloud: Cloud,
     file_labels: FileLabels,
     frames: Array,
+    shown: Array,
     is_set_aside: Array,
     options: Options,
     device: torch.device,
@@ -113,7 +115,7 @@ def _find_performers(
     # 3. Ask the network about the points of the key frames, and tell it what their labels say.
     labeler = load_labeler(device)
     hints = hints_from_labels(recognised, labeler, cloud, file_labels, frames)
-    predictions = predict_at_best_size(labeler, cloud, frames, (cloud.seen & ~is_set_aside)[frames], hints.points)
+    predictions = predict_at_best_size(labeler, cloud, frames, (shown & ~is_set_aside)[frames], hints.points)
     progress(PROGRESS_AFTER_PREDICTION)
 
     # 4. Group the tracklets into performers.

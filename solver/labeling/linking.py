@@ -5,14 +5,15 @@ other's nearest by a clear ratio, and within a gate. A wrong link joins two mark
 a tracklet shorter, so a doubtful link is not made.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ..arrays import Array
-from ..geometry.vectors import dot
+from ..geometry.vectors import dot, length
 from ..runtime.windows import in_parallel
+from .neighbours import NOWHERE, nearest_in_frames
 from .tracklets import Cloud
 
 # The gate around an extrapolated point has the radius JITTER + ACCELERATION / rate² + SPEED / rate, up to WIDEST_GATE.
@@ -24,11 +25,14 @@ RIVAL_RATIO = 2.0  # how many times further than the nearest candidate the next 
 TIE_TOLERANCE = 1e-10  # m²; it makes two candidates at a distance of zero rivals
 PROBED_FRAMES = 2000  # enough to tell whether a file's columns are trajectories
 TRAJECTORY_RATIO = 2  # short steps for each jump, above which the columns are trajectories and not shuffled
-FAR = 1e4  # stands for infinity, as a coordinate in metres and as a squared distance
-BATCH_FRAMES = 128  # bounds the memory of the (B, N, N) distances
+KIND_SPACING = 2.0  # metres between two kinds on a fourth axis, which keeps them from being candidates or rivals
+SWEEP_FRAMES = 16  # that are linked one after the other; more need more calls, and fewer are more often linked twice
+BATCH_POINTS = 8000  # that are linked at once; the distances between more no longer fit the cache
 
 
-def link_tracklets(points: Array, rate: float, kinds: Array) -> Cloud:
+def link_tracklets(
+    points: Array, rate: float, kinds: Array, progress: Callable[[float], None] = lambda _: None
+) -> Cloud:
     """Return the tracklets of (F, C, 3) points in metres, which are NaN where unseen.
 
     `kinds` is (F, C) integers. Only points of the same kind are linked.
@@ -48,7 +52,7 @@ def link_tracklets(points: Array, rate: float, kinds: Array) -> Cloud:
     else:
         predecessors = np.full(columns.shape, -1)
     if seen.any():
-        _iterate_links(linker, predecessors)
+        _iterate_links(linker, predecessors, progress)
     return Cloud(packed.astype(np.float32), columns, _number_tracklets(predecessors, is_point), rate)
 
 
@@ -66,13 +70,15 @@ class _FrameLinker:
         """Return the (B, N) predecessors in these frames. The (F, N) known ones give the velocities before them."""
         previous = self.points[frames - 1]
         has_velocity = predecessors[frames - 1] >= 0
-        before_previous = self.points[(frames - 2).clip(0)[:, None], predecessors[frames - 1]]
+        before_previous = _taken(self.points[(frames - 2).clip(0)], predecessors[frames - 1])
         expected = np.where(has_velocity[..., None], 2 * previous - before_previous, previous)
 
-        candidates = self._same_kind(frames) if self._kinds_are_unique(frames) else self._nearest(frames, expected)
-        rows = np.arange(len(frames))[:, None]
-        residuals = self.points[frames] - expected[rows, candidates]
-        gates = self._gates(has_velocity[rows, candidates])
+        if self._kinds_are_unique(frames):
+            candidates = _matching(self.kinds[frames], self.kinds[frames - 1])
+        else:
+            candidates = self._nearest(frames, expected)
+        residuals = self.points[frames] - _taken(expected, candidates)
+        gates = self._gates(_taken(has_velocity, candidates))
         return np.where(dot(residuals, residuals) < gates**2, candidates, -1)
 
     def _gates(self, has_velocity: Array) -> Array:
@@ -86,42 +92,53 @@ class _FrameLinker:
         is_repeated = (np.diff(kinds) == 0) & (kinds[:, 1:] >= 0)
         return not is_repeated.any()
 
-    def _same_kind(self, frames: Array) -> Array:
-        """Return the (B, N) index of the one point of the same kind in the frame before, or -1."""
-        kinds = self.kinds[frames]
-        previous_kinds = self.kinds[frames - 1]
-        rows = np.arange(len(frames))[:, None]
-        kind_count = max(kinds.max(), previous_kinds.max()) + 1
-        point_of_kind = np.full((len(frames), kind_count + 1), -1)  # the last column takes the padding
-        point_of_kind[rows, previous_kinds] = np.arange(kinds.shape[1])
-        return point_of_kind[rows, kinds]
-
     def _nearest(self, frames: Array, expected: Array) -> Array:
         """Return the (B, N) nearest of the (B, N, 3) expected points, or -1 where either of the two has a rival."""
-        current = torch.tensor(np.nan_to_num(self.points[frames], nan=FAR))
-        extrapolated = torch.tensor(np.nan_to_num(expected, nan=-FAR))
-        # The form with a matrix product would lose the precision that near points need.
-        squares = torch.cdist(current, extrapolated, compute_mode="donot_use_mm_for_euclid_dist") ** 2
-        if self.trusts_columns:  # the file's own link holds unless another is better by RIVAL_RATIO
-            squares = torch.where(_equal_to_previous(self.columns, frames), squares / RIVAL_RATIO**4, squares)
-        squares.masked_fill_(~_equal_to_previous(self.kinds, frames), FAR)
+        current = self._with_kinds(self.points[frames], frames)
+        expected = self._with_kinds(expected, frames - 1)
+        nearest, least, next_least = self._two_best(current, expected, frames, frames - 1)
+        claimants, _, next_claims = self._two_best(expected, current, frames - 1, frames)
+        is_mutual = _taken(claimants, nearest) == np.arange(nearest.shape[1])
+        rivals = np.minimum(next_least, _taken(next_claims, nearest))
+        is_sure = is_mutual & (rivals > least * RIVAL_RATIO**2 + TIE_TOLERANCE) & (least < WIDEST_GATE**2)
+        return np.where(is_sure, nearest, -1)
 
-        least, nearest = squares.min(dim=2, keepdim=True)
-        rival_bound = least * RIVAL_RATIO**2 + TIE_TOLERANCE
-        squares_from_nearest = squares.mT.gather(1, nearest.expand_as(squares))
-        candidate_counts = (squares <= rival_bound).sum(dim=2)
-        claimant_counts = (squares_from_nearest <= rival_bound).sum(dim=2)
-        is_sure = (candidate_counts == 1) & (claimant_counts == 1) & (least[..., 0] < FAR)
-        return torch.where(is_sure, nearest[..., 0], -1).numpy()
+    def _with_kinds(self, points: Array, frames: Array) -> Array:
+        return np.concatenate([points, KIND_SPACING * self.kinds[frames, :, None]], axis=2)
+
+    def _two_best(self, points: Array, others: Array, frames: Array, other_frames: Array) -> tuple[Array, Array, Array]:
+        """Return each of (B, N, 4) points' best match among the others, its squared distance, and the next best's."""
+        (nearest, _), (least, next_least) = nearest_in_frames(points, others, 2)
+        if not self.trusts_columns:
+            return nearest, least, next_least
+
+        # The file's own link holds unless another is better by RIVAL_RATIO.
+        own = _matching(self.columns[frames], self.columns[other_frames])
+        offsets = points - _taken(others, own)
+        own_squares = np.where(own >= 0, np.fmin(dot(offsets, offsets) / RIVAL_RATIO**4, NOWHERE), NOWHERE)
+        is_own_best = (own == nearest) | (own_squares < least)
+        runners_up = np.where(
+            is_own_best, np.where(own == nearest, next_least, least), np.minimum(own_squares, next_least)
+        )
+        return np.where(is_own_best, own, nearest), np.minimum(own_squares, least), runners_up
 
 
-def _equal_to_previous(values: Array, frames: Array) -> torch.Tensor:
-    """Return, of (F, N) values, the (B, N, N) mask of where a point's value is that of a point a frame before."""
-    return torch.from_numpy(values[frames])[:, :, None] == torch.from_numpy(values[frames - 1])[:, None]
+def _taken(values: Array, indices: Array) -> Array:
+    """Return, of (B, N, ...) values, those at each frame's (B, N) indices. What an index of -1 gets means nothing."""
+    frame_offsets = values.shape[1] * np.arange(len(values))[:, None]
+    return values.reshape(-1, *values.shape[2:]).take(frame_offsets + indices, axis=0)  # faster than indexing
+
+
+def _matching(keys: Array, other_keys: Array) -> Array:
+    """Return the (B, N) index at which each of (B, N) keys is among its frame's other keys, or -1."""
+    rows = np.arange(len(keys))[:, None]
+    index_of_key = np.full((len(keys), max(keys.max(), other_keys.max()) + 2), -1)  # the last takes the key -1
+    index_of_key[rows, other_keys] = np.arange(keys.shape[1])
+    return index_of_key[rows, keys]
 
 
 def _columns_are_trajectories(points: Array) -> bool:
-    steps = np.linalg.norm(np.diff(points[:PROBED_FRAMES], axis=0), axis=2)
+    steps = length(np.diff(points[:PROBED_FRAMES], axis=0))
     return bool((steps < WIDEST_GATE).sum() > TRAJECTORY_RATIO * (steps >= WIDEST_GATE).sum())
 
 
@@ -133,20 +150,29 @@ def _predecessors_in_columns(seen: Array, columns: Array) -> Array:
     return predecessors
 
 
-def _iterate_links(linker: _FrameLinker, predecessors: Array) -> None:
+def _iterate_links(linker: _FrameLinker, predecessors: Array, progress: Callable[[float], None]) -> None:
     """Improve a guess at the (F, N) predecessors in place, until it is what linking frame by frame would give.
 
     A frame's links depend on those of the frame before, through the velocities. A loop over the frames would be slow,
-    so all are linked at once, and then again those that follow a frame whose links changed: a fixed-point iteration.
+    so all stretches of SWEEP_FRAMES are swept side by side, and then again from each frame that follows one whose links
+    changed: a Gauss-Seidel iteration.
     """
-    last_frame = len(predecessors) - 1
-    stale = np.arange(1, last_frame + 1)
-    while len(stale):
-        batches = np.split(stale, range(BATCH_FRAMES, len(stale), BATCH_FRAMES))
+    frame_count, width = predecessors.shape
+    is_stale = np.arange(frame_count) > 0
+    step = 0
+    while is_stale.any():
+        phase = step % SWEEP_FRAMES
+        stale = phase + SWEEP_FRAMES * np.flatnonzero(is_stale[phase::SWEEP_FRAMES])
+        step += 1
+        if not len(stale):
+            continue
+        batches = np.array_split(stale, min(len(stale), 1 + len(stale) * width // BATCH_POINTS))
         found = np.concatenate(in_parallel(lambda batch: linker.link(batch, predecessors), batches))
         changed = stale[(found != predecessors[stale]).any(axis=1)]
         predecessors[stale] = found
-        stale = changed[changed < last_frame] + 1
+        is_stale[stale] = False
+        is_stale[changed[changed < frame_count - 1] + 1] = True
+        progress(min(1, step / SWEEP_FRAMES))
 
 
 def _number_tracklets(predecessors: Array, is_point: Array) -> Array:

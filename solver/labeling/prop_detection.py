@@ -8,7 +8,6 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.procrustes import rigid_alignment
-from ..geometry.vectors import length
 from .tracklets import Cloud
 
 FEWEST_PROP_MARKERS = 3  # fewer do not fix a rotation
@@ -21,9 +20,11 @@ MATCH_DISTANCE = 1.5 * RIGID_TOLERANCE  # metres from a posed prop's marker to a
 LEAST_EXTENT = 0.08  # metres that a tracklet must move; those without labels that stay put are reflections or the set
 LEAST_SECONDS = 0.4  # that it must last, because over a moment any points keep their distances
 FEWEST_MOVING_FRAMES = 8  # of those that are compared, in which two parts must move to count as joined
-# These three bound the time that the search takes.
+# These bound the time and the memory that the search takes.
 SAMPLED_FRAMES = 400  # in which distances are compared
 MOST_TRACKLETS = 120  # the longest, among which props are looked for
+MOST_COMPARED = 250  # trajectories, in one search for rigid groups; of more, those that travel furthest are taken
+BATCH_DISTANCES = 50_000  # that are measured at once; more no longer fit the cache
 MOST_TRIANGLES = 20  # of a prop's markers, by which it is recognised after a gap
 
 
@@ -33,7 +34,10 @@ def rigid_groups(trajectories: Array, fewest_frames: float = 1) -> list[list[int
     The trajectories are in metres, and NaN where unseen. A pair must be seen together in `fewest_frames`. The groups
     are cliques that are grown greedily, so earlier trajectories are preferred.
     """
-    is_rigid = _rigid_pairs(trajectories, fewest_frames)
+    stride = 1 + len(trajectories) // SAMPLED_FRAMES
+    sampled = trajectories[::stride]
+    compared = np.sort(np.argsort(-travels(sampled), kind="stable")[:MOST_COMPARED])
+    is_rigid = _rigid_pairs(sampled[:, compared], fewest_frames / stride)
     groups = []
     is_free = np.ones(len(is_rigid), bool)
     for first in range(len(is_rigid)):
@@ -44,7 +48,7 @@ def rigid_groups(trajectories: Array, fewest_frames: float = 1) -> list[list[int
             if is_rigid[other, group].all():
                 group.append(other)
         if len(group) >= FEWEST_PROP_MARKERS:
-            groups.append(group)
+            groups.append(compared[group].tolist())
             is_free[group] = False
     return groups
 
@@ -77,15 +81,21 @@ def parts_that_move_as_one(parts: Sequence[Array]) -> list[list[int]]:
 
     A single marker only joins a group, and starts none.
     """
+    parts = [part[:: 1 + len(part) // SAMPLED_FRAMES] for part in parts]
     groups: list[list[int]] = []
+    moving_groups: list[list[int]] = []
     for number, part in enumerate(parts):
-        for group in groups:
+        # What lies still joins nothing, which spares comparing each reflection with every other.
+        moves = np.linalg.norm(np.fmax.reduce(part) - np.fmin.reduce(part), axis=1) > LEAST_EXTENT
+        for group in moving_groups if moves.any() else ():
             if all(_move_as_one(parts[member], part) for member in group):
                 group.append(number)
                 break
         else:
             if part.shape[1] > 1:
                 groups.append([number])
+                if moves.any():
+                    moving_groups.append(groups[-1])
     return groups
 
 
@@ -109,7 +119,15 @@ def distances_and_sigmas(trajectories: Array, others: Array | None = None) -> tu
     Without `others`, they are those among the trajectories.
     """
     others = trajectories if others is None else others
-    return _lengths_and_sigmas(length(trajectories[:, :, None] - others[:, None]))
+    frame_count, other_count, _ = others.shape
+    paths, other_paths = (np.ascontiguousarray(each.T) for each in (trajectories, others))  # (3, M, F)
+    batch_count = 1 + paths.shape[1] * other_count * frame_count // BATCH_DISTANCES
+    measured = []
+    for batch in np.array_split(paths, min(batch_count, max(1, paths.shape[1])), axis=1):
+        x, y, z = batch[:, :, None] - other_paths[:, None]
+        measured.append(_lengths_and_sigmas(np.sqrt(x * x + y * y + z * z)))
+    distances, sigmas = np.concatenate(measured, axis=1)
+    return distances, sigmas
 
 
 def _move_as_one(first: Array, second: Array) -> bool:
@@ -117,9 +135,6 @@ def _move_as_one(first: Array, second: Array) -> bool:
 
     Parts that lie still keep their distances too, whether they are joined or not.
     """
-    stride = 1 + len(first) // SAMPLED_FRAMES
-    first = first[::stride]
-    second = second[::stride]
     distances = np.linalg.norm(first[:, :, None] - second[:, None], axis=3)
     shared_frames = np.flatnonzero(np.isfinite(distances).any(axis=(1, 2)))
     moving_frames = shared_frames[_is_displaced(first[shared_frames]) & _is_displaced(second[shared_frames])]
@@ -127,7 +142,7 @@ def _move_as_one(first: Array, second: Array) -> bool:
         return False
     # Each is judged by itself, or a long rest would hide a short time in which they part, and the other way round.
     for frames in (shared_frames, moving_frames):
-        lengths, sigmas = _lengths_and_sigmas(distances[frames])
+        lengths, sigmas = _lengths_and_sigmas(np.moveaxis(distances[frames], 0, 2))
         if (2 * sigmas > RIGID_TOLERANCE + FLEX * lengths).any() or np.nanmin(lengths) > LONGEST_SIDE:
             return False
     return True
@@ -141,37 +156,34 @@ def _is_displaced(points: Array) -> Array:
 
 def _rigid_pairs(trajectories: Array, fewest_frames: float) -> Array:
     """Return the (M, M) mask of the pairs of (F, M, 3) trajectories that could be on one prop."""
-    stride = 1 + len(trajectories) // SAMPLED_FRAMES
-    sampled = trajectories[::stride]
-    distances = np.linalg.norm(sampled[:, :, None] - sampled[:, None], axis=3)
-    lengths, sigmas = _lengths_and_sigmas(distances)
+    lengths, sigmas = distances_and_sigmas(trajectories)
     is_constant = 2 * sigmas < RIGID_TOLERANCE
     has_prop_size = (lengths > SHORTEST_SIDE) & (lengths < LONGEST_SIDE)
-    shared_frames = np.isfinite(distances).sum(axis=0) * stride
-    return is_constant & has_prop_size & (shared_frames >= fewest_frames)
+    seen = np.isfinite(trajectories[..., 0]).astype(np.float32)
+    return is_constant & has_prop_size & (seen.T @ seen >= fewest_frames)
 
 
 def _lengths_and_sigmas(distances: Array) -> tuple[Array, Array]:
-    """Return the median of (F, M, N) distances, and their standard deviation about it without the FAULTY_SHARE.
+    """Return the median of (M, N, F) distances, and their standard deviation about it without the FAULTY_SHARE.
 
     Both are (M, N), and NaN for a pair that is never seen together.
     """
-    counts = np.isfinite(distances).sum(axis=0)
-    medians = np.take_along_axis(np.sort(distances, axis=0), counts[None] // 2, axis=0)[0]  # NaN sorts last
-    squares = np.sort((distances - medians) ** 2, axis=0)
+    counts = np.isfinite(distances).sum(axis=2, keepdims=True)
+    medians = np.take_along_axis(np.sort(distances), counts // 2, axis=2)  # NaN sorts last
+    squares = np.sort((distances - medians) ** 2)
     kept_counts = counts - (FAULTY_SHARE * counts).astype(int)
-    sums = np.take_along_axis(squares.cumsum(axis=0), kept_counts[None] - 1, axis=0)[0]
-    return medians, np.sqrt(sums / kept_counts.clip(1))
+    sums = squares.sum(axis=2, keepdims=True, where=np.arange(distances.shape[2]) < kept_counts.clip(1))
+    return medians[..., 0], np.sqrt(sums / kept_counts.clip(1))[..., 0]
 
 
 def _trajectories(cloud: Cloud, tracklets: Array) -> Array:
     """Return the (F, M, 3) points of M tracklets, with NaN outside each one's frames."""
-    points = cloud.in_tracklet_order(cloud.points)
-    point_tracklets = cloud.in_tracklet_order(cloud.tracklets)
+    columns = np.full(cloud.tracklet_count, -1)
+    columns[tracklets] = np.arange(len(tracklets))
+    point_columns = cloud.per_point(columns)
+    frames, slots = np.nonzero(point_columns >= 0)
     trajectories = np.full((len(cloud.points), len(tracklets), 3), np.nan, np.float32)
-    for column, tracklet in enumerate(tracklets):
-        start = cloud.starts[tracklet]
-        trajectories[start : start + cloud.lengths[tracklet], column] = points[point_tracklets == tracklet]
+    trajectories[frames, point_columns[frames, slots]] = cloud.points[frames, slots]
     return trajectories
 
 
@@ -184,13 +196,14 @@ def _extend_across_gaps(cloud: Cloud, is_free: Array, model: Array, tracklet_mar
     middles = starts + cloud.lengths[is_free] // 2
     frames = np.unique(np.concatenate([starts, middles]))
     for frame in (*frames, *frames[::-1]):
-        is_free_point = cloud.seen[frame] & is_free[cloud.tracklets[frame]]
-        tracklets = cloud.tracklets[frame, is_free_point]
+        slots = np.flatnonzero(cloud.seen[frame] & is_free[cloud.tracklets[frame]])
+        slots = slots[np.argsort(-cloud.extents[cloud.tracklets[frame, slots]], kind="stable")[:MOST_TRACKLETS]]
+        tracklets = cloud.tracklets[frame, slots]
         known_markers = tracklet_markers[tracklets]
         is_complete = (known_markers >= 0).sum() >= min(len(tracklets), len(model))
         if len(tracklets) < FEWEST_PROP_MARKERS or is_complete:
             continue
-        for marker, point in _find_model(model, cloud.points[frame, is_free_point], known_markers):
+        for marker, point in _find_model(model, cloud.points[frame, slots], known_markers):
             tracklet = tracklets[point]
             if tracklet_markers[tracklet] < 0 and marker not in tracklet_markers[cloud.overlapping(tracklet)]:
                 tracklet_markers[tracklet] = marker
@@ -219,12 +232,14 @@ def _congruent_triangles(model: Array, points: Array) -> list[Array]:
     """Return an (M, 3) array for each way to lay three of the model's markers on points: those points, and NaN."""
     model_sides = np.linalg.norm(model[:, None] - model, axis=2)
     point_sides = np.linalg.norm(points[:, None] - points, axis=2)
-    is_same_length = np.abs(point_sides - model_sides[:, :, None, None]) < RIGID_TOLERANCE  # (M, M, N, N)
     hypotheses = []
     for a, b, c in islice(combinations(range(len(model)), 3), MOST_TRIANGLES):
-        is_congruent = is_same_length[a, b][:, :, None] & is_same_length[a, c][:, None] & is_same_length[b, c]
-        for corners in np.argwhere(is_congruent):
+        # The pairs that fit the first side are few, and only those are tried with every third point.
+        firsts, seconds = np.nonzero(np.abs(point_sides - model_sides[a, b]) < RIGID_TOLERANCE)
+        fits_first = np.abs(point_sides[firsts] - model_sides[a, c]) < RIGID_TOLERANCE
+        fits_second = np.abs(point_sides[seconds] - model_sides[b, c]) < RIGID_TOLERANCE
+        for pair, third in np.argwhere(fits_first & fits_second):
             hypothesis = np.full(model.shape, np.nan)
-            hypothesis[[a, b, c]] = points[corners]
+            hypothesis[[a, b, c]] = points[[firsts[pair], seconds[pair], third]]
             hypotheses.append(hypothesis)
     return hypotheses

@@ -107,9 +107,12 @@ def _has_sudden_swap(state: LabelState) -> bool:
     expected = 2 * trajectories[1:-1] - trajectories[:-2]
     actual = trajectories[2:]
     jumps = length(actual - expected)
-    frames, markers = np.nonzero(jumps > OFF_MARKER)
-    distances_to_others = np.linalg.norm(actual[frames, markers, None] - expected[frames], axis=2)
-    return bool((distances_to_others < jumps[frames, markers, None] / SWAP_RATIO).any())
+    is_jump = jumps > OFF_MARKER
+    for frame in np.flatnonzero(is_jump.any(axis=1)):
+        distances_to_others = length(actual[frame, is_jump[frame], None] - expected[frame])
+        if (distances_to_others < jumps[frame, is_jump[frame], None] / SWAP_RATIO).any():
+            return True
+    return False
 
 
 def _reassign(state: LabelState, bodies: Sequence[FittedBody], outliers: Sequence[Array], may_cut: bool) -> float:

@@ -90,7 +90,8 @@ class TakeBuilder:
 
     def _leftover_columns(self) -> dict[str, _OutputColumn]:
         """Return a column for what is left of each of the input's, under its old label or a ghost's."""
-        ghost_labels = (f"*{number}" for number in count() if f"*{number}" not in self.labels)
+        taken = set(self.labels)
+        ghost_labels = (f"*{number}" for number in count() if f"*{number}" not in taken)
         leftovers = {}
         for origin in np.flatnonzero(self._is_left.any(axis=0)).tolist():
             label = next(ghost_labels) if self._has_lost_label(origin) else self.labels[origin]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.vectors import dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,20 @@ class Cloud:
         lowest = np.minimum.reduceat(points, self._offsets)
         return np.linalg.norm(highest - lowest, axis=1)
 
+    @cached_property
+    def wanders(self) -> Array:
+        """The (T,) root mean square of each tracklet's motion about its middle, in metres and without its jitter.
+
+        wander² = mean ‖x − mean x‖² − mean ‖Δx‖² / 2, since white noise puts twice its variance into the steps Δx.
+        """
+        points = self.in_tracklet_order(self.points)
+        offsets = points - points[self._offsets].repeat(self.lengths, axis=0)  # from the start, for precision
+        steps = np.diff(offsets, axis=0, prepend=offsets[:1])
+        steps[self._offsets] = 0
+        middles = np.add.reduceat(offsets, self._offsets) / self.lengths[:, None]
+        squares = np.add.reduceat(dot(offsets, offsets) - dot(steps, steps) / 2, self._offsets) / self.lengths
+        return np.sqrt((squares - dot(middles, middles)).clip(0))
+
     def per_point(self, values: Array, padding: float = -1) -> Array:
         """Return (T,) values of the tracklets as (F, N) values of their points."""
         padded = np.append(values, np.array(padding, values.dtype))  # an index of -1 takes the padding
@@ -72,6 +87,15 @@ class Cloud:
         tracklets = self.tracklets.copy()
         tracklets.ravel()[self._order] = begins.cumsum() - 1
         return replace(self, tracklets=tracklets)
+
+    def with_only(self, is_kept: Array) -> tuple["Cloud", Array]:
+        """Return the cloud of the tracklets in a (T,) mask, and the place in its frame that each of its points had."""
+        kept = self.per_point(is_kept, False)
+        slots = np.argsort(~kept, axis=1, kind="stable")[:, : kept.sum(axis=1).max()]
+        rows = np.arange(len(slots))[:, None]
+        tracklets = self.per_point(np.where(is_kept, is_kept.cumsum() - 1, -1))[rows, slots]
+        points = np.where(tracklets[..., None] >= 0, self.points[rows, slots], np.nan)
+        return Cloud(points, self.columns[rows, slots], tracklets, self.rate), slots
 
     @cached_property
     def _order(self) -> Array:

@@ -39,10 +39,13 @@ def _agreeing_share(predictions: Predictions, cloud: Cloud, least_count: float) 
 
     There count as being `least_count` such points or more, so that nothing is gained by taking some for ghosts.
     """
-    tracklets, groups = np.unique(cloud.tracklets[predictions.frames], return_inverse=True)
-    groups = groups.reshape(predictions.shown.shape)
+    shown = predictions.shown
+    groups = np.full(shown.shape, -1)
+    tracklets, groups[shown] = np.unique(cloud.tracklets[predictions.frames][shown], return_inverse=True)
     distributions = predictions.mean_distributions(groups, len(tracklets))
     patches = predictions.labeler.patches
     places = main_modes(distributions, predictions.labeler) @ patches
     agreements = (distributions * (length(places[:, None] - patches) < AGREEMENT_RADIUS)).sum(axis=1)
-    return float((agreements[groups] * predictions.on_body).sum() / max(predictions.on_body.sum(), least_count, 1))
+    return float(
+        (agreements[groups[shown]] * predictions.on_body[shown]).sum() / max(predictions.on_body.sum(), least_count, 1)
+    )

@@ -14,6 +14,7 @@ from .tracks import LabelTracks
 from .twins import Twins
 
 MOST_SWEEPS = 8  # a label that is in several swaps may need a sweep for each
+MOST_BREAKS = 0.25  # the share of the frames in which a label without neighbours may break, and still be a marker
 
 # The terms of the cost of swapping a pair. They are in units of a marker's whole support for EVIDENCE_SECONDS.
 EVIDENCE_SECONDS = 0.1  # frames that are closer than this repeat each other's evidence
@@ -58,6 +59,9 @@ class _Sweep:
         self._sample = tracks.sample()
         self._rigidity = tracks.rigidity()
         self._is_break = find_breaks(tracks.points)
+        # A column of ghosts keeps no distance and no course, and would suggest another swap in every frame.
+        is_unlinked = ~np.isin(np.arange(tracks.points.shape[1]), self._rigidity.links)
+        self._is_break[:, is_unlinked & (self._is_break.mean(axis=0) > MOST_BREAKS)] = False
 
         is_probe = is_wanted | self._is_break.any(axis=1)
         is_probe[:: tracks.stride] = True

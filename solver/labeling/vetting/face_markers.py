@@ -98,19 +98,21 @@ def _faces(
 
 def _crowds(points: Array, shown: Array) -> list[Array]:
     """Return the points of each crowd among one frame's (N, 3) points, of which (N,) are shown. It is mean shift."""
-    is_free = shown.copy()
+    slots = np.flatnonzero(shown)
+    points = points[slots]
+    is_free = np.ones(len(points), bool)
     is_near = length(points[:, None] - points) < CROWD_RADIUS
+    counts = is_near.sum(axis=1)  # of each point's free neighbours
     crowds: list[Array] = []
-    while True:
-        counts = (is_near & is_free).sum(axis=1) * is_free
-        if counts.max() < FEWEST_IN_CROWD:
-            return crowds
-        is_seed = is_near[counts.argmax()] & is_free
+    while (counts * is_free).max(initial=0) >= FEWEST_IN_CROWD:
+        is_seed = is_near[(counts * is_free).argmax()] & is_free
         is_member = is_seed
         for _ in range(MEAN_SHIFT_STEPS):
             is_member = is_seed | is_free & (length(points - points[is_member].mean(axis=0)) < CROWD_RADIUS)
-        crowds.append(np.flatnonzero(is_member))
+        crowds.append(slots[is_member])
         is_free &= ~is_member
+        counts -= is_near[is_member].sum(axis=0)
+    return crowds
 
 
 def _spread_out(points: Array, is_chosen: Array) -> Array:
