@@ -100,6 +100,8 @@ def key_stand_in(stand_in: StandIn, advance: Advance) -> None:
             for key, values in zip(shape_keys.key_blocks[1:], shapes.keys.T):
                 curves.key(key.path_from_id("value"), "Shapes", shapes.frames, values[:, None])
             curves.play_on(shape_keys)
+            obj.active_shape_key_index = 0
+            obj.show_only_shape_key = True  # or Blender would mix the keys in each frame, of which USD holds the values
 
 
 def _key_bones(stand_in: StandIn, action_name: str, clip_curves: ClipCurves) -> None:
