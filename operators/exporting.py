@@ -23,15 +23,16 @@ from ..scene.take.played_motion import exported_motion
 from ..solver.body.smpl import load_model
 from ..solver.capture.layout_lookup import find_layout
 from ..solver.capture.registry import WRITE_SUFFIXES
-from ..solver.capture.take import Take
 from ..solver.data.motion import Motion
 from ..solver.errors import FleshoutError
 from ..solver.export.amass import is_amass, read_amass, write_amass
 from ..solver.export.choices import AMASS, EXPORT_FORMATS, GAME_FORMATS, Delivery, format_of
 from ..solver.options import AXES, RANGES
+from ..solver.runtime.progress_shares import begin_stage, in_shares
 from ..solver.shape.virtual_markers import virtual_take
 from ..solver.solution import read_solutions
 from ..solver.storage.drafts import replacing
+from .cursor_progress import progress_at_cursor
 from .export_notes import announce_export, outdated_character_warnings, unmade_edit_warnings
 from .files import FilesReader, FileWriter
 from .full_flesh import QUEUE
@@ -114,28 +115,31 @@ class FLESHOUT_OT_export(SolvedTakeWriter, JobOperator):
             libraries.evaluate(context, take)
         with replacing(path, [*self.inputs(), *(file for take in roots for file in inputs_of(take))]) as draft:
             if format_of(path) in WRITE_SUFFIXES:
-                markers = _virtual_markers(context.scene, root, choices)
+                solved = [each for each in with_companions(root) if roles.own(each, roles.RIG)]
+                layout = find_layout(bpy.path.abspath(settings.marker_layout))
+                markers = virtual_take(_played_motions(context, solved, choices), layout)
                 warnings = yield from write_marker_file(markers, path.name, draft, folder)
             elif format_of(path) == AMASS:
-                write_amass(exported_motion(context.scene, root, choices.fps, choices.span), draft)
+                write_amass(_played_motions(context, [root], choices)[0], draft)
             else:
                 character = rig_of(take_settings.of(root).character)
                 cast = cast_of(context.scene, [root], choices.figures, character) if len(roots) > 1 else []
                 has_bodies = not cast or not all(actor.is_character for actor in cast)
-                with libraries.meshes_lent(context, roots if has_bodies else []):
-                    warnings = export(context, roots, draft, choices, character)
+                with (
+                    libraries.meshes_lent(context, roots if has_bodies else []),
+                    progress_at_cursor(context) as progress,
+                ):
+                    warnings = export(context, roots, draft, choices, character, progress)
                 warnings += [*QUEUE.unfinished_warnings(), *unbaked_warnings(context.scene, roots)]
                 casts = casts_of(context.scene, roots, choices.figures, character)
                 warnings += outdated_character_warnings(context.scene, list(chain.from_iterable(casts)))
         announce_export(self, f"Exported {path.name}", [*warnings, *unmade_edit_warnings(roots)])
 
 
-def _virtual_markers(scene: bpy.types.Scene, root: bpy.types.Object, choices: Delivery) -> Take:
-    """Return the markers of the panel's layout, as all of the take's performers would show them."""
-    solved = [each for each in with_companions(root) if roles.own(each, roles.RIG)]
-    motions = [exported_motion(scene, each, choices.fps, choices.span) for each in solved]
-    layout = find_layout(bpy.path.abspath(delivery.of(scene).marker_layout))
-    return virtual_take(motions, layout)
+def _played_motions(context: Any, takes: Sequence[bpy.types.Object], choices: Delivery) -> list[Motion]:
+    with progress_at_cursor(context) as progress:
+        shares = in_shares(takes, begin_stage(progress, "Reading the motion"))
+        return [exported_motion(context.scene, take, choices.fps, choices.span, advance) for take, advance in shares]
 
 
 class FLESHOUT_OT_import_solve(FilesReader, PlainOperator):

@@ -26,6 +26,7 @@ from ..scene.take.inputs import files_in_use, inputs_of
 from ..solver.errors import FleshoutError, counted, listed
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, format_of
 from ..solver.storage.drafts import replacing
+from .cursor_progress import progress_at_cursor
 from .export_notes import announce_export
 from .files import FileWriter
 from .full_flesh import QUEUE, give_flesh
@@ -131,8 +132,8 @@ class FLESHOUT_OT_export_actions(FileWriter, PlainOperator):
         if not names:
             raise FleshoutError(f"{rig.name} plays no action that has flesh; click Add Flesh first.")
         choices = replace(delivery.delivery_of(scene), figures=None)
-        with replacing(path, [*inputs_of(rig), *files_in_use()]) as draft:
-            warnings = export_casts(context, own_casts(scene, rig, actions.plays(names)), draft, choices)
+        with replacing(path, [*inputs_of(rig), *files_in_use()]) as draft, progress_at_cursor(context) as progress:
+            warnings = export_casts(context, own_casts(scene, rig, actions.plays(names)), draft, choices, progress)
         if outdated := actions.names_of(action for action in outdated_actions(scene, rig) if action in simulated):
             warnings.append(f"The flesh of {listed(outdated)} is out of date; update it, and export again.")
         summary = f"Exported {counted(len(names), 'action')} to {path.name}"

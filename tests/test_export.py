@@ -12,10 +12,13 @@ from support import evaluated_vertices, marker, run, with_role
 
 from fleshout.scene.blender import roles
 from fleshout.scene.blender.animation import Curves
+from fleshout.scene.export.writing import export
 from fleshout.scene.settings import delivery
 from fleshout.scene.take.bake import add_solved_take
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
+from fleshout.solver.export import keying
+from fleshout.solver.export.choices import Delivery
 from fleshout.solver.export.clips import Clip, Figure, composed, euler_angles, from_euler_angles
 from fleshout.solver.export.root_motion import with_root
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
@@ -136,6 +139,31 @@ def test_fewer_keys_keep_the_tolerance_and_the_root_carries_the_travel(scene, ta
     assert np.mean([len(curve.keyframe_points) for curve in turns if curve]) < 46 / 2
 
 
+def test_a_long_repeated_motion_is_reduced_in_few_rounds():
+    frames = np.arange(40_000)
+    values = (np.sin(frames / 8) * np.exp(-frames / 1e5))[:, None]  # each cycle errs a little less than the last
+    rounds = []
+    curve = keying._simplified(keying.Curve(values, frames), keying._distance, 0.02, rounds.append)
+    assert np.abs(curve.played() - values).max() <= 0.02
+    assert len(curve.frames) < len(frames) / 3
+    assert len(rounds) < 60  # of 800 cycles
+
+
+def test_each_stage_shows_its_progress_and_the_body_is_not_played(scene, take, tmp_path, caplog):
+    stages = {}
+
+    def progress(stage, done):
+        stages.setdefault(stage, []).append(done)
+
+    with caplog.at_level("DEBUG", "fleshout"):
+        export(bpy.context, [take], tmp_path / "a.bvh", Delivery(), progress=progress)
+    assert "frame by frame" not in caplog.text
+    assert list(stages)[-2:] == ["Reading the motion", "Writing a.bvh"]
+    for shares in stages.values():
+        assert np.diff([*shares, 1]).min() >= 0
+        assert np.diff([*shares, 1]).max() < 0.55
+
+
 def test_a_character_with_a_prop_a_modifier_and_two_takes(scene, take, solution, tmp_path):
     rig, mesh = cartoon()
     rig.scale, rig.rotation_euler.z, names = (0.4,) * 3, 1.0, scrambled(rig)
@@ -163,8 +191,6 @@ def test_a_character_with_a_prop_a_modifier_and_two_takes(scene, take, solution,
     assert rig.animation_data.action == playing
     assert mesh.select_get()
     mesh.modifiers["Armature"].use_deform_preserve_volume = True
-    from fleshout.scene.export.writing import export
-
     assert "mm off in c.fbx" in export(bpy.context, [later], tmp_path / "c.fbx", delivery.delivery_of(scene))[0]
     assert sorted(each["name"] for each in document(tmp_path / "both.glb")["animations"]) == ["sample", "squat"]
     scene = imported(tmp_path / "both.fbx", 30)

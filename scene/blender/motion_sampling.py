@@ -14,11 +14,13 @@ from ...solver.runtime.progress_shares import Advance, unwatched
 from .bulk import pose_matrices
 from .bulk_playback import BulkPlayback
 from .driver_expressions import NeedsPlayback
-from .playback import other_meshes, play
+from .playback import play
 
 CHECKED_FRAMES = 7  # in which what was worked out in bulk is compared with Blender's own
 FEWEST_BULK_FRAMES = 3 * CHECKED_FRAMES  # fewer are played sooner than they are worked out and checked
 AGREEMENT = 1e-3  # of the largest number of a kind, or of one; a key counts for a frame that is very near it
+
+Property = tuple[Any, str] | None  # a struct and a name, or a datablock and `["name"]`; a missing one reads as zero
 
 
 class Samples(NamedTuple):
@@ -33,7 +35,7 @@ class Sampled:
 
     objects: Sequence[Any]  # the first is the rig, if there are bones
     bones: Sequence[str] = ()
-    properties: Sequence[tuple[Any, str]] = ()  # a struct and a name, or a datablock and `["name"]`
+    properties: Sequence[Property] = ()
     meshes: Sequence[Any] = ()  # the objects whose shape keys are among those
 
     def empty(self, frame_count: int) -> Samples:
@@ -41,8 +43,12 @@ class Sampled:
         return Samples(
             np.empty((frame_count, len(self.objects), 4, 4)),
             np.empty((len(self.bones), frame_count, 4, 4)).swapaxes(0, 1),
-            np.empty((frame_count, len(self.properties)), np.float32),
+            np.zeros((frame_count, len(self.properties)), np.float32),
         )
+
+
+def custom_properties(block: Any, names: Sequence[str]) -> list[Property]:
+    return [(block, f'["{bpy.utils.escape_identifier(name)}"]') if name in block else None for name in names]
 
 
 def sample_motion(scene: bpy.types.Scene, wanted: Sampled, frames: Array, advance: Advance = unwatched) -> Samples:
@@ -81,8 +87,9 @@ def _in_bulk(wanted: Sampled, frames: Array, advance: Advance) -> Samples:
         for step, (name, matrices) in enumerate(playback.rig_from_bones(wanted.objects[0], set(wanted.bones))):
             samples.rig_from_bones[:, names == name] = matrices[:, None]
             advance(step / step_count)
-    for column, (owner, name) in enumerate(wanted.properties):
-        samples.values[:, column] = playback.values(owner, name)
+    for column, found in enumerate(wanted.properties):
+        if found:
+            samples.values[:, column] = playback.values(*found)
         advance((len(wanted.bones) + column) / step_count)
     return samples
 
@@ -92,10 +99,11 @@ def _played(scene: bpy.types.Scene, wanted: Sampled, frames: Array, advance: Adv
     rig = wanted.objects[0]
     rows = [rig.pose.bones.find(name) for name in wanted.bones]
     needed = [*wanted.objects, *wanted.meshes]
-    for index in play(scene, frames, needed, other_meshes(scene, needed)):
+    skipped = [obj for obj in scene.objects if obj not in needed]  # Blender still evaluates any that those depend on
+    for index in play(scene, frames, needed, skipped):
         samples.world_from_objects[index] = [obj.matrix_world for obj in wanted.objects]
         if rows:
             samples.rig_from_bones[index] = pose_matrices(rig)[rows]
-        samples.values[index] = [owner.path_resolve(name) for owner, name in wanted.properties]
+        samples.values[index] = [found[0].path_resolve(found[1]) if found else 0 for found in wanted.properties]
         advance(index / len(frames))
     return samples

@@ -28,7 +28,9 @@ from .other_faces import with_face_of
 from .skin_reading import editable_copy, evaluated_mesh, have_same_topology, read_skin
 
 CHECKED_FRAMES = 8  # of a clip, in which its skin is compared with the scene's; each evaluates the whole meshes
-SAMPLING_SHARE = 0.9  # of the time for reading a clip
+# The shares of the reading of a clip at which its parts end. The check of the skin comes last.
+SAMPLED_AT = 0.7
+PLACED_AT = 0.8
 SAME_REST = 1e-5  # two skeletons whose rest matrices differ by less can share clips as they are
 VISIBLE_QUANTILE = 0.99  # of a mesh's vertices; the few that are further off mostly lie deep in a fold
 
@@ -110,16 +112,16 @@ class ActorReader:
         scaled_rest = self._rest_matrices(actor.rig, names)
         rest = _without_scale(scaled_rest)
         with performing([actor]):
-            samples, key_values = self._record(actor, names, frames, face_names, share_of(advance, 0, SAMPLING_SHARE))
+            samples = self._record(actor, names, frames, face_names, share_of(advance, 0, SAMPLED_AT))
             world_from_rig = in_metres(self._context.scene, samples.world_from_objects[:, 0])
             poses = samples.rig_from_bones  # changed in place, since a long clip's are large
             without_scales = np.linalg.inv(scaled_rest) @ rest
-            for bone in advancing(range(len(names)), share_of(advance, SAMPLING_SHARE, 1)):
+            for bone in advancing(range(len(names)), share_of(advance, SAMPLED_AT, PLACED_AT)):
                 poses[:, bone] = world_from_rig @ poses[:, bone] @ without_scales[bone]
-            clip = Clip(actor.clip_name, poses, key_values, repeats=actor.loops, is_authored=_is_authored(actor))
+            clip = Clip(actor.clip_name, poses, samples.values, repeats=actor.loops, is_authored=_is_authored(actor))
             if is_own_rig:
                 figure.clips.append(clip)
-                return self._skin_errors(clip, frames)
+                return self._skin_errors(clip, frames, share_of(advance, PLACED_AT, 1))
         has_same_rest = np.allclose(rest, figure.rest, atol=SAME_REST)
         figure.clips.append(clip if has_same_rest else transferred(clip, rest, figure))
         return SkinErrors()
@@ -130,8 +132,8 @@ class ActorReader:
 
     def _record(
         self, actor: Actor, names: Sequence[str], frames: Array, face_names: Mapping[str, str | None], advance: Advance
-    ) -> tuple[Samples, Array]:
-        """Return what the rig and its named bones play, and the figure's (F, K) key values.
+    ) -> Samples:
+        """Return what the rig, its named bones and the figure's shape keys play.
 
         `face_names` gives what the actor calls those of the figure's face keys that it names otherwise, or lacks.
         """
@@ -145,23 +147,22 @@ class ActorReader:
             own_names = [None if name in foreign else face_names.get(name, name) for name in skin.keys]
             keys += [find_shape_key(holder, name) if holder and name else None for name in own_names]
 
-        found = [column for column, key in enumerate(keys) if key]
-        wanted = Sampled([rig], names, [(keys[column], "value") for column in found], key_holders)
+        wanted = Sampled([rig], names, [(key, "value") if key else None for key in keys], key_holders)
         samples = sample_motion(self._context.scene, wanted, frames, advance)
         bpy.data.batch_remove(key_holders)
-        key_values = np.zeros((len(frames), len(keys)), np.float32)
-        key_values[:, found] = samples.values
-        return samples, key_values
+        return samples
 
-    def _skin_errors(self, clip: Clip, frames: Array) -> SkinErrors:
+    def _skin_errors(self, clip: Clip, frames: Array, advance: Advance) -> SkinErrors:
         with muted(self._left_out):
-            of_skinning = max((each.max() for each in self._distances(clip, frames)), default=0)
+            distances = self._distances(clip, frames, share_of(advance, 0, 0.5))
+        of_skinning = max((each.max() for each in distances), default=0)
         if not self._left_out:
             return SkinErrors(of_skinning)
-        lost = max((np.quantile(each, VISIBLE_QUANTILE) for each in self._distances(clip, frames)), default=0)
+        distances = self._distances(clip, frames, share_of(advance, 0.5, 1))
+        lost = max((np.quantile(each, VISIBLE_QUANTILE) for each in distances), default=0)
         return SkinErrors(of_skinning, max(float(lost - of_skinning), 0))
 
-    def _distances(self, clip: Clip, frames: Array) -> list[Array]:
+    def _distances(self, clip: Clip, frames: Array, advance: Advance) -> list[Array]:
         """Return the metres between the scene's vertices and the clip's, for each mesh in each of a few frames."""
         scene = self._context.scene
         figure = self.figure
@@ -173,6 +174,7 @@ class ActorReader:
 
         distances = []
         for index in play(scene, frames[checked], [self._actor.rig, *objects]):
+            advance(index / len(checked))
             for obj, rest_mesh, skinned in zip(objects, self.meshes, figure.posed(as_written, index)):
                 shown_mesh = evaluated_mesh(self._context, obj)
                 if have_same_topology(shown_mesh, rest_mesh):

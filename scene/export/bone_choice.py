@@ -9,17 +9,20 @@ from ...solver.export.choices import BONES_LINE, Delivery
 from ...solver.export.clips import Figure
 from ...solver.export.decomposition.bone_errors import bone_errors
 from ...solver.export.decomposition.flesh_bones import with_flesh_bones
+from ...solver.runtime.progress_shares import Advance
 from ..flesh.stored_basis import basis_checksum
 from .cast import Actor
 from .figure_placement import humanoid_bones
 
 
-def with_chosen_bones(figure: Figure, actor: Actor, chosen: Delivery, path: Path) -> tuple[Figure, str]:
+def with_chosen_bones(
+    figure: Figure, actor: Actor, chosen: Delivery, path: Path, advance: Advance
+) -> tuple[Figure, str]:
     """Return the figure with bones in place of the keys of its flesh, and a line for the user."""
     assert chosen.flesh_bones is not None
     name = actor.rig.name
     joints = figure.joints or humanoid_bones(bpy.context, actor)
-    boned = with_flesh_bones(replace(figure, joints=joints), int(chosen.flesh_bones))
+    boned = with_flesh_bones(replace(figure, joints=joints), int(chosen.flesh_bones), advance)
     count = len(boned.bones) - len(figure.bones)
     if not count:
         has_keys = any(skin.traits_of(key).is_flesh for skin in figure.skins for key in skin.keys)

@@ -45,7 +45,8 @@ def placed(figures: list[Figure], cast: Sequence[Actor], shifts: Array, chosen: 
 
     A preset starts each clip at the origin, facing forward. A root alone leaves the figures where they play.
     """
-    figures = [with_clips_moved(figure, composed(-shift, np.eye(3))) for figure, shift in zip(figures, shifts)]
+    if shifts.any():
+        figures = [with_clips_moved(figure, composed(-shift, np.eye(3))) for figure, shift in zip(figures, shifts)]
     is_on_set = cast[0].take and set_of(cast[0].take)
     if preset_of(chosen, path) and not (chosen.keep_place or is_on_set):
         to_start = to_common_start(figures[0])

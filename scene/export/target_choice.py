@@ -9,6 +9,8 @@ from ...solver.export.clips import Figure, KeyKind
 from ...solver.export.morph_targets import range_warnings, with_distinct_keys, with_unit_keys
 from ...solver.export.target_budget import with_fewer_keys
 from ...solver.export.target_errors import target_errors
+from ...solver.runtime.progress_callback import Progress, silent
+from ...solver.runtime.progress_shares import Advance, begin_stage, in_shares, unwatched
 from .bone_choice import flesh_number_words, with_chosen_bones
 from .cast import Actor
 
@@ -17,20 +19,24 @@ BODY_RIG_NAME = "Performer"  # in files that are to fit one another, since an en
 
 def keeps_own_keys(chosen: Delivery, path: Path) -> bool:
     """Say whether the file gets its take's own keys, as a USD does that is not meant to be combined with others."""
-    is_limited = chosen.max_shape_keys is not None or chosen.flesh_bones is not None
-    return path.suffix.lower() in USD_FORMATS and not chosen.contents and not is_limited
+    return path.suffix.lower() in USD_FORMATS and not chosen.contents and not _is_limited(chosen)
+
+
+def _is_limited(chosen: Delivery) -> bool:
+    return chosen.max_shape_keys is not None or chosen.flesh_bones is not None
 
 
 def with_targets(
-    figures: Sequence[Figure], cast: Sequence[Actor], chosen: Delivery, path: Path
+    figures: Sequence[Figure], cast: Sequence[Actor], chosen: Delivery, path: Path, progress: Progress = silent
 ) -> tuple[list[Figure], list[str]]:
     """Return the cast's figures with the keys that the file is to have, and lines for the user."""
     if path.suffix.lower() not in SKINNED_FORMATS:
         return list(figures), []
     fitted = []
     lines = []
-    for full, actor in zip(figures, cast):
-        figure, own_lines = _with_chosen_keys(full, actor, chosen, path)
+    advance = begin_stage(progress, "Fitting the flesh") if _is_limited(chosen) else unwatched
+    for (full, advance_figure), actor in zip(in_shares(figures, advance), cast):
+        figure, own_lines = _with_chosen_keys(full, actor, chosen, path, advance_figure)
         lines += [*own_lines, *_fit_warnings(figure, actor, chosen, path)]
         if (chosen.contents or chosen.preset) and len(cast) == 1 and not actor.is_character:
             figure = _without_takes_name(figure, actor.take.name)
@@ -39,13 +45,15 @@ def with_targets(
     return fitted, lines
 
 
-def _with_chosen_keys(full: Figure, actor: Actor, chosen: Delivery, path: Path) -> tuple[Figure, list[str]]:
+def _with_chosen_keys(
+    full: Figure, actor: Actor, chosen: Delivery, path: Path, advance: Advance
+) -> tuple[Figure, list[str]]:
     """Return the figure with its flesh as bones, as a few targets or as all, and lines on what that costs."""
     signed = path.suffix.lower() == ".fbx"  # importers of the other formats may clamp a weight at zero
     lines = []
     figure = with_distinct_keys(full)
     if chosen.flesh_bones is not None:
-        figure, line = with_chosen_bones(figure, actor, chosen, path)
+        figure, line = with_chosen_bones(figure, actor, chosen, path, advance)
         full = figure  # a limit on the targets is then measured against the flesh as bones
         lines.append(line)
     if chosen.contents == "mesh":

@@ -120,7 +120,7 @@ def export_casts(
         ]
         warnings += _read_clips(readers, casts, frames_by_cast, path, begin_stage(progress, "Reading the motion"))
         figures = [reader.figure for reader in readers]
-        figures, target_lines = with_targets(figures, casts[0], chosen, path)
+        figures, target_lines = with_targets(figures, casts[0], chosen, path, progress)
         figures = with_roots(scene, figures, casts[0], shifts, chosen, path)
         meshes_by_figure = [list(reader.meshes) for reader in readers]
         if suffix != ".bvh" and any(actor.props for cast in casts for actor in cast):  # a BVH holds no meshes

@@ -20,9 +20,9 @@ from ...solver.retarget.seams import stride_of
 from ...solver.retarget.stance import standing_place
 from ..blender import roles
 from ..blender.animation import animated_paths
-from ..blender.bulk import pose_matrices
 from ..blender.datablocks import restore_later
-from ..blender.playback import enabled, go_to, play
+from ..blender.motion_sampling import Sampled, custom_properties, sample_motion
+from ..blender.playback import enabled, go_to
 from ..body.flesh_keys import coefficient_names
 from ..characters.character_reading import read_character
 from ..characters.members import members_of
@@ -149,26 +149,21 @@ class RestingFigure:
 def sample_rig(
     scene: bpy.types.Scene, rig: Any, bones: Sequence[str], frames: Array, at_rest: Array | None = None
 ) -> tuple[Array, Array, Array | None]:
-    """Play the scene. Return the (F, B, 3, 4) skinning, the object's (F, 4, 4) matrices, and any keyed (F, T) tissue.
+    """Return the (F, B, 3, 4) skinning, the object's (F, 4, 4) matrices, and any keyed (F, T) tissue.
 
-    All other objects are disabled meanwhile. Blender still evaluates any that this rig depends on.
     A bone's skinning matrix is world_from_rig · rig_from_posed_bone · (at_rest · rig_from_bone at rest)⁻¹.
     `at_rest` is the object's (4, 4) matrix with the figure at rest, which by default is the one that it has now.
     """
-    rows = [rig.pose.bones.find(name) for name in bones]
     at_rest = np.array(rig.matrix_world) if at_rest is None else at_rest
     rest_from_world = np.linalg.pinv(at_rest @ np.array([rig.data.bones[name].matrix_local for name in bones]))
     names = coefficient_names() if plays_tissue(rig) else []
 
+    samples = sample_motion(scene, Sampled([rig], bones, custom_properties(rig, names)), frames)
+    world_from_rig = samples.world_from_objects[:, 0]
     skinning = np.empty((len(frames), len(bones), 3, 4), np.float32)
-    world_from_rig = np.empty((len(frames), 4, 4))
-    tissue = np.empty((len(frames), len(names)), np.float32)
-    skipped = [obj for obj in scene.objects if obj != rig]
-    for index in play(scene, frames, [rig], skipped):
-        world_from_rig[index] = rig.matrix_world
-        skinning[index] = world_from_rig[index, :3] @ pose_matrices(rig)[rows] @ rest_from_world
-        tissue[index] = [rig.get(name, 0) for name in names]
-    return skinning, world_from_rig, tissue if names else None
+    for bone in range(len(bones)):
+        skinning[:, bone] = world_from_rig[:, :3] @ samples.rig_from_bones[:, bone] @ rest_from_world[bone]
+    return skinning, world_from_rig, samples.values if names else None
 
 
 def plays_tissue(rig: Any) -> bool:

@@ -4,7 +4,6 @@ It is of the body that is shown, in the rig's own space. Its tissue is as keyed,
 """
 
 from dataclasses import replace
-from itertools import compress
 from typing import Any, NamedTuple
 
 import bpy
@@ -18,7 +17,7 @@ from ...solver.runtime.progress_shares import Advance, unwatched
 from ...solver.tissue.modes import load_tissue
 from ..blender import roles
 from ..blender.animation import Curves, played_span, sample_channel, sample_curve
-from ..blender.motion_sampling import Sampled, sample_motion
+from ..blender.motion_sampling import Sampled, custom_properties, sample_motion
 from ..blender.timing import Timing, frame_rate
 from ..body.contacts import keyed_contacts
 from ..body.figure import shown_shape, solved_performer, tissue_scales
@@ -57,20 +56,17 @@ def played_bones(
 ) -> PlayedBones:
     """Return what the scene plays at the (F,) frames."""
     rig = roles.own(root, roles.RIG)
-    names = coefficient_names()
-    is_present = [name in rig for name in names]
-    coefficients = [(rig, f'["{name}"]') for name in compress(names, is_present)]
-    wanted = Sampled([rig], bone_names(rig, solved_performer(root).body), coefficients)
+    wanted = Sampled([rig], bone_names(rig, solved_performer(root).body), custom_properties(rig, coefficient_names()))
     samples = sample_motion(scene, wanted, frames, advance)
-    tissue = np.zeros((len(frames), len(names)))
-    tissue[:, is_present] = samples.values
-    return PlayedBones(samples.rig_from_bones, samples.world_from_objects[:, 0], tissue)
+    return PlayedBones(samples.rig_from_bones, samples.world_from_objects[:, 0], samples.values)
 
 
-def played_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float) -> Motion:
+def played_motion(
+    scene: bpy.types.Scene, root: bpy.types.Object, frames: Array, rate: float, advance: Advance = unwatched
+) -> Motion:
     """Play the scene at the (F,) frames, which are `rate` to a second. Only the pelvis keeps its translation."""
     body = solved_performer(root).body
-    played = played_bones(scene, root, frames)
+    played = played_bones(scene, root, frames, advance)
     bone_axes = unit(played.rig_from_bone[..., :3, :3].swapaxes(2, 3)).swapaxes(2, 3)
     from_rest = bone_axes @ rest_axes(roles.own(root, roles.RIG), body).swapaxes(1, 2)
     local = from_rest.copy()
@@ -99,13 +95,17 @@ def keyed_motion(scene: bpy.types.Scene, root: bpy.types.Object, frames: Array) 
 
 
 def exported_motion(
-    scene: bpy.types.Scene, root: bpy.types.Object, rate: float | None, span: tuple[float, float] | None
+    scene: bpy.types.Scene,
+    root: bpy.types.Object,
+    rate: float | None,
+    span: tuple[float, float] | None,
+    advance: Advance = unwatched,
 ) -> Motion:
     """Return the motion at `rate` over the scene frames of `span`, with its tissue as the rig's controls have it."""
     rig = roles.own(root, roles.RIG)
     rate = rate or sample_rate(scene, root)
     frames = frames_of(scene, [Actor(root, rig, [])], span, rate)
-    motion = played_motion(scene, root, frames, rate)
+    motion = played_motion(scene, root, frames, rate, advance)
     curves = Curves.playing_on(rig)
 
     def control(name: str) -> Array:

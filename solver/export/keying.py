@@ -14,8 +14,8 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.filters import resampled
 from ..geometry.rotations import matrices_from_quaternions, quaternions_from_matrices, without_sign_jumps
-from ..geometry.vectors import unit
-from ..runtime.progress_shares import Advance, advancing, share_of, unwatched
+from ..geometry.vectors import length, unit
+from ..runtime.progress_shares import Advance, advancing, in_shares, share_of, unwatched
 from .clips import Clip, Figure, Skin, composed, euler_angles, from_euler_angles
 
 STILL = 1e-5  # in a curve's own unit; one that changes by less is constant but for rounding, and has two keys
@@ -24,6 +24,8 @@ SHAPE_SHARE = 0.4  # of the tolerance goes to the shape keys, if there are any, 
 LEAST_TIGHTENING = 0.7  # so that few rounds are needed
 MOST_TIGHTENING = 0.3  # so that one large error does not cost many needless keys
 FINEST_TOLERANCE = STILL / 100  # metres; below it only rounding is left, which no further key removes
+SHAPES_DONE = 0.25  # the share of a reduction's time after which the shape keys are done, and the bones begin
+LONG_SEGMENT = 1000  # frames
 DENSE_SHARE = 0.2  # of the time goes to the exact curves, if they are then reduced
 SHORTEST_LEVER = 1e-3  # metres, for a bone that moves no skin
 
@@ -98,14 +100,15 @@ def _reduce_keys(figure: Figure, dense: ClipCurves, tolerance: float, advance: A
     """Return the curves with fewer keys."""
     shape_share = SHAPE_SHARE if any(skin.keys for skin in figure.skins) else 0.0
     shapes = [
-        _simplified(curve, _shape_error(skin), shape_share * tolerance)
-        for curve, skin in zip(dense.shapes, figure.skins)
+        _simplified(curve, _shape_error(skin), shape_share * tolerance, advance_skin)
+        for curve, (skin, advance_skin) in zip(dense.shapes, in_shares(figure.skins, share_of(advance, 0, SHAPES_DONE)))
     ]
 
     corners = _skin_boxes(figure)
     levers = _lever_arms(figure, corners)
     allowed = (1 - shape_share) * tolerance
     per_curve = allowed
+    advance = share_of(advance, SHAPES_DONE, 1)
     for round_number in count():  # how many there will be is unknown, so each gets half of the progress that is left
         advance_round = share_of(advance, 1 - 0.5**round_number, 1 - 0.5 ** (round_number + 1))
         reduced = ClipCurves([], [], [], shapes)
@@ -120,25 +123,33 @@ def _reduce_keys(figure: Figure, dense: ClipCurves, tolerance: float, advance: A
     return reduced
 
 
-def _simplified(dense: Curve, measure: _ErrorMeasure, tolerance: float) -> Curve:
+def _simplified(dense: Curve, measure: _ErrorMeasure, tolerance: float, advance: Advance = unwatched) -> Curve:
     """Ramer–Douglas–Peucker: key the ends, and then split each segment that errs too far where it errs most.
 
-    All segments are split at once, so a round is a few operations on whole arrays.
+    All such segments are split at once, so a round is a few operations on whole arrays. A very long one is halved too.
+    Otherwise a repeated motion would lose one cycle in each round, and take time by the square of its length.
     """
     values = dense.values
-    curve = _straight_curve(values)
-    errors = measure(curve.played() - values)
-    while errors.max() > tolerance:
-        segment_lengths = np.diff(curve.frames, append=len(values))
-        segment_peaks = np.maximum.reduceat(errors, curve.frames).repeat(segment_lengths)
-        new_keys = np.flatnonzero((errors == segment_peaks) & (errors > tolerance))
-        curve = Curve(values, np.union1d(curve.frames, new_keys))
-        errors = measure(curve.played() - values)
-    return curve
+    keys = _straight_curve(values).frames
+    frames = np.arange(len(values) - 1)  # those of the segments that may still err, each from its first key on
+    while len(frames):
+        segments = np.searchsorted(keys, frames, "right") - 1
+        starts, ends = keys[segments], keys[segments + 1]
+        fractions = ((frames - starts) / (ends - starts))[:, None]
+        errors = measure(values[starts] * (1 - fractions) + values[ends] * fractions - values[frames])
+
+        firsts = np.flatnonzero(frames == starts)
+        peaks = np.maximum.reduceat(errors, firsts).repeat((ends - starts)[firsts])
+        is_split = peaks > tolerance
+        is_middle = (ends - starts > LONG_SEGMENT) & (frames == (starts + ends) // 2)
+        keys = np.union1d(keys, frames[is_split & ((errors == peaks) | is_middle)])
+        frames = frames[is_split]
+        advance(np.log(len(keys)) / np.log(len(values)))  # a round about doubles the keys
+    return Curve(values, keys)
 
 
 def _distance(residuals: Array) -> Array:
-    return np.linalg.norm(residuals, axis=1)
+    return length(residuals)
 
 
 def _angle(residuals: Array) -> Array:

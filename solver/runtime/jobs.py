@@ -309,10 +309,12 @@ def write_markers(
     progress: Progress, solution: str, out: str, layout: str | None = None, model: ModelFiles = (None, None)
 ) -> list[str]:
     """Write the model's markers, or those that it would show in `layout`. Answer with warnings."""
+    progress("Placing the markers", 0)
     solutions = read_solutions(Path(solution), model)
     if not (layout or solutions[0].labels):
         raise FleshoutError(f"{solutions[0].name} has no markers for {Path(out).name}; name a layout of virtual ones.")
     take = virtual_take(solutions, find_layout(layout)) if layout else model_take(solutions)
+    progress(f"Writing {Path(out).name}", 0)
     return write_recording(take, Path(out))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ...arrays import Array
 from ...geometry.rotations import matrices_from_rotvecs
 from ...geometry.vectors import length
+from ...runtime.progress_shares import Advance, advancing, unwatched
 from ..clips import composed
 from .small_motions import DEGREES_OF_FREEDOM, GENERATORS, LEVER, RIDGE, from_heads
 from .soft_skin import SampledFlesh
@@ -48,10 +49,12 @@ class BoneKeying:
             moments = np.tensordot(flesh.offsets[rows], weighted_arms, (0, 0)).transpose(1, 2, 0, 3)
             self._key_moments.append((sharing, moments.reshape(len(moments), 12 * len(sharing))))
 
-    def motions(self, linear: Array, values: Array) -> Array:
+    def motions(self, linear: Array, values: Array, advance: Advance = unwatched) -> Array:
         """Return the (F, N, 4, 4) motions T in the world at rest, for (F, B, 3, 3) matrices L and (F, K) key values."""
         batches = [slice(start, start + FRAME_BATCH) for start in range(0, len(values), FRAME_BATCH)]
-        unknowns = np.concatenate([self._solved(linear[frames], values[frames]) for frames in batches])
+        unknowns = np.concatenate(
+            [self._solved(linear[frames], values[frames]) for frames in advancing(batches, advance)]
+        )
         rotations = self._rotations(unknowns)
         return composed(unknowns[..., :3] + self._heads - (rotations @ self._heads[..., None])[..., 0], rotations)
 

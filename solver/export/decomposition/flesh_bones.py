@@ -7,6 +7,7 @@ from itertools import compress, count
 import numpy as np
 
 from ...arrays import Array
+from ...runtime.progress_shares import Advance, in_shares, unwatched
 from ..choices import FLESH_BONE_PREFIX
 from ..clips import Figure, composed
 from ..flesh_space import FleshSpace
@@ -23,7 +24,7 @@ LEAST_WEIGHT = 0.02  # on any vertex; a bone that the others have crowded out so
 BONE_LENGTH = 0.05  # of the figure's size; it only sets how a bone is drawn
 
 
-def with_flesh_bones(figure: Figure, most: int) -> Figure:
+def with_flesh_bones(figure: Figure, most: int, advance: Advance = unwatched) -> Figure:
     """Return the figure with at most so many leaf bones in place of the keys of its flesh. Its other keys stay.
 
     The bones and the weights depend on the figure at rest, and not on its clips.
@@ -44,9 +45,9 @@ def with_flesh_bones(figure: Figure, most: int) -> Figure:
     rest = _rest_poses(weights, symmetry)
     keying = BoneKeying(flesh, weights.flesh[flesh.rows], weights.heads, parents)
     clips = []
-    for clip, bare_clip in zip(figure.clips, bare.clips):
+    for (clip, advance_clip), bare_clip in zip(in_shares(figure.clips, advance), bare.clips):
         skinning = clip.poses @ np.linalg.inv(figure.rest)
-        motions = keying.motions(skinning[..., :3, :3], space.values(clip))
+        motions = keying.motions(skinning[..., :3, :3], space.values(clip), advance_clip)
         clips.append(replace(bare_clip, poses=np.concatenate([clip.poses, skinning[:, parents] @ motions @ rest], 1)))
 
     ends = np.cumsum([len(skin.vertices) for skin in figure.skins])
