@@ -17,6 +17,7 @@ from ...solver.geometry.rotations import quaternions_from_matrices
 from .animation import TRANSFORM_CHANNELS, Curves, is_blended, playing_strips, sample_curve
 from .driver_expressions import NeedsPlayback, evaluate_expression
 from .drivers import PLAYBACK_PATHS
+from .roles import with_ancestors
 from .rotation_channels import matrices_of, rotation_channel
 
 CUSTOM_PROPERTY = re.compile(r'(\["((?:[^"\\]|\\.)*)"\])(?:\[(\d+)\])?')  # its path, its name, and any index
@@ -44,6 +45,7 @@ class BulkPlayback:
         self._frames = frames
         self._animators: dict[Any, _Animators] = {}
         self._sources: dict[tuple[Any, str], Array] = {}  # what drivers have read, as many read the same
+        self._placed: dict[Any, Array] = {}
         self._open_drivers: set[Any] = set()
 
     def values(self, owner: Any, name: str) -> Array:
@@ -54,13 +56,18 @@ class BulkPlayback:
 
     def world_from_object(self, obj: Any) -> Array:
         """Return the (F, 4, 4) matrices from the object's space to the world's."""
+        if obj not in self._placed:
+            self._placed[obj] = self._place(obj).astype(np.float32)  # as Blender holds them
+        return self._placed[obj]
+
+    def _place(self, obj: Any) -> Array:
         has_deltas = any(getattr(obj, name)[:] != obj.bl_rna.properties[name].default_array[:] for name in DELTAS)
         is_on_path = obj.parent and obj.parent.type == "CURVE"
         if has_deltas or is_on_path or obj.rigid_body or (obj.parent and obj.parent_type != "OBJECT"):
             raise NeedsPlayback(f"what carries {obj.name}")
         basis = _matrices(self._channels(obj))
         for constraint, acts in self._constraints(obj):
-            if not (_copies_transforms(constraint, "CUSTOM") and constraint.space_object and acts.all()):
+            if not (_copies_transforms(constraint, "CUSTOM") and _follows_free_objects(constraint) and acts.all()):
                 raise NeedsPlayback(f"the constraint {constraint.name}")
             space_from_world = np.linalg.pinv(self.world_from_object(constraint.space_object))
             basis = space_from_world @ self.world_from_object(constraint.target)
@@ -241,7 +248,7 @@ def _find_animators(block: Any) -> _Animators:
 
 
 def _by_channel(curves: Collection[Any]) -> dict[Channel, Any]:
-    playing = [curve for curve in curves if not (curve.mute or (curve.group and curve.group.mute))]
+    playing = [curve for curve in curves if curve.is_valid and not (curve.mute or (curve.group and curve.group.mute))]
     return {(curve.data_path, curve.array_index): curve for curve in playing}
 
 
@@ -268,6 +275,14 @@ def _copies_transforms(constraint: Any, target_space: str) -> bool:
     if constraint.type != "COPY_TRANSFORMS" or not constraint.target or constraint.mix_mode != "REPLACE":
         return False
     return bool(constraint.owner_space == "LOCAL" and constraint.target_space == target_space)
+
+
+def _follows_free_objects(constraint: Any) -> bool:
+    """Say whether its target and its space are whole objects that no constraint moves, so that there is no cycle."""
+    if constraint.subtarget or constraint.space_subtarget or not constraint.space_object:
+        return False
+    lineage = [*with_ancestors(constraint.target), *with_ancestors(constraint.space_object)]
+    return not any(obj.constraints for obj in lineage)
 
 
 def _adds_rotation(constraint: Any) -> bool:

@@ -6,9 +6,10 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
+from ..blender.bulk_playback import BulkPlayback
 from ..blender.datablocks import restore_later
+from ..blender.driver_expressions import NeedsPlayback
 from ..blender.playback import enabled, go_to
-from .bulk_poses import is_only_keyed, keyed_poses
 from .clip_skeletons import ClipSkeleton
 
 CHECKED_FRAMES = 7  # at which poses that were made from the keys are compared with Blender's own
@@ -43,11 +44,28 @@ def _played_poses(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Array)
 
 def _checked_keyed_poses(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Array) -> Array | None:
     """Return poses from the keys alone, or None if Blender does more than play those."""
-    if len(frames) <= CHECKED_FRAMES or not is_only_keyed(skeleton):
+    if len(frames) <= CHECKED_FRAMES:
         return None
     checked = np.linspace(0, len(frames) - 1, CHECKED_FRAMES).astype(int)
     played = _played_poses(scene, skeleton, frames[checked])
-    poses = keyed_poses(skeleton, frames)
+    try:
+        poses = _keyed_poses(skeleton, frames)
+    except NeedsPlayback:
+        return None
     tolerances = AGREEMENT * np.abs(played).max(axis=(0, 1, 2))
     tolerances[3] = AGREEMENT * np.ptp(played[0, :, :, 3], axis=0).max()  # of the skeleton's size, wherever it stands
     return poses if (np.abs(poses[checked] - played) <= tolerances).all() else None
+
+
+def _keyed_poses(skeleton: ClipSkeleton, frames: Array) -> Array:
+    """Return the (F, B, 3, 4) matrices from each joint's space to the world's, without playing the scene."""
+    playback = BulkPlayback(frames)
+    poses = np.empty((len(frames), len(skeleton.parents), 3, 4), np.float32)
+    for index, obj in enumerate(skeleton.objects):
+        poses[:, index] = playback.world_from_object(obj)[:, :3]
+    if skeleton.rig:
+        world_from_rig = playback.world_from_object(skeleton.rig)[:, :3].astype(float)
+        indices = {name: index for index, name in enumerate(skeleton.bones, len(skeleton.objects))}
+        for name, rig_from_bone in playback.rig_from_bones(skeleton.rig, indices):
+            poses[:, indices[name]] = world_from_rig @ rig_from_bone
+    return poses
