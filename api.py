@@ -42,6 +42,7 @@ _DATA_AND_FILES = {
 }
 _SOLVERS = {  # these load torch
     "solver.pipeline": ("label", "calibrate_performer", "solve", "solve_all"),
+    "solver.many_takes": ("solve_takes",),
     "solver.face_takes": ("face_from_markers",),
     "solver.video.footage": ("read_footage",),
     "solver.video.solving": ("solve_footage",),

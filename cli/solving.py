@@ -11,7 +11,7 @@ from pathlib import Path
 from ..solver.capture.registry import is_clip
 from ..solver.data.motion import Motion
 from ..solver.declarations import Evidence
-from ..solver.errors import FleshoutError
+from ..solver.errors import FleshoutError, counted
 from ..solver.export.choices import format_of
 from ..solver.reports.page import report_page
 from ..solver.reports.report import Report
@@ -32,20 +32,47 @@ from .usage import evidence_of
 
 
 def solve_to(
-    take: Path, outputs: Sequence[Path], arguments: Namespace, console: Console, known: Mapping[str, str] | None = None
+    take: Path,
+    outputs: Sequence[Path],
+    arguments: Namespace,
+    console: Console,
+    known: Mapping[str, str] | None = None,
+    solved_before: Path | None = None,
 ) -> tuple[list[EditedTake], list[str]]:
     """Solve the take, edit it, and write its outputs. Return it, or each of a clip's actions, and lines to print.
 
-    `known` gives the files of performers who are calibrated already, by subject.
+    `known` gives the files of performers who are calibrated already, by subject. `solved_before` is the take's file
+    from `solve_together`, which then stands for solving it.
     """
     check_joined(arguments)
     sources = [take, *getattr(arguments, "views", ())]
-    unedited = _solve(sources, outputs, arguments, console, known)
+    unedited: list[tuple[Path, Sequence[Motion]]]
+    if solved_before:
+        unedited = [(take, read_solutions(solved_before))]
+    else:
+        unedited = _solve(sources, outputs, arguments, console, known)
     solved, lines = with_faces(unedited, arguments, console)
     takes = edit_takes(solved, arguments, partial(solve_joined, arguments=arguments, console=console))
-    saved = _saved_solve(take, outputs)
+    saved = None if solved_before else _saved_solve(take, outputs)
     origin = Origin(list(known or ()), {saved: unedited[0][1]} if saved else {})
     return takes, lines + write_outputs(takes, outputs, arguments, console, origin)
+
+
+def solve_together(
+    takes: Sequence[str],
+    outs: Sequence[str],
+    known: Sequence[Mapping[str, str]],
+    arguments: Namespace,
+    console: Console,
+) -> None:
+    """Solve marker takes in one pass, each with its `known` performers and into its file. One that fails gets none."""
+    with scratch() as folder:
+        around = _saved_set(arguments.scene, folder / "around.npz") if arguments.scene else None
+        sources = [{"file": take} for take in takes]
+        subject = counted(len(takes), "take")
+        console.run(
+            "solve_together", subject, sources=sources, options=arguments.options, outs=outs, around=around, known=known
+        )
 
 
 def solve_joined(source: str, arguments: Namespace, console: Console) -> Sequence[Motion]:

@@ -23,7 +23,7 @@ SOLVER_LAYERS = (  # a module that is named here stands apart from its folder
     "labeling shape simulation judging",
     "reports export",
     "solution edited_solves model_markers reports/thumbnail",
-    "pipeline video clips face_takes",
+    "pipeline many_takes video clips face_takes",
     "runtime/jobs runtime/server runtime/start_up",
 )
 

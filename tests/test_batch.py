@@ -14,8 +14,11 @@ import numpy as np
 import pytest
 from support import run, with_role
 
+from fleshout.cli.batch import running
 from fleshout.cli.batch.folder import Item, find_takes
 from fleshout.cli.batch.groups import find_groups
+from fleshout.cli.batch.passes import into_passes
+from fleshout.cli.batch.pools import run_step
 from fleshout.scene.body.figure import solved_performer
 from fleshout.scene.settings import delivery
 from fleshout.scene.take.bake import has_shared_performer
@@ -128,10 +131,16 @@ def test_a_cluster_that_loses_a_worker_finishes(truth, tmp_path):
     assert [row["status"] for row in index(tmp_path / "out")] == ["done"] * 3
 
 
-def test_its_scenes_keep_the_shared_performer_for_solving_again(scene, truth, tmp_path):
+def test_a_gpus_passes_keep_the_shared_performer_for_solving_again(scene, truth, tmp_path, monkeypatch, capfd):
     for name, first in (("jump", 30), ("squat", 140)):
         put(truth.take, tmp_path / "takes" / f"{name}.c3d", first, subject="Ann")
-    assert run("batch", tmp_path / "takes", "-o", tmp_path / "out", "--cores=1", *QUICK) == 0
+    put(replace(truth.take, labels=truth.take.labels[::-1]), tmp_path / "takes" / "wrong.c3d")
+    jobs = []
+    monkeypatch.setattr(running._Batch, "_has_gpu", lambda batch: True)  # the CPU then solves the passes
+    monkeypatch.setattr(running, "run_step", lambda job, threads: jobs.append(job) or run_step(job, threads))
+    assert run("batch", tmp_path / "takes", "-o", tmp_path / "out", "--cores=1", "--keep-labels", *QUICK) == 1
+    assert "No one body fits the markers of wrong.c3d" in capfd.readouterr().err
+    assert {job.subject for job in jobs if "solved" in job.arguments} == {"jump.c3d", "squat.c3d"}
     (tmp_path / "out" / "jump.blend").rename(tmp_path / "handed over.blend")
     shutil.rmtree(tmp_path / "out")
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "handed over.blend"))
@@ -143,6 +152,11 @@ def test_its_scenes_keep_the_shared_performer_for_solving_again(scene, truth, tm
     assert bpy.ops.fleshout.solve() == {"FINISHED"}
     assert solved_performer(root).height == pytest.approx(1.75, abs=0.01)
     assert not has_shared_performer(root)
+
+
+def test_passes_are_bounded_in_takes_and_in_frames():
+    frame_counts = dict(enumerate([90_000, 40_000, 30_000, *[100] * 40]))
+    assert [len(takes) for takes in into_passes(frame_counts)] == [1, 1, 32, 9]
 
 
 def test_the_panel_starts_one(scene, truth, tmp_path, capfd):

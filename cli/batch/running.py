@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ from ...solver.performer import read_performer
 from ...solver.reports.report import seconds_of
 from ...solver.reports.verdict_lines import is_doubtful
 from ...solver.runtime.worker import Job
-from ...solver.storage.drafts import check_spared
+from ...solver.storage.drafts import check_spared, scratch
 from ..console import Console
 from ..inputs import named_inputs
 from ..outputs import check_choices, drafts_of
@@ -43,6 +43,7 @@ from .fingerprints import calibration_fingerprint, output_fingerprint, survey_fi
 from .folder import Item, find_takes, remove_drafts, writes_takes
 from .groups import Group, find_groups
 from .index import INDEX_PAGE, INDEX_TABLE, Row, write_index
+from .passes import into_passes
 from .pools import StepResult, allowed_cores, dask_pool, local_pool, result_of, run_step
 from .records import PERFORMERS, RECORDS, REPORTS, WROTE_TAKES, Record, read_record, write_record
 from .videos import is_reference_video, is_video
@@ -71,6 +72,7 @@ def run_batch(arguments: Namespace, console: Console) -> Outcome:
         write_record(arguments.output / RECORDS / WROTE_TAKES, {})
 
     if arguments.scheduler:
+        hosts = 0
         threads = arguments.cores or 1
         pool = dask_pool(arguments.scheduler)
     else:
@@ -79,7 +81,7 @@ def run_batch(arguments: Namespace, console: Console) -> Outcome:
         threads = cores // hosts
         pool = local_pool(hosts)
     with pool as executor:
-        batch = _Batch(arguments, console, items, executor, threads)
+        batch = _Batch(arguments, console, items, executor, hosts, threads)
         batch.survey()
         batch.calibrate()
         try:
@@ -161,14 +163,22 @@ def _headline(item: Item, record: Record) -> str:
     return f"{grade}, {counted(len(bodies), 'action')}, {seconds:.1f} s"
 
 
+def _with_solve(job: Job, solve: Path) -> Job:
+    """Return the job that writes the outputs of that solve. A take that its pass gave none is solved alone."""
+    return replace(job, arguments=job.arguments | {"solved": solve}) if solve.is_file() else job
+
+
 class _Batch:
     """One run over a folder. Each stage gives the pool only those steps that the records do not show as done."""
 
-    def __init__(self, arguments: Namespace, console: Console, items: list[Item], pool: Executor, threads: int) -> None:
+    def __init__(
+        self, arguments: Namespace, console: Console, items: list[Item], pool: Executor, hosts: int, threads: int
+    ) -> None:
         self._arguments = arguments
         self._narrowed = {kind: narrowed_to(arguments, kind) for kind in Evidence}
         self._console = console
         self._pool = pool
+        self._hosts = hosts  # on this machine; a cluster has none
         self._threads = threads  # for each step
         self._records = {item: read_record(item.record()) for item in items}
         self._performers: dict[Item, dict[str, str]] = defaultdict(dict)  # the shared files, by subject
@@ -252,7 +262,7 @@ class _Batch:
                 self.solved.add(item)
                 self._kept += 1
         has_markers = any(item.evidence is Evidence.MARKERS for item in self._records)
-        for item, result in self._run("Solving", jobs):
+        for item, result in self._run_solving(jobs):
             if has_markers and result.failure.endswith(IF_HUMANOID):  # an animated prop fails no batch of markers
                 self._skip(item, result.failure)
                 continue
@@ -263,6 +273,40 @@ class _Batch:
             self._records[item] = record
             self.solved.add(item)
             self._console.result(" ".join([f"{item.name}: {_headline(item, record)}.", *self._warnings(item)]))
+
+    def _run_solving(self, jobs: Mapping[Item, Job]) -> Iterator[tuple[Item, StepResult]]:
+        """Run the solving jobs. A GPU first solves each pass of marker takes together, so their jobs only write."""
+        takes = [item for item in jobs if item.evidence is Evidence.MARKERS]
+        if len(takes) < 2 or not self._has_gpu():
+            yield from self._run("Solving", jobs)
+            return
+        passes = into_passes({item: self._records[item]["survey"]["frames"] for item in takes})
+        for number, items in enumerate(passes, 1):
+            with scratch() as folder:
+                solves = {item: folder / f"{index}.npz" for index, item in enumerate(items)}
+                self._solve_pass(f"Solving pass {number} of {len(passes)}", solves)
+                writing = {item: _with_solve(jobs[item], solve) for item, solve in solves.items()}
+                yield from self._run(f"Writing pass {number} of {len(passes)}", writing)
+        yield from self._run("Solving", {item: job for item, job in jobs.items() if item not in takes})
+
+    def _has_gpu(self) -> bool:
+        """Ask the solver. Every host does, so that they load torch side by side, as they all must before they solve."""
+        if self._arguments.options.get("device") == "cpu":
+            return False
+        jobs = dict.fromkeys(range(self._hosts), self._job("find_device", str(self._arguments.folder)))
+        return "cuda" in [result.answer for _, result in self._run("Starting the solvers", jobs)]
+
+    def _solve_pass(self, stage: str, solves: dict[Item, Path]) -> None:
+        """Solve the takes together, each into its file. If the whole pass fails, none of the files is left."""
+        takes = [item.take for item in solves]
+        performers = [self._performers[item] for item in solves]
+        name = counted(len(takes), "take")
+        job = self._job("solve_pass", name, takes=takes, outs=list(solves.values()), performers=performers)
+        self._console.progress(f"{stage}, of {name}")
+        if failure := result_of(self._pool.submit(run_step, job, self._threads), name).failure:
+            self._console.say(f"{failure} Each of them is now solved alone.")
+            for solve in solves.values():
+                solve.unlink(missing_ok=True)
 
     def rows(self) -> list[Row]:
         """Return the index's rows: one for each solved performer or action, and one for each other take."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...solver.capture.formats import Likeness
 from ...solver.capture.registry import is_clip, is_table, table_likeness
+from ...solver.declarations import Evidence
 from ...solver.errors import FleshoutError
 from ...solver.reports.report import merged
 from ...solver.reports.thumbnail import write_clip_thumbnail, write_thumbnail
@@ -17,7 +18,7 @@ from ..console import CHARACTER_LINE, Console
 from ..inputs import named_inputs
 from ..outputs import drafts_of, need_blender, write_outputs
 from ..parser import narrowed_to
-from ..solving import solutions_of, solve_to, whole_report, write_report
+from ..solving import solutions_of, solve_to, solve_together, whole_report, write_report
 from ..usage import evidence_of
 from .index import ACTION, FIGURES, INVENTED, VERDICT
 from .records import Record, write_record
@@ -65,6 +66,17 @@ def calibrate(arguments: Namespace, console: Console, takes: list[str], subject:
     return {"verdict": report["verdict"], "left_out": report["left_out_takes"], "warnings": warnings}
 
 
+def find_device(arguments: Namespace, console: Console) -> str:
+    return console.run("find_device", arguments.folder, options=narrowed_to(arguments, Evidence.MARKERS).options)
+
+
+def solve_pass(
+    arguments: Namespace, console: Console, takes: list[str], outs: list[str], performers: list[dict[str, str]]
+) -> None:
+    """Solve marker takes together, into the files that `solve` then writes their outputs from."""
+    solve_together(takes, outs, performers, narrowed_to(arguments, Evidence.MARKERS), console)
+
+
 def solve(
     arguments: Namespace,
     console: Console,
@@ -74,10 +86,12 @@ def solve(
     performers: dict[str, str],
     record_file: str,
     record: Record,
+    solved: str | None = None,
 ) -> Record:
     """Write the take's outputs and `reports`, which are the JSON, the page and the thumbnail.
 
     `outputs` has a list for each format: one file, or one for each action of a library.
+    `solved` is the take's file from `solve_pass`, if it has one.
     The record is written last, with what was found, so that a take which was cut short does not count as done.
     """
     source = Path(take)
@@ -90,7 +104,8 @@ def solve(
             solutions, warnings = _solve_clip(source, files, arguments, console)
             write_clip_thumbnail(solutions, thumbnail)
         else:
-            takes, lines = solve_to(source, [file for (file,) in files], arguments, console, performers)
+            own_files = [file for (file,) in files]
+            takes, lines = solve_to(source, own_files, arguments, console, performers, Path(solved) if solved else None)
             solutions = solutions_of(takes)
             warnings = merged(*(solution.report for solution in solutions))["warnings"] + takes[0].warnings + lines
             write_thumbnail(max(solutions, key=lambda solution: solution.report["mean_error_mm"]), thumbnail)
@@ -120,4 +135,6 @@ def _solve_clip(
     return solutions_of(takes), list(dict.fromkeys(summed_up(warnings) + lines))
 
 
-STEPS: dict[str, Callable[..., Any]] = {step.__name__: step for step in (survey, calibrate, solve)}
+STEPS: dict[str, Callable[..., Any]] = {
+    step.__name__: step for step in (survey, calibrate, find_device, solve_pass, solve)
+}

@@ -8,5 +8,7 @@ There are three ways to solve them, and none knows what the blocks stand for:
     frames tied to their neighbours   pcg.refine                 preconditioned conjugate gradients
     frames tied by shared unknowns    schur.descend_jointly      the Schur complement
 
+The first two can take one step for several takes at once (`merged_problems`).
+
 The other modules are the models: the body's poses, skeleton and skin, and a hand's fingers.
 """

@@ -3,7 +3,7 @@
 Frames are the last axis of these tensors, so that every operation runs over long contiguous rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -16,6 +16,8 @@ from ..arrays import Array
 from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions
 from ..runtime.device import constant, uploaded
+from ..runtime.lockstep import MergeOffer, is_in_lockstep, merged
+from .merged_problems import POSING_COST
 from .poses import ANGLES, ORIENTATION, TRANSLATION, Poses, pose_layout
 
 LEAST_SQUARED_ANGLE = 1e-8  # radians²; added to each joint's, it keeps sin θ / θ finite for a joint at rest
@@ -37,7 +39,7 @@ class Bones:
 
     def combined(self, coefficients: Tensor) -> Tensor:
         """Return (N, 3, F) linear combinations of the transforms' 4K vectors, for (N, 4K) coefficients."""
-        return (coefficients @ self.transforms.flatten(0, 1).flatten(1)).unflatten(1, (3, -1))
+        return times_rows(coefficients, self.transforms.flatten(0, 1))
 
     def at(self, frames: Tensor) -> "Bones":
         """Return those of (G,) indices among the F frames."""
@@ -140,7 +142,12 @@ class Skeleton:
         return np.flatnonzero(self.body.angle_axes[self.joints[joints]].any(axis=(0, 1)))
 
     def pose(self, poses: Poses, offsets: Tensor) -> Bones:
-        """Pose the skeleton that has, at rest, these (K, 3) offsets from each joint's parent to it."""
+        """Pose the skeleton that has, at rest, these offsets from each joint's parent to it: (K, 3), or (K, 3, F)."""
+        offsets = offsets.view(*offsets.shape[:2], -1).expand(-1, -1, len(poses))
+        if is_in_lockstep() and (
+            bones := merged(MergeOffer(self._pose_merged, (poses, offsets), poses.layout, POSING_COST, len(poses)))
+        ):
+            return bones
         vectors = self._rotvecs_from_angles @ poses.angles.T.contiguous()
         half_angles = ((vectors * vectors).sum(dim=1, keepdim=True) + LEAST_SQUARED_ANGLE).sqrt() / 2
         rotvecs = _RotationVectors(vectors, half_angles, half_angles.sin() / (2 * half_angles))
@@ -148,6 +155,13 @@ class Skeleton:
         correctives = self._correctives(rotations)
         transforms = self._world_transforms(rotations, offsets)
         return Bones(poses, transforms, correctives, cache(lambda: self._world_axes(rotvecs, transforms)))
+
+    def _pose_merged(self, parts: Sequence[tuple[Poses, Tensor]]) -> list[Bones]:
+        """Return the bones for each of several takes' poses and (K, 3, F) offsets, by posing them all at once."""
+        all_poses, all_offsets = zip(*parts)
+        bones = self.pose(Poses.joined(all_poses), torch.cat(all_offsets, dim=2))
+        frames = torch.arange(len(bones.poses), device=self.device)
+        return [bones.at(own) for own in frames.split([len(poses) for poses in all_poses])]
 
     def pose_gradient(self, bones: Bones, by_transforms: Tensor) -> Tensor:
         """Return a cost's (F, N) gradient by the pose, from its (K, 4, 3, F) gradient by `Bones.transforms`.
@@ -189,8 +203,7 @@ class Skeleton:
 
     def _world_transforms(self, rotations: Tensor, offsets: Tensor) -> Tensor:
         """Return `Bones.transforms`, by composing the local ones from the root down, a level at a time."""
-        count = rotations.shape[-1]
-        local = torch.cat([rotations.transpose(1, 2), offsets[:, None, :, None].expand(-1, 1, 3, count)], dim=1)
+        local = torch.cat([rotations.transpose(1, 2), offsets[:, None]], dim=1)
         transforms = torch.empty_like(local)
         transforms[0, :3] = local[0, :3]
         transforms[0, 3] = 0
@@ -228,6 +241,17 @@ class Skeleton:
 def skeleton_of(body: BodyModel, device: torch.device, dtype: torch.dtype) -> Skeleton:
     """Return the skeleton that all solves with that body share, so that its constants are uploaded once."""
     return Skeleton(body, device, dtype)
+
+
+def times_rows(matrix: Tensor, rows: Tensor) -> Tensor:
+    """Return the (N, ..., F) product of an (N, R) matrix and (R, ..., F) rows.
+
+    For merged takes the matrix is (S, N, R), with one for each of S equal segments of the frames.
+    """
+    if matrix.dim() == 2:
+        return (matrix @ rows.flatten(1)).view(len(matrix), *rows.shape[1:])
+    by_segment = torch.einsum("snr,r...sl->n...sl", matrix, rows.unflatten(-1, (len(matrix), -1)))
+    return by_segment.flatten(-2).contiguous()
 
 
 def rotate_rows(axes: Tensor, vectors: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from .poses import TRANSLATION
 
 
 @dataclass(frozen=True)
-class PosedPoints:
+class LinearisedPoints:
     """N points in F frames, and their Jacobians."""
 
     positions: Tensor  # (F, N, 3) metres
@@ -40,14 +40,14 @@ class MovablePoints:
         """Return the (F, N, 3) positions in metres."""
         return self._positions(bones, self._shares(bones).sum(dim=0), self._by_place(bones))
 
-    def posed(self, bones: Bones) -> PosedPoints:
+    def posed(self, bones: Bones) -> LinearisedPoints:
         lineage = constant(self.skeleton.lineage, self.weights)
         carried = self.weights @ lineage  # (N, K) the share that a joint and its descendants carry
         subtree_shares = torch.tensordot(lineage.T, self._shares(bones), 1)
         by_place = self._by_place(bones)
         positions = self._positions(bones, subtree_shares[0], by_place)
         levers = subtree_shares.addcmul_(carried.T[..., None, None], bones.transforms[:, None, 3], value=-1)
-        return PosedPoints(positions, self._by_pose(bones, levers), self._by_shape(bones, carried), by_place)
+        return LinearisedPoints(positions, self._by_pose(bones, levers), self._by_shape(bones, carried), by_place)
 
     def _shares(self, bones: Bones) -> Tensor:
         """Return each joint's (K, N, 3, F) share of each point, wₖ (Rₖ (x − jₖ) + oₖ)."""

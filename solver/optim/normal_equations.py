@@ -7,15 +7,18 @@ With weighted residuals r and their Jacobian J, each frame's step δ solves the 
 where λ is the blocks' damping. JᵀJ is called the Hessian and Jᵀr the gradient, though each is half of the cost's.
 """
 
+import copy
 from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
+from ..runtime.lockstep import MergeOffer, merged
 from ..runtime.windows import by_window
 from .block_values import BlockValues
 from .blocks import BlockKey, BlockLayout
+from .merged_problems import DESCENT_COST, Problem, can_merge, merged_problem
 
 
 class FrameEquations:
@@ -30,6 +33,14 @@ class FrameEquations:
         self.gradient = poses.values.new_zeros(len(poses), self.layout.dofs)
         self.cost = poses.values.new_zeros(len(poses))
         self.layout.damp(self.hessian)
+
+    def __getitem__(self, frames: slice) -> "FrameEquations":
+        """Return a view of some frames' equations."""
+        view = copy.copy(self)
+        view.hessian = self.hessian[frames]
+        view.gradient = self.gradient[frames]
+        view.cost = self.cost[frames]
+        return view
 
     @property
     def diagonal(self) -> Tensor:
@@ -105,6 +116,10 @@ def descend(
     terms: Sequence[FrameTerm[State]], model: FrameModel[Values, State], poses: Values, frames: Tensor
 ) -> tuple[Values, Tensor]:
     """Take one Gauss-Newton step in every frame on its own. Return the new poses, and the (F,) costs before it."""
+    if can_merge(model):
+        problem = Problem(terms, model, poses, frames)
+        if result := merged(MergeOffer(_descend_merged, problem, problem.merge_key, DESCENT_COST, len(poses))):
+            return result
 
     def solve(window: slice) -> tuple[Tensor, Tensor]:
         equations = linearise(terms, model.pose(poses[window]), frames[window])
@@ -112,3 +127,15 @@ def descend(
 
     steps, costs = zip(*by_window(solve, len(poses), frames.device))
     return poses.stepped(torch.cat(steps)), torch.cat(costs)
+
+
+def _descend_merged(problems: Sequence[Problem]) -> list[tuple[Any, Tensor]]:
+    """Return what `descend` does for each of several takes, by one step. Each take is one segment."""
+    counts = [len(problem.poses) for problem in problems]
+    length = max(counts)
+    rows = torch.arange(length, device=problems[0].frames.device)[None]
+    whole = merged_problem(problems, [rows.clamp(max=count - 1) for count in counts])
+    equations = linearise(whole.terms, whole.model.pose(whole.poses), whole.frames)
+    poses = whole.poses.stepped(equations.independent_steps())
+    own_rows = [slice(number * length, number * length + count) for number, count in enumerate(counts)]
+    return [(poses[own], equations.cost[own]) for own in own_rows]

@@ -21,8 +21,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..runtime.device import constant_indices
+from ..runtime.lockstep import MergeOffer, merged
 from ..runtime.windows import by_window
 from .block_values import BlockValues
+from .merged_problems import REFINING_COST, Problem, can_merge, merged_problem
 from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, linearise
 from .terms.temporal import TemporalTerm, add_temporal_gradient
 
@@ -38,9 +41,18 @@ class BandedSystems(NamedTuple):
 
     hessians: Tensor  # (S, L, N, N) H
     right_sides: Tensor  # (S, L, N)
-    velocity_weights: Tensor  # (S, L − 1, N) of T
-    acceleration_weights: Tensor  # (S, L − 2, N) of T
+    velocity_weights: Tensor  # (N,) or (S, L − 1, N), of T
+    acceleration_weights: Tensor  # (N,) or (S, L − 2, N), of T
     diagonal_blocks: Tensor  # (S, G, N, N) the mean one of H + T, in each of G groups of frames
+
+
+class _Refinement(NamedTuple):
+    """One take's part of a merged step."""
+
+    problem: Problem
+    smoothness: TemporalTerm
+    segments: Tensor  # (S, L) rows of the problem's poses
+    group: int
 
 
 def refine(
@@ -54,6 +66,12 @@ def refine(
     """Improve `poses` in place by one Gauss-Newton step. Each `group` of frames shares a preconditioner."""
     segments = _segments(len(poses), group, frames.device)
     segment_count, length = segments.shape
+    if length > 1 and can_merge(model):
+        part = _Refinement(Problem(terms, model, poses, frames), smoothness, segments, group)
+        key = (part.problem.merge_key, group)
+        if refined := merged(MergeOffer(_refine_merged, part, key, REFINING_COST, length, segment_count)):
+            poses.values[:] = refined.values
+            return
 
     def solve(window: slice) -> Tensor:
         rows = segments[window].flatten()
@@ -62,29 +80,65 @@ def refine(
         return smooth_steps(equations, smoothness, own_poses, group, window.stop - window.start)
 
     steps = torch.cat(by_window(solve, segment_count, frames.device, frames_each=length))
-    if segment_count > 1:
-        steps = _cross_faded(steps, segments, len(poses))
-    poses.values[:] = poses.stepped(steps).values
+    poses.values[:] = poses.stepped(_cross_faded(steps, segments, len(poses))).values
+
+
+def _refine_merged(parts: Sequence[_Refinement]) -> list[BlockValues]:
+    """Return the poses that `refine` gives each of several takes, by one step. They have the same `group`."""
+    group = parts[0].group
+    length = group * math.ceil(max(part.segments.shape[1] for part in parts) / group)
+    columns = torch.arange(length, device=parts[0].segments.device)
+    rows = [part.segments[:, columns.clamp(max=part.segments.shape[1] - 1)] for part in parts]
+    whole = merged_problem([part.problem for part in parts], rows)
+    equations = linearise(whole.terms, whole.model.pose(whole.poses), whole.frames)
+
+    by_segment = [part for part in parts for _ in range(len(part.segments))]
+    is_real = columns < constant_indices([part.segments.shape[1] for part in by_segment], columns)[:, None]
+    smoothness = TemporalTerm.stacked([part.smoothness for part in by_segment])
+    steps = smooth_steps(equations, smoothness, whole.poses, group, len(by_segment), is_real)
+
+    own_steps = steps.unflatten(0, (-1, length)).split([len(part.segments) for part in parts])
+    faded = [
+        _cross_faded(own[:, : part.segments.shape[1]].flatten(0, 1), part.segments, len(part.problem.poses))
+        for part, own in zip(parts, own_steps)
+    ]
+    refined = BlockValues.joined([part.problem.poses for part in parts]).stepped(torch.cat(faded))
+    return [replace(refined, values=values) for values in refined.values.split([len(own) for own in faded])]
 
 
 def smooth_steps(
-    equations: FrameEquations, smoothness: TemporalTerm, poses: BlockValues, group: int, segment_count: int = 1
+    equations: FrameEquations,
+    smoothness: TemporalTerm,
+    poses: BlockValues,
+    group: int,
+    segment_count: int = 1,
+    is_real: Tensor | None = None,
 ) -> Tensor:
-    """Return the (S·L, N) steps that solve the banded systems of S segments, which follow each other in `poses`."""
+    """Return the (S·L, N) steps that solve the banded systems of S segments, which follow each other in `poses`.
+
+    If `is_real` (S, L) is given, the other frames only pad a segment's end. They are tied to none and take no step.
+    """
     length = len(poses) // segment_count
     if length < 2:
         return equations.independent_steps()
     by_segment = (segment_count, length)
+    hessians = equations.hessian.unflatten(0, by_segment)
+    right_sides = -equations.gradient.unflatten(0, by_segment)
+    velocity_weights = smoothness.velocity_weights
+    acceleration_weights = smoothness.acceleration_weights
+    if is_real is None:
+        means = _group_means(hessians, group)
+    else:
+        means = _real_group_means(hessians, group, is_real)
+        right_sides *= is_real[..., None]
+        velocity_weights = velocity_weights * is_real[:, 1:, None]
+        acceleration_weights = acceleration_weights * is_real[:, 2:, None]
+
     values = poses.values.unflatten(0, by_segment)
     differences = replace(poses, values=values[:, 1:]).step_from(replace(poses, values=values[:, :-1]))
-    hessians = equations.hessian.unflatten(0, by_segment)
-    systems = BandedSystems(
-        hessians=hessians,
-        right_sides=-equations.gradient.unflatten(0, by_segment) - smoothness.gradient(differences),
-        velocity_weights=smoothness.velocity_weights.expand(segment_count, length - 1, -1),
-        acceleration_weights=smoothness.acceleration_weights.expand(segment_count, length - 2, -1),
-        diagonal_blocks=_group_means(hessians, group) + smoothness.diagonal.diag(),
-    )
+    add_temporal_gradient(right_sides, -differences, velocity_weights, acceleration_weights)
+    diagonal_blocks = means + smoothness.diagonal.diag_embed()
+    systems = BandedSystems(hessians, right_sides, velocity_weights, acceleration_weights, diagonal_blocks)
     return equations.layout.limited(_conjugate_gradients(systems, group).flatten(0, 1))
 
 
@@ -104,6 +158,8 @@ def _segments(count: int, group: int, device: torch.device) -> Tensor:
 
 def _cross_faded(steps: Tensor, segments: Tensor, count: int) -> Tensor:
     """Return the (count, N) steps of the take, from the (S·L, N) steps of the segments' (S, L) rows."""
+    if len(segments) == 1:
+        return steps
     seams = (segments[:-1, -1:] + segments[1:, :1]).to(steps.dtype) / 2
     shares = torch.ones_like(segments, dtype=steps.dtype)
     shares[1:] *= _fade(segments[1:] - seams)
@@ -124,6 +180,13 @@ def _group_means(hessians: Tensor, group: int) -> Tensor:
     if in_full_groups == length:
         return means
     return torch.cat([means, hessians[:, in_full_groups:].mean(dim=1, keepdim=True)], dim=1)
+
+
+def _real_group_means(hessians: Tensor, group: int, is_real: Tensor) -> Tensor:
+    """Return `_group_means` of the (S, L) frames that are real, or of all in a group with none. Groups are whole."""
+    shares = is_real.unflatten(1, (-1, 1, group)).to(hessians.dtype) + TINY
+    means = (shares / shares.sum(dim=3, keepdim=True)) @ hessians.flatten(2).unflatten(1, (-1, group))
+    return means.view(len(hessians), -1, *hessians.shape[2:])
 
 
 def _block_jacobi(diagonal_blocks: Tensor, group: int) -> Callable[[Tensor], Tensor]:

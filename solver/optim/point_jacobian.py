@@ -48,24 +48,29 @@ class PointJacobian:
     """
 
     def __init__(self, skeleton: Skeleton, skinning: Array, carried: Array) -> None:
-        """Take the points' (N, K, 4) coefficients on the transforms, and the (N, K) shares that each joint carries."""
-        pair_points, pair_joints = np.nonzero(carried)
+        """Take the points' (N, K, 4) coefficients on the transforms, and the (N, K) shares that each joint carries.
+
+        For merged takes both have a first axis over segments, and the pattern has what any of those needs.
+        """
+        most_carried = abs(carried).max(axis=0) if carried.ndim == 3 else carried
+        pair_points, pair_joints = np.nonzero(most_carried)
         pairs = np.arange(len(pair_points))
         # Like a point, a lever is linear in the transforms.
-        levers = skinning[pair_points] * skeleton.lineage.T[pair_joints, :, None]
-        levers[pairs, pair_joints, 3] -= carried[pair_points, pair_joints]
-        self._levers = skeleton.tensor(np.r_[levers, np.zeros_like(levers[:1])]).flatten(1)
+        levers = np.zeros((*skinning.shape[:-3], len(pairs) + 1, *skinning.shape[-2:]))
+        levers[..., :-1, :, :] = skinning[..., pair_points, :, :] * skeleton.lineage.T[pair_joints, :, None]
+        levers[..., pairs, pair_joints, 3] -= carried[..., pair_points, pair_joints]
+        self._levers = skeleton.tensor(levers).flatten(-2)
         self._identity = constant(np.eye(3), self._levers)[:, None, :, None]
 
-        lever_numbers = np.full(carried.shape, len(pairs))
+        lever_numbers = np.full(most_carried.shape, len(pairs))
         lever_numbers[pair_points, pair_joints] = pairs
-        is_on_part = carried[:, [skeleton.joint(name) for name in PART_ROOTS]] > 0.5
+        is_on_part = most_carried[:, [skeleton.joint(name) for name in PART_ROOTS]] > 0.5
         part_numbers = (is_on_part * np.arange(len(PART_ROOTS))).max(axis=1)
         translation_dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(TRANSLATION)]
         patterns: list[Array] = []
         for part in np.unique(part_numbers):
             points = np.flatnonzero(part_numbers == part)
-            axes = np.flatnonzero(carried[points].any(axis=0)[skeleton.axis_joints])
+            axes = np.flatnonzero(most_carried[points].any(axis=0)[skeleton.axis_joints])
             dofs = np.r_[translation_dofs, skeleton.axis_dofs[axes]]
             part_levers = lever_numbers[points].T[skeleton.axis_joints[axes]].ravel()
             patterns += [points, dofs, axes, part_levers]

@@ -1,11 +1,13 @@
 """Linear blend skinning of single points, and its analytic Jacobians."""
 
 import math
-from functools import cached_property
+from collections.abc import Hashable, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ..arrays import Array
 from ..body.surface import Anchors
@@ -14,7 +16,7 @@ from ..runtime.windows import by_window
 from ..tissue.modes import tissue_of
 from ..tissue.offsets import at_anchors
 from .blocks import BlockLayout
-from .forward_kinematics import Bones, Skeleton, rotate_rows
+from .forward_kinematics import Bones, Skeleton, rotate_rows, times_rows
 from .normal_equations import FrameEquations
 from .point_jacobian import PointJacobian
 from .poses import POSE, Poses
@@ -77,9 +79,9 @@ class SkinPoints:
         from_root = bones.combined(self._skinning_matrix)
         if self._offset_bases:
             corrective_basis, tissue_basis = self._offset_bases
-            offsets = corrective_basis @ bones.correctives
+            offsets = times_rows(corrective_basis, bones.correctives)
             if tissue is not None:
-                offsets = offsets + tissue_basis @ tissue.T
+                offsets = offsets + times_rows(tissue_basis, tissue.T)
             from_root += rotate_rows(self._blended_axes(bones), offsets.view(self.count, 3, -1))
         return from_root.permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
 
@@ -97,7 +99,7 @@ class SkinPoints:
         frames. It is then the middle frame's, with each point's largest scale in the run, so that no step overshoots.
         """
         forces = (residuals * scales[..., None]).flatten(1).T.contiguous()
-        by_transforms = (self._skinning_matrix.T @ forces.view(self.count, -1)).view_as(bones.transforms)
+        by_transforms = times_rows(self._skinning_matrix.mT, forces.view(self.count, 3, -1)).view_as(bones.transforms)
         equations.gradient[:, equations.layout.columns(POSE)] += self.skeleton.pose_gradient(bones, by_transforms)
         if frames_per_hessian == 1:
             self._add_hessians(equations.hessian, equations.layout, bones, scales)
@@ -149,10 +151,50 @@ class SkinPoints:
             return by_joints
         return by_joints + self.rest_jacobian(bones) @ skeleton.tensor(directions.transpose(1, 2, 0))
 
+    @property
+    def merge_key(self) -> Hashable:
+        return self.skeleton, self._offset_bases is None
+
+    def merged(self, parts: Sequence["SkinPoints"], frames: Sequence[Tensor]) -> "SkinPoints":
+        return _stacked(tuple(part for part, own in zip(parts, frames) for _ in range(len(own))))
+
     @cached_property
     def _jacobian(self) -> PointJacobian:
         return PointJacobian(self.skeleton, self._skinning, self._carried)
 
     def _blended_axes(self, bones: Bones) -> Tensor:
         """Return the (N, 3, 3, F) three world axes of each point."""
-        return (self._weights @ bones.transforms[:, :3].flatten(1)).view(self.count, 3, 3, -1)
+        return times_rows(self._weights, bones.transforms[:, :3])
+
+
+class _StackedPoints(SkinPoints):
+    """The points of S equal segments of frames, each on its own body. Their matrices have a first axis of S.
+
+    Segments with fewer points are padded with some that have no skin weight. It serves the terms of a merged step.
+    """
+
+    def __init__(self, segments: Sequence[SkinPoints]) -> None:
+        self.skeleton = segments[0].skeleton
+        self.count = max(points.count for points in segments)
+        self._carried = self._padded([points._carried for points in segments])
+        self._skinning = self._padded([points._skinning for points in segments])
+        self._weights, skinning = self.skeleton.tensors(self._skinning[..., 3], self._skinning)
+        self._skinning_matrix = skinning.flatten(2)
+        self._joint_offsets = torch.stack([points._joint_offsets for points in segments], dim=2)
+        self._offset_bases = None
+        if bases := [points._offset_bases for points in segments if points._offset_bases]:
+            by_corrective, by_mode = (pad_sequence(list(each), batch_first=True) for each in zip(*bases))
+            self._offset_bases = (by_corrective, by_mode)
+
+    def pose(self, poses: Poses) -> Bones:
+        length = len(poses) // len(self._carried)
+        return self.skeleton.pose(poses, self._joint_offsets.repeat_interleave(length, dim=2))
+
+    def _padded(self, arrays: Sequence[Array]) -> Array:
+        stacked = np.zeros((len(arrays), self.count, *arrays[0].shape[1:]))
+        for row, array in zip(stacked, arrays):
+            row[: len(array)] = array
+        return stacked
+
+
+_stacked = lru_cache(maxsize=4)(_StackedPoints)  # the same takes are merged step after step

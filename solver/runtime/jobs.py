@@ -27,7 +27,7 @@ from ..errors import FleshoutError
 from ..face.expression import expression_of
 from ..face.expression_arrays import write_expression
 from ..options import Options
-from ..performer import ModelFiles, read_performer, write_performer
+from ..performer import ModelFiles, Performer, read_performer, write_performer
 from ..reports.report import Report, merged
 from ..reports.sections import describe_take
 from ..shape.virtual_markers import virtual_take
@@ -166,9 +166,43 @@ def solve(
     chosen = Options.from_json(options)
     take = _take(source, chosen, progress)
     surroundings = read_surroundings(Path(around)) if around else None
-    model_files = (chosen.model, chosen.dmpl)
-    performers = {subject: read_performer(Path(path), model_files) for subject, path in (known or {}).items()}
+    performers = _performers(known or {}, chosen)
     write_solutions(_pipeline(progress).solve_all(take, chosen, progress, surroundings, performers), Path(out))
+
+
+@job
+def solve_together(
+    progress: Progress,
+    sources: list[Source],
+    options: dict[str, Any],
+    outs: list[str],
+    around: str | None,
+    known: list[dict[str, str]],
+) -> None:
+    """Solve marker takes in one pass, each into its own file. One that fails gets no file, and `solve` can say why."""
+    _pipeline(progress)
+    from ..many_takes import solve_takes
+
+    chosen = Options.from_json(options)
+    surroundings = read_surroundings(Path(around)) if around else None
+    readable = {}
+    for source, files, out in zip(sources, known, outs, strict=True):
+        with suppress(FleshoutError):
+            readable[out] = (_take(source, chosen, progress), _performers(files, chosen))
+    takes = [take for take, _ in readable.values()]
+    performers = [own for _, own in readable.values()]
+    for out, outcome in zip(readable, solve_takes(takes, chosen, progress, surroundings, performers)):
+        if not isinstance(outcome, FleshoutError):
+            write_solutions(outcome, Path(out))
+
+
+@job
+def find_device(progress: Progress, options: dict[str, Any]) -> str:
+    """Answer with "cpu" or "cuda", whichever a solve would use."""
+    _pipeline(progress)
+    from .device import chosen_device
+
+    return chosen_device(Options.from_json(options).device).type
 
 
 @job
@@ -416,6 +450,10 @@ def _take(source: Source, options: Options, progress: Progress) -> Take:
         return read_recording(Path(source["file"]), options)
     take, _ = read_take(Path(source["arrays"]))
     return take
+
+
+def _performers(files: dict[str, str], options: Options) -> dict[str, Performer]:
+    return {subject: read_performer(Path(path), (options.model, options.dmpl)) for subject, path in files.items()}
 
 
 def _clip(rig: str, actions: list[str]) -> tuple[ClipRig, list[ClipAction]]:

@@ -76,14 +76,15 @@ def by_window(work: Callable[[slice], Result], count: int, device: torch.device,
     """
     if not count:
         return []
-    window_count = math.ceil(count / max(1, _longest_window(device) // frames_each))
+    window_count = math.ceil(count / max(1, longest_window(device) // frames_each))
     if 1 < window_count < count and window_count % 2 == 1:
         window_count += 1  # an even number leaves neither of two threads idle
     edges = [count * number // window_count for number in range(window_count + 1)]
     return in_parallel(work, [slice(start, stop) for start, stop in pairwise(edges)], device)
 
 
-def _longest_window(device: torch.device) -> int:
+def longest_window(device: torch.device) -> int:
+    """Return how many frames the device works on at once."""
     if device.type == "cpu":
         return WINDOW
     memory = torch.cuda.get_device_properties(device).total_memory

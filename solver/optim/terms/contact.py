@@ -1,11 +1,15 @@
 """Keep skin that bears on the ground from sinking, floating or sliding."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from ...runtime.device import constant_indices
 from ..forward_kinematics import Bones, Skeleton
+from ..merged_problems import joined_frames
 from ..normal_equations import FrameEquations
 from ..poses import POSE, TRANSLATION
 
@@ -34,10 +38,11 @@ class ContactTerm:
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         own_frames = frames // self.stride
         weights = self.weights[own_frames]
-        is_constrained = weights.flatten(2).any(dim=2)
-        patches = is_constrained.any(dim=0).nonzero()[:, 0]  # the others are free in all of these frames
-        if not len(patches):
-            return
+        patches: Tensor | slice = slice(None)
+        if weights.is_cpu:  # asking a GPU which patches are free in all of these frames would take longer than they do
+            patches = weights.flatten(2).any(dim=2).any(dim=0).nonzero()[:, 0]
+            if not len(patches):
+                return
         weights = weights[:, patches]
         places = self.places[own_frames][:, patches]
         carried = self.carried[own_frames][:, patches]
@@ -57,7 +62,8 @@ class ContactTerm:
         product gives every axis's effect on every row.
         """
         skeleton = self.skeleton
-        joints = skeleton.index(skeleton.axis_joints)
+        joints = constant_indices(skeleton.axis_joints, places)
+        dofs = constant_indices(skeleton.axis_dofs, places)
         axes = bones.axes.permute(2, 0, 1)
         pivots = bones.transforms[joints, 3].permute(2, 0, 1)  # from the root, so p must be too
         screws = torch.cat([axes, torch.linalg.cross(pivots, axes)], dim=2)  # (F, D, 6)
@@ -70,6 +76,19 @@ class ContactTerm:
         by_axis *= carried[:, :, joints].mT[..., None]
 
         transposed = by_axis.new_zeros(len(places), skeleton.dofs, 3 * places.shape[1])
-        transposed.index_add_(1, skeleton.index(skeleton.axis_dofs), by_axis.flatten(2))  # an angle's axes add up
+        transposed.index_add_(1, dofs, by_axis.flatten(2))  # an angle's axes add up
         transposed[:, skeleton.layout.columns(TRANSLATION)] = weights.flatten(1, 2).mT  # it moves every point alike
         return transposed.mT
+
+    @property
+    def merge_key(self) -> Hashable:
+        return ()
+
+    def merged(self, parts: Sequence["ContactTerm"], frames: Sequence[Tensor]) -> "ContactTerm":
+        """A take with fewer patches is padded with some that have no weight."""
+        own_frames = [own // part.stride for part, own in zip(parts, frames)]
+        names = [name for name, value in vars(self).items() if isinstance(value, Tensor)]
+        joined: dict[str, Any] = {
+            name: joined_frames([getattr(part, name) for part in parts], own_frames) for name in names
+        }
+        return replace(self, stride=1, **joined)

@@ -1,5 +1,8 @@
 """Keep joints within their range of motion."""
 
+from collections.abc import Hashable, Sequence
+from typing import Self
+
 from torch import Tensor
 
 from ..forward_kinematics import Bones, Skeleton
@@ -17,6 +20,13 @@ class JointLimitTerm:
 
     def __init__(self, skeleton: Skeleton) -> None:
         self._low, self._high = skeleton.constant(skeleton.body.angle_limits.T)
+
+    @property
+    def merge_key(self) -> Hashable:
+        return ()  # the takes' models have the same skeleton already
+
+    def merged(self, parts: Sequence[Self], frames: Sequence[Tensor]) -> Self:
+        return self
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         angles = bones.poses.angles

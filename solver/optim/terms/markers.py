@@ -1,11 +1,15 @@
 """Keep each of the model's markers where its marker was seen."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
+from ...runtime.device import constant
 from ..forward_kinematics import Bones
+from ..merged_problems import joined_frames
 from ..normal_equations import FrameEquations
 from ..robust import cauchy_loss, cauchy_weights
 from ..skin_points import SkinPoints
@@ -50,3 +54,21 @@ class MarkerTerm:
         scales = cauchy_weights(squares, self.outlier_distance).sqrt() * seen / self.sigmas
         cost = (cauchy_loss(squares, self.outlier_distance) / self.sigmas**2).sum(dim=1)
         return MarkerResiduals(differences * scales[..., None], scales, cost)
+
+    @property
+    def merge_key(self) -> Hashable:
+        return self.points.merge_key, self.outlier_distance, self.tissue is None, self.frames_per_hessian
+
+    def merged(self, parts: Sequence["MarkerTerm"], frames: Sequence[Tensor]) -> "MarkerTerm":
+        tissues = [part.tissue for part in parts if part.tissue is not None]
+        return replace(
+            self,
+            points=self.points.merged([part.points for part in parts], frames),
+            observed=joined_frames([part.observed for part in parts], frames, padding=torch.nan),
+            tissue=joined_frames(tissues, frames) if tissues else None,
+            sigmas=joined_frames([part._sigmas_by_sample() for part in parts], frames, padding=1),
+        )
+
+    def _sigmas_by_sample(self) -> Tensor:
+        sigmas = self.sigmas if isinstance(self.sigmas, Tensor) else constant(self.sigmas, self.observed)
+        return sigmas.expand(self.observed.shape[:2])

@@ -1,7 +1,9 @@
 """Keep to poses that people take. The mixture has Student's heavy tails, so an acrobat is not held back."""
 
 import copy
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -35,6 +37,13 @@ class PosePriorTerm:
         scaled = copy.copy(self)
         scaled.strength *= factor
         return scaled
+
+    @property
+    def merge_key(self) -> Hashable:
+        return id(self._precisions), self.strength
+
+    def merged(self, parts: Sequence[Self], frames: Sequence[Tensor]) -> Self:
+        return self
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         offsets = bones.poses.angles - self._means  # (K, F, A)

@@ -1,6 +1,7 @@
 """Keep any blocks from changing abruptly between consecutive frames."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -28,6 +29,15 @@ class TemporalTerm:
         self.velocity_weights = _over_all_dofs(layout, velocity_weights)
         self.acceleration_weights = _over_all_dofs(layout, acceleration_weights)
         self.diagonal = 6 * self.acceleration_weights + 2 * self.velocity_weights  # of the Hessian, away from the ends
+
+    @staticmethod
+    def stacked(terms: Sequence["TemporalTerm"]) -> "TemporalTerm":
+        """Return the term of S segments that each have their own, with (S, 1, N) weights."""
+        stacked = copy.copy(terms[0])
+        stacked.velocity_weights = torch.stack([term.velocity_weights for term in terms])[:, None]
+        stacked.acceleration_weights = torch.stack([term.acceleration_weights for term in terms])[:, None]
+        stacked.diagonal = torch.stack([term.diagonal for term in terms])[:, None]
+        return stacked
 
     def gradient(self, differences: Tensor) -> Tensor:
         """Return half the cost's (..., F, N) gradient, given the (..., F − 1, N) differences d."""

@@ -1,5 +1,9 @@
 """Bend the toes where they would go through the floor. Many layouts have no marker that sees them."""
 
+import copy
+from collections.abc import Hashable, Sequence
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -40,6 +44,16 @@ class ToeFloorTerm:
         dofs = np.arange(skeleton.dofs)[skeleton.layout.columns(ANGLES)][angles]
         axes = [list(skeleton.axis_dofs).index(dof) for dof in dofs]
         self._joints, self._angles, self._axes = constant_indices([joints, angles, axes], self._rest_levers)
+
+    @property
+    def merge_key(self) -> Hashable:
+        return ()
+
+    def merged(self, parts: Sequence[Self], frames: Sequence[Tensor]) -> Self:
+        merged = copy.copy(self)
+        levers = [part._rest_levers.expand(-1, -1, -1, own.numel()) for part, own in zip(parts, frames)]
+        merged._rest_levers = torch.cat(levers, dim=3)
+        return merged
 
     def add(self, equations: FrameEquations, bones: Bones, frames: Tensor) -> None:
         transforms = bones.transforms[self._joints]
