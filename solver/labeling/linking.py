@@ -181,8 +181,11 @@ def _number_tracklets(predecessors: Array, is_point: Array) -> Array:
     flat_indices = np.arange(predecessors.size).reshape(frame_count, width)
     previous_frame_offsets = flat_indices[:, :1] - width
     origins = np.where(predecessors >= 0, previous_frame_offsets + predecessors, flat_indices).ravel()
-    for _ in range(frame_count.bit_length()):  # pointer jumping: each pass doubles how far back an origin lies
-        origins = origins[origins]
+    # A tracklet that keeps its place in the frames, as most do in a labelled take, is followed back in one pass.
+    keeps_place = predecessors == np.arange(width)
+    origins = origins[np.maximum.accumulate(np.where(keeps_place, 0, flat_indices)).ravel()]
+    while not np.array_equal(further := origins[origins], origins):  # pointer jumping: each pass doubles the reach
+        origins = further
     is_start = is_point & (predecessors < 0)
     numbers = is_start.cumsum() - 1
     return np.where(is_point, numbers[origins].reshape(frame_count, width), -1)

@@ -102,7 +102,8 @@ def _differs_from_file(state: LabelState) -> bool:
 
 def _has_sudden_swap(state: LabelState) -> bool:
     """Return whether any marker jumps to where another one was heading, which the key frames may have missed."""
-    unpinned_points = np.where(state.file_labels.pinned[..., None], np.nan, state.cloud.points)
+    unpinned_points = state.cloud.points.copy()
+    unpinned_points[state.file_labels.pinned] = np.nan
     trajectories = np.concatenate([marker_set.per_marker(unpinned_points) for marker_set in state.marker_sets], axis=1)
     expected = 2 * trajectories[1:-1] - trajectories[:-2]
     actual = trajectories[2:]

@@ -79,7 +79,8 @@ class TakeBuilder:
         new_confidence = np.stack([columns[label].confidence for label in labels], axis=1)
         rows = np.arange(len(sources))[:, None]
         is_seen = sources >= 0
-        points = np.where(is_seen[..., None], take.points[rows, sources], np.nan)
+        points = take.points.reshape(-1, 3).take(rows * len(take.labels) + sources, axis=0)  # faster than indexing
+        points[~is_seen] = np.nan
 
         # A point keeps the confidence that it had if it keeps its label, or if the user pinned it.
         old_confidence = np.ones(sources.shape) if take.confidence is None else take.confidence[rows, sources]

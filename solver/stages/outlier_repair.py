@@ -32,7 +32,9 @@ class OutlierRepair:
         self.sigmas = points.skeleton.tensor(np.hypot(MARKER_SIGMA, JITTER_FACTOR * self.jitters))
         spikes = find_spikes(recorded, self.jitters)
         self.faults = faults_from_mask("spike", spikes)
-        self.observed = points.skeleton.tensor(np.where(spikes[..., None], np.nan, recorded))
+        without_spikes = recorded.copy()
+        without_spikes[spikes] = np.nan
+        self.observed = points.skeleton.tensor(without_spikes)
 
     def drop_next_faults(self, poses: Poses, stride: int) -> bool:
         """Drop the samples of the faults that the poses of every `stride`th frame show. Return whether there were any.

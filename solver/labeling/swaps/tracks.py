@@ -24,7 +24,8 @@ class LabelTracks:
 
     def __init__(self, points: Array, is_pinned: Array, rate: float) -> None:
         """`points` is (F, K, 3) metres, and `is_pinned` (F, K)."""
-        self.points = np.where(is_pinned[..., None], np.nan, points).astype(np.float32)
+        self.points = points.astype(np.float32)
+        self.points[is_pinned] = np.nan
         self.is_pinned = is_pinned
         self.rate = rate
         self.stride = max(1, round(rate / PROBE_RATE))
