@@ -27,12 +27,12 @@ HALVES = {
         qualisys_walk custom_change_direction helen_hayes_jump isb_static pig_z_down_12hz unlabelled_phasespace
         clusters_kneel_to_prone clusters_prone_to_run unlabelled_clusters_kneel_to_run child_gait golf_driver
         lower_body_walk
-    """.split(),
+    """,
     "held-out": """
         qtm_dance unlabelled_dance_x_up cmu_85_02 cmu_85_12_breakdance cmu_02_05 cmu_10_03_ball hdm05_bd_05-01
         optitrack_walk vicon53_with_fingers pig_movement pig_static_b rehazenter_walk heavy_clinical_gait
         half_labelled_sidestep heavy_static_joint_centres raw_cluster_boards motive_export
-    """.split(),
+    """,
 }
 FOLDERS = ("takes", "takes/unscored", "field")
 
@@ -155,7 +155,7 @@ def main() -> None:
     for half in [chosen.half] if chosen.half else HALVES:
         print(f"\n| {half} | " + " | ".join(Footing._fields) + " |\n" + "|---" * (1 + len(Footing._fields)) + "|")
         results = []
-        for name in HALVES[half]:
+        for name in HALVES[half].split():
             results.append(solved_footing(take_path(chosen.shared, name)))
             print(row(name, results[-1]), flush=True)
         for name, summary in (("Mean", np.nanmean), ("Median", np.nanmedian), ("Worst", np.nanmax)):

@@ -9,7 +9,6 @@ from support import Simulated, box, chair_for, changed, depth_inside
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.contact.ground import NO_PLANE, SetSurface
 from fleshout.solver.contact.patches import CONTACTS
-from fleshout.solver.contact.sliding import real_slides
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import solve
@@ -68,17 +67,6 @@ def test_a_slide_and_a_treadmill_survive(truth, known, speed):
     assert solved.contacts[SQUATS, :4].mean() > 0.95
     assert sole_speeds(solved, SQUATS)[..., 1].mean() == pytest.approx(speed, rel=0.05)
     assert solved.report["mean_error_mm"] < 2.5
-
-
-def test_a_wobble_is_no_slide_and_a_real_slide_is_neither_late_nor_early():
-    frames = np.arange(60)
-    paths = np.zeros((60, 2, 3))
-    paths[:, 0, 0] = 0.002 * np.sin(frames)
-    paths[:, 1, 0] = 0.005 * (frames - 20).clip(0, 20)
-    slides = real_slides(np.diff(paths, axis=0, prepend=paths[:1]), np.ones((60, 2), bool))
-    assert not slides[:, 0].any()
-    assert slides[-1, 1, 0] == pytest.approx(0.1 - 0.006)
-    assert slides[30, 1, 0] == pytest.approx(slides[-1, 1, 0] / 2)
 
 
 def test_a_tilted_floor_is_levelled(truth):

@@ -195,8 +195,13 @@ def test_gradient_of_a_term_is_that_of_its_cost(skeleton, shape, poses, kind):
         places = positions(points, at)
         carried = skeleton.tensor(points.weights @ skeleton.lineage)
         rigid = (carried - carried.round()).abs().amax(dim=1) < 1e-6  # it takes each place for a point of one bone
-        rows = metrics * rigid[:, None, None]
-        return ContactTerm(skeleton, 1, places, carried.expand(FRAMES, -1, -1), places - targets, rows)
+        forces = metrics[:, :, 0] * rigid[:, None]
+        torques = metrics[:, :, 1] * rigid[:, None]
+        # A small rotation that takes three orthonormal axes e to e′ is ½ Σ e × e′.
+        before, after = (points.rest_jacobian(points.pose(each)) for each in (poses, at))
+        turns = torch.linalg.cross(before, after, dim=2).sum(dim=3) / 2
+        residuals = (forces * (places - targets) + torques * turns).sum(dim=2)
+        return ContactTerm(skeleton, 1, places, carried.expand(FRAMES, -1, -1), forces, torques, residuals)
 
     make = {
         MarkerTerm: lambda at: MarkerTerm(points, observed),

@@ -1,58 +1,102 @@
 """Tell the real sliding of skin on the ground from the wobble of a fit, which is seen as foot skate."""
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from ..arrays import Array
-from ..geometry.filters import distances_to
+from ..geometry.filters import smoothed
 from ..geometry.vectors import length
 
-BACKLASH = 0.006  # metres that a patch must slide before that counts as real; more would also swallow small slides
+ROLL_RADIUS = 0.02  # metres by which the axis that a real foot rolls or turns about may be off the model's loaded skin
+PIVOT_SMOOTHING = 0.12  # seconds, over which a pivot's axis is found
+SLOWEST_PIVOT = 0.5  # rad/s; a slower twist does not show where its axis is
+
+FRICTION = 0.003  # metre-seconds: skin at rest is kept 3 mm from its path for a second, or 6 mm for half of one
+SLIDING_SPEED = 0.08  # m/s at which the friction has halved
+SPEED_SMOOTHING = 0.03  # seconds
+PLAY = 0.008  # metres; a correction beyond this soon gives way, or a brief contact could be moved far
+EASING = 0.05  # seconds; a correction that changed faster would make a slide jerk, and a landing pop
+ITERATIONS = 12  # of reweighting
+LEAST_SPEED = 2e-4  # m/s; it bounds the weights, and skin that sticks may creep about so fast
 
 
-def real_slides(displacements: Array, in_contact: Array) -> Array:
-    """Return the (F, R, 3) metres that each patch has really slid, summed over its (F, R) frames in contact.
+def slip_speeds(velocities: Array, angular_velocities: Array) -> Array:
+    """Return the part of the speed of skin that its rolling and turning cannot explain, from (..., 3) m/s and rad/s."""
+    return (length(velocities) - ROLL_RADIUS * length(angular_velocities)).clip(0)
 
-    `displacements` is (F, R, 3) metres since the frame before. They pass through a backlash, which absorbs a wobble and
-    lets a slide, a pivot or a treadmill through. A backlash lags, so it is run forwards and backwards in time, and
-    the two are averaged.
+
+def pivot_arms(moves: Array, twists: Array, rate: float) -> Array:
+    """Return the (F, B, 3) metres a radian by which skin moves as it twists, because the axis is a little beside it.
+
+    This is a ridge regression of the (F, B, 3) moves on the (F, B, 1) twists, in a Gaussian window of time.
     """
-    displacements = np.where(in_contact[..., None], displacements, 0)
-    forwards = _through_backlash(displacements, in_contact)
-    backwards = _time_reversed(_through_backlash(_time_reversed(displacements), in_contact[::-1]))
-    return ((forwards + backwards) / 2).cumsum(axis=0, dtype=float)
+    window = PIVOT_SMOOTHING * rate
+    arms = smoothed(moves * twists, window) / (smoothed(twists**2, window) + (SLOWEST_PIVOT / rate) ** 2)
+    return arms * ROLL_RADIUS / np.maximum(length(arms), ROLL_RADIUS)[..., None]
 
 
-def _time_reversed(displacements: Array) -> Array:
-    """Return the displacements since the frame before of the same motion, played backwards."""
-    return -np.roll(displacements, -1, axis=0)[::-1]
+def real_slides(moves: Array, in_contact: Array, trusts: Array, rate: float, rolls: Array | None = None) -> Array:
+    """Return what is real of the (F, B, D) metres that B parts move from the frame before. In the air, all of it is.
 
+    Within each of the (F, B) contacts, the path x gets the correction c that minimises
 
-def _through_backlash(displacements: Array, in_contact: Array) -> Array:
-    """Return the (F, R, 3) displacements of an anchor that each patch drags on a slack tether, BACKLASH long.
+        ∫ w (‖c‖² + ‖c‖⁴ / 2 PLAY² + EASING² ‖ċ‖²) / 2  +  μ ‖ẋ + ċ‖  dt
 
-    This is the play operator of hysteresis. The anchor starts under the patch in each contact.
+    w is the (F, B) `trusts`. This is total variation denoising, and it acts as dry friction does: skin sticks until its
+    markers have pulled for long enough, and then it slides. `rolls` are the parts' (F, B, 3) radians a frame.
     """
-    frame_count, patch_count = in_contact.shape
-    frames_since_free, _ = distances_to(~in_contact)
-    ages = np.minimum(frames_since_free, np.arange(1, frame_count + 1)[:, None]).astype(int)  # 1 as a contact begins
+    real = moves.astype(float)
+    # All contacts are laid end to end as one chain of samples. Nothing joins one contact to the next.
+    parts, frames = np.nonzero(in_contact.T)
+    is_joined = (np.diff(frames) == 1) & (np.diff(parts) == 0)
+    if not is_joined.any():
+        return real
+    links = (frames[1:], parts[1:])
+    weights = trusts[frames, parts]
+    dampers = is_joined * weights[1:] * (EASING * rate) ** 2
+    grips = is_joined * _frictions(moves, rolls, trusts, rate)[links] * rate
 
-    # A contact's frames depend on each other, but contacts do not. So the loop is over ages, for all contacts at once.
-    samples_by_age = np.split(np.argsort(ages.ravel(), kind="stable"), np.bincount(ages.ravel()).cumsum()[:-1])
-    patch_moves = displacements.reshape(-1, 3)
-    anchor_moves = np.zeros_like(patch_moves)
-    tethers = np.zeros(((frame_count + 1) * patch_count, 3))  # from the anchor to the patch, before each frame's move
-    for samples in samples_by_age[1:]:
-        stretched = tethers[samples] + patch_moves[samples]
-        limited = stretched * (BACKLASH / np.maximum(length(stretched), BACKLASH))[:, None]
-        anchor_moves[samples] = stretched - limited
-        tethers[samples + patch_count] = limited
-    return anchor_moves.reshape(displacements.shape)
+    # Each iteration replaces μ ‖slide‖ by a spring of the stiffness μ / ‖slide‖, which makes the system tridiagonal.
+    measured = slides = real[links]
+    masses = weights
+    for _ in range(ITERATIONS):
+        springs = grips / np.maximum(length(slides), LEAST_SPEED / rate)
+        couplings = springs + dampers
+        bands = np.array([np.r_[0, -couplings], masses + np.r_[0, couplings] + np.r_[couplings, 0]])
+        corrections = solveh_banded(bands, np.diff(springs[:, None] * measured, axis=0, prepend=0, append=0))
+        slides = measured + is_joined[:, None] * np.diff(corrections, axis=0)
+        masses = np.sqrt(masses * weights * (1 + (length(corrections) / PLAY) ** 2))  # halfway, or it would oscillate
+    real[links] = slides
+    return real
 
 
-def run_means(values: Array, states: Array) -> Array:
-    """Return (F, R, 3) values averaged over each run of frames in which a patch's (F, R) state stays the same."""
-    run_starts = np.diff(states.T, prepend=~states[:1].T)  # (R, F)
-    run_numbers = (run_starts.ravel().cumsum() - 1).reshape(run_starts.shape).T
-    sums = [np.bincount(run_numbers.ravel(), values[..., axis].ravel()) for axis in range(3)]
-    means = np.transpose(sums) / np.bincount(run_numbers.ravel())[:, None]
-    return means[run_numbers]
+def _frictions(moves: Array, rolls: Array | None, trusts: Array, rate: float) -> Array:
+    """Return the (F, B) friction μ = FRICTION / (1 + w (speed / SLIDING_SPEED)²).
+
+    As it falls with the speed, a slide stays in the frames where it is fastest, and leaves the still ones still.
+    """
+    velocities = smoothed(moves, SPEED_SMOOTHING * rate) * rate
+    if rolls is None:
+        speeds = length(velocities)
+    else:
+        speeds = slip_speeds(velocities, smoothed(rolls, SPEED_SMOOTHING * rate) * rate)
+    return FRICTION / (1 + trusts * (speeds / SLIDING_SPEED) ** 2)
+
+
+def drifts(excess_moves: Array, held: Array, trusts: Array) -> Array:
+    """Return how far B parts have strayed while they are (F, B) held, from their (F, B, D) moves that are not real.
+
+    Each contact's mean, weighted by the (F, B) `trusts`, is taken out. So it is left to the markers to say where a part
+    stands. Between two contacts, the drift passes evenly from the one's to the other's.
+    """
+    strayed = np.zeros(excess_moves.shape)
+    for part in np.flatnonzero(held.any(axis=0)):
+        frames = np.flatnonzero(held[:, part])
+        path = excess_moves[frames, part].cumsum(axis=0, dtype=float)
+        firsts = np.flatnonzero(np.diff(frames, prepend=-2) > 1)
+        weights = trusts[frames, part, None]
+        means = np.add.reduceat(weights * path, firsts) / np.add.reduceat(weights, firsts)
+        path -= means.repeat(np.diff(firsts, append=len(frames)), axis=0)
+        for axis, values in enumerate(path.T):
+            strayed[:, part, axis] = np.interp(np.arange(len(held)), frames, values)
+    return strayed

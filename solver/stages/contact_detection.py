@@ -4,8 +4,8 @@ Contacts are handled in four steps:
 
 1. contact/patches.py divides the skin into patches, and contact/ground.py finds the plane of the ground at each point.
 2. patch_measurement.py poses the patches, and measures how high each one is and how its loaded skin moves.
-3. This file calls a patch in contact while it is low and slow, and contact/sliding.py says how far it really slides.
-4. Before each Gauss-Newton step, contact_targets.py makes of that the residuals and weights of optim/terms/contact.py.
+3. This file calls a patch in contact while it is low and slow, and traction.py says how it really slides and twists.
+4. Before each Gauss-Newton step, contact_targets.py makes of that the constraints of optim/terms/contact.py.
 
 Tracking classifies contacts once, at about 30 Hz and after the gaps are filled. They are then held in its last two to
 five steps. Apart from all this, optim/terms/toes.py always bends the toes out of the floor, even without contacts.
@@ -20,12 +20,13 @@ from ..contact.belt import ground_velocity
 from ..contact.debouncing import FOOT_ROLL, VELOCITY_SMOOTHING, debounced
 from ..contact.ground import NO_FLOOR_LEVEL, Ground, SetSurface
 from ..contact.patches import CONTACTS, FOOT_PATCHES, patch_vertices
-from ..contact.sliding import real_slides
+from ..contact.sliding import slip_speeds
 from ..geometry.filters import distances_to_nearest, resampled, smoothed
 from ..optim.forward_kinematics import Skeleton
 from ..optim.poses import Poses
 from .contact_targets import ContactTargets
 from .patch_measurement import PatchMeasurement, SkinPatches
+from .traction import FEET, Traction
 
 
 class ContactThresholds(NamedTuple):
@@ -95,14 +96,16 @@ class ContactDetector:
         kept[:FOOT_PATCHES] = True
         in_contact = in_contact[:, kept]
         compressions = _compressions(support, ground.floor_levels[::stride])[:, kept]
+        hidden = self._hidden_feet()[::stride]
+        traction = Traction.detected(support.of_patches(kept), in_contact[::stride], hidden, stride, self._rate)
         return ContactTargets(
             contacts=contacts,
             patches=self._patches(np.flatnonzero(kept)),
             ground=ground,
             rate=self._rate,
             in_contact=in_contact,
+            traction=traction,
             detection_stride=stride,
-            slides=real_slides(support.displacements[:, kept], in_contact[::stride]),
             compressions=smoothed(compressions, COMPRESSION_SMOOTHING * (self._rate / stride)),
         )
 
@@ -130,14 +133,20 @@ class ContactDetector:
         positions = np.arange(self._frame_count) / stride
         return resampled(steady.astype(np.float32), positions) > 0.5
 
+    def _hidden_feet(self) -> Array:
+        """Return (F, FEET) whether the infiller placed the heel or the toe of each foot."""
+        if self._infill_log_odds is None:
+            return np.zeros((self._frame_count, FEET), bool)
+        heels, toes = np.split(~np.isnan(self._infill_log_odds), 2, axis=1)
+        return heels | toes
+
     def _floor_levels(self, poses: Poses, stride: int) -> Array:
         """Return the floor's (F,) level: zero, or far down in the frames around a foot that is seen well under it."""
         feet = self._patches(np.arange(FOOT_PATCHES))
         lowest = feet.points.placed(poses)[..., 2].amin(dim=1).cpu().numpy()
         below_floor = np.zeros(self._frame_count, bool)
         below_floor[::stride] = lowest < -BELOW_FLOOR_DEPTH
-        if self._infill_log_odds is not None:  # a guessed foot is no evidence against the floor
-            below_floor &= np.isnan(self._infill_log_odds).all(axis=1)
+        below_floor &= ~self._hidden_feet().any(axis=1)  # a guessed foot is no evidence against the floor
         frames_apart = distances_to_nearest(below_floor[:, None])[:, 0]
         return np.where(frames_apart > BELOW_FLOOR_SECONDS * self._rate, 0, NO_FLOOR_LEVEL)
 
@@ -166,13 +175,14 @@ def _sole_heights(foot_heights: Array) -> Array:
 
 
 def _speeds_over_ground(support: PatchMeasurement, rate: float) -> Array:
-    """Return the (F, C) m/s of the loaded skin, over still ground or a treadmill's belt, whichever is less."""
+    """Return the (F, C) m/s at which loaded skin slips, over still ground or a treadmill's belt, whichever is less."""
     velocities = smoothed(support.displacements[:, : len(CONTACTS)], VELOCITY_SMOOTHING * rate) * rate
-    speeds = np.linalg.norm(velocities, axis=2)
+    angular_velocities = smoothed(support.turns[:, : len(CONTACTS)], VELOCITY_SMOOTHING * rate) * rate
+    speeds = slip_speeds(velocities, angular_velocities)
     belt_velocity = ground_velocity(support.heights[:, :FOOT_PATCHES].T, velocities[:, :FOOT_PATCHES].swapaxes(0, 1))
     if np.linalg.norm(belt_velocity) <= SLOWEST_TREADMILL:
         return speeds
-    return np.minimum(speeds, np.linalg.norm(velocities - belt_velocity, axis=2))
+    return np.minimum(speeds, slip_speeds(velocities - belt_velocity, angular_velocities))
 
 
 def _comes_near(support: PatchMeasurement, walls: PatchMeasurement | None) -> Array:

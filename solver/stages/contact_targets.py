@@ -1,4 +1,4 @@
-"""Turn detected contacts into the residuals and weights of the contact term, anew before each Gauss-Newton step."""
+"""Turn detected contacts into the constraints of the contact term, anew before each Gauss-Newton step."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,13 @@ import numpy as np
 from ..arrays import Array
 from ..contact.debouncing import HIGHEST_HELD
 from ..contact.ground import Ground
-from ..contact.sliding import run_means
 from ..geometry.filters import distances_to_nearest, resampled
-from ..geometry.vectors import dot
 from ..optim.poses import Poses
 from ..optim.terms.contact import ContactTerm
 from .patch_measurement import PatchMeasurement, SkinPatches
+from .traction import ContactRows, Traction
 
-# A contact's standard deviation falls geometrically from either end of it, so that it takes hold without a pop.
+# The σ of a contact's height falls geometrically from either end of it, so that it takes hold without a pop.
 EDGE_SIGMA = 0.02  # metres, as the contact begins and ends
 PLANTED_SIGMA = 0.0008  # metres, well inside it; a tenth of a marker's, so that the contact prevails
 RAMP_SECONDS = 0.12  # from the one to the other
@@ -29,18 +28,15 @@ LARGEST_HEIGHT_RESIDUAL = 0.04  # metres in one step, since the ground's plane h
 class ContactTargets:
     """What contact detection found in F frames, for the R patches that come near the ground.
 
-    For each patch and frame, the contact term is given the centre of pressure, a residual r and a weight matrix W:
+    Each patch has one constraint in each frame, along the ground's normal at its centre of pressure:
 
-        r = h n + (I − n nᵀ) drift
-        W = n nᵀ / σ_normal + (I − n nᵀ) / σ_tangent
+        r = h / σ
 
-    n is the ground's normal. h is the height of the patch's lowest vertex plus the compression that it is allowed,
-    within ±LARGEST_HEIGHT_RESIDUAL. The drift is the sliding that is not real.
+    h is the height of the patch's lowest vertex plus the compression that it is allowed, within
+    ±LARGEST_HEIGHT_RESIDUAL. A held patch is pulled onto the ground from either side. Any other is only pushed out of
+    it, so its h is at most zero. σ is the lesser of those of `_landing_weights` and `_non_penetration_weights`.
 
-    A held patch is pulled onto the ground from either side, and back along its drift. Its σ_tangent falls from
-    EDGE_SIGMA to PLANTED_SIGMA as the contact takes hold. Any other patch is only pushed out of the ground: its h is
-    at most zero, and its σ_tangent is infinite. For both, σ_normal is the lesser of σ_tangent and the σ of
-    `_non_penetration_weights`.
+    `Traction` adds the constraints along the ground.
     """
 
     contacts: Array  # (F, C) whether each of CONTACTS bears on the ground
@@ -48,58 +44,32 @@ class ContactTargets:
     ground: Ground
     rate: float  # frames a second of the take
     in_contact: Array  # (F, R) `contacts` for the R patches; false for one that cannot bear, such as the head
-    detection_stride: int  # the two arrays below have a row for every so many frames, D in all
-    slides: Array  # (D, R, 3) metres that each patch has really slid, in all its contacts so far
+    traction: Traction
+    detection_stride: int  # the array below has a row for every so many frames, D in all
     compressions: Array  # (D, R) metres by which each patch may be under the floor
 
-    def terms(self, poses: Poses, stride: int) -> list[ContactTerm]:
-        """Return the terms for a step from the poses of every `stride`th frame: for the support, and for any walls."""
+    def term(self, poses: Poses, stride: int) -> ContactTerm:
+        """Return the term for a step from the poses of every `stride`th frame."""
         support, walls = self.patches.measure(poses, stride, self.ground)
         held = self.in_contact[::stride] & (support.heights < HIGHEST_HELD)
-        terms = [self._term(support, held, stride)]
+        groups = [self._height_rows(support, held, stride), *self.traction.rows(support, held, stride)]
         if walls is not None:  # nothing is held to a wall
-            terms.append(self._term(walls, np.zeros_like(held), stride))
-        return terms
+            groups.append(self._height_rows(walls, np.zeros_like(held), stride))
+        rows = ContactRows(*(np.concatenate(each, axis=1) for each in zip(*groups)))
+        ever_acts = rows.forces.any(axis=(0, 2)) | rows.torques.any(axis=(0, 2))
+        skeleton = self.patches.skeleton
+        return ContactTerm(skeleton, stride, *skeleton.tensors(*(each[:, ever_acts] for each in rows)))
 
-    def _term(self, measured: PatchMeasurement, held: Array, stride: int) -> ContactTerm:
+    def _height_rows(self, measured: PatchMeasurement, held: Array, stride: int) -> ContactRows:
         detection_rows = np.arange(len(held)) * stride / self.detection_stride
         heights = measured.heights + resampled(self.compressions, detection_rows)
-        normals = measured.normals
-
-        height_residuals = np.where(held, heights, heights.clip(max=0)).clip(
-            -LARGEST_HEIGHT_RESIDUAL, LARGEST_HEIGHT_RESIDUAL
-        )
-        drifts = _drifts(measured.displacements, held, resampled(self.slides, detection_rows))
-        residuals = drifts + normals * (height_residuals - dot(drifts, normals))[..., None]
-
-        tangent_weights = _holding_weights(held, stride, self.rate)
-        normal_weights = np.maximum(tangent_weights, _non_penetration_weights(heights))
-        onto_normal = normals[..., None] * normals[..., None, :]
-        onto_tangents = np.eye(3) - onto_normal
-        weights = onto_normal * normal_weights[..., None, None] + onto_tangents * tangent_weights[..., None, None]
-
-        skeleton = self.patches.skeleton
-        return ContactTerm(
-            skeleton,
-            stride,
-            skeleton.tensor(measured.centres),
-            skeleton.tensor(measured.carried),
-            skeleton.tensor(residuals),
-            skeleton.tensor(weights),
-        )
+        weights = np.maximum(_landing_weights(held, stride, self.rate), _non_penetration_weights(heights))
+        misses = np.where(held, heights, heights.clip(max=0)).clip(-LARGEST_HEIGHT_RESIDUAL, LARGEST_HEIGHT_RESIDUAL)
+        forces = weights[..., None] * measured.normals
+        return ContactRows(measured.centres, measured.carried, forces, np.zeros_like(forces), weights * misses)
 
 
-def _drifts(displacements: Array, held: Array, slides: Array) -> Array:
-    """Return the (F, R, 3) metres by which held skin has strayed from the path of its real slide.
-
-    Each contact's mean is taken out, so a contact says nothing of where the patch stands. That is left to the markers.
-    """
-    travelled = np.where(held[..., None], displacements, 0).cumsum(axis=0, dtype=float)
-    drifts = travelled - slides
-    return drifts - run_means(drifts, held)
-
-
-def _holding_weights(held: Array, stride: int, rate: float) -> Array:
+def _landing_weights(held: Array, stride: int, rate: float) -> Array:
     """Return the (F, R) weights 1 / σ of patches that are `held`, in one over metres, and zero for the others."""
     seconds_inside = distances_to_nearest(~held) * stride / rate
     ramp = (seconds_inside / RAMP_SECONDS).clip(max=1)

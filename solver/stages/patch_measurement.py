@@ -1,6 +1,6 @@
 """Pose patches of skin, and measure each against the ground."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,16 +12,17 @@ from ..body.surface import Anchors
 from ..contact.debouncing import LOAD_DEPTH
 from ..contact.ground import UP, Ground
 from ..contact.patches import ray_origins
-from ..optim.forward_kinematics import Skeleton
+from ..geometry.vectors import dot, unit
+from ..optim.forward_kinematics import Bones, Skeleton
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
+from ..runtime.device import constant_indices, downloaded
 from ..runtime.windows import by_window
 
 LEAST_LOG_LOAD = -30  # keeps the shares clear of denormal numbers, which are slow
 
 
-@dataclass(frozen=True, eq=False)
-class PatchMeasurement:
+class PatchMeasurement(NamedTuple):
     """How R patches lie against the ground in F frames.
 
     A patch's load is shared among its lowest points by a soft minimum of their heights. So its centre of pressure
@@ -33,15 +34,24 @@ class PatchMeasurement:
     centres: Array  # (F, R, 3) metres: the centre of pressure
     carried: Array  # (F, R, K) the share of the centre that each joint and its descendants carry
     displacements: Array  # (F, R, 3) metres that the loaded skin has moved since the frame before
+    turns: Array  # (F, R, 3) radians by which it has turned since then, as a rotation vector
 
     @staticmethod
     def joined(parts: list["PatchMeasurement"]) -> "PatchMeasurement":
+        return PatchMeasurement(*map(np.concatenate, zip(*parts)))
+
+    def of_patches(self, chosen: Array) -> "PatchMeasurement":
+        return PatchMeasurement(*(values[:, chosen] for values in self))
+
+    def blended(self, shares: Array) -> "PatchMeasurement":
+        """Return the measurement of B points, each of which is a blend of the patches by its (F, B, R) shares."""
         return PatchMeasurement(
-            heights=np.concatenate([part.heights for part in parts]),
-            normals=np.concatenate([part.normals for part in parts]),
-            centres=np.concatenate([part.centres for part in parts]),
-            carried=np.concatenate([part.carried for part in parts]),
-            displacements=np.concatenate([part.displacements for part in parts]),
+            heights=dot(shares, self.heights[:, None]),
+            normals=unit(shares @ self.normals),
+            centres=shares @ self.centres,
+            carried=shares @ self.carried,
+            displacements=shares @ self.displacements,
+            turns=shares @ self.turns,
         )
 
 
@@ -77,11 +87,13 @@ class SkinPatches:
             floor_levels = ground.floor_levels[indices * stride]
             bones = self.points.pose(poses[self.skeleton.index(indices)])
             skin = self.points.positions(bones)
+            turns = self._joint_turns(bones)
             if ground.set_surface is None:
-                return [self._against_floor(skin, floor_levels)]
+                return [self._against_floor(skin, turns, floor_levels)]
             origins = self._ray_origins.positions(bones)
-            support, walls = ground.set_surface.planes(origins.cpu().numpy(), skin.cpu().numpy(), floor_levels)
-            return [self._against_planes(skin, support), self._against_planes(skin, walls)]
+            origins_here, skin_here = downloaded(origins, skin)
+            support, walls = ground.set_surface.planes(origins_here, skin_here, floor_levels)
+            return [self._against_planes(skin, turns, support), self._against_planes(skin, turns, walls)]
 
         windows = by_window(measure_window, len(poses), self.skeleton.device)
         support = PatchMeasurement.joined([window[0] for window in windows])
@@ -89,36 +101,46 @@ class SkinPatches:
             return support, None
         return support, PatchMeasurement.joined([window[1] for window in windows])
 
-    def _against_floor(self, skin: Tensor, floor_levels: Array) -> PatchMeasurement:
+    def _joint_turns(self, bones: Bones) -> Tensor:
+        """Return the (F, K, 3) rotation vectors by which each joint turns on its parent, between 1 + F frames.
+
+        A small rotation that takes three orthonormal axes e to e′ is ½ Σ e × e′.
+        """
+        axes = bones.transforms[:, :3]
+        in_world = torch.linalg.cross(axes[..., :-1], axes[..., 1:], dim=2).sum(dim=1) / 2
+        on_parents = in_world - in_world[constant_indices(self.skeleton.parents, axes)]
+        on_parents[0] = in_world[0]  # the root is its own parent
+        return on_parents.permute(2, 0, 1)
+
+    def _against_floor(self, skin: Tensor, turns: Tensor, floor_levels: Array) -> PatchMeasurement:
         """Measure (1 + F, N, 3) points against the floor at its (1 + F,) levels."""
         skin = skin[:, self._by_patch]
         heights = skin[..., 2] - self.skeleton.tensor(floor_levels)[:, None, None]
-        return self._measurement(skin, heights, point_normals=None)
+        return self._measurement(skin, turns, heights, point_normals=None)
 
-    def _against_planes(self, skin: Tensor, planes: Array) -> PatchMeasurement:
+    def _against_planes(self, skin: Tensor, turns: Tensor, planes: Array) -> PatchMeasurement:
         """Measure (1 + F, N, 3) points, each against its own of the (1 + F, N, 4) planes."""
         skin = skin[:, self._by_patch]
         patch_planes = self.skeleton.tensor(planes)[:, self._by_patch]
         normals = patch_planes[..., :3]
         heights = (skin * normals).sum(dim=3) - patch_planes[..., 3]
-        return self._measurement(skin, heights, normals)
+        return self._measurement(skin, turns, heights, normals)
 
-    def _measurement(self, skin: Tensor, heights: Tensor, point_normals: Tensor | None) -> PatchMeasurement:
+    def _measurement(
+        self, skin: Tensor, turns: Tensor, heights: Tensor, point_normals: Tensor | None
+    ) -> PatchMeasurement:
         """Sum up each patch's (1 + F, R, P) points by their loads. Without normals, the ground is level."""
         loads = self._loads(heights[1:])
         centres = _weighted_sum(loads, skin[1:])
         if point_normals is None:
-            normals = self.skeleton.tensor(UP).expand_as(centres)
+            normals = self.skeleton.constant(UP).expand_as(centres)
         else:
             normals = normalize(_weighted_sum(loads, point_normals[1:]), dim=2)
         loads_between_frames = self._loads((heights[1:] + heights[:-1]) / 2)
-        return PatchMeasurement(
-            heights=heights[1:].amin(dim=2).cpu().numpy(),
-            normals=normals.cpu().numpy(),
-            centres=centres.cpu().numpy(),
-            carried=torch.einsum("frp,rpk->frk", loads, self._carried).cpu().numpy(),
-            displacements=_weighted_sum(loads_between_frames, skin.diff(dim=0)).cpu().numpy(),
-        )
+        carried = torch.einsum("frp,rpk->frk", loads, self._carried)
+        displacements = _weighted_sum(loads_between_frames, skin.diff(dim=0))
+        lowest = heights[1:].amin(dim=2)
+        return PatchMeasurement(*downloaded(lowest, normals, centres, carried, displacements, carried @ turns))
 
     def _loads(self, heights: Tensor) -> Tensor:
         """Return each point's share of its patch's load: the softmax of −height / LOAD_DEPTH over (F, R, P) heights."""

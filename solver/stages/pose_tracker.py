@@ -90,7 +90,7 @@ class PoseTracker:
         )
         terms = [markers, *self.priors]
         if contacts:
-            terms += contacts.terms(self.poses, stride)
+            terms.append(contacts.term(self.poses, stride))
         smoothness = SmoothnessTerm(skeleton, pose_rate, smoothing)
         refine(terms, smoothness, self.points, self.poses, frames, frames_per_preconditioner)
 

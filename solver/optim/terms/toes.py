@@ -16,6 +16,8 @@ from ..poses import ANGLES
 
 SIGMA = 0.004  # metres by which a toe may be in the floor
 DEEPEST_FLOOR = 0.05  # metres under the floor at which the term has faded out, as the foot may be on stairs
+NEAR_FLOOR = 0.02  # metres over the floor, under which the toes are damped
+DAMPING_FALL = 2  # how fast the σ of that damping grows with their clearance
 BALLS = ("ball_l", "ball_r")  # the joints at which the toes bend
 TOE_ANGLES = ("toes_l.flex", "toes_r.flex")
 
@@ -27,6 +29,9 @@ class ToeFloorTerm:
 
     z_sole is the height of the sole under the ball of the foot, so a foot that is in the floor keeps its toes level.
     w fades from 1 to 0 as that sole sinks from half of DEEPEST_FLOOR to all of it.
+
+    Toes that are just clear of the floor have no residual, but they keep a weight. Without it, the pose prior would
+    put them back into the floor at every second step, and on tiptoe they would flap by over 20°.
 
     The Jacobian has only the toes' own angles, so a wrong floor cannot lift the foot off its markers.
     """
@@ -61,12 +66,14 @@ class ToeFloorTerm:
         ball_heights = transforms[:, 3, 2] + bones.poses.translations[:, 2]
         sole_heights = ball_heights + self._rest_levers[:, 2, 0]
         tip_heights = ball_heights + levers[:, 2]
-        residuals = (tip_heights - sole_heights.clamp(max=0)).clamp(max=0).T  # (F, 2)
+        clearances = (tip_heights - sole_heights.clamp(max=0)).T  # (F, 2)
+        residuals = clearances.clamp(max=0)
 
         axes = bones.axes[self._axes]
         slopes = (axes[:, 0] * levers[:, 1] - axes[:, 1] * levers[:, 0]).T  # the z of axis × lever
         fades = (2 + 2 * sole_heights.T / DEEPEST_FLOOR).clamp(0, 1)
-        weights = torch.where(residuals < 0, fades, 0) / SIGMA**2
+        variances = SIGMA**2 + (DAMPING_FALL * clearances.clamp(min=0)) ** 2
+        weights = torch.where(clearances < NEAR_FLOOR, fades, 0) / variances
         columns = equations.layout.columns(ANGLES)
         equations.diagonal[:, columns][:, self._angles] += weights * slopes * slopes
         equations.gradient[:, columns][:, self._angles] += weights * slopes * residuals

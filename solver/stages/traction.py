@@ -1,0 +1,139 @@
+"""Keep what bears on the ground from sliding and twisting along it, but for what it really does."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..contact.patches import FOOT_PATCHES
+from ..contact.sliding import drifts, pivot_arms, real_slides
+from ..geometry.filters import distances_to_nearest, resampled, smoothed
+from ..geometry.vectors import dot, length, unit
+from .patch_measurement import PatchMeasurement
+
+FEET = 2  # the first so many parts
+
+STILL_SPEED = 0.05  # m/s; a heel and a toe that are both slower share their foot's hold about evenly
+SHARE_SMOOTHING = 0.02  # seconds, over which the hold passes between them
+SHARE_IN_AIR = 1e-3  # against one in contact, so that a foot in the air has shares too
+TWIST_RADIUS = 0.12  # metres; a foot's twist counts as the slide of skin that is so far from its axis
+GUESS_TRUST = 0.01  # the weight of a hidden foot's path against a seen one's, so that it stays where it was seen
+GRACE_SECONDS = 0.04  # by which each contact is lengthened at both ends, where its speed was blurred with the flight's
+
+# The hold tightens geometrically while the part is still in the air, so that even the briefest contact is held.
+LOOSE_SIGMA = 0.02  # metres, as it begins
+HELD_SIGMA = 0.0008  # metres; a tenth of a marker's, so that the contact prevails
+LEAD_SECONDS = 0.08  # before a contact and after it
+RAMP_SECONDS = 0.12  # from the one to the other
+
+
+class ContactRows(NamedTuple):
+    """N constraints in each of F frames, as `ContactTerm` describes them."""
+
+    places: Array  # (F, N, 3)
+    carried: Array  # (F, N, K)
+    forces: Array  # (F, N, 3)
+    torques: Array  # (F, N, 3)
+    residuals: Array  # (F, N)
+
+
+@dataclass(frozen=True, eq=False)
+class Traction:
+    """How B parts, made of R patches, really move along the ground in the D frames in which contacts were detected.
+
+    A foot is one part, so its heel and its toe cannot pull against each other, and it stays held as it rolls from the
+    one to the other. It is held where it is stillest, which is the point that a pivot turns about. Any other patch
+    that ever bears is a part by itself.
+    """
+
+    members: Array  # (B, R) whether each patch belongs to each part
+    shares: Array  # (D, B, R) of each patch in the point at which its part is held
+    trusts: Array  # (D, B) how far each part's measured path is believed
+    slides: Array  # (D, B, 3) metres that this point has really moved since the frame before
+    twists: Array  # (D, FEET, 1) likewise of each foot about the ground's normal, in metres at TWIST_RADIUS
+    stride: int  # frames of the take from one of the D to the next
+    rate: float  # frames a second of the take
+
+    @staticmethod
+    def detected(support: PatchMeasurement, in_contact: Array, hidden: Array, stride: int, rate: float) -> "Traction":
+        """Find it from the measurement, the (D, R) contacts and the (D, FEET) hidden feet of every `stride`th frame."""
+        pose_rate = rate / stride
+        members = _parts(in_contact.any(axis=0))
+        speeds = length(support.displacements) * pose_rate
+        stillness = (in_contact + SHARE_IN_AIR) / (speeds**2 + STILL_SPEED**2)
+        shares = smoothed(stillness, SHARE_SMOOTHING * pose_rate)[:, None] * members
+        shares = (shares / shares.sum(axis=2, keepdims=True)).astype(np.float32)
+
+        parts = support.blended(shares)
+        is_down = _with_grace(in_contact @ members.T, pose_rate)
+        trusts = np.ones(is_down.shape)
+        trusts[:, :FEET][hidden] = GUESS_TRUST
+
+        feet = np.s_[:, :FEET]
+        turns = _twists(parts)
+        twists = real_slides(turns, is_down[feet], trusts[feet], pose_rate)
+
+        # Skin that goes round the axis of a pivot does not slip, so that is kept as far as the twist is.
+        slips = _tangential(parts.displacements, parts.normals)
+        arms = pivot_arms(slips[feet], turns / TWIST_RADIUS * is_down[feet][..., None], pose_rate)
+        slips[feet] -= arms * turns / TWIST_RADIUS
+        slides = real_slides(slips, is_down, trusts, pose_rate, _tangential(parts.turns, parts.normals))
+        slides[feet] += arms * twists / TWIST_RADIUS
+        return Traction(members, shares, trusts, slides, twists, stride, rate)
+
+    def rows(self, support: PatchMeasurement, held_patches: Array, stride: int) -> list[ContactRows]:
+        """Return the constraints that take out the drift of every `stride`th frame, for patches that are (F, R) held.
+
+        Each part gets two along the ground, and each foot a third about the ground's normal.
+        """
+        held = _with_grace(held_patches @ self.members.T, self.rate / stride)
+        share_of_frame = stride / self.stride
+        positions = np.arange(len(held)) * share_of_frame
+        parts = support.blended(resampled(self.shares, positions))
+
+        # A move belongs to the middle of its two frames. Moves are interpolated, as a path would have corners.
+        middles = positions + (1 - share_of_frame) / 2
+        trusts = resampled(self.trusts, positions)
+        slid = drifts(parts.displacements - share_of_frame * resampled(self.slides, middles), held, trusts)
+        twisted = drifts(_twists(parts) - share_of_frame * resampled(self.twists, middles), held[:, :FEET], trusts)
+
+        weights = _holding_weights(held, self.rate / stride)[..., None]
+        first_tangents = unit(np.cross(parts.normals, (0, 1, 0)))  # no ground that bears is as steep as a wall
+        rows = []
+        for tangents in (first_tangents, np.cross(parts.normals, first_tangents)):
+            forces = weights * tangents
+            rows.append(ContactRows(parts.centres, parts.carried, forces, np.zeros_like(forces), dot(forces, slid)))
+        feet = np.s_[:, :FEET]
+        torques = weights[feet] * TWIST_RADIUS * parts.normals[feet]
+        residuals = (weights[feet] * twisted)[..., 0]
+        rows.append(ContactRows(parts.centres[feet], parts.carried[feet], np.zeros_like(torques), torques, residuals))
+        return rows
+
+
+def _parts(ever_bears: Array) -> Array:
+    """Return the (B, R) patches of each part: the two feet, and then each other patch that (R,) ever bears."""
+    patches = np.eye(len(ever_bears), dtype=bool)
+    heels, toes = np.split(patches[:FOOT_PATCHES], 2)
+    return np.r_[heels | toes, patches[FOOT_PATCHES:][ever_bears[FOOT_PATCHES:]]]
+
+
+def _with_grace(down: Array, rate: float) -> Array:
+    """Return (F, B) states with each true run lengthened by GRACE_SECONDS. Friction lets what is fast in them pass."""
+    return distances_to_nearest(down) <= GRACE_SECONDS * rate
+
+
+def _tangential(vectors: Array, normals: Array) -> Array:
+    return vectors - dot(vectors, normals)[..., None] * normals
+
+
+def _twists(parts: PatchMeasurement) -> Array:
+    """Return the (F, FEET, 1) turns of the feet about the ground's normal, in metres at TWIST_RADIUS."""
+    return TWIST_RADIUS * dot(parts.turns, parts.normals)[:, :FEET, None]
+
+
+def _holding_weights(held: Array, rate: float) -> Array:
+    """Return the weights 1 / σ, in one over metres, in and around the frames in which parts are (F, B) held."""
+    seconds_inside = (distances_to_nearest(~held) - distances_to_nearest(held)) / rate  # negative outside
+    ramp = ((seconds_inside + LEAD_SECONDS) / RAMP_SECONDS).clip(0, 1)
+    return np.where(ramp > 0, (LOOSE_SIGMA / HELD_SIGMA) ** ramp / LOOSE_SIGMA, 0)
