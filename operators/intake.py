@@ -19,6 +19,7 @@ from ..scene.settings import solve_options
 from ..scene.take import libraries, reports
 from ..scene.take.bake import add_solved_take
 from ..scene.take.clip_origins import ClipOrigin
+from ..scene.take.compaction import form_of_rigs
 from ..scene.take.inputs import note_input
 from ..scene.take.marker_empties import add_take
 from ..solver.capture.take_arrays import read_take
@@ -164,6 +165,7 @@ class Intake:
             self.operator.report({"INFO"}, f"{report['take']}: {len(report['labels'])} markers, {layout}")
             report_warnings(self.operator, report["warnings"] if solve else [])
         note_input(root, "recording", markers.path)
+        self._announce_compaction(root)
 
     def _add_clip(self) -> None:
         (action,) = self._actions
@@ -172,6 +174,12 @@ class Intake:
         if action.origin.path:
             note_input(root, "recording", action.origin.path)
         announce(self.operator, [reports.last_report(root)])
+        self._announce_compaction(root)
+
+    def _announce_compaction(self, root: bpy.types.Object) -> None:
+        if form_of_rigs(root):
+            advice = "for all of its keyframes, as in slow motion, click Source > Key Every Sample"
+            self.operator.report({"INFO"}, f"{root.name} is long, so it is keyed compactly; {advice}.")
 
     def _add_library(self) -> None:
         context = bpy.context

@@ -8,7 +8,7 @@ from ..operators.failed_solves import FAILURES
 from ..scene.blender import roles
 from ..scene.body.action import ERROR
 from ..scene.settings import take_settings
-from ..scene.take import progress, reports
+from ..scene.take import compaction, progress, reports
 from ..solver.capture.layout import KEYPOINTS
 from ..solver.errors import counted
 from ..solver.reports.camera_lines import found_camera_lines, has_found_cameras
@@ -58,6 +58,19 @@ class FLESHOUT_PT_source(SidebarPanel):
             row.operator("fleshout.solve", text="Solve Again" if roles.own(root, roles.RIG) else "Solve")
         folded(layout, report.get("warnings", ()))
         draw_buttons(layout, context, (*INPUTS, FLESHOUT_PT_performer, FLESHOUT_PT_options))
+        _draw_compaction(layout, context, roles.recording_of(root))
+
+
+def _draw_compaction(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object) -> None:
+    """Offer a long take's other form of keys. Say so if the scene now plays what lies between those that it has."""
+    is_compact = bool(compaction.form_of_rigs(root))
+    if not is_compact and reports.last_report(root).get("frames", 0) <= compaction.LONG_TAKE:
+        return
+    render = context.scene.render
+    if is_compact and render.frame_map_old != render.frame_map_new:
+        paragraph(layout, context, "Time Stretching misses the samples between this take's frames", "ERROR")
+    row = layout.row()
+    row.operator("fleshout.compact_keys", text="Key Every Sample", depress=not is_compact).compact = not is_compact
 
 
 def _summary(root: bpy.types.Object, report: Report) -> tuple[str, Any]:

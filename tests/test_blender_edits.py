@@ -210,7 +210,7 @@ def test_an_older_scene_is_edited_from_what_its_action_holds(add_on, version):
     before = keys_of(own_action(rig_of(take)))
     joints = joints_of(take)
     take.fleshout.edits.speed = 0.5
-    assert (take.fleshout.edits.fault, take[roles.VERSION]) == ("", 6)
+    assert (take.fleshout.edits.fault, take[roles.VERSION]) == ("", 7)
     np.testing.assert_allclose(joints_of(take)[::2], joints, atol=1e-4)
     take.fleshout.edits.speed = 1
     assert keys_of(own_action(rig_of(take))) == before

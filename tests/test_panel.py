@@ -48,6 +48,7 @@ OUTSIDE_THE_TAB = {
     "import_actions",  # the dialog that follows an import
     "get_models",  # in the preferences
     "check_solver",  # shown by the enabled add-on, while its solver cannot run
+    "compact_keys",  # shown for a long take
 }
 NOT_SEEN = {
     "FleshoutTake.dmpl",  # it needs an SMPL model

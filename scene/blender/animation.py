@@ -7,11 +7,18 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
+from . import packed_keys
 
 SLOTTED = bpy.app.version >= (4, 4)  # whether an action keeps its curves in a channelbag for each slot
 SAME_FRAME = 0.005  # frames; Blender rounds a key's time to single precision, so times this close count as one
 MAX_KEYFRAMES = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
 WHOLE_FRAMES = "fleshout_whole_frames"  # on an action that is keyed on whole frames alone, and on its take
+COMPACT = "fleshout_compact"  # on a compact take and on its actions: AS_KEYFRAMES or AS_SAMPLES
+AS_KEYFRAMES = "keyframes"  # a long curve has a keyframe in each frame, and its other keys are packed
+AS_SAMPLES = "samples"  # likewise, but with a sample in each frame, which takes 16 bytes and cannot be dragged
+LONG_CURVE = 4_000  # keys; a curve with fewer keeps them all as keyframes, even in a compact action
+WORTH_PACKING = 0.75  # the share of its keyframes to which packing must bring a curve down
+SOLVED_PRECISION = 2.0**-20  # a micrometre, or 0.0001° in a quaternion; the bits below would double the packed size
 KEPT_DECIMALS = 6  # values that agree in as many are the same but for the rounding of single precision
 TRANSFORM_CHANNELS = (  # the properties that place an object
     *("location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"),
@@ -53,12 +60,22 @@ class Curves:
         return self._channels.fcurves.find(path, index=index)
 
     def key(
-        self, path: str, group: str, frames: Array, values: Array, interpolation: int = LINEAR, patch: bool = False
+        self,
+        path: str,
+        group: str,
+        frames: Array,
+        values: Array,
+        interpolation: int = LINEAR,
+        patch: bool = False,
+        exact: bool = False,
     ) -> None:
         """Replace a property's keys with (K, components) values at (K,) frames.
 
         With `patch`, the keys before and after those frames stay. `group` is the channel group of a new curve.
+        Values that will be kept as samples are rounded to SOLVED_PRECISION, unless they are to be `exact`.
         """
+        if self.action.get(COMPACT) == AS_SAMPLES and len(frames) > LONG_CURVE and not exact:
+            values = np.round(values / SOLVED_PRECISION) * SOLVED_PRECISION
         groups = self._channels.groups
         for index, component in enumerate(values.T):
             curve = self.find(path, index) or self._channels.fcurves.new(path, index=index)
@@ -87,6 +104,13 @@ class Curves:
             self.action[WHOLE_FRAMES] = True
         else:
             self.action.pop(WHOLE_FRAMES, None)
+
+    def keep_compact(self, form: str) -> None:
+        """Give the form of the long curves that are keyed from now on. With "" they get a keyframe for each key."""
+        if form:
+            self.action[COMPACT] = form
+        else:
+            self.action.pop(COMPACT, None)
 
     def key_changes(self, path: str, group: str, frames: Array, values: Array) -> None:
         """Replace a property's keys with (F, components) values at (F,) frames, but only where those change."""
@@ -119,9 +143,12 @@ class Curves:
     def remove(self, path: str) -> None:
         """Remove the curves of all of a property's components."""
         for curve in [curve for curve in self if curve.data_path == path]:
+            packed_keys.forget(curve)
             self._channels.fcurves.remove(curve)
 
     def clear(self) -> None:
+        for curve in self:
+            packed_keys.forget(curve)
         self._channels.fcurves.clear()
 
     def rescale(self, path: str, factor: float, shifts: Array) -> None:
@@ -131,7 +158,7 @@ class Curves:
             if not curve:
                 continue
             scaled = curve_keys(curve) * (1, factor) + (0, shift)
-            if curve.sampled_points:
+            if curve.sampled_points or is_packed(curve):
                 _set_keys(curve, scaled, LINEAR)
             else:  # in place, so that each key keeps its interpolation
                 curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
@@ -170,28 +197,68 @@ def curves_assigned_to(user: Any) -> Curves | None:
 
 def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
     """Replace all of the curve's keys with (K, 2) frames and values."""
+    keys = keys.astype(np.float32)
+    packed_keys.forget(curve)
+    form = curve.id_data.get(COMPACT) if interpolation == LINEAR and len(keys) > LONG_CURVE else None
+    if form:
+        as_samples = form == AS_SAMPLES and keys[0, 0] >= 0  # Blender misreads samples before frame zero
+        shown = packed_keys.shown_keys(keys, fills_gaps=as_samples)
+        if (as_samples and not np.array_equal(shown, keys)) or len(shown) < WORTH_PACKING * len(keys):
+            packed_keys.pack(curve, keys, shown)
+            keys = shown
+        if as_samples:
+            _set_samples(curve, keys)
+            return
+
+    _set_keyframes(curve, keys, interpolation)
+    frames = keys[:, 0]
+    if not form and len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
+        curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
+    else:
+        curve.update()
+
+
+def _set_keyframes(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
     if curve.sampled_points:
         curve.convert_to_keyframes(0, 1)  # samples cannot be cleared, so they are turned into a few keys first
     points = curve.keyframe_points
     points.clear()
     points.add(len(keys))
-    points.foreach_set("co", keys.astype(np.float32).ravel())
+    points.foreach_set("co", keys.ravel())
     points.foreach_set("interpolation", np.full(len(keys), interpolation, np.int32))
 
-    frames = keys[:, 0]
-    if len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
-        curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
-    else:
-        curve.update()
+
+def _set_samples(curve: bpy.types.FCurve, keys: Array) -> None:
+    """Replace the curve's keys with (K, 2) samples, one in each frame. The first and the last may lie between two."""
+    _set_keyframes(curve, keys[:1], LINEAR)  # only a curve with a keyframe can be turned into samples
+    curve.convert_to_samples(0, len(keys))
+    curve.sampled_points.foreach_set("co", keys.ravel())
+    curve.id_data.update_tag()
+
+
+def is_packed(curve: bpy.types.FCurve) -> bool:
+    """Return whether the curve has packed keys besides its own."""
+    own = _own_keys(curve)
+    return packed_keys.unpacked(curve, own) is not own
+
+
+def key_anew(curve: bpy.types.FCurve) -> None:
+    """Give a packed, sampled or long linear curve the same keys, in the form that its action now asks for."""
+    is_long = len(curve.keyframe_points) > LONG_CURVE and _is_linear(curve)
+    if is_long or curve.sampled_points or is_packed(curve):
+        _set_keys(curve, curve_keys(curve), LINEAR)
 
 
 def set_curve_values(curve: bpy.types.FCurve, values: Array) -> None:
     """Give the curve's keys (K,) other values. They keep their times and their interpolation."""
     keys = curve_keys(curve)
     keys[:, 1] = values
-    points: Any = curve.sampled_points or curve.keyframe_points
-    points.foreach_set("co", keys.ravel())
-    curve.update()
+    if is_packed(curve):
+        _set_keys(curve, keys, LINEAR)
+    else:
+        points: Any = curve.sampled_points or curve.keyframe_points
+        points.foreach_set("co", keys.ravel())
+        curve.update()
     curve.id_data.update_tag()
 
 
@@ -274,10 +341,10 @@ def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 
 def _is_linear(curve: bpy.types.FCurve) -> bool:
-    """Return whether the curve has keyframes, and runs straight from each to the next."""
+    """Return whether the curve runs straight from each of its keys to the next."""
     interpolations = np.empty(len(curve.keyframe_points), np.int32)
     curve.keyframe_points.foreach_get("interpolation", interpolations)
-    return len(interpolations) > 0 and bool((interpolations == LINEAR).all())
+    return bool((interpolations == LINEAR).all())
 
 
 def sample_channel(curves: Curves | None, path: str, unkeyed: Any, frames: Array) -> Array:
@@ -299,7 +366,11 @@ def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 
 def curve_keys(curve: bpy.types.FCurve) -> Array:
-    """Return the (K, 2) frames and values of the curve's keys, or of its samples."""
+    """Return the (K, 2) frames and values of the curve's keys or samples, with any that are packed."""
+    return packed_keys.unpacked(curve, _own_keys(curve))
+
+
+def _own_keys(curve: bpy.types.FCurve) -> Array:
     points: Any = curve.sampled_points or curve.keyframe_points
     keys = np.empty((len(points), 2), np.float32)
     points.foreach_get("co", keys.ravel())

@@ -8,13 +8,14 @@ import bpy
 from ...solver.arrays import Array
 from ...solver.runtime.progress_shares import Advance
 from .datablocks import restore_later
+from .subframes import every_sample
 
 Objects = Sequence[bpy.types.Object]
 
 
 def play(scene: bpy.types.Scene, frames: Array, needed: Objects, skipped: Objects = ()) -> Generator[int, None, None]:
     """Set each of the (F,) frames in turn and yield its index, then put the scene back. See `enabled` for the rest."""
-    with enabled(scene, needed, skipped):
+    with enabled(scene, needed, skipped), every_sample(scene, needed, frames):
         for index, frame in enumerate(frames.tolist()):
             go_to(scene, frame)
             yield index

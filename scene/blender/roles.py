@@ -14,7 +14,7 @@ import bpy
 
 from ...solver.errors import FleshoutError
 
-SCENE_VERSION = 6  # docs/formats.md says what each earlier one lacks
+SCENE_VERSION = 7  # docs/formats.md says what each earlier one lacks
 
 # Custom properties of objects.
 ROLE = "fleshout_role"

@@ -15,6 +15,7 @@ from ..blender import roles
 from ..blender.animation import WHOLE_FRAMES, Curves, beside_a_change
 from ..editing.capture_actions import CAPTURE, not_by_hand
 from ..handles.key_layer import lift_layer
+from ..take.compaction import form_of_rigs, note_length
 from .contacts import CONTACT_NAMES, FILLED_NAMES, key_states, mark_as_solved
 from .flesh_keys import key_tissue
 from .rig import bone_names, rest_axes, rig_parents
@@ -53,6 +54,8 @@ def key_rig(rig: bpy.types.Object, motion: Motion, shape: Array, frames: Array, 
 
 def key_motion(rig: bpy.types.Object, curves: Curves, motion: Motion, shape: Array, frames: Array, patch: bool) -> None:
     """Key a motion as `key_rig` does, in any action of the rig."""
+    note_length(roles.take_of(rig), len(frames))
+    curves.keep_compact(form_of_rigs(roles.take_of(rig)))
     _key_rotations(rig, curves, motion, frames, patch)
     _key_travel(rig, curves, motion, shape, frames, patch)
     key_tissue(curves, frames, motion.tissue, patch)

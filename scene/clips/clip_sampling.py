@@ -10,6 +10,7 @@ from ..blender.bulk_playback import BulkPlayback
 from ..blender.datablocks import restore_later
 from ..blender.driver_expressions import NeedsPlayback
 from ..blender.playback import enabled, go_to
+from ..blender.subframes import every_sample
 from .clip_skeletons import ClipSkeleton
 
 CHECKED_FRAMES = 7  # at which poses that were made from the keys are compared with Blender's own
@@ -36,9 +37,10 @@ def sample_skinning(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Arra
 
 def _played_poses(scene: bpy.types.Scene, skeleton: ClipSkeleton, frames: Array) -> Array:
     poses = np.empty((len(frames), len(skeleton.parents), 3, 4), np.float32)
-    for index, frame in enumerate(frames.tolist()):
-        go_to(scene, frame)
-        poses[index] = skeleton.posed()[:, :3]
+    with every_sample(scene, skeleton.movers, frames):
+        for index, frame in enumerate(frames.tolist()):
+            go_to(scene, frame)
+            poses[index] = skeleton.posed()[:, :3]
     return poses
 
 

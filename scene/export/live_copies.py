@@ -12,6 +12,7 @@ from ...solver.errors import FleshoutError
 from ...solver.geometry.filters import resampled
 from ..blender.bulk import mesh_vertices
 from ..blender.playback import enabled, go_to, other_meshes
+from ..blender.subframes import every_sample
 from .cast import matrix_in_metres
 
 VertexSource = Callable[[], Array]  # gives (V, 3) vertices for the source scene's present frame
@@ -74,7 +75,10 @@ class LiveCopies:
                 self._show(index)
                 on_frame(int(index))
 
-        with enabled(self.source, self._needed, other_meshes(self.source, self._needed)):
+        with (
+            enabled(self.source, self._needed, other_meshes(self.source, self._needed)),
+            every_sample(self.source, self._needed, self._frames),
+        ):
             bpy.app.handlers.frame_change_pre.append(follow)
             try:
                 yield

@@ -4,7 +4,8 @@ The panel asks at every redraw, so this never plays the scene, and it can rememb
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -76,6 +77,18 @@ def note_source(rig: Any, action: Any, source: dict[str, str]) -> None:
     listed = _listed_actions(rig)
     rig[OWNER] = [{"action": each} for each in (listed if action in listed else [*listed, action])]
     forget(action)
+
+
+@contextmanager
+def staying_fresh(action: Any) -> Iterator[None]:
+    """Keep the flesh of an action up to date, while the block stores its keys in another form."""
+    noted = action.get(SIMULATED_FOR)
+    owners = other_owners(None, action) if noted else []
+    was_fresh = owners and noted["keys"] == keys_checksum(owners[0], action)
+    yield
+    if was_fresh:
+        action[SIMULATED_FOR]["keys"] = keys_checksum(owners[0], action)
+        forget(action)
 
 
 def simulated_actions(rig: Any) -> list[Any]:

@@ -105,7 +105,7 @@ def _keys_of(curves: Curves, path: str, unkeyed: Array) -> tuple[Array, Array]:
 
 def _replace_keys(curves: Curves, path: str, times: Array, values: Array) -> None:
     order = np.argsort(times)
-    curves.key(path, "Fixes", times[order], values[order])
+    curves.key(path, "Fixes", times[order], values[order], exact=True)
 
 
 def _nearest(times: Array, others: Array) -> Array:

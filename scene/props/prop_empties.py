@@ -9,6 +9,7 @@ from ..blender import roles
 from ..blender.animation import Curves
 from ..blender.timing import Timing
 from ..handles.key_layer import lift_layer
+from ..take.compaction import form_of_empties
 from .prop_meshes import has_shape, own_meshes, set_shape
 
 
@@ -35,6 +36,7 @@ def put_props(root: bpy.types.Object, props: Sequence[Prop], patch: bool = False
         empty = empties.get(prop.name) or _add_empty(root, prop)
         if curves := Curves.playing_on(empty):  # an animator who took its action away has other plans for it
             lift_layer(curves.action)
+            curves.keep_compact(form_of_empties(root))
             frames = Timing.of(root).frame_of(prop.frames)
             curves.key("location", "Position", frames, prop.positions, patch=patch)
             curves.key("rotation_quaternion", "Rotation", frames, prop.rotations, patch=patch)

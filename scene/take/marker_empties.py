@@ -16,6 +16,7 @@ from ..blender import roles
 from ..blender.animation import Curves, sample_curve, sample_steps
 from ..blender.playback import play
 from ..blender.timing import Timing, frame_rate
+from .compaction import form_of_empties, note_length
 
 NOTES = "fleshout_notes"  # on a take: its events and timecode
 RATE = "fleshout_rate"  # on a take: its samples a second
@@ -100,6 +101,7 @@ def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) 
     if before:
         take = spliced(before, take)
     frames = Timing.of_capture(root).frames(take.first_frame, len(take.points))
+    note_length(root, len(frames))
     unmatched = {label_of(marker): marker for marker in roles.markers_of(root)}
     for column, label in enumerate(take.labels):
         points = take.points[:, column]
@@ -109,7 +111,7 @@ def put_markers(root: bpy.types.Object, take: Take, before: Take | None = None) 
         is_unchanged = marker and before and np.array_equal(points, _points_of(before, label), equal_nan=True)
         if not is_unchanged:
             marker = _keyable_marker(marker, label, space)
-            _key_points(marker, f"{root.name} {label}", frames, points)
+            _key_points(marker, f"{root.name} {label}", frames, points, form_of_empties(root))
         if take.confidence is not None:
             _key_confidence(marker, frames, np.where(take.seen[:, column], take.confidence[:, column], np.nan))
     for label, marker in unmatched.items():
@@ -169,11 +171,12 @@ def _retire(marker: bpy.types.Object, space: bpy.types.Object) -> None:
     bpy.data.batch_remove(unwanted)
 
 
-def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array) -> None:
+def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array, compact_form: str) -> None:
     """Key (F, 3) points at (F,) frames, and hide the marker in the gaps, where they are NaN."""
     curves = Curves.playing_on(marker)
     if curves is None or curves.action.users > 1:  # a copy of the marker must keep its motion
         curves = Curves(bpy.data.actions.new(action_name))
+    curves.keep_compact(compact_form)
     seen = np.isfinite(points[:, 0])
     curves.key("location", "Position", frames[seen], points[seen])
     if not seen.all() or curves.find(GAPS_PATH):
