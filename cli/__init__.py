@@ -35,7 +35,7 @@ def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = N
         return int(stop.code or 0)
     console = Console(Worker(arguments.solver_python))
     try:
-        with log.printed() if arguments.verbose else nullcontext():
+        with log.printed() if arguments.verbose else nullcontext(), console.ticking():
             _run_command(arguments, console)
     except FleshoutError as error:
         console.say(str(error))

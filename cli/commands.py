@@ -147,13 +147,16 @@ def export_solves(arguments: Namespace, console: Console) -> list[str]:
     if arguments.scene:
         check_set(arguments.scene)
     with replacing_all(list(dict.fromkeys(arguments.output)), named_inputs(arguments)) as drafts:
-        takes = [read_for_export(path, arguments) for path in arguments.solves]
+        takes = []
+        for path in arguments.solves:
+            console.progress(f"Reading {path.name}")
+            takes.append(read_for_export(path, arguments))
         if are_clips(takes):
             check_room(arguments.output, len(takes), arguments)
         check_joined(arguments)
         join = partial(solve_joined, arguments=arguments, console=console)
         saved, lines = with_faces(list(zip(arguments.solves, takes)), arguments, console)
-        edited = edit_takes(saved, arguments, join)
+        edited = edit_takes(saved, arguments, join, console.progress)
         lines += write_outputs(edited, [drafts[path] for path in arguments.output], arguments, console)
     about_files = [line for take in takes for line in take[0].warnings if not _has_points(take[0])]
     doubts = {

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import PROGRESS_INTERVAL, Job, Worker
+from .progress_display import ProgressDisplay
 
 CHARACTER_LINE = "Character: "  # starts the line that says how a character was read, which is no warning
-QUIET_STEP = 0.25  # the share of a stage between lines, when standard error is a log and not a terminal
 
 
 class Console:
@@ -16,8 +17,7 @@ class Console:
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self._last_logged: tuple[str, float] = ("", 0)  # the stage, and its step
-        self._open_line = ""  # the progress on a terminal, which the next line writes over
+        self._display = ProgressDisplay()
 
     def run(self, name: str, subject: object, **arguments: Any) -> Any:
         """Run the worker's job of that name, and return its answer. `subject` is what an error would be about."""
@@ -40,29 +40,21 @@ class Console:
         return Relay(self.worker, lambda part_stage, part_done: self.progress(stage, done))
 
     def progress(self, stage: str, done: float = 0) -> None:
-        text = f"{stage} {done:.0%}" if done else stage
-        step = (stage, done // QUIET_STEP)
-        if sys.stderr.isatty():
-            print(text.ljust(len(self._open_line)), end="\r", file=sys.stderr, flush=True)
-            self._open_line = text
-        elif step != self._last_logged:
-            self._last_logged = step
-            print(text, file=sys.stderr, flush=True)
+        self._display.show(stage, done)
+
+    def ticking(self) -> AbstractContextManager[None]:
+        """For the block, keep a long stage's clock running, even while this process is busy itself."""
+        return self._display.ticking()
 
     def say(self, *lines: str) -> None:
         """Print on standard error."""
-        self._clear()
+        self._display.clear()
         print(*lines, sep="\n", file=sys.stderr, flush=True)
 
     def result(self, *lines: str) -> None:
         """Print on standard output."""
-        self._clear()
+        self._display.clear()
         print(*lines, sep="\n", flush=True)
-
-    def _clear(self) -> None:
-        if self._open_line:
-            print(" " * len(self._open_line), end="\r", file=sys.stderr, flush=True)
-            self._open_line = ""
 
 
 class Relay(Console):

@@ -18,6 +18,7 @@ from ..solver.errors import FleshoutError, listed
 from ..solver.options import Options
 from ..solver.reports.report import Report
 from ..solver.reports.verdict_lines import doubt_lines
+from ..solver.runtime.progress_callback import Progress, silent
 from ..solver.solution import report_of
 from ..solver.storage.drafts import is_temporary
 from .action_names import are_clips, by_action_name, distinct
@@ -63,7 +64,10 @@ class EditedTake:
 
 
 def edit_takes(
-    takes: Sequence[tuple[Path, Performers]], arguments: Namespace, solve_joined: Callable[[str], Performers]
+    takes: Sequence[tuple[Path, Performers]],
+    arguments: Namespace,
+    solve_joined: Callable[[str], Performers],
+    progress: Progress = silent,
 ) -> list[EditedTake]:
     """Edit the takes, each of which comes with its file. `solve_joined` gives the motion that a --join names."""
     joins = [(Path(source), solve_joined(source)) for source in arguments.join]
@@ -79,10 +83,12 @@ def edit_takes(
         for (source, captures), own in zip(joins, aliases[len(takes) :])
     ]
     shared = shared_edits(arguments)
-    results = [
-        _edit_take(own[-1], source, captures, edits_for(own, shared, arguments.named_edits), joined, rate, flesh)
-        for (source, captures), own in zip(takes, aliases)
-    ]
+    results: list[EditedTake] = []
+    for (source, captures), own in zip(takes, aliases):
+        edits = edits_for(own, shared, arguments.named_edits)
+        if edits != Edits() or joined or arguments.fixes:
+            progress("Editing", len(results) / len(takes))
+        results.append(_edit_take(own[-1], source, captures, edits, joined, rate, flesh))
     return [_fixed_take(results, arguments.fixes)] if arguments.fixes else results
 
 

@@ -164,6 +164,7 @@ def _write_scene(
     """Build the scene, and write its exports, its .blend files and its reviews. Only this path imports bpy."""
     if arguments.character:
         console.worker.warm_up()
+    console.progress("Starting Blender")
     from ..scene.settings import delivery, take_settings
     from ..scene.take.bake import save_blend
     from .scene_building import build_scene, export_scene, note_origin

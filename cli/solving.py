@@ -52,7 +52,8 @@ def solve_to(
     else:
         unedited = _solve(sources, outputs, arguments, console, known)
     solved, lines = with_faces(unedited, arguments, console)
-    takes = edit_takes(solved, arguments, partial(solve_joined, arguments=arguments, console=console))
+    join = partial(solve_joined, arguments=arguments, console=console)
+    takes = edit_takes(solved, arguments, join, console.progress)
     saved = None if solved_before else _saved_solve(take, outputs)
     origin = Origin(list(known or ()), {saved: unedited[0][1]} if saved else {})
     return takes, lines + write_outputs(takes, outputs, arguments, console, origin)

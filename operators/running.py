@@ -8,6 +8,7 @@ import bpy
 
 from ..solver.errors import FleshoutError
 from ..solver.runtime.log import LOG
+from ..solver.runtime.progress_callback import progress_line
 from ..solver.runtime.worker import Job, Worker
 from ..solver.storage.drafts import scratch, storage_fault
 from . import preferences
@@ -183,7 +184,7 @@ def report_warnings(operator: bpy.types.Operator, warnings: Iterable[str]) -> No
 
 
 def progress_text(worker: Worker = WORKER) -> str:
-    text = f"{worker.stage} {worker.done:.0%}" if worker.done else worker.stage
+    text = progress_line(worker.stage, worker.done, worker.stage_seconds)
     part = JobOperator.running.part if JobOperator.running and worker is WORKER else ""
     return f"{part}: {text}" if part else text
 

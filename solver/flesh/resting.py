@@ -8,6 +8,7 @@ from scipy.interpolate import CubicSpline
 
 from ..arrays import Array
 from ..geometry.filters import smoothed
+from ..runtime.progress_shares import advancing, share_of
 from .compression import KeyFit, key_count, mixed_keys, principal_mixes
 from .equilibrium import Equilibrium
 from .exchange import FleshBasis, FleshRequest
@@ -23,6 +24,7 @@ STEADYING = 0.7  # equilibria over which their values are smoothed, as a contact
 MOST_OWN_KEYS = 96
 OWN_ERROR = 0.0008  # metres, the root mean square at which a take gets no further key
 SNAPSHOTS = 320  # equilibria from which a take's own keys are made
+FOLLOWING_SHARE = 0.85  # of the full flesh's time, in which its equilibria are found; then keys are fitted to them
 SCALES = (0.5, 2.0)  # of a fleshy bone, beyond which flesh of constant volume cannot follow it
 
 
@@ -65,11 +67,13 @@ def solved(
     samples = np.unique(np.r_[0 : len(skinning) : STRIDE, len(skinning) - 1])
     poses = skinning[samples]
     kept = np.unique(np.linspace(0, len(poses) - 1, SNAPSHOTS).round().astype(int))
-    followed = follow_take(flesh, equilibrium, poses, kept, progress)
+    followed = follow_take(flesh, equilibrium, poses, kept, share_of(progress, 0, FOLLOWING_SHARE))
 
     volume_fit = KeyFit(flesh.at_fit_vertices(basis.volume_keys))
     runs = batches(len(poses))
-    values = np.concatenate([volume_fit.skinned_values(flesh, followed.at(run), poses[run]) for run in runs])
+    halfway = (FOLLOWING_SHARE + 1) / 2
+    fitted_runs = advancing(runs, share_of(progress, FOLLOWING_SHARE, halfway))
+    values = np.concatenate([volume_fit.skinned_values(flesh, followed.at(run), poses[run]) for run in fitted_runs])
     if not request.with_own_keys:
         volume = in_every_sample(values, samples)
         return Resting(volume, volume[:, :0], basis.volume_keys[:0], followed.touching)
@@ -82,7 +86,8 @@ def solved(
         key -= np.tensordot(shares, basis.volume_keys, 1)
     own_fit = KeyFit(flesh.at_fit_vertices(own_keys))
     own = [
-        own_fit.skinned_values(flesh, followed.at(run) - volume_fit.offsets(values[run]), poses[run]) for run in runs
+        own_fit.skinned_values(flesh, followed.at(run) - volume_fit.offsets(values[run]), poses[run])
+        for run in advancing(runs, share_of(progress, halfway, 1))
     ]
     return Resting(
         in_every_sample(values, samples), in_every_sample(np.concatenate(own), samples), own_keys, followed.touching

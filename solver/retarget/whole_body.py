@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.cycles import Cycle
 from ..geometry.filters import eased
+from ..runtime.progress_shares import Advance, share_of
 from .limb_axes import ARM_JOINTS
 from .looping import travelling_pins
 from .messages import Pins
@@ -78,7 +79,7 @@ def solve_whole_body(
     cycle: Cycle | None = None,
 ) -> SolvedBody:
     """Return the character's final pose. Its pose in the casting is the reference, and is changed on the way."""
-    terms = _found_terms(casting, company, style, log)
+    terms = _found_terms(casting, company, style, log, share_of(progress, 0, PROGRESS_OF_FINDING))
     progress(PROGRESS_OF_FINDING)
     reference = casting.character.pose
     space = JointSpace.of(placement.binding)
@@ -118,7 +119,7 @@ def with_arms_clear(casting: Casting) -> Pose:
     return in_every_sample(space, casting.character.pose, terms, casting.rate, corrections)
 
 
-def _found_terms(casting: Casting, company: Company, style: Style, log: ContactLog) -> _Terms:
+def _found_terms(casting: Casting, company: Company, style: Style, log: ContactLog, advance: Advance) -> _Terms:
     """Find the contacts, prepare the reference pose for them, and only then measure their targets in it."""
     character = casting.character
     moves_fingers = style.hands != "modelled"
@@ -127,7 +128,9 @@ def _found_terms(casting: Casting, company: Company, style: Style, log: ContactL
         lengthen_leaps(casting, ~np.any([contact.bearing for contact in contacts], axis=0))
     if not style.plant_feet:
         contacts = []
+    advance(0.25)
     meetings, rests = _hand_touches(casting, company, contacts, style, log)
+    advance(0.5)
 
     hand_touches: list[Meeting | RestingHand] = [*meetings, *rests]
     for touch in hand_touches:
@@ -139,6 +142,7 @@ def _found_terms(casting: Casting, company: Company, style: Style, log: ContactL
     character.pose.hips[:] += shift_to_contacts(casting, [contact.term for contact in contacts], reaches)
     character.refresh()
 
+    advance(0.75)
     touches = [touch.link() for touch in hand_touches]
     for touch, link in zip(hand_touches, touches):
         touch.watch(link, log)

@@ -63,6 +63,7 @@ class Worker:
         self.job: Job | None = None  # the one that is running
         self.stage = ""  # what it is doing
         self.done = 0.0  # the share of it that is done
+        self._stage_started = time.monotonic()
         self.answer: Any = None  # of the last job
         self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
@@ -70,6 +71,11 @@ class Worker:
     @property
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
+
+    @property
+    def stage_seconds(self) -> float:
+        """How long the job has been at its present stage."""
+        return time.monotonic() - self._stage_started
 
     def warm_up(self) -> None:
         """Launch the process unless it is running, so that it loads its libraries while the caller prepares a job."""
@@ -83,6 +89,7 @@ class Worker:
         self.job = job
         self.stage = self.starting
         self.done = 0.0
+        self._stage_started = time.monotonic()
         self._started = time.perf_counter()
         LOG.debug("%s starts on %s", job.name, job.subject)
         request = {"job": job.name, "arguments": job.arguments}
@@ -186,6 +193,8 @@ class Worker:
 
     def _handle_reply(self, reply: dict[str, Any], job: Job) -> None:
         if "stage" in reply:
+            if reply["stage"] != self.stage:
+                self._stage_started = time.monotonic()
             self.stage = reply["stage"]
             self.done = reply["done"]
             return

@@ -14,6 +14,7 @@ from scipy.interpolate import Akima1DInterpolator
 
 from ...arrays import Array
 from ...geometry.filters import distances_to_nearest, envelope, smoothed
+from ...runtime.progress_shares import Advance, share_of
 from ...runtime.threads import in_threads
 from ..puppet import Pose
 from .banded_equations import BandedEquations, stacked
@@ -31,6 +32,7 @@ TRUST_RADII = (0.45, 0.45, 0.35, 0.25, 0.18, 0.12, 0.08, 0.05, 0.035, 0.02)
 DAMPING = 0.1  # of each step, as a share of the prior
 WHOLE_STEPS = 3  # that all knots of a window take
 NEIGHBOURS = 6  # knots on each side of one that has not settled, which go on with it
+UNSETTLED_SHARE = 0.75  # of a window's remaining work that is left after each step, as its progress is shown
 HOLDING = 1e12  # the damping of a knot that may not move
 SHORTENING_REACH = 3  # knots
 SETTLED_STEP = 0.018  # radians or metres; what is left after a step so small is far smaller still
@@ -64,11 +66,15 @@ def solve_knots(
     corrections = np.zeros((len(knots), len(space.sigmas))) if start is None else start.copy()
     knot_rate = rate * (len(knots) - 1) / max(knots[-1], 1)
     first = 0
+    before = 0.0  # the share of the knots that earlier windows solved
     while True:
         window = slice(first, first + WINDOW)
         held = HELD if first else 0
-        _solve_window(space, reference, terms, knots[window], knot_rate, corrections[window], held)
-        progress(min(1, window.stop / len(knots)))
+        solved = min(1, window.stop / len(knots))
+        advance = share_of(progress, before, solved)
+        _solve_window(space, reference, terms, knots[window], knot_rate, corrections[window], held, advance)
+        progress(solved)
+        before = solved
         if window.stop >= len(knots):
             return corrections
         first = window.stop - LOOKAHEAD - HELD
@@ -112,6 +118,7 @@ def _solve_window(
     knot_rate: float,
     corrections: Array,
     held: int,
+    advance: Advance,
 ) -> None:
     """Improve the (K, D) corrections at the (K,) samples in place, except for the first `held`.
 
@@ -140,6 +147,7 @@ def _solve_window(
         corrections[rows] += step / shortening[:, None]
         is_moving = np.zeros(len(samples), bool)
         is_moving[rows] = largest > SETTLED_STEP
+        advance(1 - UNSETTLED_SHARE**number)
         if not is_moving.any():
             return
         if number >= WHOLE_STEPS:
