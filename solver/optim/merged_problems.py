@@ -41,7 +41,7 @@ class Problem:
     frames: Tensor  # (F,)
 
     @property
-    def merge_key(self) -> Hashable:
+    def merge_key(self) -> tuple[Any, ...]:
         parts = (self.model, *(term for term in self.terms if isinstance(term, Mergeable)))
         return self.poses.layout, tuple((type(part), part.merge_key) for part in parts)
 
