@@ -4,10 +4,8 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-
-from ..solver.runtime.progress_callback import Progress
 
 # File descriptors.
 STANDARD_OUTPUT = 1
@@ -32,20 +30,6 @@ def blender_errors_hidden() -> Iterator[None]:
     sys.stderr.flush()
     with _discarded(STANDARD_ERROR), redirect_stderr(io.StringIO()):
         yield
-
-
-@contextmanager
-def progress_alone_shown(progress: Progress) -> Iterator[Progress]:
-    """Do as `blender_errors_hidden` does, but yield a callback during which standard error can be written."""
-    with ExitStack() as hiding:
-
-        def shown(stage: str, done: float) -> None:
-            hiding.close()
-            progress(stage, done)
-            hiding.enter_context(blender_errors_hidden())
-
-        hiding.enter_context(blender_errors_hidden())
-        yield shown
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from ..solver.retarget.bone_map import BoneMap, fitted_to, read_bone_map
 from ..solver.runtime.worker import Job
 from ..solver.storage.drafts import spare
 from .action_names import says_nothing
-from .chatter import blender_chatter_hidden, blender_errors_hidden
+from .chatter import blender_chatter_hidden
 from .clip_choice import choice_among_files, default_choice, is_library, matching, obvious_choice
 from .console import Console
 from .inputs import files_beside
@@ -106,7 +106,7 @@ def _is_mere_pose(listing: dict[str, float]) -> bool:
 def _opened(path: Path, console: Console) -> Iterator[ClipSource]:
     """Open the clip without its importer's chatter, and protect the files that it reads beside itself."""
     console.progress(f"Reading {path.name}")
-    with blender_chatter_hidden(), blender_errors_hidden():
+    with blender_chatter_hidden(), console.errors_hidden():
         _close_if_open(path)
         with open_clip(bpy.context, path) as source:
             spare([*files_beside(path), *files_in_use()])

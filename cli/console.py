@@ -1,12 +1,13 @@
 """Run jobs with their progress on standard error."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from ..solver.runtime.progress_callback import Progress
 from ..solver.runtime.worker import PROGRESS_INTERVAL, Job, Worker
+from .chatter import blender_errors_hidden
 from .progress_display import ProgressDisplay
 
 CHARACTER_LINE = "Character: "  # starts the line that says how a character was read, which is no warning
@@ -45,6 +46,12 @@ class Console:
     def ticking(self) -> AbstractContextManager[None]:
         """For the block, keep a long stage's clock running, even while this process is busy itself."""
         return self._display.ticking()
+
+    @contextmanager
+    def errors_hidden(self) -> Iterator[None]:
+        """For the block, silence what Blender prints on standard error, but not the progress."""
+        with self._display.kept_visible(), blender_errors_hidden():
+            yield
 
     def say(self, *lines: str) -> None:
         """Print on standard error."""

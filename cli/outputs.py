@@ -177,7 +177,7 @@ def _write_scene(
             for root, take in zip(roots, takes):
                 note_origin(root, take.source, origin.shared_subjects)
         for path in _with_formats(outputs, EXPORT_FORMATS):
-            lines += export_scene(built, path, arguments.delivery, console.progress)
+            lines += export_scene(built, path, arguments.delivery, console)
 
     blends = _with_formats(outputs, [".blend"])
     reviews = _with_formats(outputs, REVIEW_FORMATS)

@@ -23,7 +23,7 @@ from ..solver.errors import FleshoutError, counted, listed
 from ..solver.export.choices import EXPORT_FORMATS, GAME_FORMATS, REVIEW_FORMATS, format_of
 from ..solver.retarget.bone_map import fitted_to, read_bone_map
 from ..solver.storage.drafts import scratch, spare
-from .chatter import blender_chatter_hidden, blender_errors_hidden, progress_alone_shown
+from .chatter import blender_chatter_hidden
 from .console import CHARACTER_LINE, Console
 from .flesh import simulate_shots
 from .host import Host
@@ -35,7 +35,7 @@ def flesh_to(outputs: Sequence[Path], arguments: Namespace, console: Console) ->
     path = arguments.take
     console.progress(f"Reading {path.name}")
     with blender_chatter_hidden(), take_settings.registered(), scratch() as folder:
-        with blender_errors_hidden():
+        with console.errors_hidden():
             file = CharacterFile(path)
         spare(files_in_use())
         _check_has_mesh(path)
@@ -99,8 +99,8 @@ def _write(
             lines.append(f"{path.name} has room for one action, and holds {shown}; choose another with --action.")
         if format_of(path) in EXPORT_FORMATS:
             casts = own_casts(context.scene, file.rig, file.actions().plays(names if holds_all else [shown]))
-            with progress_alone_shown(console.progress) as progress:
-                lines += export_casts(context, casts, path, arguments.delivery, progress)
+            with console.errors_hidden():
+                lines += export_casts(context, casts, path, arguments.delivery, console.progress)
 
     file.present(shown)
     blends = [path for path in outputs if format_of(path) == ".blend"]

@@ -17,12 +17,10 @@ from ..scene.take.bake import SHARED_PERFORMER, new_file
 from ..scene.take.inputs import files_in_use, note_input
 from ..solver.capture.layout import label_key
 from ..solver.export.choices import REVIEW_FORMATS, Delivery
-from ..solver.runtime.progress_callback import Progress
 from ..solver.storage.drafts import spare
 from .action_keying import ActionKeying
 from .action_names import are_clips
 from .characters import add_characters
-from .chatter import progress_alone_shown
 from .console import Console
 from .editing import EditedTake, frame_rate_for
 from .flesh import add_body_flesh
@@ -101,12 +99,12 @@ def note_origin(root: bpy.types.Object, recording: Path, shared_subjects: Collec
             take[SHARED_PERFORMER] = True
 
 
-def export_scene(built: BuiltScene, path: Path, delivery: Delivery, progress: Progress) -> list[str]:
+def export_scene(built: BuiltScene, path: Path, delivery: Delivery, console: Console) -> list[str]:
     """Export the takes, and return warnings. Of several takes, each performer becomes an action."""
     roots = built.roots
     if len(roots) > 1:
         roots = [take for root in roots for take in with_companions(root)]
-    with progress_alone_shown(progress) as shown:
+    with console.errors_hidden():
         if built.clips:
-            return export_actions(bpy.context, roots[0], built.clips, path, delivery, shown)
-        return export(bpy.context, roots, path, delivery, progress=shown)
+            return export_actions(bpy.context, roots[0], built.clips, path, delivery, console.progress)
+        return export(bpy.context, roots, path, delivery, progress=console.progress)

@@ -1,8 +1,11 @@
 """A long stage shows that it goes on."""
 
+import os
+import sys
 import time
 
 from fleshout.cli import progress_display
+from fleshout.cli.console import Console
 from fleshout.cli.progress_display import ProgressDisplay
 
 
@@ -38,3 +41,14 @@ def test_the_clock_runs_while_the_command_is_busy_and_stops_with_its_stage(monke
         capsys.readouterr()
         time.sleep(0.02)
     assert capsys.readouterr().err == ""
+
+
+def test_progress_shows_while_blenders_errors_are_hidden(monkeypatch, capfd):
+    monkeypatch.setattr(sys, "stderr", sys.__stderr__)
+    console = Console(None)
+    with console.errors_hidden():
+        os.write(2, b"From Blender\n")
+        print("From an add-on", file=sys.stderr)
+        console.progress("Writing a.glb")
+    console.progress("Saving")
+    assert capfd.readouterr().err.splitlines() == ["Writing a.glb", "Saving"]
