@@ -50,7 +50,9 @@ INFILL_MAX_HEIGHT = 2 * THRESHOLDS["heel"].height  # metres; lenient, as the hei
 
 BELOW_FLOOR_DEPTH = 0.06  # metres; a foot further under the floor is on something else, such as stairs going down
 BELOW_FLOOR_SECONDS = 0.4  # before and after such a foot, in which the floor is not believed
-NEAR_GROUND = 0.1  # metres; a patch that never comes nearer to the ground is left out of the term, to save time
+# A patch that never comes near the ground is left out of the term, to save time.
+NEAR_FLOOR = 0.06  # metres; a standing shin is just higher
+NEAR_SET = 0.1  # metres, as a set may push a limb far
 MOST_LIFT = 0.01  # metres by which flesh in the floor may lift the body; any more depth is allowed as compression
 COMPRESSION_SMOOTHING = 0.12  # seconds
 
@@ -187,10 +189,9 @@ def _speeds_over_ground(support: PatchMeasurement, rate: float) -> Array:
 
 def _comes_near(support: PatchMeasurement, walls: PatchMeasurement | None) -> Array:
     """Return whether each of the R patches ever comes near the ground."""
-    near = support.heights.min(axis=0) < NEAR_GROUND
-    if walls is not None:
-        near |= walls.heights.min(axis=0) < NEAR_GROUND
-    return near
+    if walls is None:
+        return support.heights.min(axis=0) < NEAR_FLOOR
+    return np.minimum(support.heights, walls.heights).min(axis=0) < NEAR_SET
 
 
 def _compressions(support: PatchMeasurement, floor_levels: Array) -> Array:

@@ -112,16 +112,22 @@ class SkinPatches:
         on_parents[0] = in_world[0]  # the root is its own parent
         return on_parents.permute(2, 0, 1)
 
+    def _in_patches(self, vectors: Tensor) -> Tensor:
+        """Return the points' (F, N, D) vectors as (F, R, P, D). Picking single numbers is many times the faster way."""
+        size = vectors.shape[2]
+        columns = size * self._by_patch[..., None] + torch.arange(size, device=vectors.device)
+        return vectors.flatten(1).index_select(1, columns.flatten()).view(-1, *columns.shape)
+
     def _against_floor(self, skin: Tensor, turns: Tensor, floor_levels: Array) -> PatchMeasurement:
         """Measure (1 + F, N, 3) points against the floor at its (1 + F,) levels."""
-        skin = skin[:, self._by_patch]
+        skin = self._in_patches(skin)
         heights = skin[..., 2] - self.skeleton.tensor(floor_levels)[:, None, None]
         return self._measurement(skin, turns, heights, point_normals=None)
 
     def _against_planes(self, skin: Tensor, turns: Tensor, planes: Array) -> PatchMeasurement:
         """Measure (1 + F, N, 3) points, each against its own of the (1 + F, N, 4) planes."""
-        skin = skin[:, self._by_patch]
-        patch_planes = self.skeleton.tensor(planes)[:, self._by_patch]
+        skin = self._in_patches(skin)
+        patch_planes = self._in_patches(self.skeleton.tensor(planes))
         normals = patch_planes[..., :3]
         heights = (skin * normals).sum(dim=3) - patch_planes[..., 3]
         return self._measurement(skin, turns, heights, normals)
