@@ -26,9 +26,11 @@ class PoseMixture:
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Return (count, A) random poses, as many from the rare components as from the common ones."""
         components = np.arange(count) % len(self.shares)
-        noise = rng.standard_normal((count, self.means.shape[1], 1))
-        factors = np.linalg.cholesky(self.covariances)[components]
-        return self.means[components] + (factors @ noise)[..., 0]
+        noise = rng.standard_normal((count, self.means.shape[1]))
+        for component, factor in enumerate(np.linalg.cholesky(self.covariances)):
+            own = components == component
+            noise[own] = noise[own] @ factor.T
+        return self.means[components] + noise
 
 
 @cache

@@ -73,6 +73,15 @@ class FrameEquations:
         return self.layout.limited(-torch.cholesky_solve(self.gradient[..., None], factors)[..., 0])
 
 
+def inverse_cholesky_factors(hessians: Tensor) -> Tensor:
+    """Return L⁻¹ for (..., N, N) Hessians L Lᵀ, whose inverses are L⁻ᵀ L⁻¹.
+
+    torch's `cholesky_inverse` would wait for a GPU, to check for errors.
+    """
+    identity = torch.eye(hessians.shape[-1], dtype=hessians.dtype, device=hessians.device)
+    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(hessians).L, identity, upper=False, left=False)
+
+
 class FrameState(Protocol):
     """What a model works out once for all terms, such as a skeleton's posed bones."""
 

@@ -26,7 +26,7 @@ from ..runtime.lockstep import MergeOffer, merged
 from ..runtime.windows import by_window
 from .block_values import BlockValues
 from .merged_problems import REFINING_COST, Problem, can_merge, merged_problem
-from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, linearise
+from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, inverse_cholesky_factors, linearise
 from .terms.temporal import TemporalTerm, add_temporal_gradient
 
 ITERATIONS = 10  # of PCG; a fixed count needs no test of convergence, and the next Gauss-Newton step takes up the rest
@@ -192,10 +192,7 @@ def _real_group_means(hessians: Tensor, group: int, is_real: Tensor) -> Tensor:
 def _block_jacobi(diagonal_blocks: Tensor, group: int) -> Callable[[Tensor], Tensor]:
     """Return the preconditioner, which multiplies each `group` of frames by the inverse of its diagonal block."""
     segment_count, group_count, dofs, _ = diagonal_blocks.shape
-    # (L Lᵀ)⁻¹ = L⁻ᵀ L⁻¹. torch's `cholesky_inverse` would wait for a GPU, to check for errors.
-    factors = torch.linalg.cholesky_ex(diagonal_blocks.flatten(0, 1)).L
-    identity = torch.eye(dofs, dtype=factors.dtype, device=factors.device)
-    inverse_factors = torch.linalg.solve_triangular(factors, identity, upper=False, left=False)
+    inverse_factors = inverse_cholesky_factors(diagonal_blocks.flatten(0, 1))
     inverses = inverse_factors.mT @ inverse_factors
 
     def precondition(residuals: Tensor) -> Tensor:

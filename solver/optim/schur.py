@@ -27,7 +27,7 @@ from ..arrays import Array
 from ..runtime.device import constant_indices
 from .block_values import BlockValues
 from .blocks import BlockKey, BlockLayout, block_diagonal
-from .normal_equations import FrameEquations, FrameState, FrameTerm, Values, linearise
+from .normal_equations import FrameEquations, FrameState, FrameTerm, Values, inverse_cholesky_factors, linearise
 
 FixedBlocks = Mapping[str, bool | Array]  # by a shared block's name: whether it is held fixed, or a (dofs,) mask
 KeyedJacobian = tuple[BlockKey, Tensor]  # a Jacobian, after the blocks that it is by
@@ -39,7 +39,7 @@ class ReducedSystem:
 
     hessian: Tensor  # (G, G) the Schur complement
     gradient: Tensor  # (G,)
-    factors: Tensor  # (F, N, N) L, with A = L Lᵀ
+    inverse_factors: Tensor  # (F, N, N) L⁻¹, with A = L Lᵀ
     whitened: Tensor  # (F, N, G + 1) L⁻¹ [B a]
 
     def marginal(self, columns: slice) -> tuple[Tensor, Tensor]:
@@ -60,8 +60,8 @@ class ReducedSystem:
 
     def frame_steps(self, shared_step: Tensor) -> Tensor:
         """Return the frames' (F, N) steps −A⁻¹ (B δ + a), for a (G,) shared step δ."""
-        right_sides = (pad(shared_step, (0, 1), value=1).expand(len(self.factors), 1, -1) @ self.whitened.mT)[:, 0]
-        return -torch.linalg.solve_triangular(self.factors.mT, right_sides[..., None], upper=True)[..., 0]
+        right_sides = pad(shared_step, (0, 1), value=1).expand(len(self.whitened), 1, -1) @ self.whitened.mT
+        return -(right_sides @ self.inverse_factors)[:, 0]
 
 
 class SchurSystem:
@@ -71,7 +71,7 @@ class SchurSystem:
         self.frames = frames  # A and a
         self.layout = layout
         self._frame_weight = frame_weight  # w
-        # Each frame's B, with a last column for a. It is stored by columns, as the triangular solve wants it.
+        # Each frame's B, with a last column for a. It is stored by columns, which keeps each shared block together.
         count, dofs = frames.gradient.shape
         self._coupling = frames.gradient.new_zeros(count, layout.dofs + 1, dofs).mT
         self._hessian = frames.gradient.new_zeros(layout.dofs, layout.dofs)  # C
@@ -126,11 +126,13 @@ class SchurSystem:
     def reduced(self) -> ReducedSystem:
         # With a as one more column of B, one solve and one product give both sides of the reduced system.
         self._coupling[..., -1] = self.frames.gradient
-        factors = torch.linalg.cholesky_ex(self.frames.hessian).L
-        whitened = torch.linalg.solve_triangular(factors, self._coupling, upper=False)
+        inverse_factors = inverse_cholesky_factors(self.frames.hessian)
+        whitened = (self._coupling.mT @ inverse_factors.mT).mT
         stacked = whitened.permute(2, 0, 1).flatten(1)
         eliminated = self._frame_weight * (stacked[:-1] @ stacked.T)  # w Σ (L⁻¹B)ᵀ L⁻¹ [B a]
-        return ReducedSystem(self._hessian - eliminated[:, :-1], self._gradient - eliminated[:, -1], factors, whitened)
+        return ReducedSystem(
+            self._hessian - eliminated[:, :-1], self._gradient - eliminated[:, -1], inverse_factors, whitened
+        )
 
     def steps(self, fixed: FixedBlocks | None = None) -> tuple[Tensor, Tensor]:
         """Return the (G,) shared step, which is zero for what is `fixed`, and the frames' (F, N) steps."""

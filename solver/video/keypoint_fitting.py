@@ -111,9 +111,9 @@ class KeypointEstimate(BodyEstimate):
         shared = BlockValues.of_vectors({SHAPE: skeleton.tensor(shape), OFFSETS: skeleton.tensor(offsets)})
         return KeypointEstimate(shared, skeleton)
 
-    @cached_property
+    @property
     def offsets(self) -> Array:
-        return self.shared.block(OFFSETS).view(-1, 3).cpu().numpy()
+        return self.on_host(OFFSETS).reshape(-1, 3)
 
     @cached_property
     def points(self) -> SkinPoints:
