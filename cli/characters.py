@@ -93,11 +93,13 @@ class Entry:
 
         `motion` stands for what the take's rig plays, and `meanwhile` is called while the worker retargets.
         """
+        self.console.progress("Retargeting")
         with scratch() as folder:
             pending = retargeting.ask(
                 bpy.context, root, self._members, folder, self.name, others, self._reading, motion
             )
             self.console.run_while(pending.job, meanwhile)
+            self.console.progress(f"Keying {self.name}")
             rig, self.warnings = retargeting.apply(bpy.context, root, pending)
         LOG.debug("%s is keyed", self.name)
         take_settings.of(root).character = rig

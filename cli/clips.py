@@ -21,6 +21,7 @@ def _prepare(path: Path, console: Console) -> None:
     """Call this before importing `clip_reading`, and with it bpy. The worker then loads its libraries meanwhile."""
     need_blender(path)
     console.worker.warm_up()
+    console.progress("Starting Blender")
 
 
 def without_bare_characters(paths: Sequence[Path], arguments: Namespace, console: Console) -> list[Path]:

@@ -128,6 +128,7 @@ def solve(arguments: Namespace, console: Console) -> None:
 
 def flesh(arguments: Namespace, console: Console) -> None:
     check_choices(arguments, arguments.output)
+    console.progress("Starting Blender")
     from .own_animation import flesh_to
 
     write = write_mesh_alone if is_for_mesh_alone(arguments) else flesh_to

@@ -42,6 +42,7 @@ def add_flesh_to_plays(root: Any, rig: Any, plays: Sequence[Play], arguments: Na
         return [f"{root.name} was solved with --no-tissue, so it has no flesh; solve it again."] if given else []
     if MESH_FORMATS.isdisjoint(arguments.formats):
         return []
+    console.progress("Reading the motion")
     return simulate_shots(rig, read_shots(bpy.context, rig, plays, is_after_retarget=not is_body(rig)), console)
 
 

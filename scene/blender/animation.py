@@ -238,8 +238,7 @@ def _set_samples(curve: bpy.types.FCurve, keys: Array) -> None:
 
 def is_packed(curve: bpy.types.FCurve) -> bool:
     """Return whether the curve has packed keys besides its own."""
-    own = _own_keys(curve)
-    return packed_keys.unpacked(curve, own) is not own
+    return packed_keys.record_of(curve, own_keys(curve)) is not None
 
 
 def key_anew(curve: bpy.types.FCurve) -> None:
@@ -367,10 +366,11 @@ def sample_steps(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 def curve_keys(curve: bpy.types.FCurve) -> Array:
     """Return the (K, 2) frames and values of the curve's keys or samples, with any that are packed."""
-    return packed_keys.unpacked(curve, _own_keys(curve))
+    return packed_keys.unpacked(curve, own_keys(curve))
 
 
-def _own_keys(curve: bpy.types.FCurve) -> Array:
+def own_keys(curve: bpy.types.FCurve) -> Array:
+    """Return the (K, 2) keys or samples that Blender plays. They show any change, and are quicker to read."""
     points: Any = curve.sampled_points or curve.keyframe_points
     keys = np.empty((len(points), 2), np.float32)
     points.foreach_get("co", keys.ravel())

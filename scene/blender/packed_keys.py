@@ -61,15 +61,23 @@ def forget(curve: bpy.types.FCurve) -> None:
 
 def unpacked(curve: bpy.types.FCurve, shown: Array) -> Array:
     """Return all keys of a curve that itself has the `shown` ones, with the animator's changes to those."""
+    record = record_of(curve, shown)
+    if record is None:
+        return shown
+    keys = _decoded(record["keys"])
+    return keys if record["checksum"] == _checksum(shown) else _as_edited(keys, shown)
+
+
+def record_of(curve: bpy.types.FCurve, shown: Array) -> Any:
+    """Return the group of properties for a curve that itself has the `shown` keys, or None if it is not packed."""
     records: Any = curve.id_data.get(PACKED)
     if not records or len(shown) < 2:
-        return shown
+        return None
     checksum = _checksum(shown)
     own = records.get(_name(curve))
-    for record in filter(None, (own, *records.values())):  # the curves of a renamed bone are known by their keys
-        if record["checksum"] == checksum:
-            return _decoded(record["keys"])
-    return _as_edited(_decoded(own["keys"]), shown) if own else shown
+    if own and own["checksum"] == checksum:
+        return own
+    return next((each for each in records.values() if each["checksum"] == checksum), own)  # a bone may be renamed
 
 
 def _as_edited(keys: Array, shown: Array) -> Array:

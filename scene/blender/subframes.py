@@ -57,8 +57,9 @@ def _stand_in(stack: ExitStack, action: Any, frames: Array | None) -> None:
         for curve in curves:
             if curve.modifiers or not is_packed(curve):
                 continue
-            keys = curve_keys(curve)
-            if frames is not None:
+            if frames is None:
+                keys = curve_keys(curve)
+            else:
                 times = np.unique(np.r_[curve.range()[:], frames].astype(np.float32))
                 keys = np.c_[times, sample_curve(curve, times)]
             curves.rekey(curve.data_path, curve.array_index, *keys.T)

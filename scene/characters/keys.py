@@ -15,7 +15,7 @@ from ..blender.animation import WHOLE_FRAMES, Curves, animated_paths, beside_a_c
 from ..blender.rotation_channels import channel_values, rotation_channel
 from ..body.flesh_keys import key_tissue
 from ..handles.key_layer import UNFIXED
-from ..take.compaction import form_of_rigs
+from ..take.compaction import form_of_rigs, note_length
 
 ACTIONS = "fleshout_actions"  # on a take, those that it gave; on a character's rig, those that it got
 SMALLEST_TRANSLATION = 1e-4  # of the rig's size; a bone that never moves further gets no location curves
@@ -36,6 +36,7 @@ def key_character(rig: Any, root: bpy.types.Object, animation: Animation, frames
     """
     curves = Curves(_claim_action(rig, root))
     curves.keep_to_whole_frames(bool(root.get(WHOLE_FRAMES)))
+    note_length(root, len(frames))
     curves.keep_compact(form_of_rigs(root))
     _key_bones(rig, curves, animation, frames)
     keyed = beside_a_change(tissue)

@@ -11,7 +11,7 @@ import numpy as np
 from ...solver.arrays import Array
 from ...solver.flesh.exchange import FleshSubject
 from ...solver.retarget.bone_map import BoneMap
-from ..blender.animation import all_curves_of, animated_paths, curve_keys
+from ..blender.animation import all_curves_of, animated_paths, own_keys
 from ..blender.bulk import corners_of, positions_of
 from ..blender.shape_keys import driven_shape_keys
 from ..body.mesh import TUCKED_KEY
@@ -46,7 +46,7 @@ def state_of(rig: Any, meshes: Sequence[Any], action: Any) -> int:
     keys = []
     with tissue_freed(action):
         for curves in all_curves_of(action) if action else ():
-            keys += [curve_keys(curve) for curve in curves if _moves_flesh(curve)]
+            keys += [own_keys(curve) for curve in curves if _moves_flesh(curve)]
     return _checksum([_bones_checksum(rig), *map(_mesh_checksum, meshes), *keys])
 
 

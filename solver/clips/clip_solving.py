@@ -25,6 +25,7 @@ from ..reports.report import Report
 from ..retarget.bone_map import BoneMap
 from ..retarget.puppet import Pose, Puppet, body_puppet
 from ..runtime.progress_callback import Progress, silent
+from ..runtime.progress_shares import Advance, begin_stage, in_shares, share_of
 from ..solution import Solution
 from ..stages.finishing import finish
 from ..surroundings import Surroundings
@@ -51,11 +52,10 @@ def solve_clips(
     around: Surroundings | None = None,
 ) -> Iterator[Solution]:
     """Yield a solution for each action, all with one performer. An empty `bone_map` is found."""
-    progress("Following the clip", 0)
+    advance = begin_stage(progress, "Following the clip")
     follower = _Follower.of(survey_clip(rig, actions, bone_map, options), options)
-    for number, action in enumerate(follower.survey.actions, 1):
-        yield follower.solution(action, around or Surroundings())
-        progress("Following the clip", number / len(actions))
+    for action, of_action in in_shares(follower.survey.actions, advance):
+        yield follower.solution(action, around or Surroundings(), of_action)
 
 
 def describe_clips(rig: ClipRig, actions: Sequence[ClipAction], bone_map: BoneMap, options: Options) -> list[Report]:
@@ -93,11 +93,12 @@ class _Follower:
         grounded = self._grounder.grounded(pose, tracks, self._footing(action, Surroundings()))
         return self._in_clips_metres(grounded.floor)
 
-    def solution(self, action: SurveyedAction, around: Surroundings) -> Solution:
+    def solution(self, action: SurveyedAction, around: Surroundings, advance: Advance) -> Solution:
         options = self.options
         humanoid = self.survey.humanoid
         tracks = self._in_scene(action)
         pose = self._pose(tracks, action.rate)
+        advance(0.1)
         denoising = self._denoising(action, pose)
         if denoising:
             smooth = without_jitter(pose, action.rate, denoising)
@@ -105,12 +106,15 @@ class _Follower:
             pose = smooth
         grounded = self._grounder.grounded(pose, tracks, self._footing(action, around))
         pose = grounded.pose
+        advance(0.3)
         posed_hands = follow_fingers(pose, humanoid, tracks, denoising * FINGER_SMOOTHING * action.rate)
 
         contacts = None
         if options.contacts:
             around = _around_samples(action, around)
-            pose, contacts = self._planter.planted(pose, grounded.foot_shifts, action.rate, around, not posed_hands)
+            planting = share_of(advance, 0.3, 0.9)
+            shifts = grounded.foot_shifts
+            pose, contacts = self._planter.planted(pose, shifts, action.rate, around, not posed_hands, planting)
         motion = finish(self._motion(action, pose, contacts), options, posed_hands, has_tissue=False)
         if action.cycle:
             travel = self.scale * self.survey.scene_from_clip @ action.cycle.travel

@@ -26,6 +26,7 @@ from ..retarget.touch.ground_contacts import FADE, GroundContact, ground_contact
 from ..retarget.touch.moving_bodies import Casting, MovingBody
 from ..retarget.touch.reference_pose import settle_ends, shift_to_contacts
 from ..retarget.touch.set_faces import CharacterSet
+from ..runtime.progress_shares import Advance, share_of, unwatched
 from ..surroundings import Surroundings
 
 PART_OF_CONTACT = {"heel": "foot", "toe": "foot", "hand": "hand", "knee": "knee"}  # a buttock's is the seat
@@ -51,7 +52,13 @@ class Planter:
         self._soles = [SkinPatch(self._puppet, self._puppet.vertices[each], body.weights[each]) for each in vertices]
 
     def planted(
-        self, pose: Pose, foot_shifts: Array, rate: float, around: Surroundings, moves_fingers: bool
+        self,
+        pose: Pose,
+        foot_shifts: Array,
+        rate: float,
+        around: Surroundings,
+        moves_fingers: bool,
+        advance: Advance = unwatched,
     ) -> Planted:
         """Return the pose with its contacts held. The (F, 2, 3) shifts in metres take its feet to the clip's."""
         reference = Pose(self._puppet, pose.turns, self._scale * pose.hips)
@@ -72,7 +79,8 @@ class Planter:
         terms: list[Term] = [contact.term for contact in contacts]
         terms += [body.steadying(joint, torque) for joint, torque in torques.items()]
         space = self._joint_space(body, has_set=scenery is not None)
-        solved = in_every_sample(space, body.pose, terms, rate, solve_knots(space, body.pose, terms, rate))
+        at_knots = solve_knots(space, body.pose, terms, rate, progress=share_of(advance, 0.3, 0.8))
+        solved = in_every_sample(space, body.pose, terms, rate, at_knots, share_of(advance, 0.8, 1))
         _straighten_trunk(solved, pose, contacts, rate)
         states = around.contacts if around.contacts is not None else self._states(contacts, solved, rate)
         return Planted(Pose(self._body, solved.turns, solved.hips / self._scale), states)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.cycles import Cycle
+from ..runtime.progress_shares import Advance, advancing, unwatched
 from ..tissue.dynamics import HARDEST_JOLT, SETTLING_SECONDS, oscillated
 from .exchange import FLESH_RATE
 from .fields import batches, blended, columns, moved, turned
@@ -30,7 +31,7 @@ def free_swing(
     return (modes @ oscillated((forces @ modes).T, frequencies * np.sqrt(stiffness), damping, FLESH_RATE)).T
 
 
-def inertial_forces(flesh: Flesh, vibration: Vibration, skinning: Array) -> Array:
+def inertial_forces(flesh: Flesh, vibration: Vibration, skinning: Array, advance: Advance = unwatched) -> Array:
     """Return the (F, J) forces −Φᵀ M Rᵀ a of (F, B, 3, 4) poses."""
     changes = np.zeros_like(skinning)  # skinning is linear in the bones' matrices, so their accelerations skin too
     if len(skinning) > 2:
@@ -39,7 +40,7 @@ def inertial_forces(flesh: Flesh, vibration: Vibration, skinning: Array) -> Arra
     volume = flesh.volume
     nodes = columns(volume.lattice.nodes)
     forces = []
-    for frames in batches(len(skinning)):
+    for frames in advancing(batches(len(skinning)), advance):
         accelerations = moved(blended(volume.carriers, changes[frames]), nodes)
         accelerations /= np.sqrt(1 + (accelerations**2).sum(axis=0) / HARDEST_JOLT**2)
         felt = turned(blended(volume.carriers, skinning[frames, ..., :3]).swapaxes(0, 1), accelerations)

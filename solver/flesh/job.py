@@ -122,6 +122,7 @@ class _Simulator:
                 warnings.append(f"The full flesh of {name} diverged, so it has the quick flesh; {advice}.")
         is_full = resting is not None
         if resting is None:
+            progress("Simulating the flesh", 0)
             resting = interpolated(flesh, self.basis, skinning)
             if performance.marker_vertices is not None:  # the range of motion knows nothing of the markers
                 resting = replace(resting, volume=np.zeros_like(resting.volume))

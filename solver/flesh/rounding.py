@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import length
-from ..runtime.threads import in_threads
+from ..runtime.progress_shares import Advance, unwatched
+from ..runtime.threads import counter, in_threads
 from .compression import KeyFit
 from .fields import applied, batches, blended, columns, turned
 from .lattice import row_normalised
@@ -28,8 +29,10 @@ class Rounding:
         shapes = np.concatenate([columns(flesh.mesh.vertices[flesh.fit_vertices]), fit.keys], axis=2)
         self._heights = (_standing_out(flesh, shapes) * self._normals).sum(axis=0)  # (P, 1 + J): at rest, and by key
 
-    def rounded(self, values: Array, skinning: Array) -> Array:
+    def rounded(self, values: Array, skinning: Array, advance: Advance = unwatched) -> Array:
         """Return the (F, J) values that show the swing of those `values`, rounded, in (F, B, 3, 4) poses."""
+        runs = batches(len(values))
+        tick = counter(len(runs), advance)
 
         def round_run(frames: slice) -> Array:
             swings = self._fit.offsets(values[frames])
@@ -40,9 +43,11 @@ class Rounding:
             rotations = skinning[frames, ..., :3]
             in_world = turned(blended(self._flesh.fit_carriers, rotations), swings)
             matrices = blended(self._flesh.fit_weights, rotations)
-            return self._fit.refined(self._fit.values(swings), matrices, in_world)
+            refined = self._fit.refined(self._fit.values(swings), matrices, in_world)
+            tick()
+            return refined
 
-        return np.concatenate(in_threads(round_run, batches(len(values))))
+        return np.concatenate(in_threads(round_run, runs))
 
 
 def _standing_out(flesh: Flesh, shapes: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.cycles import Cycle
 from ..geometry.filters import smoothed
+from ..runtime.progress_shares import Advance, in_shares, share_of
 from ..runtime.threads import counter, in_threads
 from .compression import KeyFit
 from .constraints import Constraints, PosedPoints
@@ -24,6 +25,8 @@ LEVELS = (COMIC, MOST_COMIC)  # the exaggerations that are worked out; the drive
 # Slow tissue is breathing, and skin that slides as joints bend. Unlike a swing, it does not grow with girth.
 SLOW_SECONDS = 0.25  # the standard deviation of the blur that leaves only that
 SLOW_SHARE = 0.4
+JIGGLED = 0.5  # the progress once the jiggle is known, and before it is constrained
+FORCES_FOUND = 0.4  # likewise within the jiggle, before it is rounded
 
 
 def swung(
@@ -39,6 +42,7 @@ def swung(
     progress: Callable[[float], None],
 ) -> FleshAnimation:
     """Return the values of all keys in the (F, B, 3, 4) poses, which may be a padded `cycle`."""
+    progress(0)
     tissue = np.zeros((len(skinning), flesh.tissue_modes.shape[2]), np.float32)
     if request.performance.tissue is not None:
         tissue[:] = request.performance.tissue
@@ -47,7 +51,9 @@ def swung(
     levels = [np.zeros((len(skinning), len(basis.jiggle_keys))) for _ in LEVELS]
     if not is_performer and len(vibration.regions) and len(basis.jiggle_keys):
         shown = tissue @ measured.as_jiggle
-        levels = _jiggle(flesh, vibration, request, in_swing.fit, shown, skinning, cycle)
+        levels = _jiggle(
+            flesh, vibration, request, in_swing.fit, shown, skinning, cycle, share_of(progress, 0, JIGGLED)
+        )
         if resting.touching:
             _stop_at_other_skin(in_swing, resting, levels, shown, skinning)
     tissue_keys = flesh.tissue_modes if is_performer else measured.at_fit_vertices()
@@ -56,7 +62,7 @@ def swung(
     at_rest = Constraints(flesh, KeyFit(np.concatenate(resting_keys, axis=2)), obstacles)
     values = np.c_[resting.volume, resting.own]
     runs = batches(len(skinning))
-    tick = counter(len(runs), progress)
+    tick = counter(len(runs), share_of(progress, JIGGLED, 1))
 
     def constrain(frames: slice) -> None:
         posed = PosedPoints(*flesh.posed(skinning[frames]))
@@ -89,6 +95,7 @@ def _jiggle(
     shown: Array,
     skinning: Array,
     cycle: Cycle | None,
+    advance: Advance,
 ) -> list[Array]:
     """Return the (F, J) values of the jiggle keys at each of LEVELS, beside the (F, J) that the tissue keys show.
 
@@ -96,7 +103,7 @@ def _jiggle(
     total = swing + (measured − share × ordinary swing).
     """
     shapes = flesh.fit_riders.shapes(applied(flesh.volume.smoother, vibration.shapes))
-    forces = inertial_forces(flesh, vibration, skinning)
+    forces = inertial_forces(flesh, vibration, skinning, share_of(advance, 0, FORCES_FOUND))
     swing = free_swing(vibration, forces, request.stiffness, request.damping, cycle)
     ordinary = free_swing(vibration, forces, 1, 1, cycle)
     measured: Array = shown @ KeyFit(shapes).values(fit.keys)
@@ -105,8 +112,8 @@ def _jiggle(
     rounding = Rounding(flesh, fit)
     keys_from_amplitudes = fit.values(shapes)
     return [
-        rounding.rounded(stiffened(vibration, level * total) @ keys_from_amplitudes, skinning) - level * shown
-        for level in LEVELS
+        rounding.rounded(stiffened(vibration, level * total) @ keys_from_amplitudes, skinning, of_level) - level * shown
+        for level, of_level in in_shares(LEVELS, share_of(advance, FORCES_FOUND, 1))
     ]
 
 

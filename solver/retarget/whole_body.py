@@ -40,6 +40,7 @@ from .travel import lengthen_leaps, travel_of
 
 GAZE_TORQUE = 3.0  # that keeps the head facing as the performer's does, when the trunk under it must lean
 PROGRESS_OF_FINDING = 0.3
+PROGRESS_AT_KNOTS = 0.8  # once those are solved, and before the samples between them are
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +85,12 @@ def solve_whole_body(
     reference = casting.character.pose
     space = JointSpace.of(placement.binding)
 
-    def solving(done: float) -> None:
-        progress(PROGRESS_OF_FINDING + (1 - PROGRESS_OF_FINDING) * done)
+    solving = share_of(progress, PROGRESS_OF_FINDING, PROGRESS_AT_KNOTS)
+    spreading = share_of(progress, PROGRESS_AT_KNOTS, 1)
 
     def solved(terms: list[Term], start: Array | None) -> tuple[Array, MovingBody]:
         corrections = solve_knots(space, reference, terms, casting.rate, start, solving)
-        pose = in_every_sample(space, reference, terms, casting.rate, corrections)
+        pose = in_every_sample(space, reference, terms, casting.rate, corrections, spreading)
         return corrections, MovingBody(casting.character.skin, pose)
 
     corrections, body = solved(terms.all(), None)

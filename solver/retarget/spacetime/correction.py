@@ -14,8 +14,8 @@ from scipy.interpolate import Akima1DInterpolator
 
 from ...arrays import Array
 from ...geometry.filters import distances_to_nearest, envelope, smoothed
-from ...runtime.progress_shares import Advance, share_of
-from ...runtime.threads import in_threads
+from ...runtime.progress_shares import Advance, share_of, unwatched
+from ...runtime.threads import counter, in_threads
 from ..puppet import Pose
 from .banded_equations import BandedEquations, stacked
 from .joint_space import TRANSLATIONS, JointSpace
@@ -80,7 +80,14 @@ def solve_knots(
         first = window.stop - LOOKAHEAD - HELD
 
 
-def in_every_sample(space: JointSpace, reference: Pose, terms: Sequence[Term], rate: float, at_knots: Array) -> Pose:
+def in_every_sample(
+    space: JointSpace,
+    reference: Pose,
+    terms: Sequence[Term],
+    rate: float,
+    at_knots: Array,
+    advance: Advance = unwatched,
+) -> Pose:
     """Return the reference with its (K, D) corrections interpolated.
 
     Between knots a contact would drift, since the performer moves on. One small step in each sample takes that out.
@@ -98,10 +105,13 @@ def in_every_sample(space: JointSpace, reference: Pose, terms: Sequence[Term], r
         samples = np.arange(own_knots[0], own_knots[-1] + 1)
         posed = space.posed(_at(reference, samples), corrections[samples], samples)
         drifts = [drift for term in terms for drift in term.drifts(posed, own_knots - samples[0])]
-        return _least_steps(drifts, len(samples), variances)[:-1]
+        steps = _least_steps(drifts, len(samples), variances)[:-1]
+        tick()
+        return steps
 
     per_batch = max(1, BATCH // knots[1])
     batches = [knots[first : first + per_batch + 1] for first in range(0, len(knots) - 1, per_batch)]
+    tick = counter(len(batches), advance)
     steps = np.concatenate([*in_threads(steps_between, batches), np.zeros_like(at_knots[-1:])])
     return space.corrected(reference, corrections + smoothed(steps, DRIFT_EASING * rate))
 
