@@ -103,7 +103,7 @@ class Skeleton:
         self.axis_dofs = np.r_[dofs[self.layout.columns(ORIENTATION)], dofs[self.layout.columns(ANGLES)][angles]]
         self._angle_joints = self.index(joints)
         self._axis_joints = self.index(self.axis_joints)
-        self._dofs_from_axes = self.tensor(np.eye(self.dofs)[self.axis_dofs])  # (D, N)
+        self.dofs_from_axes = self.tensor(np.eye(self.dofs)[self.axis_dofs])  # (D, N)
         self._descendants = self.tensor(self.lineage.T)  # (K, K)
         self._local_axes = self.tensor(angle_axes[joints, :, angles])[..., None]
         self._rotvecs_from_angles = self.tensor(angle_axes)
@@ -176,7 +176,7 @@ class Skeleton:
         wrenches = torch.stack([moments, by_transforms[:, 3]], dim=1)
         moments, forces = (self._descendants @ wrenches.flatten(1)).view_as(wrenches).unbind(1)
         torques = moments - cross_rows(bones.transforms[:, 3], forces)
-        gradient = (bones.axes * torques.index_select(0, self._axis_joints)).sum(dim=1).T @ self._dofs_from_axes
+        gradient = (bones.axes * torques.index_select(0, self._axis_joints)).sum(dim=1).T @ self.dofs_from_axes
         gradient[:, self.layout.columns(TRANSLATION)] = forces[0].T
         return gradient
 

@@ -76,6 +76,10 @@ class SkinPoints:
 
     def positions(self, bones: Bones, tissue: Tensor | None = None) -> Tensor:
         """Return the (F, N, 3) positions in metres, with (F, T) tissue coefficients if they are given."""
+        return self.position_rows(bones, tissue).permute(2, 0, 1).contiguous()
+
+    def position_rows(self, bones: Bones, tissue: Tensor | None = None) -> Tensor:
+        """Return those positions as (N, 3, F)."""
         from_root = bones.combined(self._skinning_matrix)
         if self._offset_bases:
             corrective_basis, tissue_basis = self._offset_bases
@@ -83,11 +87,11 @@ class SkinPoints:
             if tissue is not None:
                 offsets = offsets + times_rows(tissue_basis, tissue.T)
             from_root += rotate_rows(self._blended_axes(bones), offsets.view(self.count, 3, -1))
-        return from_root.permute(2, 0, 1).contiguous() + bones.poses.translations[:, None]
+        return from_root.add_(bones.poses.translations.T.contiguous())
 
     def rest_residuals(self, bones: Bones, observed: Tensor) -> Tensor:
         """Return the (F, N, 3) residuals from the points to where they were observed, in the body's rest axes."""
-        residuals = (observed - self.positions(bones)).permute(1, 2, 0).contiguous()
+        residuals = observed.permute(1, 2, 0).contiguous() - self.position_rows(bones)
         return rotate_rows(self._blended_axes(bones).transpose(1, 2), residuals).permute(2, 0, 1).contiguous()
 
     def add_without_cost(

@@ -45,7 +45,9 @@ def _uploaded_once(data: bytes, shape: tuple[int, ...], dtype: torch.dtype, devi
 
 def uploaded(arrays: Sequence[Array], dtype: torch.dtype, device: torch.device) -> list[Tensor]:
     """Return the arrays as tensors, by one upload."""
-    joined = torch.as_tensor(np.concatenate([np.ravel(array) for array in arrays]), dtype=dtype, device=device)
+    host_type = torch.empty(0, dtype=dtype).numpy().dtype  # or else one array of doubles would make all of them so
+    flat = np.concatenate([np.ravel(array) for array in arrays], dtype=host_type, casting="unsafe")
+    joined = torch.as_tensor(flat, device=device)
     parts = joined.split([array.size for array in arrays])
     return [part.view(array.shape) for part, array in zip(parts, arrays)]
 

@@ -55,10 +55,9 @@ class ContactTargets:
         groups = [self._height_rows(support, held, stride), *self.traction.rows(support, held, stride)]
         if walls is not None:  # nothing is held to a wall
             groups.append(self._height_rows(walls, np.zeros_like(held), stride))
-        rows = ContactRows(*(np.concatenate(each, axis=1) for each in zip(*groups)))
-        ever_acts = rows.forces.any(axis=(0, 2)) | rows.torques.any(axis=(0, 2))
+        fields = zip(*(group.acting() for group in groups))
         skeleton = self.patches.skeleton
-        return ContactTerm(skeleton, stride, *skeleton.tensors(*(each[:, ever_acts] for each in rows)))
+        return ContactTerm(skeleton, stride, *skeleton.tensors(*(np.concatenate(each, axis=1) for each in fields)))
 
     def _height_rows(self, measured: PatchMeasurement, held: Array, stride: int) -> ContactRows:
         detection_rows = np.arange(len(held)) * stride / self.detection_stride

@@ -37,6 +37,11 @@ class ContactRows(NamedTuple):
     torques: Array  # (F, N, 3)
     residuals: Array  # (F, N)
 
+    def acting(self) -> "ContactRows":
+        """Return the constraints that have a weight in any frame."""
+        acts = (self.forces.any(axis=0) | self.torques.any(axis=0)).any(axis=1)
+        return self if acts.all() else ContactRows(*(values.compress(acts, axis=1) for values in self))
+
 
 @dataclass(frozen=True, eq=False)
 class Traction:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...runtime.device import constant_indices
-from ..forward_kinematics import Bones, Skeleton
+from ..forward_kinematics import Bones, Skeleton, cross_rows
 from ..merged_problems import joined_frames
 from ..normal_equations import FrameEquations
 from ..poses import POSE, TRANSLATION
@@ -54,19 +54,17 @@ class ContactTerm:
         """
         skeleton = self.skeleton
         joints = constant_indices(skeleton.axis_joints, places)
-        dofs = constant_indices(skeleton.axis_dofs, places)
-        axes = bones.axes.permute(2, 0, 1)
-        pivots = bones.transforms[joints, 3].permute(2, 0, 1)  # from the root, so p must be too
-        screws = torch.cat([axes, torch.linalg.cross(pivots, axes)], dim=2)  # (F, D, 6)
+        pivots = bones.transforms[:, 3].index_select(0, joints)  # from the root, so p must be too
+        screws = torch.cat([bones.axes, cross_rows(pivots, bones.axes)], dim=1)  # (D, 6, F)
+        screws = screws.flatten(0, 1).T.contiguous().unflatten(1, (-1, 6))
 
         from_root = places - bones.poses.translations[:, None]
         wrenches = torch.cat([torch.linalg.cross(from_root, forces) + torques, forces], dim=2)  # (F, N, 6)
-        by_axis = (screws @ wrenches.mT) * carried[:, :, joints].mT  # (F, D, N)
+        by_axis = (wrenches @ screws.mT) * carried.gather(2, joints.expand(*carried.shape[:2], -1))  # (F, N, D)
 
-        transposed = by_axis.new_zeros(len(places), skeleton.dofs, places.shape[1])
-        transposed.index_add_(1, dofs, by_axis)  # an angle's axes add up
-        transposed[:, skeleton.layout.columns(TRANSLATION)] = forces.mT  # it moves every point alike
-        return transposed.mT
+        jacobian = by_axis @ skeleton.dofs_from_axes  # an angle's axes add up
+        jacobian[..., skeleton.layout.columns(TRANSLATION)] = forces  # it moves every point alike
+        return jacobian
 
     @property
     def merge_key(self) -> Hashable:
