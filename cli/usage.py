@@ -50,7 +50,10 @@ def check_formats(arguments: Namespace) -> None:
     for option in given_on(arguments):
         acts_on_all = option.name == "fps" and wants_whole_frames(arguments)
         if option.formats and arguments.formats.isdisjoint(option.formats) and not acts_on_all:
-            raise FleshoutError(f"{option.flag} needs an output that it acts on; add a {' or '.join(option.formats)}")
+            advice = f"add a {' or '.join(option.formats)}"
+            if option.name == "fps" and ".blend" in arguments.formats:
+                advice = f"give the .blend that rate with --whole-frames, or {advice}"
+            raise FleshoutError(f"{option.flag} needs an output that it acts on; {advice}")
 
 
 def _check_calibration_output(arguments: Namespace, formats: set[str]) -> None:

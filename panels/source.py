@@ -68,7 +68,7 @@ def _draw_compaction(layout: bpy.types.UILayout, context: bpy.types.Context, roo
         return
     render = context.scene.render
     if is_compact and render.frame_map_old != render.frame_map_new:
-        paragraph(layout, context, "Time Stretching misses the samples between this take's frames", "ERROR")
+        paragraph(layout.column(align=True), context, "Time Stretching misses the samples between frames", "ERROR")
     row = layout.row()
     row.operator("fleshout.compact_keys", text="Key Every Sample", depress=not is_compact).compact = not is_compact
 
