@@ -17,7 +17,7 @@ FEET = 2  # the first so many parts
 STILL_SPEED = 0.05  # m/s; a heel and a toe that are both slower share their foot's hold about evenly
 SHARE_SMOOTHING = 0.02  # seconds, over which the hold passes between them
 SHARE_IN_AIR = 1e-3  # against one in contact, so that a foot in the air has shares too
-TWIST_RADIUS = 0.12  # metres; a foot's twist counts as the slide of skin that is so far from its axis
+TWIST_RADIUS = 0.2  # metres; a foot's twist counts as the slide of its far end
 GUESS_TRUST = 0.01  # the weight of a hidden foot's path against a seen one's, so that it stays where it was seen
 GRACE_SECONDS = 0.04  # by which each contact is lengthened at both ends, where its speed was blurred with the flight's
 
