@@ -56,7 +56,7 @@ class Traction:
     shares: Array  # (D, B, R) of each patch in the point at which its part is held
     trusts: Array  # (D, B) how far each part's measured path is believed
     slides: Array  # (D, B, 3) metres that this point has really moved since the frame before
-    twists: Array  # (D, FEET, 1) likewise of each foot about the ground's normal, in metres at TWIST_RADIUS
+    twists: Array  # (D, B, 1) likewise about the ground's normal, in metres at TWIST_RADIUS
     stride: int  # frames of the take from one of the D to the next
     rate: float  # frames a second of the take
 
@@ -75,22 +75,21 @@ class Traction:
         trusts = np.ones(is_down.shape)
         trusts[:, :FEET][hidden] = GUESS_TRUST
 
-        feet = np.s_[:, :FEET]
         turns = _twists(parts)
-        twists = real_slides(turns, is_down[feet], trusts[feet], pose_rate)
+        twists = real_slides(turns, is_down, trusts, pose_rate)
 
         # Skin that goes round the axis of a pivot does not slip, so that is kept as far as the twist is.
         slips = _tangential(parts.displacements, parts.normals)
-        arms = pivot_arms(slips[feet], turns / TWIST_RADIUS * is_down[feet][..., None], pose_rate)
-        slips[feet] -= arms * turns / TWIST_RADIUS
+        arms = pivot_arms(slips, turns / TWIST_RADIUS * is_down[..., None], pose_rate)
+        slips -= arms * turns / TWIST_RADIUS
         slides = real_slides(slips, is_down, trusts, pose_rate, _tangential(parts.turns, parts.normals))
-        slides[feet] += arms * twists / TWIST_RADIUS
+        slides += arms * twists / TWIST_RADIUS
         return Traction(members, shares, trusts, slides, twists, stride, rate)
 
     def rows(self, support: PatchMeasurement, held_patches: Array, stride: int) -> list[ContactRows]:
         """Return the constraints that take out the drift of every `stride`th frame, for patches that are (F, R) held.
 
-        Each part gets two along the ground, and each foot a third about the ground's normal.
+        Each part gets two along the ground, and a third about the ground's normal.
         """
         held = _with_grace(held_patches @ self.members.T, self.rate / stride)
         share_of_frame = stride / self.stride
@@ -101,7 +100,7 @@ class Traction:
         middles = positions + (1 - share_of_frame) / 2
         trusts = resampled(self.trusts, positions)
         slid = drifts(parts.displacements - share_of_frame * resampled(self.slides, middles), held, trusts)
-        twisted = drifts(_twists(parts) - share_of_frame * resampled(self.twists, middles), held[:, :FEET], trusts)
+        twisted = drifts(_twists(parts) - share_of_frame * resampled(self.twists, middles), held, trusts)
 
         weights = _holding_weights(held, self.rate / stride)[..., None]
         first_tangents = unit(np.cross(parts.normals, (0, 1, 0)))  # no ground that bears is as steep as a wall
@@ -109,10 +108,9 @@ class Traction:
         for tangents in (first_tangents, np.cross(parts.normals, first_tangents)):
             forces = weights * tangents
             rows.append(ContactRows(parts.centres, parts.carried, forces, np.zeros_like(forces), dot(forces, slid)))
-        feet = np.s_[:, :FEET]
-        torques = weights[feet] * TWIST_RADIUS * parts.normals[feet]
-        residuals = (weights[feet] * twisted)[..., 0]
-        rows.append(ContactRows(parts.centres[feet], parts.carried[feet], np.zeros_like(torques), torques, residuals))
+        torques = weights * TWIST_RADIUS * parts.normals
+        residuals = (weights * twisted)[..., 0]
+        rows.append(ContactRows(parts.centres, parts.carried, np.zeros_like(torques), torques, residuals))
         return rows
 
 
@@ -133,8 +131,8 @@ def _tangential(vectors: Array, normals: Array) -> Array:
 
 
 def _twists(parts: PatchMeasurement) -> Array:
-    """Return the (F, FEET, 1) turns of the feet about the ground's normal, in metres at TWIST_RADIUS."""
-    return TWIST_RADIUS * dot(parts.turns, parts.normals)[:, :FEET, None]
+    """Return the (F, B, 1) turns of the parts about the ground's normal, in metres at TWIST_RADIUS."""
+    return TWIST_RADIUS * dot(parts.turns, parts.normals)[..., None]
 
 
 def _holding_weights(held: Array, rate: float) -> Array:
