@@ -82,7 +82,7 @@ def test_syncs_and_uploads_do_not_grow_with_the_take(alone, truth):
     with pretend_cuda() as long:
         solve(replace(truth.take, points=np.concatenate([points, points[::-1], points])), OPTIONS)
     short = alone.counts[1]
-    assert short.syncs.total() < 60
+    assert short.syncs.total() < 50
     assert short.uploads.total() < 120
     # The poses decide on a few passes, such as those over flipped limbs.
     assert long.syncs.total() <= short.syncs.total() + 4
