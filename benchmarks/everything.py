@@ -63,7 +63,10 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         "labelling": [
             [card, "labels"],
             script("partial_sets", shared / "takes"),
-            *(script("labelling", table, shared / "takes") for table in ("stages", "unseen", "merged", "speed")),
+            *(
+                script("labelling", table, shared / "takes")
+                for table in ("stages", "unseen", "merged", "ghosts", "speed")
+            ),
         ],
         "clean-up": [
             [card, "gaps", "feet"],

@@ -1,12 +1,13 @@
 """Label real takes that were stripped of their labels and shuffled in every frame.
 
-python benchmarks/labelling.py stages|unseen|merged|speed ../shared/takes
+python benchmarks/labelling.py stages|unseen|merged|ghosts|speed ../shared/takes
 
 A take's truth is its own labels, but for those in EXCHANGED.
 """
 
 import argparse
 import statistics
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,8 +15,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from long_exports import command_cost
 
 from fleshout.solver.capture.formats.c3d import read_c3d
+from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import Layout
 from fleshout.solver.capture.preparation import prepare, recognise_take
 from fleshout.solver.capture.take import Take
@@ -35,7 +38,10 @@ PAIRS = (("cmu_01_01", "cmu_05_03"), ("cmu_02_05", "cmu_85_02"), ("hdm05_bd_05-0
 TIMED = ("cmu_02_05", "cmu_01_01")
 # In these files the heel's label is on the toe, and the big toe's on the little toe's side, from first frame to last.
 EXCHANGED = {"pig_kick": [("LHEE", "LTOE")], "vicon53_squat": [("LMT1", "LMT5"), ("RMT1", "RMT5")]}
-SECONDS = 8.0  # of each take, in all but the timing
+SECONDS = 8.0  # of each take, in all but the timing and the crowds of ghosts
+CROWD = 500  # ghosts
+CROWDED_SECONDS = 10.0
+VOLUME = ((-3, -3, 0), (3, 3, 2.5))  # metres around the performer, in which the ghosts are scattered
 CPU = torch.device("cpu")
 
 
@@ -106,6 +112,39 @@ def merged(folder: Path) -> Iterator[str]:
         yield _row(" and ".join(f"`{name}`" for name in names), max(raw.accuracy(labelled, r) for r in renamings))
 
 
+def among_ghosts(take: Take, lasting_frames: int, tracked: bool) -> RawTake:
+    """With a CROWD of ghosts in the VOLUME, which jitter by a millimetre and all jump after so many frames."""
+    rng, frame_count = np.random.default_rng(0), len(take.points)
+    places = rng.uniform(*VOLUME, (1 + frame_count // lasting_frames, CROWD, 3))
+    places += np.nanmean(take.metres, axis=(0, 1)) * (1, 1, 0)
+    ghosts = rng.normal(places[np.arange(frame_count) // lasting_frames], 0.001)
+    points = np.concatenate([take.metres, ghosts], axis=1, dtype=np.float32)
+    return stripped(Take(take.name, (*take.labels, *[""] * CROWD), points, take.rate), rng, tracked=tracked)
+
+
+def ghosts(folder: Path) -> Iterator[str]:
+    take = truth_of(folder / f"{TIMED[1]}.c3d", CROWDED_SECONDS)[0]
+    whole = len(take.points)
+    cases = {
+        "Still": among_ghosts(take, whole, tracked=True),
+        "Still, shuffled": among_ghosts(take, whole, tracked=False),
+        "Flickering, shuffled": among_ghosts(take, 1, tracked=False),
+        "All at the body, shuffled": stripped(take, np.random.default_rng(0), 3, CROWD),
+    }
+    yield "| Ghosts | Markers right | Ghosts left out | GB of `label` | Of `solve` |\n|---|---|---|---|---|"
+    for name, raw in cases.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            source, labelled, solved = (Path(scratch, file) for file in ("raw.c3d", "labelled.c3d", "solved.npz"))
+            write_c3d(raw.take, source)
+            commands = {"label": labelled, "solve": solved}
+            peaks = [
+                command_cost([command, str(source), "-o", str(out)]).gigabytes for command, out in commands.items()
+            ]
+            is_right = raw.assigned_labels(read_c3d(labelled)) == raw.truth
+        shares = (is_right[raw.take.seen & kind].mean() for kind in (raw.truth != "", raw.truth == ""))
+        yield _row(name, *shares) + "".join(f" {peak:.2f} |" for peak in peaks)
+
+
 def speed(folder: Path) -> Iterator[str]:
     yield "| Take | Frames/s, tracked | Shuffled |\n|---|---|---|"
     for name in TIMED:
@@ -125,7 +164,7 @@ def _row(name: str, *shares: float) -> str:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (stages, unseen, merged, speed)}
+    tables = {table.__name__: table for table in (stages, unseen, merged, ghosts, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("takes", type=Path)

@@ -41,6 +41,7 @@ from .reports.sections import describe_calibration, describe_fit, describe_label
 from .reports.solve_warnings import fit_warnings, grip_warnings, prop_warnings
 from .runtime.device import chosen_device
 from .runtime.progress_callback import Progress, silent
+from .runtime.progress_shares import begin_stage, share_of
 from .solution import Solution
 from .stages.finishing import finish
 from .stages.grip_calibration import calibrate_with_grips
@@ -49,6 +50,8 @@ from .stages.marker_motion import track_markers
 from .stages.prop_fitting import fit_props
 from .stages.stray_centres import without_stray_centres
 from .surroundings import Surroundings
+
+MENDING_SHARE = 0.1  # of the progress of labelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -331,12 +334,12 @@ def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, option
 
 
 def _label(recognised: Recognised, options: Options, progress: Progress) -> Labelling:
-    progress("Labelling", 0)
+    advance = begin_stage(progress, "Labelling")
     device = chosen_device(options.device)
-    mended = mend_swaps(recognised, options.relabel, device)
+    mended = mend_swaps(recognised, options.relabel, device, share_of(advance, 0, MENDING_SHARE))
     labelling = label_skin_points(
         replace(recognised, take=mended.take),
-        lambda on_skin: label_take(on_skin, options, device, lambda done: progress("Labelling", done)),
+        lambda on_skin: label_take(on_skin, options, device, share_of(advance, MENDING_SHARE, 1)),
     )
     if not labelling.matches:
         raise no_performer(recognised.take)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,8 +16,12 @@ from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import best_matching, sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.inference.network import load_labeler, network_inputs
+from fleshout.solver.labeling.inference.predictions import key_frames
+from fleshout.solver.labeling.inference.skin_distributions import distribution_at
 from fleshout.solver.labeling.labelling import doubtful_stretches
 from fleshout.solver.labeling.linking import link_tracklets
+from fleshout.solver.labeling.marker_set import Marker, MarkerSet
+from fleshout.solver.labeling.naming import name_markers
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, label, measured_layout, solve, solve_all
@@ -85,10 +90,29 @@ def test_tracklets_follow_the_points_where_a_files_columns_jump():
     assert cloud.tracklets[9, 0] == cloud.tracklets[10, 1]
 
 
+@pytest.mark.parametrize(("blinking", "count"), [(0, 60), (2, 100), (10, 200)])
+def test_the_network_looks_more_often_the_more_tracklets_are_short(blinking, count):
+    points = np.tile(np.linspace(0, 2, 20)[:, None], (2000, 1, 3))
+    points[::25, :blinking] = np.nan
+    assert len(key_frames(link_tracklets(points, 100, np.zeros((2000, 20), int)))) == pytest.approx(count, abs=1)
+
+
+def test_a_site_goes_to_the_marker_that_stays_and_not_to_a_ghost_that_fits_it_better():
+    layout, labeler = find_layout("cmu"), load_labeler(torch.device("cpu"))
+    (site,) = (site for site in layout.sites if site.label == "LKNE")
+    ghost, marker = (Marker(distribution_at(np.add(site.position, (0, 0, off)), labeler)) for off in (0, 0.015))
+    point_markers = np.array([[0, 1]] + [[-1, 1]] * 6)
+    marker_set = MarkerSet("", None, SimpleNamespace(labeler=labeler), [ghost, marker], point_markers)
+    name_markers(marker_set, (), replace(layout, sites=(site,)))
+    assert (ghost.site, marker.site) == (None, site)
+
+
 @pytest.mark.parametrize("layout", ["cmu", "vicon-53", "optitrack-41", "cast"])
 def test_a_raw_take_gets_its_layout_and_its_labels(layout):
     raw = raw_of(Simulated.person(layout, 60, seconds=4).take)
-    labelling = label(raw.take)
+    shares = []
+    labelling = label(raw.take, progress=lambda _, done: shares.append(done))
+    assert np.diff([*shares, 1]).min() > 0 and np.diff([*shares, 1]).max() < 0.25
     assert [match.layout.name for match in labelling.matches] == [layout]
     assert raw.accuracy(labelling.without_ghosts()) > 0.99
     assert labelling.take.seen.sum() == raw.take.seen.sum()

@@ -2,8 +2,8 @@
 
 The file's own labels are first mended where they are swapped (`swaps`). `labeler.label_take` then runs these stages:
 
-1. Linking (`file_labels`, `linking`). Points are joined from frame to frame into tracklets. Later decisions are made
-   for whole tracklets, which only refinement may cut.
+1. Linking (`file_labels`, `linking`, `clutter`). Points are joined from frame to frame into tracklets. Later decisions
+   are made for whole tracklets, which only refinement may cut. A crowd of ghosts is thinned out.
 2. Presorting (`vetting`). Equipment that its labels name is set aside, and so are most of the markers on a face.
 3. Prediction (`inference`). In some key frames, a network says of each point where on the skin it is,
    whether it is a ghost, and where its performer's chest is. The words of a lab's own labels are its hints.

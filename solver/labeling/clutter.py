@@ -15,6 +15,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..capture.recognition import FEWEST_MARKERS
+from ..runtime.progress_shares import Advance, advancing, unwatched
 from .file_labels import FileLabels
 from .neighbours import nearest_in_frames
 from .tracklets import Cloud
@@ -49,7 +50,7 @@ class Thinned(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def thin_out(cloud: Cloud, file_labels: FileLabels) -> Thinned:
+def thin_out(cloud: Cloud, file_labels: FileLabels, advance: Advance = unwatched) -> Thinned:
     """Return the cloud and its labels without the clutter. A cloud that has none is returned as it is."""
     has_label = cloud.per_tracklet(file_labels.columns) >= 0
     is_idle = ~has_label & (cloud.extents < JITTER_EXTENT)
@@ -69,7 +70,7 @@ def thin_out(cloud: Cloud, file_labels: FileLabels) -> Thinned:
     is_kept = has_label.copy()
     is_kept[cloud.tracklets[shown]] = True
     frames = np.flatnonzero(hidden.any(axis=1))
-    is_kept[cloud.tracklets[frames][_distances(cloud, frames, hidden, shown) < REACH]] = True
+    is_kept[cloud.tracklets[frames][_distances(cloud, frames, hidden, shown, advance) < REACH]] = True
     thinned, slots = cloud.with_only(is_kept)
 
     def carried_over(values: Array, padding: int) -> Array:
@@ -120,13 +121,13 @@ def _at_most_shown(cloud: Cloud, has_label: Array, shown: Array) -> Array:
     return shown & is_chosen
 
 
-def _distances(cloud: Cloud, frames: Array, points: Array, others: Array) -> Array:
+def _distances(cloud: Cloud, frames: Array, points: Array, others: Array, advance: Advance = unwatched) -> Array:
     """Return the (B, N) metres from the points of an (F, N) mask to the nearest of another mask's, in (B,) frames.
 
     Points that are not in the first mask count as very far off.
     """
     distances = []
-    for batch in np.split(frames, range(BATCH_FRAMES, len(frames), BATCH_FRAMES)):
+    for batch in advancing(np.split(frames, range(BATCH_FRAMES, len(frames), BATCH_FRAMES)), advance):
         asking, found = (np.where(mask[batch, :, None], cloud.points[batch], np.nan) for mask in (points, others))
         _, (squares,) = nearest_in_frames(asking, found, 1)
         distances.append(np.sqrt(squares, dtype=np.float32))

@@ -10,6 +10,7 @@ from ..capture.preparation import Recognised
 from ..capture.recognition import NO_LABEL, anonymous_labels, without_subject
 from ..capture.take import PINNED, Take
 from ..errors import FleshoutError
+from ..runtime.progress_shares import Advance, unwatched
 from .linking import link_tracklets
 from .tracklets import Cloud
 
@@ -64,14 +65,16 @@ def columns_to_label(recognised: Recognised, is_meaningful: Array, relabel: bool
     return is_kept
 
 
-def link_take(take: Take, is_meaningful: Array, is_used: Array, relabel: bool) -> tuple[Cloud, FileLabels]:
+def link_take(
+    take: Take, is_meaningful: Array, is_used: Array, relabel: bool, advance: Advance = unwatched
+) -> tuple[Cloud, FileLabels]:
     """Link the points of the used columns into tracklets, and return those with their labels. The masks are (C,)."""
     pinned = _pinned_samples(take, is_meaningful, relabel)
     label_columns = np.where(is_meaningful, np.arange(len(take.labels)), -1)
     label_columns = np.broadcast_to(label_columns, pinned.shape)
     kinds = 2 * label_columns + pinned  # one number for each label, and another for that label when it is pinned
     points = np.where(is_used[:, None], take.metres, np.nan)
-    cloud = link_tracklets(points, take.rate, kinds)
+    cloud = link_tracklets(points, take.rate, kinds, advance)
 
     point_columns = np.take_along_axis(label_columns, cloud.columns, axis=1)
     pinned_points = np.take_along_axis(pinned, cloud.columns, axis=1)

@@ -18,6 +18,7 @@ from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..options import Options
 from ..performer import Placement
+from ..runtime.progress_shares import Advance, advancing, share_of
 from ..stages.marker_fit import calibrate_roughly
 from ..stages.tracking import marker_sigmas, track_roughly
 from .marker_set import Marker, MarkerSet, frames_with_performer
@@ -27,7 +28,8 @@ from .stand_offs import HIGHEST_MOUNT, LEAST_MOUNTED_PRESENCE, MOST_MOUNTED_DRIF
 from .tracklets import Cloud
 
 FIT_RATE = 30.0  # frames a second at which poses are fitted; those between are interpolated, which saves time
-BATCH_FRAMES = 512  # bounds the memory of the (B, N, K) distances
+BATCH_POINTS = 5000  # whose distances from every marker are taken at once; more no longer fit the cache
+POSING_SHARE = 0.8  # of the time of tracking; predicting the markers takes the rest
 # Statistics over a long take are taken from no more than this many frames, evenly spaced.
 RESIDUAL_FRAMES = 1000  # for a marker's median residual
 PLACEMENT_FRAMES = 300  # for its place on the body
@@ -38,6 +40,7 @@ SIGMA_PER_RESIDUAL = 0.9  # as a share of its median residual
 SIGMA_RANGE = (0.008, 0.025)  # metres, in a frame in which the body was fitted to the marker
 POSE_SIGMA_WEIGHT = 0.7  # of the uncertainty that the pose adds in a frame in which it was not
 MOST_UNSEEN_SIGMA = 0.06  # metres, then, on a limb that nothing else holds
+LONGEST_SPAN = 10  # fitted frames that share that uncertainty, which mostly depends on which markers are seen
 GHOST_SIGMA = 0.13  # metres; a marker that is known no better than this explains a point no better than a ghost does
 STUDENT_DOFS = 3.0  # of Student's t; its heavy tails keep a few badly fitted frames from outweighing the rest
 
@@ -97,7 +100,7 @@ class FittedBody:
         used_markers = compress(marker_set.markers, is_used)
         self._placements: dict[Marker, Placement] = dict(zip(used_markers, self._performer.placements.values()))
 
-    def track(self, cloud: Cloud, from_scratch: bool) -> None:
+    def track(self, cloud: Cloud, from_scratch: bool, advance: Advance) -> None:
         """Fit the poses to the points that the markers have, move each marker to their middle, and predict it."""
         observed = self.stage.to_scene(self.marker_set.per_marker(cloud.points))
         strided = _strided(observed, self._stride)
@@ -107,14 +110,16 @@ class FittedBody:
         self._place_new_markers()
 
         initial_poses = None if from_scratch else self._poses
-        poses = track_roughly(self._marker_points(), targets, cloud.rate / self._stride, initial_poses)
+        poses = track_roughly(
+            self._marker_points(), targets, cloud.rate / self._stride, initial_poses, share_of(advance, 0, POSING_SHARE)
+        )
         self._poses = poses
         self._centre_placements(poses, strided)
         if self._reattach_distant_markers(poses, strided):
             self._centre_placements(poses, strided)
         self._predict(poses, targets, observed)
 
-    def scores(self, cloud: Cloud) -> BodyScores:
+    def scores(self, cloud: Cloud, advance: Advance) -> BodyScores:
         """Score each tracklet against each marker, by the mean over its points of a log likelihood ratio.
 
         score = 3 log(GHOST_SIGMA / σ) − (ν + 3) / 2 · log(1 + d² / (ν σ²))
@@ -126,8 +131,9 @@ class FittedBody:
         nearest_distances = []
         all_points = np.nan_to_num(cloud.points)
         all_sigmas = self._prediction_sigmas()
-        for first in range(0, len(all_points), BATCH_FRAMES):
-            frames = slice(first, first + BATCH_FRAMES)
+        batch_frames = 1 + BATCH_POINTS // all_points.shape[1]
+        for first in advancing(range(0, len(all_points), batch_frames), advance):
+            frames = slice(first, first + batch_frames)
             points = torch.from_numpy(all_points[frames])
             predicted = torch.from_numpy(self._predicted[frames])
             sigmas = torch.from_numpy(all_sigmas[frames, None])
@@ -189,11 +195,13 @@ class FittedBody:
         """Predict the markers in all the frames of the (F, K, 3) observed ones, from poses fitted to `targets`."""
         frame_count = len(observed)
         marker_points = self._marker_points()
-        self._pose_sigmas = marker_sigmas(marker_points, targets, poses).repeat(self._stride, axis=0)[:frame_count]
+        firsts, spans = _steady_spans(np.isfinite(targets[..., 0]))
+        sigmas = marker_sigmas(marker_points, targets[firsts], poses[self._skeleton.index(firsts)])
+        self._pose_sigmas = sigmas.repeat(spans * self._stride, axis=0)[:frame_count]
         pose_times = torch.arange(frame_count, device=poses.values.device) / self._stride
         predicted = marker_points.placed(poses.between(pose_times, cubic=True)).cpu().numpy()
         self._predicted = self.stage.to_file(predicted)
-        residuals = np.linalg.norm(predicted - observed, axis=2)
+        residuals = length(predicted - observed)
         self._is_seen = np.isfinite(residuals)
         self._median_residuals = _median_over_frames(residuals[_at_most(RESIDUAL_FRAMES, frame_count)])
 
@@ -330,6 +338,14 @@ def _strided(observed: Array, stride: int) -> Array:
         return observed[::stride]
     counts = np.pad(np.isfinite(observed[..., 0]).sum(axis=1), (0, -len(observed) % stride))
     return observed[np.arange(0, len(observed), stride) + counts.reshape(-1, stride).argmax(axis=1)]
+
+
+def _steady_spans(seen: Array) -> tuple[Array, Array]:
+    """Return the first frames and the lengths of spans, of LONGEST_SPAN at most, in which an (F, K) mask is steady."""
+    frames = np.arange(len(seen))
+    changes = np.r_[True, (seen[1:] != seen[:-1]).any(axis=1)]
+    firsts = frames[(frames - np.maximum.accumulate(frames * changes)) % LONGEST_SPAN == 0]
+    return firsts, np.diff(firsts, append=len(seen))
 
 
 def _at_most(wanted: int, count: int) -> slice:

@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..capture.layout import label_key
 from ..capture.recognition import FEWEST_MARKERS, Match
 from ..capture.take import Take
+from ..runtime.progress_shares import Advance, in_shares
 from .chest_tracking import tracklet_performers
 from .file_labels import FileLabels
 from .inference.label_hints import LabelHints
@@ -33,6 +34,7 @@ def group_into_performers(
     file_labels: FileLabels,
     predictions: Predictions,
     hints: LabelHints,
+    advance: Advance,
 ) -> list[MarkerSet]:
     """Return a marker set for each performer, with the markers that the file has labels for.
 
@@ -60,8 +62,8 @@ def group_into_performers(
     unnamed_count = max(0, point_performers.max() + 1 - len(subjects))
     identities = [*subjects.items(), *[("", None)] * unnamed_count]
     marker_sets = []
-    for performer, (subject, match) in enumerate(identities):
-        own_predictions = _predictions_for(point_performers == performer, cloud, predictions, hints)
+    for performer, ((subject, match), advance_own) in enumerate(in_shares(identities, advance)):
+        own_predictions = _predictions_for(point_performers == performer, cloud, predictions, hints, advance_own)
         own_columns = np.flatnonzero(column_performers == performer)
         markers = _labelled_markers(take, match, own_columns, hints)
         marker_sets.append(_marker_set(subject, match, markers, file_labels, own_predictions))
@@ -117,10 +119,14 @@ def _performers_by_label(
     return performers
 
 
-def _predictions_for(is_own: Array, cloud: Cloud, predictions: Predictions, hints: LabelHints) -> Predictions:
+def _predictions_for(
+    is_own: Array, cloud: Cloud, predictions: Predictions, hints: LabelHints, advance: Advance
+) -> Predictions:
     """Return the predictions for one performer's (B, N) points. Many foreign points would have misled the network."""
     if is_own.sum() < (1 - MOST_FOREIGN_POINTS) * predictions.shown.sum():
-        return predict(predictions.labeler, cloud, predictions.frames, is_own, hints.points, predictions.magnification)
+        return predict(
+            predictions.labeler, cloud, predictions.frames, is_own, hints.points, predictions.magnification, advance
+        )
     return replace(predictions, shown=predictions.shown & is_own)
 
 

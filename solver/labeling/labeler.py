@@ -1,6 +1,6 @@
 """Label a take, whatever labels it already has: all, some, a lab's own, or none."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..capture.preparation import Recognised
 from ..capture.selection import muted_labels
 from ..options import Options
+from ..runtime.progress_shares import Advance, in_rounds, share_of
 from .clutter import thin_out
 from .file_labels import FileLabels, columns_to_label, link_take, meaningful_columns
 from .fitted_body import FittedBody
@@ -33,58 +34,79 @@ from .voting import label_by_votes
 FULLY_LABELLED = 0.99  # the share of its points with labels above which a take needs only to be checked
 CHECKING_DENSITY = 0.3  # the share of the usual key frames that is enough for such a check
 MOST_PASSES = 3  # of finding the performers; what the last one rejects is only left out
-PROGRESS_AFTER_PREDICTION = 0.15
-PROGRESS_BEFORE_REFINEMENT = 0.25
+
+# The shares of the progress at which the stages begin and end: of the whole, and then of one pass.
+LINKING = (0.0, 0.08)
+THINNING = (0.08, 0.1)
+PRESORTING = (0.1, 0.14)
+PASSES = (0.14, 0.96)
+FIRST_PASS_SHARE = 0.8  # of that; most takes need no other
+PREDICTION = (0.0, 0.25)
+GROUPING = (0.25, 0.33)
+VOTING = (0.33, 0.42)
+REFINEMENT = (0.42, 0.97)
 
 
 def label_take(
     recognised: Recognised,
     options: Options,
     device: torch.device,
-    progress: Callable[[float], None],
+    advance: Advance,
     with_bodies: bool = True,
 ) -> Labelling:
     """Return the take with its points labelled, by the stages that the package's docstring outlines.
 
-    `progress` is called with the share of the work that is done. Without `with_bodies`, the network's votes stand.
+    `advance` is called with the share of the work that is done. Without `with_bodies`, the network's votes stand.
     """
-    labelling = _label(recognised, options, device, progress, with_bodies)
+    labelling = _label(recognised, options, device, advance, with_bodies)
     return _without_props_of(labelling, muted_labels(labelling.take, options.mute))
 
 
 def _label(
-    recognised: Recognised, options: Options, device: torch.device, progress: Callable[[float], None], with_bodies: bool
+    recognised: Recognised, options: Options, device: torch.device, advance: Advance, with_bodies: bool
 ) -> Labelling:
     take = recognised.take
 
-    # 1. Link the points into tracklets.
+    # 1. Link the points into tracklets, and thin out any clutter.
     is_meaningful = meaningful_columns(recognised, options.relabel)
     is_used = columns_to_label(recognised, is_meaningful, options.relabel)
     if not options.relabel and _layouts_know_every_label(recognised, is_used):
         return gather_unchanged(take, recognised.matches, recognised.muted)
-    cloud, file_labels, shown, warnings = thin_out(*link_take(take, is_meaningful, is_used, options.relabel))
+    cloud, file_labels = link_take(take, is_meaningful, is_used, options.relabel, share_of(advance, *LINKING))
+    cloud, file_labels, shown, warnings = thin_out(cloud, file_labels, share_of(advance, *THINNING))
     frames = key_frames(cloud, _key_frame_density(recognised, cloud, file_labels))
     if not len(frames):
         return gather_unchanged(take, recognised.matches, recognised.muted)
 
     # 2. Set aside the equipment that its labels name, and most of the markers on a face.
-    presorted = presort(recognised, cloud, file_labels, frames, shown, load_labeler(device), options.relabel)
+    presorted = presort(
+        recognised,
+        cloud,
+        file_labels,
+        frames,
+        shown,
+        load_labeler(device),
+        options.relabel,
+        share_of(advance, *PRESORTING),
+    )
     set_aside = presorted.set_aside
 
     # What vetting rejects has misled the stages before it, so they are run again without it.
     things: list[str] = []
-    for _ in range(MOST_PASSES):
+    for _, advance_pass in in_rounds(MOST_PASSES, FIRST_PASS_SHARE, share_of(advance, *PASSES)):
         state, moved_columns, bodies = _find_performers(
-            recognised, cloud, file_labels, frames, shown, set_aside.points, options, device, progress, with_bodies
+            recognised, cloud, file_labels, frames, shown, set_aside.points, options, device, advance_pass, with_bodies
         )
         # 8. Vet the performers and their markers.
         vetted = vet(state, bodies, presorted, options, device)
+        advance_pass(1)
         set_aside |= vetted.rejected
         things += filter(None, vetted.things)
         if not vetted.rejected.points.any():
             break
 
     # 9. Gather the points into a column for each marker.
+    advance(PASSES[1])
     if not state.marker_sets:
         return gather_unchanged(take, recognised.matches, recognised.muted)
     labelling = gather(recognised, state, moved_columns, vetted.sites, set_aside)
@@ -101,10 +123,10 @@ def _find_performers(
     is_set_aside: Array,
     options: Options,
     device: torch.device,
-    progress: Callable[[float], None],
+    advance: Advance,
     with_bodies: bool,
 ) -> tuple[LabelState, list[int], list[FittedBody]]:
-    """Label the points that are not in the (F, N) mask.
+    """Label the points that are not set aside. The network sees only the shown ones. Both masks are (F, N).
 
     Return the state, the columns whose sites were moved, and the fitted bodies, if any were needed.
     """
@@ -115,15 +137,17 @@ def _find_performers(
     # 3. Ask the network about the points of the key frames, and tell it what their labels say.
     labeler = load_labeler(device)
     hints = hints_from_labels(recognised, labeler, cloud, file_labels, frames)
-    predictions = predict_at_best_size(labeler, cloud, frames, (shown & ~is_set_aside)[frames], hints.points)
-    progress(PROGRESS_AFTER_PREDICTION)
+    shown = shown[frames] & ~is_set_aside[frames]
+    predictions = predict_at_best_size(labeler, cloud, frames, shown, hints.points, share_of(advance, *PREDICTION))
 
     # 4. Group the tracklets into performers.
-    marker_sets = group_into_performers(take, matches, cloud, file_labels, predictions, hints)
+    marker_sets = group_into_performers(
+        take, matches, cloud, file_labels, predictions, hints, share_of(advance, *GROUPING)
+    )
     state = LabelState(cloud, file_labels, marker_sets)
 
     # 5. Find each performer's markers, and assign the tracklets to them by the network's votes.
-    label_by_votes(state)
+    label_by_votes(state, share_of(advance, *VOTING))
 
     # 6. Name the markers after the sites of a layout.
     def update_names() -> None:
@@ -134,12 +158,9 @@ def _find_performers(
     update_names()
 
     # 7. Refine the assignment with a body that is fitted to each performer.
-    def report_refinement(done: float) -> None:
-        progress(PROGRESS_BEFORE_REFINEMENT + (1 - PROGRESS_BEFORE_REFINEMENT) * done)
-
     bodies = []
     if with_bodies and (needs_refinement(state) or has_group_on_trunk(state, is_set_aside)):
-        bodies = refine_with_bodies(state, options, device, update_names, report_refinement)
+        bodies = refine_with_bodies(state, options, device, update_names, share_of(advance, *REFINEMENT))
     return state, moved_columns, bodies
 
 

@@ -5,13 +5,13 @@ other's nearest by a clear ratio, and within a gate. A wrong link joins two mark
 a tracklet shorter, so a doubtful link is not made.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array
 from ..geometry.vectors import dot, length
+from ..runtime.progress_shares import Advance, unwatched
 from ..runtime.windows import in_parallel
 from .neighbours import NOWHERE, nearest_in_frames
 from .tracklets import Cloud
@@ -30,9 +30,7 @@ SWEEP_FRAMES = 16  # that are linked one after the other; more need more calls, 
 BATCH_POINTS = 8000  # that are linked at once; the distances between more no longer fit the cache
 
 
-def link_tracklets(
-    points: Array, rate: float, kinds: Array, progress: Callable[[float], None] = lambda _: None
-) -> Cloud:
+def link_tracklets(points: Array, rate: float, kinds: Array, advance: Advance = unwatched) -> Cloud:
     """Return the tracklets of (F, C, 3) points in metres, which are NaN where unseen.
 
     `kinds` is (F, C) integers. Only points of the same kind are linked.
@@ -52,7 +50,7 @@ def link_tracklets(
     else:
         predecessors = np.full(columns.shape, -1)
     if seen.any():
-        _iterate_links(linker, predecessors, progress)
+        _iterate_links(linker, predecessors, advance)
     return Cloud(packed.astype(np.float32), columns, _number_tracklets(predecessors, is_point), rate)
 
 
@@ -150,7 +148,7 @@ def _predecessors_in_columns(seen: Array, columns: Array) -> Array:
     return predecessors
 
 
-def _iterate_links(linker: _FrameLinker, predecessors: Array, progress: Callable[[float], None]) -> None:
+def _iterate_links(linker: _FrameLinker, predecessors: Array, advance: Advance) -> None:
     """Improve a guess at the (F, N) predecessors in place, until it is what linking frame by frame would give.
 
     A frame's links depend on those of the frame before, through the velocities. A loop over the frames would be slow,
@@ -172,7 +170,7 @@ def _iterate_links(linker: _FrameLinker, predecessors: Array, progress: Callable
         predecessors[stale] = found
         is_stale[stale] = False
         is_stale[changed[changed < frame_count - 1] + 1] = True
-        progress(min(1, step / SWEEP_FRAMES))
+        advance(min(1, step / SWEEP_FRAMES))
 
 
 def _number_tracklets(predecessors: Array, is_point: Array) -> Array:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 
 from ..arrays import Array
 from .inference.predictions import Predictions
@@ -51,9 +50,8 @@ def _new_markers(marker_set: MarkerSet, cloud: Cloud, is_usable: Array) -> list[
     rows = np.flatnonzero(frames_with_performer(predictions.on_body.sum(axis=1)))
     survey = predictions.of_key_frames(rows[:: math.ceil(len(rows) / SURVEYED_FRAMES)])
     is_supporter = cloud.per_point(is_usable & (on_body > SUPPORTER_ON_BODY), False)[survey.frames]
-    scores = survey.marker_odds(distributions).log().clamp(0, MOST_FRAME_SCORE)
-    scores *= torch.from_numpy(is_supporter[..., None])
-    return [Marker(distributions[candidate]) for candidate in _greedy_cover(scores)]
+    scores = survey.marker_odds(distributions).log().clamp(0, MOST_FRAME_SCORE).numpy()
+    return [Marker(distributions[candidate]) for candidate in _greedy_cover(scores * is_supporter[..., None])]
 
 
 def _tracklet_distributions(predictions: Predictions, cloud: Cloud, tracklets: Array) -> Array:
@@ -64,20 +62,26 @@ def _tracklet_distributions(predictions: Predictions, cloud: Cloud, tracklets: A
     return main_modes(means, predictions.labeler)
 
 
-def _greedy_cover(scores: torch.Tensor) -> list[int]:
-    """Return the candidates that explain the points, by greedy set cover. It uses up the (B, N, K) scores.
+def _greedy_cover(scores: Array) -> list[int]:
+    """Return the candidates that explain the points, by greedy set cover. Their scores are (B, N, K).
 
     Each turn takes the candidate whose best points score most over all frames, and removes those points. It ends when
     no candidate is sighted often enough among the points that are left.
     """
+    scores = scores.transpose(0, 2, 1).copy()  # (B, K, N), on which the search for the best point is fastest
+    best_points = scores.argmax(axis=2)
+    best_scores = scores.max(axis=2)
+    is_open = np.ones(scores.shape[1], bool)
     chosen: list[int] = []
     while True:
-        best_scores, best_points = scores.max(dim=1)
-        is_frequent = (best_scores > SIGHTING_SCORE).float().mean(dim=0) >= LEAST_MARKER_PRESENCE
-        if not is_frequent.any():
+        is_open &= (best_scores > SIGHTING_SCORE).mean(axis=0) >= LEAST_MARKER_PRESENCE
+        if not is_open.any():
             return chosen
-        candidate = int((best_scores.sum(dim=0) * is_frequent).argmax())
+        candidate = int((best_scores.sum(axis=0) * is_open).argmax())
         chosen.append(candidate)
-        explained_frames = best_scores[:, candidate] > 0
-        scores[explained_frames, best_points[explained_frames, candidate]] = 0
-        scores[..., candidate] = 0
+        is_open[candidate] = False
+        explained = np.where(best_scores[:, candidate] > 0, best_points[:, candidate], -1)  # (B,)
+        scores[explained >= 0, :, explained[explained >= 0]] = 0
+        is_stale = best_points == explained[:, None]
+        best_points[is_stale] = scores[is_stale].argmax(axis=1)
+        best_scores[is_stale] = scores[is_stale].max(axis=1)

@@ -78,6 +78,8 @@ class MarkerSet:
 
     def sites(self) -> list[Site]:
         """Return each marker's site: its layout's, or else one without a label at the place where it was found."""
+        if all(marker.site for marker in self.markers):
+            return [marker.site for marker in self.markers if marker.site]
         distributions = [
             marker.distribution if marker.fitted_skin is None else distribution_at(marker.fitted_skin, self.labeler)
             for marker in self.markers

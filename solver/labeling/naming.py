@@ -97,18 +97,25 @@ def _match_to_layout(marker_set: MarkerSet, chosen_layout: Layout | None) -> Lay
     known_layout = marker_set.match.layout if marker_set.match else chosen_layout
     candidates = [known_layout] if known_layout else list(built_in_layouts().values())
     taken_labels = {marker.site.label for marker in marker_set.markers if marker.site}
+    presences = _presences(marker_set, nameable)[:, None]  # a ghost that is on a site for a while must not win it
     best_layout = None
     best_score = -np.inf
     for layout in candidates:
         sites = [site for site in layout.sites if site.label not in taken_labels]
         odds = _site_odds(marker_set, nameable, sites)
-        matching, score = _match_to_sites(odds * UNLABELLED_SITE_ODDS if marker_set.match else odds, sites)
+        matching, score = _match_to_sites(odds * presences * (UNLABELLED_SITE_ODDS if marker_set.match else 1), sites)
         if score > best_score and (known_layout or _fits_well(odds, matching, sites)):
             best_layout = layout
             best_score = score
             for marker, index in zip(nameable, matching):
                 marker.site = sites[index] if index >= 0 else None
     return best_layout
+
+
+def _presences(marker_set: MarkerSet, markers: Sequence[Marker]) -> Array:
+    """Return the (K,) number of points that each of these markers has, as a share of the fullest marker's."""
+    counts = 1 + np.bincount(marker_set.point_markers.ravel() + 1, minlength=len(marker_set.markers) + 1)[1:]
+    return counts[[marker_set.markers.index(marker) for marker in markers]] / counts.max(initial=1)
 
 
 def _site_odds(marker_set: MarkerSet, markers: Sequence[Marker], sites: Sequence[Site]) -> Array:

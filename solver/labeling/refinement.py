@@ -8,14 +8,17 @@ import torch
 from ..arrays import Array
 from ..geometry.vectors import length
 from ..options import Options
+from ..runtime.progress_shares import Advance, in_rounds, in_shares, share_of
 from .fitted_body import BodyScores, FittedBody, options_for_each
 from .label_state import LabelState
 from .voting import add_markers_by_votes
 
 MOST_ROUNDS = 5  # each tracks the whole take, which is most of the labelling's time
 ROUNDS_WITH_DISCOVERY = 2  # only the first look for further markers, so that later ones can test those
+FIRST_ROUND_SHARE = 0.6  # of the progress; most takes need one round or two
+TRACKING_SHARE = 0.8  # of a round's progress
 # Each is a share of all points, whose marker a round changed.
-CONVERGED_SHARE = 0.002  # below this the round is the last
+CONVERGED_SHARE = 0.005  # below this the round is the last, as the next would change hardly any
 RETRACKING_SHARE = 0.01  # above this the next round does not start from the poses of this one
 RECALIBRATION_SHARE = 0.04  # above this the bodies are calibrated again, once
 
@@ -49,7 +52,7 @@ def refine_with_bodies(
     options: Options,
     device: torch.device,
     update_names: Callable[[], None],
-    progress: Callable[[float], None],
+    advance: Advance,
 ) -> list[FittedBody]:
     """Alternate between fitting a body to each performer's labels and assigning the tracklets by those bodies.
 
@@ -66,12 +69,15 @@ def refine_with_bodies(
     bodies = calibrate_bodies()
     was_recalibrated = False
     changed_share = 1.0
-    for round_number in range(MOST_ROUNDS):
-        progress((round_number + 1) / (MOST_ROUNDS + 1))
-        for body in bodies:
-            body.track(state.cloud, from_scratch=changed_share > RETRACKING_SHARE)
+    for round_number, advance_round in in_rounds(MOST_ROUNDS, FIRST_ROUND_SHARE, advance):
+        for body, advance_body in in_shares(bodies, share_of(advance_round, 0, TRACKING_SHARE)):
+            body.track(state.cloud, changed_share > RETRACKING_SHARE, advance_body)
+        advance_round(TRACKING_SHARE)
         outliers = [body.outlier_markers() for body in bodies]
-        changed_share = _reassign(state, bodies, outliers, may_cut=round_number > 0)
+        changed_share = _reassign(
+            state, bodies, outliers, share_of(advance_round, TRACKING_SHARE, 1), may_cut=round_number > 0
+        )
+        advance_round(1)
         any_dropped = _update_markers(bodies, outliers)
         if not all(marker_set.is_performer() for marker_set in state.marker_sets):
             break
@@ -116,15 +122,17 @@ def _has_sudden_swap(state: LabelState) -> bool:
     return False
 
 
-def _reassign(state: LabelState, bodies: Sequence[FittedBody], outliers: Sequence[Array], may_cut: bool) -> float:
+def _reassign(
+    state: LabelState, bodies: Sequence[FittedBody], outliers: Sequence[Array], advance: Advance, may_cut: bool
+) -> float:
     """Assign the tracklets by the bodies and the network together. Return the share of the points that changed.
 
     `outliers` has a (K,) mask for each body, of the markers that are to get no points.
     """
     markers_before = state.point_markers()
-    body_scores = [body.scores(state.cloud) for body in bodies]
+    body_scores = [body.scores(state.cloud, own) for body, own in in_shares(bodies, share_of(advance, 0, 0.4))]
     if may_cut and _cut_at_switches(state, bodies, body_scores):
-        body_scores = [body.scores(state.cloud) for body in bodies]
+        body_scores = [body.scores(state.cloud, own) for body, own in in_shares(bodies, share_of(advance, 0.4, 0.7))]
 
     scores = []
     for body, by_body, is_outlier in zip(bodies, body_scores, outliers):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..body.model import load_body
-from ..geometry.vectors import length
+from ..geometry.vectors import dot
 
 TRUNK = "trunk"
 HEAD = "neck_01"  # each part but the trunk goes by the name of its first joint
@@ -38,7 +38,8 @@ def skin_under(positions: Array, places: Array, shape: Array) -> tuple[Array, Ar
     """
     body = load_body()
     vertices = body.rest_vertices(shape)
-    is_near = length(body.template - places[:, None].astype(np.float32)) < SKIN_SEARCH_RADIUS
+    squares = dot(places, places)[:, None] - 2 * places @ body.template.T + dot(body.template, body.template)
+    is_near = squares < SKIN_SEARCH_RADIUS**2
     anchors = body.surface.anchor(positions, vertices, is_near)
     offsets = positions - anchors.blend(vertices)
     signs = np.sign((offsets * anchors.blend(body.surface.normals(vertices))).sum(axis=1))

@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from ..runtime.progress_shares import Advance, advancing, in_rounds
 from .assignment import assign_tracklets
 from .label_state import LabelState
 from .marker_discovery import discover_markers
 
 DISCOVERY_ROUNDS = 3  # at most; each looks for markers among the tracklets that the one before left free
+FIRST_ROUND_SHARE = 0.6  # of the progress
 VOTES_PER_ROUND = 2  # the second uses the distributions that the first one's assignment gave
 LEAST_VOTE_WEIGHT = 0.1  # of a tracklet that is in no key frame, so that its label can still rank it
 
 
-def label_by_votes(state: LabelState) -> None:
+def label_by_votes(state: LabelState, advance: Advance) -> None:
     """Find the markers that have no label, assign the tracklets, and drop the marker sets that are no performer.
 
     As in expectation-maximisation, assigning tracklets to markers alternates with estimating each marker's
@@ -19,11 +21,11 @@ def label_by_votes(state: LabelState) -> None:
     """
     if not state.marker_sets:
         return
-    for round_number in range(DISCOVERY_ROUNDS):
+    for round_number, advance_round in in_rounds(DISCOVERY_ROUNDS, FIRST_ROUND_SHARE, advance):
         added_count = discover_markers(state)
         if round_number > 0 and not added_count:
             break
-        for _ in range(VOTES_PER_ROUND):
+        for _ in advancing(range(VOTES_PER_ROUND), advance_round):
             _vote(state)
             for marker_set in state.marker_sets:
                 marker_set.update_distributions()

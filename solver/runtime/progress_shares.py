@@ -41,6 +41,13 @@ def in_shares(items: Collection[Item], advance: Advance) -> Iterator[tuple[Item,
         yield item, share_of(advance, index / len(items), (index + 1) / len(items))
 
 
+def in_rounds(most_rounds: int, first_share: float, advance: Advance) -> Iterator[tuple[int, Advance]]:
+    """Yield the number and callback of each round of work that may end early. Each takes a share of what is left."""
+    for number in range(most_rounds):
+        left = (1 - first_share) ** number
+        yield number, share_of(advance, 1 - left, 1 - left * (1 - first_share))
+
+
 def advancing(items: Collection[Item], advance: Advance) -> Iterator[Item]:
     """Yield each item, and count it as an equal share of the work."""
     return (item for item, _ in in_shares(items, advance))

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..optim.poses import Poses
+from ..runtime.progress_shares import Advance, unwatched
 from .initialisation import ANNEALING, AnnealingStep, PoseInitialiser
 from .limb_flips import repair_limb_flips
 
@@ -19,7 +20,7 @@ SCRATCH_INTERVAL = 3  # key frames from one that is always solved from scratch t
 FURTHEST_START = 0.12  # metres that any marker may be from an interpolated pose, for that to be a good start
 
 
-def solve_key_frames(initialiser: PoseInitialiser, stride: int) -> Poses:
+def solve_key_frames(initialiser: PoseInitialiser, stride: int, advance: Advance = unwatched) -> Poses:
     """Return the pose at every `stride`th frame of the initialiser's markers.
 
     For a frame with too few markers, the next one with enough is solved instead, and the poses are interpolated.
@@ -32,7 +33,10 @@ def solve_key_frames(initialiser: PoseInitialiser, stride: int) -> Poses:
     keys = np.unique(usable[next_usable])
 
     frames = skeleton.index(keys)
-    poses = initialiser.annealed(_rough_poses(initialiser, frames), frames, [CLOSING_STEP])
+    poses = _rough_poses(initialiser, frames)
+    advance(0.4)
+    poses = initialiser.annealed(poses, frames, [CLOSING_STEP])
+    advance(0.6)
     poses = repair_limb_flips(initialiser, poses, frames)
     positions = torch.as_tensor(np.interp(wanted, keys, np.arange(len(keys))), device=skeleton.device)
     return poses.between(positions, cubic=False)

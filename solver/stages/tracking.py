@@ -24,6 +24,7 @@ from ..optim.terms.pose_prior import PosePriorTerm
 from ..optim.terms.smoothness import SmoothnessTerm
 from ..options import Options
 from ..priors.probes import LIMBS, by_limb
+from ..runtime.progress_shares import Advance, advancing, share_of, unwatched
 from ..runtime.windows import by_window
 from ..surroundings import Surroundings
 from .contact_detection import ContactDetector
@@ -197,7 +198,9 @@ def _no_contacts(frame_count: int) -> Array:
     return np.zeros((frame_count, len(CONTACTS)), bool)
 
 
-def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Poses | None) -> Poses:
+def track_roughly(
+    points: SkinPoints, observed: Array, rate: float, earlier: Poses | None, advance: Advance = unwatched
+) -> Poses:
     """Fit the bones alone, with no clean-up, to (F, N, 3) markers at about 30 Hz.
 
     `earlier` poses that are already close are refined in place, which saves the start from scratch.
@@ -207,12 +210,14 @@ def track_roughly(points: SkinPoints, observed: Array, rate: float, earlier: Pos
     initialiser = PoseInitialiser(points, skeleton.tensor(observed))
     frames = torch.arange(len(observed), device=skeleton.device)
     if earlier is None:
-        poses = solve_key_frames(initialiser, stride).between(frames.double() / stride, cubic=True)
+        key_poses = solve_key_frames(initialiser, stride, share_of(advance, 0, 0.5))
+        poses = key_poses.between(frames.double() / stride, cubic=True)
     else:
         poses = earlier
     smoothness = SmoothnessTerm(skeleton, rate, 1)
-    for outlier_distance in ROUGH_OUTLIER_DISTANCES:
+    for outlier_distance in advancing(ROUGH_OUTLIER_DISTANCES, share_of(advance, 0.5, 1)):
         refine(initialiser.terms(outlier_distance), smoothness, points, poses, frames, stride)
+    advance(1)
     return poses
 
 

@@ -1,5 +1,6 @@
 """Choose a take's key frames, and hold what the network predicts of their points."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,17 +10,20 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ...arrays import Array
+from ...runtime.progress_shares import Advance, advancing, unwatched
 from ...runtime.windows import in_parallel
 from ..tracklets import Cloud
 from .network import NEIGHBOURS, UNIT_LENGTH, Hints, TrainedNetwork, network_inputs
 
 KEY_RATE = 10.0  # key frames a second; frames that are closer than this tell the network little that is new
-FEWEST_KEY_FRAMES = 60  # a short take gets a higher rate, so as to have about this many
-ENOUGH_KEY_FRAMES = 300  # a long take's key frames are thinned out, but not below about this many
-LOOKS_PER_TRACKLET = 20  # key frames that say all that there is to say of a tracklet
+FEWEST_KEY_FRAMES = 60  # a short take gets a higher rate, so as to have about this many, and none is thinned to fewer
+LOOKS_PER_TRACKLET = 10  # key frames that say all that there is to say of a tracklet
+SHORT_QUANTILE = 0.25  # the share of a frame's points whose tracklets may get fewer, being mostly ghosts
+GLIMPSE_RATE = 5.0  # key frames a second for those, so that the network still sees a ghost of a fifth of a second
 FEWEST_POINTS = 6  # in a frame that is shown to the network
 KEPT_PATCHES = 24  # the likeliest for each point; keeping all would cost memory and time
 BATCH_POINTS = {"cpu": 2000, "cuda": 100_000}  # shown to the network at once
+BATCHES_PER_REPORT = 8  # of progress
 
 USUAL_MARKER_COUNT = 45  # on a performer in training
 PRIOR_SMOOTHING = 0.1  # the weight of a uniform prior, which keeps a patch that training seldom used from dominating
@@ -109,7 +113,7 @@ def prior_ratios(distributions: Array, labeler: TrainedNetwork) -> Array:
 def key_frames(cloud: Cloud, density: float = 1) -> Array:
     """Return the (B,) frames to show to the network. `density` scales how many they are.
 
-    They are the fullest frame of each short stretch, thinned out where all the tracklets are long.
+    They are the fullest frame of each short stretch, thinned out where most tracklets are long.
     """
     point_counts = cloud.seen.sum(axis=1)
     frame_count = len(point_counts)
@@ -120,11 +124,14 @@ def key_frames(cloud: Cloud, density: float = 1) -> Array:
     frames = np.arange(0, frame_count, stride) + stretches.argmax(axis=1)
     frames = frames[point_counts[frames] >= FEWEST_POINTS]
 
-    # Around each frame, keep the share of them that gives its shortest tracklet enough looks.
-    lengths = np.append(cloud.lengths, frame_count)  # the last is for the padding
-    shortest = lengths[cloud.tracklets[frames]].min(axis=1, initial=frame_count)
-    least_share = min(1, ENOUGH_KEY_FRAMES * density / max(len(frames), 1))
-    kept_shares = (LOOKS_PER_TRACKLET * density * stride / shortest).clip(least_share, 1)
+    # Around each frame, keep the share of them that gives its short tracklets enough looks, and its shortest a glimpse.
+    lengths = np.sort(np.append(cloud.lengths, frame_count)[cloud.tracklets[frames]])  # padding sorts last
+    short = lengths[np.arange(len(frames)), (SHORT_QUANTILE * point_counts[frames]).astype(int)]
+    shortest = lengths.min(axis=1, initial=frame_count)
+    wanted_frames = LOOKS_PER_TRACKLET * density * stride
+    glimpse_shares = (wanted_frames / shortest).clip(max=GLIMPSE_RATE * stride / cloud.rate)
+    least_share = min(1, FEWEST_KEY_FRAMES * density / max(len(frames), 1))
+    kept_shares = np.maximum(wanted_frames / short, glimpse_shares).clip(least_share, 1)
     # This is systematic sampling: a frame is kept whenever the sum of the shares passes a whole number.
     is_kept = np.diff(np.ceil(kept_shares.cumsum()), prepend=0) > 0
     return frames[is_kept]
@@ -137,6 +144,7 @@ def predict(
     shown: Array,
     hints: PointHints | None = None,
     magnification: float = 1.0,
+    advance: Advance = unwatched,
 ) -> Predictions:
     """Run the network on (B,) frames of a cloud. `shown` is the (B, N) mask of the points that it is to see."""
     device = next(labeler.network.parameters()).device
@@ -170,8 +178,11 @@ def predict(
 
     usable_rows = torch.from_numpy(np.flatnonzero(shown_counts))
     if len(usable_rows):
-        batch_frames = 1 + BATCH_POINTS[device.type] // int(shown_counts.max())
-        in_parallel(predict_batch, usable_rows.split(batch_frames), device)
+        # The batches are equal and come in pairs, which leaves neither of two threads idle.
+        pair_count = math.ceil(len(usable_rows) * shown_counts.max() / BATCH_POINTS[device.type] / 2)
+        batches = usable_rows.tensor_split(min(2 * pair_count, len(usable_rows)))
+        for first in advancing(range(0, len(batches), BATCHES_PER_REPORT), advance):
+            in_parallel(predict_batch, batches[first : first + BATCHES_PER_REPORT], device)
     patch_probabilities *= torch.from_numpy(shown)[..., None]
     on_body *= torch.from_numpy(shown)
     return Predictions(

@@ -4,14 +4,14 @@ A distribution is (P,) probabilities: for each patch, that a marker is on it.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from ...arrays import Array
 from ...body.model import load_body
 from ...capture.layout import Site, built_in_layouts
-from ...geometry.vectors import nearest_points
+from ...geometry.vectors import length, nearest_points
 from .network import TrainedNetwork
 
 # A site's distribution has the standard deviation hypot(SITE_SIGMA_SCALE · its sigma + SITE_SIGMA_FLOOR, PATCH_SIGMA).
@@ -23,6 +23,7 @@ MIXTURE_SCALES = (1.0, 2.2, 5.0)  # of that standard deviation
 MIXTURE_WEIGHTS = (0.88, 0.11, 0.01)
 OPPOSITE_SIDES = -0.5  # the product of two patches' sides, from +1 for left to -1 for right, that keeps them apart
 KNOWN_PLACE_SIGMA = 0.01  # metres, of a marker whose place a fitted body has found
+REMEMBERED_LAYOUTS = 32  # whose distributions are kept, as naming tries each again after every round
 
 MODE_SIGMA = 0.1  # metres around its peak beyond which a distribution is more likely wrong than wide
 AGREEMENT_RADIUS = 0.1  # metres around a marker's place, within which the network agrees with it
@@ -44,9 +45,14 @@ CLUSTER_LIFT_SIGMA = 0.012  # metres
 
 def site_distributions(sites: Sequence[Site], labeler: TrainedNetwork) -> Array:
     """Return the (S, P) distributions of the markers that are put on these sites."""
+    return _site_distributions(tuple(sites), labeler).copy()
+
+
+@lru_cache(maxsize=REMEMBERED_LAYOUTS)
+def _site_distributions(sites: tuple[Site, ...], labeler: TrainedNetwork) -> Array:
     areas, _ = _patch_areas_and_weights(labeler)
     positions = np.reshape([site.position for site in sites], (-1, 1, 3))
-    squared_distances = ((positions - labeler.patches) ** 2).sum(axis=2)
+    squared_distances = length(positions - labeler.patches) ** 2
     sigmas = np.hypot([SITE_SIGMA_SCALE * site.sigma + SITE_SIGMA_FLOOR for site in sites], PATCH_SIGMA)[:, None]
 
     # The other leg is near through the air, but not along the skin.
@@ -151,6 +157,6 @@ def _patch_sides(labeler: TrainedNetwork) -> Array:
 @cache
 def _patch_gaussians(labeler: TrainedNetwork) -> tuple[Array, Array]:
     """Return two (P, P) Gaussians of the distances between patches: one of MODE_SIGMA, and one of half that."""
-    squared_distances = ((labeler.patches[:, None] - labeler.patches) ** 2).sum(axis=2)
+    squared_distances = length(labeler.patches[:, None] - labeler.patches) ** 2
     wide = np.exp(-squared_distances.astype(float) / (2 * MODE_SIGMA**2))
-    return wide, wide**4
+    return wide, np.square(np.square(wide))

@@ -9,6 +9,7 @@ from ...arrays import Array
 from ...capture.preparation import Recognised
 from ...capture.recognition import Match
 from ...capture.take import PINNED, Take
+from ...runtime.progress_shares import Advance, unwatched
 from ..file_labels import meaningful_columns
 from .exchanges import mend_exchanges
 from .mended_take import MendedTake
@@ -23,7 +24,7 @@ CONTEXT_SECONDS = 30  # before and after a range; one that lies within a crossin
 MENDED_CONFIDENCE = 0.99  # less than the 1 of the file's own labels, and not in doubt
 
 
-def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device) -> MendedTake:
+def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device, advance: Advance = unwatched) -> MendedTake:
     """Return the take with its swaps undone, if it may be relabelled. Pinned samples and muted markers stay."""
     take = recognised.take
     sources = own_sources(*take.points.shape[:2])
@@ -34,7 +35,7 @@ def mend_swaps(recognised: Recognised, relabel: bool, device: torch.device) -> M
     reach = round(CONTEXT_SECONDS * take.rate)
     context = recognised.whole.between(take.first_frame - reach, take.last_frame + reach)
     labelled = context.select(tuple(take.labels[column] for column in columns))
-    true_sources, exchanged = _true_sources(labelled, recognised.matches, device)
+    true_sources, exchanged = _true_sources(labelled, recognised.matches, device, advance)
     start = take.first_frame - context.first_frame
     sources = sources.copy()
     sources[:, columns] = columns.astype(sources.dtype)[true_sources[start : start + len(sources)]]
@@ -50,12 +51,14 @@ def _checked_columns(recognised: Recognised) -> Array:
     return meaningful_columns(recognised, relabel=True) & ~np.isin(recognised.take.labels, list(unused))
 
 
-def _true_sources(take: Take, matches: tuple[Match, ...], device: torch.device) -> tuple[Array, Array]:
+def _true_sources(
+    take: Take, matches: tuple[Match, ...], device: torch.device, advance: Advance
+) -> tuple[Array, Array]:
     """Return the (F, K) column that has the points of each label, and the (M, 2) pairs that are wrong throughout."""
     is_pinned = np.zeros(take.seen.shape, bool) if take.confidence is None else take.confidence == PINNED
     tracks = LabelTracks(take.metres, is_pinned, take.rate)
     twins = Twins.of(take.labels, tracks.sample())
-    mend_stretches(tracks, twins)
+    mend_stretches(tracks, twins, advance)
 
     performers = [
         {marker: match.sites[label] for marker, label in enumerate(take.labels) if label in match.sites}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.filters import runs
+from ...runtime.progress_shares import Advance, advancing, in_rounds, share_of
 from .continuity import find_breaks, handover_swaps, switch_costs
 from .crossings import crossings_in_frames
 from .proposals import crossing_swaps, distinct, mean_misfits, misfit_swaps
@@ -14,6 +15,7 @@ from .tracks import LabelTracks
 from .twins import Twins
 
 MOST_SWEEPS = 8  # a label that is in several swaps may need a sweep for each
+FIRST_SWEEP_SHARE = 0.5  # of the progress
 MOST_BREAKS = 0.25  # the share of the frames in which a label without neighbours may break, and still be a marker
 
 # The terms of the cost of swapping a pair. They are in units of a marker's whole support for EVIDENCE_SECONDS.
@@ -35,14 +37,14 @@ class _Plan(NamedTuple):
     in_frames: Array  # (F,) where it is to be made
 
 
-def mend_stretches(tracks: LabelTracks, twins: Twins) -> None:
+def mend_stretches(tracks: LabelTracks, twins: Twins, advance: Advance) -> None:
     """Undo the swaps that last for a part of the take.
 
     This is a descent by block moves. Each swap is made in its best frames, given all the other labels as they stand.
     """
     is_near_switch = np.zeros(len(tracks.points), bool)
-    for _ in range(MOST_SWEEPS):
-        switches = _Sweep(tracks, twins, is_near_switch).make_best_swaps()
+    for _, advance_sweep in in_rounds(MOST_SWEEPS, FIRST_SWEEP_SHARE, advance):
+        switches = _Sweep(tracks, twins, is_near_switch).make_best_swaps(advance_sweep)
         if not switches:
             return
         for frame in switches:  # the next sweep looks at every frame there, as one without a jump is found roughly
@@ -68,16 +70,17 @@ class _Sweep:
         self._probes = np.flatnonzero(is_probe)
         self._points, self._misfits, self._crossings = self._measured(self._probes)
 
-    def make_best_swaps(self) -> list[int]:
+    def make_best_swaps(self, advance: Advance) -> list[int]:
         """Make the swaps that save enough, the greatest saving first. Return the frames at which they start or end."""
         if not len(self._rigidity.links):  # no two points keep their distance, so the columns are no markers
             return []
+        advance(0.2)
         swaps = [
             *handover_swaps(self._tracks.points, self._is_break),
             *crossing_swaps(self._crossings, self._twins),
             *self._promising_swaps(),
         ]
-        savings = [(self._plan(swap).saving, swap) for swap in distinct(swaps)]
+        savings = [(self._plan(swap).saving, swap) for swap in advancing(distinct(swaps), share_of(advance, 0.3, 1))]
         switches = []
         for first_saving, swap in sorted(savings, key=lambda each: -each[0] * len(each[1])):
             if first_saving < LEAST_SAVING:

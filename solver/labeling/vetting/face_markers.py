@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.vectors import length
+from ...runtime.progress_shares import Advance, unwatched
 from ..inference.network import TrainedNetwork
 from ..inference.predictions import predict
 from ..skin_places import HEAD, is_carried_by
@@ -41,10 +42,13 @@ class _Crowd(NamedTuple):
     members: Array  # (M,) its points
 
 
-def find_faces(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints) -> Faces:
+def find_faces(
+    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints, advance: Advance
+) -> Faces:
     """Find the faces among the (F, N) shown points, by the (B,) key frames."""
     probed = frames[:: 1 + len(frames) // PROBED_FRAMES]
-    faces = _faces(labeler, cloud, probed, shown, labelled) and _faces(labeler, cloud, frames, shown, labelled)
+    has_face = _faces(labeler, cloud, probed, shown, labelled, unwatched)
+    faces = _faces(labeler, cloud, frames, shown, labelled, advance) if has_face else []
     if not faces:
         return Faces(np.zeros_like(shown), np.zeros_like(shown))
 
@@ -68,7 +72,7 @@ def find_faces(labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Arra
 
 
 def _faces(
-    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints
+    labeler: TrainedNetwork, cloud: Cloud, frames: Array, shown: Array, labelled: LabelledPoints, advance: Advance
 ) -> list[tuple[_Crowd, Array]]:
     """Return the crowds of these frames that are on a head, each with the (3,) place of its performer's chest."""
     thinned = shown[frames].copy()
@@ -85,7 +89,7 @@ def _faces(
     for row, members in crowds:
         thinned[row, members] = _spread_out(cloud.points[frames[row], members], has_site[row, members])
 
-    predictions = predict(labeler, cloud, frames, thinned)
+    predictions = predict(labeler, cloud, frames, thinned, advance=advance)
     is_head_patch = is_carried_by(labeler.patches, (HEAD,))
     on_head = (predictions.patch_probabilities.numpy() * is_head_patch[predictions.patches.numpy()]).sum(axis=2)
     faces = []

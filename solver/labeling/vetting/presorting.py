@@ -9,6 +9,7 @@ from ...arrays import Array
 from ...capture.label_words import label_meanings
 from ...capture.preparation import Recognised
 from ...capture.recognition import NO_LABEL
+from ...runtime.progress_shares import Advance
 from ..file_labels import FileLabels
 from ..inference.network import TrainedNetwork
 from ..tracklets import Cloud
@@ -33,6 +34,7 @@ def presort(
     shown: Array,
     labeler: TrainedNetwork,
     relabel: bool,
+    advance: Advance,
 ) -> Presorted:
     """Find the equipment that its labels name, and the faces in the (B,) key frames. A layout's labels are neither."""
     labels = recognised.take.labels
@@ -53,5 +55,5 @@ def presort(
     equipment = has_label & (is_equipment & ~is_matched)[cloud.columns]
     has_site = has_label & (is_matched[cloud.columns] | (file_labels.pinned & relabel))
     labelled = LabelledPoints(has_site, has_label & names_elsewhere[cloud.columns])
-    faces = find_faces(labeler, cloud, frames, shown & ~equipment, labelled)
+    faces = find_faces(labeler, cloud, frames, shown & ~equipment, labelled, advance)
     return Presorted(labels, SetAside(equipment, faces.surplus), faces.points, names_a_place)
