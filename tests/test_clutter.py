@@ -15,13 +15,13 @@ RATE = 40
 MARKERS = 12
 
 
-def thinned(ghosts):
+def thinned(ghosts, rate=RATE):
     """A column of markers that sways on two planted ones, among (FRAMES, N, 3) ghosts."""
     heights = np.linspace(0, 1.65, MARKERS)
     sway = 0.05 * np.sin(np.linspace(0, 6, FRAMES))[:, None] * (heights > 0.2)
     markers = np.stack(np.broadcast_arrays(sway, 0, heights), axis=2)
     points = np.concatenate([markers, ghosts], axis=1).astype(np.float32)
-    cloud = link_tracklets(points, RATE, np.zeros(points.shape[:2], int))
+    cloud = link_tracklets(points, rate, np.zeros(points.shape[:2], int))
     return thin_out(cloud, FileLabels(np.full(cloud.seen.shape, -1), np.zeros(cloud.seen.shape, bool)))
 
 
@@ -60,6 +60,10 @@ def test_500_ghosts_are_thinned_out_in_little_memory_and_planted_markers_stay(pl
 
 def test_a_few_ghosts_are_left_to_the_network():
     assert thinned(scattered(25, FRAMES)).shown.all()
+
+
+def test_a_very_short_take_tells_nothing_of_what_is_clutter():
+    assert thinned(scattered(150), rate=4 * RATE).shown.sum() == FRAMES * (150 + MARKERS)
 
 
 def test_reflections_that_swamp_a_performer_all_go_with_a_warning():

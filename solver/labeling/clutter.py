@@ -55,8 +55,9 @@ def thin_out(cloud: Cloud, file_labels: FileLabels, advance: Advance = unwatched
     has_label = cloud.per_tracklet(file_labels.columns) >= 0
     is_idle = ~has_label & (cloud.extents < JITTER_EXTENT)
     is_brief = cloud.lengths < FLEETING_SECONDS * cloud.rate
-    is_fleeting = is_brief & (is_idle | (~has_label & (cloud.lengths <= CHANCE_FRAMES)))
-    is_scenery, is_swamped = _scenery(cloud, is_idle & ~is_fleeting, is_fleeting)
+    is_soon_over = is_brief & (2 * cloud.lengths < len(cloud.points))  # in a very short take, every marker is brief
+    is_fleeting = is_soon_over & (is_idle | (~has_label & (cloud.lengths <= CHANCE_FRAMES)))
+    is_scenery, is_swamped = _scenery(cloud, is_idle & ~is_brief, is_fleeting)
 
     fleeting = cloud.per_point(is_fleeting, False)
     others = cloud.per_point(~is_fleeting & ~is_scenery, False)
