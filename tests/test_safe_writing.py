@@ -208,7 +208,7 @@ def test_a_full_disk_keeps_the_old_file_in_every_format(solve_file, tmp_path):
     done = subprocess.run([*mounted, *script], capture_output=True, text=True)
     outcomes = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[")]
     assert outcomes == [[suffix, 1, "old", ["filler", f"old{suffix}"]] for suffix in suffixes], done.stderr
-    progress = ("Reading", "Writing", "Building", "Saving", "Starting", "Rendering")
+    progress = ("Reading", "Placing", "Writing", "Building", "Saving", "Starting", "Rendering")
     messages = [line for line in done.stderr.splitlines() if not line.startswith(progress)]
     assert len(messages) == len(suffixes), done.stderr
     for suffix, message in zip(suffixes, messages):
