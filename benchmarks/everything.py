@@ -152,7 +152,8 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("video_face", scratch / "face"),
         ],
         "markers": [
-            script("marker_counts", *takes("vicon53_squat qualisys_walk rehazenter_walk custom_change_direction"))
+            script("marker_counts", *takes("vicon53_squat qualisys_walk rehazenter_walk custom_change_direction")),
+            script("planned_layouts", shared / "motion"),
         ],
         "unmarked": [script("unmarked", shared / "takes")],
         "simulated": [script("simulated")],

@@ -31,7 +31,7 @@ from fleshout.solver.simulation.keyed_poses import perform
 from fleshout.solver.simulation.sample import random_shape
 from fleshout.solver.solution import Solution
 
-COUNTS = (10, 25, 41)
+COUNTS = (10, 15, 25, 33, 41)
 PEOPLE, ADDED, RATE = 12, 20, 30.0
 
 
@@ -57,7 +57,7 @@ def held_out_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tu
 
 
 def real_take(path: Path, saved: Path) -> Array:
-    """(choices, COUNTS, 2)"""
+    """(COUNTS, choices, 2)"""
     whole, errors = solve(read_c3d(path)), []
     labels = whole.sites
     take = replace(whole.stage.scene_take(whole.take.select(whole.labels[: len(labels)])), labels=labels)
@@ -65,12 +65,12 @@ def real_take(path: Path, saved: Path) -> Array:
     write_layout(layout, saved)
     sites, known = list(layout.sites), Options(layout=str(saved), relabel=False, up="+Z", floor=0.0)
     fewest = spread_out(sites, COUNTS[0])
-    planned = [*fewest, *plan_markers(fewest, COUNTS[-1] - COUNTS[0], sites).added]
-    for order in (spread_out(sites, COUNTS[-1]), planned):
-        for worn in (order[:count] for count in COUNTS):
+    for count in COUNTS:
+        kept = fewest if count > len(fewest) else []
+        for worn in (spread_out(sites, count), [*kept, *plan_markers(kept, count - len(kept), sites).added]):
             solution = solve(take.select(tuple(site.label for site in worn)), known)
             errors.append(held_out_errors(solution, take, [site for site in sites if site not in worn]))
-    return np.reshape(errors, (2, len(COUNTS), 2))
+    return np.reshape(errors, (len(COUNTS), 2, 2))
 
 
 def simulated_error(layout: Layout, saved: Path) -> float:
@@ -89,7 +89,7 @@ def simulated_error(layout: Layout, saved: Path) -> float:
 def main(saved: Path) -> None:
     errors = 1000 * np.mean([real_take(Path(path), saved) for path in sys.argv[1:]], axis=0)
     print("| Markers | Spread out: at site, mm | Attached | Planned: at site, mm | Attached |\n|---|---|---|---|---|")
-    for count, row in zip(COUNTS, errors.swapaxes(0, 1)):
+    for count, row in zip(COUNTS, errors):
         print(f"| {count} | {' | '.join(f'{error:.1f}' for error in row.ravel())} |", flush=True)
     print("\n| Layout | Expected shape error, mm | Simulated |\n|---|---|---|")
     cmu = find_layout("cmu")
@@ -98,7 +98,7 @@ def main(saved: Path) -> None:
     bony = [replace(site, label=f"New{n}", aliases=()) for n, site in enumerate(spread_out(usual, ADDED))]
     layouts = {"`cmu`": cmu, f"With {ADDED} more from other layouts": replace(cmu, sites=(*cmu.sites, *bony))}
     for name, layout in (layouts | {f"With {ADDED} planned": plan.layout("planned")}).items():
-        expected, simulated = plan_markers(layout.sites, 1).errors[0], simulated_error(layout, saved)
+        expected, simulated = plan_markers(layout.sites, 1).shape_errors[0], simulated_error(layout, saved)
         print(f"| {name} | {1000 * expected:.1f} | {1000 * simulated:.1f} |", flush=True)
 
 

@@ -265,5 +265,5 @@ COMMAND_PARSERS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "models": ("download the models that see people, hands and faces in video", _models),
     "export": ("write saved solves or AMASS motion to other formats, without solving again", _export),
     "batch": ("solve every take, clip and video in a folder and its folders; run it again to go on", _batch),
-    "plan": ("find where further markers tell most about the body's shape", _plan),
+    "plan": ("find where further markers tell most about the body's shape and motion", _plan),
 }

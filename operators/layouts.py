@@ -118,7 +118,7 @@ class FLESHOUT_OT_mirror_sites(EditorOperator):
 
 
 class FLESHOUT_OT_plan_sites(EditorOperator):
-    """Add the sites that would tell most about the body's shape, beyond those that are there"""
+    """Add the sites that would tell most about the body's shape and motion, beyond those that are there"""
 
     bl_idname = "fleshout.plan_sites"
     bl_label = "Plan Next Markers"
@@ -136,9 +136,7 @@ class FLESHOUT_OT_plan_sites(EditorOperator):
         roles.select_only(context, added[0])
         for obj in added:
             obj.select_set(True)
-        before = 1000 * plan.errors[0]
-        after = 1000 * plan.errors[-1]
-        self.report({"INFO"}, f"The selected sites take the expected shape error from {before:.1f} to {after:.1f} mm")
+        self.report({"INFO"}, f"With the selected sites: {plan.outlook(len(added))}. Without: {plan.outlook(0)}")
 
 
 class FLESHOUT_OT_save_layout(FileWriter, EditorOperator):

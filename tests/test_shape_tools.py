@@ -11,7 +11,10 @@ from fleshout.solver.body.reshaping import reshaped
 from fleshout.solver.capture.layout import read_layout
 from fleshout.solver.capture.layout_lookup import find_layout
 from fleshout.solver.capture.recordings import read_recording
+from fleshout.solver.geometry.rotations import quaternions_from_rotvecs
+from fleshout.solver.invention.unmarked_parts import find_unmarked_parts
 from fleshout.solver.pipeline import calibrate_performer, solve
+from fleshout.solver.shape.linear_skinning import sample_poses, skin_jacobians
 from fleshout.solver.shape.measurements import measurements
 from fleshout.solver.shape.planner import plan_markers
 from fleshout.solver.simulation.capture import record
@@ -30,14 +33,40 @@ def test_measurements_are_the_surveys_and_follow_the_body(body, truth, solution)
 
 def test_the_first_planned_site_removes_most_and_none_crowds_another():
     worn = find_layout("cmu").sites
-    plan = plan_markers(worn, 12)
+    plan = plan_markers(worn, 6)
     assert (np.diff(plan.errors) < 0).all()
     assert plan.errors[1] < min(plan_markers(worn, 1, [site]).errors[1] for site in plan.added[1:])
     places = np.array([site.position for site in plan.layout("").sites])
     apart = np.linalg.norm(places[41:, None] - places, axis=2)
     assert np.sort(apart, axis=1)[:, 1].min() >= 0.05
     on_bone = [site for site in find_layout("cast").sites if site.position[2] < 0.6]
-    assert plan_markers(worn, 12, on_bone).errors[-1] > plan.errors[-1] + 0.001
+    assert plan_markers(worn, 6, on_bone).errors[-1] > plan.errors[-1] + 0.001
+
+
+def test_a_small_plan_follows_every_limb_and_is_better_than_the_start_of_a_large_one(body):
+    sites = find_layout("vicon-53").sites
+    plan = plan_markers((), 20, sites)
+    places = np.array([site.position for site in plan.added])
+    weights = body.skin_at(places).blend(body.weights)
+    assert not find_unmarked_parts(body, body.shape_means[0], places, weights, np.ones((1, 20), bool)).names
+    assert plan_markers((), 8, sites).errors[8] < plan.errors[8] - 0.001
+    assert ["too few" in line for line in plan.lines()] == 8 * [True] + 13 * [False]
+
+
+def test_the_planners_jacobians_are_those_of_skinning(body):
+    anchors = body.skin_at([site.position for site in find_layout("cmu").sites])
+
+    def posed(shape, poses):
+        rotations = body.local_rotations(poses[:, 6:])
+        rotations[:, 0] = quaternions_from_rotvecs(poses[:, 3:6])
+        at_rest = anchors.blend(body.template) + anchors.blend(body.shape_directions.transpose(1, 2, 0)) @ shape
+        return body.skin(shape, rotations, poses[:, :3], at_rest, anchors.blend(body.weights)).swapaxes(0, 1)
+
+    jacobians = skin_jacobians(anchors)
+    step = np.random.default_rng(0).normal(0, 1e-4, jacobians.shape[-1])
+    shape_step, pose_step = np.split(step, [len(body.shape_directions)])
+    moved = posed(shape_step, sample_poses() + pose_step) - posed(0 * shape_step, sample_poses())
+    assert jacobians @ step == pytest.approx(moved, abs=3e-7)
 
 
 def test_a_plan_is_saved_drawn_and_can_be_worn(solve_file, tmp_path, capfd):
