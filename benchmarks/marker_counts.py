@@ -6,6 +6,7 @@ Each take needs more than 41 markers. The solve never sees those that are held o
 The sites are where a solve of the whole take finds the markers, as labs differ by centimetres from any layout.
 At its site, a held-out marker is predicted from the solved shape and pose.
 Attached, it is given the place on the solved body that suits it best over the take, which leaves the error in motion.
+Each choice holds out other markers, so the errors are also given for all of the take's markers, worn or not.
 """
 
 import sys
@@ -44,7 +45,7 @@ def spread_out(sites: Sequence[Site], count: int) -> list[Site]:
     return [sites[index] for index in chosen]
 
 
-def held_out_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tuple[float, float]:
+def marker_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tuple[float, float]:
     """Metres, at their sites and attached."""
     body, motion = load_body(), (solution.performer.shape, solution.rotations, solution.translations)
     misses = solution.stage.to_scene(take.select(tuple(site.label for site in sites)).metres)
@@ -57,7 +58,7 @@ def held_out_errors(solution: Solution, take: Take, sites: Sequence[Site]) -> tu
 
 
 def real_take(path: Path, saved: Path) -> Array:
-    """(COUNTS, choices, 2)"""
+    """(COUNTS, spread out or planned, held out or all, at site or attached)"""
     whole, errors = solve(read_c3d(path)), []
     labels = whole.sites
     take = replace(whole.stage.scene_take(whole.take.select(whole.labels[: len(labels)])), labels=labels)
@@ -69,8 +70,9 @@ def real_take(path: Path, saved: Path) -> Array:
         kept = fewest if count > len(fewest) else []
         for worn in (spread_out(sites, count), [*kept, *plan_markers(kept, count - len(kept), sites).added]):
             solution = solve(take.select(tuple(site.label for site in worn)), known)
-            errors.append(held_out_errors(solution, take, [site for site in sites if site not in worn]))
-    return np.reshape(errors, (len(COUNTS), 2, 2))
+            held_out = [site for site in sites if site not in worn]
+            errors.append([marker_errors(solution, take, measured) for measured in (held_out, sites)])
+    return np.reshape(errors, (len(COUNTS), 2, 2, 2))
 
 
 def simulated_error(layout: Layout, saved: Path) -> float:
@@ -88,9 +90,10 @@ def simulated_error(layout: Layout, saved: Path) -> float:
 
 def main(saved: Path) -> None:
     errors = 1000 * np.mean([real_take(Path(path), saved) for path in sys.argv[1:]], axis=0)
-    print("| Markers | Spread out: at site, mm | Attached | Planned: at site, mm | Attached |\n|---|---|---|---|---|")
+    print(f"| Markers | Spread out: at site, mm | Attached | Planned: at site, mm | Attached |\n{'|---' * 5}|")
     for count, row in zip(COUNTS, errors):
-        print(f"| {count} | {' | '.join(f'{error:.1f}' for error in row.ravel())} |", flush=True)
+        cells = [f"{held_out:.1f} ({of_all:.1f})" for held_out, of_all in row.swapaxes(1, 2).reshape(-1, 2)]
+        print(f"| {count} | {' | '.join(cells)} |", flush=True)
     print("\n| Layout | Expected shape error, mm | Simulated |\n|---|---|---|")
     cmu = find_layout("cmu")
     plan = plan_markers(cmu.sites, ADDED)

@@ -39,7 +39,8 @@ from cmu_motion import read_clips
 PEOPLE = 12
 RATE = 30
 SECONDS = 3  # from the middle of each clip
-MEASURED_FRAMES = slice(None, None, 15)
+MEASURED_FRAMES = slice(None, None, 5)
+PROBES = 2000
 WRIST_SECONDS = 0.4  # the standard deviation of the Gaussian that smooths the wrists' random motion
 WRIST_SPREAD = 0.7  # of the pose prior's standard deviations, which keeps them within their limits
 
@@ -94,14 +95,18 @@ def skin_errors(sites: tuple[Site, ...], person: Person, seed: int, saved: Path)
         solution = solve(take, Options(layout=str(saved), relabel=False, up="+Z", floor=0.0))
     except FleshoutError:
         return np.nan, np.nan
-    solved_motion = (solution.rotations[MEASURED_FRAMES], solution.translations[MEASURED_FRAMES])
-    solved = solution.stage.to_file(body.pose_vertices(solution.performer.shape, *solved_motion))
-    errors = 1000 * length(
-        solved - body.pose_vertices(person.shape, *(part[MEASURED_FRAMES] for part in person.motion))
-    )
-    areas = np.broadcast_to(length(body.surface.volume_gradient(body.template)), errors.shape)
-    worst = np.quantile(errors, 0.95, weights=areas, method="inverted_cdf")
-    return float(np.average(errors, weights=areas)), float(worst)
+    solved = Person(solution.performer.shape, (solution.rotations, solution.translations))
+    errors = 1000 * length(solution.stage.to_file(_posed_skin(solved)) - _posed_skin(person))
+    return float(errors.mean()), float(np.quantile(errors, 0.95))
+
+
+def _posed_skin(person: Person) -> Array:
+    """(F, PROBES, 3) vertices, which are drawn by area and are the same for everyone."""
+    body = load_body()
+    areas = length(body.surface.volume_gradient(body.template))
+    probes = np.random.default_rng(0).choice(len(areas), PROBES, p=areas / areas.sum())
+    motion = (part[MEASURED_FRAMES] for part in person.motion)
+    return body.skin(person.shape, *motion, body.rest_vertices(person.shape)[probes], body.weights[probes])
 
 
 def comparison(even: Array, planned: Array) -> str:
