@@ -11,7 +11,7 @@ from ...solver.export.clips import Figure, Skin
 from ...solver.export.keying import ClipCurves, keyed
 from ...solver.geometry.rotations import quaternion_product, quaternions_from_matrices
 from ...solver.runtime.progress_shares import Advance
-from ..blender.animation import Curves
+from ..blender.animation import AS_SAMPLES, Curves
 from ..blender.bulk import fill_with_faces
 from ..blender.shape_keys import set_offsets
 from ..body.mesh import skin_to
@@ -96,7 +96,7 @@ def key_stand_in(stand_in: StandIn, advance: Advance) -> None:
     _key_bones(stand_in, clip.name, clip_curves)
     for obj, shapes in zip(stand_in.meshes, clip_curves.shapes):
         if shape_keys := obj.data.shape_keys:
-            curves = Curves(bpy.data.actions.new(f"{clip.name} {obj.name}"), kind="KEY")
+            curves = _new_curves(f"{clip.name} {obj.name}", "KEY")
             for key, values in zip(shape_keys.key_blocks[1:], shapes.keys.T):
                 curves.key(key.path_from_id("value"), "Shapes", shapes.frames, values[:, None])
             curves.play_on(shape_keys)
@@ -104,10 +104,17 @@ def key_stand_in(stand_in: StandIn, advance: Advance) -> None:
             obj.show_only_shape_key = True  # or Blender would mix the keys in each frame, of which USD holds the values
 
 
+def _new_curves(action_name: str, kind: str) -> Curves:
+    """Nobody edits a stand-in's keys, so long curves can be samples, which take under a quarter of the memory."""
+    curves = Curves(bpy.data.actions.new(action_name), kind=kind)
+    curves.keep_compact(AS_SAMPLES)
+    return curves
+
+
 def _key_bones(stand_in: StandIn, action_name: str, clip_curves: ClipCurves) -> None:
     """Key the bones. A clip's curves are relative to each bone's parent, but Blender's to the bone's own rest pose."""
     figure = stand_in.figure
-    curves = Curves(bpy.data.actions.new(action_name))
+    curves = _new_curves(action_name, "OBJECT")
     rest_translations, rest_rotations, _ = figure.local(figure.rest)
     for index, name in enumerate(figure.bones):
         translations = clip_curves.translations[index]
