@@ -3,22 +3,19 @@
 python benchmarks/long_exports.py TAKE.c3d|SOLVE.npz [--seconds 300] [--only WORD...] [OPTION...]
 
 A take is played to and fro to that length, and solved once. Further options, such as --character, go to each export.
-CPU seconds are those of all the command's processes, and the memory is the peak of the largest. The longest silence is
-the longest time for which the progress on a terminal does not change.
+CPU seconds and memory are those of all the command's processes. silences.py says what a silence and a stall are.
 """
 
 import argparse
-import os
-import pty
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-FLESHOUT = [sys.executable, "-c", "from fleshout.cli import run; run()"]
+from silences import changes_among, watched
+
+HEADINGS = ("Output", "Wall, s", "CPU, s", "Peak, GB", "File, MB", "Longest silence, s", "Longest stall, s")
 CASES = (  # each output's name, and its options
     "120.fbx",
     "24.fbx --fps=24",
@@ -34,33 +31,13 @@ CASES = (  # each output's name, and its options
 )
 
 
-@dataclass(frozen=True)
-class CommandCost:
-    wall_seconds: float
-    cpu_seconds: float
-    gigabytes: float
-    silent_seconds: float
-    shown_in_silence: str
-
-
-def command_cost(words: list[str]) -> CommandCost:
-    """Run a command of Fleshout's with a terminal for its progress."""
-    reader, terminal = pty.openpty()
-    shown = [(time.perf_counter(), "at the start")]
-    with subprocess.Popen([*FLESHOUT, *words], stdout=subprocess.DEVNULL, stderr=terminal) as command:
-        os.close(terminal)
-        with os.fdopen(reader, "rb", buffering=0) as screen, suppress(OSError):  # which is how a terminal ends
-            while written := screen.read(4096):
-                text = written.decode(errors="replace").strip().rpartition("\r")[2].strip()
-                if text and text != shown[-1][1]:
-                    shown.append((time.perf_counter(), text))
-        _, status, usage = os.wait4(command.pid, 0)
-    if status:
-        raise RuntimeError(f"fleshout {' '.join(words)} failed: {shown[-1][1]}")
-    ends = [moment for moment, _ in shown[1:]] + [time.perf_counter()]
-    silence, text = max((end - start, text) for (start, text), end in zip(shown, ends))
-    gigabytes = usage.ru_maxrss * 1024 / 1e9
-    return CommandCost(ends[-1] - shown[0][0], usage.ru_utime + usage.ru_stime, gigabytes, silence, text)
+def row_of(words: list[str], out: Path) -> str:
+    moments, megabytes = watched(words)
+    silence = max(end.seconds - start.seconds for start, end in pairwise(moments))
+    stall, line = max((end.seconds - start.seconds, start.line) for start, end in pairwise(changes_among(moments)))
+    seconds = f"{moments[-1].seconds - moments[0].seconds:.1f} | {moments[-1].cpu_seconds:.1f}"
+    sizes = f"{megabytes / 1000:.2f} | {out.stat().st_size / 1e6:.0f}"
+    return f"{seconds} | {sizes} | {silence:.1f} | {stall:.1f}, after {line}"
 
 
 def long_solve(take: Path, seconds: float, folder: Path) -> Path:
@@ -71,10 +48,10 @@ def long_solve(take: Path, seconds: float, folder: Path) -> Path:
         "from fleshout.solver.capture.formats.c3d_writing import write_c3d;"
         "write_c3d(to_and_fro(Path(sys.argv[1]), float(sys.argv[2])), Path(sys.argv[3]))"
     )
-    words = [sys.executable, "-c", lengthen, take.absolute(), str(seconds), long_take]
+    words = [sys.executable, "-c", lengthen, str(take.absolute()), str(seconds), str(long_take)]
     subprocess.run(words, cwd=Path(__file__).parent, check=True)
     solve = folder / "long.npz"
-    subprocess.run([*FLESHOUT, "solve", long_take, "-o", solve], check=True, capture_output=True)
+    watched(["solve", str(long_take), f"--output={solve}"])
     return solve
 
 
@@ -87,14 +64,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         solve = chosen.source if chosen.source.suffix == ".npz" else long_solve(chosen.source, chosen.seconds, folder)
-        print("| Output | Wall, s | CPU, s | Peak, GB | File, MB | Longest silence, s |\n|---|---|---|---|---|---|")
+        print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
         for case in (case for case in CASES if any(word in case for word in chosen.only)):
             file_name, *own_options = case.split()
             out = folder / file_name
-            cost = command_cost(["export", str(solve), f"--output={out}", *own_options, *options])
-            figures = f"{cost.wall_seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.gigabytes:.2f}"
-            silence = f"{cost.silent_seconds:.1f} ({cost.shown_in_silence})"
-            print(f"| `{case}` | {figures} | {out.stat().st_size / 1e6:.0f} | {silence} |", flush=True)
+            row = row_of(["export", str(solve), f"--output={out}", *own_options, *options], out)
+            print(f"| `{case}` | {row} |", flush=True)
             out.unlink()
 
 

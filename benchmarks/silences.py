@@ -49,29 +49,40 @@ class Family:
         return Moment(CLOCK.sub("", line.strip()), time.monotonic(), sum(list(self._cpu_seconds.values())))
 
     def watch(self) -> None:
-        while True:
+        while Path(f"/proc/{self._pid}").exists():
             self.moment()
             time.sleep(POLL_SECONDS)
 
 
-def main() -> None:
-    command = [str(Path(sys.executable).with_name("fleshout")), *sys.argv[1:]]
+def watched(words: list[str]) -> tuple[list[Moment], float]:
+    """Run a command. Return a moment for its start, each line and its end, and its processes' peak megabytes."""
+    command = [str(Path(sys.executable).with_name("fleshout")), *words]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         family = Family(process.pid)
         threading.Thread(target=family.watch, daemon=True).start()
         moments = [family.moment("(start)"), *map(family.moment, process.stderr), family.moment("(end)")]
-    if process.returncode:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
         raise SystemExit(moments[-2].line)
+    return moments, max(family.peak_megabytes, usage.ru_maxrss * 1024 / 1e6)  # polling can miss a brief peak
 
-    changes = [next(same) for _, same in groupby(moments, lambda moment: moment.line)]
+
+def changes_among(moments: list[Moment]) -> list[Moment]:
+    """Return the moments at which the stage or its share moves."""
+    return [next(same) for _, same in groupby(moments, lambda moment: moment.line)]
+
+
+def main() -> None:
+    moments, megabytes = watched(sys.argv[1:])
+    changes = changes_among(moments)
     print("| Stage | CPU, s | Longest stall, CPU s | Longest stall, s |\n|---|---|---|---|")
     for stage, stalls in groupby(pairwise(changes), lambda stall: SHARE.sub("", stall[0].line)):
         cpu, wall = zip(*((end.cpu_seconds - start.cpu_seconds, end.seconds - start.seconds) for start, end in stalls))
         print(f"| {stage} | {sum(cpu):.1f} | {max(cpu):.1f} | {max(wall):.1f} |")
     silence, line = max((end.seconds - start.seconds, start.line) for start, end in pairwise(moments))
     print(f"\nThe longest silence is {silence:.1f} s, after {line}.")
-    print(f"In all it takes {moments[-1].cpu_seconds:.1f} CPU seconds and {family.peak_megabytes:.0f} MB.")
+    print(f"In all it takes {moments[-1].cpu_seconds:.1f} CPU seconds and {megabytes:.0f} MB.")
 
 
 if __name__ == "__main__":

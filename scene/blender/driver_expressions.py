@@ -46,6 +46,7 @@ def evaluate_expression(expression: str, variables: Mapping[str, Array]) -> Arra
     """Return the (F,) or (1,) values of an expression in (F,) or (1,) variables, or raise `NeedsPlayback`."""
 
     def value_of(node: ast.expr) -> Array:
+        result: Any
         match node:
             case ast.Constant(float() | int() as number):
                 result = number
