@@ -15,8 +15,10 @@ from speed import to_and_fro
 from torch.utils.flop_counter import FlopCounterMode
 
 from fleshout.solver.optim.forward_kinematics import Skeleton
+from fleshout.solver.optim.normal_equations import FrameTerm
 from fleshout.solver.optim.pcg import ITERATIONS, refine
 from fleshout.solver.optim.skin_points import SkinPoints
+from fleshout.solver.optim.terms.markers import MarkerTerm
 from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import label_and_calibrate
@@ -25,6 +27,7 @@ from fleshout.solver.stages.initialisation import PoseInitialiser
 SECONDS = 60  # of motion
 MATRIX_SIDE = 4096  # large enough for the machine's peak rate
 GROUP = 20  # frames that share a preconditioner, as in tracking at 120 Hz
+FRAMES_PER_HESSIAN = 5  # likewise
 REPEATS = 7  # of which the quickest counts, as the others were disturbed
 
 
@@ -65,8 +68,11 @@ def main() -> None:
     frames = torch.arange(count, device=arguments.device)
     poses = initialiser.solve(frames)
 
+    markers = MarkerTerm(points, initialiser.observed, frames_per_hessian=FRAMES_PER_HESSIAN)
+    terms: list[FrameTerm] = [markers, initialiser.pose_prior, initialiser.joint_limits]
+
     def step() -> torch.Tensor:
-        refine(initialiser.terms(), smoothness, points, poses, frames, GROUP)
+        refine(terms, smoothness, points, poses, frames, GROUP)
         return poses.values
 
     peak = peak_rate(arguments.device)

@@ -61,6 +61,7 @@ def test_fingers_open_on_the_floor_and_nowhere_else(body):
     rotations[:, 0] = quaternions_from_rotvecs(np.array([0, 0.4, 0]))  # the left palm slants towards the floor
     tips = body.share_of("index_03_l", "middle_03_l") > 0.5
     translations = np.array([[0, 0, -body.pose_vertices(shape, rotations, np.zeros((1, 3)))[0, tips, 2].min() - 0.05]])
-    opened = fingers_above_floor(body, shape, rotations, translations, 60)
+    opened = fingers_above_floor(body, shape, rotations.copy(), translations, 60)
     assert body.pose_vertices(shape, opened, translations)[0, tips, 2].min() > -0.015
-    np.testing.assert_array_equal(fingers_above_floor(body, shape, rotations, translations + 1, 60), rotations)
+    in_the_air = fingers_above_floor(body, shape, rotations.copy(), translations + 1, 60)
+    np.testing.assert_array_equal(in_the_air, rotations)

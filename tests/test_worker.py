@@ -96,7 +96,7 @@ def test_it_dies_with_its_parent(take_file):
 @pytest.mark.parametrize(
     ("imports", "absent"),
     [
-        ("fleshout.solver.runtime.jobs, fleshout.solver.pipeline", "bpy ezc3d scipy.linalg scipy.special"),
+        ("fleshout.solver.runtime.jobs, fleshout.solver.pipeline", "bpy ezc3d scipy.spatial scipy.special"),
         ("bpy, fleshout.cli, fleshout.operators, fleshout.panels", "torch scipy ezc3d"),
     ],
 )

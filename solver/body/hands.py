@@ -26,6 +26,7 @@ TRIED_OPENINGS = np.linspace(0, 1, 13)  # the least one that clears the floor is
 FINGER_PAD = 0.006  # metres from a bone's tip to the skin under it
 BELOW_FLOOR_DEPTH = 0.04  # metres; a wrist further under the floor shows that there is no floor there
 EASING_SECONDS = 0.04  # by which a finger starts to open early and closes late, so that it does not snap
+POSED_AT_ONCE = 4096  # frames; a long take's world rotations would take hundreds of megabytes
 
 
 class RelaxedHands:
@@ -74,16 +75,18 @@ class RelaxedHands:
 
 
 def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, translations: Array, rate: float) -> Array:
-    """Return a copy of (F, J, 4) local quaternions, whose fingers are at rest, with each opened to clear the floor."""
+    """Open, in place, each resting finger of (F, J, 4) local quaternions as far as clears the floor. Return them."""
     hands = [body.joint_index(f"hand_{side}") for side in "lr"]
-    world, positions = body.pose_joints(shape, rotations, translations, only=hands)
+    heights = np.empty((len(rotations), 2, 4), rotations.dtype)  # of each hand's three axes, and of its wrist
+    for first in range(0, len(rotations), POSED_AT_ONCE):
+        rows = slice(first, first + POSED_AT_ONCE)
+        world, positions = body.pose_joints(shape, rotations[rows], translations[rows], only=hands)
+        heights[rows] = np.concatenate([world[:, hands, 2], positions[:, hands, 2:]], axis=2)
     heads = body.rest_joints(shape)
     bone_vectors = body.rest_tails(shape) - heads
-    opened = rotations.copy()
-    for side, hand in zip("lr", hands):
+    for side, hand, hand_heights in zip("lr", hands, heights.swapaxes(0, 1)):
         hinge = body.hinges[hand]
-        wrist_heights = positions[:, hand, 2]
-        up_in_hand = world[:, hand, 2]
+        up_in_hand, wrist_heights = hand_heights[:, :3], hand_heights[:, 3]
         # The three joints share one hinge, so a bone's rotation from the hand is the sum of the joints' before it.
         bone_rotvecs = _finger_rotvecs(TRIED_OPENINGS, hinge).cumsum(axis=1)
         bone_rotations = matrices_from_quaternions(quaternions_from_rotvecs(bone_rotvecs))
@@ -97,8 +100,8 @@ def fingers_above_floor(body: BodyModel, shape: Array, rotations: Array, transla
             openings[reaches_floor] = _least_opening(tip_heights)
             if openings.any():
                 eased = envelope(openings, round(EASING_SECONDS * rate))
-                opened[:, bones] = quaternions_from_rotvecs(_finger_rotvecs(eased, hinge))
-    return opened
+                rotations[:, bones] = quaternions_from_rotvecs(_finger_rotvecs(eased, hinge))
+    return rotations
 
 
 def _finger_rotvecs(openings: Array, hinge: Array) -> Array:

@@ -175,15 +175,17 @@ def _iterate_links(linker: _FrameLinker, predecessors: Array, advance: Advance) 
 
 def _number_tracklets(predecessors: Array, is_point: Array) -> Array:
     """Return each point's (F, N) tracklet, with the tracklets numbered in the order of their starts."""
-    frame_count, width = predecessors.shape
-    flat_indices = np.arange(predecessors.size).reshape(frame_count, width)
-    previous_frame_offsets = flat_indices[:, :1] - width
-    origins = np.where(predecessors >= 0, previous_frame_offsets + predecessors, flat_indices).ravel()
-    # A tracklet that keeps its place in the frames, as most do in a labelled take, is followed back in one pass.
-    keeps_place = predecessors == np.arange(width)
-    origins = origins[np.maximum.accumulate(np.where(keeps_place, 0, flat_indices)).ravel()]
+    # A run is a stretch over which a tracklet keeps its place in the frames. A labelled take has few.
+    is_head = predecessors != np.arange(predecessors.shape[1])
+    frames, places = np.nonzero(is_head)
+    runs = np.zeros(is_head.shape, np.int32)
+    runs[is_head] = np.arange(len(frames))
+    np.maximum.accumulate(runs, out=runs)
+
+    before = predecessors[frames, places]
+    origins = np.where(before >= 0, runs[frames - 1, before], np.arange(len(frames)))
     while not np.array_equal(further := origins[origins], origins):  # pointer jumping: each pass doubles the reach
         origins = further
-    is_start = is_point & (predecessors < 0)
-    numbers = is_start.cumsum() - 1
-    return np.where(is_point, numbers[origins].reshape(frame_count, width), -1)
+    is_start = is_point[frames, places] & (before < 0)
+    numbers = np.where(is_start, is_start.cumsum() - 1, -1)
+    return numbers[origins][runs]

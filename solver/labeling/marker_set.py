@@ -87,16 +87,17 @@ class MarkerSet:
         discovered = discovered_sites(np.array(distributions), self.labeler)
         return [marker.site or site for marker, site in zip(self.markers, discovered)]
 
-    def per_marker(self, values: Array, missing: float = np.nan) -> Array:
-        """Return (F, N, ...) values of the points as (F, K, ...) values of the markers, `missing` where unseen."""
+    def per_marker(self, values: Array, missing: float = np.nan, rows: slice = slice(None)) -> Array:
+        """Return (F, N, ...) values of the points in `rows` as (F, K, ...) of the markers, `missing` where unseen."""
+        point_markers = self.point_markers[rows]
         value_shape = values.shape[2:]
         missing_value = np.full((1, *value_shape), missing, values.dtype)
         flat_values = np.concatenate([values.reshape(-1, *value_shape), missing_value])
-        point_count = self.point_markers.size
-        flat_indices = np.arange(point_count).reshape(self.point_markers.shape)
+        point_count = point_markers.size
+        flat_indices = np.arange(point_count).reshape(point_markers.shape)
         # Every source starts at the missing value. The extra column takes the points whose marker is -1.
         sources = np.full((len(values), len(self.markers) + 1), point_count)
-        np.put_along_axis(sources, self.point_markers, flat_indices, axis=1)
+        np.put_along_axis(sources, point_markers, flat_indices, axis=1)
         return flat_values.take(sources[:, :-1], axis=0)
 
     def network_scores(self, cloud: Cloud, exclusive: bool) -> tuple[Array, Array]:

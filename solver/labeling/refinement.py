@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..geometry.vectors import length
 from ..options import Options
 from ..runtime.progress_shares import Advance, in_rounds, in_shares, share_of
+from ..runtime.threads import by_blocks
 from .fitted_body import BodyScores, FittedBody, options_for_each
 from .label_state import LabelState
 from .voting import add_markers_by_votes
@@ -108,18 +109,26 @@ def _differs_from_file(state: LabelState) -> bool:
 
 def _has_sudden_swap(state: LabelState) -> bool:
     """Return whether any marker jumps to where another one was heading, which the key frames may have missed."""
-    unpinned_points = state.cloud.points.copy()
-    unpinned_points[state.file_labels.pinned] = np.nan
-    trajectories = np.concatenate([marker_set.per_marker(unpinned_points) for marker_set in state.marker_sets], axis=1)
+
+    def swaps_in(rows: slice) -> Array:
+        points = state.cloud.points[rows].copy()
+        points[state.file_labels.pinned[rows]] = np.nan
+        return _sudden_swaps(np.concatenate([each.per_marker(points, rows=rows) for each in state.marker_sets], axis=1))
+
+    return bool(by_blocks(swaps_in, len(state.cloud.points), margin=2).any())
+
+
+def _sudden_swaps(trajectories: Array) -> Array:
+    """Return the (F,) mask of the frames in which any of (F, K, 3) trajectories jumps onto another's course."""
     expected = 2 * trajectories[1:-1] - trajectories[:-2]
     actual = trajectories[2:]
     jumps = length(actual - expected)
     is_jump = jumps > OFF_MARKER
+    is_swap = np.zeros(len(trajectories), bool)
     for frame in np.flatnonzero(is_jump.any(axis=1)):
         distances_to_others = length(actual[frame, is_jump[frame], None] - expected[frame])
-        if (distances_to_others < jumps[frame, is_jump[frame], None] / SWAP_RATIO).any():
-            return True
-    return False
+        is_swap[frame + 2] = (distances_to_others < jumps[frame, is_jump[frame], None] / SWAP_RATIO).any()
+    return is_swap
 
 
 def _reassign(

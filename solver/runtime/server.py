@@ -7,6 +7,7 @@ A request is {"job": name, "arguments": {...}}. Any number of {"stage": text, "d
     {"fault": cause, "advice": text, "traceback": text} this process is at fault, and `Worker` will stop it
 """
 
+import ctypes
 import io
 import json
 import os
@@ -51,6 +52,9 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
         reply(stage=stage, done=done)
 
     while True:
+        if sys.platform == "linux":  # glibc keeps freed memory during a job, as `Worker` asks it to
+            with suppress(AttributeError):  # other C libraries neither keep it nor have this
+                ctypes.CDLL(None).malloc_trim(0)
         with suppress(Exception):  # a job reports any failure
             for name in getattr(import_module(jobs), "IMPORTED_WHEN_IDLE", ()):
                 if waiting.empty():

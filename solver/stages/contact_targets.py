@@ -10,6 +10,7 @@ from ..contact.ground import Ground
 from ..geometry.filters import distances_to_nearest, resampled
 from ..optim.poses import Poses
 from ..optim.terms.contact import ContactTerm
+from ..runtime.threads import in_threads
 from .patch_measurement import PatchMeasurement, SkinPatches
 from .traction import ContactRows, Traction
 
@@ -55,9 +56,18 @@ class ContactTargets:
         groups = [self._height_rows(support, held, stride), *self.traction.rows(support, held, stride)]
         if walls is not None:  # nothing is held to a wall
             groups.append(self._height_rows(walls, np.zeros_like(held), stride))
-        fields = zip(*(group.acting() for group in groups))
+        return self._joined([group.acting() for group in groups], stride)
+
+    def _joined(self, groups: list[ContactRows], stride: int) -> ContactTerm:
+        """Return the term of all those constraints. They are large, so they are copied only once, into one array."""
+        counts = [group.residuals.shape[1] for group in groups]
+        widths = [np.atleast_3d(field).shape[2] for field in groups[0]]
+        packed = np.empty((len(groups[0].residuals), sum(counts), sum(widths)), np.float32)
+        parts = np.split(packed, np.cumsum(counts[:-1]), axis=1)
+        in_threads(lambda n: np.concatenate(np.atleast_3d(*groups[n]), axis=2, out=parts[n]), range(len(groups)))
         skeleton = self.patches.skeleton
-        return ContactTerm(skeleton, stride, *skeleton.tensors(*(np.concatenate(each, axis=1) for each in fields)))
+        places, carried, forces, torques, residuals = skeleton.tensor(packed).split(widths, dim=2)
+        return ContactTerm(skeleton, stride, places, carried, forces, torques, residuals[..., 0])
 
     def _height_rows(self, measured: PatchMeasurement, held: Array, stride: int) -> ContactRows:
         detection_rows = np.arange(len(held)) * stride / self.detection_stride
