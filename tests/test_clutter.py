@@ -66,6 +66,11 @@ def test_a_very_short_take_tells_nothing_of_what_is_clutter():
     assert thinned(scattered(150), rate=4 * RATE).shown.sum() == FRAMES * (150 + MARKERS)
 
 
+def test_points_as_dense_as_a_faces_are_no_clutter_however_briefly_they_are_followed():
+    face = np.random.default_rng(0).uniform((0, 0.1, 1.5), (0.15, 0.2, 1.7), (FRAMES, 100, 3))
+    assert thinned(face).shown.sum() == FRAMES * (100 + MARKERS)
+
+
 def test_reflections_that_swamp_a_performer_all_go_with_a_warning():
     cloud, _, _, (warning,) = thinned(scattered(150, reach=0.5))
     assert (cloud.columns < MARKERS).all()

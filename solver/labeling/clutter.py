@@ -20,6 +20,7 @@ from .file_labels import FileLabels
 from .neighbours import nearest_in_frames
 from .tracklets import Cloud
 
+CELL = 0.1  # metres; points in one cell of a grid count as one, so that a face's dense markers are no crowd
 FLEETING_SECONDS = 0.5  # a marker is mostly followed for longer
 JITTER_EXTENT = 0.025  # metres within which a reflection stays
 CHANCE_FRAMES = 2  # over which flickering ghosts are linked by chance, and so seem to move
@@ -62,7 +63,9 @@ def thin_out(cloud: Cloud, file_labels: FileLabels, advance: Advance = unwatched
     fleeting = cloud.per_point(is_fleeting, False)
     others = cloud.per_point(~is_fleeting & ~is_scenery, False)
     other_counts = others.sum(axis=1)
-    is_cluttered = (fleeting.sum(axis=1) > other_counts.clip(MOST_FLEETING)) & (other_counts >= FEWEST_MARKERS)
+    is_cluttered = _fill_more_cells(cloud, fleeting, other_counts.clip(MOST_FLEETING)) & (
+        other_counts >= FEWEST_MARKERS
+    )
     hidden = fleeting & is_cluttered[:, None]
     shown = _at_most_shown(cloud, has_label, (others | fleeting) & ~hidden)
     if (shown == cloud.seen).all():
@@ -90,7 +93,9 @@ def _scenery(cloud: Cloud, is_idle: Array, is_fleeting: Array) -> tuple[Array, b
     is_fixed = is_idle & (cloud.wanders < FIXED_WANDER)
     fixed = cloud.per_point(is_fixed, False)
     moving = cloud.per_point(~is_fixed & ~is_fleeting, False)
-    frames = np.flatnonzero((fixed.sum(axis=1) > MOST_FIXED) & (moving.sum(axis=1) >= FEWEST_MARKERS))
+    frames = np.flatnonzero(
+        _fill_more_cells(cloud, fixed, np.full(frame_count, MOST_FIXED)) & (moving.sum(axis=1) >= FEWEST_MARKERS)
+    )
     frames = frames[:: 1 + len(frames) // PROBED_FRAMES]
     if not len(frames):
         return is_scenery, False
@@ -110,6 +115,15 @@ def _scenery(cloud: Cloud, is_idle: Array, is_fleeting: Array) -> tuple[Array, b
     is_near[nearest_first] &= presences[nearest_first].cumsum() <= KEPT_FIXED
     is_scenery[probed] = is_swamped | ~is_near
     return is_scenery, is_swamped
+
+
+def _fill_more_cells(cloud: Cloud, points: Array, limits: Array) -> Array:
+    """Return the (F,) mask of the frames in which the points of an (F, N) mask are in more cells than (F,) limits."""
+    is_over = points.sum(axis=1) > limits
+    cells = np.floor(cloud.points[is_over] / CELL) @ (1, 1e4, 1e8)  # one number for each cell within a kilometre
+    ordered = np.sort(np.where(points[is_over], cells, np.nan))  # NaN sorts last
+    is_over[is_over] = 1 + (np.diff(ordered) > 0).sum(axis=1) > limits[is_over]
+    return is_over
 
 
 def _at_most_shown(cloud: Cloud, has_label: Array, shown: Array) -> Array:
