@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from long_exports import command_cost
+from silences import watched
 
 from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.formats.c3d_writing import write_c3d
@@ -137,12 +137,10 @@ def ghosts(folder: Path) -> Iterator[str]:
             source, labelled, solved = (Path(scratch, file) for file in ("raw.c3d", "labelled.c3d", "solved.npz"))
             write_c3d(raw.take, source)
             commands = {"label": labelled, "solve": solved}
-            peaks = [
-                command_cost([command, str(source), "-o", str(out)]).gigabytes for command, out in commands.items()
-            ]
+            megabytes = [watched([command, str(source), "-o", str(out)])[1] for command, out in commands.items()]
             is_right = raw.assigned_labels(read_c3d(labelled)) == raw.truth
         shares = (is_right[raw.take.seen & kind].mean() for kind in (raw.truth != "", raw.truth == ""))
-        yield _row(name, *shares) + "".join(f" {peak:.2f} |" for peak in peaks)
+        yield _row(name, *shares) + "".join(f" {peak / 1000:.2f} |" for peak in megabytes)
 
 
 def speed(folder: Path) -> Iterator[str]:
