@@ -105,8 +105,8 @@ def _posed_skin(person: Person) -> Array:
     body = load_body()
     areas = length(body.surface.volume_gradient(body.template))
     probes = np.random.default_rng(0).choice(len(areas), PROBES, p=areas / areas.sum())
-    motion = (part[MEASURED_FRAMES] for part in person.motion)
-    return body.skin(person.shape, *motion, body.rest_vertices(person.shape)[probes], body.weights[probes])
+    rotations, pelvis = (part[MEASURED_FRAMES] for part in person.motion)
+    return body.skin(person.shape, rotations, pelvis, body.rest_vertices(person.shape)[probes], body.weights[probes])
 
 
 def comparison(even: Array, planned: Array) -> str:

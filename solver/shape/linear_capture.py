@@ -132,7 +132,7 @@ def shape_metric() -> Array:
 def _angle_covariance() -> Array:
     """Return the (A, A) covariance of the whole pose mixture, shrunk towards its diagonal."""
     prior = load_pose_prior()
-    offsets = prior.means - prior.shares @ prior.means
+    offsets: Array = prior.means - prior.shares @ prior.means
     covariance = np.tensordot(prior.shares, prior.covariances, 1) + (prior.shares * offsets.T) @ offsets
     return (1 - ANGLE_SHRINKAGE) * covariance + ANGLE_SHRINKAGE * np.diag(covariance.diagonal())
 

@@ -93,7 +93,7 @@ class _Design:
         self._chosen: list[int] = []
         self._positions = np.array([site.position for site in candidates])
         self._markers = linear_markers(candidates)
-        self._innovations = self._markers.around(covariance) + self._markers.noises
+        self._innovations: Array = self._markers.around(covariance) + self._markers.noises
         self._in_metric = self._markers.around(covariance @ skin_metric() @ covariance)
 
     @property
