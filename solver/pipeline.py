@@ -38,7 +38,7 @@ from .performer import Performer, read_performer
 from .props.marker_clusters import is_marker_cluster
 from .reports.report import Report
 from .reports.sections import describe_calibration, describe_fit, describe_labelled
-from .reports.solve_warnings import fit_warnings, grip_warnings, prop_warnings
+from .reports.solve_warnings import fit_warnings, gap_warnings, grip_warnings, prop_warnings
 from .runtime.device import chosen_device
 from .runtime.progress_callback import Progress, silent
 from .runtime.progress_shares import begin_stage, share_of
@@ -205,6 +205,7 @@ def _solve_performer(
         *about_take["warnings"],
         *calibrated.warnings,
         *(fit_warnings(tracked.tracked_quality, match, solution.first_frame) if verdict.grade == GOOD else ()),
+        *gap_warnings(tracked.quality, solution.first_frame),
         *grip_warnings(tracked.tracked_quality, tracked.quality),
     )
 

@@ -16,6 +16,9 @@ from fleshout.solver.priors.probes import SOLES, probe_points
 
 RATE = 60
 HELD_OUT = 12  # one clip in so many
+# Subjects whom the infiller never sees. Between them they walk, run, fence, box, kick, sit, dance, turn cartwheels and
+# hang on ropes.
+STRANGERS = ("02", "09", "17", "49", "86")
 BODY_FROM_CMU = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], float)
 UNRELIABLE_REFITS = (85, 135)  # their forearms are turned by tens of degrees
 SPINE_SHARES = {"spine_01": 0.35, "spine_02": 0.35, "spine_03": 0.3}
@@ -39,6 +42,10 @@ class Clip:
     rotations: Array  # (F, J, 4) local quaternions
     hips: Array  # (F, 3) between the hip joints, in lengths of the leg
     good: Array  # (F,)
+
+    @property
+    def is_of_stranger(self) -> bool:
+        return self.name.partition("_")[0] in STRANGERS
 
     def motion(self, body: BodyModel, shape: Array) -> tuple[Array, Array]:
         """(F, J, 4) local quaternions and the (F, 3) pelvis of a body whose soles are mostly on the floor."""

@@ -14,9 +14,10 @@ class Muon:
     torch's own takes those steps in bfloat16 and one matrix at a time, which is slow on most CPUs.
     """
 
-    def __init__(self, matrices: list[Tensor]) -> None:
+    def __init__(self, matrices: list[Tensor], dtype: torch.dtype) -> None:
+        self.dtype = dtype  # of the Newton-Schulz steps
         self.groups = [[m for m in matrices if m.shape == shape] for shape in sorted({m.shape for m in matrices})]
-        self.momenta = [torch.zeros(len(group), *group[0].shape) for group in self.groups]
+        self.momenta = [group[0].new_zeros(len(group), *group[0].shape) for group in self.groups]
 
     @torch.no_grad()
     def step(self, rate: float, decay: float) -> None:
@@ -25,14 +26,15 @@ class Muon:
             update = gradients.lerp(momentum.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
             rows, columns = update.shape[1:]
             wide = update.mT if rows > columns else update
-            wide = wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-9)
+            wide = (wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-9)).to(self.dtype)
             for _ in range(4):
                 gram = wide @ wide.mT
                 wide = torch.baddbmm(
                     wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445
                 )
-            for matrix, change in zip(group, wide.mT * (rows / columns) ** 0.5 if rows > columns else wide):
-                matrix.mul_(1 - rate * decay).sub_(change, alpha=rate)
+            changes = wide.mT * (rows / columns) ** 0.5 if rows > columns else wide
+            torch._foreach_mul_(group, 1 - rate * decay)
+            torch._foreach_sub_(group, changes.float().contiguous().unbind(), alpha=rate)
 
 
 class Optimiser:
@@ -46,12 +48,13 @@ class Optimiser:
         decays: tuple[float, float] = (0, DECAY),
         betas: tuple[float, float] = (0.9, 0.999),
         longest_gradient: float | None = None,
+        in_bfloat16: bool = False,
     ) -> None:
         """`rates` and `decays` are Adam's and then Muon's."""
         matrices: list[Tensor] = [p for p in inner.parameters() if p.ndim == 2 and min(p.shape) > 1]
         others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
         self._network, self._rates, self._decay, self._longest = network, rates, decays[1], longest_gradient
-        self._muon = Muon(matrices)
+        self._muon = Muon(matrices, torch.bfloat16 if in_bfloat16 else torch.float32)
         self._adam = torch.optim.AdamW(others, betas=betas, weight_decay=decays[0], fused=True)
 
     def step(self, loss: Tensor, factor: float) -> None:

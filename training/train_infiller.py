@@ -1,122 +1,173 @@
-"""Train solver/assets/infiller.npz on CMU's motion with limbs hidden. A stopped run resumes from its checkpoint.
+"""Train solver/assets/infiller.npz on motion with limbs hidden. A stopped run resumes from its checkpoint.
 
-python training/train_infiller.py ../shared/motion CHECKPOINT
+python training/train_infiller.py ../shared/motion CHECKPOINT --solves SOLVE.npz... --keyed SOLVE.npz...
 """
 
 import argparse
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from cmu_motion import RATE as CMU_RATE
-from cmu_motion import Clip, read_clips
+from cmu_motion import read_clips
 from muon import Optimiser
+from probe_windows import ProbeWindows, Track, WindowSampler, track_of_clip, track_of_motion
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import ASSETS, load_body
-from fleshout.solver.priors.infiller import INFILLER_RATE, WINDOW, BodyFrame, Infiller, filling_loss
-from fleshout.solver.priors.probes import PROBES, SOLES, leg_length, probe_points
+from fleshout.solver.priors.body_frames import BodyFrames
+from fleshout.solver.priors.infiller import INFILLER_RATE, Infiller, filling_loss
+from fleshout.solver.priors.probes import PROBES, TRUNK_PROBES
+from fleshout.solver.solution import read_solution
 
 SEED = 6
-STEPS, BATCH = 9000, 16
-ADAM_RATE, MATRIX_RATE, DECAY = 2e-3, 0.01, 0.08
-BODIES = 3  # that perform each clip
-TEMPOS = (0.75, 1.3)
-MIRROR = [PROBES.index(n.replace("_l", "_r") if n.endswith("_l") else n.replace("_r", "_l")) for n in PROBES]
-LEG, ARM = ("knee", "ankle", "heel", "ball"), ("elbow", "wrist")
-GAPS = ((LEG, 4), (LEG[1:], 4), (LEG[2:], 0.6), (ARM, 2), (ARM[1:], 1.5), (("crown", "face"), 0.7), (("knee",), 0.2))
-SLOW, LOW = 0.25, 0.06  # legs a second, and legs: a sole in contact
+STEPS = 17_000
+FRAMES = 2304  # in a step, over all its windows
+LENGTHS = (96, 36, 96, 64)  # frames in a window, step by step; most runs and jumps are in clips of two seconds
+WARM_UP = 100  # steps
+COOL_DOWN = 0.7  # the share of the run over which the rates fall to nothing
+RATES = (1.5e-3, 0.006)  # of Adam and of Muon
+DECAY = 0.06
+REPORT_STEPS = 500
+WEIGHT_STEP = 2**-9  # to which the stored weights are rounded, so that they compress
+
+LEG = ("knee", "ankle", "heel", "ball")
+ARM = ("elbow", "wrist")
+GAP_ODDS = {LEG: 5, LEG[1:]: 2.5, LEG[2:]: 0.5, ARM: 2, ARM[1:]: 1.5, ("crown", "face"): 0.8, ("knee",): 0.2}
+GAP_SIDES = ("l", "r", "lr", "lr")
+GAPS_A_SECOND = (0.5, 1.5)  # the fewest and the most
+GAP_SECONDS = (-0.15, 0.5)  # the mean and the standard deviation of their logarithm
+THROUGHOUT = 0.04  # the share of the gaps that last the whole window
+WITHOUT_LEGS = 0.2  # the share of the windows in which both legs are hidden throughout
+RAGGED = 0.2  # the share of a gap's probes that vanish some frames before or after the rest
+JITTER = 0.001  # legs of noise on what is seen, at most
+WANDER = 0.0012  # and of its random walk, in each frame
+
+FILLING_WEIGHT = 10
+DOUBT_WEIGHT = 0.1
+CONTACT_WEIGHT = 0.5
 
 
-class Windows:
-    def __init__(self, clips: list[Clip], rng: np.random.Generator) -> None:
-        body, self.rng, self.tracks, odds = load_body(), rng, [], []
-        for clip in (clip for clip in clips for _ in range(BODIES)):
-            shape = rng.multivariate_normal(body.shape_means[0], body.shape_covariances[0], check_valid="ignore")
-            rest, weights = probe_points(body, shape)
-            self.tracks.append(
-                (body.skin(shape, *clip.motion(body, shape), rest, weights) / leg_length(rest)).astype("f4")
-            )
-            odds.append(len(clip.good) ** 0.8 * clip.good.mean() ** 8)
-        self.odds = np.array(odds) / sum(odds)
-
-    def batch(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The points as seen and as they are, which are known, and which are scored."""
-        truth, real = map(np.stack, zip(*(self._window() for _ in range(count))))
-        known, rng = np.stack([self._known() for _ in range(count)]), self.rng
-        sizes = rng.uniform(0, 1, (count, 1, 1, 1))
-        truth = truth + rng.normal(0, 0.008, (count, 1, len(PROBES), 3)) * (0, 0, 1)
-        drift = rng.normal(0, 0.0012, truth.shape).cumsum(axis=1)
-        seen = truth + sizes * (drift - drift.mean(axis=1, keepdims=True) + rng.normal(0, 0.002, truth.shape))
-        arrays = seen.astype("f4"), truth.astype("f4"), known, ~known & real[..., None]
-        return tuple(map(torch.from_numpy, arrays))  # type: ignore[return-value]
-
-    def _window(self) -> tuple[Array, Array]:
-        """(T, P, 3), and the (T,) frames that the clip covers. Past those it stands still."""
-        rng = self.rng
-        track = self.tracks[rng.choice(len(self.tracks), p=self.odds)]
-        times = np.arange(WINDOW) * CMU_RATE / INFILLER_RATE * np.exp(rng.uniform(*np.log(TEMPOS)))
-        times += rng.uniform(*sorted((0, len(track) - 1 - times[-1])))
-        real, times = (times >= 0) & (times < len(track) - 1), times.clip(0, len(track) - 1.001)
-        first, share = times.astype(int), (times % 1)[:, None, None]
-        points = track[first] * (1 - share) + track[first + 1] * share
-        return points[:, MIRROR] * (-1, 1, 1) if rng.random() < 0.5 else points, real
-
-    def _known(self) -> Array:
-        rng, known = self.rng, np.ones((WINDOW, len(PROBES)), bool)
-        odds = np.array([share for _, share in GAPS])
-        for _ in range(rng.integers(2, 6)):
-            parts, sides = GAPS[rng.choice(len(GAPS), p=odds / odds.sum())][0], rng.choice(["l", "r", "lr"])
-            length = 2 * WINDOW if rng.random() < 0.05 else INFILLER_RATE * np.exp(rng.normal(-0.15, 0.55))
-            middle = rng.uniform(0, WINDOW)
-            for number, name in enumerate(PROBES):
-                if name.partition("_")[0] in parts and name.partition("_")[2] in sides:
-                    ragged = rng.normal(0, 1.5) * (rng.random() < 0.2)
-                    known[np.abs(np.arange(WINDOW) - middle) < length / 2 + ragged, number] = False
-        return known
+class Batch(NamedTuple):
+    seen: Tensor  # (B, T, P, 3) in legs, with noise
+    truth: Tensor
+    hidden: Tensor  # (B, T, P)
+    soles_down: Tensor  # (B, T, 4)
 
 
-def losses(network: Infiller, seen: Tensor, truth: Tensor, known: Tensor, scored: Tensor) -> tuple[Tensor, Tensor]:
-    """The whole, and the mean miss in legs."""
-    filled, soles = network(seen, known), truth[:, :, SOLES]
-    misses = (filled.points.detach() - truth).norm(dim=3)
-    doubt = ((misses / filled.expected_errors + filled.expected_errors.log()) * scored).sum() / scored.sum()
-    down = (torch.gradient(soles, dim=1)[0].norm(dim=3) * INFILLER_RATE < SLOW) & (soles[..., 2] < LOW)
-    contact = binary_cross_entropy_with_logits(filled.contact_log_odds, down.float())
-    return 10 * filling_loss(filled, truth, scored) + 0.15 * doubt + 0.5 * contact, misses[scored].mean()
+def members(parts: Sequence[str], sides: str) -> list[bool]:
+    """Return which probes are of those parts, on those sides or on the midline."""
+    return [part in parts and side in sides for part, _, side in (name.partition("_") for name in PROBES)]
+
+
+def random_gaps(count: int, length: int) -> Tensor:
+    """Return the (B, T, P) mask of the probes that are hidden in B windows."""
+    kinds = [(parts, sides) for parts in GAP_ODDS for sides in GAP_SIDES]
+    fewest, most = (round(each * length / INFILLER_RATE) for each in GAPS_A_SECOND)
+    odds = torch.tensor([GAP_ODDS[parts] for parts, _ in kinds])
+    chosen = odds.multinomial(count * most, replacement=True).view(count, most, 1)
+    probes = torch.tensor([members(*kind) for kind in kinds])[chosen]  # (B, G, 1, P)
+    is_used = torch.arange(most)[:, None, None] < torch.randint(fewest, most + 1, (count, 1, 1, 1))
+    lengths = INFILLER_RATE * torch.normal(*GAP_SECONDS, (count, most, 1, 1)).exp()
+    lengths += 2 * length * (torch.rand_like(lengths) < THROUGHOUT)
+    ragged = 1.5 * torch.randn(probes.shape) * (torch.rand(probes.shape) < RAGGED)
+    from_middle = (torch.arange(length)[:, None] - length * torch.rand_like(lengths)).abs()
+    in_gaps = (is_used & probes & (from_middle < lengths / 2 + ragged)).any(dim=1)
+
+    # Without its legs a window mostly keeps its arms, as they tell the most about the legs.
+    is_legless = torch.rand(count, 1, 1) < WITHOUT_LEGS
+    keeps_gaps = ~is_legless | (torch.rand(count, 1, 1) < 0.4)
+    return (in_gaps & keeps_gaps) | (is_legless & torch.tensor(members(LEG, "lr")))
+
+
+def damaged(windows: ProbeWindows) -> Batch:
+    truth = windows.points
+    wander = WANDER * torch.randn_like(truth).cumsum(dim=1)
+    noise = wander - wander.mean(dim=1, keepdim=True) + JITTER * torch.randn_like(truth)
+    seen = truth + torch.rand(len(truth), 1, 1, 1) ** 2 * noise
+    return Batch(seen, truth, random_gaps(*truth.shape[:2]), windows.soles_down)
+
+
+def losses(network: Infiller, batch: Batch, in_bfloat16: bool) -> tuple[Tensor, Tensor]:
+    """Return the whole loss, and the mean error in legs.
+
+    The expected error e learns from the true one d by the likelihood of an exponential distribution: d / e + log e.
+    """
+    filled = network(batch.seen, ~batch.hidden, in_bfloat16)
+    weights = batch.hidden / batch.hidden.sum()
+    errors = (filled.points.detach() - batch.truth).square().sum(dim=3).sqrt()
+    doubt = ((errors / filled.expected_errors + filled.expected_errors.log()) * weights).sum()
+    contact = binary_cross_entropy_with_logits(filled.contact_log_odds, batch.soles_down.float())
+    filling = filling_loss(filled, batch.truth, batch.hidden)
+    return FILLING_WEIGHT * filling + DOUBT_WEIGHT * doubt + CONTACT_WEIGHT * contact, (errors * weights).sum()
+
+
+def untrained_network(sampler: WindowSampler) -> Infiller:
+    """Return a network that knows the median pose."""
+    points = sampler.draw(512, min(LENGTHS)).points
+    frames = BodyFrames.of(points)
+    in_heading = frames.heading.to_local(points).flatten(0, 1).median(dim=0).values
+    on_carriers = frames.to_carriers(points[:, :, TRUNK_PROBES:]).flatten(0, 1).median(dim=0).values
+    network = Infiller()
+    network.mean_trunk[:] = in_heading[:TRUNK_PROBES]
+    network.mean_limbs[:] = torch.stack([in_heading[TRUNK_PROBES:], on_carriers])
+    return network
+
+
+def save_weights(network: Infiller, path: Path) -> None:
+    arrays = {}
+    for name, values in network.state_dict().items():
+        is_matrix = name.endswith("weight") and values.ndim == 2
+        arrays[name] = ((values / WEIGHT_STEP).round() * WEIGHT_STEP if is_matrix else values).half().numpy()
+    np.savez_compressed(path, **arrays)
+
+
+def training_tracks(chosen: argparse.Namespace) -> list[Track]:
+    body = load_body()
+    clips = [clip for clip in read_clips(chosen.motion, body) if not (clip.held_out or clip.is_of_stranger)]
+    return [
+        *(track_of_clip(clip, body) for clip in clips),
+        *(track_of_motion(read_solution(path), is_keyed=False) for path in chosen.solves),
+        *(track_of_motion(read_solution(path), is_keyed=True) for path in chosen.keyed),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("motion", type=Path, help="the folder of CMU clips")
     parser.add_argument("checkpoint", type=Path)
-    chosen, rng = parser.parse_args(), np.random.default_rng(SEED)
+    parser.add_argument("--solves", type=Path, nargs="+", default=[], help="solves of marker takes to train on too")
+    parser.add_argument("--keyed", type=Path, nargs="+", default=[], help="solves of keyed actions to train on too")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--out", type=Path, default=ASSETS / "infiller.npz")
+    parser.add_argument("--bfloat16", action="store_true", help="twice as fast on a CPU that has it")
+    chosen = parser.parse_args()
     torch.manual_seed(SEED)
     torch.set_flush_denormal(True)
-    clips = list(read_clips(chosen.motion, load_body()))
-    windows, held_out = (Windows([clip for clip in clips if clip.held_out == held], rng) for held in (False, True))
-    network, check, sample = Infiller(), held_out.batch(128), windows.batch(256)[1]
-    network.usual[:] = BodyFrame.of(sample).to_local(sample).mean(dim=(0, 1))
-    optimiser = Optimiser(network, network.blocks, (ADAM_RATE, MATRIX_RATE), (DECAY, DECAY), longest_gradient=1)
-    if first := optimiser.resume(chosen.checkpoint):
-        rng.bit_generator.advance(first << 32)  # type: ignore[attr-defined]
 
-    started, recent = time.perf_counter(), []
-    for step in range(first + 1, STEPS + 1):
-        loss, miss = losses(network.train(), *windows.batch(BATCH))
-        optimiser.step(loss, min(step / 100, 1.01 - step / STEPS))
-        recent.append(float(miss))
-        if step % 250 == 0:
-            with torch.no_grad():
-                unseen, seconds = losses(network.eval(), *check)[1], time.perf_counter() - started
-            print(f"step {step}: {np.mean(recent):.4f}, held out {unseen:.4f} in {seconds:.0f} s", flush=True)
-            recent.clear()
+    sampler = WindowSampler(training_tracks(chosen), load_body())
+    network = untrained_network(sampler).train()
+    optimiser = Optimiser(
+        network, network.blocks, RATES, (DECAY, DECAY), longest_gradient=1, in_bfloat16=chosen.bfloat16
+    )
+    done = optimiser.resume(chosen.checkpoint)
+    torch.manual_seed(SEED + done)
+
+    started = time.perf_counter()
+    errors = []
+    for step in range(done + 1, chosen.steps + 1):
+        length = LENGTHS[step % len(LENGTHS)]
+        loss, error = losses(network, damaged(sampler.draw(FRAMES // length, length)), chosen.bfloat16)
+        optimiser.step(loss, min(step / WARM_UP, 1, (1.005 - step / chosen.steps) / COOL_DOWN))
+        errors.append(float(error))
+        if step % REPORT_STEPS == 0 or step == chosen.steps:
+            print(f"step {step}: {np.mean(errors):.4f} legs in {time.perf_counter() - started:.0f} s", flush=True)
+            errors.clear()
             optimiser.save(chosen.checkpoint, step)
-            arrays = {name: values.numpy().astype(np.float16) for name, values in network.state_dict().items()}
-            np.savez_compressed(ASSETS / "infiller.npz", **arrays)
+            save_weights(network, chosen.out)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Fine-tune the infiller on the take that it is about to fill, as LEMO does."""
 
 import copy
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -8,12 +9,13 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from ..arrays import Array
-from .infiller import INFILLER_RATE, WINDOW, Infiller, filling_loss
+from .infiller import INFILLER_RATE, Infiller, filling_loss
 
 STEPS_PER_GAP_SECOND = 4  # so that the time spent is in proportion to what there is to fill
 FEWEST_STEPS = 8  # a take that would get fewer is filled by the network as it is
 MOST_STEPS = 60  # bounds the time on a long take
 BATCH = 6  # windows in a step
+WINDOW = 80  # samples; a shorter take shows too little, and training on it does harm
 LEARNING_RATE = 3e-4  # at its peak, from which it falls linearly to zero
 WARM_UP_STEPS = 4
 LONGEST_GRADIENT = 1.0
@@ -21,25 +23,26 @@ LONGEST_GRADIENT = 1.0
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def fine_tuned(network: Infiller, points: Tensor, known: Tensor) -> Infiller:
-    """Return a copy of the network that is trained on a take's (T, P, 3) probes, or itself if there are few gaps.
+def fine_tuned(
+    network: Infiller, points: Tensor, known: Tensor, gap_frames: Array, progress: Callable[[float], None]
+) -> Infiller:
+    """Return a copy of the network that is trained on a take, or the network itself if the take has few gaps.
 
-    The training is self-supervised. The take's own gaps, from the (T, P) `known`, are moved to other times, where
-    the truth is known.
+    The (2, T, P, 3) probes and (2, T, P) known ones are the take's and its mirror image's. The training is
+    self-supervised: the take's own gaps, which are in the `gap_frames`, are moved to times where the truth is known.
     """
-    points = points.clone()  # a tensor that was made in inference mode cannot be used for training
-    known = known.clone()
-    in_gap = ~known & known.any(dim=0)  # a probe that is never known has nothing to learn from
-    gap_frames = np.flatnonzero(in_gap.any(dim=1).cpu())
+    frame_count = points.shape[1]
     step_count = min(round(STEPS_PER_GAP_SECOND * len(gap_frames) / INFILLER_RATE), MOST_STEPS)
-    if step_count < FEWEST_STEPS or len(points) < WINDOW:
+    if step_count < FEWEST_STEPS or frame_count < WINDOW:
         return network
 
-    rng = np.random.default_rng(0)
+    points = points.flatten(0, 1).clone()  # a tensor that was made in inference mode cannot be used for training
+    known = known.flatten(0, 1).clone()
+    windows = torch.as_tensor(_draw_windows(step_count, frame_count, gap_frames), device=points.device)
     tuned = copy.deepcopy(network).requires_grad_()
     optimiser = _FusedAdam(list(tuned.parameters()))
-    for step in range(step_count):
-        frames, mask_frames = _draw_windows(len(points), gap_frames, rng)
+    for step, (frames, mask_frames) in enumerate(windows):
+        progress(step / step_count)
         shown = known[frames] & known[mask_frames]
         scored = known[frames] & ~known[mask_frames]
         loss = filling_loss(tuned(points[frames], shown), points[frames], scored)
@@ -51,12 +54,18 @@ def fine_tuned(network: Infiller, points: Tensor, known: Tensor) -> Infiller:
     return tuned.requires_grad_(False)
 
 
-def _draw_windows(frame_count: int, gap_frames: Array, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """Return the (BATCH, WINDOW) frames of windows to train on, and of others with a gap in them to take masks from."""
+def _draw_windows(step_count: int, frame_count: int, gap_frames: Array) -> Array:
+    """Return (steps, 2, BATCH, WINDOW) frames: of windows to train on, and of others with a gap to take masks from.
+
+    Every second window is of the mirror image, whose frames are counted on from the take's.
+    """
+    rng = np.random.default_rng(0)
     offsets = np.arange(WINDOW)
-    starts = rng.integers(frame_count - WINDOW + 1, size=(BATCH, 1))
-    mask_starts = rng.choice(gap_frames, (BATCH, 1)) - rng.integers(WINDOW, size=(BATCH, 1))
-    return torch.as_tensor(starts + offsets), torch.as_tensor((mask_starts + offsets) % frame_count)
+    each_window = (step_count, BATCH, 1)
+    frames = rng.integers(frame_count - WINDOW + 1, size=each_window) + offsets
+    mask_frames = rng.choice(gap_frames, each_window) - rng.integers(WINDOW, size=each_window) + offsets
+    first_frames = frame_count * (np.arange(BATCH)[:, None] % 2)
+    return np.stack([frames, mask_frames % frame_count], axis=1) + first_frames
 
 
 class _FusedAdam:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, gelu, pad
+from torch.nn.functional import dropout, gelu, pad, silu
 
 from ..body.model import ASSETS
 
@@ -28,12 +28,38 @@ class Block(nn.Module):
         self.out = nn.Linear(width, width)
 
     def forward(self, values: Tensor) -> Tensor:
-        present = self.norm(values)
-        padded = pad(present, (0, 0, self.dilation, self.dilation))
-        past = padded[:, : -2 * self.dilation]
-        future = padded[:, 2 * self.dilation :]
-        update = self.out(gelu(self.mix(torch.cat([past, present, future], dim=2))))
+        update = self.out(gelu(self.mix(_taps(self.norm(values), self.dilation))))
         return values + dropout(update, self.dropout_rate, self.training)
+
+
+class GatedBlock(nn.Module):
+    """A `Block` with gated units (Shazeer 2020): y = x + out(silu(a) · b), where (a, b) = conv(norm(x)).
+
+    The products let it rotate and weigh its inputs, which a plain block can only approximate.
+    """
+
+    def __init__(self, width: int, gates: int, dilation: int, dropout_rate: float = 0) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.dropout_rate = dropout_rate
+        self.norm = nn.LayerNorm(width)
+        self.mix = nn.Linear(3 * width, 2 * gates)
+        self.out = nn.Linear(gates, width)
+
+    def forward(self, values: Tensor) -> Tensor:
+        gates, gated = self.mix(_taps(self.norm(values), self.dilation)).chunk(2, dim=2)
+        units = silu(gates) * gated
+        if self.training:  # a unit is dropped for its whole window, since neighbouring frames would stand in for it
+            units = units * dropout(torch.ones_like(units[:, :1]), self.dropout_rate)
+        return values + self.out(units)
+
+
+def _taps(present: Tensor, dilation: int) -> Tensor:
+    """Return (B, T, width) values beside those `dilation` frames before and after, with zeros past the ends."""
+    padded = pad(present, (0, 0, dilation, dilation))
+    past = padded[:, : -2 * dilation]
+    future = padded[:, 2 * dilation :]
+    return torch.cat([past, present, future], dim=2)
 
 
 def loaded(network: Network, name: str, device: torch.device) -> Network:

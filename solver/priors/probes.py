@@ -32,6 +32,7 @@ def _probe_names() -> tuple[str, ...]:
 
 PROBES = _probe_names()
 TRUNK_PROBES = 6  # the first so many: hips, shoulders, sacrum and back
+MIRRORED = [PROBES.index(name[:-1] + {"_l": "r", "_r": "l"}.get(name[-2:], name[-1])) for name in PROBES]
 HEELS = [PROBES.index("heel_l"), PROBES.index("heel_r")]
 BALLS = [PROBES.index("ball_l"), PROBES.index("ball_r")]
 SOLES = [PROBES.index(name) for name in ("heel_l", "ball_l", "heel_r", "ball_r")]
@@ -65,7 +66,7 @@ def leg_length(rest_probes: Array) -> float:
     return float(rest_probes[PROBES.index("hip_l"), 2] - rest_probes[PROBES.index("heel_l"), 2])
 
 
-def by_limb(mask: Array) -> Array:
-    """Return the (F, L) mask of the LIMBS that have a probe in an (F, P) mask."""
+def by_limb(values: Array) -> Array:
+    """Return the (F, L) largest of each limb's (F, P) values. For a mask, that is whether any probe is in it."""
     limb_probes = [[PROBES.index(name) for name in names] for names in LIMBS.values()]
-    return np.transpose([mask[:, probes].any(axis=1) for probes in limb_probes])
+    return np.transpose([values[:, probes].max(axis=1) for probes in limb_probes])

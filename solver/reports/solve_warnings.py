@@ -10,11 +10,15 @@ from ..errors import listed, listed_spans
 from ..geometry.filters import runs
 from ..judging.marker_signs import latitudes, missed_frames
 from ..judging.screening import LeftOutTake
+from ..priors.probes import LIMBS
 from ..stages.fit_quality import FitQuality
+from .clean_up import part_words
 
 # Mean errors in metres that are far above those of skin and noise.
 POOR_MARKER_ERROR = 0.03
 POOR_GRIP_ERROR = 0.04
+UNSURE_FILL_ERROR = 0.12  # expected of a hand or a foot over its gap; that much shows beside footage of the take
+MOSTLY_FILLED = 0.9  # of the frames; such a limb lacks markers, which the summary says already
 LONG_PROP_GAP = 0.25  # seconds; through a shorter gap a prop keeps to its course
 MOST_STRETCHES = 4
 
@@ -32,6 +36,28 @@ def fit_warnings(quality: FitQuality, match: Match, first_frame: int) -> list[st
         missed = f"Frames {spans} fit" if is_missed.sum() > 1 else f"Frame {spans} fits"
         warnings.append(f"{missed} badly; check the labels there.")
     return warnings
+
+
+def gap_warnings(quality: FitQuality, first_frame: int) -> list[str]:
+    """Warn of the gaps that the infiller itself expects to have filled badly."""
+    if quality.fill_errors is None:
+        return []
+    limbs = []
+    worst = 0.0
+    is_unsure = np.zeros(len(quality.fill_errors), bool)
+    for limb, errors in zip(LIMBS, quality.fill_errors.T):
+        gaps = [slice(first, last + 1) for first, last in runs(errors > 0)]
+        unsure_gaps = [gap for gap in gaps if errors[gap].mean() > UNSURE_FILL_ERROR]
+        if unsure_gaps and (errors > 0).mean() < MOSTLY_FILLED:
+            limbs.append(part_words(limb))
+            for gap in unsure_gaps:
+                is_unsure[gap] = True
+                worst = max(worst, errors[gap].max())
+    if not limbs:
+        return []
+    spans = listed_spans(runs(is_unsure), first_frame, MOST_STRETCHES)
+    guess = f"Hidden markers leave a rough guess in frames {spans} ({listed(limbs)})"
+    return [f"{guess}, which may be {100 * worst:.0f} cm off; check it, and fix it by hand or cut it out."]
 
 
 def grip_warnings(tracked: FitQuality, holding: FitQuality) -> list[str]:

@@ -22,6 +22,7 @@ class FitQuality:
     measured_tissue: Mapping[str, bool]  # for each region of flesh, whether points see it
     device: str
     invented: Sequence[str] = ()  # the parts of the body that no point shows, such as "arm_l"
+    fill_errors: Array | None = None  # (F, L) metres by which each of LIMBS is likely off where it was filled
 
     @cached_property
     def frame_errors(self) -> Array:

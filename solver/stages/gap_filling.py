@@ -1,15 +1,15 @@
 """Fill the gaps: the stretches in which the markers do not determine where a limb is.
 
-Joint angles that nothing observes are interpolated. Hidden limbs are placed by the infiller, a network that works on a
+Joint angles that nothing observes are interpolated. Hidden limbs are placed by priors/limb_filling.py, which works on a
 fixed set of probe points. Both become prior terms of tracking, so the markers that are still seen keep their say.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..arrays import Array
 from ..geometry.filters import distances_to, distances_to_nearest, resampled
@@ -17,8 +17,8 @@ from ..optim.normal_equations import FrameTerm
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..optim.terms.targets import AngleTargetTerm, PointTargetTerm
-from ..priors.fine_tuning import fine_tuned
-from ..priors.infiller import INFILLER_RATE, load_infiller
+from ..priors.infiller import INFILLER_RATE
+from ..priors.limb_filling import fill_limbs
 from ..priors.probes import PROBES, SOLES, leg_length, probe_points
 from .observability import find_unobserved
 
@@ -28,9 +28,10 @@ ANGLE_SIGMA_GROWTH = 0.35  # radians for each second further into the gap
 
 # The standard deviation of a probe's target is the infiller's own expected error, within these bounds.
 TARGET_SIGMA_AT_EDGE = 0.01  # metres at most at either end of a gap, where the limb has just been seen
-TARGET_SIGMA_GROWTH = 0.4  # metres for each second further into the gap
+TARGET_SIGMA_GROWTH = 0.6  # metres for each second further into the gap
 LEAST_TARGET_SIGMA = 0.005  # metres, so that the infiller cannot overrule the markers that are left
-INFILLER_TRUST = 1.2  # divides it; more follows the infiller more closely, and the other priors less
+INFILLER_TRUST = 0.6  # divides it; under one, since neighbouring probes and frames err together
+OPEN_GAP_TRUST = 1.2  # for a gap with one end or none, where a weaker target lets feet skate and thighs sink in a seat
 BLEND_SECONDS = 0.3  # over which the infiller's error at the end of a gap dies away into it, to avoid a pop
 FEWEST_SAMPLES = 3  # that the infiller is given, however short the take
 
@@ -43,6 +44,7 @@ class Infill:
 
     term: FrameTerm  # draws the hidden probes to where it expects them
     hidden: Array  # (F, P) the probes that it placed
+    expected_errors: Array  # (F, P) metres by which those are likely to be off, and zero for the others
     contact_log_odds: Array  # (F, 4) that the heels, and then the toes, are down; NaN where they are seen
 
 
@@ -89,44 +91,42 @@ class Gaps:
         weights = np.where(interpolated, 1 / sigmas**2, 0)
         if use_infiller:
             weights[:, [_is_probe_driven(name) for name in self._skeleton.body.angle_names]] = 0
-        return [AngleTargetTerm(self._skeleton.tensor(targets), self._skeleton.tensor(weights))]
+        return [AngleTargetTerm(*self._skeleton.tensors(targets, weights))]
 
-    def infill(self, poses: Poses, stride: int) -> Infill:
-        """Run the infiller on the poses of every `stride`th frame."""
+    def infill(self, poses: Poses, stride: int, progress: Callable[[float], None]) -> Infill:
+        """Fill the hidden limbs, going by the poses of every `stride`th frame."""
         skeleton = self._skeleton
         frame_count = len(self.hidden)
         sample_frames, frames_per_sample = _sample_frames(frame_count, self._rate)
         pose_positions = torch.as_tensor(sample_frames / stride, device=skeleton.device)
-        probes = self._probes.placed(poses.between(pose_positions, cubic=True)).float() / self._leg_length
+        probes = self._probes.placed(poses.between(pose_positions, cubic=True)).float().cpu().numpy() / self._leg_length
 
         # A sample within a stride of a gap comes partly from a pose inside it. The sample after that is withheld too,
         # so that the infiller's error there is known.
         frames_to_gap = distances_to_nearest(self.hidden)[sample_frames.round().astype(int)]
         in_gap = frames_to_gap < stride
         withheld = frames_to_gap < stride + frames_per_sample + 0.5
-        known = torch.as_tensor(~(withheld | self._invented), device=skeleton.device)
-        network = fine_tuned(load_infiller(skeleton.device), probes, known)
-        prediction = network(probes[None], known[None])
-
-        predicted = prediction.points[0]
-        corrections = _edge_corrections((probes - predicted).cpu().numpy(), in_gap)
-        blended = (predicted + skeleton.tensor(corrections)) * self._leg_length
+        filled = fill_limbs(probes, ~(withheld | self._invented), skeleton.device, progress)
+        corrections = _edge_corrections(probes - filled.points, in_gap)
+        joined = (filled.points + corrections) * self._leg_length
 
         sample_positions = np.arange(frame_count) / frames_per_sample
-        targets = _catmull_rom(blended, skeleton.tensor(sample_positions))
-        expected_errors = resampled(prediction.expected_errors[0].cpu().numpy(), sample_positions) * self._leg_length
+        targets = _catmull_rom(joined, sample_positions)
+        expected_errors = resampled(filled.expected_errors, sample_positions) * self._leg_length
         scales = np.where(self.hidden, 1 / self._target_sigmas(expected_errors), 0)
-        term = PointTargetTerm(self._probes, targets, skeleton.tensor(scales))
+        term = PointTargetTerm(self._probes, *skeleton.tensors(targets, scales))
 
-        log_odds = resampled(prediction.contact_log_odds[0].cpu().numpy(), sample_positions)
+        log_odds = resampled(filled.contact_log_odds, sample_positions)
         log_odds = np.where(self.hidden[:, SOLES], log_odds, np.nan)
-        return Infill(term, self.hidden, log_odds[:, FOOT_PATCH_ORDER])
+        return Infill(term, self.hidden, np.where(self.hidden, expected_errors, 0), log_odds[:, FOOT_PATCH_ORDER])
 
     def _target_sigmas(self, expected_errors: Array) -> Array:
         """Return the (F, P) standard deviations of the targets, from the infiller's expected errors, in metres."""
-        seconds_into_gap = distances_to_nearest(~self.hidden) / self._rate
+        since, until = distances_to(~self.hidden)
+        seconds_into_gap = np.minimum(since, until) / self._rate
         largest = TARGET_SIGMA_AT_EDGE + TARGET_SIGMA_GROWTH * seconds_into_gap
-        return np.minimum(expected_errors, largest).clip(LEAST_TARGET_SIGMA) / INFILLER_TRUST
+        trusts = np.where(np.isfinite(since + until), INFILLER_TRUST, OPEN_GAP_TRUST)
+        return np.minimum(expected_errors, largest).clip(LEAST_TARGET_SIGMA) / trusts
 
 
 def _is_probe_driven(angle_name: str) -> bool:
@@ -156,11 +156,11 @@ def _edge_corrections(errors: Array, in_gap: Array) -> Array:
     return (weights[..., None] * end_errors).sum(axis=0)
 
 
-def _catmull_rom(values: Tensor, positions: Tensor) -> Tensor:
+def _catmull_rom(values: Array, positions: Array) -> Array:
     """Interpolate (T, P, 3) values at fractional samples, on a Catmull-Rom spline."""
-    before = positions.long().clamp(max=len(values) - 2)
+    before = positions.astype(int).clip(max=len(values) - 2)
     t = (positions - before)[:, None, None]
-    slopes = torch.gradient(values, dim=0)[0]
+    slopes = np.gradient(values, axis=0)
     chords = values[before + 1] - values[before]
     bulges = (1 - t) * (slopes[before] - chords) - t * (slopes[before + 1] - chords)
     return values[before] + t * chords + t * (1 - t) * bulges

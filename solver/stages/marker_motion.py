@@ -93,6 +93,7 @@ def track_markers(
         measured_tissue=tracked.estimator.measured(seen_shares),
         device=tracked.device,
         invented=unmarked.names,
+        fill_errors=tracked.fill_errors,
     )
     tracked_quality = quality
     if holding.markers is not body_markers.modelled:

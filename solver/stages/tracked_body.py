@@ -28,6 +28,7 @@ class TrackedBody:
 
     motion: Motion  # not yet named, placed in its source, or finished
     points: Array  # (F, N, 3) the model's, in metres in the scene
+    fill_errors: Array  # (F, L) as `Tracked` has them
     faults: list[Fault]
     jitters: Array  # (N,) metres
     denoising: float  # the strength that was used
@@ -58,11 +59,12 @@ def track_body(
         translations=poses.translations.numpy(),
         tissue=tracked.tissue,
         contacts=tracked.contacts,
-        filled=tracked.filled,
+        filled=tracked.fill_errors > 0,
     )
     return TrackedBody(
         motion=motion,
         points=points.placed(tracked.poses, points.skeleton.tensor(tracked.tissue)).cpu().numpy(),
+        fill_errors=tracked.fill_errors,
         faults=tracked.faults,
         jitters=tracked.jitters,
         denoising=tracked.denoising,

@@ -62,7 +62,7 @@ class Tracked:
     poses: Poses
     tissue: Array  # (F, T) coefficients of the tissue modes
     contacts: Array  # (F, C) whether each of CONTACTS bears on the ground
-    filled: Array  # (F, L) whether the infiller placed each of LIMBS
+    fill_errors: Array  # (F, L) metres by which each of LIMBS is likely off where it was filled, and otherwise zero
     faults: list[Fault]
     jitters: Array  # (N,) metres, the standard deviation of each marker's white noise
     denoising: float  # the strength that was used
@@ -122,7 +122,7 @@ def track(
     tracker.step(schedule.middle_stride)
     inventor = Inventor(tracker, unmarked)
     inventor.invent_torso_and_legs()
-    infill = _fill_gaps(tracker, options.infill, inventor)
+    infill = _fill_gaps(tracker, options.infill, inventor, lambda done: progress(0.4 + 0.1 * done))
     inventor.invent_arms()
     progress(0.5)
 
@@ -137,10 +137,10 @@ def track(
         inventor.plant_feet()
 
     contacts = contact_targets.contacts if contact_targets else _no_contacts(frame_count)
-    filled = by_limb(infill.hidden) if infill else np.zeros((frame_count, len(LIMBS)), bool)
+    fill_errors = by_limb(infill.expected_errors) if infill else np.zeros((frame_count, len(LIMBS)))
     tissue = flesh.coefficients(tracker.poses, tracker.observed, rate)
     tissue = damped_where_seated(tissue, contacts, rate)
-    return Tracked(tracker.poses, tissue, contacts, filled, repair.faults, repair.jitters, denoising)
+    return Tracked(tracker.poses, tissue, contacts, fill_errors, repair.faults, repair.jitters, denoising)
 
 
 def _repair_outliers(tracker: PoseTracker, repair: OutlierRepair) -> None:
@@ -161,7 +161,9 @@ def _denoise(tracker: PoseTracker, strength: float) -> None:
     tracker.sigmas[:] = MARKER_SIGMA
 
 
-def _fill_gaps(tracker: PoseTracker, use_infiller: bool, inventor: Inventor) -> Infill | None:
+def _fill_gaps(
+    tracker: PoseTracker, use_infiller: bool, inventor: Inventor, progress: Callable[[float], None]
+) -> Infill | None:
     """Give the tracker priors for what the markers do not show. Return the infiller's result, if it was needed."""
     stride = tracker.stride
     seen = tracker.observed[..., 0].isfinite().cpu().numpy()
@@ -171,7 +173,7 @@ def _fill_gaps(tracker: PoseTracker, use_infiller: bool, inventor: Inventor) -> 
     with_hidden_limbs = np.flatnonzero(gaps.hidden[::stride].any(axis=1))
     if not use_infiller or not len(with_hidden_limbs):
         return None
-    infill = gaps.infill(tracker.poses, stride)
+    infill = gaps.infill(tracker.poses, stride, progress)
     tracker.priors.append(infill.term)
     for _ in range(INFILL_STEPS):
         tracker.step_independently(with_hidden_limbs)

@@ -1,0 +1,99 @@
+"""Interpolate gaps by a model of the take's own motion, and say how well that will do.
+
+This is autoregressive interpolation, as it is used to mend sound (Janssen, Veldhuis and Vries 1986). Each sample is
+taken to follow from those before it, Σₖ aₖ x(t − k) = e(t) with a₀ = 1, and the hidden ones minimise Σ e². For smooth
+motion the result is nearly a spline, and a rhythm such as pedalling or swimming carries on through the gap.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
+from scipy.linalg import toeplitz
+from scipy.sparse.linalg import splu
+
+from ..arrays import Array
+from ..geometry.filters import runs, smoothed
+
+ORDER = 10  # samples that one is predicted from
+FEWEST_EXAMPLES = 12  # stretches of that length; with fewer there is nothing to learn from
+ROUNDS = 2  # of fitting and filling; the second also learns from stretches that reach into a gap
+NOISE = 5e-4  # legs; it keeps the fit from leaning on detail that is not there
+LONGEST_GAP = 80  # samples; nothing is known of the middle of a longer one
+LOCAL_SIGMA = 15  # samples around a gap, whose liveliness counts for it
+LOCAL_SHARE = 0.7  # of that against the whole take's
+MEAN_OVER_RMS = 0.92  # of the length of an isotropic Gaussian error
+
+
+class Interpolation(NamedTuple):
+    points: Array  # (T, N, 3)
+    expected_errors: Array  # (T, N) the expected distance from the truth, which is infinite where nothing is known
+
+
+def interpolate(points: Array, known: Array, travels: bool) -> Interpolation:
+    """Fill (T, N, 3) points in the samples that are not (T,) `known`. They all share one model.
+
+    Points that `travel` have no mean to return to, so their velocities are modelled.
+    """
+    span = ORDER + 1
+    is_example = sliding_window_view(np.pad(known, (ORDER, 0)), span).all(axis=1)  # by its last sample
+    if is_example.sum() < FEWEST_EXAMPLES:
+        return Interpolation(points, np.full(points.shape[:2], np.inf))
+
+    means = points[known].mean(axis=0, dtype=float)
+    tracks = (points - means).reshape(len(points), -1)
+    used = is_example[ORDER:]
+    for _ in range(ROUNDS):
+        stretches = sliding_window_view(tracks, span, axis=0)[used].reshape(-1, span)
+        weights = _prediction_filter(stretches, travels)
+        tracks = _filled(tracks, known, weights)
+        used = np.ones_like(used)
+
+    residuals = np.pad(sliding_window_view(tracks, span, axis=0) @ weights[::-1], ((ORDER, 0), (0, 0)))
+    squares = (residuals**2).reshape(points.shape).sum(axis=2) * is_example[:, None]
+    overall = squares.sum(axis=0) / is_example.sum()
+    coverage = smoothed(is_example[:, None].astype(float), LOCAL_SIGMA)
+    local = (smoothed(squares, LOCAL_SIGMA) + 0.01 * overall) / (coverage + 0.01)
+    variances = (local**LOCAL_SHARE * overall ** (1 - LOCAL_SHARE) + NOISE**2) * _amplifications(known, weights)[
+        :, None
+    ]
+    return Interpolation(tracks.reshape(points.shape) + means, MEAN_OVER_RMS * np.sqrt(variances))
+
+
+def _prediction_filter(stretches: Array, travels: bool) -> Array:
+    """Return the (ORDER + 1,) weights a that best predict (S, ORDER + 1) stretches, forwards and backwards alike."""
+    if travels:
+        stretches = np.diff(stretches, axis=1)
+    covariance = stretches.T @ stretches / len(stretches)
+    covariance = (covariance + covariance[::-1, ::-1]) / 2 + NOISE**2 * np.eye(len(covariance))
+    weights = np.r_[1, -np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])]
+    return np.convolve(weights, [1, -1]) if travels else weights
+
+
+def _filled(tracks: Array, known: Array, weights: Array) -> Array:
+    """Return the (T, C) tracks with the hidden samples that give the least residuals, forwards and backwards."""
+    shape = (len(tracks) - ORDER, len(tracks))
+    directions = [sparse.diags(list(each), range(ORDER + 1), shape) for each in (weights[::-1], weights)]
+    to_residuals = sparse.vstack(directions).tocsc()
+    of_hidden = to_residuals[:, ~known]
+    from_known = to_residuals[:, known] @ tracks[known]
+    filled = tracks.copy()
+    filled[~known] = splu((of_hidden.T @ of_hidden).tocsc()).solve(-of_hidden.T @ from_known)
+    return filled
+
+
+def _amplifications(known: Array, weights: Array) -> Array:
+    """Return each sample's (T,) variance over that of a residual. Within a gap that is the diagonal of (AᵀA)⁻¹."""
+    autocorrelation = np.pad(np.correlate(weights, weights, "full")[ORDER:], (0, LONGEST_GAP))
+
+    @cache
+    def in_gap(length: int) -> Array:
+        return np.linalg.inv(toeplitz(autocorrelation[:length])).diagonal()
+
+    amplifications = np.where(known, 1.0, np.inf)
+    for first, last in runs(~known):
+        if first > 0 and last < len(known) - 1 and last - first < LONGEST_GAP:
+            amplifications[first : last + 1] = in_gap(last - first + 1)
+    return amplifications

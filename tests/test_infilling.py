@@ -1,0 +1,119 @@
+"""Hidden limbs, in motion that the infiller was not trained on."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from scipy.interpolate import CubicSpline
+from scipy.signal import lfilter
+
+from fleshout.solver.body.model import load_body
+from fleshout.solver.geometry.rotations import matrices_from_rotvecs
+from fleshout.solver.priors.autoregression import interpolate
+from fleshout.solver.priors.infiller import INFILLER_RATE
+from fleshout.solver.priors.learned_filling import learned_filling
+from fleshout.solver.priors.limb_filling import fill_limbs
+from fleshout.solver.priors.probes import LIMBS, MIRRORED, PROBES, leg_length, probe_points
+from fleshout.solver.reports.solve_warnings import gap_warnings
+
+SECONDS = np.arange(140) / INFILLER_RATE
+GAP = slice(60, 80)  # one second
+LEGS = np.isin(PROBES, LIMBS["leg_l"] + LIMBS["leg_r"])
+
+
+def wave(hertz, phase=0):
+    return np.sin(2 * np.pi * hertz * SECONDS + phase)
+
+
+def off_the_floor(angles, pitches):
+    """Return (T, P, 3) probes in legs, of a body that turns about a bar over its head by (T,) radians."""
+    body = load_body()
+    shape = body.shape_means[0]
+    poses = np.transpose([angles.get(name, 0 * SECONDS) for name in body.angle_names])
+    rest, weights = probe_points(body, shape)
+    points = body.skin(shape, body.local_rotations(poses), np.zeros((len(SECONDS), 3)), rest, weights)
+    bar = np.array([0, 0, 1.2])
+    points = (points / leg_length(rest) - bar) @ matrices_from_rotvecs(np.outer(pitches, (1, 0, 0)))
+    return (points - points.min(axis=(0, 1))).astype(np.float32)
+
+
+def both_legs(hips, knees, in_turn):
+    sign = -1 if in_turn else 1
+    return {
+        "hip_l.flex": hips,
+        "hip_r.flex": sign * hips,
+        "knee_l.flex": 0.6 + knees,
+        "knee_r.flex": 0.6 + sign * knees,
+    }
+
+
+MOTIONS = {
+    "hanging": lambda: off_the_floor(both_legs(0.2 * wave(0.15), 0.2 * wave(0.1), False), 0.03 * wave(0.2)),
+    "swinging": lambda: off_the_floor(both_legs(0.5 * wave(0.45, 1), 0.4 * wave(0.45, 2), False), 1.1 * wave(0.45)),
+    "swimming": lambda: off_the_floor(both_legs(0.3 * wave(1.3), 0.4 * wave(1.3, 1), True), -1.5 + 0 * SECONDS),
+    "circling": lambda: off_the_floor(both_legs(0.4 * wave(0.5), 0 * SECONDS, False), np.pi * SECONDS),
+}
+
+
+def filled(points, fill=fill_limbs):
+    known = np.ones(points.shape[:2], bool)
+    known[GAP, LEGS] = False
+    with torch.inference_mode():
+        return fill(points, known, torch.device("cpu"), lambda done: None)
+
+
+def gap_error(points, truth):
+    return np.linalg.norm(points - truth, axis=2)[GAP, LEGS].mean()
+
+
+@pytest.mark.parametrize("name", MOTIONS)
+def test_legs_with_no_floor_under_them_are_filled_better_than_by_a_spline(name):
+    truth = MOTIONS[name]()
+    seen = truth + np.random.default_rng(0).normal(0, 0.001, truth.shape).astype(np.float32)
+    splined = CubicSpline(np.delete(SECONDS, GAP), np.delete(seen, GAP, axis=0))(SECONDS)
+    result = filled(seen)
+    error = gap_error(result.points, truth)
+    assert error < min(gap_error(splined, truth), 0.08)  # legs
+    assert error < 3 * result.expected_errors[GAP, LEGS].mean()
+
+
+def test_the_filling_does_not_read_what_is_hidden_and_favours_no_side():
+    points = MOTIONS["swimming"]()
+    result = filled(points)
+    np.testing.assert_allclose(np.delete(result.points - points, GAP, axis=0), 0, atol=1e-5)
+    wrong = points.copy()
+    wrong[GAP, LEGS] += 1
+    np.testing.assert_allclose(filled(wrong).points, result.points, atol=1e-4)
+    learned = filled(points, learned_filling).points
+    image = filled(points[:, MIRRORED] * np.float32((-1, 1, 1)), learned_filling).points
+    np.testing.assert_allclose(image[:, MIRRORED] * (-1, 1, 1), learned, atol=1e-3)
+
+
+@pytest.mark.parametrize("travels", [False, True])
+def test_an_interpolation_knows_its_own_error(travels):
+    noise = np.random.default_rng(0).normal(0, 0.01, (2000, 2, 3))
+    points = lfilter([1], [1, -1.7, 0.8], noise, axis=0)
+    points = points.cumsum(axis=0) if travels else points
+    known = (np.arange(2000) + 45) % 50 < 40
+    result = interpolate(np.where(known[:, None, None], points, 99), known, travels)
+    assert np.isinf(result.expected_errors[[0, -1]]).all()  # these gaps have only one end
+    inner = ~known & np.isfinite(result.expected_errors[:, 0])
+    errors = np.linalg.norm(result.points - points, axis=2)
+    assert errors[inner].mean() == pytest.approx(result.expected_errors[inner].mean(), rel=0.15)
+
+
+def test_too_little_motion_to_learn_from_gives_no_interpolation():
+    known = np.arange(30) % 8 < 5
+    assert np.isinf(interpolate(np.zeros((30, 1, 3)), known, travels=True).expected_errors).all()
+
+
+def test_only_a_rough_guess_in_a_limb_that_has_markers_is_warned_of():
+    errors = np.zeros((100, len(LIMBS)))
+    head, left_arm, _, left_leg, _ = errors.T
+    head[:] = 0.3
+    left_arm[10:30] = 0.04
+    assert gap_warnings(SimpleNamespace(fill_errors=errors), 1) == []
+    left_leg[50:70] = 0.25
+    (warning,) = gap_warnings(SimpleNamespace(fill_errors=errors), 1)
+    assert "frames 51 to 70 (left leg), which may be 25 cm off" in warning
