@@ -1,6 +1,6 @@
 """Each motion prior on and off, on CMU clips that training left out, recorded in the CMU layout on a known body.
 
-python benchmarks/clean_up.py noise|gaps|legs ../shared/motion
+python benchmarks/clean_up.py noise|gaps|legs ../shared/motion [--strangers]
 """
 
 import argparse
@@ -12,6 +12,8 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from scipy.interpolate import CubicSpline
+from scipy.stats import spearmanr
 
 from fleshout.solver.arrays import Array
 from fleshout.solver.body.model import SEXES, load_body
@@ -44,12 +46,13 @@ PLANTED_SPEED = 0.2  # m/s
 class Case:
     """The truth of one clip, in metres."""
 
+    name: str
     markers: Array  # (F, N, 3)
     soles: Array  # (F, 4, 3) heels and balls
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, of_strangers: bool) -> None:
         body = load_body()
         layout = find_layout("cmu")
         shape = body.shape_means[SEXES.index("male")]
@@ -65,29 +68,35 @@ class Bench:
         rest_probes, probe_weights = probe_points(body, shape)
         self.soles = SkinPoints(skeleton, shape, rest_probes[SOLES], probe_weights[SOLES])
 
+        self.errors: dict[str, list[float]] = {}  # by row, each case's mean in metres
+        self.expected_errors: list[float] = []  # of the last row
         self.cases = []
         for clip in read_clips(folder, body):
             frame_count = len(clip.good)
             middle = slice((frame_count - FRAMES) // 2, (frame_count + FRAMES) // 2)
-            if not (clip.held_out and clip.exact and frame_count >= FRAMES and clip.good[middle].all()):
+            is_chosen = clip.is_of_stranger if of_strangers else clip.held_out
+            if not (is_chosen and clip.exact and frame_count >= FRAMES and clip.good[middle].all()):
                 continue
             rotations, translations = clip.motion(body, shape)
             motion = (rotations[middle], translations[middle])
             markers = body.skin(shape, *motion, rest_markers, marker_weights)
             soles = body.skin(shape, *motion, rest_probes[SOLES], probe_weights[SOLES])
-            self.cases.append(Case(markers, soles))
+            self.cases.append(Case(clip.name, markers, soles))
 
     def row(self, name: str, options: Options, sigma: float = CLEAN_SIGMA, hidden: Array | None = None) -> str:
         """Track every case, and return a row of the table. With an (F, N) `hidden` mask, the error is of those."""
         rng = np.random.default_rng(0)
-        errors = []
+        errors = self.errors[name] = []
+        self.expected_errors = []
         skates = []
         divergences = []
         for case in self.cases:
             recorded = (case.markers + rng.normal(0, sigma, case.markers.shape)).astype(np.float32)
             if hidden is not None:
                 recorded[hidden] = np.nan
-            poses = track(self.markers, self.flesh, recorded, RATE, options, Surroundings(), lambda done: None).poses
+            tracked = track(self.markers, self.flesh, recorded, RATE, options, Surroundings(), lambda done: None)
+            poses = tracked.poses
+            self.expected_errors.append(tracked.fill_errors.sum() / max(1, np.count_nonzero(tracked.fill_errors)))
             markers = self.markers.placed(poses).numpy()
             soles = self.soles.placed(poses).numpy()
 
@@ -140,6 +149,30 @@ def _filling(bench: Bench, hidden: Array) -> Iterator[str]:
     yield bench.row("Infiller", Options(contacts=False), hidden=hidden)
     yield bench.row("Infiller and contacts: the default", Options(), hidden=hidden)
 
+    # Contacts are left out of this comparison, as they hold feet that slide in the clips themselves.
+    interpolated, filled, default = bench.errors.values()
+    plain = np.array(interpolated)
+    if not hidden.all(axis=0).any():
+        splined = [_spline_error(case.markers, hidden) for case in bench.cases]
+        plain = np.minimum(plain, splined)
+        yield f"| Cubic spline of the markers | {1000 * np.mean(splined):.1f} | | |"
+    losses = [
+        f"{case.name} ({1000 * ours:.0f} against {1000 * theirs:.0f} mm)"
+        for case, ours, theirs in zip(bench.cases, filled, plain)
+        if ours > theirs
+    ]
+    yield f"\nThe infiller loses to an interpolation in: {', '.join(losses) or 'none'}."
+    agreement = spearmanr(bench.expected_errors, default).statistic
+    expected_mm = 1000 * np.mean(bench.expected_errors)
+    yield f"It expects the feet to be {expected_mm:.0f} mm off, and ranks the clips by that with ρ = {agreement:.2f}."
+
+
+def _spline_error(markers: Array, hidden: Array) -> float:
+    in_gap = hidden.any(axis=1)
+    frames = np.arange(FRAMES)
+    splined = CubicSpline(frames[~in_gap], markers[~in_gap])(frames)
+    return float(np.linalg.norm(splined - markers, axis=2)[hidden].mean())
+
 
 def gaps(bench: Bench) -> Iterator[str]:
     """Hide the knees and all below, for the middle second."""
@@ -158,8 +191,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("motion", type=Path)
+    parser.add_argument("--strangers", action="store_true", help="use the subjects whom the infiller never saw")
     chosen = parser.parse_args()
-    bench = Bench(chosen.motion)
+    bench = Bench(chosen.motion, chosen.strangers)
     print(f"{len(bench.cases)} clips\n\n| Prior | Error, mm | Skate, mm/s | Divergence |\n|---|---|---|---|")
     for line in tables[chosen.table](bench):
         print(line, flush=True)

@@ -71,6 +71,9 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
         "clean-up": [
             [card, "gaps", "feet"],
             *(script("clean_up", table, shared / "motion") for table in ("noise", "gaps", "legs")),
+            *(script("clean_up", table, shared / "motion", "--strangers") for table in ("gaps", "legs")),
+            script("hidden_limbs", shared),
+            script("hidden_limbs", shared, "held-out", "--arms"),
         ],
         "characters": [
             [card, "retarget", "touch"],
