@@ -75,6 +75,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("hidden_limbs", shared),
             script("hidden_limbs", shared, "held-out", "--arms"),
         ],
+        "feet": [script("feet", shared)],
         "characters": [
             [card, "retarget", "touch"],
             script("characters", "minute", *takes("unscored/cmu_85_12_breakdance"), *characters, *swinging),

@@ -1,4 +1,4 @@
-"""How still the soles are on real takes: while the feet stand, and in short, turning and rolling steps.
+"""How still the soles are on real takes with markers on the feet: in standing, and in short, turning and rolling steps.
 
 python benchmarks/feet.py ../shared [tuning|held-out]
 
@@ -31,7 +31,7 @@ HALVES = {
     "held-out": """
         qtm_dance unlabelled_dance_x_up cmu_85_02 cmu_85_12_breakdance cmu_02_05 cmu_10_03_ball hdm05_bd_05-01
         optitrack_walk vicon53_with_fingers pig_movement pig_static_b rehazenter_walk heavy_clinical_gait
-        half_labelled_sidestep heavy_static_joint_centres raw_cluster_boards motive_export
+        half_labelled_sidestep heavy_static_joint_centres motive_export
     """,
 }
 FOLDERS = ("takes", "takes/unscored", "field")
