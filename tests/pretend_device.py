@@ -20,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 from torch.overrides import TorchFunctionMode
 
 import fleshout
@@ -54,15 +55,21 @@ def pretend_cuda():
     """Let torch see a CUDA device, in this thread and in any that it starts. Yield the counts."""
     counts = Counts(Counter(), Counter(), Counter())
     run = threading.Thread.run
+    deepcopy = Parameter.__deepcopy__
 
     def run_with_device(thread):
         with _PretendMode(counts):
             run(thread)
 
+    def deepcopy_on_same_device(parameter, memo):
+        copied = deepcopy(parameter, memo)
+        return _marked(copied) if is_on_device(parameter) else copied
+
     with (
         patch("torch.cuda.is_available", lambda: True),
         patch("torch.cuda.get_device_properties", lambda device: SimpleNamespace(total_memory=MEMORY)),
         patch("threading.Thread.run", run_with_device),
+        patch.object(Parameter, "__deepcopy__", deepcopy_on_same_device),
         _PretendMode(counts),
     ):
         yield counts
