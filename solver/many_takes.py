@@ -17,7 +17,7 @@ from .runtime.windows import longest_window
 from .solution import Solution
 from .surroundings import Surroundings
 
-MOST_IN_LOCKSTEP = 32  # takes; each keeps a thread, and more save few launches, as what is not merged remains
+MOST_IN_LOCKSTEP = 32  # takes, each with a thread; with so many, most launches are already those of unmerged work
 
 
 @torch.inference_mode()
@@ -43,6 +43,8 @@ def solve_takes(
     outcomes: list[list[Solution] | Exception] = []
     for first in range(0, len(works), MOST_IN_LOCKSTEP):
         outcomes += in_lockstep(works[first : first + MOST_IN_LOCKSTEP], window, progress)
+    # torch keeps a GPU's freed memory for its own process, and a batch may give its next pass to another one.
+    torch.cuda.empty_cache()
     return [_as_error(each, take) if isinstance(each, Exception) else each for take, each in zip(takes, outcomes)]
 
 

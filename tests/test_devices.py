@@ -1,6 +1,7 @@
 """The rules of a GPU, on the pretend device, and takes that are solved together."""
 
 import threading
+import weakref
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -9,13 +10,16 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from pretend_device import DeviceError, pretend_cuda
+from pretend_device import CUDA, DeviceError, pretend_cuda
 from support import Simulated, changed
 
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.many_takes import solve_takes
 from fleshout.solver.options import Options
 from fleshout.solver.pipeline import solve
+from fleshout.solver.priors import fine_tuning
+from fleshout.solver.priors.infiller import load_infiller
+from fleshout.solver.priors.probes import PROBES
 from fleshout.solver.runtime.lockstep import MergeOffer, in_lockstep, merged
 from fleshout.solver.stages import limb_flips, pose_tracker
 from fleshout.solver.stages.calibrator import Calibrator
@@ -77,6 +81,20 @@ def test_a_gauss_newton_step_neither_waits_nor_uploads(alone):
         assert (counts.syncs, counts.uploads) == ({}, {})
 
 
+def test_the_infiller_is_fine_tuned_on_the_device(monkeypatch):
+    monkeypatch.setattr(fine_tuning, "FEWEST_STEPS", 1)
+    points = np.random.default_rng(0).normal(size=(2, fine_tuning.WINDOW, len(PROBES), 3))
+    gap = np.arange(30, 35)
+    known = np.ones(points.shape[:3], bool)
+    known[:, gap, -1] = False
+    with pretend_cuda(), torch.inference_mode():
+        network = load_infiller(CUDA)
+        given = torch.tensor(points, dtype=torch.float32, device=CUDA), torch.tensor(known, device=CUDA)
+        tuned = fine_tuning.fine_tuned(network, *given, gap, lambda done: None)
+        assert tuned.write.weight.is_cuda
+        assert not torch.equal(tuned.write.weight, network.write.weight)
+
+
 def test_syncs_and_uploads_do_not_grow_with_the_take(alone, truth):
     points = truth.take.points
     with pretend_cuda() as long:
@@ -91,13 +109,27 @@ def test_syncs_and_uploads_do_not_grow_with_the_take(alone, truth):
 
 def test_takes_together_get_their_own_results_by_fewer_launches(alone, truth, caplog):
     empty = replace(truth.take, points=np.full_like(truth.take.points, np.nan))
-    with pretend_cuda() as counts:
+    with pretend_cuda() as counts, patch("torch.cuda.empty_cache") as give_memory_back:
         failure, *outcomes = solve_takes([empty, *alone.takes], OPTIONS)
+    give_memory_back.assert_called_once()
     assert not caplog.records  # a merged step that fails would leave one
     assert isinstance(failure, FleshoutError)
     for (together,), own in zip(outcomes, alone.solutions, strict=True):
         np.testing.assert_allclose(together.markers, own.markers, atol=ROUNDING)
     assert counts.launches.total() < 0.85 * sum(each.launches.total() for each in alone.counts)
+
+
+def test_a_take_that_runs_out_of_memory_leaves_its_tensors_to_the_others():
+    made = []
+
+    def greedy(progress):
+        tensor = torch.zeros(1)
+        made.append(weakref.ref(tensor))
+        raise torch.OutOfMemoryError
+
+    failure, is_freed = in_lockstep([greedy, lambda progress: made[0]() is None], 100, lambda stage, done: None)
+    assert isinstance(failure, torch.OutOfMemoryError)
+    assert is_freed
 
 
 def test_a_take_that_falls_behind_catches_up_and_one_that_fails_loses_no_other():

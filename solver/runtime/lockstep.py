@@ -8,6 +8,7 @@ furthest behind go first, so that those which needed extra steps catch up with t
 """
 
 import threading
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -136,6 +137,7 @@ class _Lane:
             self._wait()
             self.outcome = work(self._note_progress)
         except (Exception, _Cancelled) as error:
+            traceback.clear_frames(error.__traceback__)  # they hold its tensors, whose memory the other takes need
             self.outcome = error
         finally:
             self._has_paused.release()
