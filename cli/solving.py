@@ -136,7 +136,7 @@ def _solve(
 
 
 def _saved_solve(take: Path, outputs: Sequence[Path]) -> Path | None:
-    """Return the output, if any, that the worker solves the take into. Unless it is edited, that saves a copy."""
+    """Return the .npz output, if any, that the worker solves the take into. It is written again only after an edit."""
     return None if is_clip(take) else next((path for path in outputs if format_of(path) == ".npz"), None)
 
 

@@ -142,9 +142,9 @@ def test_a_take_that_falls_behind_catches_up_and_one_that_fails_loses_no_other()
     def work(progress, value, extra_steps):
         progress("Early", 0)
         for _ in range(extra_steps):
-            merged(MergeOffer(reciprocals, 1, key=0, cost=0, length=1))
+            merged(MergeOffer(reciprocals, 1, key=0, rank=0, length=1))
         progress("Late", 0)
-        return merged(MergeOffer(reciprocals, value, key=1, cost=0, length=1)) or 1 / value
+        return merged(MergeOffer(reciprocals, value, key=1, rank=0, length=1)) or 1 / value
 
     works = [partial(work, value=value, extra_steps=steps) for value, steps in ((2, 0), (0, 3), (4, 0))]
     half, failure, quarter = in_lockstep(works, 100, lambda stage, done: None)

@@ -54,7 +54,7 @@ from fleshout.solver.optim.terms.skin_distance import SkinDistanceTerm
 from fleshout.solver.optim.terms.smoothness import SmoothnessTerm
 from fleshout.solver.optim.terms.soles import SoleTerm
 from fleshout.solver.optim.terms.targets import AngleTargetTerm, PointTargetTerm
-from fleshout.solver.optim.terms.temporal import TemporalTerm
+from fleshout.solver.optim.terms.temporal import TemporalTerm, add_temporal_gradient
 from fleshout.solver.optim.terms.toes import ToeFloorTerm
 from fleshout.solver.optim.terms.wrist_prior import WristPriorTerm
 from fleshout.solver.optim.wrist_kinematics import WristJoint
@@ -275,6 +275,12 @@ def test_depth_jacobian_is_that_of_the_distance_to_the_measured_plane(body, skel
     assert_same_slopes(linearised(pose).by_pose, numeric, 0.01)
 
 
+def temporal_gradient(term, path):
+    gradient = torch.zeros_like(path)
+    add_temporal_gradient(gradient, path.diff(dim=0), term.velocity_weights, term.acceleration_weights)
+    return gradient
+
+
 def test_smoothness_has_the_gradient_and_the_diagonal_of_its_cost(skeleton):
     term = SmoothnessTerm(skeleton, 60, 1)
     path = skeleton.tensor(np.random.default_rng(5).normal(0, 0.01, (FRAMES, skeleton.dofs)))
@@ -285,10 +291,10 @@ def test_smoothness_has_the_gradient_and_the_diagonal_of_its_cost(skeleton):
         acceleration_cost = (term.acceleration_weights * moved.diff(2, 0) ** 2).sum()
         return (velocity_cost + acceleration_cost) / 2
 
-    assert_same_slopes(term.gradient(path.diff(dim=0)).flatten(), slopes(half_cost, path.numel()), 1e-6)
+    assert_same_slopes(temporal_gradient(term, path).flatten(), slopes(half_cost, path.numel()), 1e-6)
     pulse = torch.zeros_like(path)
     pulse[3] = 1
-    np.testing.assert_allclose(term.gradient(pulse.diff(dim=0))[3], term.diagonal)
+    np.testing.assert_allclose(temporal_gradient(term, pulse)[3], term.diagonal)
 
 
 class Recorded:
@@ -397,8 +403,10 @@ def test_calibration_on_the_device_has_the_body_that_numpy_has(body, skeleton, s
     nearest = body.surface.anchor(placements, vertices).blend(vertices)
     np.testing.assert_allclose(estimate.anchors.blend(vertices), nearest, atol=1e-6)
     np.testing.assert_allclose(estimate.volume_gradient, body.surface.volume_gradient(vertices), atol=1e-8)
-    assert float(estimate.body.height(estimate.vertices)[0]) == pytest.approx(body.height(shape))
-    assert float(estimate.body.mass(estimate.vertices, estimate.volume_gradient)[0]) == pytest.approx(body.mass(shape))
+    assert float(estimate.body_tensors.height(estimate.vertices)[0]) == pytest.approx(body.height(shape))
+    assert float(estimate.body_tensors.mass(estimate.vertices, estimate.volume_gradient)[0]) == pytest.approx(
+        body.mass(shape)
+    )
     posed = estimate.movable_points.posed(estimate.pose(poses))
     np.testing.assert_allclose(posed.positions, positions(estimate.points, poses), atol=1e-6)
 
@@ -528,7 +536,7 @@ def test_conjugate_gradients_solve_the_banded_system(skeleton, shape, poses, mon
     )
     units = torch.eye(FRAMES * size, dtype=torch.float64).view(-1, FRAMES, size)
     whole = torch.block_diag(*equations.hessian) + torch.stack(
-        [smoothness.gradient(u.diff(dim=0)).flatten() for u in units]
+        [temporal_gradient(smoothness, u).flatten() for u in units]
     )
     exact = torch.linalg.solve(whole, -equations.gradient.flatten())
     steps = pcg.smooth_steps(equations, smoothness, still, group=3)

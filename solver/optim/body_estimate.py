@@ -44,7 +44,7 @@ class BodyEstimate(SharedModel):
         return self.skeleton.pose(poses, self.rest_joints - self.rest_joints[parents])
 
     @property
-    def body(self) -> BodyTensors:
+    def body_tensors(self) -> BodyTensors:
         return tensors_of(self.skeleton)
 
     @property
@@ -67,17 +67,17 @@ class BodyEstimate(SharedModel):
     @cached_property
     def rest_joints(self) -> Tensor:
         """The skeleton's (K, 3) joints at rest."""
-        return self.body.rest_joints(self.coefficients)
+        return self.body_tensors.rest_joints(self.coefficients)
 
     @cached_property
     def vertices(self) -> Tensor:
         """The (V, 3) mesh at rest."""
-        return self.body.rest_vertices(self.coefficients)
+        return self.body_tensors.rest_vertices(self.coefficients)
 
     @cached_property
     def volume_gradient(self) -> Tensor:
         """The (V, 3) derivatives of the body's volume by its vertices, which point along the normals."""
-        return self.body.volume_gradient(self.vertices)
+        return self.body_tensors.volume_gradient(self.vertices)
 
     def normals_at(self, places: SkinPlaces) -> Tensor:
         """Return the skin's (N, 3) unit normals at rest."""
@@ -85,7 +85,7 @@ class BodyEstimate(SharedModel):
 
     def directions_at(self, places: SkinPlaces) -> Tensor:
         """Return the (N, 3, S) Jacobian of places on the skin at rest by the shape."""
-        return places.blend(self.body.directions.permute(1, 2, 0))
+        return places.blend(self.body_tensors.directions.permute(1, 2, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ class MarkerEstimate(BodyEstimate):
         """The skin under each marker. One on a bar or a wand is followed down it, as other skin may be nearer."""
         heights = (self.offsets_from(self.sites) * self.site_normals).sum(dim=1, keepdim=True)
         bases = self.placements - self.site_normals * (heights - SKIN_SEARCH_HEIGHT).clamp(min=0)
-        return self.body.nearest_places(bases, self.vertices, self.allowed)
+        return self.body_tensors.nearest_places(bases, self.vertices, self.allowed)
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -129,10 +129,10 @@ class MarkerEstimate(BodyEstimate):
     @cached_property
     def movable_points(self) -> MovablePoints:
         """The markers, each skinned like the skin under it, and then the keypoints."""
-        scale = 1 + self.coefficients @ self.body.stoutness
-        correctives = scale * self.skin_places.blend(self.body.corrective_directions)
+        scale = 1 + self.coefficients @ self.body_tensors.stoutness
+        correctives = scale * self.skin_places.blend(self.body_tensors.corrective_directions)
         places = self.placements + correctives[..., -1]
-        weights = self.skin_places.blend(self.body.weights)
+        weights = self.skin_places.blend(self.body_tensors.weights)
         directions = correctives[..., :-1]
         if self.keypoint_weights is not None:
             places = torch.cat([places, self.shared.block(KEYPOINT_PLACES).view(-1, 3)])

@@ -17,7 +17,7 @@ from ..body.model import BodyModel
 from ..geometry.rotations import matrices_from_quaternions
 from ..runtime.device import constant, uploaded
 from ..runtime.lockstep import MergeOffer, is_in_lockstep, merged
-from .merged_problems import POSING_COST
+from .merged_problems import POSING_RANK
 from .poses import ANGLES, ORIENTATION, TRANSLATION, Poses, pose_layout
 
 LEAST_SQUARED_ANGLE = 1e-8  # radians²; added to each joint's, it keeps sin θ / θ finite for a joint at rest
@@ -145,7 +145,7 @@ class Skeleton:
         """Pose the skeleton that has, at rest, these offsets from each joint's parent to it: (K, 3), or (K, 3, F)."""
         offsets = offsets.view(*offsets.shape[:2], -1).expand(-1, -1, len(poses))
         if is_in_lockstep() and (
-            bones := merged(MergeOffer(self._pose_merged, (poses, offsets), poses.layout, POSING_COST, len(poses)))
+            bones := merged(MergeOffer(self._pose_merged, (poses, offsets), poses.layout, POSING_RANK, len(poses)))
         ):
             return bones
         vectors = self._rotvecs_from_angles @ poses.angles.T.contiguous()

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..runtime.lockstep import is_in_lockstep
 from .block_values import BlockValues
 
-POSING_COST, DESCENT_COST, REFINING_COST = range(3)  # the ranks of the work that is merged
+POSING_RANK, DESCENT_RANK, REFINING_RANK = range(3)  # of the work that is merged, from the cheapest up
 
 
 @runtime_checkable
@@ -28,7 +28,7 @@ class Mergeable(Protocol):
         """What those of the same class must have in common."""
 
     def merged(self, parts: Sequence[Self], frames: Sequence[Tensor], /) -> Any:
-        """Return one that is like each of the parts at its (segments, L) frames. It serves all S·L frames at once."""
+        """Return the one for all S·L frames, which acts as each part does at that part's (segments, L) frames."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class LinearisedPoints:
 
 @dataclass(frozen=True)
 class MovablePoints:
-    """N points on a body with K joints. They follow the equation of `SkinPoints`, whose Jacobians hold d still too."""
+    """N points on a body with K joints. They follow the equation of `SkinPoints`, and likewise hold d still."""
 
     skeleton: Skeleton
     rest_joints: Tensor  # (K, 3) j

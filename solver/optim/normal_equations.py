@@ -18,7 +18,7 @@ from ..runtime.lockstep import MergeOffer, merged
 from ..runtime.windows import by_window
 from .block_values import BlockValues
 from .blocks import BlockKey, BlockLayout
-from .merged_problems import DESCENT_COST, Problem, can_merge, merged_problem
+from .merged_problems import DESCENT_RANK, Problem, can_merge, merged_problem
 
 
 class FrameEquations:
@@ -127,7 +127,7 @@ def descend(
     """Take one Gauss-Newton step in every frame on its own. Return the new poses, and the (F,) costs before it."""
     if can_merge(model):
         problem = Problem(terms, model, poses, frames)
-        if result := merged(MergeOffer(_descend_merged, problem, problem.merge_key, DESCENT_COST, len(poses))):
+        if result := merged(MergeOffer(_descend_merged, problem, problem.merge_key, DESCENT_RANK, len(poses))):
             return result
 
     def solve(window: slice) -> tuple[Tensor, Tensor]:

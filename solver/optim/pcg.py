@@ -25,7 +25,7 @@ from ..runtime.device import constant_indices
 from ..runtime.lockstep import MergeOffer, merged
 from ..runtime.windows import by_window
 from .block_values import BlockValues
-from .merged_problems import REFINING_COST, Problem, can_merge, merged_problem
+from .merged_problems import REFINING_RANK, Problem, can_merge, merged_problem
 from .normal_equations import FrameEquations, FrameModel, FrameTerm, State, Values, inverse_cholesky_factors, linearise
 from .terms.temporal import TemporalTerm, add_temporal_gradient
 
@@ -69,7 +69,7 @@ def refine(
     if length > 1 and can_merge(model):
         part = _Refinement(Problem(terms, model, poses, frames), smoothness, segments, group)
         key = (part.problem.merge_key, group)
-        if refined := merged(MergeOffer(_refine_merged, part, key, REFINING_COST, length, segment_count)):
+        if refined := merged(MergeOffer(_refine_merged, part, key, REFINING_RANK, length, segment_count)):
             poses.values[:] = refined.values
             return
 
@@ -183,7 +183,10 @@ def _group_means(hessians: Tensor, group: int) -> Tensor:
 
 
 def _real_group_means(hessians: Tensor, group: int, is_real: Tensor) -> Tensor:
-    """Return `_group_means` of the (S, L) frames that are real, or of all in a group with none. Groups are whole."""
+    """Return `_group_means` over the (S, L) frames that are real, where L is a multiple of `group`.
+
+    A group of padding alone gets the mean of all its frames, so that its block can be inverted too.
+    """
     shares = is_real.unflatten(1, (-1, 1, group)).to(hessians.dtype) + TINY
     means = (shares / shares.sum(dim=3, keepdim=True)) @ hessians.flatten(2).unflatten(1, (-1, group))
     return means.view(len(hessians), -1, *hessians.shape[2:])

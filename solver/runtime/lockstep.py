@@ -18,7 +18,7 @@ from .progress_callback import Progress
 
 Result = TypeVar("Result")
 
-_own = threading.local()  # its `lane` is set in a take's thread
+_this_thread = threading.local()  # its `lane` is set in a take's thread
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,18 @@ class MergeOffer(Generic[Result]):
     merge: Callable[[list[Any]], Sequence[Result]]  # it does the work for several parts, and returns each one's result
     part: Any
     key: Hashable  # parts with the same `merge` and key can be merged
-    cost: int  # a rank; cheaper work is done first, so that more takes reach the dearer work together
+    rank: int  # lower for cheaper work, which is done first, so that more takes reach the dearer work together
     length: int  # frames in each of its segments; all that are merged may be padded to the longest
     segment_count: int = 1
 
 
 def is_in_lockstep() -> bool:
-    return hasattr(_own, "lane")
+    return hasattr(_this_thread, "lane")
 
 
 def merged(offer: MergeOffer[Result]) -> Result | None:
     """Wait for the other takes, and return this one's result. If it is None, the take must do the work itself."""
-    return _own.lane.wait_with(offer)
+    return _this_thread.lane.wait_with(offer)
 
 
 def in_lockstep(
@@ -55,8 +55,8 @@ def in_lockstep(
         for lane in lanes:
             lane.resume()
         while waiting := [(lane, lane.offer) for lane in lanes if lane.offer]:
-            last, offer = min(waiting, key=lambda each: (each[0].position, each[1].cost))
-            progress(stages[last.position[0]], last.position[1])
+            hindmost, offer = min(waiting, key=lambda each: (each[0].position, each[1].rank))
+            progress(stages[hindmost.position[0]], hindmost.position[1])
             alike = [(lane, other) for lane, other in waiting if (other.merge, other.key) == (offer.merge, offer.key)]
             for group in _packed(alike, most_frames):
                 for (lane, _), result in zip(group, _results([each for _, each in group])):
@@ -99,7 +99,7 @@ class _Lane:
 
     def __init__(self, work: Callable[[Progress], Any], stages: list[str]) -> None:
         """`stages` are the names of all takes' stages, in the order in which they were first reached."""
-        self.offer: MergeOffer | None = None  # that it waits with
+        self.offer: MergeOffer | None = None  # the one that it waits with; None while it runs, and once it has ended
         self.position = (0, 0.0)  # the number of its stage, and the share of that which is done
         self.outcome: Any = None
         self._stages = stages
@@ -132,7 +132,7 @@ class _Lane:
             raise _Cancelled
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
-        _own.lane = self
+        _this_thread.lane = self
         try:
             self._wait()
             self.outcome = work(self._note_progress)

@@ -1,4 +1,4 @@
-"""Load what a marker solve needs. That is half of the time that a short take takes."""
+"""Load what a marker solve needs. For a short take, this loading is half of the whole time."""
 
 import gc
 from concurrent.futures import ThreadPoolExecutor

@@ -72,9 +72,7 @@ class SkinPatches:
 
         self._by_patch = skeleton.index(point_indices.reshape(patch_vertices.shape))  # (R, P) indices of points
         is_first_use = np.diff(np.maximum.accumulate(patch_vertices, axis=1), prepend=-1) > 0
-        self._is_first_use = skeleton.tensor(is_first_use)[
-            ..., None
-        ]  # (R, P, 1) zero for the repeats, which bear no load
+        self._is_first_use = skeleton.tensor(is_first_use[..., None])  # (R, P, 1) zero for repeats, which bear no load
         self._carried = skeleton.tensor(self.points.weights @ skeleton.lineage)[self._by_patch]  # (R, P, K)
 
     def measure(self, poses: Poses, stride: int, ground: Ground) -> tuple[PatchMeasurement, PatchMeasurement | None]:

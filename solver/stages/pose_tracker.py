@@ -80,9 +80,8 @@ class PoseTracker:
         pose_rate = self.rate / stride
         smoothing = self._smoothing if with_smoothing else 0
         frames_per_hessian = max(1, int(pose_rate / HESSIAN_RATE)) if smoothing >= 1 else 1
-        frames_per_preconditioner = frames_per_hessian * max(
-            1, round(pose_rate / frames_per_hessian / PRECONDITIONER_RATE)
-        )
+        hessians_per_preconditioner = max(1, round(pose_rate / frames_per_hessian / PRECONDITIONER_RATE))
+        frames_per_preconditioner = frames_per_hessian * hessians_per_preconditioner
 
         observed = self.observed if stride == 1 else _without_blank_frames(self.observed, frames)
         markers = MarkerTerm(

@@ -12,11 +12,11 @@ from ..geometry.filters import distances_to_nearest, resampled, smoothed
 from ..geometry.vectors import dot, length, unit
 from .patch_measurement import PatchMeasurement
 
-FEET = 2  # the first so many parts
+FEET = 2  # the left and the right foot, which are the first of the parts
 
 STILL_SPEED = 0.05  # m/s; a heel and a toe that are both slower share their foot's hold about evenly
 SHARE_SMOOTHING = 0.02  # seconds, over which the hold passes between them
-SHARE_IN_AIR = 1e-3  # against one in contact, so that a foot in the air has shares too
+SHARE_IN_AIR = 1e-3  # of a patch in the air against one in contact; above zero, so that a lifted foot has shares too
 TWIST_RADIUS = 0.2  # metres; a foot's twist counts as the slide of its far end
 GUESS_TRUST = 0.01  # the weight of a hidden foot's path against a seen one's, so that it stays where it was seen
 GRACE_SECONDS = 0.04  # by which each contact is lengthened at both ends, where its speed was blurred with the flight's
@@ -122,7 +122,10 @@ def _parts(ever_bears: Array) -> Array:
 
 
 def _with_grace(down: Array, rate: float) -> Array:
-    """Return (F, B) states with each true run lengthened by GRACE_SECONDS. Friction lets what is fast in them pass."""
+    """Return (F, B) states with each true run lengthened by GRACE_SECONDS.
+
+    That does not stop a landing early, since `real_slides` has little friction at speed.
+    """
     return distances_to_nearest(down) <= GRACE_SECONDS * rate
 
 

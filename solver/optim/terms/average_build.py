@@ -33,8 +33,8 @@ class AverageBuildTerm:
     sigma: float = KEYPOINT_SIGMA
 
     def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
-        height, height_slopes = estimate.body.height(estimate.vertices)
-        mass, mass_slopes = estimate.body.mass(estimate.vertices, estimate.volume_gradient)
+        height, height_slopes = estimate.body_tensors.height(estimate.vertices)
+        mass, mass_slopes = estimate.body_tensors.mass(estimate.vertices, estimate.volume_gradient)
         table = constant(_usual_masses(estimate.skeleton.body, self.sex), height)
         positions = (torch.cat([height, height + HEIGHT_STEP]) - TABLE_HEIGHTS[0]) / HEIGHT_STEP
         rows = positions.long().clamp(0, len(table) - 2)

@@ -23,8 +23,8 @@ class KnownSizeTerm:
 
     def add(self, system: SchurSystem, estimate: BodyEstimate, bones: Bones) -> None:
         if self.height:
-            height, by_shape = estimate.body.height(estimate.vertices)
+            height, by_shape = estimate.body_tensors.height(estimate.vertices)
             system.add_shared_residuals((height - self.height) / HEIGHT_SIGMA, {SHAPE: by_shape / HEIGHT_SIGMA})
         if self.mass:
-            mass, by_shape = estimate.body.mass(estimate.vertices, estimate.volume_gradient)
+            mass, by_shape = estimate.body_tensors.mass(estimate.vertices, estimate.volume_gradient)
             system.add_shared_residuals((mass - self.mass) / MASS_SIGMA, {SHAPE: by_shape / MASS_SIGMA})

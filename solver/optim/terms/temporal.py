@@ -15,8 +15,8 @@ class TemporalTerm:
 
     cost = Σₜ Σⱼ vⱼ (dₜⱼ)² + aⱼ (dₜ₊₁ⱼ − dₜⱼ)²,  with dₜ = xₜ₊₁ ⊟ xₜ
 
-    It ties each frame to its neighbours, so it has no `add`: `pcg` applies it through `gradient`. A step δ is taken to
-    change dₜ by δₜ₊₁ − δₜ, which for a rotation holds as long as consecutive frames differ little.
+    It ties each frame to its neighbours, so it has no `add`: `pcg` applies it through `add_temporal_gradient`. A step δ
+    is taken to change dₜ by δₜ₊₁ − δₜ, which for a rotation holds as long as consecutive frames differ little.
     """
 
     def __init__(
@@ -38,12 +38,6 @@ class TemporalTerm:
         stacked.acceleration_weights = torch.stack([term.acceleration_weights for term in terms])[:, None]
         stacked.diagonal = torch.stack([term.diagonal for term in terms])[:, None]
         return stacked
-
-    def gradient(self, differences: Tensor) -> Tensor:
-        """Return half the cost's (..., F, N) gradient, given the (..., F − 1, N) differences d."""
-        gradient = pad(torch.zeros_like(differences), (0, 0, 0, 1))
-        add_temporal_gradient(gradient, differences, self.velocity_weights, self.acceleration_weights)
-        return gradient
 
 
 def add_temporal_gradient(
