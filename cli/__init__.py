@@ -15,7 +15,6 @@ from ..solver.runtime import log
 from ..solver.runtime.worker import Worker
 from ..solver.storage.drafts import TEMP_VARIABLES, scratch, storage_fault
 from .console import Console
-from .parser import parse
 
 STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # they act as Ctrl+C does, on the systems that have them
 INTERRUPTED = 130  # the exit status that shells give to Ctrl+C
@@ -29,11 +28,23 @@ def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = N
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if words is None else words
+    defaults = defaults or {}
+    worker = Worker(defaults.get("solver_python", ""))
+    if words and words[0] in ALWAYS_WITH_WORKER:
+        with suppress(FleshoutError, OSError):  # its first job will fail in the same way, and say so
+            worker.warm_up()
+    from .parser import parse  # which takes a while, and so overlaps the worker's start
+
     try:
-        arguments = parse(sys.argv[1:] if words is None else words, defaults or {})
+        arguments = parse(words, defaults)
     except SystemExit as stop:
+        worker.close()
         return int(stop.code or 0)
-    console = Console(Worker(arguments.solver_python))
+    if arguments.solver_python != worker.python:
+        worker.close()
+        worker = Worker(arguments.solver_python)
+    console = Console(worker)
     try:
         with log.printed() if arguments.verbose else nullcontext(), console.ticking():
             _run_command(arguments, console)
@@ -56,9 +67,7 @@ def main(words: Sequence[str] | None = None, defaults: dict[str, str] | None = N
 def _run_command(arguments: Namespace, console: Console) -> None:
     if arguments.verbose:
         log.LOG.debug("Fleshout %s, %s", __version__, log.versions())
-    if arguments.command in ALWAYS_WITH_WORKER:
-        console.worker.warm_up()
-    from .commands import COMMANDS  # which takes a while, and so overlaps the worker's start
+    from .commands import COMMANDS  # wrong usage and --help do without it
 
     try:
         COMMANDS[arguments.command](arguments, console)

@@ -32,6 +32,7 @@ from .judging.verdict import GOOD
 from .labeling.labeler import label_take
 from .labeling.labelling import Labelling
 from .labeling.skin_only import label_skin_points
+from .labeling.spot_check import confirmed_labelling
 from .labeling.swaps.mending import mend_swaps
 from .options import Options
 from .performer import Performer, read_performer
@@ -41,7 +42,7 @@ from .reports.sections import describe_calibration, describe_fit, describe_label
 from .reports.solve_warnings import fit_warnings, gap_warnings, grip_warnings, prop_warnings
 from .runtime.device import chosen_device
 from .runtime.progress_callback import Progress, silent
-from .runtime.progress_shares import begin_stage, share_of
+from .runtime.progress_shares import begin_stage, share_of, unwatched
 from .solution import Solution
 from .stages.finishing import finish
 from .stages.grip_calibration import calibrate_with_grips
@@ -307,7 +308,7 @@ def _recognise_and_label(take: Take, options: Options, known: Performer | None, 
     recognised = _recognise(take, options, _chosen_layout(options))
     if known and known.placements and not options.layout:
         recognised = _in_own_layout(take, recognised, known, options)
-    labelling = _label(recognised, options, progress)
+    labelling = _label(recognised, options, progress, may_spot_check=True)
     check_muted([take, labelling.take], options.mute)
     return LabelledTake(take, labelling, _chosen_first(take, labelling, options), time.perf_counter() - started)
 
@@ -334,14 +335,19 @@ def _in_own_layout(take: Take, by_built_in: Recognised, known: Performer, option
     return by_own if suits else by_built_in
 
 
-def _label(recognised: Recognised, options: Options, progress: Progress) -> Labelling:
+def _label(recognised: Recognised, options: Options, progress: Progress, may_spot_check: bool = False) -> Labelling:
+    """A solve `may_spot_check` the labels, because tracking copes with a sample that is wrong for an instant."""
     advance = begin_stage(progress, "Labelling")
     device = chosen_device(options.device)
     mended = mend_swaps(recognised, options.relabel, device, share_of(advance, 0, MENDING_SHARE))
-    labelling = label_skin_points(
-        replace(recognised, take=mended.take),
-        lambda on_skin: label_take(on_skin, options, device, share_of(advance, MENDING_SHARE, 1)),
-    )
+
+    def label_on_skin(on_skin: Recognised) -> Labelling:
+        confirmed = None
+        if may_spot_check:
+            confirmed = confirmed_labelling(on_skin, lambda sample: label_take(sample, options, device, unwatched))
+        return confirmed or label_take(on_skin, options, device, share_of(advance, MENDING_SHARE, 1))
+
+    labelling = label_skin_points(replace(recognised, take=mended.take), label_on_skin)
     if not labelling.matches:
         raise no_performer(recognised.take)
     return mended.reported(labelling)

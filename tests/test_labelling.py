@@ -11,6 +11,7 @@ from fleshout.solver.capture.formats.c3d import read_c3d
 from fleshout.solver.capture.formats.c3d_writing import write_c3d
 from fleshout.solver.capture.layout import DISCOVERED, read_layout, write_layout
 from fleshout.solver.capture.layout_lookup import find_layout
+from fleshout.solver.capture.preparation import recognise_take
 from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import best_matching, sinkhorn
@@ -18,10 +19,11 @@ from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
 from fleshout.solver.labeling.inference.network import load_labeler, network_inputs
 from fleshout.solver.labeling.inference.predictions import key_frames
 from fleshout.solver.labeling.inference.skin_distributions import distribution_at
-from fleshout.solver.labeling.labelling import doubtful_stretches
+from fleshout.solver.labeling.labelling import Labelling, doubtful_stretches
 from fleshout.solver.labeling.linking import link_tracklets
 from fleshout.solver.labeling.marker_set import Marker, MarkerSet
 from fleshout.solver.labeling.naming import name_markers
+from fleshout.solver.labeling.spot_check import confirmed_labelling
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import calibrate_performer, label, measured_layout, solve, solve_all
@@ -341,3 +343,25 @@ def test_a_numbered_series_is_no_labels_unless_they_are_to_be_kept(short):
 def test_clusters_that_a_chosen_layout_renames_are_no_props(takes):
     labelling = label(read_c3d(takes / "clusters_kneel_to_prone.c3d"), Options(layout="cmu", frames=(1, 240)))
     assert labelling.props == {}
+
+
+def test_a_long_takes_labels_are_confirmed_on_a_share_of_its_frames_only_if_nothing_changes(truth):
+    take = replace(truth.take, points=np.tile(truth.take.points, (10, 1, 1)), rate=120)
+    recognised = recognise_take(take, Options())
+    samples = []
+
+    def keep(sample):
+        samples.append(sample.take)
+        return Labelling(sample.take, sample.matches)
+
+    confirmed = confirmed_labelling(recognised, keep)
+    assert [(len(sample.points), sample.rate) for sample in samples] == [(1000, 40)]
+    np.testing.assert_array_equal(confirmed.take.points, take.points)
+    assert confirmed.take.rate == 120
+
+    def overrule(sample):
+        return Labelling(changed(sample.take, 500, ["LELB"]), sample.matches)
+
+    assert confirmed_labelling(recognised, overrule) is None
+    with_ghost = replace(take, labels=(*take.labels[:-1], "*1"))
+    assert confirmed_labelling(recognise_take(with_ghost, Options()), keep) is None

@@ -35,6 +35,7 @@ LIBRARIES = {  # what to tell a user whose Python cannot import one
     "ai_edge_litert": VIDEO_ADVICE,
 }
 LONGEST_CAUSE = 300  # characters of an exception's text, so that the message stays one readable sentence
+IDLE_AFTER = 0.3  # seconds; a command sends its first job sooner than this after the launch
 STDIN, STDOUT, STDERR = range(3)  # file descriptors
 
 
@@ -55,17 +56,25 @@ def serve(jobs: str = f"{__package__}.jobs") -> None:
         if sys.platform == "linux":  # glibc keeps freed memory during a job, as `Worker` asks it to
             with suppress(AttributeError):  # other C libraries neither keep it nor have this
                 ctypes.CDLL(None).malloc_trim(0)
-        with suppress(Exception):  # a job reports any failure
-            for name in getattr(import_module(jobs), "IMPORTED_WHEN_IDLE", ()):
-                if waiting.empty():
-                    import_module(name, __package__)
-        request = json.loads(waiting.get())
+        request = json.loads(_next_request(waiting, jobs))
         try:
             job = import_module(jobs).JOBS[request["job"]]  # imported here, so that a missing library gets a reply
             answer = job(report_progress, **request["arguments"])
             reply(answer=answer)
         except Exception as error:
             reply(**_failure(error), traceback=f"{traceback.format_exc()}{versions()}")
+
+
+def _next_request(waiting: queue.SimpleQueue[str], jobs: str) -> str:
+    """Wait for a request. If none comes soon, use the time to import what the `jobs` module may need later."""
+    with suppress(Exception):  # a job reports any failure
+        names = getattr(import_module(jobs), "IMPORTED_WHEN_IDLE", ())
+        with suppress(queue.Empty):
+            return waiting.get(timeout=IDLE_AFTER)
+        for name in names:
+            if waiting.empty():
+                import_module(name, __package__)
+    return waiting.get()
 
 
 def _take_over_pipes() -> tuple[IO[str], IO[str]]:

@@ -30,9 +30,10 @@ BOOTSTRAP = (
 # Idle threads that spin, numpy's or torch's own, make a solve many times slower as soon as anything else wants a core.
 THREADING = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000"}
 # By default glibc hands a freed array's memory back to the system, and each step then faults it in again, page by page.
+# With these settings all threads take every array from one heap, which keeps what they free.
 ALLOCATION = {
-    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={256 << 20}"
-    f":glibc.malloc.top_pad={64 << 20}:glibc.malloc.hugetlb=1"
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold={1 << 30}"
+    f":glibc.malloc.top_pad={16 << 20}:glibc.malloc.hugetlb=1"
 }
 DEFAULT_ADVICE = "try again, and if it happens again, report it with the text of --verbose or Copy Diagnostics"
 LOGGED_OUTPUT = 4000  # characters of what a failed process printed, which holds the trace of a crash

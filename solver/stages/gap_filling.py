@@ -18,7 +18,6 @@ from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..optim.terms.targets import AngleTargetTerm, PointTargetTerm
 from ..priors.infiller import INFILLER_RATE
-from ..priors.limb_filling import fill_limbs
 from ..priors.probes import PROBES, SOLES, leg_length, probe_points
 from .observability import find_unobserved
 
@@ -95,6 +94,8 @@ class Gaps:
 
     def infill(self, poses: Poses, stride: int, progress: Callable[[float], None]) -> Infill:
         """Fill the hidden limbs, going by the poses of every `stride`th frame."""
+        from ..priors.limb_filling import fill_limbs  # most takes have no gap, and need not wait for scipy's solvers
+
         skeleton = self._skeleton
         frame_count = len(self.hidden)
         sample_frames, frames_per_sample = _sample_frames(frame_count, self._rate)
