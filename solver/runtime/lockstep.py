@@ -5,6 +5,9 @@ A GPU needs about as long for a step of fifty frames as for one of thousands, si
 Each take runs the usual code in a thread of its own, but only one thread runs at a time. A take that comes to work
 which can be merged offers it, and waits. When all wait, the offers that are alike are done as one. The takes that are
 furthest behind go first, so that those which needed extra steps catch up with the rest.
+
+A take must hold no lock while it waits, or the next one would block on it for good. In Python 3.11 a `cached_property`
+holds one for all instances, so none may pose a skeleton or take a step.
 """
 
 import threading
