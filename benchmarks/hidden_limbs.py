@@ -2,8 +2,8 @@
 
 python benchmarks/hidden_limbs.py ../shared [tuning|held-out] [--arms]
 
-The infiller was trained on none of these takes. Its constants were chosen on the tuning ones alone. Nobody in the
-held-out ones is in its training or in those.
+The infiller was trained on none of these takes. Its constants were chosen on the tuning ones alone. The
+held-out ones are from other sources than those, and than its training.
 """
 
 import argparse
@@ -44,9 +44,10 @@ def carried_markers(solution: Solution, joints: tuple[str, ...]) -> Array:
 
 
 def hidden_frames(frame_count: int, rate: float) -> Array:
-    """Return every second second, with at least half a second in view at either end."""
+    """Return every second second, with half a second in view at either end, or else a short take's middle half."""
     seconds = np.arange(frame_count) / rate + 0.5
-    return (seconds.astype(int) % 2 == 1) & (np.floor(seconds) + 1 < seconds[-1] - 0.5)
+    hidden = (seconds.astype(int) % 2 == 1) & (np.floor(seconds) + 1 < seconds[-1] - 0.5)
+    return hidden if hidden.any() else np.abs(np.linspace(-1, 1, frame_count)) < 0.5
 
 
 def splined(points: Array) -> Array:
@@ -59,7 +60,7 @@ def splined(points: Array) -> Array:
 
 
 def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
-    """Return the hidden markers' mean error in millimetres: by a spline, by joint angles, and by default."""
+    """Return the hidden markers' mean error in millimetres: by a spline, by joint angles, by default, and in view."""
     take = read_recording(path)
     frame_count = min(len(take.points), round(LONGEST_SECONDS * take.rate))
     whole = solve(take.between(take.first_frame, take.first_frame + frame_count - 1))
@@ -71,6 +72,7 @@ def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
     for infill in (False, True):
         solved = solve(damaged, Options(up=whole.stage.up, relabel=False, infill=infill))
         guesses.append(solved.model_take().select(whole.labels).metres)
+    guesses.append(whole.model_take().select(whole.labels).metres)
     distances = np.array([length(guess - labelled.metres)[hidden] for guess in guesses])
     return list(1000 * distances[:, np.isfinite(distances).all(axis=0)].mean(axis=1))
 
@@ -83,12 +85,12 @@ def main() -> None:
     chosen = parser.parse_args()
     paths = {path.stem: path for folder in FOLDERS for path in (chosen.shared / folder).iterdir()}
     for half in [chosen.half] if chosen.half else HALVES:
-        print(f"\n| Take ({half}) | Cubic spline, mm | Interpolated pose | Default |\n|---|---|---|---|")
+        print(f"\n| Take ({half}) | Cubic spline, mm | Interpolated pose | Default | In view |\n|---|---|---|---|---|")
         rows = []
         for name in HALVES[half].split():
             rows.append(errors_of(paths[name], ARMS if chosen.arms else LEGS))
-            print("| `{}` | {:.1f} | {:.1f} | {:.1f} |".format(name, *rows[-1]), flush=True)
-        print("| Mean | {:.1f} | {:.1f} | {:.1f} |".format(*np.mean(rows, axis=0)))
+            print("| `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(name, *rows[-1]), flush=True)
+        print("| Mean | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(*np.mean(rows, axis=0)))
 
 
 if __name__ == "__main__":
