@@ -178,7 +178,7 @@ class Intake:
 
     def _announce_compaction(self, root: bpy.types.Object) -> None:
         if form_of_rigs(root):
-            advice = "for all of its keyframes, as in slow motion, click Source > Key Every Sample"
+            advice = "to key its bones by hand or to play it in slow motion, click Source > Key Every Sample"
             self.operator.report({"INFO"}, f"{root.name} is long, so it is keyed compactly; {advice}.")
 
     def _add_library(self) -> None:

@@ -6,6 +6,8 @@ import bpy
 
 from ..operators.failed_solves import FAILURES
 from ..scene.blender import roles
+from ..scene.blender.animation import AS_SAMPLES
+from ..scene.blender.timing import is_time_stretched
 from ..scene.body.action import ERROR
 from ..scene.settings import take_settings
 from ..scene.take import compaction, progress, reports
@@ -62,12 +64,14 @@ class FLESHOUT_PT_source(SidebarPanel):
 
 
 def _draw_compaction(layout: bpy.types.UILayout, context: bpy.types.Context, root: bpy.types.Object) -> None:
-    """Offer a long take's other form of keys. Say so if the scene now plays what lies between those that it has."""
-    is_compact = bool(compaction.form_of_rigs(root))
-    if not is_compact and reports.last_report(root).get("frames", 0) <= compaction.LONG_TAKE:
+    """Offer a long take's other form of keys. Say so where the compact one is in the animator's way."""
+    form = compaction.form_of_rigs(root)
+    if form is None and reports.last_report(root).get("frames", 0) <= compaction.LONG_TAKE:
         return
-    render = context.scene.render
-    if is_compact and render.frame_map_old != render.frame_map_new:
+    is_compact = bool(form)
+    if form == AS_SAMPLES and context.mode == "POSE":
+        paragraph(layout.column(align=True), context, "To key the bones by hand, first click:", "INFO")
+    if is_compact and is_time_stretched(context.scene):
         paragraph(layout.column(align=True), context, "Time Stretching misses the samples between frames", "ERROR")
     row = layout.row()
     row.operator("fleshout.compact_keys", text="Key Every Sample", depress=not is_compact).compact = not is_compact

@@ -9,8 +9,17 @@ import pytest
 from support import marker
 
 from fleshout.scene.blender import animation, roles
-from fleshout.scene.blender.animation import AS_KEYFRAMES, AS_SAMPLES, Curves, curve_keys, sample_curve
+from fleshout.scene.blender.animation import (
+    AS_KEYFRAMES,
+    AS_SAMPLES,
+    EVERY_SAMPLE,
+    Curves,
+    curve_keys,
+    key_anew,
+    sample_curve,
+)
 from fleshout.scene.blender.packed_keys import PACKED
+from fleshout.scene.blender.subframes import every_sample
 from fleshout.scene.body.action import own_action
 from fleshout.scene.take import compaction
 from fleshout.scene.take.bake import add_solved_take, bake
@@ -126,8 +135,78 @@ def test_a_version_6_scene_is_compacted_only_when_asked_and_keeps_its_keys(add_o
     roles.select_only(bpy.context, walk)
     curves = list(Curves(own_action(roles.own(walk, roles.RIG))))
     keys = [curve_keys(curve).tolist() for curve in curves]
-    assert (walk[roles.VERSION], compaction.form_of_rigs(walk)) == (6, "")
+    assert (walk[roles.VERSION], compaction.form_of_rigs(walk)) == (6, None)
     bpy.ops.fleshout.compact_keys()
     assert walk[roles.VERSION] == 7
     assert any(curve.sampled_points for curve in curves)
     assert [curve_keys(curve).tolist() for curve in curves] == keys
+
+
+def eased_by_hand():
+    """Return a packed curve without its keys in frames 41 to 49, which a Bézier segment bridges."""
+    curve = keyed()
+    keys = {round(key.co.x): key for key in curve.keyframe_points}
+    keys[40].interpolation = "BEZIER"
+    for frame in range(49, 40, -1):
+        curve.keyframe_points.remove(keys[frame])
+    return curve
+
+
+def test_one_eased_segment_costs_no_samples_elsewhere(scene):
+    curve = eased_by_hand()
+    frames = FRAMES[:-1] + 0.1
+    drawn = [curve.evaluate(frame) for frame in frames]
+    expected = np.where(abs(frames - 45) < 5, drawn, np.interp(frames, FRAMES, VALUES))
+    is_clear = abs(abs(frames - 45) - 5) > 0.24
+    np.testing.assert_allclose(sample_curve(curve, frames)[is_clear], expected[is_clear], atol=1e-4)
+
+
+@pytest.mark.parametrize("change", ["every sample", "compact again", "another body", "a strip"])
+def test_a_segment_that_was_eased_by_hand_keeps_its_shape(scene, change):
+    curve = eased_by_hand()
+    curves = Curves(curve.id_data)
+    frames = np.r_[FRAMES[:100], 41:50]
+    expected = sample_curve(curve, frames)
+    if change == "another body":
+        curves.rescale(curve.data_path, 2, np.ones(1))
+        np.testing.assert_allclose(sample_curve(curve, frames), 2 * expected + 1, atol=1e-5)
+    elif change == "a strip":
+        obj = bpy.data.objects.new("Player", None)
+        strip = obj.animation_data_create().nla_tracks.new().strips.new("Long", 3, curves.action)
+        with every_sample(scene, [obj], frames):
+            (played,) = Curves(strip.action)
+            np.testing.assert_allclose(list(map(played.evaluate, frames)), expected, atol=1e-5)
+    else:
+        key_anew(curves.action, EVERY_SAMPLE if change == "every sample" else AS_SAMPLES)
+        np.testing.assert_allclose(sample_curve(curve, frames), expected, atol=1e-5)
+
+
+def test_a_slow_change_by_hand_counts_where_no_keys_are_packed(scene):
+    seen = np.r_[0:100, 250:300]
+    curve = keyed(frames=FRAMES[seen], values=VALUES[seen])
+    frames = np.arange(28, 63)
+    arch = np.interp(frames, FRAMES[seen], VALUES[seen]) + 1e-4 * (17 - abs(frames - 45))
+    for frame, value in zip(frames, arch):
+        curve.keyframe_points.insert(frame, value).interpolation = "LINEAR"
+    np.testing.assert_allclose(sample_curve(curve, frames), arch, atol=1e-5)
+
+
+def test_key_every_sample_frees_the_bones_of_any_take_and_of_a_copied_action(scene, solution, monkeypatch):
+    monkeypatch.setattr(animation, "MAX_KEYFRAMES", 60)
+    scene.render.fps = round(solution.rate)
+    root = add_solved_take(bpy.context, [solution], {}, with_mesh=False, with_markers=False)
+    rig = roles.own(root, roles.RIG)
+    pelvis = rig.pose.bones["pelvis"]
+    Curves(own_action(rig).copy()).play_on(rig)
+    assert not pelvis.keyframe_insert("location", frame=10)
+    bpy.ops.fleshout.compact_keys(compact=False)
+    assert pelvis.keyframe_insert("location", frame=10)
+    bake(bpy.context, root, solution, with_mesh=False)
+    assert not any(curve.sampled_points for curve in Curves(own_action(rig)))
+
+
+def test_a_flattened_curve_does_not_get_back_the_peaks_between_two_frames(scene):
+    curve = keyed(values=np.cos(np.pi / 3 * (FRAMES - 0.5)) / 100)  # as high in frame 6 as in frame 7
+    for key in curve.keyframe_points:
+        key.co.y = 0
+    np.testing.assert_allclose(sample_curve(curve, FRAMES), 0, atol=1e-6)

@@ -119,7 +119,6 @@ CHANGES = {
     "half a constraint": lambda rig: blip(rig, rig.pose.bones["hand"].constraints[0].path_from_id("influence"), 0.2, 1),
     "a hinge": lambda rig: setattr(rig.data.bones["hand"], "use_inherit_rotation", False),
     "a driver's curve": bent_driver,
-    "stretched time": lambda rig: setattr(bpy.context.scene.render, "frame_map_new", 120),
 }
 
 
@@ -127,6 +126,11 @@ CHANGES = {
 def test_anything_else_is_played(scene, wanted, monkeypatch, change):
     CHANGES[change](wanted.objects[0])
     assert frames_stepped_through(scene, wanted, monkeypatch) == CHECKED_FRAMES + len(FRAMES)
+
+
+def test_stretched_time_is_played_without_a_try_in_bulk(scene, wanted, monkeypatch):
+    scene.render.frame_map_new = 120
+    assert frames_stepped_through(scene, wanted, monkeypatch) == len(FRAMES)
 
 
 @pytest.mark.parametrize("expression", ["1/x", "print(x)", "x.real", "y", "0<x<1", "'x'", "x +"])

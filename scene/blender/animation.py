@@ -1,6 +1,7 @@
 """Read and write keyframes in bulk, on the plain actions of Blender 4.3 and the slotted ones of 4.4 and later."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import bpy
@@ -13,9 +14,10 @@ SLOTTED = bpy.app.version >= (4, 4)  # whether an action keeps its curves in a c
 SAME_FRAME = 0.005  # frames; Blender rounds a key's time to single precision, so times this close count as one
 MAX_KEYFRAMES = 40_000  # a longer curve on whole frames is kept as samples, in under a quarter of the memory
 WHOLE_FRAMES = "fleshout_whole_frames"  # on an action that is keyed on whole frames alone, and on its take
-COMPACT = "fleshout_compact"  # on a compact take and on its actions: AS_KEYFRAMES or AS_SAMPLES
+COMPACT = "fleshout_compact"  # on a long take and on its actions: one of these three forms
 AS_KEYFRAMES = "keyframes"  # a long curve has a keyframe in each frame, and its other keys are packed
 AS_SAMPLES = "samples"  # likewise, but with a sample in each frame, which takes 16 bytes and cannot be dragged
+EVERY_SAMPLE = ""  # not compact, by the animator's choice: a curve of any length has a keyframe for each key
 LONG_CURVE = 4_000  # keys; a curve with fewer keeps them all as keyframes, even in a compact action
 WORTH_PACKING = 0.75  # the share of its keyframes to which packing must bring a curve down
 SOLVED_PRECISION = 2.0**-20  # a micrometre, or 0.0001° in a quaternion; the bits below would double the packed size
@@ -23,6 +25,10 @@ KEPT_DECIMALS = 6  # values that agree in as many are the same but for the round
 TRANSFORM_CHANNELS = (  # the properties that place an object
     *("location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"),
     *("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale"),
+)
+KEYFRAME_STYLE = (  # the properties of a keyframe beside its time and value
+    *("type", "interpolation", "easing", "back", "amplitude", "period"),
+    *("handle_left_type", "handle_right_type", "handle_left", "handle_right"),
 )
 
 # The values of Keyframe.interpolation, which `foreach_set` takes only as numbers.
@@ -105,12 +111,12 @@ class Curves:
         else:
             self.action.pop(WHOLE_FRAMES, None)
 
-    def keep_compact(self, form: str) -> None:
-        """Give the form of the long curves that are keyed from now on. With "" they get a keyframe for each key."""
-        if form:
-            self.action[COMPACT] = form
-        else:
+    def keep_compact(self, form: str | None) -> None:
+        """Give the form of the long curves that are keyed from now on. A short take has none."""
+        if form is None:
             self.action.pop(COMPACT, None)
+        else:
+            self.action[COMPACT] = form
 
     def key_changes(self, path: str, group: str, frames: Array, values: Array) -> None:
         """Replace a property's keys with (F, components) values at (F,) frames, but only where those change."""
@@ -157,12 +163,16 @@ class Curves:
             curve = self.find(path, index)
             if not curve:
                 continue
-            scaled = curve_keys(curve) * (1, factor) + (0, shift)
+            _unpack_if_eased(curve)
             if curve.sampled_points or is_packed(curve):
-                _set_keys(curve, scaled, LINEAR)
-            else:  # in place, so that each key keeps its interpolation
-                curve.keyframe_points.foreach_set("co", scaled.astype(np.float32).ravel())
-                curve.update()
+                _set_keys(curve, curve_keys(curve) * (1, factor) + (0, shift), LINEAR)
+                continue
+            points = np.empty((len(curve.keyframe_points), 2), np.float32)
+            for name in ("co", "handle_left", "handle_right"):  # in place, so that each key keeps its interpolation
+                curve.keyframe_points.foreach_get(name, points.ravel())
+                points[:, 1] = float(factor) * points[:, 1].astype(float) + shift
+                curve.keyframe_points.foreach_set(name, points.ravel())
+            curve.update()
 
 
 def beside_a_change(values: Array) -> Array:
@@ -199,8 +209,8 @@ def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
     """Replace all of the curve's keys with (K, 2) frames and values."""
     keys = keys.astype(np.float32)
     packed_keys.forget(curve)
-    form = curve.id_data.get(COMPACT) if interpolation == LINEAR and len(keys) > LONG_CURVE else None
-    if form:
+    form = curve.id_data.get(COMPACT)
+    if form and interpolation == LINEAR and len(keys) > LONG_CURVE:
         as_samples = form == AS_SAMPLES and keys[0, 0] >= 0  # Blender misreads samples before frame zero
         shown = packed_keys.shown_keys(keys, fills_gaps=as_samples)
         if (as_samples and not np.array_equal(shown, keys)) or len(shown) < WORTH_PACKING * len(keys):
@@ -212,7 +222,7 @@ def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
 
     _set_keyframes(curve, keys, interpolation)
     frames = keys[:, 0]
-    if not form and len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
+    if form is None and len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
         curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
     else:
         curve.update()
@@ -241,15 +251,49 @@ def is_packed(curve: bpy.types.FCurve) -> bool:
     return packed_keys.record_of(curve, own_keys(curve)) is not None
 
 
-def key_anew(curve: bpy.types.FCurve) -> None:
-    """Give a packed, sampled or long linear curve the same keys, in the form that its action now asks for."""
-    is_long = len(curve.keyframe_points) > LONG_CURVE and _is_linear(curve)
-    if is_long or curve.sampled_points or is_packed(curve):
-        _set_keys(curve, curve_keys(curve), LINEAR)
+def key_anew(action: bpy.types.Action, form: str) -> None:
+    """Give the action's long curves the same keys in another form. A curve with an eased segment keeps keyframes."""
+    for curves in all_curves_of(action):
+        curves.keep_compact(form)
+        for curve in curves:
+            _unpack_if_eased(curve)
+            is_long = len(curve.keyframe_points) > LONG_CURVE and _is_linear(curve)
+            if is_long or curve.sampled_points or is_packed(curve):
+                _set_keys(curve, curve_keys(curve), LINEAR)
+    if form == EVERY_SAMPLE:
+        action.pop(packed_keys.PACKED, None)  # those of curves that were renamed or deleted
+
+
+def unpack(curve: bpy.types.FCurve) -> None:
+    """Give the curve a keyframe for each of its keys. The segments that the animator has eased keep their shape."""
+    keys = curve_keys(curve)
+    own_starts, starts = _eased_segments(curve, keys)
+    styles = {}
+    for own_index, index in zip(np.r_[own_starts, own_starts + 1].tolist(), np.r_[starts, starts + 1].tolist()):
+        keyframe = curve.keyframe_points[own_index]
+        styles[index] = {name: copy(getattr(keyframe, name)) for name in KEYFRAME_STYLE}
+    for index in np.setxor1d(starts, starts + 1).tolist():  # automatic handles would turn toward their new neighbours
+        styles[index] |= {"handle_left_type": "FREE", "handle_right_type": "FREE"}
+    for index in np.setdiff1d(starts + 1, starts).tolist():
+        styles[index]["interpolation"] = "LINEAR"
+
+    packed_keys.forget(curve)
+    _set_keyframes(curve, keys, LINEAR)
+    for index, style in styles.items():
+        for name, value in style.items():
+            setattr(curve.keyframe_points[index], name, value)
+    curve.update()
+
+
+def _unpack_if_eased(curve: bpy.types.FCurve) -> None:
+    """Packing a curve again would make all of its segments straight."""
+    if not _is_linear(curve) and is_packed(curve):
+        unpack(curve)
 
 
 def set_curve_values(curve: bpy.types.FCurve, values: Array) -> None:
     """Give the curve's keys (K,) other values. They keep their times and their interpolation."""
+    _unpack_if_eased(curve)
     keys = curve_keys(curve)
     keys[:, 1] = values
     if is_packed(curve):
@@ -332,7 +376,9 @@ def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
         values[:] = keys[next_keys, 1]
         is_known = np.abs(keys[next_keys, 0] - frames) < SAME_FRAME
         is_between = ~is_known & (keys[0, 0] < frames) & (frames < keys[-1, 0])
-        if is_between.any() and _is_linear(curve):
+        if is_between.any():
+            _, eased_starts = _eased_segments(curve, keys)
+            is_between &= ~np.isin(next_keys - 1, eased_starts)
             values[is_between] = np.interp(frames[is_between], *keys.T)
             is_known |= is_between
     values[~is_known] = [curve.evaluate(frame) for frame in frames[~is_known].tolist()]
@@ -341,9 +387,27 @@ def sample_curve(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 def _is_linear(curve: bpy.types.FCurve) -> bool:
     """Return whether the curve runs straight from each of its keys to the next."""
+    return bool((_interpolations(curve) == LINEAR).all())
+
+
+def _interpolations(curve: bpy.types.FCurve) -> Array:
     interpolations = np.empty(len(curve.keyframe_points), np.int32)
     curve.keyframe_points.foreach_get("interpolation", interpolations)
-    return bool((interpolations == LINEAR).all())
+    return interpolations
+
+
+def _eased_segments(curve: bpy.types.FCurve, keys: Array) -> tuple[Array, Array]:
+    """Find the segments that are not linear, and have no packed key in them.
+
+    Return the indices at which they start, among the curve's own keyframes and among all of its (K, 2) `keys`.
+    """
+    own_starts = np.flatnonzero(_interpolations(curve)[:-1] != LINEAR)
+    if not len(own_starts):
+        return own_starts, own_starts
+    own_frames = own_keys(curve)[:, 0]
+    starts = (np.searchsorted(keys[:, 0], own_frames[own_starts], "right") - 1).clip(0, len(keys) - 2)
+    has_same_ends = (keys[starts, 0] == own_frames[own_starts]) & (keys[starts + 1, 0] == own_frames[own_starts + 1])
+    return own_starts[has_same_ends], starts[has_same_ends]
 
 
 def sample_channel(curves: Curves | None, path: str, unkeyed: Any, frames: Array) -> Array:

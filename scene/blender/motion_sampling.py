@@ -15,10 +15,13 @@ from .bulk import pose_matrices
 from .bulk_playback import BulkPlayback
 from .driver_expressions import NeedsPlayback
 from .playback import play
+from .timing import is_time_stretched
 
 CHECKED_FRAMES = 7  # in which what was worked out in bulk is compared with Blender's own
 FEWEST_BULK_FRAMES = 3 * CHECKED_FRAMES  # fewer are played sooner than they are worked out and checked
-AGREEMENT = 1e-3  # of the largest number of a kind, or of one; a key counts for a frame that is very near it
+# The difference that is allowed, as a share of the largest value or of 1. It is well above rounding, because in bulk a
+# frame within SAME_FRAME of a key takes that key's value.
+AGREEMENT = 1e-3
 
 Property = tuple[Any, str] | None  # a struct and a name, or a datablock and `["name"]`; a missing one reads as zero
 
@@ -53,7 +56,7 @@ def custom_properties(block: Any, names: Sequence[str]) -> list[Property]:
 
 def sample_motion(scene: bpy.types.Scene, wanted: Sampled, frames: Array, advance: Advance = unwatched) -> Samples:
     """Return what the scene plays at (F,) frames. `advance` is told the share that is done."""
-    if len(frames) < FEWEST_BULK_FRAMES:
+    if len(frames) < FEWEST_BULK_FRAMES or is_time_stretched(scene):
         return _played(scene, wanted, frames, advance)
     checked = evenly_spaced(np.arange(len(frames)), CHECKED_FRAMES)
     played = _played(scene, wanted, frames[checked], unwatched)  # first, as it shows which drivers are invalid

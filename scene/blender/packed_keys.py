@@ -17,7 +17,7 @@ from ...solver.arrays import Array
 #   keys       all of its keys, as `_encoded` gives them
 #   checksum   of the keys that the curve itself was given
 PACKED = "fleshout_packed_keys"
-DIFFERENCES = 2  # how often the keys are differenced; that of smooth motion's acceleration is small
+DIFFERENCES = 2  # how often the keys are differenced; twice gives accelerations, which are small
 NEAR = 0.02  # frames; Blender merges keys that are within half of this
 SAME_SHIFT = 2e-4  # two keys whose changes differ by less were moved together; 0.2 mm, or 0.02° in a quaternion
 TIME_ROUNDING = 4e-3  # frames by which single precision may misplace a key, up to frame 65,000
@@ -106,16 +106,20 @@ def _match(frames: Array, values: Array, times: Array, heights: Array, step: flo
     """Compare packed keys with K shown ones, which were `step` frames apart.
 
     Return how far each shown key is shifted in value, and (K − 1,) whether each interval between two is intact:
-    no key was deleted in it, and its ends are shifted alike.
+    no key was deleted in it, its ends are shifted alike, and a packed key lies in it or at one of its ends.
+    That must hold for a neighbour too, since flattening or smoothing shifts the two keys around a peak alike.
     """
     shifts = heights - np.interp(times, frames, values)
     rounding = abs(np.interp(times + TIME_ROUNDING * step, frames, values) - (heights - shifts))
     is_shifted_alike = abs(np.diff(shifts)) < SAME_SHIFT + rounding[:-1] + rounding[1:]
-    return shifts, is_shifted_alike & (np.diff(times) < step * (1 + 2 * NEAR))
+    has_packed_key = np.searchsorted(frames, times[:-1] - NEAR) < np.searchsorted(frames, times[1:] + NEAR)
+    is_alike = is_shifted_alike & has_packed_key & (np.diff(times) < step * (1 + 2 * NEAR))
+    has_alike_neighbour = np.r_[False, is_alike[:-1]] | np.r_[is_alike[1:], False]
+    return shifts, is_alike & has_alike_neighbour
 
 
 def _name(curve: bpy.types.FCurve) -> str:
-    """A property's name may have 63 bytes, which is less than a data path may."""
+    """Name a curve by a hash, since a data path may be longer than the 63 bytes of a property's name."""
     return blake2b(f"{curve.data_path}[{curve.array_index}]".encode(), digest_size=8).hexdigest()
 
 

@@ -8,8 +8,9 @@ import bpy
 import numpy as np
 
 from ...solver.arrays import Array
-from .animation import COMPACT, SAME_FRAME, all_curves_of, curve_keys, is_packed, sample_curve
+from .animation import COMPACT, SAME_FRAME, all_curves_of, is_packed, sample_curve, unpack
 from .packed_keys import PACKED
+from .timing import is_time_stretched
 
 
 @contextmanager
@@ -18,14 +19,13 @@ def every_sample(scene: bpy.types.Scene, needed: Sequence[bpy.types.Object], fra
 
     A copy stands in for each action with packed keys, so the action itself is never changed.
     """
-    is_stretched = scene.render.frame_map_old != scene.render.frame_map_new
     has_subframes = np.abs(frames - frames.round()).max(initial=0) > SAME_FRAME
     players = [obj.animation_data for obj in _with_movers(needed) if obj.animation_data]
     active = {player.action for player in players}
     in_strips = {strip.action for player in players for track in player.nla_tracks for strip in track.strips}
     with ExitStack() as stack:
         for action in active | in_strips:
-            is_retimed = is_stretched or action in in_strips  # so that any of its keys may be played
+            is_retimed = is_time_stretched(scene) or action in in_strips  # so that any of its keys may be played
             if action and PACKED in action and (has_subframes or is_retimed):
                 _stand_in(stack, action, None if is_retimed else frames)
         yield
@@ -58,11 +58,10 @@ def _stand_in(stack: ExitStack, action: Any, frames: Array | None) -> None:
             if curve.modifiers or not is_packed(curve):
                 continue
             if frames is None:
-                keys = curve_keys(curve)
+                unpack(curve)
             else:
                 times = np.unique(np.r_[curve.range()[:], frames].astype(np.float32))
-                keys = np.c_[times, sample_curve(curve, times)]
-            curves.rekey(curve.data_path, curve.array_index, *keys.T)
+                curves.rekey(curve.data_path, curve.array_index, times, sample_curve(curve, times))
     stack.callback(setattr, action, "use_fake_user", action.use_fake_user)  # which remapping hands over
     action.user_remap(copy)
     stack.callback(copy.user_remap, action)

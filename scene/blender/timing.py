@@ -57,6 +57,10 @@ def frame_rate(scene: bpy.types.Scene) -> float:
     return scene.render.fps / scene.render.fps_base
 
 
+def is_time_stretched(scene: bpy.types.Scene) -> bool:
+    return scene.render.frame_map_old != scene.render.frame_map_new
+
+
 def set_frame_rate(scene: bpy.types.Scene, rate: float) -> None:
     """Set any rate in Hz. Blender's `fps` is a whole number, so `fps_base` makes up the difference."""
     scene.render.fps = max(1, round(rate))

@@ -11,14 +11,15 @@ LONG_TAKE = 10_000  # samples; a keyframe for each of as many makes a file of ov
 SAMPLED_TAKE = 20_000  # samples; up to here a compact take's bones keep keyframes, which the animator can drag
 
 
-def form_of_rigs(take: bpy.types.Object) -> str:
-    """Return AS_KEYFRAMES or AS_SAMPLES for the take's bodies and characters, or "" if it is not compact."""
-    return roles.recording_of(take).get(COMPACT, "")
+def form_of_rigs(take: bpy.types.Object) -> str | None:
+    """Return the form of the keys of the take's bodies and characters, which is true only if that is compact."""
+    return roles.recording_of(take).get(COMPACT)
 
 
-def form_of_empties(take: bpy.types.Object) -> str:
+def form_of_empties(take: bpy.types.Object) -> str | None:
     """Return the same for its markers and props, which always keep keyframes."""
-    return AS_KEYFRAMES if form_of_rigs(take) else ""
+    form = form_of_rigs(take)
+    return AS_KEYFRAMES if form == AS_SAMPLES else form
 
 
 def form_for(sample_count: int) -> str:

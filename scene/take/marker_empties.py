@@ -171,12 +171,12 @@ def _retire(marker: bpy.types.Object, space: bpy.types.Object) -> None:
     bpy.data.batch_remove(unwanted)
 
 
-def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array, compact_form: str) -> None:
+def _key_points(marker: bpy.types.Object, action_name: str, frames: Array, points: Array, form: str | None) -> None:
     """Key (F, 3) points at (F,) frames, and hide the marker in the gaps, where they are NaN."""
     curves = Curves.playing_on(marker)
     if curves is None or curves.action.users > 1:  # a copy of the marker must keep its motion
         curves = Curves(bpy.data.actions.new(action_name))
-    curves.keep_compact(compact_form)
+    curves.keep_compact(form)
     seen = np.isfinite(points[:, 0])
     curves.key("location", "Position", frames[seen], points[seen])
     if not seen.all() or curves.find(GAPS_PATH):
