@@ -16,6 +16,7 @@ from fleshout.solver.capture.take import DOUBTFUL, PINNED, UP_AXES, Take
 from fleshout.solver.errors import FleshoutError
 from fleshout.solver.labeling.assignment import best_matching, sinkhorn
 from fleshout.solver.labeling.corrections import reassigned, spliced, swapped
+from fleshout.solver.labeling.fitted_body import FittedBody
 from fleshout.solver.labeling.inference.network import load_labeler, network_inputs
 from fleshout.solver.labeling.inference.predictions import key_frames
 from fleshout.solver.labeling.inference.skin_distributions import distribution_at
@@ -107,6 +108,23 @@ def test_a_site_goes_to_the_marker_that_stays_and_not_to_a_ghost_that_fits_it_be
     marker_set = MarkerSet("", None, SimpleNamespace(labeler=labeler), [ghost, marker], point_markers)
     name_markers(marker_set, (), replace(layout, sites=(site,)))
     assert (ghost.site, marker.site) == (None, site)
+
+
+def test_markers_that_have_lost_all_their_points_are_no_performer_and_break_no_fit():
+    cpu = torch.device("cpu")
+    site, labeler = find_layout("cmu").sites[0], load_labeler(cpu)
+    marker = Marker(distribution_at(np.array(site.position), labeler), site=site)
+    cloud = link_tracklets(np.zeros((5, 1, 3)), 30, np.zeros((5, 1), int))
+    marker_set = MarkerSet("", None, SimpleNamespace(labeler=labeler), [marker], np.full((5, 1), -1))
+    body = FittedBody(marker_set, cloud, Options(), cpu)
+    body.track(cloud, True, lambda done: None)
+    assert np.isfinite(body.rest_positions()).all()
+    assert not marker_set.is_performer()
+
+
+def test_a_take_in_which_no_point_is_ever_seen_gets_a_plain_error():
+    with pytest.raises(FleshoutError, match="No performer was found"):
+        label(Take("empty", ("*0", "*1"), np.full((5, 2, 3), np.nan), 100))
 
 
 @pytest.mark.parametrize("layout", ["cmu", "vicon-53", "optitrack-41", "cast"])

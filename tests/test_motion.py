@@ -68,6 +68,8 @@ def test_procrustes_skips_unseen_points_and_never_reflects():
     for found, true in zip(rigid_alignment(source, target), (rotations, translations)):
         np.testing.assert_allclose(found, true, atol=1e-9)
     assert np.linalg.det(rigid_alignment(source, source * (-1, 1, 1))[0]) == pytest.approx(1)
+    rotation, translation = rigid_alignment(source, np.full_like(source, np.nan))
+    assert (rotation == np.eye(3)).all() and not translation.any()
 
 
 def test_finishing_gives_a_motion_only_what_its_source_lacks(motion):

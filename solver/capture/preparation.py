@@ -83,6 +83,8 @@ def recognise_take(source: Take, options: Options, layout: Layout | None = None)
     """Match the take's labels to `layout`, or to the best built-in one, and find the units by the fullest performer."""
     muted = muted_labels(source, options.mute)
     whole = recorded_points(source)
+    if not whole.labels:
+        raise no_performer(source)
     take = in_range(whole, options.frames)
     off_skin = find_off_skin(whole, muted, layout)
     if off_skin.matches is None:

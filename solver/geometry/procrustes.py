@@ -11,11 +11,12 @@ def rigid_alignment(source: Array, target: Array, weights: Array | None = None) 
     R, t = argmin Σ wᵢ ‖R sᵢ + t − yᵢ‖²,  with det R = +1
 
     `source` s and `target` y are (..., N, 3), and `weights` w are (..., N). They broadcast against each other.
-    A point that is NaN on either side has no weight.
+    A point that is NaN on either side has no weight. Where no point has any, nothing turns or moves.
     """
     is_known = np.isfinite(source[..., 0]) & np.isfinite(target[..., 0])
     weights = is_known.astype(target.dtype) if weights is None else weights * is_known
-    shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None]
+    totals = weights.sum(axis=-1, keepdims=True)
+    shares = (weights / np.where(totals > 0, totals, 1))[..., None]
     source = np.nan_to_num(source)
     target = np.nan_to_num(target)
     source_centres = (shares * source).sum(axis=-2, keepdims=True)

@@ -29,9 +29,10 @@ REACH = 0.3  # metres from a marker to the nearest other one, within which a fit
 
 FIXED_WANDER = 0.0015  # metres; someone who stands still sways further
 MOST_FIXED = 100  # points in a frame; a set's furniture and a few people's feet come to fewer
-KEPT_FIXED = 20  # points in a frame, of more than those; a further 20 ghosts beside a body cost it a marker
-UNSTEADINESS_WEIGHT = 5  # of the standard deviation of a point's distance from what moves, beside its mean
-MOST_REMOTENESS = 0.7  # metres, the sum of those; a toe is nearer to its knee
+KEPT_FIXED = 20  # points in a frame that stay when there are more; another 20 beside a body would cost it a marker
+# A fixed point's remoteness is mean(d) + UNSTEADINESS_WEIGHT · std(d), of its distance d from the nearest moving one.
+UNSTEADINESS_WEIGHT = 5
+MOST_REMOTENESS = 0.7  # metres; a planted toe is nearer than that to its knee
 MOST_NEAR_FIXED = 60  # points in a frame within that; among more, the nearest are ghosts too, and none is kept
 PROBED_FRAMES = 100  # that tell which fixed points are near a performer
 
@@ -63,9 +64,8 @@ def thin_out(cloud: Cloud, file_labels: FileLabels, advance: Advance = unwatched
     fleeting = cloud.per_point(is_fleeting, False)
     others = cloud.per_point(~is_fleeting & ~is_scenery, False)
     other_counts = others.sum(axis=1)
-    is_cluttered = _fill_more_cells(cloud, fleeting, other_counts.clip(MOST_FLEETING)) & (
-        other_counts >= FEWEST_MARKERS
-    )
+    is_crowded = _fill_more_cells(cloud, fleeting, other_counts.clip(MOST_FLEETING))
+    is_cluttered = is_crowded & (other_counts >= FEWEST_MARKERS)
     hidden = fleeting & is_cluttered[:, None]
     shown = _at_most_shown(cloud, has_label, (others | fleeting) & ~hidden)
     if (shown == cloud.seen).all():
@@ -93,9 +93,8 @@ def _scenery(cloud: Cloud, is_idle: Array, is_fleeting: Array) -> tuple[Array, b
     is_fixed = is_idle & (cloud.wanders < FIXED_WANDER)
     fixed = cloud.per_point(is_fixed, False)
     moving = cloud.per_point(~is_fixed & ~is_fleeting, False)
-    frames = np.flatnonzero(
-        _fill_more_cells(cloud, fixed, np.full(frame_count, MOST_FIXED)) & (moving.sum(axis=1) >= FEWEST_MARKERS)
-    )
+    is_crowded = _fill_more_cells(cloud, fixed, np.full(frame_count, MOST_FIXED))
+    frames = np.flatnonzero(is_crowded & (moving.sum(axis=1) >= FEWEST_MARKERS))
     frames = frames[:: 1 + len(frames) // PROBED_FRAMES]
     if not len(frames):
         return is_scenery, False

@@ -79,6 +79,10 @@ class LabelState:
         tracklet_columns = self.cloud.per_tracklet(self.file_labels.columns)[:, None]
         return (tracklet_columns >= 0) & (tracklet_columns == marker_columns)
 
+    def keep_only_performers(self) -> None:
+        """Drop the marker sets that have too few points to be a body."""
+        self.marker_sets = [marker_set for marker_set in self.marker_sets if marker_set.is_performer()]
+
     def _assigned(self, scores: Array, weights: Array, is_own_label: Array, is_fixed: Array) -> tuple[Array, Array]:
         """Assign by (T, K) scores that are biased towards the tracklets' own labels. The (T,) fixed ones keep those."""
         has_label = self.cloud.per_tracklet(self.file_labels.columns) >= 0

@@ -30,10 +30,11 @@ def label_by_votes(state: LabelState, advance: Advance) -> None:
             for marker_set in state.marker_sets:
                 marker_set.update_distributions()
                 marker_set.drop(marker_set.superfluous())
-        state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
+        state.keep_only_performers()
         if not state.marker_sets:
             return
     _vote(state)
+    state.keep_only_performers()
 
 
 def add_markers_by_votes(state: LabelState) -> bool:

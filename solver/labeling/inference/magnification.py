@@ -50,6 +50,5 @@ def _agreeing_share(predictions: Predictions, cloud: Cloud, least_count: float) 
     patches = predictions.labeler.patches
     places = main_modes(distributions, predictions.labeler) @ patches
     agreements = (distributions * (length(places[:, None] - patches) < AGREEMENT_RADIUS)).sum(axis=1)
-    return float(
-        (agreements[groups[shown]] * predictions.on_body[shown]).sum() / max(predictions.on_body.sum(), least_count, 1)
-    )
+    agreeing_count = (agreements[groups[shown]] * predictions.on_body[shown]).sum()
+    return float(agreeing_count / max(predictions.on_body.sum(), least_count, 1))

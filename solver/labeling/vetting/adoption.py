@@ -69,8 +69,8 @@ def adopt_leftovers(
     if not candidates:
         return Adopted({}, is_inside)
 
-    frames = judged_frames(markers.tracks)
     is_witness = np.array([not marker.on_finger for marker in marker_set.markers])
+    frames = judged_frames(markers.tracks[:, is_witness])
     observed = body.stage.to_scene(markers.tracks[frames][:, is_witness])
     witnesses = list(compress(markers.sites, is_witness))
     reference = ReferenceBody(witnesses, observed, marker_set.labeler.patches, options, device)

@@ -79,7 +79,7 @@ def vet(
             adopted = adopt_leftovers(state, body, evidence, leftovers, presorted.labels, options, device)
             sites |= adopted.sites
             rejected.unused[leftovers.points_of(adopted.is_inside)] = True
-    state.marker_sets = [marker_set for marker_set in state.marker_sets if marker_set.is_performer()]
+    state.keep_only_performers()
     return Vetted(rejected, sites, things)
 
 
