@@ -101,7 +101,7 @@ def main(saved: Path) -> None:
     bony = [replace(site, label=f"New{n}", aliases=()) for n, site in enumerate(spread_out(usual, ADDED))]
     layouts = {"`cmu`": cmu, f"With {ADDED} more from other layouts": replace(cmu, sites=(*cmu.sites, *bony))}
     for name, layout in (layouts | {f"With {ADDED} planned": plan.layout("planned")}).items():
-        expected, simulated = plan_markers(layout.sites, 1).shape_errors[0], simulated_error(layout, saved)
+        expected, simulated = plan_markers(layout.sites, 1).errors[0], simulated_error(layout, saved)
         print(f"| {name} | {1000 * expected:.1f} | {1000 * simulated:.1f} |", flush=True)
 
 

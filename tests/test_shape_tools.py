@@ -34,13 +34,14 @@ def test_measurements_are_the_surveys_and_follow_the_body(body, truth, solution)
 def test_the_first_planned_site_removes_most_and_none_crowds_another():
     worn = find_layout("cmu").sites
     plan = plan_markers(worn, 6)
-    assert (np.diff(plan.errors) < 0).all()
-    assert plan.errors[1] < min(plan_markers(worn, 1, [site]).errors[1] for site in plan.added[1:])
+    assert (np.diff([plan.errors, plan.motion_errors]) < 0).all()
+    assert (np.array(plan.errors) < plan.motion_errors).all()  # `errors` is of the shape alone
+    assert plan.motion_errors[1] < min(plan_markers(worn, 1, [site]).motion_errors[1] for site in plan.added[1:])
     places = np.array([site.position for site in plan.layout("").sites])
     apart = np.linalg.norm(places[41:, None] - places, axis=2)
     assert np.sort(apart, axis=1)[:, 1].min() >= 0.05
     on_bone = [site for site in find_layout("cast").sites if site.position[2] < 0.6]
-    assert plan_markers(worn, 6, on_bone).errors[-1] > plan.errors[-1] + 0.001
+    assert plan_markers(worn, 6, on_bone).motion_errors[-1] > plan.motion_errors[-1] + 0.001
 
 
 def test_a_small_plan_follows_every_limb_and_is_better_than_the_start_of_a_large_one(body):
@@ -49,7 +50,7 @@ def test_a_small_plan_follows_every_limb_and_is_better_than_the_start_of_a_large
     places = np.array([site.position for site in plan.added])
     weights = body.skin_at(places).blend(body.weights)
     assert not find_unmarked_parts(body, body.shape_means[0], places, weights, np.ones((1, 20), bool)).names
-    assert plan_markers((), 8, sites).errors[8] < plan.errors[8] - 0.001
+    assert plan_markers((), 8, sites).motion_errors[8] < plan.motion_errors[8] - 0.001
     assert ["too few" in line for line in plan.lines()] == 8 * [True] + 13 * [False]
 
 

@@ -14,7 +14,7 @@ from ..body.pose_mixture import load_pose_prior
 from ..body.surface import Anchors
 from ..geometry.rotations import quaternions_from_rotvecs
 
-POSE_COUNT = 6  # K; about the five independent frames that calibration counts a take as
+POSE_COUNT = 6  # K; calibration counts a whole take as about so many independent frames
 POSE_SEED = 0  # fixed, so that a plan is the same for everyone
 ROOT_DOFS = 6
 STEP = 1e-5  # metres or radians, of the finite differences

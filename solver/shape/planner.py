@@ -34,8 +34,8 @@ class Plan:
     worn: tuple[Site, ...]
     added: tuple[Site, ...]  # the most informative first
     # Metres of RMS vertex error to expect: with those worn, then after each added one.
-    errors: tuple[float, ...]  # in motion
-    shape_errors: tuple[float, ...] = ()  # at rest
+    errors: tuple[float, ...]  # at rest, which is the error of shape
+    motion_errors: tuple[float, ...] = ()  # in motion, which is what the plan minimises
 
     def layout(self, name: str) -> Layout:
         return Layout(name, f"{len(self.worn)} sites and {len(self.added)} planned ones", self.worn + self.added)
@@ -49,8 +49,8 @@ class Plan:
         """Say what to expect with the first `count` added sites."""
         if len(self.worn) + count < FEWEST_MARKERS:
             return f"too few to solve, which takes {FEWEST_MARKERS} markers"
-        at_rest = f", {1000 * self.shape_errors[count]:.1f} mm at rest" if self.shape_errors else ""
-        return f"skin off by {1000 * self.errors[count]:.1f} mm in motion{at_rest}"
+        in_motion = f"{1000 * self.motion_errors[count]:.1f} mm in motion, " if self.motion_errors else ""
+        return f"skin off by {in_motion}{1000 * self.errors[count]:.1f} mm at rest"
 
 
 def plan_markers(worn: Sequence[Site], count: int, candidates: Sequence[Site] | None = None) -> Plan:
@@ -142,16 +142,16 @@ def _covariance_with(sites: Sequence[Site]) -> Array:
 
 
 def _ranked(worn: Sequence[Site], covariance: Array, sites: Sequence[Site]) -> Plan:
-    """Return the plan that adds all of these sites to those worn, which leave that covariance, with the best first."""
+    """Return the plan that adds all of these sites, the best first. The `covariance` is what those worn leave."""
     design = _Design(worn, covariance, sites, SAME_PLACE)
     errors = [_expected_errors(covariance)]
     for _ in sites:
         design.add_best()
         errors.append(_expected_errors(design.covariance))
-    in_motion, at_rest = zip(*errors)
-    return Plan(tuple(worn), tuple(design.added), in_motion, at_rest)
+    at_rest, in_motion = zip(*errors)
+    return Plan(tuple(worn), tuple(design.added), at_rest, in_motion)
 
 
 def _expected_errors(covariance: Array) -> list[float]:
-    """Return √tr(Σ M), the metres of RMS vertex error, in motion and at rest."""
-    return [float(np.sqrt(np.vdot(covariance, metric))) for metric in (skin_metric(), shape_metric())]
+    """Return √tr(Σ M), the metres of RMS vertex error, at rest and in motion."""
+    return [float(np.sqrt(np.vdot(covariance, metric))) for metric in (shape_metric(), skin_metric())]
