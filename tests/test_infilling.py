@@ -108,12 +108,38 @@ def test_too_little_motion_to_learn_from_gives_no_interpolation():
     assert np.isinf(interpolate(np.zeros((30, 1, 3)), known, travels=True).expected_errors).all()
 
 
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_a_gap_of_minutes_is_left_to_the_infiller_and_spoils_no_other(noise):
+    seconds = np.arange(4000) / INFILLER_RATE
+    points = seconds[:, None, None] ** 2 * (0, 0.5, 0) + np.random.default_rng(0).normal(0, noise, (4000, 2, 3))
+    known = np.arange(4000) < 200
+    known[GAP] = False
+    result = interpolate(points, known, travels=True)
+    assert np.isfinite(result.points).all()  # a weight of zero would not keep NaN out of the blend
+    assert np.isinf(result.expected_errors[200:]).all()
+    assert np.linalg.norm(result.points - points, axis=2)[GAP].mean() < 3 * result.expected_errors[GAP].mean() < 0.1
+
+
+def quality_of_no_gaps():
+    return SimpleNamespace(errors=np.zeros((100, 40)), fill_errors=np.zeros((100, len(LIMBS))))
+
+
 def test_only_a_rough_guess_in_a_limb_that_has_markers_is_warned_of():
-    errors = np.zeros((100, len(LIMBS)))
-    head, left_arm, _, left_leg, _ = errors.T
+    quality = quality_of_no_gaps()
+    head, left_arm, _, left_leg, _ = quality.fill_errors.T
     head[:] = 0.3
     left_arm[10:30] = 0.04
-    assert gap_warnings(SimpleNamespace(fill_errors=errors), 1) == []
+    assert gap_warnings(quality, 1) == []
     left_leg[50:70] = 0.25
-    (warning,) = gap_warnings(SimpleNamespace(fill_errors=errors), 1)
+    (warning,) = gap_warnings(quality, 1)
     assert "frames 51 to 70 (left leg), which may be 25 cm off" in warning
+
+
+def test_walking_into_view_and_out_of_it_is_no_gap_but_vanishing_on_the_way_is():
+    quality = quality_of_no_gaps()
+    quality.errors[:20] = quality.errors[85:] = np.nan
+    quality.fill_errors[:25] = quality.fill_errors[80:] = 0.25
+    assert gap_warnings(quality, 1) == []
+    quality.errors[40:60] = np.nan
+    quality.fill_errors[40:60] = 0.25
+    assert "in frames 41 to 60 (" in gap_warnings(quality, 1)[0]

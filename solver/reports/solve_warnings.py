@@ -8,7 +8,7 @@ from ..capture.recognition import Match
 from ..data.props import Prop
 from ..errors import listed, listed_spans
 from ..geometry.filters import runs
-from ..judging.marker_signs import latitudes, missed_frames
+from ..judging.marker_signs import FEWEST_IN_VIEW, latitudes, missed_frames
 from ..judging.screening import LeftOutTake
 from ..priors.probes import LIMBS
 from ..stages.fit_quality import FitQuality
@@ -39,15 +39,20 @@ def fit_warnings(quality: FitQuality, match: Match, first_frame: int) -> list[st
 
 
 def gap_warnings(quality: FitQuality, first_frame: int) -> list[str]:
-    """Warn of the gaps that the infiller itself expects to have filled badly."""
+    """Warn of the gaps that the infiller itself expects to have filled badly.
+
+    The time before a performer walks into view, and after they leave it, is no gap to mend.
+    """
     if quality.fill_errors is None:
         return []
+    is_in_view = np.isfinite(quality.errors).sum(axis=1) >= FEWEST_IN_VIEW
+    is_present = np.maximum.accumulate(is_in_view) & np.maximum.accumulate(is_in_view[::-1])[::-1]
     limbs = []
     worst = 0.0
     is_unsure = np.zeros(len(quality.fill_errors), bool)
     for limb, errors in zip(LIMBS, quality.fill_errors.T):
         gaps = [slice(first, last + 1) for first, last in runs(errors > 0)]
-        unsure_gaps = [gap for gap in gaps if errors[gap].mean() > UNSURE_FILL_ERROR]
+        unsure_gaps = [gap for gap in gaps if errors[gap].mean() > UNSURE_FILL_ERROR and is_present[gap].mean() > 0.5]
         if unsure_gaps and (errors > 0).mean() < MOSTLY_FILLED:
             limbs.append(part_words(limb))
             for gap in unsure_gaps:
