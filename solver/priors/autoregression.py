@@ -18,12 +18,15 @@ from ..arrays import Array
 from ..geometry.filters import runs, smoothed
 
 ORDER = 10  # samples that one is predicted from
-FEWEST_EXAMPLES = 12  # stretches of that length; with fewer there is nothing to learn from
+FEWEST_EXAMPLES = 12  # known stretches of ORDER + 1 samples; with fewer there is nothing to learn from
 ROUNDS = 2  # of fitting and filling; the second also learns from stretches that reach into a gap
-NOISE = 5e-4  # legs; it keeps the fit from leaning on detail that is not there
+NOISE = 5e-4  # leg lengths of white noise that the fit assumes, which keeps it well posed on still or exact motion
 LONGEST_GAP = 80  # samples; nothing is known of the middle of a longer one
-LOCAL_SIGMA = 15  # samples around a gap, whose liveliness counts for it
-LOCAL_SHARE = 0.7  # of that against the whole take's
+
+# The variance of e at a gap is a weighted geometric mean of the one around the gap and the whole take's.
+LOCAL_SIGMA = 15  # samples, of the Gaussian window around it
+LOCAL_SHARE = 0.7  # the weight of that window
+LEAST_COVERAGE = 0.01  # of the window; where less of it is known, the whole take's variance takes over
 MEAN_OVER_RMS = 0.92  # of the length of an isotropic Gaussian error
 
 
@@ -52,13 +55,8 @@ def interpolate(points: Array, known: Array, travels: bool) -> Interpolation:
         used = np.ones_like(used)
 
     residuals = np.pad(sliding_window_view(tracks, span, axis=0) @ weights[::-1], ((ORDER, 0), (0, 0)))
-    squares = (residuals**2).reshape(points.shape).sum(axis=2) * is_example[:, None]
-    overall = squares.sum(axis=0) / is_example.sum()
-    coverage = smoothed(is_example[:, None].astype(float), LOCAL_SIGMA)
-    local = (smoothed(squares, LOCAL_SIGMA) + 0.01 * overall) / (coverage + 0.01)
-    variances = (local**LOCAL_SHARE * overall ** (1 - LOCAL_SHARE) + NOISE**2) * _amplifications(known, weights)[
-        :, None
-    ]
+    variances = _residual_variances(residuals.reshape(points.shape), is_example)
+    variances *= _amplifications(known, weights)[:, None]
     return Interpolation(tracks.reshape(points.shape) + means, MEAN_OVER_RMS * np.sqrt(variances))
 
 
@@ -82,6 +80,15 @@ def _filled(tracks: Array, known: Array, weights: Array) -> Array:
     filled = tracks.copy()
     filled[~known] = splu((of_hidden.T @ of_hidden).tocsc()).solve(-of_hidden.T @ from_known)
     return filled
+
+
+def _residual_variances(residuals: Array, is_example: Array) -> Array:
+    """Return the (T, N) mean squared length of the (T, N, 3) residuals around each sample. Only (T,) examples count."""
+    squares = (residuals**2).sum(axis=2) * is_example[:, None]
+    overall = squares.sum(axis=0) / is_example.sum()
+    coverage = smoothed(is_example[:, None].astype(float), LOCAL_SIGMA)
+    local = (smoothed(squares, LOCAL_SIGMA) + LEAST_COVERAGE * overall) / (coverage + LEAST_COVERAGE)
+    return local**LOCAL_SHARE * overall ** (1 - LOCAL_SHARE) + NOISE**2
 
 
 def _amplifications(known: Array, weights: Array) -> Array:

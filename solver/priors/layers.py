@@ -19,17 +19,15 @@ class Block(nn.Module):
     The layers' names are the keys of the stored weights.
     """
 
-    def __init__(self, width: int, dilation: int, dropout_rate: float = 0) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
-        self.dropout_rate = dropout_rate
         self.norm = nn.LayerNorm(width)
         self.mix = nn.Linear(3 * width, width)
         self.out = nn.Linear(width, width)
 
     def forward(self, values: Tensor) -> Tensor:
-        update = self.out(gelu(self.mix(_taps(self.norm(values), self.dilation))))
-        return values + dropout(update, self.dropout_rate, self.training)
+        return values + self.out(gelu(self.mix(_taps(self.norm(values), self.dilation))))
 
 
 class GatedBlock(nn.Module):
@@ -38,7 +36,7 @@ class GatedBlock(nn.Module):
     The products let it rotate and weigh its inputs, which a plain block can only approximate.
     """
 
-    def __init__(self, width: int, gates: int, dilation: int, dropout_rate: float = 0) -> None:
+    def __init__(self, width: int, gates: int, dilation: int, dropout_rate: float) -> None:
         super().__init__()
         self.dilation = dilation
         self.dropout_rate = dropout_rate

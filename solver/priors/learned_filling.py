@@ -16,8 +16,8 @@ from .probes import LIMBS, MIRRORED, PROBES, SOLES
 
 TRIAL_SHIFT = 34  # samples by which the gaps are moved for the trial, which puts most of them in motion that is seen
 TRIAL_SIGMA = 60  # samples around a trial, for which its outcome counts
-PRIOR_SHARE = 0.03  # of the time; so much of a trial that bore the infiller out is always added
-REACH = sum(DILATIONS) + TRIAL_SHIFT  # samples; further from every gap the take need not be read
+PRIOR_SHARE = 0.03  # of those samples, counted as trials that erred as expected, so that a few real ones say little
+REACH = sum(DILATIONS) + TRIAL_SHIFT  # samples from a gap, beyond which the network need not read the take
 MIRRORED_SOLES = [SOLES.index(MIRRORED[probe]) for probe in SOLES]
 
 

@@ -42,8 +42,7 @@ class Infill:
     """What the infiller says of a take's F frames."""
 
     term: FrameTerm  # draws the hidden probes to where it expects them
-    hidden: Array  # (F, P) the probes that it placed
-    expected_errors: Array  # (F, P) metres by which those are likely to be off, and zero for the others
+    expected_errors: Array  # (F, P) metres by which the hidden probes are likely to be off, and zero for the others
     contact_log_odds: Array  # (F, 4) that the heels, and then the toes, are down; NaN where they are seen
 
 
@@ -119,7 +118,7 @@ class Gaps:
 
         log_odds = resampled(filled.contact_log_odds, sample_positions)
         log_odds = np.where(self.hidden[:, SOLES], log_odds, np.nan)
-        return Infill(term, self.hidden, np.where(self.hidden, expected_errors, 0), log_odds[:, FOOT_PATCH_ORDER])
+        return Infill(term, np.where(self.hidden, expected_errors, 0), log_odds[:, FOOT_PATCH_ORDER])
 
     def _target_sigmas(self, expected_errors: Array) -> Array:
         """Return the (F, P) standard deviations of the targets, from the infiller's expected errors, in metres."""
