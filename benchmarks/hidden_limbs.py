@@ -36,11 +36,11 @@ LEAST_WEIGHT = 0.2  # that those joints carry of a marker, so that a knee's and 
 
 
 def carried_markers(solution: Solution, joints: tuple[str, ...]) -> Array:
-    """Return which of the solution's (N,) markers those joints carry."""
+    """Return which of the solution's (N,) markers on the skin those joints carry."""
     body = solution.performer.body
     _, weights, _ = solution.performer.rest_markers(list(solution.sites))
     shares = weights @ body.lineage[:, [body.joint_index(name) for name in joints]].any(axis=1)
-    return np.pad(shares > LEAST_WEIGHT, (0, len(solution.labels) - len(shares)))
+    return shares > LEAST_WEIGHT
 
 
 def hidden_frames(frame_count: int, rate: float) -> Array:
@@ -64,15 +64,16 @@ def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
     take = read_recording(path)
     frame_count = min(len(take.points), round(LONGEST_SECONDS * take.rate))
     whole = solve(take.between(take.first_frame, take.first_frame + frame_count - 1))
-    labelled = replace(whole.take.select(whole.labels), confidence=None)
+    labels = whole.labels[: len(whole.sites)]  # without the fingers', which the infiller does not place
+    labelled = replace(whole.take.select(labels), confidence=None)
     hidden = np.outer(hidden_frames(frame_count, take.rate), carried_markers(whole, joints))
     damaged = replace(labelled, points=np.where(hidden[..., None], np.nan, labelled.points))
 
     guesses = [splined(damaged.metres)]
     for infill in (False, True):
         solved = solve(damaged, Options(up=whole.stage.up, relabel=False, infill=infill))
-        guesses.append(solved.model_take().select(whole.labels).metres)
-    guesses.append(whole.model_take().select(whole.labels).metres)
+        guesses.append(solved.model_take().select(labels).metres)
+    guesses.append(whole.model_take().select(labels).metres)
     distances = np.array([length(guess - labelled.metres)[hidden] for guess in guesses])
     return list(1000 * distances[:, np.isfinite(distances).all(axis=0)].mean(axis=1))
 

@@ -9,7 +9,8 @@ from ..capture.preparation import Recognised
 from ..capture.take import Take
 from .labelling import Labelling
 
-CHECKED_RATE = 40.0  # Hz at least; a fault that falls between such frames is a spike, which tracking leaves out
+LONGEST_STRIDE = 3  # frames; a fault that falls between those that are checked is a spike, which tracking leaves out
+LEAST_RATE = 40.0  # Hz of the checked frames, so that their points can still be linked
 FEWEST_FRAMES = 3000  # a shorter take is labelled in a moment anyway
 
 
@@ -19,7 +20,7 @@ def confirmed_labelling(recognised: Recognised, label: Callable[[Recognised], La
     A take that has any point without a layout's label is not tried, as that point may be a marker for a moment.
     """
     take = recognised.take
-    stride = int(take.rate / CHECKED_RATE)
+    stride = min(LONGEST_STRIDE, int(take.rate / LEAST_RATE))
     matched = {name for match in recognised.matches for name in match.labels}
     if stride < 2 or len(take.points) < FEWEST_FRAMES or take.confidence is not None or matched != set(take.labels):
         return None
