@@ -58,7 +58,7 @@ def sections(shared: Path, scratch: Path) -> dict[str, list[Command]]:
             script("playback", scratch / "jumps.blend"),
         ],
         "traffic": [script("device_traffic", jumps, *takes("pig_walk qualisys_walk cmu_05_03"))],
-        "exports": [script("long_exports", jumps)],
+        "long": [script("long_exports", jumps), script("long_scene", jumps)],
         "cuda": [script("devices", jumps), script("inner_step", jumps, "--device=cuda")] * torch.cuda.is_available(),
         "labelling": [
             [card, "labels"],

@@ -9,6 +9,7 @@ from support import Simulated, box, chair_for, changed, depth_inside
 from fleshout.solver.capture.take import Stage
 from fleshout.solver.contact.ground import NO_PLANE, SetSurface
 from fleshout.solver.contact.patches import CONTACTS
+from fleshout.solver.contact.sliding import drifts
 from fleshout.solver.options import Options
 from fleshout.solver.performer import write_performer
 from fleshout.solver.pipeline import solve
@@ -120,6 +121,20 @@ def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, solution,
     seen, guessed = (np.linalg.norm(np.diff(path, 2, axis=0), axis=2).max(axis=1) for path in paths)  # mm a frame²
     for end in (gap.start, gap.stop):
         assert (guessed - seen)[end - 3 : end + 1].max() < 4
+
+
+def test_hidden_feet_are_not_lifted_onto_a_floor_that_the_seen_ones_are_under(truth, known):
+    lowered = replace(truth.take, points=truth.take.points - np.float32((0, 0, 150)))
+    solved = solve(changed(lowered, slice(135, 180), LEGS), known)
+    assert solved.vertices(slice(135, 180))[..., 2].min(axis=1).max() < -0.1
+
+
+def test_a_guessed_stretch_of_a_contact_does_not_move_the_seen_ones():
+    moves = np.zeros((30, 1, 1))
+    moves[10:20] = 0.01
+    is_seen = moves[..., 0] == 0
+    strayed = drifts(moves, np.ones((30, 1), bool), is_seen)
+    np.testing.assert_allclose(strayed[is_seen], 0, atol=1e-12)
 
 
 def test_jitter_is_removed_unasked_from_a_noisy_take(known):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from ..arrays import Array
-from ..geometry.filters import smoothed
+from ..geometry.filters import bridged, runs, smoothed
 from ..geometry.vectors import length
 
 ROLL_RADIUS = 0.02  # metres by which the axis that a real foot rolls or turns about may be off the model's loaded skin
@@ -83,20 +83,32 @@ def _frictions(moves: Array, rolls: Array | None, trusts: Array, rate: float) ->
     return FRICTION / (1 + trusts * (speeds / SLIDING_SPEED) ** 2)
 
 
-def drifts(excess_moves: Array, held: Array, trusts: Array) -> Array:
+def drifts(excess_moves: Array, held: Array, is_seen: Array) -> Array:
     """Return how far B parts have strayed while they are (F, B) held, from their (F, B, D) moves that are not real.
 
-    Each contact's mean, weighted by the (F, B) `trusts`, is taken out. So it is left to the markers to say where a part
-    stands. Between two contacts, the drift passes evenly from the one's to the other's.
+    Each contact's mean is taken out, so it is left to the markers to say where a part stands. Between two contacts, the
+    drift passes evenly from the one's to the other's. `is_seen` is (F, B): whether markers show the part.
     """
     strayed = np.zeros(excess_moves.shape)
     for part in np.flatnonzero(held.any(axis=0)):
         frames = np.flatnonzero(held[:, part])
         path = excess_moves[frames, part].cumsum(axis=0, dtype=float)
-        firsts = np.flatnonzero(np.diff(frames, prepend=-2) > 1)
-        weights = trusts[frames, part, None]
-        means = np.add.reduceat(weights * path, firsts) / np.add.reduceat(weights, firsts)
-        path -= means.repeat(np.diff(firsts, append=len(frames)), axis=0)
+        firsts = np.flatnonzero(np.diff(frames) > 1) + 1
+        for contact, seen in zip(np.split(path, firsts), np.split(is_seen[frames, part], firsts)):
+            contact -= _seen_means(contact, seen)
         for axis, values in enumerate(path.T):
             strayed[:, part, axis] = np.interp(np.arange(len(held)), frames, values)
     return strayed
+
+
+def _seen_means(path: Array, is_seen: Array) -> Array:
+    """Return what to take out of one contact's (F, D) path: each seen stretch's own mean, bridged where it is hidden.
+
+    With one mean for them all, the errors of a guessed foot would pull the seen one off its markers.
+    """
+    if is_seen.all() or not is_seen.any():
+        return path.mean(axis=0)
+    means = np.zeros_like(path)
+    for first, last in runs(is_seen):
+        means[first : last + 1] = path[first : last + 1].mean(axis=0)
+    return bridged(means, is_seen)

@@ -148,8 +148,12 @@ class ContactDetector:
         lowest = feet.points.placed(poses)[..., 2].amin(dim=1).cpu().numpy()
         below_floor = np.zeros(self._frame_count, bool)
         below_floor[::stride] = lowest < -BELOW_FLOOR_DEPTH
-        below_floor &= ~self._hidden_feet().any(axis=1)  # a guessed foot is no evidence against the floor
-        frames_apart = distances_to_nearest(below_floor[:, None])[:, 0]
+        # A guessed foot is no evidence against the floor or for it, so a gap goes by the seen frames at its ends.
+        is_seen = ~self._hidden_feet().any(axis=1)
+        if not is_seen.any():
+            return np.zeros(self._frame_count)
+        among_seen = distances_to_nearest(below_floor[is_seen, None])[:, 0]
+        frames_apart = among_seen[(is_seen.cumsum() - 1).clip(0)]
         return np.where(frames_apart > BELOW_FLOOR_SECONDS * self._rate, 0, NO_FLOOR_LEVEL)
 
     def _set_surface(self, patches: SkinPatches, poses: Poses) -> SetSurface | None:

@@ -25,10 +25,8 @@ PROBE_DRIVEN_ANGLES = ("hip_*", "knee_?.flex", "ankle_?.flex", "shoulder_*", "el
 ANGLE_SIGMA_AT_EDGE = 0.05  # radians about an interpolated angle, at either end of its gap
 ANGLE_SIGMA_GROWTH = 0.35  # radians for each second further into the gap
 
-# The standard deviation of a probe's target is the infiller's own expected error, within these bounds.
-TARGET_SIGMA_AT_EDGE = 0.01  # metres at most at either end of a gap, where the limb has just been seen
-TARGET_SIGMA_GROWTH = 0.6  # metres for each second further into the gap
-LEAST_TARGET_SIGMA = 0.005  # metres, so that the infiller cannot overrule the markers that are left
+# The standard deviation of a probe's target is the infiller's own expected error.
+LEAST_TARGET_SIGMA = 0.005  # metres at least, so that the infiller cannot overrule the markers that are left
 INFILLER_TRUST = 0.6  # divides it; under one, since neighbouring probes and frames err together
 OPEN_GAP_TRUST = 1.2  # for a gap with one end or none, where a weaker target lets feet skate and thighs sink in a seat
 BLEND_SECONDS = 0.3  # over which the infiller's error at the end of a gap dies away into it, to avoid a pop
@@ -123,10 +121,8 @@ class Gaps:
     def _target_sigmas(self, expected_errors: Array) -> Array:
         """Return the (F, P) standard deviations of the targets, from the infiller's expected errors, in metres."""
         since, until = distances_to(~self.hidden)
-        seconds_into_gap = np.minimum(since, until) / self._rate
-        largest = TARGET_SIGMA_AT_EDGE + TARGET_SIGMA_GROWTH * seconds_into_gap
         trusts = np.where(np.isfinite(since + until), INFILLER_TRUST, OPEN_GAP_TRUST)
-        return np.minimum(expected_errors, largest).clip(LEAST_TARGET_SIGMA) / trusts
+        return expected_errors.clip(LEAST_TARGET_SIGMA) / trusts
 
 
 def _is_probe_driven(angle_name: str) -> bool:

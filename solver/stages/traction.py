@@ -98,9 +98,9 @@ class Traction:
 
         # A move belongs to the middle of its two frames. Moves are interpolated, as a path would have corners.
         middles = positions + (1 - share_of_frame) / 2
-        trusts = resampled(self.trusts, positions)
-        slid = drifts(parts.displacements - share_of_frame * resampled(self.slides, middles), held, trusts)
-        twisted = drifts(_twists(parts) - share_of_frame * resampled(self.twists, middles), held, trusts)
+        is_seen = resampled(self.trusts, positions) > (1 + GUESS_TRUST) / 2
+        slid = drifts(parts.displacements - share_of_frame * resampled(self.slides, middles), held, is_seen)
+        twisted = drifts(_twists(parts) - share_of_frame * resampled(self.twists, middles), held, is_seen)
 
         weights = _holding_weights(held, self.rate / stride)[..., None]
         first_tangents = unit(np.cross(parts.normals, (0, 1, 0)))  # no ground that bears is as steep as a wall
