@@ -59,6 +59,13 @@ def splined(points: Array) -> Array:
     return filled
 
 
+def model_markers(solution: Solution, labels: tuple[str, ...]) -> Array:
+    """Return the model's (F, N, 3) markers in metres, and NaN for one that was seen too seldom to be solved."""
+    model = solution.model_take()
+    by_label = dict(zip(model.labels, model.metres.swapaxes(0, 1)))
+    return np.stack([by_label.get(label, np.full((len(model.points), 3), np.nan)) for label in labels], axis=1)
+
+
 def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
     """Return the hidden markers' mean error in millimetres: by a spline, by joint angles, by default, and in view."""
     take = read_recording(path)
@@ -69,11 +76,8 @@ def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
     hidden = np.outer(hidden_frames(frame_count, take.rate), carried_markers(whole, joints))
     damaged = replace(labelled, points=np.where(hidden[..., None], np.nan, labelled.points))
 
-    guesses = [splined(damaged.metres)]
-    for infill in (False, True):
-        solved = solve(damaged, Options(up=whole.stage.up, relabel=False, infill=infill))
-        guesses.append(solved.model_take().select(labels).metres)
-    guesses.append(whole.model_take().select(labels).metres)
+    solves = [solve(damaged, Options(up=whole.stage.up, relabel=False, infill=infill)) for infill in (False, True)]
+    guesses = [splined(damaged.metres), *(model_markers(each, labels) for each in (*solves, whole))]
     distances = np.array([length(guess - labelled.metres)[hidden] for guess in guesses])
     return list(1000 * distances[:, np.isfinite(distances).all(axis=0)].mean(axis=1))
 

@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from fleshout.solver.body.model import load_body
 from fleshout.solver.geometry.rotations import matrices_from_rotvecs
 from fleshout.solver.priors.autoregression import interpolate
-from fleshout.solver.priors.infiller import INFILLER_RATE
+from fleshout.solver.priors.infiller import INFILLER_RATE, load_infiller
 from fleshout.solver.priors.learned_filling import learned_filling
 from fleshout.solver.priors.limb_filling import fill_limbs
 from fleshout.solver.priors.probes import LIMBS, MIRRORED, PROBES, leg_length, probe_points
@@ -60,7 +60,7 @@ def filled(points, fill=fill_limbs):
     known = np.ones(points.shape[:2], bool)
     known[GAP, LEGS] = False
     with torch.inference_mode():
-        return fill(points, known, torch.device("cpu"), lambda done: None)
+        return fill(load_infiller(torch.device("cpu")), points, known)
 
 
 def gap_error(points, truth):

@@ -11,7 +11,7 @@ from ..geometry.filters import distances_to_nearest, smoothed
 from ..geometry.vectors import length
 from ..runtime.device import downloaded, uploaded
 from .fine_tuning import fine_tuned
-from .infiller import DILATIONS, load_infiller
+from .infiller import DILATIONS, Infiller, load_infiller
 from .probes import LIMBS, MIRRORED, PROBES, SOLES
 
 TRIAL_SHIFT = 34  # samples by which the gaps are moved for the trial, which puts most of them in motion that is seen
@@ -29,9 +29,15 @@ class FilledLimbs(NamedTuple):
     contact_log_odds: Array  # (T, 4) that each of SOLES is down
 
 
-def learned_filling(
-    points: Array, known: Array, device: torch.device, progress: Callable[[float], None]
-) -> FilledLimbs:
+def infiller_for(points: Array, known: Array, device: torch.device, progress: Callable[[float], None]) -> Infiller:
+    """Return the infiller, fine-tuned on a take's (T, P, 3) probes that are (T, P) known, and on their mirror image."""
+    arrays = [np.stack([points, _mirror_image(points)]), np.stack([known, known[:, MIRRORED]])]
+    both, shown = uploaded(arrays, torch.float32, device)
+    in_gap = ~known & known.any(axis=0)  # a probe that is never known has nothing to learn from
+    return fine_tuned(load_infiller(device), both, shown.bool(), np.flatnonzero(in_gap.any(axis=1)), progress)
+
+
+def learned_filling(network: Infiller, points: Array, known: Array) -> FilledLimbs:
     """Fill (T, P, 3) probes by the mean of what the infiller says of the take and of its mirror image.
 
     As a trial, it also fills the same gaps a little earlier and later, where the truth is known.
@@ -40,17 +46,14 @@ def learned_filling(
     earlier = known & np.roll(known, -TRIAL_SHIFT, axis=0)
     masks = np.stack([known, known[:, MIRRORED], later, earlier])
     near = np.flatnonzero(distances_to_nearest(~known.all(axis=1)[:, None]) <= REACH)
-    both, shown, rows = uploaded([np.stack([points, _mirror_image(points)]), masks, near], torch.float32, device)
-    shown = shown.bool()
-    rows = rows.long()
-
-    in_gap = ~known & known.any(axis=0)  # a probe that is never known has nothing to learn from
-    network = fine_tuned(load_infiller(device), both, shown[:2], np.flatnonzero(in_gap.any(axis=1)), progress)
-    prediction = network(torch.cat([both, both[:1], both[:1]])[:, rows], shown[:, rows])
+    nearby = points[near]
+    versions = np.stack([nearby, _mirror_image(nearby), nearby, nearby])
+    given, shown = uploaded([versions, masks[:, near]], torch.float32, network.mean_trunk.device)
+    prediction = network(given, shown.bool())
     filled, errors, log_odds = downloaded(prediction.points, prediction.expected_errors, prediction.contact_log_odds)
 
     in_trial = (known & ~masks[2:])[:, near]
-    overconfidence = _overconfidence(length(filled[2:] - points[near]), errors[2:], in_trial)
+    overconfidence = _overconfidence(length(filled[2:] - nearby), errors[2:], in_trial)
     result = FilledLimbs(points.copy(), np.ones(known.shape), np.zeros((len(known), len(SOLES))))
     result.points[near] = (filled[0] + _mirror_image(filled[1])) / 2
     result.expected_errors[near] = overconfidence * (errors[0] + errors[1][:, MIRRORED]) / 2

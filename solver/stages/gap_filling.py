@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from ..arrays import Array
-from ..geometry.filters import distances_to, distances_to_nearest, resampled
+from ..geometry.filters import distances_to, distances_to_nearest, resampled, runs
 from ..optim.normal_equations import FrameTerm
 from ..optim.poses import Poses
 from ..optim.skin_points import SkinPoints
 from ..optim.terms.targets import AngleTargetTerm, PointTargetTerm
-from ..priors.infiller import INFILLER_RATE
+from ..priors.infiller import INFILLER_RATE, Infiller
 from ..priors.probes import PROBES, SOLES, leg_length, probe_points
 from .observability import find_unobserved
 
@@ -29,9 +29,11 @@ ANGLE_SIGMA_GROWTH = 0.35  # radians for each second further into the gap
 LEAST_TARGET_SIGMA = 0.005  # metres at least, so that the infiller cannot overrule the markers that are left
 INFILLER_TRUST = 0.6  # divides it; under one, since neighbouring probes and frames err together
 OPEN_GAP_TRUST = 1.2  # for a gap with one end or none, where a weaker target lets feet skate and thighs sink in a seat
+KNEE_MARKER_TRUST = 1.5  # markers place a knee if their sigma is under so many times the infiller's expected error
 BLEND_SECONDS = 0.3  # over which the infiller's error at the end of a gap dies away into it, to avoid a pop
 FEWEST_SAMPLES = 3  # that the infiller is given, however short the take
 
+KNEES = [PROBES.index("knee_l"), PROBES.index("knee_r")]
 FOOT_PATCH_ORDER = [SOLES.index(PROBES.index(name)) for name in ("heel_l", "heel_r", "ball_l", "ball_r")]
 
 
@@ -54,8 +56,11 @@ class Gaps:
         rest_probes, weights = probe_points(self._skeleton.body, shape)
         self._probes = SkinPoints(self._skeleton, shape, rest_probes, weights)
         self._leg_length = leg_length(rest_probes)
-        # These are (F, P) and (F, A).
-        self.hidden, self._unobserved_angles = find_unobserved(markers, self._probes, seen, rate, has_hips)
+        unobserved = find_unobserved(markers, self._probes, seen, rate, has_hips)
+        self.hidden = unobserved.hidden
+        self._unobserved_angles = unobserved.angles
+        self._marker_sigmas = unobserved.sigmas
+        self._network: Infiller | None = None  # tuned to this take, once it is needed
         self._invented = np.zeros(len(PROBES), bool)
 
     def leave_out(self, probes: Array, angles: Array) -> None:
@@ -89,9 +94,27 @@ class Gaps:
             weights[:, [_is_probe_driven(name) for name in self._skeleton.body.angle_names]] = 0
         return [AngleTargetTerm(*self._skeleton.tensors(targets, weights))]
 
-    def infill(self, poses: Poses, stride: int, progress: Callable[[float], None]) -> Infill:
-        """Fill the hidden limbs, going by the poses of every `stride`th frame."""
-        from ..priors.limb_filling import fill_limbs  # most takes have no gap, and need not wait for scipy's solvers
+    def knees_with_markers(self, infill: Infill) -> Array:
+        """Return the (F, P) hidden knees that the markers which are left, such as a thigh's, place well enough."""
+        placed = np.zeros_like(self.hidden)
+        for knee in KNEES:
+            for first, last in runs(self.hidden[:, knee]):
+                gap = np.s_[first : last + 1, knee]
+                is_closed = first > 0 and last < len(placed) - 1
+                is_surer = self._marker_sigmas[gap].mean() < KNEE_MARKER_TRUST * infill.expected_errors[gap].mean()
+                placed[gap] = is_closed and is_surer
+        return placed
+
+    def infill(
+        self, poses: Poses, stride: int, progress: Callable[[float], None], earlier: Infill | None = None
+    ) -> Infill:
+        """Fill the hidden limbs, going by the poses of every `stride`th frame.
+
+        If the poses have been fitted to an `earlier` filling, it also goes by their `knees_with_markers`.
+        """
+        # Most takes have no gap, and need not wait for scipy's solvers to load.
+        from ..priors.learned_filling import infiller_for
+        from ..priors.limb_filling import fill_limbs
 
         skeleton = self._skeleton
         frame_count = len(self.hidden)
@@ -101,16 +124,22 @@ class Gaps:
 
         # A sample within a stride of a gap comes partly from a pose inside it. The sample after that is withheld too,
         # so that the infiller's error there is known.
-        frames_to_gap = distances_to_nearest(self.hidden)[sample_frames.round().astype(int)]
+        placed = self.knees_with_markers(earlier) if earlier else np.zeros_like(self.hidden)
+        frames_to_gap = distances_to_nearest(self.hidden & ~placed)[sample_frames.round().astype(int)]
         in_gap = frames_to_gap < stride
         withheld = frames_to_gap < stride + frames_per_sample + 0.5
-        filled = fill_limbs(probes, ~(withheld | self._invented), skeleton.device, progress)
+        known = ~(withheld | self._invented)
+        if self._network is None:
+            self._network = infiller_for(probes, known, skeleton.device, progress)
+        filled = fill_limbs(self._network, probes, known)
         corrections = _edge_corrections(probes - filled.points, in_gap)
         joined = (filled.points + corrections) * self._leg_length
 
         sample_positions = np.arange(frame_count) / frames_per_sample
         targets = _catmull_rom(joined, sample_positions)
         expected_errors = resampled(filled.expected_errors, sample_positions) * self._leg_length
+        if earlier:
+            expected_errors[placed] = earlier.expected_errors[placed]
         scales = np.where(self.hidden, 1 / self._target_sigmas(expected_errors), 0)
         term = PointTargetTerm(self._probes, *skeleton.tensors(targets, scales))
 

@@ -4,6 +4,8 @@ A missing marker need not make a gap, since its neighbours may hold the limb. So
 deviation of each probe and angle, compared with what it is when all of the take's markers are seen.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
@@ -27,20 +29,25 @@ PATTERNS_AT_ONCE = 512  # bounds the memory of their covariances
 UPPER_BODY = np.array([name.startswith(("crown", "face", "elbow", "wrist")) for name in PROBES])
 
 
-def find_unobserved(
-    markers: SkinPoints, probes: SkinPoints, seen: Array, rate: float, has_hips: bool
-) -> tuple[Array, Array]:
-    """Return (F, P) masks of the hidden probes and (F, A) of the unobserved angles, given the (F, N) seen markers."""
+class Unobserved(NamedTuple):
+    hidden: Array  # (F, P) the probes that the infiller should place
+    angles: Array  # (F, A) those that no marker determines
+    sigmas: Array  # (F, P) metres within which the markers do place each probe
+
+
+def find_unobserved(markers: SkinPoints, probes: SkinPoints, seen: Array, rate: float, has_hips: bool) -> Unobserved:
+    """Return what the (F, N) seen markers leave open."""
     ever_seen = seen.any(axis=0)
     patterns, pattern_indices = _unique_rows(np.vstack([ever_seen, seen]))
     best_pattern = pattern_indices[0]
     frame_patterns = pattern_indices[1:]
     probe_sigmas, angle_sigmas = _posterior_sigmas(markers, probes, patterns)
 
-    hidden = _hidden_probes(probe_sigmas[frame_patterns], probe_sigmas[best_pattern], has_hips)
+    frame_sigmas = probe_sigmas[frame_patterns]
+    hidden = _hidden_probes(frame_sigmas, probe_sigmas[best_pattern], has_hips)
     hidden &= _run_lengths(hidden) > SHORTEST_GAP * rate
     angle_thresholds = np.maximum(HIDDEN_FACTOR * angle_sigmas[best_pattern], LEAST_HIDDEN_ANGLE_SIGMA)
-    return hidden, angle_sigmas[frame_patterns] > angle_thresholds
+    return Unobserved(hidden, angle_sigmas[frame_patterns] > angle_thresholds, frame_sigmas)
 
 
 def _hidden_probes(sigmas: Array, best_sigmas: Array, has_hips: bool) -> Array:

@@ -173,11 +173,19 @@ def _fill_gaps(
     with_hidden_limbs = np.flatnonzero(gaps.hidden[::stride].any(axis=1))
     if not use_infiller or not len(with_hidden_limbs):
         return None
+
+    def fit_to(infill: Infill) -> None:
+        tracker.priors.append(infill.term)
+        for _ in range(INFILL_STEPS):
+            tracker.step_independently(with_hidden_limbs)
+        tracker.step(stride)
+
     infill = gaps.infill(tracker.poses, stride, progress)
-    tracker.priors.append(infill.term)
-    for _ in range(INFILL_STEPS):
-        tracker.step_independently(with_hidden_limbs)
-    tracker.step(stride)
+    fit_to(infill)
+    if gaps.knees_with_markers(infill).any():  # they are now in place, and tell the infiller much about the feet
+        tracker.priors.pop()
+        infill = gaps.infill(tracker.poses, stride, progress, earlier=infill)
+        fit_to(infill)
     return infill
 
 
