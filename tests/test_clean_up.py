@@ -16,6 +16,7 @@ from fleshout.solver.pipeline import solve
 from fleshout.solver.reports.page import report_page
 from fleshout.solver.simulation.routine import SIT
 from fleshout.solver.solution import read_solution, write_solution
+from fleshout.solver.stages import gap_filling
 from fleshout.solver.surroundings import Surroundings
 
 LEGS = [side + name for side in "LR" for name in ("THI", "KNE", "SHN", "ANK", "HEE", "TOE", "MT5")]
@@ -121,6 +122,15 @@ def test_hidden_legs_are_filled_marked_and_joined_without_a_pop(truth, solution,
     seen, guessed = (np.linalg.norm(np.diff(path, 2, axis=0), axis=2).max(axis=1) for path in paths)  # mm a frame²
     for end in (gap.start, gap.stop):
         assert (guessed - seen)[end - 3 : end + 1].max() < 4
+
+
+def test_hidden_feet_follow_the_knees_that_thigh_markers_place(truth, known, monkeypatch):
+    gap = slice(30, 75)
+    hidden = [label for label in LEGS if "THI" not in label]
+    take = changed(truth.take, gap, hidden)
+    with_knees = np.nanmean(marker_errors(solve(take, known), truth, hidden, gap))
+    monkeypatch.setattr(gap_filling, "KNEE_MARKER_TRUST", 0)
+    assert with_knees < 0.9 * np.nanmean(marker_errors(solve(take, known), truth, hidden, gap))
 
 
 def test_hidden_feet_are_not_lifted_onto_a_floor_that_the_seen_ones_are_under(truth, known):

@@ -103,6 +103,12 @@ def test_an_interpolation_knows_its_own_error(travels):
     assert errors[inner].mean() == pytest.approx(result.expected_errors[inner].mean(), rel=0.15)
 
 
+def test_a_take_without_a_gap_is_left_as_it_is():
+    points = MOTIONS["hanging"]()
+    result = fill_limbs(load_infiller(torch.device("cpu")), points, np.ones(points.shape[:2], bool))
+    np.testing.assert_array_equal(result.points, points)
+
+
 def test_too_little_motion_to_learn_from_gives_no_interpolation():
     known = np.arange(30) % 8 < 5
     assert np.isinf(interpolate(np.zeros((30, 1, 3)), known, travels=True).expected_errors).all()

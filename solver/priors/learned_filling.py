@@ -42,6 +42,9 @@ def learned_filling(network: Infiller, points: Array, known: Array) -> FilledLim
 
     As a trial, it also fills the same gaps a little earlier and later, where the truth is known.
     """
+    result = FilledLimbs(points.copy(), np.ones(known.shape), np.zeros((len(known), len(SOLES))))
+    if known.all():
+        return result
     later = known & np.roll(known, TRIAL_SHIFT, axis=0)
     earlier = known & np.roll(known, -TRIAL_SHIFT, axis=0)
     masks = np.stack([known, known[:, MIRRORED], later, earlier])
@@ -54,7 +57,6 @@ def learned_filling(network: Infiller, points: Array, known: Array) -> FilledLim
 
     in_trial = (known & ~masks[2:])[:, near]
     overconfidence = _overconfidence(length(filled[2:] - nearby), errors[2:], in_trial)
-    result = FilledLimbs(points.copy(), np.ones(known.shape), np.zeros((len(known), len(SOLES))))
     result.points[near] = (filled[0] + _mirror_image(filled[1])) / 2
     result.expected_errors[near] = overconfidence * (errors[0] + errors[1][:, MIRRORED]) / 2
     result.contact_log_odds[near] = (log_odds[0] + log_odds[1][:, MIRRORED_SOLES]) / 2

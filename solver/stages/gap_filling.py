@@ -33,7 +33,7 @@ KNEE_MARKER_TRUST = 1.5  # markers place a knee if their sigma is under so many 
 BLEND_SECONDS = 0.3  # over which the infiller's error at the end of a gap dies away into it, to avoid a pop
 FEWEST_SAMPLES = 3  # that the infiller is given, however short the take
 
-KNEES = [PROBES.index("knee_l"), PROBES.index("knee_r")]
+KNEES_AND_ANKLES = [(PROBES.index(f"knee_{side}"), PROBES.index(f"ankle_{side}")) for side in "lr"]
 FOOT_PATCH_ORDER = [SOLES.index(PROBES.index(name)) for name in ("heel_l", "heel_r", "ball_l", "ball_r")]
 
 
@@ -95,14 +95,17 @@ class Gaps:
         return [AngleTargetTerm(*self._skeleton.tensors(targets, weights))]
 
     def knees_with_markers(self, infill: Infill) -> Array:
-        """Return the (F, P) hidden knees that the markers which are left, such as a thigh's, place well enough."""
+        """Return the (F, P) hidden knees that the markers which are left, such as a thigh's, place well enough.
+
+        Only those above a hidden ankle count, since the infiller has no other use for them.
+        """
         placed = np.zeros_like(self.hidden)
-        for knee in KNEES:
+        for knee, ankle in KNEES_AND_ANKLES:
             for first, last in runs(self.hidden[:, knee]):
                 gap = np.s_[first : last + 1, knee]
                 is_closed = first > 0 and last < len(placed) - 1
                 is_surer = self._marker_sigmas[gap].mean() < KNEE_MARKER_TRUST * infill.expected_errors[gap].mean()
-                placed[gap] = is_closed and is_surer
+                placed[gap] = is_closed and is_surer and self.hidden[first : last + 1, ankle].any()
         return placed
 
     def infill(
