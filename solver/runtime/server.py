@@ -17,6 +17,7 @@ import threading
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import IO, Any
 
 from ..errors import FleshoutError
@@ -35,6 +36,8 @@ LIBRARIES = {  # what to tell a user whose Python cannot import one
     "ai_edge_litert": VIDEO_ADVICE,
 }
 LONGEST_CAUSE = 300  # characters of an exception's text, so that the message stays one readable sentence
+# This module is a quarter of torch's import, and serves only its compiler, which no job uses. An empty one stands in.
+COMPILER_SUPPORT = "torch._meta_registrations"
 IDLE_AFTER = 0.3  # seconds; a command sends its first job sooner than this after the launch
 STDIN, STDOUT, STDERR = range(3)  # file descriptors
 
@@ -42,6 +45,7 @@ STDIN, STDOUT, STDERR = range(3)  # file descriptors
 def serve(jobs: str = f"{__package__}.jobs") -> None:
     """Run jobs until the pipe closes. `jobs` names the module whose JOBS has them."""
     requests, replies = _take_over_pipes()
+    sys.modules.setdefault(COMPILER_SUPPORT, ModuleType(COMPILER_SUPPORT))
     waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(requests, waiting), daemon=True).start()
 

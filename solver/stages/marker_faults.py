@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..geometry import vectors
 from ..geometry.filters import column_quantiles, runs
 
 FOURTH_DIFFERENCE = (1, -4, 6, -4, 1)
@@ -69,7 +70,7 @@ def find_spikes(points: Array, jitters: Array) -> Array:
     """Return the (F, N) mask of samples that leap away from their track and back, for one frame or two."""
     last_frame = len(points) - 1
     thresholds = np.maximum(SPIKE_DISTANCE, SPIKE_SIGMAS * jitters)
-    accelerations = np.linalg.norm(np.diff(points, 2, axis=0), axis=2)
+    accelerations = vectors.length(np.diff(points, 2, axis=0))
     frames, markers = np.nonzero(accelerations > thresholds)  # each frame may be the last good one before a spike
 
     def samples(offset: int) -> Array:

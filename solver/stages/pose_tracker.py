@@ -116,8 +116,10 @@ def _without_blank_frames(observed: Tensor, frames: Tensor) -> Tensor:
     A camera system may drop frames at regular intervals, so that every frame of a stride would be blank.
     """
     own = observed.index_select(0, frames)
+    is_blank = own.isnan().flatten(1).all(dim=1)
+    if observed.is_cpu and not is_blank.any():  # asking a GPU would take longer than the work
+        return observed
     before = observed.index_select(0, (frames - 1).clamp(min=0))
     after = observed.index_select(0, (frames + 1).clamp(max=len(observed) - 1))
     means = (before.fmin(after) + before.fmax(after)) / 2  # which is the one neighbour, if the other is unseen
-    is_blank = own.isnan().flatten(1).all(dim=1)
     return observed.index_copy(0, frames, torch.where(is_blank[:, None, None], means, own))
