@@ -67,13 +67,18 @@ def model_markers(solution: Solution, labels: tuple[str, ...]) -> Array:
 
 
 def errors_of(path: Path, joints: tuple[str, ...]) -> list[float]:
-    """Return the hidden markers' mean error in millimetres: by a spline, by joint angles, by default, and in view."""
+    """Return the hidden markers' mean error in millimetres: by a spline, by joint angles, by default, and in view.
+
+    A take that has no markers there gives none.
+    """
     take = read_recording(path)
     frame_count = min(len(take.points), round(LONGEST_SECONDS * take.rate))
     whole = solve(take.between(take.first_frame, take.first_frame + frame_count - 1))
     labels = whole.labels[: len(whole.sites)]  # without the fingers', which the infiller does not place
     labelled = replace(whole.take.select(labels), confidence=None)
     hidden = np.outer(hidden_frames(frame_count, take.rate), carried_markers(whole, joints))
+    if not hidden.any():
+        return []
     damaged = replace(labelled, points=np.where(hidden[..., None], np.nan, labelled.points))
 
     solves = [solve(damaged, Options(up=whole.stage.up, relabel=False, infill=infill)) for infill in (False, True)]
@@ -93,8 +98,9 @@ def main() -> None:
         print(f"\n| Take ({half}) | Cubic spline, mm | Interpolated pose | Default | In view |\n|---|---|---|---|---|")
         rows = []
         for name in HALVES[half].split():
-            rows.append(errors_of(paths[name], ARMS if chosen.arms else LEGS))
-            print("| `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(name, *rows[-1]), flush=True)
+            if errors := errors_of(paths[name], ARMS if chosen.arms else LEGS):
+                rows.append(errors)
+                print("| `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(name, *errors), flush=True)
         print("| Mean | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(*np.mean(rows, axis=0)))
 
 

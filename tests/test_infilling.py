@@ -103,6 +103,14 @@ def test_an_interpolation_knows_its_own_error(travels):
     assert errors[inner].mean() == pytest.approx(result.expected_errors[inner].mean(), rel=0.15)
 
 
+def test_still_arms_stay_still_in_a_take_of_one_second():
+    points = MOTIONS["hanging"]()[:1].repeat(20, axis=0)
+    known = np.ones(points.shape[:2], bool)
+    known[4:16, np.isin(PROBES, LIMBS["arm_l"] + LIMBS["arm_r"])] = False
+    result = fill_limbs(load_infiller(torch.device("cpu")), points, known)
+    assert np.abs(result.points - points).max() < 0.005
+
+
 def test_a_take_without_a_gap_is_left_as_it_is():
     points = MOTIONS["hanging"]()
     result = fill_limbs(load_infiller(torch.device("cpu")), points, np.ones(points.shape[:2], bool))
@@ -110,7 +118,7 @@ def test_a_take_without_a_gap_is_left_as_it_is():
 
 
 def test_too_little_motion_to_learn_from_gives_no_interpolation():
-    known = np.arange(30) % 8 < 5
+    known = np.arange(30) % 8 < 2
     assert np.isinf(interpolate(np.zeros((30, 1, 3)), known, travels=True).expected_errors).all()
 
 

@@ -17,8 +17,8 @@ from scipy.sparse.linalg import splu
 from ..arrays import Array
 from ..geometry.filters import runs, smoothed
 
-ORDER = 10  # samples that one is predicted from
-FEWEST_EXAMPLES = 12  # known stretches of ORDER + 1 samples; with fewer there is nothing to learn from
+ORDERS = (10, 4, 2)  # samples that one is predicted from; the highest for which the take has enough examples
+SPARE_EXAMPLES = 2  # known stretches of that length, beyond one for each weight
 ROUNDS = 2  # of fitting and filling; the second also learns from stretches that reach into a gap
 NOISE = 5e-4  # leg lengths of white noise that the fit assumes, which keeps it well posed on still or exact motion
 LONGEST_GAP = 80  # samples; nothing is known of the middle of a longer one
@@ -40,28 +40,31 @@ def interpolate(points: Array, known: Array, travels: bool) -> Interpolation:
 
     Points that `travel` have no mean to return to, so their velocities are modelled.
     """
-    span = ORDER + 1
-    is_example = sliding_window_view(np.pad(known, (ORDER, 0)), span).all(axis=1)  # by its last sample
-    if is_example.sum() < FEWEST_EXAMPLES:
+    for order in ORDERS:
+        span = order + 1
+        is_example = sliding_window_view(np.pad(known, (order, 0)), span).all(axis=1)  # by its last sample
+        if is_example.sum() >= order + SPARE_EXAMPLES:
+            break
+    else:
         return Interpolation(points, np.full(points.shape[:2], np.inf))
 
     means = points[known].mean(axis=0, dtype=float)
     tracks = (points - means).reshape(len(points), -1)
-    used = is_example[ORDER:]
+    used = is_example[order:]
     for _ in range(ROUNDS):
         stretches = sliding_window_view(tracks, span, axis=0)[used].reshape(-1, span)
         weights = _prediction_filter(stretches, travels)
         tracks = _filled(tracks, known, weights)
         used = np.ones_like(used)
 
-    residuals = np.pad(sliding_window_view(tracks, span, axis=0) @ weights[::-1], ((ORDER, 0), (0, 0)))
+    residuals = np.pad(sliding_window_view(tracks, span, axis=0) @ weights[::-1], ((order, 0), (0, 0)))
     variances = _residual_variances(residuals.reshape(points.shape), is_example)
     variances *= _amplifications(known, weights)[:, None]
     return Interpolation(tracks.reshape(points.shape) + means, MEAN_OVER_RMS * np.sqrt(variances))
 
 
 def _prediction_filter(stretches: Array, travels: bool) -> Array:
-    """Return the (ORDER + 1,) weights a that best predict (S, ORDER + 1) stretches, forwards and backwards alike."""
+    """Return the (order + 1,) weights a that best predict (S, order + 1) stretches, forwards and backwards alike."""
     if travels:
         stretches = np.diff(stretches, axis=1)
     covariance = stretches.T @ stretches / len(stretches)
@@ -72,8 +75,8 @@ def _prediction_filter(stretches: Array, travels: bool) -> Array:
 
 def _filled(tracks: Array, known: Array, weights: Array) -> Array:
     """Return the (T, C) tracks with the hidden samples that give the least residuals, forwards and backwards."""
-    shape = (len(tracks) - ORDER, len(tracks))
-    directions = [sparse.diags(list(each), range(ORDER + 1), shape) for each in (weights[::-1], weights)]
+    shape = (len(tracks) - len(weights) + 1, len(tracks))
+    directions = [sparse.diags(list(each), range(len(weights)), shape) for each in (weights[::-1], weights)]
     to_residuals = sparse.vstack(directions).tocsc()
     of_hidden = to_residuals[:, ~known]
     from_known = to_residuals[:, known] @ tracks[known]
@@ -93,7 +96,7 @@ def _residual_variances(residuals: Array, is_example: Array) -> Array:
 
 def _amplifications(known: Array, weights: Array) -> Array:
     """Return each sample's (T,) variance over that of a residual. Within a gap that is the diagonal of (AᵀA)⁻¹."""
-    autocorrelation = np.pad(np.correlate(weights, weights, "full")[ORDER:], (0, LONGEST_GAP))
+    autocorrelation = np.pad(np.correlate(weights, weights, "full")[len(weights) - 1 :], (0, LONGEST_GAP))
 
     @cache
     def in_gap(length: int) -> Array:
