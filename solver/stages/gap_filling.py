@@ -131,6 +131,7 @@ class Gaps:
         frames_to_gap = distances_to_nearest(self.hidden & ~placed)[sample_frames.round().astype(int)]
         in_gap = frames_to_gap < stride
         withheld = frames_to_gap < stride + frames_per_sample + 0.5
+        withheld[[0, -1]] = frames_to_gap[[0, -1]] == 0  # or a very short take would show nothing of the limb
         known = ~(withheld | self._invented)
         if self._network is None:
             self._network = infiller_for(probes, known, skeleton.device, progress)
