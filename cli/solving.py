@@ -3,13 +3,11 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..solver.body.model import load_body
 from ..solver.capture.registry import is_clip
 from ..solver.data.motion import Motion
 from ..solver.declarations import Evidence
@@ -133,9 +131,7 @@ def _solve(
             common["options"] = with_camera_saved(arguments.options, folder)
             console.run("solve_video", take, sources=sources, **common)
         else:
-            with ThreadPoolExecutor(1) as pool:
-                pool.submit(load_body)  # reading the solve needs it, and this process has nothing else to do
-                console.run("solve", take, source={"file": take}, known=known, **common)
+            console.run("solve", take, source={"file": take}, known=known, **common)
         return [(take, read_solutions(solved))]
 
 
