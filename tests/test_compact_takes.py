@@ -210,3 +210,11 @@ def test_a_flattened_curve_does_not_get_back_the_peaks_between_two_frames(scene)
     for key in curve.keyframe_points:
         key.co.y = 0
     np.testing.assert_allclose(sample_curve(curve, FRAMES), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("form", "is_sampled"), [(AS_KEYFRAMES, True), (EVERY_SAMPLE, False)])
+def test_a_very_long_curve_with_nothing_to_pack_is_kept_as_samples(monkeypatch, form, is_sampled):
+    monkeypatch.setattr(animation, "MAX_KEYFRAMES", 200)
+    curve = keyed(form, np.arange(1.0, 301))
+    assert bool(curve.sampled_points) == is_sampled
+    np.testing.assert_allclose(curve_keys(curve)[:, 1], VALUES, atol=1e-6)

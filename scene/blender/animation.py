@@ -210,19 +210,21 @@ def _set_keys(curve: bpy.types.FCurve, keys: Array, interpolation: int) -> None:
     keys = keys.astype(np.float32)
     packed_keys.forget(curve)
     form = curve.id_data.get(COMPACT)
+    may_sample = form != EVERY_SAMPLE
     if form and interpolation == LINEAR and len(keys) > LONG_CURVE:
         as_samples = form == AS_SAMPLES and keys[0, 0] >= 0  # Blender misreads samples before frame zero
         shown = packed_keys.shown_keys(keys, fills_gaps=as_samples)
         if (as_samples and not np.array_equal(shown, keys)) or len(shown) < WORTH_PACKING * len(keys):
             packed_keys.pack(curve, keys, shown)
             keys = shown
+            may_sample = False  # the packed keys hold only for as long as the curve keeps exactly these
         if as_samples:
             _set_samples(curve, keys)
             return
 
     _set_keyframes(curve, keys, interpolation)
     frames = keys[:, 0]
-    if form is None and len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
+    if may_sample and len(keys) > MAX_KEYFRAMES and interpolation == LINEAR and _are_whole(frames):
         curve.convert_to_samples(round(frames[0]), round(frames[-1]) + 1)
     else:
         curve.update()
