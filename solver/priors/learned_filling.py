@@ -12,7 +12,7 @@ from ..geometry.vectors import length
 from ..runtime.device import downloaded, uploaded
 from .fine_tuning import fine_tuned
 from .infiller import DILATIONS, Infiller, load_infiller
-from .probes import LIMBS, MIRRORED, PROBES, SOLES
+from .probes import MIRRORED, PROBES_BY_LIMB, SOLES
 
 TRIAL_SHIFT = 34  # samples by which the gaps are moved for the trial, which puts most of them in motion that is seen
 TRIAL_SIGMA = 60  # samples around a trial, for which its outcome counts
@@ -74,8 +74,7 @@ def _overconfidence(errors: Array, expected_errors: Array, in_trial: Array) -> A
     """
     ratios = np.where(in_trial, errors / expected_errors, 0)
     factors = np.ones(in_trial.shape[1:])
-    for names in LIMBS.values():
-        probes = [PROBES.index(name) for name in names]
+    for probes in PROBES_BY_LIMB:
         sums = np.stack([each[..., probes].mean(axis=(0, 2)) for each in (ratios, in_trial)], axis=1)
         ratio_sums, trial_shares = smoothed(sums, TRIAL_SIGMA).T
         factors[:, probes] = ((ratio_sums + PRIOR_SHARE) / (trial_shares + PRIOR_SHARE)).clip(1)[:, None]

@@ -16,7 +16,7 @@ from .autoregression import interpolate
 from .body_frames import BodyFrames
 from .infiller import Infiller
 from .learned_filling import FilledLimbs, learned_filling
-from .probes import LIMBS, PROBES, TRUNK_PROBES
+from .probes import PROBES_BY_LIMB, TRUNK_PROBES
 
 # A guess weighs 1 / e³ for its expected error e. Independent errors would call for 1 / e², but these are alike.
 WEIGHT_POWER = 3
@@ -87,8 +87,8 @@ def _limbs_with_gaps(known: Array) -> Iterator[tuple[list[int], Array]]:
 
     A probe that is never known is left out, so that it does not hide the others.
     """
-    for names in LIMBS.values():
-        probes = [PROBES.index(name) for name in names if known[:, PROBES.index(name)].any()]
+    for limb in PROBES_BY_LIMB:
+        probes = [probe for probe in limb if known[:, probe].any()]
         is_whole = known[:, probes].all(axis=1)
         if not is_whole.all():
             yield probes, is_whole

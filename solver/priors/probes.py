@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..body.model import BodyModel
+from ..body.model import BodyModel, opposite
 
 # Each probe's joint, and its offset from that joint at rest, in metres. The order is that of the infiller's weights.
 PLACEMENTS = {
@@ -32,7 +32,7 @@ def _probe_names() -> tuple[str, ...]:
 
 PROBES = _probe_names()
 TRUNK_PROBES = 6  # the first so many: hips, shoulders, sacrum and back
-MIRRORED = [PROBES.index(name[:-1] + {"_l": "r", "_r": "l"}.get(name[-2:], name[-1])) for name in PROBES]
+MIRRORED = [PROBES.index(opposite(name)) for name in PROBES]
 HEELS = [PROBES.index("heel_l"), PROBES.index("heel_r")]
 BALLS = [PROBES.index("ball_l"), PROBES.index("ball_r")]
 SOLES = [PROBES.index(name) for name in ("heel_l", "ball_l", "heel_r", "ball_r")]
@@ -43,6 +43,7 @@ LIMBS = {
     "leg_l": ["knee_l", "ankle_l", "heel_l", "ball_l"],
     "leg_r": ["knee_r", "ankle_r", "heel_r", "ball_r"],
 }
+PROBES_BY_LIMB = [[PROBES.index(name) for name in names] for names in LIMBS.values()]
 
 
 def probe_points(body: BodyModel, shape: Array) -> tuple[Array, Array]:
@@ -68,5 +69,4 @@ def leg_length(rest_probes: Array) -> float:
 
 def by_limb(values: Array) -> Array:
     """Return the (F, L) largest of each limb's (F, P) values. For a mask, that is whether any probe is in it."""
-    limb_probes = [[PROBES.index(name) for name in names] for names in LIMBS.values()]
-    return np.transpose([values[:, probes].max(axis=1) for probes in limb_probes])
+    return np.transpose([values[:, probes].max(axis=1) for probes in PROBES_BY_LIMB])
